@@ -1,0 +1,59 @@
+//! The test kernels: OpenCL C, turned into SPIR-V by the toolchain when first needed.
+
+use std::fs;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use crate::toolchain::{installed, output_of};
+
+pub struct Source {
+    text: &'static str,
+    spirv: OnceLock<Vec<u8>>,
+}
+
+macro_rules! sources {
+    ($($name:ident = $file:literal;)*) => {$(
+        pub static $name: Source = Source { text: include_str!($file), spirv: OnceLock::new() };
+    )*};
+}
+
+sources! {
+    BASIC = "kernels/basic.cl";
+    EXPORTER = "kernels/exporter.cl";
+    FEATURES = "kernels/features.cl";
+    GLOBALS = "kernels/globals.cl";
+    IMAGES = "kernels/images.cl";
+    IMPORTER = "kernels/importer.cl";
+    SPECIALISED = "kernels/specialised.cl";
+}
+
+impl Source {
+    pub fn spirv(&self) -> &[u8] {
+        self.spirv.get_or_init(|| {
+            let folder = tempfile::tempdir().expect("a temporary folder");
+            let tool = |name: &str| {
+                let mut command = Command::new(installed("bin/compiler").join(name));
+                command.current_dir(&folder);
+                command
+            };
+            fs::write(folder.path().join("k.cl"), self.text).expect("room for the source");
+            output_of(
+                tool("clang")
+                    .args(["--target=spir64", "-cl-std=CL2.0", "-O1"])
+                    .args(["-c", "-emit-llvm", "k.cl", "-o", "k.bc"]),
+            );
+            output_of(tool("llvm-spirv").args(["--spirv-max-version=1.2", "k.bc", "-o", "k.spv"]));
+            fs::read(folder.path().join("k.spv")).expect("llvm-spirv wrote its output")
+        })
+    }
+}
+
+/// What the kernel `ramp` writes.
+pub fn ramp(count: usize, step: u32, first: u32) -> Vec<u32> {
+    (0..count as u32).map(|i| first + step * i).collect()
+}
+
+/// What the kernel `fold` makes of `value`, given these digits in turn.
+pub fn folded(value: u32, digits: impl IntoIterator<Item = u32>) -> u32 {
+    (digits.into_iter()).fold(value, |sum, digit| sum.wrapping_mul(31).wrapping_add(digit))
+}

@@ -1,0 +1,169 @@
+//! Runs a test body in a process of its own, under a watchdog, and judges how it ended.
+
+use std::fmt::Debug;
+use std::io::{Read, Seek};
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::process::{self, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{env, thread};
+
+use pi_sys::pi_result;
+use wait_timeout::ChildExt;
+
+use super::{Rig, Setup, driver, pi};
+
+/// Set in a child: the index of the configuration that it runs.
+const CHILD: &str = "ZEPI_TEST_CHILD";
+/// Starts the line by which a child shows that it reached its end, and lists what it called.
+const FINISHED: &str = "finished; entry points that succeeded:";
+
+/// What a test body returns, so that it can use `?` on calls that must succeed.
+pub type Outcome<T = ()> = Result<T, Stop>;
+
+/// A call that failed, with the place in the test that expected otherwise.
+#[derive(Debug)]
+pub struct Stop(String);
+
+impl From<pi::Error> for Stop {
+    #[track_caller]
+    fn from(error: pi::Error) -> Self {
+        let (place, text) = (Location::caller(), pi::last_error());
+        Self(format!("{place}: {error}; last error: {text:?}"))
+    }
+}
+
+/// Asserts that a call failed with `code`.
+#[track_caller]
+pub fn refused<T: Debug>(result: pi::Result<T>, code: pi_result) {
+    match result {
+        Ok(value) => panic!("expected error {}, got Ok({value:?})", code.0),
+        Err(error) => assert!(error.code == code, "expected error {}: {error}", code.0),
+    }
+}
+
+/// What a child printed.
+pub struct Report {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs `body` once for each configuration, each time in a new process. A test calls this once.
+///
+/// After the body, the rig releases what the body still holds and tears the plugin down. A finding
+/// of the driver, a driver object that is still live, a crash or a hang fails the test.
+pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -> Vec<Report> {
+    let setups: Vec<Setup> = setups.into_iter().collect();
+    if let Ok(index) = env::var(CHILD) {
+        let index: usize = index.parse().expect("an index");
+        be_child(&setups[index], body);
+    }
+    let this = thread::current();
+    let test = this.name().expect("a test's thread bears its name");
+    let (mut reports, mut failures) = (Vec::new(), String::new());
+    for (index, setup) in setups.iter().enumerate() {
+        match spawn(test, index) {
+            Ok(report) => reports.push(report),
+            Err(why) => failures += &format!("\n== with {setup} ({CHILD}={index}): {why}"),
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+    reports
+}
+
+/// Runs another test of this executable in its first configuration, and returns the entry points
+/// that gave it `PI_SUCCESS`.
+pub fn entry_points_used_by(test: &str) -> Result<Vec<String>, String> {
+    let report = spawn(test, 0)?;
+    let list = (report.stdout.lines()).find_map(|line| line.strip_prefix(FINISHED));
+    Ok(Vec::from_iter(
+        list.unwrap_or("").split_whitespace().map(String::from),
+    ))
+}
+
+fn watchdog_limit() -> Duration {
+    let seconds = env::var("ZEPI_TEST_TIMEOUT").map_or(180, |it| it.parse().expect("seconds"));
+    Duration::from_secs(seconds)
+}
+
+fn spawn(test: &str, index: usize) -> Result<Report, String> {
+    let files = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
+    let share = |which: usize| Stdio::from(files[which].try_clone().expect("a descriptor"));
+    let mut child = process::Command::new(env::current_exe().expect("our own path"))
+        .args(["--exact", test, "--nocapture", "--quiet"])
+        .env(CHILD, index.to_string())
+        .stdin(Stdio::null())
+        .stdout(share(0))
+        .stderr(share(1))
+        .spawn()
+        .expect("the test executable starts");
+    let status = child.wait_timeout(watchdog_limit()).expect("a child");
+    if status.is_none() {
+        child.kill().and_then(|()| child.wait()).expect("a child");
+    }
+
+    let [stdout, stderr] = files.map(|mut file| {
+        let mut bytes = Vec::new();
+        (file.rewind().and_then(|()| file.read_to_end(&mut bytes))).expect("the child's output");
+        String::from_utf8_lossy(&bytes).into_owned()
+    });
+    let why = match status {
+        None => "it hung".to_owned(),
+        Some(status) if !status.success() => status.to_string(),
+        Some(_) if !stdout.contains(FINISHED) => "it never reached its end".to_owned(),
+        Some(_) => return Ok(Report { stdout, stderr }),
+    };
+    Err(format!("{why}\n{stderr}"))
+}
+
+fn be_child(setup: &Setup, body: fn(&Rig) -> Outcome) -> ! {
+    // Registered before any library is loaded, so it runs after all of their handlers.
+    // SAFETY: the handler is a function of this executable.
+    unsafe { libc::atexit(run_exit_hook) };
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        // SAFETY: the only other thread is the harness's, which is waiting for this one.
+        let rig = unsafe { Rig::open(setup) }?;
+        body(&rig)?;
+        rig.tear_down()?;
+        assert_eq!(driver::all_live(), [], "live after teardown");
+        Outcome::Ok(())
+    }));
+    match outcome {
+        Ok(Ok(())) => exit_now(),
+        Ok(Err(Stop(why))) => eprintln!("{why}"),
+        Err(_already_printed) => {}
+    }
+    give_up()
+}
+
+/// Ends a failed child without exit handlers, which could hang on whatever went wrong.
+fn give_up() -> ! {
+    for finding in driver::findings() {
+        eprintln!("the driver found: {finding}");
+    }
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(1) }
+}
+
+/// Ends the child as a program does by calling `exit`: nothing is released or torn down first.
+pub fn exit_now() -> ! {
+    assert_eq!(driver::findings(), [""; 0], "the driver's findings");
+    println!("\n{FINISHED} {}", pi::succeeded().join(" "));
+    process::exit(0)
+}
+
+type Hook = Box<dyn FnOnce() -> Outcome + Send>;
+static EXIT_HOOK: Mutex<Option<Hook>> = Mutex::new(None);
+
+/// Runs `hook` during `exit`, after the exit handlers of the plugin, the loader and the driver.
+pub fn at_exit(hook: impl FnOnce() -> Outcome + Send + 'static) {
+    *EXIT_HOOK.lock().unwrap() = Some(Box::new(hook));
+}
+
+extern "C" fn run_exit_hook() {
+    let hook = EXIT_HOOK.lock().unwrap().take();
+    if let Some(Err(Stop(why))) = hook.map(|hook| hook()) {
+        eprintln!("{why}");
+        give_up();
+    }
+}

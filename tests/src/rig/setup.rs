@@ -1,0 +1,134 @@
+//! The configuration of one process: which plugin, and the variables that it and the driver read.
+
+use std::path::PathBuf;
+use std::{env, fmt, iter};
+
+use crate::toolchain;
+
+const OUR_PREFIXES: [&str; 4] = ["ZEPI_", "UR_L0_", "SYCL_PI_LEVEL_ZERO_", "ZE_DEBUG"];
+
+/// Variables under those prefixes that a process does inherit.
+const INHERITED: [&str; 5] = [
+    "ZEPI_TEST_",
+    "ZEPI_TOOLCHAIN",
+    "ZEPI_ZE_",
+    "ZEPI_LOG",
+    "ZEPI_SCHEDULE",
+];
+
+#[derive(Clone)]
+pub struct Setup {
+    variables: Vec<(&'static str, String)>,
+}
+
+/// The engine that runs nothing, but honours waits and pauses.
+pub fn null() -> Setup {
+    Setup {
+        variables: vec![("ZEPI_DRIVER", "null".into())],
+    }
+}
+
+/// The engine that really runs kernels.
+pub fn cpu() -> Setup {
+    Setup {
+        variables: vec![("ZEPI_DRIVER", "cpu".into())],
+    }
+}
+
+impl Setup {
+    pub fn set(mut self, variable: &'static str, value: impl ToString) -> Self {
+        self.variables.retain(|(name, _)| *name != variable);
+        self.variables.push((variable, value.to_string()));
+        self
+    }
+
+    pub fn get(&self, variable: &str) -> Option<&str> {
+        let (_, value) = self.variables.iter().find(|(name, _)| *name == variable)?;
+        Some(value)
+    }
+
+    pub fn devices(self, count: usize) -> Self {
+        self.set("ZEPI_DEVICES", count)
+    }
+
+    /// Hides optional features of the driver, given as a list with commas.
+    pub fn withhold(self, features: &str) -> Self {
+        let all = match self.get("ZEPI_WITHHOLD") {
+            Some(earlier) => format!("{earlier},{features}"),
+            None => features.to_owned(),
+        };
+        self.set("ZEPI_WITHHOLD", all)
+    }
+
+    pub fn withholds(&self, feature: &str) -> bool {
+        (self.get("ZEPI_WITHHOLD")).is_some_and(|list| list.split(',').any(|it| it == feature))
+    }
+
+    /// Turns pooling off, so that the driver sees each block come and go.
+    pub fn unpooled(self) -> Self {
+        self.set("ZEPI_CHECK", 1)
+    }
+
+    pub fn regular_lists(self) -> Self {
+        self.set("UR_L0_USE_IMMEDIATE_COMMANDLISTS", 0)
+    }
+
+    /// Intel's plugin in place of ours. Setting `ZEPI_TEST_STOCK` does this for every test.
+    pub fn stock(self) -> Self {
+        self.set("ZEPI_TEST_STOCK", 1)
+    }
+
+    /// This configuration, and the same without `features`.
+    pub fn and_without(self, features: &str) -> Vec<Self> {
+        vec![self.clone(), self.withhold(features)]
+    }
+
+    /// This configuration on each way that the plugin has of submitting work.
+    pub fn on_each_path(self) -> Vec<Self> {
+        vec![
+            self.clone(),
+            self.clone().withhold("counter-events"),
+            self.clone().withhold("in-order-lists"),
+            self.regular_lists(),
+        ]
+    }
+
+    /// Makes this the configuration of the process, and returns the plugin to load.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may use the environment meanwhile.
+    pub(super) unsafe fn apply(&self) -> PathBuf {
+        let among = |name: &str, prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p));
+        let strays = (env::vars_os().filter_map(|(name, _)| name.into_string().ok()))
+            .filter(|name| among(name, &OUR_PREFIXES) && !among(name, &INHERITED));
+        // SAFETY: the caller's promise. `vars_os` iterates over a copy.
+        unsafe {
+            strays.for_each(|name| env::remove_var(name));
+            env::set_var("ZE_ENABLE_ALT_DRIVERS", toolchain::built("libze_zepi.so"));
+            for (name, value) in &self.variables {
+                env::set_var(name, value);
+            }
+        }
+        match env::var_os("ZEPI_TEST_STOCK") {
+            Some(_) => toolchain::installed("lib/libpi_level_zero.so"),
+            None => toolchain::built("libpi_level_zero.so"),
+        }
+    }
+}
+
+impl IntoIterator for Setup {
+    type Item = Self;
+    type IntoIter = iter::Once<Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        iter::once(self)
+    }
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pairs = self.variables.iter().map(|(k, v)| format!("{k}={v}"));
+        f.write_str(&pairs.collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,139 @@
+//! What a test body starts from.
+
+use std::ffi::CStr;
+
+use bytemuck::Pod;
+
+use super::kernels::{BASIC, Source};
+use super::pi::{self, Result};
+use super::{
+    Command, Context, Device, Kernel, Mem, Object, Platform, Program, Ptr, Queue, Setup, Usm,
+    driver,
+};
+
+/// The loaded plugin.
+pub struct Rig {
+    pub setup: Setup,
+    pub platform: Platform,
+    pub devices: Vec<Device>,
+    /// The first of `devices`.
+    pub device: Device,
+}
+
+impl Rig {
+    /// Configures this process and loads the plugin into it.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may use the environment meanwhile.
+    pub unsafe fn open(setup: &Setup) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        pi::load(&unsafe { setup.apply() });
+        Self::initialise(setup)
+    }
+
+    /// Initialises the plugin, for the first time or after a teardown.
+    pub fn initialise(setup: &Setup) -> Result<Self> {
+        pi::initialise()?;
+        let platform = Platform::all()?[0];
+        let devices = platform.devices(pi_sys::PI_DEVICE_TYPE_ALL)?;
+        Ok(Self {
+            setup: setup.clone(),
+            platform,
+            device: devices[0],
+            devices,
+        })
+    }
+
+    /// Lets the device run, releases all that the body still holds, and tears the plugin down.
+    pub fn tear_down(&self) -> Result<()> {
+        driver::resume();
+        pi::release_everything()?;
+        pi::tear_down()
+    }
+
+    /// A new context over all devices, with an in-order queue on the first.
+    pub fn stage(&self) -> Result<Stage> {
+        Stage::on(Context::new(&self.devices)?, self.device)
+    }
+}
+
+/// A context and an in-order queue.
+#[derive(Clone, Copy)]
+pub struct Stage {
+    pub context: Context,
+    pub device: Device,
+    pub queue: Queue,
+}
+
+impl Stage {
+    pub fn on(context: Context, device: Device) -> Result<Self> {
+        Ok(Self {
+            context,
+            device,
+            queue: context.queue(device, 0)?,
+        })
+    }
+
+    /// Another in-order queue.
+    pub fn in_order(&self) -> Result<Queue> {
+        self.context.queue(self.device, 0)
+    }
+
+    pub fn out_of_order(&self) -> Result<Queue> {
+        let flag = pi_sys::PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        self.context.queue(self.device, flag)
+    }
+
+    pub fn build(&self, source: &Source) -> Result<Program> {
+        let program = self.context.program(source.spirv())?;
+        program.build(&[self.device], c"")?;
+        Ok(program)
+    }
+
+    /// A kernel that alone keeps its program alive.
+    pub fn kernel_of(&self, source: &Source, name: &CStr) -> Result<Kernel> {
+        let program = self.build(source)?;
+        let kernel = program.kernel(name)?;
+        program.release()?;
+        Ok(kernel)
+    }
+
+    /// The same for one of the basic kernels.
+    pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
+        self.kernel_of(&BASIC, name)
+    }
+
+    pub fn allocate(&self, kind: Usm, bytes: usize) -> Result<Ptr> {
+        self.context.allocate(kind, self.device, bytes, 0)
+    }
+
+    /// Shared memory that holds `values`.
+    pub fn shared<T: Pod>(&self, values: &[T]) -> Result<Ptr> {
+        let block = self.allocate(Usm::Shared, size_of_val(values))?;
+        block.write(values);
+        Ok(block)
+    }
+
+    /// A buffer that starts as a copy of `values`.
+    pub fn buffer<T: Pod>(&self, values: &[T]) -> Result<Mem> {
+        let flags = pi_sys::PI_MEM_FLAGS_HOST_PTR_COPY;
+        (self.context).buffer_over(Ptr::to(values), size_of_val(values), flags)
+    }
+
+    /// The start of a buffer, by a blocking read on the queue.
+    pub fn contents<T: Pod>(&self, buffer: Mem, count: usize) -> Result<Vec<T>> {
+        let bytes = count * size_of::<T>();
+        let host = Ptr::zeroed(bytes);
+        self.queue.run(Command::Read(host, buffer.at(0), bytes))?;
+        Ok(host.read(count))
+    }
+
+    /// USM of any kind, by a blocking copy on the queue.
+    pub fn fetch<T: Pod>(&self, block: Ptr, count: usize) -> Result<Vec<T>> {
+        let bytes = count * size_of::<T>();
+        let host = Ptr::zeroed(bytes);
+        self.queue.run(Command::Memcpy(host, block, bytes))?;
+        Ok(host.read(count))
+    }
+}

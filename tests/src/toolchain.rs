@@ -1,0 +1,55 @@
+//! Where `cargo xtask` put the built libraries and the tools.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn folder(variable: &str) -> PathBuf {
+    match env::var_os(variable) {
+        Some(path) => path.into(),
+        None => panic!("{variable} is not set: use `cargo xtask test` or `cargo xtask bench`"),
+    }
+}
+
+/// One of the project's release-built files.
+pub fn built(name: &str) -> PathBuf {
+    folder("ZEPI_TEST_LIBS").join(name)
+}
+
+/// A path inside the DPC++ installation.
+pub fn installed(path: &str) -> PathBuf {
+    folder("ZEPI_TOOLCHAIN").join(path)
+}
+
+/// The official Level Zero loader.
+pub fn ze_loader() -> PathBuf {
+    folder("ZEPI_ZE_LOADER")
+}
+
+/// The folder that holds `level_zero/`, where the headers are installed.
+pub fn ze_include() -> Option<PathBuf> {
+    (env::var_os("ZEPI_ZE_INCLUDE").map(PathBuf::from))
+        .filter(|folder| folder.join("level_zero").is_dir())
+}
+
+/// Runs a tool to its end and returns what it printed. Panics with its complaint if it fails.
+pub fn output_of(command: &mut Command) -> String {
+    let output = (command.output()).unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// The names in the installed `pi.def`, in the order of the table's slots.
+pub fn pi_entry_points() -> Vec<String> {
+    let path = installed("include/sycl/detail/pi.def");
+    let list = std::fs::read_to_string(path).expect("DPC++ installs pi.def");
+    (list.lines())
+        .filter_map(|line| line.trim().strip_prefix("_PI_API(")?.strip_suffix(')'))
+        .map(String::from)
+        .collect()
+}

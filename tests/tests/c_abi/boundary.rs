@@ -1,0 +1,462 @@
+//! Wrong input gives the ABI's error and changes nothing.
+
+use zepi_tests::toolchain::pi_entry_points;
+
+use crate::prelude::*;
+
+const UNKNOWN: u32 = 0x7654_3210;
+
+/// One live object of each type.
+struct Objects {
+    stage: Stage,
+    buffer: Mem,
+    image: Mem,
+    sampler: Sampler,
+    program: Program,
+    kernel: Kernel,
+    event: Event,
+    graph: Graph,
+    block: Ptr,
+}
+
+impl Objects {
+    fn new(rig: &Rig) -> Outcome<Self> {
+        let stage = rig.stage()?;
+        let (program, block) = (stage.build(&BASIC)?, stage.shared(&[0u8; 64])?);
+        Ok(Self {
+            buffer: stage.context.buffer(64)?,
+            image: stage.context.image(ImageShape::rgba8(&[2, 2]), Ptr::NULL)?,
+            sampler: stage.context.edge_sampler()?,
+            kernel: program.kernel(c"fold")?.with(&[&block, &1])?,
+            event: stage.queue.submit(Barrier)?,
+            graph: stage.context.graph(rig.device)?,
+            stage,
+            program,
+            block,
+        })
+    }
+
+    /// One command of each kind, on this buffer and image.
+    fn commands(&self, buffer: Mem, image: Mem) -> (Vec<Command<'static>>, Vec<Command<'static>>) {
+        let (block, rows) = (self.block, Pitched(self.block, 8));
+        let (to, from) = (Side::default(), Side::default());
+        let rect = Rect {
+            to,
+            from,
+            size: [4, 2, 1],
+        };
+        let texels = Texels {
+            origin: [0; 3],
+            size: [1; 3],
+        };
+        let on_memory_objects = vec![
+            Read(block, buffer.at(0), 8),
+            Write(buffer.at(0), block, 8),
+            CopyBuffer(buffer.at(0), self.buffer.at(32), 8),
+            CopyBuffer(self.buffer.at(0), buffer.at(32), 8),
+            Fill(buffer.at(0), &[1], 8),
+            ReadRect(block, buffer, rect),
+            WriteRect(buffer, block, rect),
+            ReadImage(rows, image, texels),
+            WriteImage(image, texels, rows),
+            CopyImage(image, [1, 1, 0], self.image, texels),
+            FillImage(image, texels, [0; 4]),
+        ];
+        let others = vec![
+            self.kernel.over(1),
+            Marker,
+            Barrier,
+            Memcpy(block, block.plus(32), 8),
+            Memset(block, 0, 8),
+            Prefetch(block, 8),
+            Memcpy2d(rows, Pitched(block.plus(32), 8), [4, 2]),
+            Memset2d(rows, 0, [4, 2]),
+            Fill2d(rows, &[1], [4, 2]),
+        ];
+        (on_memory_objects, others)
+    }
+
+    fn all_commands(&self) -> Vec<Command<'static>> {
+        let (first, second) = self.commands(self.buffer, self.image);
+        [first, second].concat()
+    }
+
+    /// Handles that name no live `T`: foreign, inside a live one, and of each other type.
+    fn impostors<T: Handle>(&self, real: T) -> Vec<T> {
+        let Stage {
+            context,
+            device,
+            queue,
+        } = self.stage;
+        let mut all = vec![Ptr::zeroed(4096).address(), 8, usize::MAX, real.bits() + 1];
+        all.extend([
+            context.bits(),
+            device.bits(),
+            queue.bits(),
+            self.buffer.bits(),
+        ]);
+        all.extend([self.sampler.bits(), self.program.bits(), self.kernel.bits()]);
+        all.extend([self.event.bits(), self.graph.bits()]);
+        all.retain(|&bits| bits != real.bits());
+        all.into_iter().map(T::from_bits).collect()
+    }
+
+    /// Checks that `uses`, retain and release all refuse the impostors, null and a stale handle.
+    #[track_caller]
+    fn refuse<T: Object>(
+        &self,
+        make: impl Fn() -> pi::Result<T>,
+        real: T,
+        code: pi_result,
+        uses: impl Fn(T) -> Vec<pi::Result<()>>,
+    ) -> Outcome {
+        let stale = make()?;
+        stale.release()?;
+        let mut journal = Journal::start();
+        for bad in [self.impostors(real), vec![stale, T::from_bits(0)]].concat() {
+            for result in [uses(bad), vec![bad.retain(), bad.release_unheld()]].concat() {
+                assert_eq!(
+                    result.map_err(|it| it.code),
+                    Err(code),
+                    "{bad:x?}: {result:?}"
+                );
+            }
+        }
+        assert_eq!(journal.count("zeCommandListAppend"), 0);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_bad_context_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let make = || Context::new(&rig.devices);
+        it.refuse(make, it.stage.context, PI_ERROR_INVALID_CONTEXT, |bad| {
+            vec![
+                bad.references().map(drop),
+                bad.queue(rig.device, 0).map(drop),
+                bad.buffer(8).map(drop),
+                bad.edge_sampler().map(drop),
+                bad.program(BASIC.spirv()).map(drop),
+                bad.event().map(drop),
+                bad.graph(rig.device).map(drop),
+                bad.allocate(Usm::Host, rig.device, 8, 0).map(drop),
+                bad.free(it.block),
+                bad.native().map(drop),
+            ]
+        })
+    });
+}
+
+#[test]
+fn a_bad_queue_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        it.refuse(
+            || it.stage.in_order(),
+            it.stage.queue,
+            PI_ERROR_INVALID_QUEUE,
+            |bad| {
+                let posts = it
+                    .all_commands()
+                    .into_iter()
+                    .map(|command| bad.post(command));
+                let others = [bad.finish(), bad.flush(), bad.is_empty().map(drop)];
+                posts.chain(others).collect()
+            },
+        )
+    });
+}
+
+#[test]
+fn a_bad_memory_object_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let (make, queue) = (|| it.stage.context.buffer(64), it.stage.queue);
+        it.refuse(make, it.buffer, PI_ERROR_INVALID_MEM_OBJECT, |bad| {
+            let posts = it.commands(bad, bad).0.into_iter().map(|it| queue.post(it));
+            let mut results = vec![
+                bad.info(PI_MEM_SIZE).size().map(drop),
+                bad.sub_buffer(0, 8).map(drop),
+                queue.map(bad.at(0), 8, PI_MAP_READ).map(drop),
+            ];
+            // A null buffer is a good argument.
+            results.extend((bad.bits() != 0).then(|| it.kernel.set(0, bad)));
+            results.into_iter().chain(posts).collect()
+        })
+    });
+}
+
+#[test]
+fn a_buffer_and_an_image_do_not_pass_for_each_other() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        for command in it.commands(it.image, it.buffer).0 {
+            refused(it.stage.queue.post(command), PI_ERROR_INVALID_MEM_OBJECT);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_bad_program_kernel_or_sampler_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let Stage { context, queue, .. } = it.stage;
+        let make = || context.program(BASIC.spirv());
+        it.refuse(make, it.program, PI_ERROR_INVALID_PROGRAM, |bad| {
+            vec![
+                bad.build(&rig.devices, c""),
+                bad.compile(&rig.devices),
+                bad.specialise(1, 1u32),
+                bad.log(rig.device).map(drop),
+                bad.kernel(c"fold").map(drop),
+                queue.post(ReadGlobal(it.block, Global(bad, c"table", 0), 4)),
+            ]
+        })?;
+        let make = || it.program.kernel(c"fold");
+        it.refuse(make, it.kernel, PI_ERROR_INVALID_KERNEL, |bad| {
+            vec![
+                bad.set(0, it.block),
+                bad.set(0, it.buffer),
+                bad.set(1, 1),
+                bad.references().map(drop),
+                queue.post(bad.over(1)),
+                it.graph.record(&[], bad.over(1)).map(drop),
+            ]
+        })?;
+        it.refuse(
+            || context.edge_sampler(),
+            it.sampler,
+            PI_ERROR_INVALID_SAMPLER,
+            |bad| vec![bad.references().map(drop), it.kernel.set(0, bad)],
+        )
+    });
+}
+
+#[test]
+fn a_bad_event_or_command_buffer_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let Stage { context, queue, .. } = it.stage;
+        it.refuse(
+            || context.event(),
+            it.event,
+            PI_ERROR_INVALID_EVENT,
+            |bad| {
+                for command in it.all_commands() {
+                    let result = queue.post_after(&[it.event, bad], command);
+                    refused(result, PI_ERROR_INVALID_EVENT_WAIT_LIST);
+                }
+                vec![
+                    Event::wait_all(&[it.event, bad]),
+                    bad.is_complete().map(drop),
+                    bad.complete(),
+                    bad.on_completion(|_, _| unreachable!()),
+                ]
+            },
+        )?;
+        let code = PI_ERROR_INVALID_COMMAND_BUFFER_KHR;
+        it.refuse(
+            || context.graph(rig.device),
+            it.graph,
+            code,
+            |bad| {
+                let record = bad.record(&[], it.kernel.over(1)).map(drop);
+                vec![record, bad.finalise(), queue.post(Replay(bad))]
+            },
+        )
+    });
+}
+
+#[test]
+fn a_bad_device_or_platform_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let (context, code) = (it.stage.context, PI_ERROR_INVALID_DEVICE);
+        for bad in it.impostors(rig.device) {
+            refused(bad.info(PI_DEVICE_INFO_NAME).text(), code);
+            refused(bad.retain(), code);
+            refused(Context::new(&[rig.device, bad]), code);
+            refused(context.queue(bad, 0), code);
+            refused(context.allocate(Usm::Device, bad, 8, 0), code);
+            refused(it.program.log(bad), code);
+        }
+        for bad in it.impostors(rig.platform) {
+            refused(
+                bad.info(PI_PLATFORM_INFO_NAME).text(),
+                PI_ERROR_INVALID_PLATFORM,
+            );
+            refused(bad.devices(PI_DEVICE_TYPE_ALL), PI_ERROR_INVALID_PLATFORM);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_stale_handle_is_still_refused_a_thousand_releases_later() {
+    run(null(), |rig| {
+        let context = rig.stage()?.context;
+        // Also once the first slots have begun to come round again.
+        for _ in 0..4 {
+            let stale = context.edge_sampler()?;
+            stale.release()?;
+            for _ in 0..1024 {
+                let fresh = context.edge_sampler()?;
+                refused(stale.references(), PI_ERROR_INVALID_SAMPLER);
+                fresh.release()?;
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn one_release_too_many_takes_nothing_from_a_launch() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        driver::pause();
+        let event = stage.queue.submit(kernel.over(1))?;
+        kernel.release()?;
+        event.release()?;
+        stage.context.release()?;
+        refused(kernel.release(), PI_ERROR_INVALID_KERNEL);
+        refused(event.release(), PI_ERROR_INVALID_EVENT);
+        refused(stage.context.release(), PI_ERROR_INVALID_CONTEXT);
+        assert_eq!(driver::live(Kind::Kernel), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_object_of_another_context_is_refused() {
+    run(null(), |rig| {
+        let (it, other) = (Objects::new(rig)?, rig.stage()?);
+        assert!(other.queue.post(it.kernel.over(1)).is_err());
+        for command in it.commands(it.buffer, it.image).0 {
+            assert!(other.queue.post(command).is_err(), "{command:?}");
+        }
+        assert!(other.context.free(it.block).is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_forbidden_null_is_refused() {
+    run(null(), |rig| {
+        let results = pi::calls_with_a_forbidden_null(&rig.stage()?)?;
+        let right = |it: &pi::Result<()>| it.is_err_and(|it| it.code == PI_ERROR_INVALID_VALUE);
+        let wrong: Vec<_> = results
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !right(it))
+            .collect();
+        assert_eq!(wrong, []);
+        Ok(())
+    });
+}
+
+#[test]
+fn no_entry_point_accepts_or_crashes_on_all_zeros() {
+    run(null(), |_| {
+        let mut names = pi_entry_points();
+        // A teardown takes no argument, and a wait on no events has nothing wrong with it.
+        names.retain(|name| name != "piTearDown" && name != "piEventsWait");
+        names.retain(|name| pi::call_with_zeros(name) == PI_SUCCESS);
+        assert_eq!(names, [""; 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_short_output_or_an_unknown_key_is_refused_and_nothing_is_written() {
+    run(null().devices(2), |rig| {
+        let it = Objects::new(rig)?;
+        let (
+            Stage {
+                context,
+                device,
+                queue,
+            },
+            kernel,
+        ) = (it.stage, it.kernel);
+        let profiled = context.queue(device, PI_QUEUE_FLAG_PROFILING_ENABLE)?;
+        let timed = profiled.submit(kernel.over(1))?;
+        timed.wait()?;
+
+        macro_rules! pair {
+            ($query:ident($($of:expr),*), $key:expr) => {{
+                let mut unknown = $key;
+                unknown.0 = UNKNOWN;
+                (Query::$query($($of,)* $key), Query::$query($($of,)* unknown))
+            }};
+        }
+        for (known, unknown) in [
+            pair!(Platform(rig.platform), PI_PLATFORM_INFO_NAME),
+            pair!(Device(device), PI_DEVICE_INFO_MAX_WORK_ITEM_SIZES),
+            pair!(Peer(device, rig.devices[1]), PI_PEER_ACCESS_SUPPORTED),
+            pair!(Context(context), PI_CONTEXT_INFO_DEVICES),
+            pair!(Queue(queue), PI_QUEUE_INFO_DEVICE),
+            pair!(Mem(it.buffer), PI_MEM_SIZE),
+            pair!(Image(it.image), PI_IMAGE_INFO_WIDTH),
+            pair!(Sampler(it.sampler), PI_SAMPLER_INFO_CONTEXT),
+            pair!(Usm(context, it.block), PI_MEM_ALLOC_TYPE),
+            pair!(Program(it.program), PI_PROGRAM_INFO_KERNEL_NAMES),
+            pair!(Build(it.program, device), PI_PROGRAM_BUILD_INFO_BINARY_TYPE),
+            pair!(Kernel(kernel), PI_KERNEL_INFO_FUNCTION_NAME),
+            pair!(Group(kernel, device), PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE),
+            pair!(SubGroup(kernel, device), PI_KERNEL_MAX_SUB_GROUP_SIZE),
+            pair!(Event(it.event), PI_EVENT_INFO_CONTEXT),
+            pair!(Profiling(timed), PI_PROFILING_INFO_COMMAND_END),
+        ] {
+            let (size, mut reply) = (known.size()?, [0xEE; 512]);
+            for result in [known.fill(&mut reply[..size - 1]), unknown.fill(&mut reply)] {
+                assert_eq!(
+                    result.map_err(|it| it.code),
+                    Err(PI_ERROR_INVALID_VALUE),
+                    "{known:?}"
+                );
+            }
+            assert_eq!(reply, [0xEE; 512], "{known:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_unknown_enum_value_is_refused() {
+    run(null(), |rig| {
+        let it = Objects::new(rig)?;
+        let (context, code) = (it.stage.context, PI_ERROR_INVALID_VALUE);
+        let (addressing, filter) = (
+            PI_SAMPLER_ADDRESSING_MODE_NONE,
+            PI_SAMPLER_FILTER_MODE_LINEAR,
+        );
+        refused(
+            context.sampler(true, _pi_sampler_addressing_mode(UNKNOWN), filter),
+            code,
+        );
+        refused(
+            context.sampler(true, addressing, _pi_sampler_filter_mode(UNKNOWN)),
+            code,
+        );
+        refused(context.queue(rig.device, 1 << 40), code);
+        refused(context.queue_with(rig.device, &[UNKNOWN.into(), 0]), code);
+        refused(context.buffer_over(Ptr::NULL, 8, 1 << 40), code);
+        refused(it.stage.queue.map(it.buffer.at(0), 8, 1 << 40), code);
+        refused(
+            it.kernel.set_exec_info(_pi_kernel_exec_info(UNKNOWN), 1),
+            code,
+        );
+        refused(
+            it.kernel
+                .set_exec_info(PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG, UNKNOWN),
+            code,
+        );
+        refused(rig.device.partition(&[UNKNOWN as isize, 1]), code);
+        refused(context.event()?.set_status(UNKNOWN as i32), code);
+        Ok(())
+    });
+}

@@ -1,0 +1,266 @@
+//! Buffers.
+
+use itertools::iproduct;
+
+use crate::prelude::*;
+
+/// Boxes in 1,024 bytes on each side: with offsets in all dimensions, flat, and packed.
+pub fn rects() -> [Rect; 3] {
+    let side = |origin, row, slice| Side { origin, row, slice };
+    [
+        Rect {
+            to: side([3, 1, 2], 16, 128),
+            from: side([1, 2, 1], 20, 140),
+            size: [7, 3, 4],
+        },
+        Rect {
+            to: side([2, 5, 0], 32, 0),
+            from: side([9, 1, 0], 24, 0),
+            size: [11, 6, 1],
+        },
+        Rect {
+            to: side([0; 3], 0, 0),
+            from: side([4, 0, 0], 12, 48),
+            size: [8, 3, 2],
+        },
+    ]
+}
+
+#[test]
+fn a_buffer_is_written_computed_on_copied_and_read() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        for queue in [stage.queue, stage.out_of_order()?] {
+            let (first, second) = (stage.context.buffer(80)?, stage.buffer(&[9u32; 20])?);
+            assert_eq!(first.info(PI_MEM_SIZE).get::<usize>()?, 80);
+            assert_eq!(first.info(PI_MEM_CONTEXT).get::<Context>()?, stage.context);
+            let (kernel, host) = (stage.kernel(c"fold")?.with(&[&first, &4])?, Ptr::zeroed(24));
+
+            let mut last = Vec::new();
+            for command in [
+                Fill(first.at(0), &[0], 80),
+                Write(first.at(8), Ptr::to(&[1u32, 2, 3]), 12),
+                kernel.over(20),
+                CopyBuffer(second.at(40), first.at(4), 16),
+                Read(host, second.at(36), 24),
+            ] {
+                last = vec![queue.submit_after(&last, command)?];
+            }
+            Event::wait_all(&last)?;
+            assert_eq!(host.read::<u32>(6), [9, 4, 35, 66, 97, 9]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn copied_first_contents_are_taken_at_creation() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        for extra in [0, PI_MEM_FLAGS_HOST_PTR_ALLOC] {
+            let host = Ptr::to(&noise(300));
+            let buffer =
+                (stage.context).buffer_over(host, 300, PI_MEM_FLAGS_HOST_PTR_COPY | extra)?;
+            host.write(&[0u8; 300]);
+            assert_eq!(stage.contents::<u8>(buffer, 300)?, noise(300));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_over_host_memory_maps_to_that_memory() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let host = Ptr::zeroed(64);
+        host.write(&[1u32; 16]);
+        let buffer = stage
+            .context
+            .buffer_over(host, 64, PI_MEM_FLAGS_HOST_PTR_USE)?;
+        stage
+            .queue
+            .post(stage.kernel(c"fold")?.with(&[&buffer, &2])?.over(16))?;
+
+        let mapped = stage.queue.map(buffer.at(16), 32, PI_MAP_READ)?;
+        assert_eq!(mapped, host.plus(16));
+        assert_eq!(mapped.read::<u32>(8), [33; 8]);
+        Ok(stage.queue.run(Unmap(buffer, mapped))?)
+    });
+}
+
+#[test]
+fn what_is_written_to_a_mapping_reaches_the_buffer_at_unmap() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.queue, stage.kernel(c"ramp")?);
+        let placements = [0, PI_MEM_FLAGS_HOST_PTR_ALLOC];
+        for (placement, flags) in
+            iproduct!(placements, [PI_MAP_WRITE, PI_MAP_WRITE_INVALIDATE_REGION])
+        {
+            let buffer = stage.context.buffer_over(Ptr::NULL, 32, placement)?;
+            queue.post(kernel.with(&[&buffer, &1, &0])?.over(8))?;
+            // Two mappings at once, undone in the order that they were made.
+            let (low, high) = (
+                queue.map(buffer.at(4), 8, flags)?,
+                queue.map(buffer.at(20), 8, flags)?,
+            );
+            if flags == PI_MAP_WRITE {
+                assert_eq!(high.read::<u32>(2), [5, 6]);
+            }
+            low.write(&[10u32, 20]);
+            high.write(&[50u32, 60]);
+            queue.post(Unmap(buffer, low))?;
+            queue.post(Unmap(buffer, high))?;
+            assert_eq!(
+                stage.contents::<u32>(buffer, 8)?,
+                [0, 10, 20, 3, 4, 50, 60, 7]
+            );
+            refused(queue.post(Unmap(buffer, low)), PI_ERROR_INVALID_VALUE);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_map_that_does_not_block_is_good_once_its_event_is_complete() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, buffer) = (stage.out_of_order()?, stage.context.buffer(32)?);
+        let (kernel, gate) = (stage.kernel(c"ramp")?, stage.context.host_event()?);
+        let launch = queue.submit_after(&[gate], kernel.with(&[&buffer, &2, &1])?.over(8))?;
+        let (mapped, ready) = queue.map_after(&[launch], buffer.at(0), 32)?;
+        assert!(!ready.is_complete()?);
+        gate.complete()?;
+        ready.wait()?;
+        assert_eq!(mapped.read::<u32>(8), ramp(8, 2, 1));
+
+        // An unmap in flight holds the mapping's memory.
+        mapped.write(&ramp(8, 3, 0));
+        driver::pause();
+        let unmap = queue.submit(Unmap(buffer, mapped))?;
+        let other = stage.allocate(Usm::Host, 32)?;
+        other.write(&[0u32; 8]);
+        driver::resume();
+        unmap.wait()?;
+        assert_eq!(stage.contents::<u32>(buffer, 8)?, ramp(8, 3, 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_sub_buffer_is_a_window_on_its_buffer() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let buffer = stage.buffer(&[1u32; 512])?;
+        let window = buffer.sub_buffer(1024, 16)?;
+        assert_eq!(window.info(PI_MEM_SIZE).get::<usize>()?, 16);
+        stage
+            .queue
+            .post(stage.kernel(c"ramp")?.with(&[&window, &1, &5])?.over(4))?;
+        stage.queue.post(Fill(window.at(12), &[0], 4))?;
+        assert_eq!(
+            stage.contents::<u32>(buffer, 512)?[255..261],
+            [1, 5, 6, 7, 0, 1]
+        );
+
+        let mapped = stage.queue.map(window.at(4), 8, PI_MAP_READ)?;
+        assert_eq!(mapped.read::<u32>(2), [6, 7]);
+        Ok(stage.queue.run(Unmap(window, mapped))?)
+    });
+}
+
+#[test]
+fn rectangles_are_read_written_and_copied() {
+    run(cpu().and_without("copy-engine"), |rig| {
+        let stage = rig.stage()?;
+        let (source, blank) = (noise(1024), [0xEEu8; 1024]);
+        for (rect, queue) in iproduct!(rects(), [stage.queue, stage.out_of_order()?]) {
+            let mut expected = blank;
+            rect.apply(&mut expected, &source);
+
+            let (from, host) = (stage.buffer(&source)?, Ptr::to(&blank));
+            queue.run(ReadRect(host, from, rect))?;
+            assert_eq!(host.read::<u8>(1024), expected, "read {rect:?}");
+            let to = stage.buffer(&blank)?;
+            queue.run(WriteRect(to, Ptr::to(&source), rect))?;
+            assert_eq!(stage.contents::<u8>(to, 1024)?, expected, "write {rect:?}");
+            let to = stage.buffer(&blank)?;
+            queue.submit(CopyRect(to, from, rect))?.wait()?;
+            assert_eq!(stage.contents::<u8>(to, 1024)?, expected, "copy {rect:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_fill_takes_a_pattern_of_any_size_and_copies_it_at_once() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let sizes = [1, 2, 3, 4, 12, 16, 100, 128, 256, 1000, 4096];
+        let queues = [stage.queue, stage.out_of_order()?];
+        for (size, repeats, queue) in iproduct!(sizes, [1, 37], queues) {
+            let total = size * (repeats + 2);
+            let (buffer, mut pattern) = (stage.buffer(&vec![0xEEu8; total])?, noise(size));
+            let gate = stage.context.host_event()?;
+            let fill =
+                queue.submit_after(&[gate], Fill(buffer.at(size), &pattern, size * repeats))?;
+            pattern.fill(0);
+            gate.complete()?;
+            fill.wait()?;
+
+            let margin = vec![0xEE; size];
+            let expected = [&margin[..], &noise(size).repeat(repeats), &margin].concat();
+            assert!(
+                stage.contents::<u8>(buffer, total)? == expected,
+                "{repeats} of {size}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_range_outside_a_buffer_is_refused() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (buffer, large) = (stage.context.buffer(64)?, stage.context.buffer(1024)?);
+        let (host, [rect, ..]) = (Ptr::zeroed(1024), rects());
+        let huge = Side {
+            row: usize::MAX / 2,
+            ..Side::default()
+        };
+        let mut journal = Journal::start();
+        for command in [
+            Read(host, buffer.at(60), 5),
+            Read(host, buffer.at(usize::MAX), 2),
+            Read(host, large.sub_buffer(0, 8)?.at(0), 9),
+            Write(buffer.at(65), host, 1),
+            CopyBuffer(buffer.at(1), large.at(0), 64),
+            CopyBuffer(large.at(0), buffer.at(1), 64),
+            Fill(buffer.at(32), &[1], 33),
+            Fill(buffer.at(0), &[], 8),
+            Fill(buffer.at(0), &[1, 2, 3], 8),
+            ReadRect(host, buffer, rect),
+            WriteRect(buffer, host, rect),
+            CopyRect(buffer, large, rect),
+            CopyRect(large, buffer, Rect { from: huge, ..rect }),
+        ] {
+            let result = stage.queue.post(command).map_err(|it| it.code);
+            assert_eq!(result, Err(PI_ERROR_INVALID_VALUE), "{command:?}");
+        }
+        refused(
+            stage.queue.map(buffer.at(60), 5, PI_MAP_READ),
+            PI_ERROR_INVALID_VALUE,
+        );
+        assert!(buffer.sub_buffer(0, 65).is_err() && buffer.sub_buffer(usize::MAX, 2).is_err());
+        assert!(stage.context.buffer(0).is_err());
+        assert!(
+            stage
+                .context
+                .buffer_over(Ptr::NULL, 8, PI_MEM_FLAGS_HOST_PTR_USE)
+                .is_err()
+        );
+        assert_eq!(journal.count("zeCommandListAppend"), 0);
+        Ok(())
+    });
+}

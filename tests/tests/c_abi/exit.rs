@@ -1,0 +1,174 @@
+//! Teardown and exit are quiet.
+
+use std::cell::Cell;
+use std::thread;
+
+use crate::prelude::*;
+
+fn on_both_engines() -> Vec<Setup> {
+    vec![null(), cpu(), cpu().regular_lists()]
+}
+
+#[track_caller]
+fn all_silent(reports: Vec<Report>) {
+    for report in reports {
+        assert_eq!(report.stderr, "");
+    }
+}
+
+/// Leaves launches in flight, some on a released queue, so that the reaper is running too.
+fn busy(rig: &Rig) -> Outcome<(Stage, Kernel)> {
+    let stage = rig.stage()?;
+    let block = stage.shared(&[0u32; 1024])?;
+    let kernel = stage.kernel(c"fold")?.with(&[&block, &1])?;
+    let released = stage.in_order()?;
+    driver::pause();
+    for _ in 0..50 {
+        stage.queue.post(kernel.over(1024))?;
+        released.post(kernel.over(1024))?;
+    }
+    released.release()?;
+    Ok((stage, kernel))
+}
+
+fn thread_count() -> usize {
+    std::fs::read_dir("/proc/self/task").unwrap().count()
+}
+
+#[test]
+fn initialising_again_after_a_teardown_works() {
+    all_silent(run(cpu(), |rig| {
+        for round in 1..=3 {
+            rig.tear_down()?;
+            assert_eq!(driver::all_live(), []);
+            let stage = Rig::initialise(&rig.setup)?.stage()?;
+            let out = stage.shared(&[0u32; 8])?;
+            let kernel = stage.kernel(c"ramp")?.with(&[&out, &round, &0])?;
+            stage.queue.run(kernel.over(8))?;
+            assert_eq!(out.read::<u32>(8), ramp(8, round, 0));
+
+            // The reaper starts again too.
+            driver::pause();
+            stage.queue.post(kernel.over(8))?;
+            kernel.release()?;
+            stage.queue.release()?;
+            driver::resume();
+            eventually("the module goes", || driver::live(Kind::Module) == 0);
+        }
+        Ok(())
+    }));
+}
+
+#[test]
+fn the_reaper_starts_on_need_and_teardown_joins_it() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        // Whatever threads the driver needs for a paused list exist after this.
+        driver::pause();
+        stage.queue.post(kernel.over(1))?;
+        driver::resume();
+        stage.queue.finish()?;
+        let before = thread_count();
+
+        driver::pause();
+        stage.queue.post(kernel.over(1))?;
+        stage.queue.release()?;
+        assert_eq!(thread_count(), before + 1);
+        rig.tear_down()?;
+        eventually("the thread is gone", || thread_count() <= before);
+        Ok(pi::initialise()?)
+    });
+}
+
+#[test]
+fn exit_is_quiet_with_work_running() {
+    all_silent(run(on_both_engines(), |rig| {
+        busy(rig)?;
+        driver::resume();
+        exit_now()
+    }));
+}
+
+#[test]
+fn exit_does_not_wait_for_work_that_can_never_run() {
+    all_silent(run(on_both_engines(), |rig| {
+        busy(rig)?;
+        exit_now()
+    }));
+}
+
+#[test]
+fn teardown_does_not_wait_for_a_host_event_that_nobody_will_set() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        stage
+            .queue
+            .post_after(&[stage.context.host_event()?], Barrier)?;
+        rig.tear_down()?;
+        exit_now()
+    });
+}
+
+#[test]
+fn calls_after_all_other_exit_handlers_work() {
+    all_silent(run(on_both_engines(), |rig| {
+        let (stage, _) = busy(rig)?;
+        driver::resume();
+        stage.queue.finish()?;
+        at_exit(move || {
+            assert_eq!(stage.context.references()?, 1);
+            stage.queue.finish()?;
+            pi::release_everything()?;
+            Ok(pi::tear_down()?)
+        });
+        exit_now()
+    }));
+}
+
+#[test]
+fn releases_after_a_teardown_do_no_harm() {
+    all_silent(run(on_both_engines(), |rig| {
+        let (stage, kernel) = busy(rig)?;
+        driver::resume();
+        pi::tear_down()?;
+        // A static destructor may come this late. Either answer will do.
+        let _ = (
+            kernel.release(),
+            stage.queue.release(),
+            stage.context.release(),
+        );
+        exit_now()
+    }));
+}
+
+#[test]
+fn a_thread_local_destructor_may_call_in() {
+    struct Late(Stage, Kernel);
+
+    impl Drop for Late {
+        fn drop(&mut self) {
+            let Self(stage, kernel) = *self;
+            stage.queue.submit(kernel.over(1)).unwrap().wait().unwrap();
+            kernel.release().unwrap();
+            refused(kernel.release(), PI_ERROR_INVALID_KERNEL);
+            pi::last_error();
+        }
+    }
+
+    thread_local!(static LATE: Cell<Option<Late>> = const { Cell::new(None) });
+
+    all_silent(run(null(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        let worker = thread::spawn(move || {
+            // Made before any of the plugin's thread-local state, so destroyed after it.
+            LATE.set(Some(Late(stage, kernel)));
+            refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+            stage.queue.run(kernel.over(1))
+        });
+        worker.join().unwrap()?;
+        assert_eq!(driver::live(Kind::Module), 0);
+        Ok(())
+    }));
+}

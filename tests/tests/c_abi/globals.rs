@@ -1,0 +1,100 @@
+//! Device globals.
+
+use crate::prelude::*;
+
+fn table(queue: Queue, program: Program) -> pi::Result<Vec<u32>> {
+    let host = Ptr::zeroed(16);
+    queue.run(ReadGlobal(host, Global(program, c"table", 0), 16))?;
+    Ok(host.read(4))
+}
+
+#[test]
+fn the_host_and_a_kernel_see_one_global() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, program) = (stage.queue, stage.build(&GLOBALS)?);
+        assert_eq!(table(queue, program)?, [1, 2, 3, 4]);
+        queue.post(WriteGlobal(
+            Global(program, c"table", 4),
+            Ptr::to(&[7u32, 8]),
+            8,
+        ))?;
+        queue.post(program.kernel(c"scale_table")?.with(&[&10])?.over(4))?;
+        assert_eq!(table(queue, program)?, [10, 70, 80, 40]);
+
+        let (address, size) = program.global(rig.device, c"table")?;
+        assert_eq!(
+            (stage.fetch::<u32>(address.plus(8), 2)?, size),
+            (vec![80, 40], 16)
+        );
+        assert_eq!(table(queue, stage.build(&GLOBALS)?)?, [1, 2, 3, 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_global_holds_different_values_on_two_devices() {
+    run(cpu().devices(2), |rig| {
+        let first = rig.stage()?;
+        let queues = [first.queue, first.context.queue(rig.devices[1], 0)?];
+        let program = first.context.program(GLOBALS.spirv())?;
+        program.build(&rig.devices, c"")?;
+        let kernel = program.kernel(c"scale_table")?;
+        queues[1].post(WriteGlobal(
+            Global(program, c"table", 0),
+            Ptr::to(&[9u32]),
+            4,
+        ))?;
+        queues[0].post(kernel.with(&[&2])?.over(4))?;
+        queues[1].post(kernel.with(&[&3])?.over(4))?;
+        assert_eq!(table(queues[0], program)?, [2, 4, 6, 8]);
+        assert_eq!(table(queues[1], program)?, [27, 6, 9, 12]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_unknown_name_or_a_range_past_the_end_is_an_error() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let (program, host) = (stage.build(&GLOBALS)?, Ptr::zeroed(32));
+        for (name, offset, size) in [
+            (c"absent", 0, 4),
+            (c"table", 0, 17),
+            (c"table", 16, 1),
+            (c"table", usize::MAX, 2),
+        ] {
+            let global = Global(program, name, offset);
+            refused(
+                stage.queue.run(ReadGlobal(host, global, size)),
+                PI_ERROR_INVALID_VALUE,
+            );
+            refused(
+                stage.queue.run(WriteGlobal(global, host, size)),
+                PI_ERROR_INVALID_VALUE,
+            );
+        }
+        assert!(program.global(rig.device, c"absent").is_err());
+        assert_eq!(table(stage.queue, program)?, [1, 2, 3, 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_copy_in_flight_retains_its_program() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (program, host) = (stage.build(&GLOBALS)?, Ptr::zeroed(16));
+        driver::pause();
+        let copy = stage
+            .queue
+            .submit(ReadGlobal(host, Global(program, c"table", 0), 16))?;
+        program.release()?;
+        assert_eq!(driver::live(Kind::Module), 1);
+        driver::resume();
+        copy.wait()?;
+        assert_eq!(host.read::<u32>(4), [1, 2, 3, 4]);
+        assert_eq!(driver::live(Kind::Module), 0);
+        Ok(())
+    });
+}

@@ -1,0 +1,204 @@
+//! Images and samplers.
+
+use itertools::iproduct;
+
+use crate::prelude::*;
+
+fn whole(size: [usize; 3]) -> Texels {
+    Texels {
+        origin: [0; 3],
+        size,
+    }
+}
+
+/// All texels of an image of four bytes a texel.
+pub fn texels(stage: &Stage, image: Mem, size: [usize; 3]) -> pi::Result<Vec<u32>> {
+    let count = size.iter().product();
+    let host = Ptr::zeroed(4 * count);
+    stage
+        .queue
+        .run(ReadImage(Pitched(host, 0), image, whole(size)))?;
+    Ok(host.read(count))
+}
+
+#[test]
+fn images_of_each_dimension_are_written_copied_filled_and_read() {
+    run([cpu(), cpu().regular_lists()], |rig| {
+        let stage = rig.stage()?;
+        for (dimensions, size) in [(1, [6, 1, 1]), (2, [6, 5, 1]), (3, [6, 5, 4])] {
+            let (shape, count) = (
+                ImageShape::rgba8(&size[..dimensions]),
+                size.iter().product(),
+            );
+            let from = stage.context.image(shape, Ptr::NULL)?;
+            let to = stage.context.image(shape, Ptr::to(&vec![7u32; count]))?;
+            let data = ramp(count, 0x0103_0507, 1);
+            let inner = size.map(|extent| usize::from(extent > 1));
+            let part = Texels {
+                origin: inner,
+                size: size.map(|extent| extent.min(2)),
+            };
+
+            stage
+                .queue
+                .post(WriteImage(from, whole(size), Pitched(Ptr::to(&data), 0)))?;
+            stage
+                .queue
+                .post(CopyImage(to, inner.map(|it| 2 * it), from, part))?;
+            stage
+                .queue
+                .post(FillImage(to, whole([2, 1, 1]), [1, 2, 3, 4]))?;
+
+            let mut expected = vec![7; count];
+            let index = |at: [usize; 3]| (at[2] * size[1] + at[1]) * size[0] + at[0];
+            for (x, y, z) in iproduct!(0..part.size[0], 0..part.size[1], 0..part.size[2]) {
+                let source = index([x, y, z]) + index(inner);
+                expected[source + index(inner)] = data[source];
+            }
+            expected[..2].fill(0x0403_0201);
+            assert_eq!(texels(&stage, to, size)?, expected, "{size:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn host_rows_may_have_a_pitch() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let mut shape = ImageShape::rgba8(&[2, 3]);
+        shape.desc.image_row_pitch = 12;
+        let image = stage.context.image(shape, Ptr::to(&ramp(9, 1, 0)))?;
+        assert_eq!(texels(&stage, image, [2, 3, 1])?, [0, 1, 3, 4, 6, 7]);
+
+        let lower = Texels {
+            origin: [0, 1, 0],
+            size: [2, 2, 1],
+        };
+        stage.queue.run(WriteImage(
+            image,
+            lower,
+            Pitched(Ptr::to(&ramp(8, 1, 10)), 16),
+        ))?;
+        let host = Ptr::to(&[99u32; 9]);
+        stage
+            .queue
+            .run(ReadImage(Pitched(host, 12), image, whole([2, 3, 1])))?;
+        assert_eq!(host.read::<u32>(9), [0, 1, 99, 10, 11, 99, 14, 15, 99]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_kernel_writes_an_image_and_another_samples_it() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let (program, out) = (stage.build(&IMAGES)?, stage.shared(&[0u32; 8])?);
+        let image = stage.context.image(ImageShape::rgba8(&[4, 2]), Ptr::NULL)?;
+        let paint = program.kernel(c"paint")?.with(&[&image])?;
+        stage.queue.post(Launch(paint, Grid::new(&[4, 2])))?;
+        assert_eq!(texels(&stage, image, [4, 2, 1])?[6], 0x0907_0102);
+
+        stage
+            .queue
+            .post(FillImage(image, whole([1, 2, 1]), [5, 0, 0, 0]))?;
+        for (addressing, expected) in [
+            (
+                PI_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE,
+                [5, 5, 5, 1, 2, 3, 3, 3],
+            ),
+            (PI_SAMPLER_ADDRESSING_MODE_CLAMP, [0, 0, 5, 1, 2, 3, 0, 0]),
+        ] {
+            let sampler =
+                stage
+                    .context
+                    .sampler(false, addressing, PI_SAMPLER_FILTER_MODE_NEAREST)?;
+            let kernel = program
+                .kernel(c"sample_row")?
+                .with(&[&out, &image, &sampler, &1])?;
+            stage.queue.run(kernel.over(8))?;
+            assert_eq!(out.read::<u32>(8), expected, "{addressing:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn images_and_samplers_describe_themselves() {
+    run(null(), |rig| {
+        let context = rig.stage()?.context;
+        let image = context.image(ImageShape::rgba8(&[6, 5, 4]), Ptr::NULL)?;
+        for (key, value) in [
+            (PI_IMAGE_INFO_WIDTH, 6),
+            (PI_IMAGE_INFO_HEIGHT, 5),
+            (PI_IMAGE_INFO_DEPTH, 4),
+            (PI_IMAGE_INFO_ELEMENT_SIZE, 4),
+        ] {
+            assert_eq!(Query::Image(image, key).get::<usize>()?, value);
+        }
+        let format = [
+            PI_IMAGE_CHANNEL_ORDER_RGBA.0,
+            PI_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8.0,
+        ];
+        assert_eq!(
+            Query::Image(image, PI_IMAGE_INFO_FORMAT).get::<[u32; 2]>()?,
+            format
+        );
+
+        let (addressing, filter) = (
+            PI_SAMPLER_ADDRESSING_MODE_REPEAT,
+            PI_SAMPLER_FILTER_MODE_LINEAR,
+        );
+        let sampler = context.sampler(true, addressing, filter)?;
+        assert!(sampler.info(PI_SAMPLER_INFO_NORMALIZED_COORDS).flag()?);
+        assert_eq!(
+            sampler.info(PI_SAMPLER_INFO_ADDRESSING_MODE).get::<u32>()?,
+            addressing.0
+        );
+        assert_eq!(
+            sampler.info(PI_SAMPLER_INFO_FILTER_MODE).get::<u32>()?,
+            filter.0
+        );
+        assert_eq!(
+            sampler.info(PI_SAMPLER_INFO_CONTEXT).get::<Context>()?,
+            context
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wrong_shape_or_region_is_refused() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let mut unknown = ImageShape::rgba8(&[4, 4]);
+        unknown.format.image_channel_order = _pi_image_channel_order(1);
+        for shape in [
+            unknown,
+            ImageShape::rgba8(&[0, 4]),
+            ImageShape::rgba8(&[4, 1 << 40]),
+        ] {
+            assert!(stage.context.image(shape, Ptr::NULL).is_err());
+        }
+        let image = stage.context.image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)?;
+        for size in [[5, 1, 1], [1, 5, 1], [1, 1, 2], [1, (1 << 32) + 1, 1]] {
+            let read = ReadImage(Pitched(Ptr::zeroed(64), 0), image, whole(size));
+            refused(stage.queue.post(read), PI_ERROR_INVALID_VALUE);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_device_without_images_says_so() {
+    run(null().withhold("images"), |rig| {
+        assert!(!rig.device.info(PI_DEVICE_INFO_IMAGE_SUPPORT).flag()?);
+        assert!(
+            rig.stage()?
+                .context
+                .image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)
+                .is_err()
+        );
+        Ok(())
+    });
+}

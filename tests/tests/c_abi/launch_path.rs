@@ -1,0 +1,194 @@
+//! A steady launch allocates nothing, and sends the driver only what changed.
+
+use level_zero_sys::*;
+
+use crate::prelude::*;
+
+const SET_ARGUMENT: &str = "zeKernelSetArgumentValue";
+const APPEND: &str = "zeCommandListAppendLaunchKernel";
+
+fn stream(stage: &Stage) -> Outcome<pi::Stream> {
+    Ok(pi::Stream {
+        queue: stage.queue,
+        kernel: stage.kernel(c"ramp")?,
+        out: stage.shared(&[0u32; pi::Stream::WORK_ITEMS])?,
+        events: true,
+    })
+}
+
+#[test]
+fn a_steady_launch_allocates_nothing() {
+    run(null().and_without("counter-events"), |rig| {
+        let stage = rig.stage()?;
+        let base = stream(&stage)?;
+        let queues = [stage.queue, stage.out_of_order()?];
+        for (queue, events) in itertools::iproduct!(queues, [true, false]) {
+            let stream = pi::Stream {
+                queue,
+                events,
+                ..base
+            };
+            let bursts = || (0..20).try_for_each(|_| stream.launch(0..500).and(queue.finish()));
+            bursts()?;
+            assert_eq!(
+                heap::allocations_in(bursts)?,
+                0,
+                "{queue:?}, events: {events}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let [sum, a, b] = [(); 3].map(|()| stage.context.buffer(64).unwrap());
+        let (kernel, queues) = (stage.kernel(c"add")?, [stage.queue, stage.in_order()?]);
+        let mut last = stage.queue.submit(Marker)?;
+        let mut chain = || {
+            for i in 0..5000 {
+                let launch = kernel.with(&[&sum, &a, &b])?.over(16);
+                let next = queues[i % 2].submit_after(&[last], launch)?;
+                std::mem::replace(&mut last, next).release()?;
+            }
+            last.wait()
+        };
+        chain()?;
+        assert_eq!(heap::allocations_in(chain)?, 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_allocation_counter_sees_into_the_plugin() {
+    run(null(), |rig| {
+        let (context, spirv) = (rig.stage()?.context, BASIC.spirv());
+        assert!(heap::allocations_in(|| context.program(spirv).map(drop))? > 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_steady_launch_sends_only_the_argument_that_changed() {
+    run(null(), |rig| {
+        let stream = stream(&rig.stage()?)?;
+        stream.launch(0..5000)?;
+        let mut journal = Journal::start();
+        stream.launch(0..100)?;
+
+        assert_eq!(journal.count(APPEND), 100);
+        assert_eq!(journal.count(SET_ARGUMENT), 100);
+        assert_eq!(journal.count("zeKernel"), 100);
+        // Nothing is made, and counter-based events need no reset.
+        let unwanted = |name: &str| name.contains("Create") || name.contains("Reset");
+        let calls = journal.calls();
+        assert!(
+            !calls.iter().any(|call| unwanted(&call.function)),
+            "{calls:?}"
+        );
+        assert!(calls.len() <= 300, "{calls:?}");
+        Ok(())
+    });
+}
+
+#[test]
+fn queues_use_immediate_lists_and_pooled_events() {
+    run(null().and_without("counter-events"), |rig| {
+        let mut journal = Journal::start();
+        stream(&rig.stage()?)?.launch(0..5000)?;
+        assert!(journal.count("zeCommandListCreateImmediate") > 0);
+        assert_eq!(journal.count("zeCommandQueue"), 0);
+        assert!(journal.count("zeEventCreate") + journal.count("zeEventCounterBased") < 2500);
+        let resets = journal.count("zeEventHostReset");
+        assert_eq!(resets > 0, rig.setup.withholds("counter-events"));
+        Ok(())
+    });
+}
+
+#[test]
+fn sizes_and_offsets_are_sent_when_they_change_and_only_then() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let out = stage.shared(&[0u32; 128])?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&out, &1, &1])?;
+        let mut journal = Journal::start();
+        let mut sends = |grid: Grid| -> Outcome<[usize; 2]> {
+            out.write(&[0u32; 128]);
+            journal.clear();
+            stage.queue.run(Launch(kernel, grid))?;
+            let first = grid.offset.map_or(0, |offset| offset[0]);
+            let mut expected = vec![0; 128];
+            expected[first..][..64].copy_from_slice(&ramp(64, 1, first as u32 + 1));
+            assert_eq!(out.read::<u32>(128), expected, "{grid:?}");
+            Ok(["zeKernelSetGroupSize", "zeKernelSetGlobalOffset"].map(|it| journal.count(it)))
+        };
+        let grid = Grid::new(&[64]);
+        assert_eq!(sends(grid.groups_of(&[8]))?[0], 1);
+        assert_eq!(sends(grid.groups_of(&[8]).from(&[0]))?, [0, 0]);
+        assert_eq!(sends(grid.groups_of(&[16]))?, [1, 0]);
+        assert_eq!(sends(grid.groups_of(&[16]).from(&[32]))?, [0, 1]);
+        assert_eq!(sends(grid.groups_of(&[16]).from(&[32]))?, [0, 0]);
+        assert_eq!(sends(grid.groups_of(&[16]))?, [0, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_is_remembered_is_forgotten_after_a_failed_call() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let out = stage.shared(&[0u32; 16])?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&out, &1, &0])?;
+        for (round, function) in (1..).zip([SET_ARGUMENT, "zeKernelSetGroupSize", APPEND]) {
+            let launch = |first: u32, group: usize| {
+                kernel.set(2, first)?;
+                (stage.queue).run(Launch(kernel, Grid::new(&[16]).groups_of(&[group])))
+            };
+            launch(0, 2)?;
+            driver::fail_next(function, ZE_RESULT_ERROR_INVALID_ARGUMENT);
+            assert!(launch(round, 4).is_err(), "{function}");
+
+            let mut journal = Journal::start();
+            launch(round, 4)?;
+            assert!(journal.count(function) > 0, "{function}");
+            assert_eq!(out.read::<u32>(16), ramp(16, 1, round), "{function}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pointer_is_sent_again_after_memory_went_back_to_the_driver() {
+    run(null().unpooled(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"fold")?;
+        // Whether or not the driver hands out the same address again.
+        for _ in 0..20 {
+            let block = stage.allocate(Usm::Device, 4096)?;
+            let mut journal = Journal::start();
+            stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+            assert!(journal.count(SET_ARGUMENT) > 0);
+            stage.context.free(block)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pointer_that_the_plugin_did_not_allocate_is_always_sent() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (native, kernel) = (stage.native()?, stage.kernel(c"fold")?);
+        let block = native.device_memory(64);
+        stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+        let mut journal = Journal::start();
+        for _ in 0..5 {
+            stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+        }
+        assert_eq!(journal.count(SET_ARGUMENT), 5);
+        native.free(block);
+        Ok(())
+    });
+}

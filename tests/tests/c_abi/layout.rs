@@ -1,0 +1,123 @@
+//! The `-sys` crates against the installed headers. `build.rs` lists the claims.
+
+use std::ffi::CStr;
+use std::fs;
+use std::io::Write;
+use std::mem::offset_of;
+use std::path::Path;
+use std::process::Command;
+
+use zepi_tests::toolchain::{self, output_of};
+
+/// A C++ expression, and the value that Rust gives it.
+enum Claim {
+    Number(&'static str, i64),
+    Text(&'static str, &'static CStr),
+}
+
+const fn field_size<S, F>(_: fn(&S) -> &F) -> i64 {
+    size_of::<F>() as i64
+}
+
+#[allow(clippy::unnecessary_cast)]
+static PI: &[Claim] = include!(concat!(env!("OUT_DIR"), "/pi-sys.rs"));
+#[allow(clippy::unnecessary_cast)]
+static LEVEL_ZERO: &[Claim] = include!(concat!(env!("OUT_DIR"), "/level-zero-sys.rs"));
+
+/// Whether a later Level Zero may give an expression a higher value and stay compatible.
+fn may_grow(expression: &str) -> bool {
+    let table_size = expression.starts_with("sizeof(")
+        && (expression.ends_with("dditable_t)") || expression.ends_with("dditable_driver_t)"));
+    // This struct holds all the tables by value. It never crosses the ABI.
+    let table_of_tables = expression.contains("(_ze_dditable_t");
+    expression.ends_with("_CURRENT") || table_size || table_of_tables
+}
+
+/// Has the toolchain's compiler evaluate each claim, and describes those that it contradicts.
+fn contradicted(claims: &[Claim], include: &Path, headers: &[&str]) -> Vec<String> {
+    let mut source = String::from("#include <stddef.h>\n#include <stdio.h>\n");
+    source.extend(headers.iter().map(|name| format!("#include <{name}>\n")));
+    source += "static const struct { long long number; const char *text; } values[] = {\n";
+    source.extend(claims.iter().map(|claim| match claim {
+        Claim::Number(c, _) => format!("{{(long long)({c}), nullptr}},\n"),
+        Claim::Text(c, _) => format!("{{0, {c}}},\n"),
+    }));
+    source += r#"};
+        int main() { for (auto &v : values) v.text ? puts(v.text) : printf("%lld\n", v.number); }"#;
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("probe.cpp"), source).unwrap();
+    output_of(
+        Command::new(toolchain::installed("bin/icpx"))
+            .current_dir(&folder)
+            .args(["-O0", "-w", "probe.cpp", "-o", "probe", "-I"])
+            .arg(include),
+    );
+    let answers = output_of(&mut Command::new(folder.path().join("probe")));
+    assert_eq!(answers.lines().count(), claims.len());
+
+    let compare = |(claim, answer): (&Claim, &str)| match *claim {
+        Claim::Number(c, rust) => {
+            let value: i64 = answer.parse().unwrap();
+            let agrees = value == rust || (value > rust && may_grow(c));
+            (!agrees).then(|| format!("{c} is {value}, not {rust}"))
+        }
+        Claim::Text(c, rust) => {
+            (rust.to_bytes() != answer.as_bytes()).then(|| format!("{c} is {answer}, not {rust:?}"))
+        }
+    };
+    claims
+        .iter()
+        .zip(answers.lines())
+        .filter_map(compare)
+        .collect()
+}
+
+fn contradicted_by_pi_h(claims: &[Claim]) -> Vec<String> {
+    contradicted(
+        claims,
+        &toolchain::installed("include"),
+        &["sycl/detail/pi.h"],
+    )
+}
+
+#[test]
+fn pi_sys_agrees_with_the_installed_header() {
+    assert!(PI.len() > 1000, "only {} claims were found", PI.len());
+    assert_eq!(contradicted_by_pi_h(PI), [""; 0]);
+}
+
+#[test]
+fn level_zero_sys_agrees_with_the_installed_headers() {
+    let Some(include) = toolchain::ze_include() else {
+        // Written past the harness, which would hide the output of a test that passes.
+        let note = "SKIPPED: level-zero-sys is not compared, as ZEPI_ZE_INCLUDE has no headers";
+        return writeln!(std::io::stderr(), "{note}").unwrap();
+    };
+    assert!(LEVEL_ZERO.len() > 5000, "only {} claims", LEVEL_ZERO.len());
+    let headers = [
+        "level_zero/ze_ddi.h",
+        "level_zero/zes_ddi.h",
+        "level_zero/loader/ze_loader.h",
+    ];
+    assert_eq!(contradicted(LEVEL_ZERO, &include, &headers), [""; 0]);
+}
+
+#[test]
+fn a_wrong_claim_is_contradicted() {
+    let claims = [
+        Claim::Number("sizeof(pi_plugin)", 1320),
+        Claim::Number("PI_TRUE", 1),
+        Claim::Text("__SYCL_PI_DEVICE_BINARY_TARGET_SPIRV64", c"spir"),
+    ];
+    assert_eq!(contradicted_by_pi_h(&claims).len(), 2);
+}
+
+#[test]
+fn a_table_may_grow_but_its_slots_may_not_move() {
+    assert!(may_grow("sizeof(_ze_kernel_dditable_t)"));
+    assert!(may_grow("ZE_API_VERSION_CURRENT"));
+    assert!(!may_grow("offsetof(_ze_kernel_dditable_t, pfnDestroy)"));
+    assert!(!may_grow("offsetof(_ze_dditable_driver_t, Kernel)"));
+    assert!(!may_grow("sizeof(_ze_kernel_desc_t)"));
+}

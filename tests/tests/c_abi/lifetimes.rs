@@ -1,0 +1,372 @@
+//! Children hold parents, and a command holds what it uses.
+
+use itertools::Itertools;
+use level_zero_sys::*;
+
+use crate::prelude::*;
+
+const CODE: [Kind; 3] = [Kind::BuildLog, Kind::Kernel, Kind::Module];
+const WORDS: usize = 16;
+
+/// Each way of submitting, and one on which the driver sees each block being freed.
+fn setups(engine: Setup) -> Vec<Setup> {
+    [engine.clone().on_each_path(), vec![engine.unpooled()]].concat()
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Part {
+    Kernel,
+    Program,
+    Buffer,
+    Event,
+    Queue,
+    Context,
+}
+
+fn release_orders() -> Vec<Vec<Part>> {
+    use Part::*;
+    let parts = [Kernel, Program, Buffer, Event, Queue, Context];
+    parts.into_iter().permutations(parts.len()).collect()
+}
+
+/// Releases all that a launch uses while the device stands still, then lets the device go.
+/// Returns what the launch wrote.
+fn release_in_flight(rig: &Rig, order: &[Part], with_event: bool) -> Outcome<Vec<u32>> {
+    let mut journal = Journal::start();
+    let stage = rig.stage()?;
+    let program = stage.build(&BASIC)?;
+    let buffer = stage.context.buffer(4 * WORDS)?;
+    let kernel = program.kernel(c"ramp")?.with(&[&buffer, &3, &5])?;
+    let result = Ptr::zeroed(4 * WORDS);
+
+    driver::pause();
+    let event = match with_event {
+        true => Some(stage.queue.submit(kernel.over(WORDS))?),
+        false => stage.queue.post(kernel.over(WORDS)).map(|()| None)?,
+    };
+    stage.queue.post(Read(result, buffer.at(0), 4 * WORDS))?;
+    for part in order {
+        match part {
+            Part::Kernel => kernel.release()?,
+            Part::Program => program.release()?,
+            Part::Buffer => buffer.release()?,
+            Part::Event => event.map_or(Ok(()), Event::release)?,
+            Part::Queue => stage.queue.release()?,
+            Part::Context => stage.context.release()?,
+        }
+    }
+    let in_use = [Kind::Memory, Kind::Kernel, Kind::Module, Kind::Context];
+    assert_eq!(journal.destroyed(&in_use), [], "{order:?}");
+    assert_eq!(driver::live(Kind::BuildLog), 0);
+
+    driver::resume();
+    eventually(&format!("all is destroyed after {order:?}"), || {
+        !journal.destroyed(&[Kind::Context]).is_empty()
+    });
+    assert_eq!(driver::all_live(), [], "{order:?}");
+    assert_eq!(journal.destroyed(&CODE), CODE, "{order:?}");
+    assert_eq!(journal.destroyed(&in_use).last(), Some(&Kind::Context));
+    assert_eq!(journal.count("zeMemFree"), journal.count("zeMemAlloc"));
+    assert_eq!(driver::findings(), [""; 0], "{order:?}");
+    Ok(result.read(WORDS))
+}
+
+#[test]
+fn all_that_a_launch_uses_outlives_it_in_every_release_order() {
+    run(setups(null()), |rig| {
+        let orders = release_orders();
+        assert_eq!(orders.len(), 720);
+        for order in orders {
+            release_in_flight(rig, &order, true)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_same_holds_for_a_launch_with_no_event() {
+    run(setups(null()), |rig| {
+        let event_first = |order: &Vec<Part>| matches!(order[0], Part::Event);
+        for order in release_orders().into_iter().filter(event_first) {
+            release_in_flight(rig, &order, false)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_whose_objects_were_all_released_computes_its_result() {
+    run(setups(cpu()), |rig| {
+        for (i, order) in release_orders().iter().step_by(143).enumerate() {
+            let written = release_in_flight(rig, order, i % 2 == 0)?;
+            assert_eq!(written, ramp(WORDS, 3, 5), "{order:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_that_failed_retains_nothing() {
+    run(setups(null()), |rig| {
+        let stage = rig.stage()?;
+        let buffer = stage.context.buffer(65 << 20)?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
+        driver::pause();
+        let earlier = stage.queue.submit(Barrier)?;
+
+        let append = "zeCommandListAppendLaunchKernel";
+        driver::fail_next(append, ZE_RESULT_ERROR_INVALID_ARGUMENT);
+        assert!(
+            stage
+                .queue
+                .submit_after(&[earlier], kernel.over(4))
+                .is_err()
+        );
+        let mut journal = Journal::start();
+        kernel.release()?;
+        assert_eq!(journal.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
+
+        // A free may wait for the barrier, which was submitted before it.
+        buffer.release()?;
+        driver::resume();
+        stage.queue.finish()?;
+        eventually("the buffer is freed", || driver::live(Kind::Memory) == 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_event_that_a_pending_command_waits_on_survives_its_release() {
+    run(setups(cpu()), |rig| {
+        let stage = rig.stage()?;
+        let (first, second, third) = (stage.queue, stage.in_order()?, stage.in_order()?);
+        let value = stage.shared(&[1u32])?;
+        let kernel = stage.kernel(c"fold")?;
+
+        let gate = stage.context.host_event()?;
+        let awaited = first.submit_after(&[gate], kernel.with(&[&value, &2])?.over(1))?;
+        let waiter = second.submit_after(&[awaited], kernel.with(&[&value, &3])?.over(1))?;
+        awaited.release()?;
+        // If the event had gone back to a pool, one of these would signal it.
+        for _ in 0..300 {
+            let other = third.submit(Barrier)?;
+            other.wait()?;
+            other.release()?;
+        }
+        assert!(!waiter.is_complete()?);
+
+        gate.complete()?;
+        waiter.wait()?;
+        assert_eq!(value.read::<u32>(1), [folded(1, [2, 3])]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_signalled_event_is_not_recycled_under_a_command_that_has_yet_to_see_it() {
+    run(setups(null()), |rig| {
+        let stage = rig.stage()?;
+        let (held, other) = (stage.in_order()?, stage.in_order()?);
+        let kernel = stage.kernel(c"nothing")?;
+        let gate = stage.context.host_event()?;
+
+        driver::pause();
+        let awaited = stage.queue.submit(kernel.over(1))?;
+        held.post_after(&[gate], kernel.over(1))?;
+        let waiter = held.submit_after(&[awaited], kernel.over(1))?;
+        driver::resume();
+        stage.queue.finish()?;
+        awaited.release()?;
+
+        // A recycled event would be reset here, and the waiter would never start.
+        let second_gate = stage.context.host_event()?;
+        for _ in 0..300 {
+            other.submit_after(&[second_gate], kernel.over(1))?;
+        }
+        gate.complete()?;
+        waiter.wait()?;
+        assert!(!other.is_empty()?);
+        second_gate.complete()?;
+        Ok(other.finish()?)
+    });
+}
+
+#[test]
+fn a_pending_waiter_does_not_keep_the_command_that_it_waited_for() {
+    run(setups(null()), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, gate) = (stage.kernel(c"nothing")?, stage.context.host_event()?);
+        driver::pause();
+        let launch = stage.queue.submit(kernel.over(1))?;
+        let waiter = stage.in_order()?.submit_after(&[launch, gate], Barrier)?;
+        kernel.release()?;
+
+        driver::resume();
+        launch.wait()?;
+        assert_eq!(driver::live(Kind::Module), 0);
+        assert!(!waiter.is_complete()?);
+        Ok(gate.complete()?)
+    });
+}
+
+fn counts_1_2_1<T: Object>(object: T, count: fn(T) -> pi::Result<u32>) -> Outcome {
+    let before = count(object)?;
+    object.retain()?;
+    let retained = count(object)?;
+    object.release()?;
+    assert_eq!([before, retained, count(object)?], [1, 2, 1], "{object:?}");
+    Ok(())
+}
+
+#[test]
+fn reference_counts_are_the_callers_own_whatever_is_in_flight() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (program, sampler) = (stage.build(&IMAGES)?, stage.context.edge_sampler()?);
+        let image = stage.context.image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)?;
+        let buffer = stage.context.buffer(64)?;
+        let kernel = (program.kernel(c"sample_row")?).with(&[&buffer, &image, &sampler, &0])?;
+        driver::pause();
+        let event = stage.queue.submit(kernel.over(4))?;
+        stage.in_order()?.post_after(&[event], kernel.over(4))?;
+
+        counts_1_2_1(stage.context, Context::references)?;
+        counts_1_2_1(stage.queue, Queue::references)?;
+        counts_1_2_1(program, Program::references)?;
+        counts_1_2_1(kernel, Kernel::references)?;
+        counts_1_2_1(sampler, Sampler::references)?;
+        counts_1_2_1(event, Event::references)?;
+
+        // PI has no query for a buffer's count, but one release too many shows it.
+        buffer.retain()?;
+        buffer.release()?;
+        buffer.release()?;
+        refused(buffer.release(), PI_ERROR_INVALID_MEM_OBJECT);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_released_parent_keeps_its_handle_while_a_child_holds_it() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let program = stage.build(&BASIC)?;
+        let kernel = program.kernel(c"nothing")?;
+        program.release()?;
+        stage.queue.release()?;
+        stage.context.release()?;
+
+        assert_eq!(
+            kernel.info(PI_KERNEL_INFO_PROGRAM).get::<Program>()?,
+            program
+        );
+        assert_eq!(
+            program.info(PI_PROGRAM_INFO_CONTEXT).get::<Context>()?,
+            stage.context
+        );
+        assert_eq!(program.references()?, 0);
+        refused(program.release(), PI_ERROR_INVALID_PROGRAM);
+
+        program.retain()?;
+        kernel.release()?;
+        assert_eq!(program.references()?, 1);
+        assert_eq!(driver::live(Kind::Module), 1);
+        program.release()?;
+        assert_eq!(driver::all_live(), []);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_module_is_destroyed_after_the_last_of_its_kernels() {
+    run(null(), |rig| {
+        let mut journal = Journal::start();
+        let program = rig.stage()?.build(&BASIC)?;
+        assert_eq!(journal.destroyed(&CODE), [Kind::BuildLog]);
+        let kernels = [program.kernel(c"ramp")?, program.kernel(c"fold")?];
+
+        program.release()?;
+        kernels[0].release()?;
+        assert_eq!(driver::live(Kind::Module), 1);
+        kernels[1].release()?;
+        let order = [Kind::BuildLog, Kind::Kernel, Kind::Kernel, Kind::Module];
+        assert_eq!(journal.destroyed(&CODE), order);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_sub_buffer_holds_its_buffer() {
+    run(cpu().unpooled(), |rig| {
+        let stage = rig.stage()?;
+        let buffer = stage.buffer(&noise(2048))?;
+        let part = buffer.sub_buffer(1024, 64)?;
+        buffer.release()?;
+        assert_eq!(stage.contents::<u8>(part, 64)?, noise(2048)[1024..1088]);
+        part.release()?;
+        assert_eq!(driver::live(Kind::Memory), 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn setting_a_buffer_as_an_argument_does_not_keep_it_alive() {
+    run(null().unpooled(), |rig| {
+        let stage = rig.stage()?;
+        let buffer = stage.context.buffer(64)?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
+        stage.queue.run(kernel.over(4))?;
+        buffer.release()?;
+        assert_eq!(driver::live(Kind::Memory), 0);
+        assert!(stage.queue.post(kernel.over(4)).is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_holds_the_arguments_that_it_was_submitted_with() {
+    run(cpu().unpooled().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let image = (stage.context).image(ImageShape::rgba8(&[2, 1]), Ptr::to(&[5u32, 6]))?;
+        let (sampler, out) = (stage.context.edge_sampler()?, stage.shared(&[0u32; 4])?);
+        let kernel = stage.kernel_of(&IMAGES, c"sample_row")?;
+        kernel.with(&[&out, &image, &sampler, &0])?;
+
+        let gate = stage.context.host_event()?;
+        let launch = stage.queue.submit_after(&[gate], kernel.over(4))?;
+        kernel.set(
+            1,
+            stage.context.image(ImageShape::rgba8(&[1, 1]), Ptr::NULL)?,
+        )?;
+        kernel.set(2, stage.context.edge_sampler()?)?;
+        let mut journal = Journal::start();
+        image.release()?;
+        sampler.release()?;
+        assert_eq!(journal.destroyed(&[Kind::Image, Kind::Sampler]), []);
+
+        gate.complete()?;
+        launch.wait()?;
+        assert_eq!(out.read::<u32>(4), [5, 5, 5, 6]);
+        assert_eq!(journal.destroyed(&[Kind::Image, Kind::Sampler]).len(), 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_copy_holds_both_of_its_buffers() {
+    run(cpu().unpooled().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (from, to) = (stage.buffer(&noise(64))?, stage.context.buffer(64)?);
+        let (host, gate) = (Ptr::zeroed(64), stage.context.host_event()?);
+        (stage.queue).post_after(&[gate], CopyBuffer(to.at(0), from.at(0), 64))?;
+        stage.queue.post(Read(host, to.at(0), 64))?;
+        from.release()?;
+        to.release()?;
+
+        gate.complete()?;
+        stage.queue.finish()?;
+        assert_eq!(host.read::<u8>(64), noise(64));
+        eventually("both are freed", || driver::live(Kind::Memory) == 0);
+        Ok(())
+    });
+}

@@ -1,0 +1,40 @@
+//! Tests of the plugin through its C ABI, over this project's driver. See `zepi_tests::rig`.
+
+mod boundary;
+mod buffers;
+mod command_buffers;
+mod contexts;
+mod devices;
+mod entry_points;
+mod events;
+mod exit;
+mod faults;
+mod globals;
+mod images;
+mod kernels;
+mod launch_path;
+mod layout;
+mod lifetimes;
+mod native;
+mod profiling;
+mod programs;
+mod queues;
+mod retirement;
+mod several_devices;
+mod threads;
+mod usm;
+mod variables;
+
+mod prelude {
+    pub use pi_sys::*;
+    pub use zepi_tests::rig::Command::*;
+    pub use zepi_tests::rig::driver::{Journal, Kind};
+    pub use zepi_tests::rig::kernels::*;
+    pub use zepi_tests::rig::pi::Handle;
+    pub use zepi_tests::rig::*;
+
+    /// Bytes that repeat at no small period, so that a misplaced copy shows.
+    pub fn noise(count: usize) -> Vec<u8> {
+        (0..count).map(|i| (i * 7 + i / 251 + 1) as u8).collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! Profiling times share one base with the device's clock.
+
+use crate::prelude::*;
+
+fn profiled(stage: &Stage, flags: u64) -> pi::Result<Queue> {
+    (stage.context).queue(stage.device, flags | PI_QUEUE_FLAG_PROFILING_ENABLE)
+}
+
+/// The device's clock and an event's times are each rounded to a tick.
+fn tick(device: Device) -> pi::Result<u64> {
+    device.info(PI_DEVICE_INFO_PROFILING_TIMER_RESOLUTION).get()
+}
+
+#[test]
+fn commands_lie_in_order_between_two_readings_of_the_clock() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let block = stage.allocate(Usm::Device, 1 << 20)?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&block, &1, &0])?;
+        let commands = [
+            kernel.over(1 << 18),
+            Memset(block, 0, 1 << 20),
+            Memcpy(Ptr::zeroed(1 << 20), block, 1 << 20),
+            Barrier,
+        ];
+        for flags in [0, PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE] {
+            let queue = profiled(&stage, flags)?;
+            let (mut times, mut events) = (vec![rig.device.now()?], Vec::new());
+            for command in commands {
+                events.push(queue.submit_after(&events, command)?);
+            }
+            queue.finish()?;
+            for event in &events {
+                let (start, end) = event.span()?;
+                let submitted: u64 =
+                    Query::Profiling(*event, PI_PROFILING_INFO_COMMAND_SUBMIT).get()?;
+                assert!(submitted <= start);
+                times.extend([start, end]);
+            }
+            times.push(rig.device.now()?);
+            let tick = tick(rig.device)?;
+            assert!(times.is_sorted_by(|a, b| *a <= b + tick), "{times:?}");
+            assert!(times[1] < times[2], "the kernel took no time");
+        }
+        assert!(rig.device.host_now()? <= rig.device.host_now()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
+    const BITS: u32 = 28;
+    run(cpu().set("ZEPI_TIMESTAMP_BITS", BITS), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (profiled(&stage, 0)?, stage.kernel(c"nothing")?);
+        let tick = tick(rig.device)?;
+        let (first, period) = (rig.device.now()?, tick << BITS);
+        let (mut before, mut kept) = (first, None);
+        while before < first + 3 * period {
+            let event = queue.submit(kernel.over(1))?;
+            event.wait()?;
+            let ((start, end), after) = (event.span()?, rig.device.now()?);
+            // A timer cannot tell apart times that are a whole period apart.
+            if after - before < period / 2 {
+                let times = [before, start, end, after];
+                assert!(times.is_sorted_by(|a, b| *a <= b + tick), "{times:?}");
+            }
+            match kept {
+                None => kept = Some((event, (start, end))),
+                Some(_) => event.release()?,
+            }
+            assert!(after >= before, "the clock went back");
+            before = after;
+        }
+        let (event, span) = kept.unwrap();
+        assert_eq!(event.span()?, span, "an old event's times moved");
+        Ok(())
+    });
+}
+
+#[test]
+fn an_event_keeps_its_times_while_others_are_recycled() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (profiled(&stage, 0)?, stage.kernel(c"nothing")?);
+        let first = queue.submit(kernel.over(1))?;
+        queue.finish()?;
+        let then = rig.device.now()?;
+        for _ in 0..300 {
+            queue.submit(kernel.over(1))?.release()?;
+        }
+        queue.finish()?;
+        queue.release()?;
+        assert!(first.span()?.1 <= then + tick(rig.device)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn there_are_no_times_without_profiling() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let event = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
+        event.wait()?;
+        refused(event.span(), PI_ERROR_PROFILING_INFO_NOT_AVAILABLE);
+        Ok(())
+    });
+}

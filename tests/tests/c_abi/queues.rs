@@ -1,0 +1,304 @@
+//! Queues: their order, their properties, markers and barriers.
+
+use crate::prelude::*;
+
+#[test]
+fn an_in_order_queue_runs_commands_in_order() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, queue) = (stage.kernel(c"fold")?, stage.queue);
+        let mut blocks = [
+            stage.shared(&[1u32; 64])?,
+            stage.allocate(Usm::Device, 256)?,
+        ];
+        driver::pause();
+        for digit in 0..100 {
+            let launch = kernel.with(&[&blocks[0], &digit])?.over(64);
+            match digit % 3 {
+                0 => queue.submit(launch)?.release()?,
+                _ => queue.post(launch)?,
+            }
+            queue.post(Memcpy(blocks[1], blocks[0], 256))?;
+            queue.post(Memset(blocks[0], 0, 256))?;
+            blocks.reverse();
+        }
+        queue.flush()?;
+        driver::resume();
+        queue.finish()?;
+        assert_eq!(blocks[0].read::<u32>(64), [folded(1, 0..100); 64]);
+        Ok(())
+    });
+}
+
+#[test]
+fn wait_lists_order_commands_within_and_across_queues() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let queues = [stage.out_of_order()?, stage.out_of_order()?, stage.queue];
+        let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
+        let gate = stage.context.host_event()?;
+        let mut last = gate;
+        for digit in 0..60 {
+            let launch = kernel.with(&[&value, &digit])?.over(1);
+            last = queues[(digit * digit / 5) as usize % 3].submit_after(&[last], launch)?;
+        }
+        assert_eq!(value.read::<u32>(1), [1]);
+        gate.complete()?;
+        last.wait()?;
+        assert_eq!(value.read::<u32>(1), [folded(1, 0..60)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_long_wait_list_with_repeats_waits_for_each_event() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let gates: Vec<_> = (0..100)
+            .map(|_| stage.context.host_event())
+            .collect::<Result<_, _>>()?;
+        let marker = stage.queue.submit_after(&gates.repeat(2), Marker)?;
+        for gate in gates {
+            assert!(!marker.is_complete()?);
+            gate.complete()?;
+        }
+        Ok(marker.wait()?)
+    });
+}
+
+#[test]
+fn a_barrier_parts_all_earlier_work_from_all_later_work() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"fold")?);
+        let (values, gate) = (stage.shared(&[1u32; 12])?, stage.context.host_event()?);
+        for i in 0..12 {
+            let waits = if i == 5 { vec![gate] } else { vec![] };
+            queue.post_after(&waits, kernel.with(&[&values.plus(4 * i), &2])?.over(1))?;
+        }
+        queue.post(Barrier)?;
+        let mut later = Vec::new();
+        for i in (0..12).rev() {
+            later.push(queue.submit(kernel.with(&[&values.plus(4 * i), &3])?.over(1))?);
+        }
+        for event in &later {
+            assert!(!event.is_complete()?);
+        }
+        gate.complete()?;
+        Event::wait_all(&later)?;
+        assert_eq!(values.read::<u32>(12), [folded(1, [2, 3]); 12]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_barrier_with_a_wait_list_holds_later_work() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, gate) = (stage.out_of_order()?, stage.context.host_event()?);
+        let (kernel, block) = (stage.kernel(c"nothing")?, stage.allocate(Usm::Device, 64)?);
+        queue.post_after(&[gate], Barrier)?;
+        for _ in 0..10 {
+            assert!(!queue.submit(kernel.over(1))?.is_complete()?);
+            assert!(
+                !queue
+                    .submit(Memcpy(Ptr::zeroed(64), block, 64))?
+                    .is_complete()?
+            );
+        }
+        gate.complete()?;
+        Ok(queue.finish()?)
+    });
+}
+
+#[test]
+fn a_marker_covers_earlier_work_and_holds_no_later_work() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, gate) = (stage.out_of_order()?, stage.context.host_event()?);
+        let kernel = stage.kernel(c"nothing")?;
+        queue.post_after(&[gate], kernel.over(1))?;
+        let marker = queue.submit(Marker)?;
+        for _ in 0..20 {
+            queue.submit(kernel.over(1))?.wait()?;
+        }
+        assert!(!marker.is_complete()?);
+        gate.complete()?;
+        Ok(marker.wait()?)
+    });
+}
+
+#[test]
+fn commands_held_by_host_events_delay_no_independent_one() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
+        let copy = Memcpy(Ptr::zeroed(64), stage.allocate(Usm::Device, 64)?, 64);
+        let mut held = Vec::new();
+        // More of them than a queue has lists, each with a command that depends on it in turn.
+        for i in 0..40 {
+            let (gate, command) = (stage.context.host_event()?, [kernel.over(1), copy][i % 2]);
+            let first = queue.submit_after(&[gate], command)?;
+            held.push((gate, queue.submit_after(&[first], command)?));
+            queue.submit(kernel.over(1))?.wait()?;
+            queue.submit(copy)?.wait()?;
+        }
+        // Nor do they delay each other.
+        for (gate, last) in held.into_iter().rev() {
+            assert!(!last.is_complete()?);
+            gate.complete()?;
+            last.wait()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_command_held_by_way_of_another_queue_delays_no_independent_one() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
+        let gate = stage.context.host_event()?;
+        stage.queue.post_after(&[gate], kernel.over(1))?;
+        let behind_the_gate = stage.queue.submit(kernel.over(1))?;
+        let held = queue.submit_after(&[behind_the_gate], kernel.over(1))?;
+        for _ in 0..20 {
+            queue.submit(kernel.over(1))?.wait()?;
+        }
+        assert!(!held.is_complete()?);
+        Ok(gate.complete()?)
+    });
+}
+
+#[test]
+fn a_queue_is_empty_exactly_when_its_work_is_over() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        for queue in [stage.queue, stage.out_of_order()?] {
+            driver::pause();
+            assert!(queue.is_empty()?);
+            queue.finish()?;
+            queue.post(kernel.over(1))?;
+            assert!(!queue.is_empty()?);
+            driver::resume();
+            eventually("polling alone sees the end", || queue.is_empty().unwrap());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_queue_of_each_kind_reports_its_properties_and_runs_work() {
+    run(cpu(), |rig| {
+        let Stage {
+            context, device, ..
+        } = rig.stage()?;
+        let stage = Stage::on(context, device)?;
+        let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
+        kernel.with(&[&value, &4])?;
+        let all = [
+            0,
+            PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+            PI_QUEUE_FLAG_PROFILING_ENABLE,
+            PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS,
+            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW,
+            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH,
+            PI_EXT_QUEUE_FLAG_SUBMISSION_IMMEDIATE,
+            PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE,
+        ];
+        for flags in all {
+            let indexed = [PI_QUEUE_FLAGS, flags, PI_QUEUE_COMPUTE_INDEX, 0];
+            for queue in [
+                context.plain_queue(device, flags)?,
+                context.queue_with(device, &indexed)?,
+            ] {
+                assert_eq!(queue.info(PI_QUEUE_INFO_CONTEXT).get::<Context>()?, context);
+                assert_eq!(queue.info(PI_QUEUE_INFO_DEVICE).get::<Device>()?, device);
+                assert_eq!(queue.info(PI_QUEUE_INFO_PROPERTIES).get::<u64>()?, flags);
+                queue.run(kernel.over(1))?;
+            }
+        }
+        assert_eq!(value.read::<u32>(1), [folded(1, [4; 16])]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_queue_may_choose_its_own_way_of_submitting() {
+    run(null(), |rig| {
+        let context = rig.stage()?.context;
+        for (flag, kind) in [
+            (PI_EXT_QUEUE_FLAG_SUBMISSION_IMMEDIATE, Kind::List),
+            (PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE, Kind::Queue),
+        ] {
+            assert_eq!(context.queue(rig.device, flag)?.native()?.0, kind);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn immediate_and_regular_queues_wait_for_each_other() {
+    run(cpu().and_without("counter-events"), |rig| {
+        let stage = rig.stage()?;
+        let regular =
+            (stage.context).queue(rig.device, PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE)?;
+        let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
+        driver::pause();
+        let mut last = stage.queue.submit(Marker)?;
+        for digit in 0..20 {
+            let launch = kernel.with(&[&value, &digit])?.over(1);
+            let next = [stage.queue, regular][digit as usize % 2].submit_after(&[last], launch)?;
+            std::mem::replace(&mut last, next).release()?;
+        }
+        driver::resume();
+        last.wait()?;
+        assert_eq!(value.read::<u32>(1), [folded(1, 0..20)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_list_is_not_reused_for_another_priority() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        for flags in [
+            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW,
+            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH,
+        ] {
+            let mut journal = Journal::start();
+            let queue = stage.context.queue(rig.device, flags)?;
+            queue.run(kernel.over(1))?;
+            queue.release()?;
+            assert_eq!(journal.count("zeCommandListCreateImmediate"), 1);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_new_in_order_queue_never_inherits_an_out_of_order_list() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        let unordered = pi::NativeQueue(Kind::List, stage.native()?.immediate_list(false));
+        let imported =
+            (stage.context).import_queue(unordered, rig.device, Ownership::Transferred)?;
+        for queue in [stage.out_of_order()?, imported] {
+            (0..8).try_for_each(|_| queue.post(kernel.over(1)))?;
+            queue.finish()?;
+            queue.release()?;
+        }
+        for _ in 0..10 {
+            let (queue, gate) = (stage.in_order()?, stage.context.host_event()?);
+            queue.post_after(&[gate], kernel.over(1))?;
+            let second = queue.submit(kernel.over(1))?;
+            stage.queue.run(kernel.over(1))?;
+            assert!(!second.is_complete()?);
+            gate.complete()?;
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,285 @@
+//! Contexts over several devices, sub-devices and peer access.
+
+use crate::prelude::*;
+use crate::programs::runs_ramp;
+
+const BY_DOMAIN: isize = PI_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
+const NEXT_DOMAIN: [isize; 2] = [
+    BY_DOMAIN,
+    PI_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE as isize,
+];
+
+/// One context, a stage on each of its first two devices, and a program built for both.
+fn pair(devices: &[Device], source: &Source) -> Outcome<([Stage; 2], Program)> {
+    let context = Context::new(devices)?;
+    let program = context.program(source.spirv())?;
+    program.build(devices, c"")?;
+    Ok((
+        [
+            Stage::on(context, devices[0])?,
+            Stage::on(context, devices[1])?,
+        ],
+        program,
+    ))
+}
+
+fn with_and_without_peers() -> Vec<Setup> {
+    let mut all = cpu().devices(2).and_without("peer-access");
+    all.push(cpu().devices(2).withhold("peer-access").regular_lists());
+    all
+}
+
+#[test]
+fn two_unlike_devices_each_run_the_same_kernel() {
+    run(cpu().devices(2), |rig| {
+        let (stages, program) = pair(&rig.devices, &BASIC)?;
+        let kernel = program.kernel(c"ramp")?;
+        let limit = |i: usize| {
+            Query::Group(kernel, rig.devices[i], PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE)
+                .get::<usize>()
+        };
+        assert!(limit(1)? < limit(0)?);
+
+        // What one device was sent, and the group size that suited it, say nothing of the other.
+        let count = 4 * limit(0)?;
+        let out = stages[0].allocate(Usm::Host, 4 * count)?;
+        for (turn, first) in [(0, 1), (1, 1), (1, 2), (0, 2)] {
+            out.write(&vec![0u32; count]);
+            stages[turn]
+                .queue
+                .run(kernel.with(&[&out, &3, &first])?.over(count))?;
+            assert!(
+                out.read::<u32>(count) == ramp(count, 3, first),
+                "device {turn}"
+            );
+        }
+        let widest = Launch(kernel, Grid::new(&[count]).groups_of(&[limit(0)?]));
+        stages[0].queue.run(widest)?;
+        refused(
+            stages[1].queue.run(widest),
+            PI_ERROR_INVALID_WORK_GROUP_SIZE,
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn each_device_has_a_binary_of_its_own() {
+    run(cpu().devices(2), |rig| {
+        let (stages, program) = pair(&rig.devices, &BASIC)?;
+        let binaries = program.binaries()?;
+        assert_eq!(binaries.len(), 2);
+        for (stage, binary) in stages.iter().zip(binaries) {
+            let program = stage.context.program_from_binary(stage.device, &binary)?;
+            program.build(&[stage.device], c"")?;
+            runs_ramp(stage, program)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_follows_its_work_from_device_to_device() {
+    run(with_and_without_peers(), |rig| {
+        let (stages, program) = pair(&rig.devices, &BASIC)?;
+        let buffer = stages[0].buffer(&[1u32; 512])?;
+        let (kernel, upper) = (program.kernel(c"fold")?, buffer.sub_buffer(1024, 1024)?);
+        let gate = stages[0].context.host_event()?;
+        let mut last = gate;
+        for digit in 0..9 {
+            let (target, count) = if digit % 3 == 2 {
+                (upper, 256)
+            } else {
+                (buffer, 512)
+            };
+            let launch = kernel.with(&[&target, &digit])?.over(count);
+            last = stages[digit as usize % 2]
+                .queue
+                .submit_after(&[last], launch)?;
+        }
+        // A write to one part must not lose the rest.
+        last = (stages[1].queue).submit_after(&[last], Fill(buffer.at(0), &[0], 4))?;
+        gate.complete()?;
+        last.wait()?;
+
+        let mut expected = [[folded(1, [0, 1, 3, 4, 6, 7]); 256], [folded(1, 0..9); 256]].concat();
+        expected[0] = 0;
+        for stage in stages {
+            assert_eq!(stage.contents::<u32>(buffer, 512)?, expected);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_that_is_only_read_is_not_moved_again_and_a_write_ends_that() {
+    run(with_and_without_peers(), |rig| {
+        let (stages, program) = pair(&rig.devices, &BASIC)?;
+        let (input, out) = (
+            stages[0].buffer(&[2u32; 8])?,
+            stages[0].allocate(Usm::Host, 32)?,
+        );
+        let kernel = program.kernel(c"add")?.with(&[&out])?;
+        kernel.set_buffer(1, input, PI_ACCESS_READ_ONLY)?;
+        kernel.set_buffer(2, input, PI_ACCESS_READ_ONLY)?;
+        let both_give = |sum: u32| {
+            stages.iter().try_for_each(|stage| {
+                stage.queue.run(kernel.over(8))?;
+                assert_eq!(out.read::<u32>(8), [sum; 8]);
+                Outcome::Ok(())
+            })
+        };
+        both_give(4)?;
+        let mut journal = Journal::start();
+        both_give(4)?;
+        assert_eq!(journal.count("zeCommandListAppendMemoryCopy"), 0);
+        stages[1]
+            .queue
+            .run(Write(input.at(0), Ptr::to(&[5u32; 8]), 32))?;
+        both_give(10)
+    });
+}
+
+#[test]
+fn an_image_follows_its_work_from_device_to_device() {
+    run(with_and_without_peers(), |rig| {
+        let (stages, program) = pair(&rig.devices, &IMAGES)?;
+        let image = stages[0]
+            .context
+            .image(ImageShape::rgba8(&[2, 2]), Ptr::to(&[1u32; 4]))?;
+        let paint = program.kernel(c"paint")?.with(&[&image])?;
+        stages[1].queue.run(Launch(paint, Grid::new(&[2, 1])))?;
+        let seen = crate::images::texels(&stages[0], image, [2, 2, 1])?;
+        assert_eq!(seen, [0x0907_0000, 0x0907_0001, 1, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn device_memory_is_copied_between_devices() {
+    run(with_and_without_peers(), |rig| {
+        let (stages, _) = pair(&rig.devices, &BASIC)?;
+        for queue in [stages[0].queue, stages[1].queue] {
+            let (from, to) = (
+                stages[0].allocate(Usm::Device, 500)?,
+                stages[1].allocate(Usm::Device, 500)?,
+            );
+            stages[0]
+                .queue
+                .run(Memcpy(from, Ptr::to(&noise(500)), 500))?;
+            queue.run(Memcpy(to, from, 500))?;
+            assert_eq!(stages[1].fetch::<u8>(to, 500)?, noise(500));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
+    run(cpu().devices(2), |rig| {
+        const RESIDENT: &str = "zeContextMakeMemoryResident";
+        let ([user, owner], program) = pair(&rig.devices, &BASIC)?;
+        assert_eq!(
+            Query::Peer(user.device, owner.device, PI_PEER_ACCESS_SUPPORTED).get::<i32>()?,
+            1
+        );
+        let mut journal = Journal::start();
+        let early = owner.allocate(Usm::Device, 32)?;
+        assert_eq!(journal.count(RESIDENT), 0);
+
+        user.device.enable_peer(owner.device)?;
+        assert_eq!(journal.count(RESIDENT), 1);
+        let late = owner.allocate(Usm::Device, 65 << 20)?;
+        user.allocate(Usm::Device, 65 << 20)?;
+        assert_eq!(journal.count(RESIDENT), 2, "access goes one way");
+        for block in [early, late] {
+            user.queue
+                .run(program.kernel(c"ramp")?.with(&[&block, &1, &6])?.over(8))?;
+            assert_eq!(owner.fetch::<u32>(block, 8)?, ramp(8, 1, 6));
+        }
+
+        user.device.disable_peer(owner.device)?;
+        owner.allocate(Usm::Device, 65 << 20)?;
+        assert_eq!(journal.count(RESIDENT), 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn peer_access_that_the_driver_lacks_is_neither_reported_nor_enabled() {
+    run(null().devices(2).withhold("peer-access"), |rig| {
+        for key in [PI_PEER_ACCESS_SUPPORTED, PI_PEER_ATOMICS_SUPPORTED] {
+            assert_eq!(
+                Query::Peer(rig.device, rig.devices[1], key).get::<i32>()?,
+                0
+            );
+        }
+        assert!(rig.device.enable_peer(rig.devices[1]).is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_device_is_partitioned_into_its_sub_devices() {
+    run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
+        let root = rig.device;
+        assert_eq!(
+            root.info(PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
+                .get::<u32>()?,
+            2
+        );
+        assert!(
+            root.info(PI_DEVICE_INFO_PARTITION_PROPERTIES)
+                .list::<isize>()?
+                .contains(&BY_DOMAIN)
+        );
+        assert_eq!(root.info(PI_DEVICE_INFO_PARENT_DEVICE).get::<usize>()?, 0);
+        let parts = root.partition(&NEXT_DOMAIN)?;
+        assert_eq!(parts.len(), 2);
+        for part in &parts {
+            assert_eq!(
+                part.info(PI_DEVICE_INFO_PARENT_DEVICE).get::<Device>()?,
+                root
+            );
+            assert_eq!(
+                part.info(PI_DEVICE_INFO_PARTITION_TYPE).list::<isize>()?[0],
+                BY_DOMAIN
+            );
+            assert_eq!(Device::import(part.native()?, None)?, *part);
+        }
+
+        let (stages, program) = pair(&parts, &BASIC)?;
+        stages
+            .iter()
+            .try_for_each(|stage| runs_ramp(stage, program))
+    });
+}
+
+#[test]
+fn a_sub_device_works_in_the_context_and_with_the_program_of_its_root() {
+    run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
+        let root = rig.stage()?;
+        let (kernel, buffer) = (root.kernel(c"fold")?, root.buffer(&[1u32; 4])?);
+        for (digit, part) in (1..).zip(rig.device.partition(&NEXT_DOMAIN)?) {
+            root.context
+                .queue(part, 0)?
+                .run(kernel.with(&[&buffer, &digit])?.over(4))?;
+        }
+        assert_eq!(root.contents::<u32>(buffer, 4)?, [folded(1, [1, 2]); 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_device_without_parts_cannot_be_partitioned() {
+    run(null(), |rig| {
+        assert_eq!(
+            rig.device
+                .info(PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
+                .get::<u32>()?,
+            0
+        );
+        assert_eq!(rig.device.partition(&NEXT_DOMAIN).unwrap_or_default(), []);
+        Ok(())
+    });
+}

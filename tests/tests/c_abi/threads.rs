@@ -1,0 +1,209 @@
+//! Any thread may call anything, and no lock is held across a wait or a callback.
+
+use std::sync::{Barrier as Rendezvous, mpsc};
+use std::thread;
+
+use crate::prelude::*;
+
+/// Runs `work` on `count` threads that start together.
+fn together(count: u32, work: impl Fn(u32) -> Outcome + Sync) -> Outcome {
+    let (start, work) = (&Rendezvous::new(count as usize), &work);
+    thread::scope(|scope| {
+        let spawn = |index| {
+            scope.spawn(move || {
+                start.wait();
+                work(index)
+            })
+        };
+        let threads: Vec<_> = (0..count).map(spawn).collect();
+        threads.into_iter().try_for_each(|it| it.join().unwrap())
+    })
+}
+
+#[test]
+fn a_thread_that_waits_stops_no_other_from_submitting_or_asking() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, buffer) = (stage.kernel(c"ramp")?, stage.context.buffer(64)?);
+        kernel.with(&[&buffer, &1, &0])?;
+        for queue in [stage.queue, stage.out_of_order()?] {
+            driver::pause();
+            let first = queue.submit(kernel.over(4))?;
+            let waiters = [
+                blocked(move || queue.finish()),
+                blocked(move || first.wait()),
+                blocked(move || queue.run(Read(Ptr::zeroed(64), buffer.at(0), 64))),
+                blocked(move || queue.map(buffer.at(0), 64, PI_MAP_READ).map(drop)),
+            ];
+
+            for _ in 0..100 {
+                queue.submit_after(&[first], kernel.over(4))?.release()?;
+            }
+            queue.flush()?;
+            assert!(!queue.is_empty()? && !first.is_complete()?);
+            stage.context.free(stage.allocate(Usm::Device, 64)?)?;
+            stage.in_order()?.release()?;
+            assert!(waiters.iter().all(|waiter| !waiter.is_finished()));
+
+            driver::resume();
+            for waiter in waiters {
+                waiter.join().unwrap()?;
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_on_an_event_does_not_wait_for_later_work() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        for queue in [stage.queue, stage.out_of_order()?] {
+            let gate = stage.context.host_event()?;
+            driver::pause();
+            let first = queue.submit(kernel.over(1))?;
+            let later = queue.submit_after(&[gate], kernel.over(1))?;
+            driver::resume();
+            first.wait()?;
+            assert!(!later.is_complete()?);
+            gate.complete()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_finish_does_not_let_go_of_work_submitted_while_it_waited() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.queue, stage.kernel(c"nothing")?);
+        let gate = stage.context.host_event()?;
+        driver::pause();
+        let first = queue.submit(kernel.over(1))?;
+        let finisher = blocked(move || queue.finish());
+        let later = queue.submit_after(&[gate], kernel.over(1))?;
+        kernel.release()?;
+
+        driver::resume();
+        first.wait()?;
+        eventually("a finish covers only what came before it", || {
+            finisher.is_finished()
+        });
+        assert!(!later.is_complete()?);
+        assert_eq!(driver::live(Kind::Kernel), 1);
+        gate.complete()?;
+        Ok(finisher.join().unwrap()?)
+    });
+}
+
+#[test]
+fn threads_share_an_in_order_queue_without_losing_a_launch() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (program, value) = (stage.build(&BASIC)?, stage.shared(&[1u32; 8])?);
+        together(8, |index| {
+            let kernel = program.kernel(c"fold")?.with(&[&value, &7])?;
+            for launch in 0..100 {
+                match (launch + index) % 10 {
+                    0 => stage.queue.run(kernel.over(8))?,
+                    1 => stage.queue.submit(kernel.over(8))?.wait()?,
+                    _ => stage.queue.post(kernel.over(8))?,
+                }
+            }
+            Ok(kernel.release()?)
+        })?;
+        stage.queue.finish()?;
+        assert_eq!(value.read::<u32>(8), [folded(1, [7; 800]); 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn threads_launch_one_kernel_on_their_own_queues_with_their_own_sizes() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        let mut journal = Journal::start();
+        // The driver reports two threads inside one kernel or list.
+        together(8, |index| {
+            let queue = stage.in_order()?;
+            let grid = Grid::new(&[256]).groups_of(&[1 << (index % 4)]);
+            (0..500).try_for_each(|_| queue.post(Launch(kernel, grid)))?;
+            Ok(queue.finish()?)
+        })?;
+        assert_eq!(journal.count("zeCommandListAppendLaunchKernel"), 4000);
+        Ok(())
+    });
+}
+
+#[test]
+fn queues_events_and_blocks_come_and_go_on_many_threads() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (program, shared) = (stage.build(&BASIC)?, stage.out_of_order()?);
+        together(6, |_| {
+            for round in 0..300 {
+                let (queue, block) = (stage.in_order()?, stage.allocate(Usm::Device, 512)?);
+                let kernel = program.kernel(c"fold")?.with(&[&block, &round])?;
+                let first = queue.submit(kernel.over(4))?;
+                let second = shared.submit_after(&[first], kernel.over(4))?;
+                stage.context.free(block)?;
+                queue.release()?;
+                kernel.release()?;
+                first.release()?;
+                if round % 7 == 0 {
+                    second.wait()?;
+                }
+                second.release()?;
+            }
+            Ok(())
+        })?;
+        shared.finish()?;
+        eventually("every kernel goes", || driver::live(Kind::Kernel) == 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_callback_may_call_back_in() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.queue, stage.kernel(c"nothing")?);
+        let (sender, receiver) = mpsc::channel();
+        driver::pause();
+        let launch = queue.submit(kernel.over(1))?;
+        launch.on_completion(move |event, _| {
+            let reenter = || {
+                event.wait()?;
+                queue.submit_after(&[event], kernel.over(1))?.release()?;
+                stage.context.free(stage.allocate(Usm::Host, 64)?)?;
+                queue.finish()?;
+                event.is_complete()
+            };
+            sender.send(reenter()).unwrap();
+        })?;
+        driver::resume();
+        launch.wait()?;
+        assert_eq!(receiver.try_recv(), Ok(Ok(true)));
+        Ok(())
+    });
+}
+
+#[test]
+fn each_thread_has_its_own_last_error() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let lost = level_zero_sys::ZE_RESULT_ERROR_INVALID_ARGUMENT;
+        driver::fail_next("zeSamplerCreate", lost);
+        assert!(stage.context.edge_sampler().is_err());
+        let elsewhere = thread::spawn(move || {
+            let before = pi::last_error();
+            refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+            before
+        });
+        assert_eq!(elsewhere.join().unwrap(), "");
+        assert!(pi::last_error().contains("zeSamplerCreate"));
+        Ok(())
+    });
+}

@@ -1,0 +1,259 @@
+//! Unified shared memory.
+
+use itertools::iproduct;
+
+use crate::prelude::*;
+
+#[test]
+fn each_kind_is_copied_to_each_kind() {
+    run(cpu().and_without("copy-engine"), |rig| {
+        let stage = rig.stage()?;
+        let (data, queues) = (noise(1000), [stage.queue, stage.out_of_order()?]);
+        for (first, second, queue) in iproduct!(Usm::ALL, Usm::ALL, queues) {
+            let (from, to) = (stage.allocate(first, 1000)?, stage.allocate(second, 1003)?);
+            queue.run(Memset(to, 0xEE, 1003))?;
+            queue.run(Memcpy(from, Ptr::to(&data), 1000))?;
+            queue.submit(Memcpy(to.plus(1), from, 1000))?.wait()?;
+            let expected = [&[0xEE][..], &data, &[0xEE; 2]].concat();
+            assert_eq!(
+                stage.fetch::<u8>(to, 1003)?,
+                expected,
+                "{first:?} to {second:?}"
+            );
+            stage.context.free(from)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_block_is_described_from_any_address_inside_it() {
+    run([null(), null().unpooled()].map(|it| it.devices(2)), |rig| {
+        let (context, device) = (rig.stage()?.context, rig.devices[1]);
+        let kinds = [PI_MEM_TYPE_HOST, PI_MEM_TYPE_DEVICE, PI_MEM_TYPE_SHARED];
+        for (kind, reported) in Usm::ALL.into_iter().zip(kinds) {
+            // The second block of a pool is not where the driver's allocation starts.
+            context.allocate(kind, device, 100, 0)?;
+            let block = context.allocate(kind, device, 100, 0)?;
+            let about = |key| Query::Usm(context, block.plus(99), key);
+            assert_eq!(about(PI_MEM_ALLOC_TYPE).get::<u32>()?, reported.0);
+            assert_eq!(
+                about(PI_MEM_ALLOC_BASE_PTR).get::<usize>()?,
+                block.address()
+            );
+            assert!((100..=4096).contains(&about(PI_MEM_ALLOC_SIZE).get::<usize>()?));
+            if kind != Usm::Host {
+                assert_eq!(about(PI_MEM_ALLOC_DEVICE).get::<Device>()?, device);
+            }
+        }
+        let plain = Query::Usm(context, Ptr::zeroed(8), PI_MEM_ALLOC_TYPE);
+        assert_eq!(plain.get::<u32>()?, PI_MEM_TYPE_UNKNOWN.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn blocks_are_aligned_and_never_overlap() {
+    run(null(), |rig| {
+        let context = rig.stage()?.context;
+        let mut blocks = Vec::new();
+        let sizes = [1, 63, 64, 65, 1000, 4097, 70_000, 3 << 20];
+        for (kind, size, align) in iproduct!(Usm::ALL, sizes, [0, 8, 256, 4096, 65536]) {
+            context.free(context.allocate(kind, rig.device, size, 0)?)?;
+            let start = context.allocate(kind, rig.device, size, align)?.address();
+            assert_eq!(
+                start % align.max(16) as usize,
+                0,
+                "{kind:?}, {size}, {align}"
+            );
+            blocks.push([start, start + size]);
+        }
+        blocks.sort();
+        assert!(blocks.as_flattened().is_sorted());
+        refused(
+            context.allocate(Usm::Host, rig.device, 8, 24),
+            PI_ERROR_INVALID_VALUE,
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn small_blocks_of_each_kind_are_pooled_until_the_context_goes() {
+    run(null(), |rig| {
+        let context = Context::new(&rig.devices)?;
+        let mut journal = Journal::start();
+        for (kind, _) in iproduct!(Usm::ALL, 0..1000) {
+            context.free(context.allocate(kind, rig.device, 200, 0)?)?;
+        }
+        assert_eq!(journal.count("zeMemAlloc"), 3);
+        context.release()?;
+        assert_eq!(driver::live(Kind::Memory), 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_pool_keeps_a_bounded_amount_of_idle_memory() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let blocks = (0..64).map(|_| stage.allocate(Usm::Device, 32 << 20));
+        for block in blocks.collect::<Result<Vec<_>, _>>()? {
+            stage.context.free(block)?;
+        }
+        assert!(
+            driver::live(Kind::Memory) <= 32,
+            "{}",
+            driver::live(Kind::Memory)
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wrong_free_is_refused() {
+    run([null(), null().unpooled()], |rig| {
+        let stage = rig.stage()?;
+        let (block, neighbour) = (stage.allocate(Usm::Device, 64)?, stage.shared(&[1u8; 64])?);
+        stage.context.free(block)?;
+        for wrong in [block, neighbour.plus(8), Ptr::zeroed(8)] {
+            assert!(stage.context.free(wrong).is_err(), "{wrong:x?}");
+        }
+        // A block that was freed twice would be handed out twice.
+        assert_ne!(
+            stage.allocate(Usm::Device, 64)?,
+            stage.allocate(Usm::Device, 64)?
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn an_allocation_over_4_gb_works_with_no_variable_set() {
+    run(cpu(), |rig| {
+        const SIZE: usize = (4 << 30) + 4096;
+        let stage = rig.stage()?;
+        let end = stage.allocate(Usm::Device, SIZE)?.plus(SIZE - 64);
+        stage
+            .queue
+            .post(stage.kernel(c"ramp")?.with(&[&end, &1, &7])?.over(16))?;
+        assert_eq!(stage.fetch::<u32>(end, 16)?, ramp(16, 1, 7));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_allocation_that_the_driver_cannot_make_is_an_error() {
+    run(null().withhold("relaxed-limits"), |rig| {
+        let stage = rig.stage()?;
+        let limit: usize = rig.device.info(PI_DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
+        for (kind, size) in iproduct!(Usm::ALL, [limit + 1, usize::MAX]) {
+            assert!(stage.allocate(kind, size).is_err(), "{kind:?}, {size}");
+        }
+        stage.allocate(Usm::Device, 64)?;
+        Ok(())
+    });
+}
+
+#[test]
+fn pitched_copies_and_fills_leave_the_padding_alone() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let supported = PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT;
+        assert!(stage.context.info(supported).flag()?);
+        let source = noise(17 * 5);
+        let from = Pitched(stage.shared(&source)?, 17);
+        for queue in [stage.queue, stage.out_of_order()?] {
+            let to = Pitched(stage.allocate(Usm::Device, 20 * 5)?, 20);
+            let check = |command, byte: &dyn Fn(usize, usize) -> u8| -> Outcome {
+                queue.run(Memset(to.0, 0xEE, 100))?;
+                queue.submit(command)?.wait()?;
+                let cell = |(y, x)| if x < 12 && y < 4 { byte(x, y) } else { 0xEE };
+                let expected: Vec<_> = iproduct!(0..5, 0..20).map(cell).collect();
+                assert_eq!(stage.fetch::<u8>(to.0, 100)?, expected, "{command:?}");
+                Ok(())
+            };
+            check(Memcpy2d(to, from, [12, 4]), &|x, y| source[17 * y + x])?;
+            check(Memset2d(to, 5, [12, 4]), &|_, _| 5)?;
+            check(Fill2d(to, &[1, 2, 3, 4], [12, 4]), &|x, _| x as u8 % 4 + 1)?;
+            check(Fill2d(to, &[1, 2, 3], [12, 4]), &|x, _| x as u8 % 3 + 1)?;
+            refused(queue.post(Memset2d(to, 0, [21, 2])), PI_ERROR_INVALID_VALUE);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn prefetch_and_advice_reach_the_driver_and_keep_their_place_in_line() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (block, gate) = (stage.shared(&noise(4096))?, stage.context.host_event()?);
+        let mut journal = Journal::start();
+        let prefetch = stage.queue.submit_after(&[gate], Prefetch(block, 4096))?;
+        let advice =
+            stage
+                .queue
+                .submit(Advise(block, 4096, PI_MEM_ADVICE_CUDA_SET_READ_MOSTLY.0))?;
+        assert!(!prefetch.is_complete()? && !advice.is_complete()?);
+        gate.complete()?;
+        Event::wait_all(&[prefetch, advice])?;
+        stage
+            .queue
+            .run(Advise(block, 4096, PI_MEM_ADVICE_RESET.0))?;
+
+        assert_eq!(journal.count("zeCommandListAppendMemoryPrefetch"), 1);
+        assert!(journal.count("zeCommandListAppendMemAdvise") > 0);
+        assert_eq!(block.read::<u8>(4096), noise(4096));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_command_of_no_bytes_still_waits_and_completes() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let block = stage.shared(&[0u8; 8])?;
+        for command in [Memcpy(block, block.plus(4), 0), Memset(block, 1, 0)] {
+            let gate = stage.context.host_event()?;
+            let event = stage.queue.submit_after(&[gate], command)?;
+            assert!(!event.is_complete()?);
+            gate.complete()?;
+            event.wait()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn imported_host_memory_is_copied_like_any_other() {
+    run(cpu().and_without("host-import"), |rig| {
+        let stage = rig.stage()?;
+        let (host, device) = (Ptr::zeroed(8192), stage.allocate(Usm::Device, 8192)?);
+        host.write(&noise(8192));
+        let mut journal = Journal::start();
+        stage.context.import_host(host, 8192)?;
+        stage.queue.run(Memcpy(device, host, 8192))?;
+        stage.context.release_host(host)?;
+        assert_eq!(stage.fetch::<u8>(device, 8192)?, noise(8192));
+
+        let offered = usize::from(!rig.setup.withholds("host-import"));
+        assert_eq!(journal.count("zexDriverImportExternalPointer"), offered);
+        assert_eq!(journal.count("zexDriverReleaseImportedPointer"), offered);
+        Ok(())
+    });
+}
+
+#[test]
+fn memset_sets_exactly_its_range_in_each_kind() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        for (kind, queue) in iproduct!(Usm::ALL, [stage.queue, stage.out_of_order()?]) {
+            let block = stage.allocate(kind, 16)?;
+            queue.run(Memset(block, 1, 16))?;
+            queue.run(Memset(block.plus(3), 0xFE, 5))?;
+            let expected = [&[1; 3][..], &[0xFE; 5], &[1; 8]].concat();
+            assert_eq!(stage.fetch::<u8>(block, 16)?, expected);
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,150 @@
+//! The variables that users of Level Zero backends already set, and the log.
+
+use crate::prelude::*;
+
+/// `setup` with one variable set, under each of its two prefixes.
+macro_rules! under_both_prefixes {
+    ($setup:expr, $name:literal, $value:expr) => {
+        [
+            concat!("UR_L0_", $name),
+            concat!("SYCL_PI_LEVEL_ZERO_", $name),
+        ]
+        .map(|name| $setup.set(name, $value))
+    };
+}
+
+fn launch_and_check(rig: &Rig) -> Outcome {
+    let stage = rig.stage()?;
+    let out = stage.shared(&[0u32; 8])?;
+    let kernel = stage.kernel(c"ramp")?.with(&[&out, &2, &1])?;
+    stage.queue.submit(kernel.over(8))?.wait()?;
+    assert_eq!(out.read::<u32>(8), ramp(8, 2, 1));
+    Ok(())
+}
+
+#[test]
+fn immediate_lists_can_be_turned_off() {
+    run(
+        under_both_prefixes!(cpu(), "USE_IMMEDIATE_COMMANDLISTS", 0),
+        |rig| {
+            let mut journal = Journal::start();
+            launch_and_check(rig)?;
+            assert!(journal.count("zeCommandQueueExecuteCommandLists") > 0);
+            assert_eq!(journal.count("zeCommandListCreateImmediate"), 0);
+            assert_eq!(rig.stage()?.queue.native()?.0, Kind::Queue);
+            Ok(())
+        },
+    );
+}
+
+/// Whether a small copy in order, a large one in order and a small one out of order each went
+/// to another queue group than the kernels do.
+fn copies_on_the_copy_engine(rig: &Rig) -> Outcome<[bool; 3]> {
+    const LARGE: usize = 32 << 20;
+    let stage = rig.stage()?;
+    let kernel = stage.kernel(c"fold")?;
+    let (device, host) = (
+        stage.allocate(Usm::Device, LARGE)?,
+        stage.allocate(Usm::Host, LARGE)?,
+    );
+    let mut journal = Journal::start();
+    let mut elsewhere = |queue: Queue, bytes: usize| -> Outcome<bool> {
+        let last = bytes - 4;
+        host.plus(last).write(&[1u32]);
+        journal.clear();
+        queue.post(Memcpy(device, host, bytes))?;
+        queue.post(Barrier)?;
+        queue.post(kernel.with(&[&device.plus(last), &5])?.over(1))?;
+        queue.post(Barrier)?;
+        queue.run(Memcpy(host, device, bytes))?;
+        assert_eq!(host.plus(last).read::<u32>(1), [folded(1, [5])]);
+        let [copy, launch] = ["MemoryCopy", "LaunchKernel"]
+            .map(|name| ze::ordinal(journal.handles(&format!("zeCommandListAppend{name}"))[0]));
+        Ok(copy != launch)
+    };
+    Ok([
+        elsewhere(stage.queue, 64)?,
+        elsewhere(stage.queue, LARGE)?,
+        elsewhere(stage.out_of_order()?, 64)?,
+    ])
+}
+
+#[test]
+fn the_copy_engine_takes_large_and_out_of_order_copies() {
+    run(cpu().on_each_path(), |rig| {
+        assert_eq!(copies_on_the_copy_engine(rig)?, [false, true, true]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_copy_engine_can_be_turned_off_or_be_absent() {
+    let [first, second] = under_both_prefixes!(cpu(), "USE_COPY_ENGINE", 0);
+    run([first, second, cpu().withhold("copy-engine")], |rig| {
+        assert_eq!(copies_on_the_copy_engine(rig)?, [false; 3]);
+        Ok(())
+    });
+}
+
+#[test]
+fn leaks_debug_lists_live_handles_by_kind_at_teardown() {
+    let reports = run(under_both_prefixes!(null(), "LEAKS_DEBUG", 1), |rig| {
+        let stage = rig.stage()?;
+        for _ in 0..3 {
+            stage.context.edge_sampler()?.abandon();
+        }
+        stage.kernel(c"nothing")?.release()?;
+        rig.tear_down()?;
+        exit_now()
+    });
+    for Report { stderr, .. } in reports {
+        let says = |kind: &str, count: char| {
+            let mut lines = stderr.lines().map(str::to_lowercase);
+            lines.any(|line| line.contains(kind) && line.contains(count))
+        };
+        assert!(says("sampler", '3') && !says("kernel", '1'), "{stderr}");
+    }
+}
+
+#[test]
+fn debug_variables_log_calls_to_stderr() {
+    let [first, second] = under_both_prefixes!(cpu(), "DEBUG", 1);
+    for report in run([first, second, cpu().set("ZE_DEBUG", 1)], launch_and_check) {
+        assert!(
+            report.stderr.contains("zeCommandListAppendLaunchKernel"),
+            "{}",
+            report.stderr
+        );
+    }
+}
+
+#[test]
+fn the_trace_shows_a_launch_and_the_destroy_order() {
+    let reports = run(cpu().set("ZEPI_LOG", "trace"), launch_and_check);
+    let log = &reports[0].stderr;
+    let place = |name| {
+        log.find(name)
+            .unwrap_or_else(|| panic!("no {name} in:\n{log}"))
+    };
+    let order = [
+        "zeModuleBuildLogDestroy",
+        "piEnqueueKernelLaunch",
+        "zeKernelDestroy",
+        "zeModuleDestroy",
+        "zeContextDestroy",
+    ];
+    assert!(order.map(place).is_sorted(), "{log}");
+    assert!(
+        log.contains("PI_SUCCESS") && log.contains("ZE_RESULT_SUCCESS"),
+        "{log}"
+    );
+}
+
+#[test]
+fn with_no_variable_set_nothing_is_printed() {
+    let reports = run(cpu(), |rig| {
+        refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+        launch_and_check(rig)
+    });
+    assert_eq!(reports[0].stderr, "");
+}

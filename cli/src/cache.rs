@@ -1,0 +1,29 @@
+//! Where downloaded tools are kept. `cargo xtask` fills the cache, and compiles this file too.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+/// The DPC++ release that zepi is tested with.
+pub const DPCPP_VERSION: &str = "2024.2.1";
+
+/// The path in a variable. An empty variable counts as unset.
+pub fn path_in(variable: &str) -> Option<PathBuf> {
+    path::absolute(env::var_os(variable)?).ok()
+}
+
+/// `ZEPI_CACHE`, or else `zepi` in the user's cache folder.
+pub fn root() -> Option<PathBuf> {
+    path_in("ZEPI_CACHE")
+        .or_else(|| Some(path_in("XDG_CACHE_HOME")?.join("zepi")))
+        .or_else(|| Some(path_in("HOME")?.join(".cache/zepi")))
+}
+
+/// The conda environment with DPC++, its OpenCL runtime and the Level Zero loader.
+pub fn toolchain(root: &Path) -> PathBuf {
+    root.join(format!("dpcpp-{DPCPP_VERSION}"))
+}
+
+/// The file whose presence says that `entry` was set up to the end.
+pub fn ready_mark(entry: &Path) -> PathBuf {
+    entry.join(".zepi-ready")
+}

@@ -1,0 +1,92 @@
+//! Tries a set-up out before the program depends on it.
+//!
+//! The dynamic linker skips an auditing library that it cannot load, and the SYCL runtime skips a
+//! plugin or a driver that it cannot load, both without a word. So zepi starts itself in the
+//! environment that the program will get, and does there what the runtime would do.
+
+use std::env;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use libloading::Library;
+use zepi_loader::Loader;
+
+use crate::cache::path_in;
+use crate::environment::Environment;
+
+/// The probe's exit status when the plugin is in place but Level Zero has no device.
+const NO_DEVICE: u8 = 3;
+
+/// What Level Zero shows in a set-up.
+pub enum Devices {
+    Present,
+    /// With the reason, in the words of the loader and the driver.
+    Absent(String),
+}
+
+/// Runs the probe in `environment`. Fails if the plugin cannot be put in place.
+pub fn ask(environment: &Environment) -> Result<Devices> {
+    let mut probe = Command::new(env::current_exe()?);
+    environment.apply(&mut probe);
+    let output = (probe.arg("probe").env_remove("ZEPI_LOG"))
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot start zepi to check the set-up")?;
+    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    match output.status.code() {
+        Some(0) => Ok(Devices::Present),
+        Some(code) if code == i32::from(NO_DEVICE) => Ok(Devices::Absent(said)),
+        Some(_) => bail!("{said}"),
+        None => Ok(Devices::Absent(format!(
+            "looking for devices ended with {}\n{said}",
+            output.status
+        ))),
+    }
+}
+
+/// The probe's own side.
+pub fn answer() -> ExitCode {
+    let plugin = check_plugin().map_err(|error| (error, 1));
+    match plugin.and_then(|()| check_devices().map_err(|error| (error, NO_DEVICE))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err((error, status)) => {
+            eprintln!("{error:#}");
+            ExitCode::from(status)
+        }
+    }
+}
+
+fn check_plugin() -> Result<()> {
+    let Some(path) = path_in("ZEPI_PLUGIN") else {
+        return Ok(());
+    };
+    // SAFETY: this is zepi's own plugin, whose initialisers have no requirements.
+    let plugin = unsafe { Library::new(&path) }.context("the plugin does not load")?;
+    // SAFETY: the symbol is only looked for, never used.
+    unsafe { plugin.get::<*const ()>(b"piPluginInit") }
+        .map_err(|_| anyhow!("{} is not a PI plugin", path.display()))?;
+    // SAFETY: no file can have this path, so only the plugin above can answer to it.
+    let redirected = unsafe { Library::new("/dev/null/libpi_level_zero.so") };
+    ensure!(
+        redirected.is_ok(),
+        "the dynamic linker does not use the library in LD_AUDIT, so the plugin cannot be put \
+         in place"
+    );
+    Ok(())
+}
+
+fn check_devices() -> Result<()> {
+    let loader = Loader::open().map_err(|error| {
+        anyhow!(
+            "{error}\ninstall the Level Zero loader (`cargo xtask setup` fetches it), \
+             or set ZEPI_ZE_LOADER to its libze_loader.so.1"
+        )
+    })?;
+    let drivers = loader.drivers()?;
+    let mut listings = drivers.iter().filter_map(|driver| driver.devices().ok());
+    ensure!(
+        listings.any(|devices| !devices.is_empty()),
+        "no Level Zero driver reports one"
+    );
+    Ok(())
+}

@@ -1,0 +1,346 @@
+//! `zepi run`, as a user meets it. SYCL programs are run by the `zepi-tests` package.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+const LIBRARIES: [&str; 3] = ["libzepi_audit.so", "libpi_level_zero.so", "libze_zepi.so"];
+
+fn given(variable: &str) -> PathBuf {
+    let value = env::var_os(variable);
+    (value.unwrap_or_else(|| panic!("{variable} is not set: use `cargo xtask test`"))).into()
+}
+
+/// A copy of the command and its libraries, in a folder of its own.
+struct Installation {
+    scratch: TempDir,
+    folder: PathBuf,
+}
+
+impl Installation {
+    fn new() -> Self {
+        Self::in_folder("my tools")
+    }
+
+    fn in_folder(name: &str) -> Self {
+        let scratch = TempDir::new().unwrap();
+        let folder = scratch.path().canonicalize().unwrap().join(name);
+        fs::create_dir_all(&folder).unwrap();
+        // A file that this process had open for writing could still be open in another test's
+        // child, and so be busy when it is run.
+        let copied = (Command::new("cp").arg(env!("CARGO_BIN_EXE_zepi")))
+            .args(LIBRARIES.map(|name| given("ZEPI_TEST_LIBS").join(name)))
+            .arg(&folder)
+            .status();
+        assert!(copied.unwrap().success());
+        Self { scratch, folder }
+    }
+
+    /// `zepi run OPTIONS --`, with nothing in the environment but a loader.
+    fn run(&self, options: &str) -> Command {
+        let mut command = Command::new(self.folder.join("zepi"));
+        (command.env_clear().env("PATH", "/usr/bin:/bin"))
+            .env("ZEPI_ZE_LOADER", given("ZEPI_ZE_LOADER"))
+            .arg("run")
+            .args(options.split_whitespace())
+            .arg("--");
+        command
+    }
+
+    fn null(&self) -> Command {
+        self.run("--driver null")
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.folder.join(name).display().to_string()
+    }
+
+    /// Compiles C into the scratch folder.
+    fn compile(&self, name: &str, source: &str, flags: &[&str]) -> PathBuf {
+        let (input, output) = (self.folder.join("input.c"), self.scratch.path().join(name));
+        fs::write(&input, source).unwrap();
+        let mut cc = Command::new("cc");
+        cc.env_remove("LD_LIBRARY_PATH");
+        let status = cc.arg(input).args(flags).arg("-o").arg(&output).status();
+        assert!(status.unwrap().success());
+        output
+    }
+
+    /// A program that opens the library named by its argument, and says which file it got.
+    fn opener(&self) -> PathBuf {
+        let source = r#"
+            #define _GNU_SOURCE
+            #include <dlfcn.h>
+            #include <link.h>
+            #include <stdio.h>
+            int main(int count, char **arguments) {
+              void *library = dlopen(arguments[1], RTLD_NOW);
+              struct link_map *map;
+              if (library) dlinfo(library, RTLD_DI_LINKMAP, &map);
+              puts(library ? map->l_name : "nothing");
+            }"#;
+        self.compile("opener", source, &["-ldl"])
+    }
+
+    fn library(&self, name: &str, source: &str) -> PathBuf {
+        self.compile(name, source, &["-shared", "-fPIC"])
+    }
+}
+
+/// Standard output and standard error of a command that ends with `status`.
+#[track_caller]
+fn ended(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();
+    assert_eq!(output.status.code(), Some(status), "{output:?}");
+    (text(&output.stdout), text(&output.stderr))
+}
+
+/// The output of a command that succeeds without a complaint.
+#[track_caller]
+fn printed(command: &mut Command) -> String {
+    let (output, complaints) = ended(command, 0);
+    assert_eq!(complaints, "");
+    output
+}
+
+/// Checks that zepi names `cause` and never starts the program.
+#[track_caller]
+fn refuses(command: &mut Command, status: i32, cause: &str) {
+    let (output, complaint) = ended(command.args(["echo", "ran"]), status);
+    assert!(complaint.contains(cause), "{complaint}");
+    assert_eq!(output, "");
+}
+
+#[test]
+fn arguments_arrive_unchanged() {
+    let zepi = Installation::new();
+    let words = [b"a b" as &[u8], b"", b"--stock", b"$HOME", b"\xff"].map(OsStr::from_bytes);
+    let output = zepi.null().args(["printf", "<%s>"]).args(words).output();
+    assert_eq!(output.unwrap().stdout, b"<a b><><--stock><$HOME><\xff>");
+}
+
+#[test]
+fn the_exit_status_is_the_programs() {
+    let zepi = Installation::new();
+    ended(zepi.null().args(["sh", "-c", "exit 42"]), 42);
+}
+
+#[test]
+fn a_signal_reaches_the_program() {
+    let zepi = Installation::new();
+    let mut child = (zepi.null().args(["sh", "-c", "echo $$; exec sleep 60"]))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), child.id().to_string());
+    // SAFETY: the process is our child and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+}
+
+#[test]
+fn a_grandchild_gets_our_plugin_unless_stock_is_asked_for() {
+    let zepi = Installation::new();
+    let (opener, theirs) = (zepi.opener(), zepi.library("libpi_level_zero.so", ""));
+    let opened = |run: &mut Command| {
+        let shell = run.args(["sh", "-c", r#""$@"; true"#, "sh"]);
+        printed(shell.arg(&opener).arg(&theirs))
+    };
+    assert_eq!(opened(&mut zepi.null()), zepi.path("libpi_level_zero.so"));
+    let stock = theirs.display().to_string();
+    assert_eq!(opened(&mut zepi.run("--driver null --stock")), stock);
+    let inner = [&zepi.path("zepi"), "run", "--stock", "--"];
+    assert_eq!(opened(zepi.null().args(inner)), stock);
+}
+
+#[test]
+fn the_program_shares_the_plugins_loader() {
+    let zepi = Installation::new();
+    let opened = printed(zepi.null().arg(zepi.opener()).arg("libze_loader.so.1"));
+    assert_eq!(Path::new(&opened), given("ZEPI_ZE_LOADER"));
+}
+
+#[test]
+fn the_users_linker_variables_survive() {
+    let zepi = Installation::new();
+    let theirs = zepi.library("libtheirs.so", "int la_version(int v) { return 1; }");
+    let inner = [&zepi.path("zepi"), "run", "--"];
+    let values = printed(
+        (zepi.null().env("LD_AUDIT", &theirs))
+            .env("LD_LIBRARY_PATH", "/a b:/c")
+            .args(inner)
+            .args(["printenv", "LD_AUDIT", "LD_LIBRARY_PATH"]),
+    );
+    let ours = zepi.path("libzepi_audit.so");
+    assert_eq!(values, format!("{}:{ours}\n/a b:/c", theirs.display()));
+}
+
+#[test]
+fn level_zero_is_selected_unless_the_user_chose() {
+    const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
+    let zepi = Installation::new();
+    let with = |value| {
+        ended(
+            zepi.null()
+                .env(SELECTOR, value)
+                .args(["printenv", SELECTOR]),
+            0,
+        )
+    };
+    assert_eq!(with(""), ("level_zero:*".into(), "".into()));
+    assert_eq!(with("level_zero:1"), ("level_zero:1".into(), "".into()));
+    let (value, warning) = with("opencl:cpu");
+    assert_eq!(value, "opencl:cpu");
+    assert!(warning.contains("a backend other than zepi"), "{warning}");
+}
+
+#[test]
+fn options_override_their_variables() {
+    let zepi = Installation::new();
+    let settings = |options| {
+        let variables = [("ZEPI_DRIVER", "NULL"), ("ZEPI_DEVICES", "2")];
+        let names = ["ZEPI_DRIVER", "ZEPI_DEVICES", "ZEPI_DEVICE_TYPE"];
+        printed(
+            zepi.run(options)
+                .envs(variables)
+                .arg("printenv")
+                .args(names),
+        )
+    };
+    assert_eq!(settings("--device-type gpu"), "null\n2\ngpu");
+    assert_eq!(settings("--devices 3 --device-type cpu"), "null\n3\ncpu");
+}
+
+#[test]
+fn auto_takes_a_system_driver_that_has_a_device_and_else_the_cpu() {
+    let zepi = Installation::new();
+    let source = "int zeInit(int flags) { return 0; }
+        int zeDriverGet(unsigned *count, void **out) { *count = 1; if (out) *out = count; return 0; }
+        int zeDeviceGet(void *driver, unsigned *count, void **out) { return zeDriverGet(count, out); }";
+    let loader = zepi.library("libfull.so", source);
+    let show = ["printenv", "ZEPI_DRIVER"];
+    assert_eq!(
+        printed(zepi.run("").env("ZEPI_ZE_LOADER", loader).args(show)),
+        "system"
+    );
+
+    let deviceless = |options| {
+        let mut command = zepi.run(options);
+        command.env("ZE_ENABLE_ALT_DRIVERS", zepi.path("libabsent.so"));
+        command.env("CONDA_PREFIX", given("ZEPI_TOOLCHAIN"));
+        command
+    };
+    let (driver, notice) = ended(deviceless("").args(show), 0);
+    assert_eq!((driver.as_str(), notice.lines().count()), ("cpu", 1));
+    refuses(&mut deviceless("--driver system"), 125, "have no device");
+}
+
+#[test]
+fn the_loader_and_opencl_are_found_in_an_active_environment() {
+    let zepi = Installation::new();
+    let prefix = given("ZEPI_TOOLCHAIN");
+    let program = zepi.folder.join("printenv");
+    std::os::unix::fs::symlink("/usr/bin/printenv", &program).unwrap();
+    for variable in ["CONDA_PREFIX", "VIRTUAL_ENV", "CMPLR_ROOT"] {
+        let found = printed(
+            (zepi.run("--driver cpu").env_remove("ZEPI_ZE_LOADER"))
+                .env(variable, &prefix)
+                .arg(&program)
+                .args(["ZEPI_ZE_LOADER", "OCL_ICD_FILENAMES"]),
+        );
+        let inside = |path: &&str| Path::new(path).starts_with(&prefix);
+        assert_eq!(found.lines().filter(inside).count(), 2, "{found}");
+    }
+}
+
+#[test]
+fn wrong_choices_are_named() {
+    let zepi = Installation::new();
+    refuses(&mut zepi.run("--driver cuda"), 125, "not in this version");
+    refuses(&mut zepi.run("--driver gpu"), 2, "'gpu'");
+    refuses(&mut zepi.run("--devices 0"), 2, "--devices");
+    refuses(&mut zepi.run("--driver null --devices 9999"), 125, "9999");
+    refuses(
+        zepi.null().env("SYCL_PREFER_UR", "1"),
+        125,
+        "SYCL_PREFER_UR",
+    );
+}
+
+#[test]
+fn a_missing_or_damaged_library_is_named() {
+    for name in LIBRARIES {
+        let zepi = Installation::new();
+        fs::write(zepi.path(name), "not a library").unwrap();
+        refuses(&mut zepi.null(), 125, name);
+        fs::remove_file(zepi.path(name)).unwrap();
+        refuses(&mut zepi.null(), 125, &format!("{name} is missing"));
+    }
+}
+
+#[test]
+fn a_missing_loader_or_opencl_runtime_is_named() {
+    let zepi = Installation::new();
+    let absent = zepi.path("absent");
+    refuses(
+        zepi.null().env("ZEPI_ZE_LOADER", &absent),
+        125,
+        "Level Zero loader",
+    );
+    let mut cpu = zepi.run("--driver cpu");
+    refuses(cpu.env("OCL_ICD_VENDORS", &absent), 125, "OpenCL");
+}
+
+#[test]
+fn a_folder_that_a_variable_cannot_carry_is_refused() {
+    for (folder, variable) in [
+        ("a:b", "LD_AUDIT"),
+        ("a,b", "ZE_ENABLE_ALT_DRIVERS"),
+        (&"long".repeat(60), "LD_AUDIT"),
+        ("$LIB", "$LIB"),
+    ] {
+        refuses(&mut Installation::in_folder(folder).null(), 125, variable);
+    }
+}
+
+#[test]
+fn a_program_that_cannot_run_gets_the_shells_status() {
+    let zepi = Installation::new();
+    refuses(zepi.null().arg("no-such-program"), 127, "no-such-program");
+    refuses(zepi.null().arg("./no-such-program"), 127, "no-such-program");
+    refuses(zepi.null().arg(&zepi.folder), 126, "Permission denied");
+}
+
+#[test]
+fn a_setuid_program_is_refused() {
+    let zepi = Installation::new();
+    let program = zepi.compile("privileged", "int main(void) { return 0; }", &[]);
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o4700)).unwrap();
+    refuses(zepi.null().arg(program), 125, "setuid");
+}
+
+#[test]
+fn a_runtime_of_another_version_ends_the_program() {
+    let zepi = Installation::new();
+    let opener = zepi.opener();
+    for name in ["libsycl.so.8", "libsycl-preview.so.6", "libsycl.so.70"] {
+        refuses(
+            zepi.null().arg(&opener).arg(zepi.library(name, "")),
+            125,
+            name,
+        );
+    }
+    for name in ["libsycl.so.7", "libsycl-preview.so.7.2.0"] {
+        let opened = printed(zepi.null().arg(&opener).arg(zepi.library(name, "")));
+        assert!(opened.ends_with(name));
+    }
+}

@@ -1,0 +1,104 @@
+//! The backends to compare, and the evidence of which one a process used.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::process::output;
+use crate::toolchain::Toolchain;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Zepi,
+    Stock,
+    OpenCl,
+}
+
+pub struct Backend {
+    pub kind: Kind,
+    /// The whole environment of a test.
+    pub environment: BTreeMap<OsString, OsString>,
+    /// zepi's plugin, which has the same file name as Intel's.
+    pub our_plugin: PathBuf,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zepi => "zepi",
+            Self::Stock => "stock",
+            Self::OpenCl => "opencl",
+        }
+    }
+}
+
+impl Backend {
+    /// Asks `zepi run` for its environment once, which spares each test its checks.
+    pub fn new(
+        kind: Kind,
+        toolchain: &Toolchain,
+        built: &Path,
+        settings: &[(&str, OsString)],
+    ) -> Result<Self> {
+        let mut command = match kind {
+            Kind::OpenCl => {
+                let mut env = Command::new("env");
+                env.arg("ONEAPI_DEVICE_SELECTOR=opencl:cpu");
+                env
+            }
+            Kind::Zepi | Kind::Stock => {
+                let mut zepi = Command::new(built.join("zepi"));
+                zepi.envs(settings.iter().cloned())
+                    .env_remove("ONEAPI_DEVICE_SELECTOR");
+                zepi.arg("run")
+                    .args((kind == Kind::Stock).then_some("--stock"));
+                zepi
+            }
+        };
+        command
+            .envs(toolchain.variables())
+            .env("LD_LIBRARY_PATH", toolchain.library_path()?);
+        let listing = output(command.args(["env", "-0"]))
+            .with_context(|| format!("cannot set up the {} backend", kind.name()))?;
+        let variables = listing.split(|&byte| byte == 0).filter_map(|entry| {
+            let mut parts = entry.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+            Some((parts.next()?.into(), parts.next()?.into()))
+        });
+        Ok(Self {
+            kind,
+            environment: variables.collect(),
+            our_plugin: built.join("libpi_level_zero.so"),
+        })
+    }
+
+    /// The variables that can change a result, as one line.
+    pub fn settings(&self) -> String {
+        let families = ["ZEPI_", "ZE_", "SYCL_", "UR_", "ONEAPI_", "OCL_"];
+        let matters = |name: &OsStr| {
+            (families.iter()).any(|family| name.as_bytes().starts_with(family.as_bytes()))
+        };
+        let chosen: Vec<_> = self
+            .environment
+            .iter()
+            .filter(|(name, _)| matters(name))
+            .collect();
+        format!("{chosen:?}")
+    }
+
+    /// The backends whose plugins were started, going by the log that `LD_DEBUG=files` writes.
+    pub fn plugins_in(&self, linker_log: &str) -> Vec<Kind> {
+        (linker_log.lines())
+            .filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)))
+            .filter_map(|path| match path.file_name()?.to_str()? {
+                _ if path == self.our_plugin => Some(Kind::Zepi),
+                "libpi_level_zero.so" => Some(Kind::Stock),
+                "libpi_opencl.so" => Some(Kind::OpenCl),
+                _ => None,
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! The command lines and XML reports of GoogleTest and Catch2 3.
+
+use roxmltree::{Document, Node};
+
+use super::outcome::Outcome;
+
+/// The file, in a test's working folder, that the framework is told to report to.
+pub const REPORT: &str = "report.xml";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Framework {
+    GoogleTest,
+    Catch2,
+}
+
+impl Framework {
+    /// Tells the framework from an executable's answer to `--help`.
+    pub fn from_help(help: &str) -> Option<Self> {
+        let flags = [
+            ("--gtest_list_tests", Self::GoogleTest),
+            ("--list-tests", Self::Catch2),
+        ];
+        let mut known = flags.into_iter().filter(|(flag, _)| help.contains(flag));
+        Some(known.next()?.1)
+    }
+
+    pub fn listing_arguments(self) -> Vec<String> {
+        self.with_report(match self {
+            Self::GoogleTest => "--gtest_list_tests".into(),
+            Self::Catch2 => "--list-tests".into(),
+        })
+    }
+
+    pub fn running_arguments(self, test: &str) -> Vec<String> {
+        self.with_report(match self {
+            Self::GoogleTest => format!("--gtest_filter={test}"),
+            // Catch2 reads commas, brackets and more as operators.
+            Self::Catch2 => (test.chars())
+                .flat_map(|letter| [letter.is_ascii_punctuation().then_some('\\'), Some(letter)])
+                .flatten()
+                .collect(),
+        })
+    }
+
+    fn with_report(self, argument: String) -> Vec<String> {
+        match self {
+            Self::GoogleTest => vec![argument, format!("--gtest_output=xml:{REPORT}")],
+            Self::Catch2 => vec![argument, "--reporter=xml".into(), format!("--out={REPORT}")],
+        }
+    }
+
+    /// The names in a listing, sorted and each once. `None` if it is no listing.
+    pub fn tests(self, listing: &str) -> Option<Vec<String>> {
+        let document = Document::parse(listing).ok()?;
+        let mut names: Vec<_> = match self {
+            Self::GoogleTest => elements(document.root(), "testcase")
+                .map(|case| {
+                    let suite = case.parent_element()?.attribute("name")?;
+                    Some(format!("{suite}.{}", case.attribute("name")?))
+                })
+                .collect::<Option<_>>()?,
+            Self::Catch2 => elements(document.root(), "Name")
+                .map(|name| Some(name.text()?.to_owned()))
+                .collect::<Option<_>>()?,
+        };
+        names.sort();
+        names.dedup();
+        Some(names)
+    }
+
+    /// The verdict in the report of one test. `None` if it is cut short or shows no test.
+    pub fn outcome(self, report: &str) -> Option<Outcome> {
+        let document = Document::parse(report).ok()?;
+        match self {
+            Self::GoogleTest => {
+                let case = elements(document.root(), "testcase").next()?;
+                Some(if elements(case, "failure").next().is_some() {
+                    Outcome::Failed
+                } else if case.attribute("status") == Some("notrun")
+                    || case.attribute("result") == Some("skipped")
+                {
+                    Outcome::Skipped
+                } else {
+                    Outcome::Passed
+                })
+            }
+            Self::Catch2 => {
+                let totals = elements(document.root(), "OverallResultsCases").next()?;
+                let worst_first = [
+                    ("failures", Outcome::Failed),
+                    ("expectedFailures", Outcome::ExpectedFailure),
+                    ("skips", Outcome::Skipped),
+                    ("successes", Outcome::Passed),
+                ];
+                let occurs = |name| totals.attribute(name).is_some_and(|count| count != "0");
+                Some(worst_first.into_iter().find(|(name, _)| occurs(*name))?.1)
+            }
+        }
+    }
+}
+
+fn elements<'a>(within: Node<'a, 'a>, tag: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+    within
+        .descendants()
+        .filter(move |node| node.has_tag_name(tag))
+}

@@ -1,0 +1,160 @@
+//! Counts the results, and says where the backends differ.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+
+use super::backend::Kind;
+use super::outcome::{Outcome, TestResult};
+use super::record::Record;
+use super::suite::Suite;
+
+pub struct Report {
+    /// The first is the one on trial.
+    backends: Vec<Kind>,
+    rows: Vec<Row>,
+    /// Why the tests of some executables are not known.
+    unlisted: Vec<String>,
+}
+
+/// One test, with a result for each backend.
+struct Row {
+    suite: String,
+    test: String,
+    results: Vec<TestResult>,
+}
+
+impl Row {
+    fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        self.results.iter().map(|result| result.outcome)
+    }
+
+    fn ours(&self) -> Outcome {
+        self.results[0].outcome
+    }
+
+    fn falls_behind(&self) -> bool {
+        self.ours() != Outcome::Passed && self.outcomes().any(|peer| peer == Outcome::Passed)
+    }
+
+    /// The heading to list this test under, if it is worth listing.
+    fn remark(&self) -> Option<&'static str> {
+        if self.falls_behind() {
+            Some(BEHIND)
+        } else if self.outcomes().any(|peer| peer != self.ours()) {
+            Some(DIFFERENT)
+        } else {
+            self.ours().is_bad().then_some(SHARED)
+        }
+    }
+}
+
+const BEHIND: &str = "Passing on a peer but not on zepi";
+const DIFFERENT: &str = "Other differences";
+const SHARED: &str = "Failing alike on every backend";
+
+impl Report {
+    pub fn new(backends: Vec<Kind>) -> Self {
+        Self {
+            backends,
+            rows: Vec::new(),
+            unlisted: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, suite: &Suite, records: &[Record]) {
+        self.rows.extend(suite.tests.iter().map(|test| {
+            Row {
+                suite: suite.name.clone(),
+                test: test.clone(),
+                results: (records.iter().map(|record| record.get(test)))
+                    .collect::<Option<_>>()
+                    .expect("every test has run on every backend"),
+            }
+        }));
+    }
+
+    pub fn add_unlisted(&mut self, why: String) {
+        self.unlisted.push(why);
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        ensure!(
+            self.unlisted.is_empty(),
+            "the tests of some executables could not be listed"
+        );
+        ensure!(!self.rows.is_empty(), "no test ran");
+        for (index, backend) in self.backends.iter().enumerate() {
+            let (name, results) = (backend.name(), column(&self.rows, index));
+            let astray = results
+                .clone()
+                .any(|it| it.outcome == Outcome::WrongBackend);
+            ensure!(
+                !astray,
+                "tests meant for the {name} backend loaded another's plugin"
+            );
+            ensure!(
+                results.clone().any(|it| it.proven),
+                "no test loaded the {name} plugin"
+            );
+        }
+        let behind = self.rows.iter().filter(|row| row.falls_behind()).count();
+        ensure!(
+            behind == 0,
+            "tests that pass on a peer but not on zepi: {behind}"
+        );
+        Ok(())
+    }
+
+    fn write_counts(&self, out: &mut fmt::Formatter, title: &str, rows: &[Row]) -> fmt::Result {
+        for (index, backend) in self.backends.iter().enumerate() {
+            let results = column(rows, index);
+            write!(out, "{:<7}", backend.name())?;
+            for outcome in Outcome::ALL {
+                write!(
+                    out,
+                    "{:>8}",
+                    results.clone().filter(|it| it.outcome == outcome).count()
+                )?;
+            }
+            writeln!(
+                out,
+                "{:>8}  {title}",
+                results.filter(|it| it.proven).count()
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn column(rows: &[Row], backend: usize) -> impl Iterator<Item = TestResult> + Clone {
+    rows.iter().map(move |row| row.results[backend])
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "backend")?;
+        for outcome in Outcome::ALL {
+            write!(out, "{:>8}", outcome.name())?;
+        }
+        writeln!(out, "{:>8}  suite", "loaded")?;
+        for rows in self.rows.chunk_by(|one, next| one.suite == next.suite) {
+            self.write_counts(out, &rows[0].suite, rows)?;
+        }
+        self.write_counts(out, "(total)", &self.rows)?;
+
+        for heading in [SHARED, DIFFERENT, BEHIND] {
+            let rows = self.rows.iter().filter(|row| row.remark() == Some(heading));
+            for (index, row) in rows.enumerate() {
+                if index == 0 {
+                    writeln!(out, "\n{heading}:")?;
+                }
+                for (backend, outcome) in self.backends.iter().zip(row.outcomes()) {
+                    write!(out, "  {}={:<7}", backend.name(), outcome.name())?;
+                }
+                writeln!(out, "  {}: {}", row.suite, row.test)?;
+            }
+        }
+        (self.unlisted.iter()).try_for_each(|why| writeln!(out, "\nNot run: {why}"))
+    }
+}

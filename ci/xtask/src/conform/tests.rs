@@ -1,0 +1,225 @@
+use std::thread::sleep;
+
+use tempfile::TempDir;
+
+use super::framework::Framework::{Catch2, GoogleTest};
+use super::outcome::Outcome::*;
+use super::*;
+
+/// Speaks as a GoogleTest executable does. A test's name says how it behaves, and `TESTS` lists them.
+const SUITE: &str = r#"#!/bin/sh
+report() { echo "<testsuites><testsuite name='t'>$1</testsuite></testsuites>" >report.xml; }
+case $1 in
+  --help) echo "  --gtest_list_tests"; exit ;;
+  --gtest_list_tests) report "$(printf "<testcase name='%s'/>" $TESTS)"; exit ;;
+esac
+echo "$BACKEND" >>"$SCRATCH/runs"
+case $1 in *needs_no_device) ;; *) LD_PRELOAD=$SCRATCH/$PLUGIN env true ;; esac
+case $1 in
+  *hangs) sleep 60 & echo $! >"$SCRATCH/grandchild"; wait ;;
+  *crashes) kill -KILL $$ ;;
+  *quits) exit 0 ;;
+esac
+report "<testcase/>"
+case $1.$BACKEND in
+  *crashes_at_exit.*) kill -KILL $$ ;;
+  *bad_status.*) exit 1 ;;
+  *fails.* | *fails_on_ours.zepi) echo "the reason"; report "<testcase><failure/></testcase>"; exit 1 ;;
+  *skips.*) report "<testcase result='skipped'/>" ;;
+esac
+"#;
+
+/// A scripted suite, and two empty libraries with the names of plugins.
+struct Bench {
+    scratch: TempDir,
+    backends: Vec<Backend>,
+    options: Options,
+}
+
+impl Bench {
+    fn new(tests: &str) -> Self {
+        let scratch = TempDir::new().unwrap();
+        // Written by a child: another test's fork could inherit a file that we had open.
+        let prepare = r#"mkdir zepi stock; printf %s "$1" >suite; chmod +x suite
+            cc -shared -x c /dev/null -o zepi/libpi_level_zero.so; cp zepi/* stock"#;
+        let mut shell = std::process::Command::new("sh");
+        shell.current_dir(&scratch).env_remove("LD_LIBRARY_PATH");
+        crate::process::run(shell.args(["-ec", prepare, "sh", SUITE])).unwrap();
+        let backend = |kind: Kind| Backend {
+            kind,
+            environment: [
+                ("PATH", "/usr/bin:/bin"),
+                ("TESTS", tests),
+                ("BACKEND", kind.name()),
+                ("PLUGIN", &format!("{}/libpi_level_zero.so", kind.name())),
+                ("SCRATCH", scratch.path().to_str().unwrap()),
+            ]
+            .map(|(name, value)| (name.into(), value.into()))
+            .into(),
+            our_plugin: scratch.path().join("zepi/libpi_level_zero.so"),
+        };
+        let arguments = [
+            "--out".into(),
+            scratch.path().join("out").into(),
+            scratch.path().into(),
+        ];
+        Self {
+            backends: [Kind::Zepi, Kind::Stock].map(backend).into(),
+            options: parse(&arguments).unwrap().unwrap(),
+            scratch,
+        }
+    }
+
+    fn compare(&self) -> Report {
+        compare(&self.backends, &self.options).unwrap()
+    }
+
+    fn complaint(&self) -> String {
+        self.compare().verdict().unwrap_err().to_string()
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.scratch.path().join(name)).unwrap()
+    }
+}
+
+#[test]
+fn a_crash_or_a_hang_is_confined_to_its_test() {
+    let expected = [
+        ("bad_status", Failed),
+        ("crashes", Crashed),
+        ("crashes_at_exit", Crashed),
+        ("fails", Failed),
+        ("hangs", TimedOut),
+        ("passes", Passed),
+        ("quits", Crashed),
+        ("skips", Skipped),
+    ];
+    let mut bench = Bench::new(&expected.map(|(name, _)| name).join(" "));
+    (bench.options.timeout, bench.options.jobs) = (Duration::from_secs(3), 2);
+    let suite = Suite::open(
+        &bench.options.paths[0],
+        &bench.backends,
+        bench.options.timeout,
+    );
+    let record = run_suite(&suite.unwrap(), &bench.backends[0], &bench.options).unwrap();
+    for (name, outcome) in expected {
+        assert_eq!(
+            record.get(&format!("t.{name}")).unwrap().outcome,
+            outcome,
+            "{name}"
+        );
+    }
+
+    let state = format!("/proc/{}/stat", bench.read("grandchild").trim());
+    let is_gone = |_| {
+        sleep(Duration::from_millis(10));
+        !fs::read_to_string(&state).is_ok_and(|line| line.contains("(sleep) S"))
+    };
+    assert!(
+        (0..500).any(is_gone),
+        "the hung test's child was left running"
+    );
+}
+
+#[test]
+fn only_a_test_that_a_peer_passes_counts_against_us() {
+    Bench::new("passes fails skips")
+        .compare()
+        .verdict()
+        .unwrap();
+
+    let bench = Bench::new("fails_on_ours needs_no_device passes skips");
+    let report = bench.compare();
+    assert!(
+        report
+            .verdict()
+            .unwrap_err()
+            .to_string()
+            .ends_with("not on zepi: 1")
+    );
+    let text = report
+        .to_string()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    assert!(
+        text.contains("zepi 2 1 0 1 0 0 0 3 (total) stock 3 1 0 0 0 0 0 3 (total)"),
+        "{text}"
+    );
+    assert!(
+        text.ends_with("not on zepi: zepi=fail stock=pass suite: t.fails_on_ours"),
+        "{text}"
+    );
+    assert!(bench.read("out/zepi/suite/0.log").contains("the reason"));
+}
+
+#[test]
+fn a_pass_on_another_backend_or_on_none_proves_nothing() {
+    let mut bench = Bench::new("passes");
+    bench.backends[0].environment = bench.backends[1].environment.clone();
+    assert!(bench.complaint().contains("another's plugin"));
+    assert!(
+        Bench::new("needs_no_device")
+            .complaint()
+            .contains("no test loaded")
+    );
+}
+
+#[test]
+fn peers_results_are_reused_while_the_conditions_hold() {
+    let mut bench = Bench::new("fails_on_ours");
+    bench.options.reuse = true;
+    assert_eq!(bench.compare().to_string(), bench.compare().to_string());
+    assert_eq!(bench.read("runs"), "zepi\nstock\nzepi\n");
+    bench.backends[1]
+        .environment
+        .insert("ZEPI_DEVICES".into(), "2".into());
+    bench.compare();
+    assert_eq!(bench.read("runs"), "zepi\nstock\nzepi\nzepi\nstock\n");
+}
+
+#[test]
+fn what_is_no_suite_is_named() {
+    let mut bench = Bench::new("passes");
+    bench.options.paths.push("/bin/true".into());
+    assert!(bench.compare().to_string().contains("Not run: /bin/true"));
+    assert!(bench.complaint().contains("could not be listed"));
+    for (arguments, cause) in [
+        ("/no/such", "/no/such"),
+        ("--jobs=x", "x"),
+        ("--opencl", "no exec"),
+    ] {
+        let error = parse(&[arguments.into()]).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn catch2_names_and_verdicts_are_read() {
+    let listing = "<MatchingTests><TestCase><Name>vec&lt;int, 2></Name><Tags>[a]</Tags></TestCase>\
+                   </MatchingTests>";
+    assert_eq!(Catch2.tests(listing).unwrap(), ["vec<int, 2>"]);
+    assert_eq!(Catch2.running_arguments("a[0], b")[0], r"a\[0\]\, b");
+    for (counts, outcome) in [
+        (
+            "successes='1' failures='0' expectedFailures='0' skips='0'",
+            Some(Passed),
+        ),
+        ("successes='1' failures='1'", Some(Failed)),
+        ("successes='0' expectedFailures='1'", Some(ExpectedFailure)),
+        ("successes='0' skips='1'", Some(Skipped)),
+        ("successes='0' failures='0'", None),
+    ] {
+        let report = format!("<Catch2TestRun><OverallResultsCases {counts}/></Catch2TestRun>");
+        assert_eq!(Catch2.outcome(&report), outcome, "{counts}");
+    }
+    assert_eq!(Catch2.outcome("<Catch2TestRun><TestCase>"), None);
+}
+
+#[test]
+fn a_disabled_or_unmatched_googletest_does_not_pass() {
+    let disabled = "<testsuites><testcase status='notrun'/></testsuites>";
+    assert_eq!(GoogleTest.outcome(disabled), Some(Skipped));
+    assert_eq!(GoogleTest.outcome("<testsuites tests='0'/>"), None);
+}

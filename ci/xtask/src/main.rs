@@ -1,0 +1,61 @@
+//! `cargo xtask`: sets up the tools that zepi is tested with, and runs what needs them.
+
+#[path = "../../../cli/src/cache.rs"]
+mod cache;
+mod conda;
+mod conform;
+mod headers;
+mod process;
+mod store;
+mod tasks;
+mod toolchain;
+mod workspace;
+
+use std::env;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  demo                  Compile a SYCL program and run it on zepi
+  test [ARGS]           Run all tests; ARGS go to `cargo test`
+  bench [ARGS]          Time a launch on zepi's plugin and on Intel's
+  conform PATH...       Compare zepi with other backends on built test suites (see its --help)
+  bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
+  setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
+  linters               Fetch shellcheck, ruff and mypy, and print their folder
+
+Each task first fetches what it lacks, into ZEPI_CACHE or else ~/.cache/zepi.";
+
+fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
+    match (task, arguments) {
+        ("demo", []) => tasks::demo(),
+        ("test", _) => tasks::test(arguments),
+        ("bench", _) => tasks::bench(arguments),
+        ("conform", _) => conform::run(arguments),
+        ("bindings", _) => tasks::bindings(arguments),
+        ("setup", []) => tasks::setup(),
+        ("linters", []) => tasks::linters(),
+        ("demo" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
+        ("help" | "--help" | "-h", _) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("there is no task `{task}`\n\n{USAGE}"),
+    }
+}
+
+fn main() -> ExitCode {
+    let mut arguments = env::args_os().skip(1);
+    let task = arguments.next().unwrap_or("help".into());
+    match dispatch(&task.to_string_lossy(), &arguments.collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Initialisation, the driver's properties and extensions, and contexts.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use level_zero_sys::*;
+
+use super::argument::{Array, Capacity, Count, Desc, Properties, check_flags, write_text};
+use super::memory;
+use super::shim::{self, shim};
+use crate::config::Feature;
+use crate::error::{Error, Result, failure};
+use crate::handle::{Kind, Ref};
+use crate::object::context::{CONTEXTS, Context};
+use crate::object::driver::{self, Device, Driver};
+use crate::schedule;
+
+/// Each is at version 1.0, and is offered unless its feature is withheld.
+const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
+    (ZE_DEVICE_IP_VERSION_EXT_NAME, None),
+    (ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME, None),
+    (
+        ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,
+        Some(Feature::CounterEvents),
+    ),
+    (ZE_GLOBAL_OFFSET_EXP_NAME, Some(Feature::GlobalOffset)),
+    (ZE_IMAGE_COPY_EXT_NAME, Some(Feature::Images)),
+    (
+        ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME,
+        Some(Feature::AppendLists),
+    ),
+    (ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME, None),
+    (ZE_LINKONCE_ODR_EXT_NAME, None),
+    (ZE_MEMORY_FREE_POLICIES_EXT_NAME, None),
+    (ZE_MODULE_PROGRAM_EXP_NAME, Some(Feature::ModuleProgram)),
+    (ZE_PCI_PROPERTIES_EXT_NAME, None),
+    (
+        ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
+        Some(Feature::RelaxedLimits),
+    ),
+    (
+        ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME,
+        Some(Feature::RelaxedLimits),
+    ),
+    (ZE_SUBGROUPS_EXT_NAME, None),
+];
+
+// Intel's extensions for imported host memory, which no header declares.
+type ImportExternalPointer =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
+type ReleaseImportedPointer =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
+type GetHostPointerBaseAddress =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, *mut *mut c_void) -> ze_result_t>;
+
+pub fn init(flags: ze_init_flags_t) -> Result {
+    check_flags(flags, ZE_INIT_FLAG_GPU_ONLY.0 | ZE_INIT_FLAG_VPU_ONLY.0)?;
+    if flags == ZE_INIT_FLAG_VPU_ONLY.0 {
+        return Err(Error::plain(ZE_RESULT_ERROR_UNINITIALIZED));
+    }
+    driver::initialise().map(drop)
+}
+
+pub fn init_drivers(
+    count: Capacity<u32>,
+    out: Array<ze_driver_handle_t>,
+    desc: Properties<ze_init_driver_type_desc_t>,
+) -> Result {
+    if desc.flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU.0 == 0 {
+        return count.reply(out, &[]);
+    }
+    driver::initialise()?;
+    get(count, out)
+}
+
+pub fn get(count: Capacity<u32>, out: Array<ze_driver_handle_t>) -> Result {
+    driver::get()?;
+    count.reply(out, &[Kind::Driver.permanent(0) as _])
+}
+
+pub fn api_version(driver: &Driver, version: &mut ze_api_version_t) -> Result {
+    let is_recent = driver.config.offers(Feature::InOrderLists);
+    *version = if is_recent {
+        ZE_API_VERSION_1_10
+    } else {
+        ZE_API_VERSION_1_5
+    };
+    Ok(())
+}
+
+pub fn properties(_: &Driver, mut out: Properties<ze_driver_properties_t>) -> Result {
+    let number = |text: &str| text.parse::<u32>().unwrap_or(0);
+    out.uuid.id = *b"zepi level zero.";
+    out.driverVersion = number(env!("CARGO_PKG_VERSION_MAJOR")) << 24
+        | number(env!("CARGO_PKG_VERSION_MINOR")) << 16
+        | number(env!("CARGO_PKG_VERSION_PATCH"));
+    if let Some(free) = out.extension::<ze_driver_memory_free_ext_properties_t>() {
+        free.freePolicies = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0;
+    }
+    Ok(())
+}
+
+pub fn extensions(
+    driver: &Driver,
+    count: Capacity<u32>,
+    out: Array<ze_driver_extension_properties_t>,
+) -> Result {
+    let offered = EXTENSIONS
+        .iter()
+        .filter(|(_, feature)| feature.is_none_or(|it| driver.config.offers(it)));
+    let described = offered.map(|(name, _)| {
+        let mut extension = ze_driver_extension_properties_t {
+            version: ZE_API_VERSION_1_0.0,
+            ..Default::default()
+        };
+        write_text(&mut extension.name, &name.to_string_lossy());
+        extension
+    });
+    count.reply(out, &described.collect::<Vec<_>>())
+}
+
+pub fn extension_function(driver: &Driver, name: &CStr, out: &mut *mut c_void) -> Result {
+    /// The address of a shim of the given type, if the name is its own.
+    macro_rules! look_up {
+        ($($name:ident: $slot:ty = $body:path, $feature:ident;)*) => {
+            match name.to_str() {
+                $(Ok(stringify!($name)) if driver.config.offers(Feature::$feature) => {
+                    let shim: $slot = shim!($name, $body);
+                    shim.map(|function| function as *mut c_void)
+                })*
+                _ => None,
+            }
+        };
+    }
+    let found = look_up! {
+        zexDriverImportExternalPointer: ImportExternalPointer = memory::import, HostImport;
+        zexDriverReleaseImportedPointer: ReleaseImportedPointer = memory::release_import, HostImport;
+        zexDriverGetHostPointerBaseAddress: GetHostPointerBaseAddress = memory::import_base, HostImport;
+        zeCommandListImmediateAppendCommandListsExp:
+            ze_pfnCommandListImmediateAppendCommandListsExp_t = super::list::append_lists, AppendLists;
+        zeKernelSetGlobalOffsetExp:
+            ze_pfnKernelSetGlobalOffsetExp_t = super::kernel::set_global_offset, GlobalOffset;
+    };
+    *out = found.unwrap_or_default();
+    found.map(drop).ok_or_else(|| {
+        failure!(
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "there is no function {name:?}"
+        )
+    })
+}
+
+pub fn last_error(_: &Driver, out: &mut *const c_char) -> Result {
+    *out = shim::last_error();
+    Ok(())
+}
+
+pub fn create_context(
+    _: &Driver,
+    desc: Desc<ze_context_desc_t>,
+    out: &mut ze_context_handle_t,
+) -> Result {
+    check_flags(desc.flags, ZE_CONTEXT_FLAG_TBD.0)?;
+    *out = CONTEXTS.insert(|_| {})?.id.raw();
+    Ok(())
+}
+
+pub fn create_context_for(
+    driver: &Driver,
+    desc: Desc<ze_context_desc_t>,
+    count: Count,
+    devices: Array<ze_device_handle_t>,
+    out: &mut ze_context_handle_t,
+) -> Result {
+    devices
+        .objects::<&Device>(count)?
+        .try_for_each(|device| device.map(drop))?;
+    create_context(driver, desc, out)
+}
+
+pub fn destroy_context(context: Ref<Context>) -> Result {
+    CONTEXTS.remove(context.id, &context.id, |_| {})
+}
+
+pub fn context_status(_: Ref<Context>) -> Result {
+    schedule::check_not_lost()
+}

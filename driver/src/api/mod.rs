@@ -1,0 +1,15 @@
+//! The C entry points. Each is a plain function here; `tables` gives it its C name and shim.
+
+mod append;
+mod argument;
+mod device;
+mod driver;
+mod event;
+mod image;
+mod kernel;
+mod list;
+mod memory;
+mod module;
+mod shim;
+mod sysman;
+mod tables;

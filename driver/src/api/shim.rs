@@ -1,0 +1,162 @@
+//! Turns a Rust function into a C entry point.
+//!
+//! A shim applies the test controls, converts the arguments, catches a panic, and reports an error.
+//! Its C signature is that of the table slot that it fills, so the compiler checks each function
+//! against the generated declarations.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use level_zero_sys::*;
+
+use super::argument::FromC;
+use crate::control;
+use crate::error::{Detail, Result, misuse};
+
+/// A type that stands for one entry point's C name.
+pub trait Named {
+    const NAME: &CStr;
+    /// Which of the handles and pointers among the arguments goes into the journal.
+    const JOURNALED: usize;
+}
+
+/// The type of a table slot that `Body`, which takes `Arguments`, can fill.
+pub trait Slot<Body, Arguments> {
+    fn shim<N: Named>(body: Body) -> Self;
+}
+
+/// The shim for `$body` under the C name `$name`, as whichever slot type is expected.
+macro_rules! shim {
+    ($name:ident, $body:path $(, journal $position:literal)?) => {{
+        struct Name;
+        impl $crate::api::shim::Named for Name {
+            const NAME: &std::ffi::CStr = $crate::api::shim::c_name(concat!(stringify!($name), "\0"));
+            const JOURNALED: usize = 0 $(+ $position)?;
+        }
+        $crate::api::shim::Slot::shim::<Name>($body)
+    }};
+}
+pub(super) use shim;
+
+pub const fn c_name(name: &str) -> &CStr {
+    match CStr::from_bytes_with_nul(name.as_bytes()) {
+        Ok(name) => name,
+        Err(_) => panic!("a name ends with its only NUL"),
+    }
+}
+
+/// An argument as the journal shows it: a handle or pointer as it is, and a number as zero.
+pub trait Journaled: Copy {
+    fn word(self) -> u64 {
+        0
+    }
+}
+
+impl<T> Journaled for *mut T {
+    fn word(self) -> u64 {
+        self as u64
+    }
+}
+
+impl<T> Journaled for *const T {
+    fn word(self) -> u64 {
+        self as u64
+    }
+}
+
+impl Journaled for u32 {}
+impl Journaled for u64 {}
+impl Journaled for usize {}
+impl Journaled for ze_memory_advice_t {}
+
+macro_rules! slots {
+    ($(($($value:ident: $raw:ident => $argument:ident),+))*) => {$(
+        impl<Body, $($raw: Journaled, $argument: FromC<$raw>),+> Slot<Body, ($($argument,)+)>
+            for Option<unsafe extern "C" fn($($raw),+) -> ze_result_t>
+        where
+            Body: Fn($($argument),+) -> Result + Copy,
+        {
+            fn shim<N: Named>(_: Body) -> Self {
+                unsafe extern "C" fn shim<N: Named, Body, $($raw: Journaled, $argument: FromC<$raw>),+>(
+                    $($value: $raw),+
+                ) -> ze_result_t
+                where
+                    Body: Fn($($argument),+) -> Result + Copy,
+                {
+                    const { assert!(size_of::<Body>() == 0) };
+                    // SAFETY: `Body` has no size and is `Copy`, and `Slot::shim` was given one.
+                    let body: Body = unsafe { std::mem::zeroed() };
+                    let handle = || [$($value.word()),+][N::JOURNALED];
+                    // SAFETY: these are the call's own arguments, and the body returns within it.
+                    enter(N::NAME, handle, || unsafe { body($($argument::from_c($value)?),+) })
+                }
+                Some(shim::<N, Body, $($raw, $argument),+>)
+            }
+        }
+    )*};
+}
+
+/// Calls [`slots`] for each tail of the list.
+macro_rules! every_arity {
+    () => {};
+    ($value:ident $raw:ident $argument:ident $($values:ident $raws:ident $arguments:ident)*) => {
+        slots!(($value: $raw => $argument $(, $values: $raws => $arguments)*));
+        every_arity!($($values $raws $arguments)*);
+    };
+}
+
+every_arity!(a Ra A b Rb B c Rc C d Rd D e Re E f Rf F g Rg G h Rh H i Ri I j Rj J k Rk K l Rl L);
+
+#[inline(always)]
+fn enter(
+    name: &'static CStr,
+    handle: impl FnOnce() -> u64,
+    body: impl FnOnce() -> Result,
+) -> ze_result_t {
+    let is_hooked = control::is_hooked();
+    let fault = if is_hooked {
+        control::injected_fault(name)
+    } else {
+        None
+    };
+    let result = fault.unwrap_or_else(|| {
+        let outcome = catch_unwind(AssertUnwindSafe(body));
+        match outcome
+            .unwrap_or_else(|_| Err(misuse!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked")))
+        {
+            Ok(()) => ZE_RESULT_SUCCESS,
+            Err(error) => {
+                if let Some(detail) = error.detail {
+                    report(name, &detail);
+                }
+                error.code
+            }
+        }
+    });
+    if is_hooked {
+        control::record_call(name, handle(), result);
+    }
+    result
+}
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+#[cold]
+fn report(function: &CStr, detail: &Detail) {
+    let text = format!("{}: {}", function.to_string_lossy(), detail.text);
+    if detail.is_finding {
+        control::report_finding(&text);
+    }
+    // A thread that is ending has nowhere to keep the text.
+    let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text).unwrap_or_default()));
+}
+
+/// Describes this thread's last error, until its next one.
+pub fn last_error() -> *const c_char {
+    LAST_ERROR
+        .try_with(|last| last.borrow().as_ptr())
+        .unwrap_or(c"".as_ptr())
+}

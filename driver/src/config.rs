@@ -1,0 +1,144 @@
+//! The `ZEPI_*` variables, read once at initialisation.
+
+use std::ops::RangeInclusive;
+
+use level_zero_sys::*;
+
+use crate::error::{Result, failure};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineChoice {
+    Cpu,
+    Null,
+}
+
+/// An optional feature that `ZEPI_WITHHOLD` can hide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    CounterEvents,
+    InOrderLists,
+    CopyEngine,
+    PeerAccess,
+    Images,
+    GlobalOffset,
+    ModuleProgram,
+    RelaxedLimits,
+    Sysman,
+    HostImport,
+    AppendLists,
+}
+
+/// In the order of the variants.
+const FEATURES: [(&str, Feature); 11] = [
+    ("counter-events", Feature::CounterEvents),
+    ("in-order-lists", Feature::InOrderLists),
+    ("copy-engine", Feature::CopyEngine),
+    ("peer-access", Feature::PeerAccess),
+    ("images", Feature::Images),
+    ("global-offset", Feature::GlobalOffset),
+    ("module-program", Feature::ModuleProgram),
+    ("relaxed-limits", Feature::RelaxedLimits),
+    ("sysman", Feature::Sysman),
+    ("host-import", Feature::HostImport),
+    ("append-lists", Feature::AppendLists),
+];
+
+#[derive(Debug)]
+pub struct Config {
+    pub engine: EngineChoice,
+    pub devices: u32,
+    pub subdevices: u32,
+    pub device_type: ze_device_type_t,
+    pub timestamp_bits: u32,
+    /// One bit for each [`Feature`].
+    withheld: u32,
+}
+
+impl Config {
+    /// Reads the variables. The error names the one that is wrong.
+    pub fn from_environment() -> Result<Self, String> {
+        use EngineChoice::{Cpu, Null};
+        let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
+        Ok(Self {
+            engine: word(
+                "ZEPI_DRIVER",
+                &[("auto", Cpu), ("cpu", Cpu), ("null", Null)],
+            )?,
+            devices: number("ZEPI_DEVICES", 1..=16, 1)?,
+            subdevices: number("ZEPI_SUBDEVICES", 0..=16, 0)?,
+            device_type: word("ZEPI_DEVICE_TYPE", &types)?,
+            timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, 64)?,
+            withheld: withheld("ZEPI_WITHHOLD")?,
+        })
+    }
+
+    pub fn offers(&self, feature: Feature) -> bool {
+        self.withheld & (1 << feature as u32) == 0
+    }
+
+    /// Refuses a feature that is withheld.
+    pub fn need(&self, feature: Feature) -> Result {
+        if self.offers(feature) {
+            return Ok(());
+        }
+        let name = FEATURES[feature as usize].0;
+        Err(failure!(
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "ZEPI_WITHHOLD hides {name}"
+        ))
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?;
+    (!value.is_empty()).then(|| value.to_string_lossy().into_owned())
+}
+
+fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let chosen = choices.iter().find(|(word, _)| *word == value);
+    chosen.map(|choice| choice.1).ok_or_else(|| {
+        let words: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        format!(
+            "{name} has the value `{value}`, which is none of: {}",
+            words.join(", ")
+        )
+    })
+}
+
+/// The first choice is the default.
+fn word<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    variable(name).map_or(Ok(choices[0].1), |value| choose(name, &value, choices))
+}
+
+fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, String> {
+    let Some(value) = variable(name) else {
+        return Ok(default);
+    };
+    value
+        .parse()
+        .ok()
+        .filter(|number| range.contains(number))
+        .ok_or_else(|| {
+            let (low, high) = range.into_inner();
+            format!("{name} has the value `{value}`, which is no number from {low} to {high}")
+        })
+}
+
+fn withheld(name: &str) -> Result<u32, String> {
+    let list = variable(name).unwrap_or_default();
+    let mut bits = 0;
+    for word in list
+        .split(',')
+        .map(str::trim)
+        .filter(|word| !word.is_empty())
+    {
+        let feature = choose(name, word, &FEATURES)?;
+        bits |= 1 << feature as u32;
+        if feature == Feature::InOrderLists {
+            // Only an in-order list can signal a counter-based event.
+            bits |= 1 << Feature::CounterEvents as u32;
+        }
+    }
+    Ok(bits)
+}

@@ -1,0 +1,189 @@
+//! What really runs the code.
+//!
+//! An engine sees only requests that have passed the API's checks, and only work that is ready to
+//! run. Handles, ordering, events and lifetimes are the same for all engines, and live above.
+
+mod cpu;
+mod host;
+mod null;
+mod work;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use crate::config::EngineChoice;
+use crate::error::Result;
+use crate::spirv::{Interface, Signature};
+
+pub use host::{PAGE, now};
+pub use work::{Argument, ImageBox, Launch, Pitched, Work};
+
+/// An engine's own kernel, image or sampler, which comes back to it inside a [`Work`].
+pub type Resource = Arc<dyn Any + Send + Sync>;
+
+/// Starts an engine. The error says what is missing.
+pub fn start(choice: EngineChoice) -> Result<Box<dyn Engine>, String> {
+    Ok(match choice {
+        EngineChoice::Cpu => Box::new(cpu::Cpu::start()?),
+        EngineChoice::Null => Box::new(null::Null::new()),
+    })
+}
+
+/// Devices are named by their number among the root devices.
+pub trait Engine: Send + Sync {
+    fn traits(&self) -> &Traits;
+
+    /// Returns whole pages, or `None` when there is no room.
+    fn allocate(&self, request: Allocation) -> Option<usize>;
+
+    /// # Safety
+    /// `address` came from [`Engine::allocate`] for `request`, and is not used again.
+    unsafe fn free(&self, address: usize, request: Allocation);
+
+    /// Compiles and links sources that have no unresolved import. `compiled` is what
+    /// [`Program::binary`] gave for the same sources. The error is the build log.
+    fn build(
+        &self,
+        device: usize,
+        sources: &[Arc<Source>],
+        compiled: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String>;
+
+    fn create_image(&self, device: usize, shape: &ImageShape) -> Result<Resource>;
+
+    fn create_sampler(&self, device: usize, desc: &ze_sampler_desc_t) -> Result<Resource>;
+
+    /// A lane for one worker thread.
+    fn open_lane(&self) -> Result<Box<dyn Lane>, String>;
+
+    /// The process is exiting, and whatever is below the engine must not be called again.
+    fn close(&self) {}
+}
+
+/// Runs work in the order that it is started. An error loses the device.
+pub trait Lane {
+    /// # Safety
+    /// The memory that `work` names stays valid until [`Lane::finish`] returns.
+    unsafe fn start(&mut self, device: usize, work: &Work) -> Result<(), String>;
+
+    /// Returns when all that was started is over.
+    fn finish(&mut self) -> Result<(), String>;
+}
+
+/// Compiled code for one device, with its own copy of every global.
+pub trait Program: Send + Sync {
+    fn kernel(&self, signature: &Signature) -> Result<(Resource, KernelTraits)>;
+
+    fn global_address(&self, name: &str) -> Option<usize>;
+
+    fn function_address(&self, name: &str) -> Option<usize>;
+
+    /// What lets a later build skip the compiler. May be empty.
+    fn binary(&self) -> Vec<u8>;
+}
+
+/// The fixed facts of an engine.
+pub struct Traits {
+    /// Says what really runs the code.
+    pub name: String,
+    /// Differs between any two engines whose compiled code is not interchangeable.
+    pub compiler: String,
+    /// Work takes no time and has no effect, so it need not be handed over at all.
+    pub is_instant: bool,
+    pub compute_units: u32,
+    pub clock_mhz: u32,
+    pub memory_size: u64,
+    pub cache_size: usize,
+    pub local_memory_size: u32,
+    pub max_group_size: u32,
+    /// How many groups of one launch are sure to run at the same time.
+    pub concurrent_groups: u32,
+    pub sub_group_sizes: Vec<u32>,
+    pub max_arguments_size: u32,
+    pub printf_buffer_size: u32,
+    /// For half, single and double precision; zero where there is none.
+    pub float_flags: [ze_device_fp_flags_t; 3],
+    pub image_limits: ImageLimits,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ImageLimits {
+    /// The longest side of an image of one, two and three dimensions.
+    pub sides: [u32; 3],
+    pub buffer_pixels: u64,
+    pub layers: u32,
+    /// How many of each one kernel may take.
+    pub samplers: u32,
+    pub read_arguments: u32,
+    pub write_arguments: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct KernelTraits {
+    pub local_memory_size: u32,
+    pub private_memory_size: u32,
+    pub max_group_size: u32,
+    pub sub_group_size: u32,
+}
+
+/// Where memory lives, and on which root device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Host,
+    Device(usize),
+    Shared(Option<usize>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    #[expect(
+        dead_code,
+        reason = "all memory is alike to the engines that run on the host"
+    )]
+    pub placement: Placement,
+    /// A multiple of [`PAGE`].
+    pub size: usize,
+    /// A power of two, at least [`PAGE`].
+    pub alignment: usize,
+}
+
+/// One SPIR-V input of a build.
+pub struct Source {
+    pub spirv: Vec<u8>,
+    pub interface: Interface,
+    /// In Level Zero's spelling.
+    pub flags: String,
+    /// Values for specialisation constants, by id.
+    pub constants: Vec<(u32, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Channels {
+    R,
+    Rg,
+    Rgba,
+    Bgra,
+}
+
+#[derive(Clone, Copy)]
+pub struct ImageShape {
+    pub kind: ze_image_type_t,
+    pub channels: Channels,
+    pub channel_type: ze_image_format_type_t,
+    pub channel_bytes: usize,
+    /// In pixels. An array's layers are its last dimension, and unused dimensions are 1.
+    pub extent: [usize; 3],
+}
+
+impl ImageShape {
+    pub fn pixel_size(&self) -> usize {
+        self.channel_bytes
+            * match self.channels {
+                Channels::R => 1,
+                Channels::Rg => 2,
+                Channels::Rgba | Channels::Bgra => 4,
+            }
+    }
+}

@@ -1,0 +1,157 @@
+//! The engine that runs nothing, for measuring what is above the driver.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::{
+    Allocation, Engine, ImageLimits, ImageShape, KernelTraits, Lane, PAGE, Placement, Program,
+    Resource, Source, Traits, host,
+};
+use crate::error::Result;
+use crate::spirv::Signature;
+
+const MAX_GROUP_SIZE: u32 = 1024;
+const SUB_GROUP_SIZE: u32 = 16;
+
+pub struct Null(Traits);
+
+impl Null {
+    pub fn new() -> Self {
+        let floats = ZE_DEVICE_FP_FLAG_DENORM.0
+            | ZE_DEVICE_FP_FLAG_INF_NAN.0
+            | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST.0;
+        Self(Traits {
+            name: "zepi null engine (runs nothing)".into(),
+            compiler: "none".into(),
+            is_instant: true,
+            compute_units: 8,
+            clock_mhz: 1000,
+            memory_size: host::memory_size(),
+            cache_size: 1 << 20,
+            local_memory_size: 64 << 10,
+            max_group_size: MAX_GROUP_SIZE,
+            concurrent_groups: 1,
+            sub_group_sizes: vec![8, SUB_GROUP_SIZE, 32],
+            max_arguments_size: 4096,
+            printf_buffer_size: 1 << 20,
+            float_flags: [floats; 3],
+            image_limits: ImageLimits {
+                sides: [16384, 16384, 2048],
+                buffer_pixels: 1 << 27,
+                layers: 2048,
+                samplers: 16,
+                read_arguments: 128,
+                write_arguments: 128,
+            },
+        })
+    }
+}
+
+impl Engine for Null {
+    fn traits(&self) -> &Traits {
+        &self.0
+    }
+
+    fn allocate(&self, request: Allocation) -> Option<usize> {
+        host::allocate(request)
+    }
+
+    unsafe fn free(&self, address: usize, request: Allocation) {
+        // SAFETY: the caller gives up what `allocate` mapped.
+        unsafe { host::unmap(address, request.size) }
+    }
+
+    fn build(
+        &self,
+        _: usize,
+        sources: &[Arc<Source>],
+        _: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String> {
+        let program =
+            Symbols::lay_out(sources).ok_or("there is no room for the module's globals")?;
+        Ok(Arc::new(program))
+    }
+
+    fn create_image(&self, _: usize, _: &ImageShape) -> Result<Resource> {
+        Ok(Arc::new(()))
+    }
+
+    fn create_sampler(&self, _: usize, _: &ze_sampler_desc_t) -> Result<Resource> {
+        Ok(Arc::new(()))
+    }
+
+    fn open_lane(&self) -> Result<Box<dyn Lane>, String> {
+        Err("an instant engine is never given work".into())
+    }
+}
+
+/// A program with no code: only an address of its own for each global and function.
+struct Symbols {
+    offsets: HashMap<String, usize>,
+    address: usize,
+    size: usize,
+}
+
+impl Symbols {
+    fn lay_out(sources: &[Arc<Source>]) -> Option<Self> {
+        let (mut offsets, mut end) = (HashMap::new(), 0_usize);
+        for Source { interface, .. } in sources.iter().map(Arc::as_ref) {
+            let globals = interface
+                .globals
+                .iter()
+                .map(|global| (&global.names[..], global.size));
+            let functions = interface
+                .functions
+                .iter()
+                .map(|name| (std::slice::from_ref(name), 1));
+            for (names, size) in globals.chain(functions) {
+                offsets.extend(names.iter().map(|name| (name.clone(), end)));
+                end = end.checked_add(size)?.checked_next_multiple_of(128)?;
+            }
+        }
+        let size = end.max(1).checked_next_multiple_of(PAGE)?;
+        let address = host::allocate(Allocation {
+            placement: Placement::Host,
+            size,
+            alignment: PAGE,
+        })?;
+        Some(Self {
+            offsets,
+            address,
+            size,
+        })
+    }
+}
+
+impl Drop for Symbols {
+    fn drop(&mut self) {
+        // SAFETY: the pages are this program's, and its addresses end with it.
+        unsafe { host::unmap(self.address, self.size) }
+    }
+}
+
+impl Program for Symbols {
+    fn kernel(&self, signature: &Signature) -> Result<(Resource, KernelTraits)> {
+        let traits = KernelTraits {
+            local_memory_size: 0,
+            private_memory_size: 0,
+            max_group_size: MAX_GROUP_SIZE,
+            sub_group_size: signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+        };
+        Ok((Arc::new(()), traits))
+    }
+
+    fn global_address(&self, name: &str) -> Option<usize> {
+        Some(self.address + self.offsets.get(name)?)
+    }
+
+    fn function_address(&self, name: &str) -> Option<usize> {
+        self.global_address(name)
+    }
+
+    fn binary(&self) -> Vec<u8> {
+        Vec::new()
+    }
+}

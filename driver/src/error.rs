@@ -1,0 +1,68 @@
+//! Why a call did not succeed.
+
+use level_zero_sys::*;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// A Level Zero result other than success, and what to say about it.
+#[derive(Debug)]
+pub struct Error {
+    pub code: ze_result_t,
+    pub detail: Option<Box<Detail>>,
+}
+
+#[derive(Debug)]
+pub struct Detail {
+    pub text: String,
+    /// The caller broke a rule, as opposed to meeting a limit or asking for what is not there.
+    pub is_finding: bool,
+}
+
+impl Error {
+    pub const NOT_READY: Self = Self::plain(ZE_RESULT_NOT_READY);
+    pub const DEVICE_LOST: Self = Self::plain(ZE_RESULT_ERROR_DEVICE_LOST);
+
+    pub const fn plain(code: ze_result_t) -> Self {
+        Self { code, detail: None }
+    }
+
+    #[cold]
+    pub fn described(code: ze_result_t, is_finding: bool, text: std::fmt::Arguments) -> Self {
+        let text = text.to_string();
+        Self {
+            code,
+            detail: Some(Box::new(Detail { text, is_finding })),
+        }
+    }
+}
+
+/// An error for a broken rule. It is printed, and kept as a finding.
+macro_rules! misuse {
+    ($code:ident, $($text:tt)+) => {
+        $crate::error::Error::described(::level_zero_sys::$code, true, format_args!($($text)+))
+    };
+}
+
+/// An error that a correct program may meet. Only `zeDriverGetLastErrorDescription` tells of it.
+macro_rules! failure {
+    ($code:ident, $($text:tt)+) => {
+        $crate::error::Error::described(::level_zero_sys::$code, false, format_args!($($text)+))
+    };
+}
+
+/// Returns a [`misuse`] unless the rule holds.
+macro_rules! require {
+    ($rule:expr, $($error:tt)+) => {
+        if !$rule {
+            return Err($crate::error::misuse!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {failure, misuse, require};
+
+/// Prints one line on stderr. A closed stderr is no reason to fail.
+pub fn say(text: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("zepi driver: {text}\n").as_bytes());
+}

@@ -1,0 +1,23 @@
+//! A strict Level Zero driver for machines with no Intel GPU.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `api` | The C entry points, and the checks on their arguments |
+//! | `object` | Devices, lists, events, memory, modules and kernels |
+//! | `schedule` | Decides when each command runs, and tells waiters |
+//! | `engine` | Runs commands |
+//! | `handle` | Finds objects, and keeps those in use from being destroyed |
+//! | `spirv` | Checks modules, and reads their interfaces |
+//! | `control` | Lets tests pause, watch and break the driver |
+//!
+//! Lock order: a list, a kernel, a module's linkage, the scheduler. Every other lock is a leaf.
+
+mod api;
+mod config;
+mod control;
+mod engine;
+mod error;
+mod handle;
+mod object;
+mod schedule;
+mod spirv;

@@ -1,0 +1,237 @@
+//! The one driver, and its devices.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use level_zero_sys::*;
+
+use crate::config::{Config, Feature};
+use crate::engine::{self, Engine};
+use crate::error::{Error, Result, failure, misuse, say};
+use crate::handle::Kind;
+use crate::schedule;
+
+/// Past this, an allocation needs the relaxed-limits descriptor.
+const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
+
+/// `None` if initialisation failed.
+static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
+
+pub struct Driver {
+    pub config: Config,
+    pub engine: Box<dyn Engine>,
+    /// The root devices, then each one's sub-devices.
+    pub devices: Vec<Device>,
+    is_instant: bool,
+}
+
+/// Reads the variables and starts the engine, the first time.
+pub fn initialise() -> Result<&'static Driver> {
+    DRIVER.get_or_init(|| Driver::start().inspect_err(|problem| say(problem)).ok());
+    get()
+}
+
+#[inline]
+pub fn get() -> Result<&'static Driver> {
+    match DRIVER.get() {
+        Some(Some(driver)) => Ok(driver),
+        _ => Err(Error::plain(ZE_RESULT_ERROR_UNINITIALIZED)),
+    }
+}
+
+/// Whether the engine's work takes no time.
+#[inline]
+pub fn is_instant() -> bool {
+    matches!(
+        DRIVER.get(),
+        Some(Some(Driver {
+            is_instant: true,
+            ..
+        }))
+    )
+}
+
+/// Refuses a feature that is withheld.
+pub fn need(feature: Feature) -> Result {
+    get()?.config.need(feature)
+}
+
+impl Driver {
+    fn start() -> Result<Self, String> {
+        let config = Config::from_environment()?;
+        let engine = engine::start(config.engine)?;
+        // Handlers run last to first, so this one runs before those of the engine's libraries.
+        // SAFETY: the handler stays mapped, since this library is never unloaded.
+        unsafe { libc::atexit(schedule::drain_at_exit) };
+
+        let roots = (0..config.devices as usize).map(|root| (root, None));
+        let parts = roots
+            .clone()
+            .flat_map(|(root, _)| (0..config.subdevices).map(move |part| (root, Some(part))));
+        let devices = roots.chain(parts).enumerate();
+        let devices = devices.map(|(index, (root, part))| Device {
+            index,
+            root,
+            part,
+            used: AtomicU64::new(0),
+        });
+        Ok(Self {
+            devices: devices.collect(),
+            is_instant: engine.traits().is_instant,
+            config,
+            engine,
+        })
+    }
+
+    pub fn roots(&self) -> &[Device] {
+        &self.devices[..self.config.devices as usize]
+    }
+
+    pub fn parts_of(&self, device: &Device) -> impl Iterator<Item = &Device> + Clone {
+        let parent = device.index;
+        self.devices
+            .iter()
+            .filter(move |it| it.part.is_some() && it.root == parent)
+    }
+
+    /// Into how many equal shares `device` and its siblings divide their root.
+    pub fn shares(&self, device: &Device) -> u32 {
+        if device.part.is_some() {
+            self.config.subdevices
+        } else {
+            1
+        }
+    }
+
+    pub fn memory_size(&self, device: &Device) -> u64 {
+        self.engine.traits().memory_size / u64::from(self.shares(device))
+    }
+
+    /// Sub-devices share their root's memory, and so have an equal share of what is free.
+    pub fn free_memory(&self, device: &Device) -> u64 {
+        let used = self.devices[device.root].used.load(Relaxed);
+        (self.engine.traits().memory_size - used) / u64::from(self.shares(device))
+    }
+
+    /// Counts `size` bytes against a root device's memory.
+    pub fn reserve_memory(&self, root: usize, size: u64) -> Result {
+        let total = self.engine.traits().memory_size;
+        let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
+        self.devices[root]
+            .used
+            .fetch_update(Relaxed, Relaxed, fits)
+            .map(drop)
+            .map_err(|used| {
+                let free = total - used;
+                failure!(
+                    ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+                    "{size} bytes are wanted, and {free} free"
+                )
+            })
+    }
+
+    pub fn release_memory(&self, root: usize, size: u64) {
+        self.devices[root].used.fetch_sub(size, Relaxed);
+    }
+
+    pub fn max_allocation(&self) -> u64 {
+        MAX_ALLOCATION.min(self.engine.traits().memory_size)
+    }
+
+    pub fn max_group_size(&self, device: &Device) -> u32 {
+        let most = self.engine.traits().max_group_size;
+        if device.is_odd() {
+            (most / 4).max(1)
+        } else {
+            most
+        }
+    }
+
+    /// Whether `device` can use the memory of `owner`.
+    #[inline]
+    pub fn reaches(&self, device: &Device, owner: &Device) -> bool {
+        device.root == owner.root || self.config.offers(Feature::PeerAccess)
+    }
+
+    pub fn queue_groups(&self) -> &'static [QueueGroup] {
+        let count = if self.config.offers(Feature::CopyEngine) {
+            2
+        } else {
+            1
+        };
+        &QUEUE_GROUPS[..count]
+    }
+
+    pub fn queue_group(&self, ordinal: u32) -> Result<&'static QueueGroup> {
+        self.queue_groups().get(ordinal as usize).ok_or_else(|| {
+            misuse!(
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "the device has no queue group {ordinal}"
+            )
+        })
+    }
+}
+
+pub struct Device {
+    /// Its place among all devices.
+    pub index: usize,
+    /// The index of its root device, which may be itself.
+    pub root: usize,
+    /// Its number among its root's sub-devices.
+    pub part: Option<u32>,
+    /// Bytes allocated on a root device and its sub-devices.
+    used: AtomicU64,
+}
+
+impl Device {
+    pub fn handle(&self) -> ze_device_handle_t {
+        Kind::Device.permanent(self.index) as _
+    }
+
+    /// Odd devices differ from even ones, to expose code that takes all devices to be alike.
+    fn is_odd(&self) -> bool {
+        self.root % 2 == 1
+    }
+
+    /// Chosen to be like no id that the stock plugins treat specially.
+    pub fn product_id(&self) -> u32 {
+        0xFE10 + u32::from(self.is_odd())
+    }
+
+    /// Whether `other` is this device or one of its sub-devices.
+    #[inline]
+    pub fn covers(&self, other: &Device) -> bool {
+        self.index == other.index || self.index == other.root
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "device {}", self.root)?;
+        self.part.map_or(Ok(()), |part| write!(out, ".{part}"))
+    }
+}
+
+pub struct QueueGroup {
+    pub ordinal: u32,
+    pub runs_kernels: bool,
+    pub queues: u32,
+    pub max_fill_pattern: usize,
+}
+
+static QUEUE_GROUPS: [QueueGroup; 2] = [
+    QueueGroup {
+        ordinal: 0,
+        runs_kernels: true,
+        queues: 4,
+        max_fill_pattern: 128,
+    },
+    QueueGroup {
+        ordinal: 1,
+        runs_kernels: false,
+        queues: 1,
+        max_fill_pattern: 4,
+    },
+];

@@ -1,0 +1,114 @@
+//! Images and samplers.
+
+use level_zero_sys::*;
+
+use super::context;
+use super::driver::{self, Device};
+use super::queue::Target;
+use crate::engine::{Channels, ImageShape, Resource};
+use crate::error::{Result, failure, misuse, require};
+use crate::handle::{Boxed, Id, table};
+
+table!(IMAGES: Boxed<Image>, Image, _ze_image_handle_t);
+table!(SAMPLERS: Boxed<Sampler>, Sampler, _ze_sampler_handle_t);
+
+/// An engine's image or sampler, and where it was created.
+#[derive(Clone)]
+pub struct Placed {
+    pub context: Id,
+    pub device: &'static Device,
+    pub resource: Resource,
+}
+
+pub struct Image {
+    pub placed: Placed,
+    pub shape: ImageShape,
+}
+
+pub struct Sampler(pub Placed);
+
+impl Placed {
+    /// Refuses an object, known as `id`, that a command for `target` cannot use.
+    pub fn check_reachable(&self, id: Id, target: &Target) -> Result {
+        context::check_same(target.context, id, self.context.handle())?;
+        let (device, owner) = (target.device, self.device);
+        require!(
+            driver::get()?.reaches(device, owner),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{id} is on {owner}, to which {device} has no peer access"
+        );
+        Ok(())
+    }
+}
+
+/// The channels of a format, and the bytes in each.
+fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
+    let (channels, count, bytes) = match format.layout {
+        ZE_IMAGE_FORMAT_LAYOUT_8 => (Channels::R, 1, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16 => (Channels::R, 1, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32 => (Channels::R, 1, 4),
+        ZE_IMAGE_FORMAT_LAYOUT_8_8 => (Channels::Rg, 2, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16_16 => (Channels::Rg, 2, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32_32 => (Channels::Rg, 2, 4),
+        ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 => (Channels::Rgba, 4, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 => (Channels::Rgba, 4, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 => (Channels::Rgba, 4, 4),
+        _ => return None,
+    };
+    let [r, g] = [ZE_IMAGE_FORMAT_SWIZZLE_R, ZE_IMAGE_FORMAT_SWIZZLE_G];
+    let [b, a] = [ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_A];
+    let swizzle = [format.x, format.y, format.z, format.w];
+    if swizzle[..count] == [r, g, b, a][..count] {
+        Some((channels, bytes))
+    } else {
+        (count == 4 && swizzle == [b, g, r, a]).then_some((Channels::Bgra, bytes))
+    }
+}
+
+/// Checks an image's description against the device's limits.
+pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
+    let limits = &driver::get()?.engine.traits().image_limits;
+    let ([flat, square, cube], layers) = (limits.sides.map(u64::from), limits.layers.into());
+    let [height, depth, levels] = [desc.height, desc.depth, desc.arraylevels].map(u64::from);
+    let (extent, most) = match desc.type_ {
+        ZE_IMAGE_TYPE_1D => ([desc.width, 1, 1], [flat, 1, 1]),
+        ZE_IMAGE_TYPE_1DARRAY => ([desc.width, levels, 1], [flat, layers, 1]),
+        ZE_IMAGE_TYPE_2D => ([desc.width, height, 1], [square, square, 1]),
+        ZE_IMAGE_TYPE_2DARRAY => ([desc.width, height, levels], [square, square, layers]),
+        ZE_IMAGE_TYPE_3D => ([desc.width, height, depth], [cube; 3]),
+        ZE_IMAGE_TYPE_BUFFER => ([desc.width, 1, 1], [limits.buffer_pixels, 1, 1]),
+        other => {
+            return Err(misuse!(
+                ZE_RESULT_ERROR_INVALID_ENUMERATION,
+                "{} is no image type",
+                other.0
+            ));
+        }
+    };
+    if extent
+        .iter()
+        .zip(most)
+        .any(|(size, most)| !(1..=most).contains(size))
+    {
+        return Err(failure!(
+            ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
+            "an image of {extent:?} is empty or over {most:?}"
+        ));
+    }
+    let channel_type = desc.format.type_;
+    let is_plain = channel_type.0 <= ZE_IMAGE_FORMAT_TYPE_FLOAT.0 && desc.miplevels == 0;
+    let (channels, channel_bytes) =
+        channels(&desc.format).filter(|_| is_plain).ok_or_else(|| {
+            failure!(
+                ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT,
+                "the format, or its mipmaps, are not supported"
+            )
+        })?;
+    Ok(ImageShape {
+        kind: desc.type_,
+        channels,
+        channel_type,
+        channel_bytes,
+        extent: extent.map(|it| it as usize),
+    })
+}

@@ -1,0 +1,359 @@
+//! Kernels, and the state that a launch takes from them.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use parking_lot::{
+    MappedRwLockReadGuard, MappedRwLockWriteGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
+};
+
+use super::image::{IMAGES, Placed, SAMPLERS};
+use super::list::contended;
+use super::memory::{self, Region};
+use super::module::Module;
+use super::queue::Target;
+use super::{context, driver};
+use crate::engine::{Argument, KernelTraits, Launch, Resource};
+use crate::error::{Result, failure, misuse, require};
+use crate::handle::{Boxed, Id, Ref, Shared, table};
+use crate::schedule::Uses;
+use crate::spirv::{Parameter, Signature};
+
+table!(KERNELS: Kernel, Kernel, _ze_kernel_handle_t);
+
+#[derive(Default)]
+pub struct Kernel {
+    /// Never waited for. Setters write and launches read, so to find it taken is to find a race.
+    settings: RwLock<Option<Settings>>,
+    /// For the queries, which any thread may make at any time.
+    facts: Boxed<Facts>,
+}
+
+/// What never changes about a kernel.
+pub struct Facts {
+    id: Id,
+    module: Shared<Module>,
+    resource: Resource,
+    pub signature: Arc<Signature>,
+    pub traits: KernelTraits,
+    /// The local memory that is left for arguments.
+    spare_local_memory: usize,
+}
+
+impl fmt::Display for Facts {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} ({})", self.id, self.signature.name)
+    }
+}
+
+pub struct Settings {
+    facts: Arc<Facts>,
+    bindings: Box<[Binding]>,
+    /// The bytes of the arguments that are plain data.
+    values: Box<[u8]>,
+    group_size: [u32; 3],
+    pub offset: [u32; 3],
+    pub indirect_access: ze_kernel_indirect_access_flags_t,
+}
+
+/// One argument.
+struct Binding {
+    parameter: Parameter,
+    /// Its part of [`Settings::values`].
+    range: Range<usize>,
+    value: Bound,
+}
+
+enum Bound {
+    Unset,
+    Value,
+    Pointer(usize, Option<Region>),
+    Local(usize),
+    Object(Option<(Id, Placed)>),
+}
+
+impl Kernel {
+    pub fn create(module: Shared<Module>, name: &str) -> Result<Id> {
+        let driver = driver::get()?;
+        let limits = driver.engine.traits();
+        let signature = module.signature(name)?;
+        let mut end = 0_usize;
+        let bindings = signature.parameters.iter().map(|&parameter| {
+            let start = end;
+            if let Parameter::Value(size) = parameter {
+                end = end.saturating_add(size);
+            }
+            Binding {
+                parameter,
+                range: start..end,
+                value: Bound::Unset,
+            }
+        });
+        let bindings = bindings.collect();
+        if end > limits.max_arguments_size as usize {
+            return Err(failure!(
+                ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
+                "the arguments of {name} take {end} bytes, which is too many"
+            ));
+        }
+        let (resource, mut traits) = module.expose()?.kernel(&signature)?;
+        traits.max_group_size = traits
+            .max_group_size
+            .min(driver.max_group_size(module.device));
+
+        let mut count = module.kernels.lock();
+        module.id.check_live()?;
+        let kernel = KERNELS.insert(|_| {})?;
+        *count += 1;
+        drop(count);
+        let group_size = signature.required_group_size.unwrap_or([1; 3]);
+        let spare_local_memory = limits
+            .local_memory_size
+            .saturating_sub(traits.local_memory_size) as usize;
+        let facts = Arc::new(Facts {
+            id: kernel.id,
+            module,
+            resource,
+            signature,
+            traits,
+            spare_local_memory,
+        });
+        kernel.facts.set(Some(facts.clone()));
+        let values = vec![0; end].into();
+        *kernel.settings.write() = Some(Settings {
+            facts,
+            bindings,
+            values,
+            group_size,
+            offset: [0; 3],
+            indirect_access: 0,
+        });
+        Ok(kernel.id)
+    }
+}
+
+impl Ref<Kernel> {
+    pub fn facts(&self) -> Result<Arc<Facts>> {
+        self.facts.get(self.id)
+    }
+
+    /// For the calls that only one thread at a time may make.
+    #[inline]
+    pub fn enter(&self) -> Result<MappedRwLockWriteGuard<'_, Settings>> {
+        let settings = self
+            .settings
+            .try_write()
+            .ok_or_else(|| contended(self.id))?;
+        RwLockWriteGuard::try_map(settings, Option::as_mut).map_err(|_| self.id.gone())
+    }
+
+    /// For launching, which many threads may do at once while none changes the kernel.
+    #[inline]
+    pub fn view(&self) -> Result<MappedRwLockReadGuard<'_, Settings>> {
+        let settings = self.settings.try_read().ok_or_else(|| contended(self.id))?;
+        RwLockReadGuard::try_map(settings, Option::as_ref).map_err(|_| self.id.gone())
+    }
+
+    pub fn destroy(&self) -> Result {
+        let facts = self.facts()?;
+        let mut settings = self
+            .settings
+            .try_write()
+            .ok_or_else(|| contended(self.id))?;
+        KERNELS.remove(self.id, &facts, |kernel| {
+            *settings = None;
+            kernel.facts.set(None);
+        })?;
+        drop(settings);
+        *facts.module.kernels.lock() -= 1;
+        Ok(())
+    }
+}
+
+impl Facts {
+    /// The same for the same kernel of the same SPIR-V, in any process.
+    pub fn uuid(&self) -> ze_kernel_uuid_t {
+        let widen = |sum: u32| u128::from(sum).to_le_bytes();
+        let name = crc32fast::hash(self.signature.name.as_bytes());
+        ze_kernel_uuid_t {
+            kid: widen(name),
+            mid: widen(self.module.checksum),
+        }
+    }
+
+    /// The largest group that divides `global`, filled from the first dimension on.
+    pub fn suggest_group_size(&self, global: [u32; 3]) -> [u32; 3] {
+        let mut room = self.traits.max_group_size;
+        self.signature.required_group_size.unwrap_or_else(|| {
+            global.map(|items| {
+                let size = (1..=room.min(items))
+                    .rev()
+                    .find(|size| items % size == 0)
+                    .unwrap_or(1);
+                room /= size;
+                size
+            })
+        })
+    }
+
+    #[inline]
+    fn check_group_size(&self, size: [u32; 3]) -> Result {
+        let most = self.traits.max_group_size;
+        if !(1..=most).contains(&size.into_iter().fold(1, u32::saturating_mul)) {
+            return Err(failure!(
+                ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,
+                "a group of {size:?} is empty or over {most} items"
+            ));
+        }
+        match self.signature.required_group_size {
+            Some(required) if required != size => Err(failure!(
+                ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,
+                "{self} requires a group of {required:?}, not {size:?}"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Settings {
+    pub fn set_group_size(&mut self, size: [u32; 3]) -> Result {
+        self.facts.check_group_size(size)?;
+        self.group_size = size;
+        Ok(())
+    }
+
+    /// A `value` of `None` is a null of `size` bytes, or that much local memory.
+    #[inline]
+    pub fn set_argument(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
+        let (facts, count) = (&self.facts, self.bindings.len());
+        let binding = self.bindings.get_mut(index as usize).ok_or_else(|| {
+            misuse!(
+                ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
+                "{facts} has {count} arguments, and so no argument {index}"
+            )
+        })?;
+        let wanted = match binding.parameter {
+            Parameter::Value(size) => size,
+            Parameter::Local => size,
+            _ => size_of::<usize>(),
+        };
+        require!(
+            size == wanted,
+            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
+            "argument {index} of {facts} has size {wanted}, not {size}"
+        );
+        let word = || {
+            value
+                .and_then(|bytes| bytes.try_into().ok())
+                .map_or(0, u64::from_ne_bytes)
+        };
+        binding.value = match binding.parameter {
+            Parameter::Value(_) => {
+                let place = &mut self.values[binding.range.clone()];
+                match value {
+                    Some(bytes) => place.copy_from_slice(bytes),
+                    None => place.fill(0),
+                }
+                Bound::Value
+            }
+            Parameter::Pointer => Bound::Pointer(word() as usize, memory::near(word() as usize)),
+            Parameter::Local => {
+                require!(
+                    value.is_none(),
+                    ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                    "argument {index} of {facts} is local memory, which takes no value"
+                );
+                Bound::Local(size)
+            }
+            _ if word() == 0 => Bound::Object(None),
+            Parameter::Image => IMAGES
+                .share(word())
+                .map(|it| Bound::Object(Some((it.id, it.placed.clone()))))?,
+            Parameter::Sampler => SAMPLERS
+                .share(word())
+                .map(|it| Bound::Object(Some((it.id, it.0.clone()))))?,
+        };
+        Ok(())
+    }
+
+    /// Checks that a list made for `target` may launch the kernel as it is now.
+    #[inline]
+    pub fn check_launch(&self, target: &Target) -> Result {
+        let facts = &self.facts;
+        require!(
+            target.group.runs_kernels,
+            ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            "a copy-only list cannot launch {facts}"
+        );
+        context::check_same(target.context, facts.id, facts.module.context.handle())?;
+        let own = facts.module.device;
+        require!(
+            own.covers(target.device),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{facts} is for {own}, and the list for {}",
+            target.device
+        );
+        facts.check_group_size(self.group_size)?;
+
+        let mut local_memory = 0_usize;
+        for (index, binding) in self.bindings.iter().enumerate() {
+            match &binding.value {
+                Bound::Unset => {
+                    return Err(misuse!(
+                        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                        "argument {index} of {facts} is unset"
+                    ));
+                }
+                Bound::Pointer(_, Some(region)) => {
+                    require!(
+                        region.owner.is_live(),
+                        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                        "argument {index} of {facts} points into {region}, which was freed after the argument was set"
+                    );
+                    region.check_reachable(target.context, target.device)?;
+                }
+                Bound::Object(Some((id, placed))) => {
+                    id.check_live()?;
+                    placed.check_reachable(*id, target)?;
+                }
+                Bound::Local(size) => local_memory = local_memory.saturating_add(*size),
+                _ => {}
+            }
+        }
+        let spare = facts.spare_local_memory;
+        if local_memory > spare {
+            return Err(failure!(
+                ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+                "{facts} asks for {local_memory} bytes of local memory, and {spare} are left"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A launch with the present state, which has passed [`Settings::check_launch`].
+    pub fn launch(&self, group_count: [u32; 3], uses: &mut Uses) -> Launch {
+        uses.push(self.facts.id);
+        let arguments = self.bindings.iter().map(|binding| match &binding.value {
+            Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),
+            Bound::Local(size) => Argument::Local(*size),
+            Bound::Pointer(address, region) => {
+                uses.extend(region.map(|region| region.owner));
+                Argument::Pointer(*address)
+            }
+            Bound::Object(object) => Argument::Object(object.as_ref().map(|(id, placed)| {
+                uses.push(*id);
+                placed.resource.clone()
+            })),
+        });
+        Launch {
+            kernel: self.facts.resource.clone(),
+            arguments: arguments.collect(),
+            values: self.values.clone(),
+            group_count,
+            group_size: self.group_size,
+            offset: self.offset,
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! Command lists, immediate and regular.
+
+use std::sync::Arc;
+
+use parking_lot::{
+    MappedRwLockReadGuard, MappedRwLockWriteGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard,
+};
+use smallvec::SmallVec;
+
+use super::event::{Event, nature};
+use super::queue::{Batch, Runner, Target};
+use super::{context, driver};
+use crate::engine::Work;
+use crate::error::{Error, Result, misuse, require};
+use crate::handle::{Id, Ref, table};
+use crate::schedule::{Action, Command, Uses, Wait};
+
+table!(LISTS: List, List, _ze_command_list_handle_t);
+
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub target: Target,
+    pub is_in_order: bool,
+    /// `None` for a regular list.
+    pub runner: Option<Runner>,
+}
+
+#[derive(Default)]
+pub struct List {
+    /// Never waited for: to find it taken is to find a second thread in the list.
+    contents: RwLock<Option<Contents>>,
+    /// A copy for the calls that any thread may make while another appends.
+    setup: Mutex<Option<Setup>>,
+}
+
+pub struct Contents {
+    id: Id,
+    pub setup: Setup,
+    recorded: Vec<Command>,
+    is_closed: bool,
+}
+
+/// The events of one append.
+#[derive(Default)]
+pub struct Order {
+    pub signal: Option<Ref<Event>>,
+    /// Roomy, so that an append that completes at once allocates nothing.
+    pub waits: SmallVec<[Wait; 8]>,
+}
+
+/// The error for a call that found another thread inside an object.
+#[cold]
+pub fn contended(id: Id) -> Error {
+    misuse!(
+        ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+        "two threads are in {id} at once"
+    )
+}
+
+impl List {
+    pub fn create(setup: Setup) -> Result<Id> {
+        let list = LISTS.insert(|_| {})?;
+        *list.setup.lock() = Some(setup);
+        *list.contents.write() = Some(Contents {
+            id: list.id,
+            setup,
+            recorded: Vec::new(),
+            is_closed: false,
+        });
+        Ok(list.id)
+    }
+}
+
+impl Ref<List> {
+    #[inline]
+    pub fn setup(&self) -> Result<Setup> {
+        self.setup.lock().ok_or_else(|| self.id.gone())
+    }
+
+    /// For the calls that only one thread at a time may make.
+    #[inline]
+    pub fn enter(&self) -> Result<MappedRwLockWriteGuard<'_, Contents>> {
+        let contents = self
+            .contents
+            .try_write()
+            .ok_or_else(|| contended(self.id))?;
+        RwLockWriteGuard::try_map(contents, Option::as_mut).map_err(|_| self.id.gone())
+    }
+
+    /// For executing lists, which many threads may do at once.
+    pub fn view(&self) -> Result<MappedRwLockReadGuard<'_, Contents>> {
+        let contents = self.contents.try_read().ok_or_else(|| contended(self.id))?;
+        RwLockReadGuard::try_map(contents, Option::as_ref).map_err(|_| self.id.gone())
+    }
+
+    pub fn destroy(&self) -> Result {
+        let runner = self.setup()?.runner;
+        let mut contents = self
+            .contents
+            .try_write()
+            .ok_or_else(|| contended(self.id))?;
+        LISTS.remove(self.id, &self.id, |list| {
+            *contents = None;
+            *list.setup.lock() = None;
+        })?;
+        runner.map_or(Ok(()), |runner| runner.route.stream.close())
+    }
+}
+
+impl Setup {
+    pub fn runner(&self, list: Id) -> Result<Runner> {
+        self.runner.ok_or_else(|| {
+            misuse!(
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "{list} is not an immediate list"
+            )
+        })
+    }
+}
+
+impl Contents {
+    pub fn close(&mut self) {
+        self.is_closed = self.setup.runner.is_none();
+    }
+
+    pub fn reset(&mut self) -> Result {
+        self.id.check_unused(&self.id)?;
+        self.recorded.clear();
+        self.is_closed = false;
+        Ok(())
+    }
+
+    /// Checks what every append must satisfy.
+    #[inline]
+    pub fn check(&self, order: &Order) -> Result {
+        let Self { id, setup, .. } = self;
+        require!(
+            !self.is_closed,
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{id} is closed"
+        );
+        let context = setup.target.context;
+        context.check_live()?;
+        order
+            .waits
+            .iter()
+            .try_for_each(|wait| wait.event.check_context(context))?;
+        let Some(signal) = order.signal else {
+            return Ok(());
+        };
+        signal.check_context(context)?;
+        let (nature, kind) = match setup.runner {
+            Some(_) => (nature::COUNTS_IMMEDIATE, "immediate"),
+            None => (nature::COUNTS_REGULAR, "regular"),
+        };
+        if signal.is_counter_based() {
+            let event = signal.id;
+            require!(
+                setup.is_in_order,
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "{event} is counter-based, and {id} is not in order"
+            );
+            require!(
+                signal.has(nature),
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "{event} is counter-based, and not for {kind} lists"
+            );
+        }
+        Ok(())
+    }
+
+    /// Appends a command that only waits and signals.
+    #[inline]
+    pub fn append_marker(&mut self, order: &Order) -> Result {
+        if self.try_skip(order)? {
+            Ok(())
+        } else {
+            self.append(order, Action::Nothing, Uses::new())
+        }
+    }
+
+    /// Appends work for the engine. `describe` is not called if the work is over at once.
+    #[inline]
+    pub fn append_work(
+        &mut self,
+        order: &Order,
+        describe: impl FnOnce(&mut Uses) -> Work,
+    ) -> Result {
+        if driver::is_instant() && self.try_skip(order)? {
+            return Ok(());
+        }
+        let mut uses = Uses::new();
+        let work = Arc::new(describe(&mut uses));
+        self.append(order, Action::Engine(work), uses)
+    }
+
+    /// Completes a command that takes no time, if it could start now. Returns whether it did.
+    #[inline]
+    pub fn try_skip(&self, order: &Order) -> Result<bool> {
+        self.check(order)?;
+        let skipped = self
+            .setup
+            .runner
+            .as_ref()
+            .is_some_and(|it| it.try_skip(&order.waits, order.signal));
+        if skipped && let Some(event) = order.signal {
+            event.set_recorded(false);
+        }
+        Ok(skipped)
+    }
+
+    pub fn append(&mut self, order: &Order, action: Action, uses: Uses) -> Result {
+        self.check(order)?;
+        // An event that a regular list signals has no value until that list is executed.
+        let waits = order.waits.iter().map(|wait| {
+            if wait.event.is_recorded() {
+                *wait
+            } else {
+                wait.capture()
+            }
+        });
+        let command = Command {
+            action,
+            uses,
+            waits: waits.collect(),
+            signal: order.signal,
+        };
+        match &self.setup.runner {
+            Some(runner) => runner.submit(self.id, &[(self.id, &[command])])?,
+            None => self.recorded.push(command),
+        }
+        if let Some(event) = order.signal {
+            event.set_recorded(self.setup.runner.is_none());
+        }
+        Ok(())
+    }
+
+    /// The recorded commands, if a queue or immediate list made for `target` may execute them.
+    fn batch_for(&self, target: &Target) -> Result<Batch<'_>> {
+        let (id, own) = (self.id, &self.setup.target);
+        require!(
+            self.setup.runner.is_none(),
+            ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            "{id} is an immediate list"
+        );
+        require!(
+            self.is_closed,
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{id} is not closed"
+        );
+        context::check_same(target.context, id, own.context.handle())?;
+        require!(
+            own.device.covers(target.device),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{id} is for {}, not for {}",
+            own.device,
+            target.device
+        );
+        let (ordinal, wanted) = (own.group.ordinal, target.group.ordinal);
+        require!(
+            ordinal == wanted,
+            ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            "{id} is for queue group {ordinal}, not {wanted}"
+        );
+        Ok((id, &self.recorded))
+    }
+}
+
+/// Submits regular lists to `owner`, a queue or an immediate list: after `order`'s waits, and
+/// before its signal.
+pub fn execute(
+    owner: Id,
+    target: &Target,
+    runner: &Runner,
+    lists: &[Ref<List>],
+    order: &Order,
+) -> Result {
+    target.context.check_live()?;
+    let views = lists
+        .iter()
+        .map(Ref::<List>::view)
+        .collect::<Result<SmallVec<[_; 4]>>>()?;
+    let before = [Command {
+        waits: order.waits.iter().copied().collect(),
+        ..Command::default()
+    }];
+    // The lists stay in use until the signal, even those with nothing in them.
+    let uses = lists.iter().map(|list| list.id).collect();
+    let after = [Command {
+        signal: order.signal,
+        uses,
+        ..Command::default()
+    }];
+
+    let mut batches = SmallVec::<[Batch; 6]>::new();
+    batches.push((owner, &before));
+    for view in &views {
+        batches.push(view.batch_for(target)?);
+    }
+    batches.push((owner, &after));
+    runner.submit(owner, &batches)
+}

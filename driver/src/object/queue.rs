@@ -1,0 +1,103 @@
+//! Command queues, and what they share with immediate lists.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::driver::{self, Device, QueueGroup};
+use super::event::Event;
+use crate::error::{Result, require};
+use crate::handle::{Boxed, Id, Ref, Shared, table};
+use crate::schedule::{self, Action, Command, Condition, Pending, Route, Wait};
+
+table!(QUEUES: Boxed<Queue>, Queue, _ze_command_queue_handle_t);
+
+/// What a list or queue was created for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub context: Id,
+    pub device: &'static Device,
+    pub group: &'static QueueGroup,
+}
+
+/// The part of a queue or an immediate list that runs commands.
+#[derive(Clone, Copy)]
+pub struct Runner {
+    pub route: Route,
+    /// The index within the queue group.
+    pub index: u32,
+    /// A submission returns only when it is complete.
+    pub is_synchronous: bool,
+}
+
+pub struct Queue {
+    pub target: Target,
+    pub runner: Runner,
+    pub fences: AtomicUsize,
+}
+
+/// Commands, with the list that they came from.
+pub type Batch<'a> = (Id, &'a [Command]);
+
+impl Runner {
+    /// Completes a command that takes no time, if nothing stands before it. Returns whether it did.
+    #[inline]
+    pub fn try_skip(&self, waits: &[Wait], signal: Option<Ref<Event>>) -> bool {
+        let skips = schedule::can_skip(self.route.stream) && waits.iter().all(Wait::is_over);
+        if skips && let Some(event) = signal {
+            event.signal();
+        }
+        skips
+    }
+
+    /// Submits all the commands, or none. `owner` is the queue or the immediate list.
+    pub fn submit(&self, owner: Id, batches: &[Batch]) -> Result {
+        schedule::check_not_lost()?;
+        let commands = batches
+            .iter()
+            .flat_map(|(list, commands)| commands.iter().map(|it| (*list, it)));
+        commands
+            .clone()
+            .try_for_each(|(_, command)| command.objects().try_for_each(Id::check_live))?;
+
+        let is_instant = driver::is_instant();
+        let mut rest = commands.skip_while(|(_, command)| {
+            let takes_no_time = match command.action {
+                Action::Nothing => true,
+                Action::Engine(_) => is_instant,
+                _ => false,
+            };
+            takes_no_time && self.try_skip(&command.waits, command.signal)
+        });
+        let hold = |(list, command)| Pending::new(command, &[self.route.context, owner, list]);
+        let Some(first) = rest.next().map(hold).transpose()? else {
+            return Ok(());
+        };
+        let others = rest.map(hold).collect::<Result<Vec<_>>>()?;
+        schedule::submit(self.route, std::iter::once(first).chain(others))?;
+        if self.is_synchronous {
+            self.synchronize(u64::MAX)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Waits for all that has been submitted so far.
+    #[inline]
+    pub fn synchronize(&self, timeout: u64) -> Result {
+        schedule::wait(Condition::Point(self.route.stream.end()), timeout)
+    }
+}
+
+impl Shared<Queue> {
+    pub fn destroy(&self) -> Result {
+        let (id, count) = (self.id, self.fences.load(SeqCst));
+        id.check_unused(&id)?;
+        require!(
+            count == 0,
+            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+            "{id} still has {count} live fence(s)"
+        );
+        QUEUES.delete(id)?;
+        self.runner.route.stream.close()
+    }
+}

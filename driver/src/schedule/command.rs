@@ -1,0 +1,130 @@
+//! A command as it is appended, and as it waits to run.
+
+use std::sync::Arc;
+
+use level_zero_sys::ze_kernel_timestamp_result_t;
+use smallvec::SmallVec;
+
+use super::Point;
+use crate::engine::{self, Work};
+use crate::error::Result;
+use crate::handle::{Hold, Id, Ref};
+use crate::object::event::Event;
+
+#[derive(Clone, Default)]
+pub enum Action {
+    /// The command only waits and signals.
+    #[default]
+    Nothing,
+    Engine(Arc<Work>),
+    ResetEvent(Ref<Event>),
+    /// Stores the time at an address.
+    WriteClock(usize),
+    /// Stores each event's timestamps at its address.
+    WriteTimestamps(Arc<[(Ref<Event>, usize)]>),
+}
+
+impl Action {
+    /// Does what needs no engine.
+    pub(super) fn perform(&self) {
+        match self {
+            Self::Nothing | Self::Engine(_) => {}
+            Self::ResetEvent(event) => event.set(Point::NEVER),
+            // SAFETY: the application must keep the target valid until the command is over.
+            Self::WriteClock(to) => unsafe { (*to as *mut u64).write_unaligned(engine::now()) },
+            Self::WriteTimestamps(targets) => {
+                for (event, to) in targets.iter() {
+                    let to = *to as *mut ze_kernel_timestamp_result_t;
+                    // SAFETY: as above.
+                    unsafe { to.write_unaligned(event.timestamps()) };
+                }
+            }
+        }
+    }
+}
+
+/// A wait for an event.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub event: Ref<Event>,
+    /// What a counter-based event stood for when the wait captured it.
+    pub captured: Option<Point>,
+}
+
+impl Wait {
+    /// A wait that follows the event's state.
+    pub fn following(event: Ref<Event>) -> Self {
+        Self {
+            event,
+            captured: None,
+        }
+    }
+
+    /// Later signals of a counter-based event no longer affect the wait.
+    pub fn capture(self) -> Self {
+        let now = || self.event.is_counter_based().then(|| self.event.point());
+        Self {
+            captured: self.captured.or_else(now),
+            ..self
+        }
+    }
+
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        self.captured
+            .unwrap_or_else(|| self.event.point())
+            .is_reached()
+    }
+}
+
+/// The objects, other than its events, that must outlive a command.
+pub type Uses = SmallVec<[Id; 4]>;
+
+/// A command holds nothing until it is submitted, and can be submitted many times.
+#[derive(Default)]
+pub struct Command {
+    pub action: Action,
+    pub waits: SmallVec<[Wait; 1]>,
+    pub signal: Option<Ref<Event>>,
+    pub uses: Uses,
+}
+
+impl Command {
+    /// Every object that the command needs.
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        let events = self.waits.iter().map(|wait| wait.event).chain(self.signal);
+        self.uses
+            .iter()
+            .copied()
+            .chain(events.map(|event| event.id))
+    }
+}
+
+/// One submission of a command.
+pub struct Pending {
+    pub(super) action: Action,
+    /// The waits that have not been seen to end.
+    pub(super) waits: SmallVec<[Wait; 1]>,
+    pub(super) signal: Option<Ref<Event>>,
+    /// Reached when this command is complete.
+    pub(super) end: Point,
+    _holds: SmallVec<[Hold; 6]>,
+}
+
+impl Pending {
+    /// Holds all that the command uses, and `owners`: its context, list and queue.
+    pub fn new(command: &Command, owners: &[Id]) -> Result<Self> {
+        let objects = owners.iter().copied().chain(command.objects());
+        Ok(Self {
+            _holds: objects.map(Id::hold).collect::<Result<_>>()?,
+            action: command.action.clone(),
+            waits: command.waits.clone(),
+            signal: command.signal,
+            end: Point::NEVER,
+        })
+    }
+
+    pub(super) fn is_timed(&self) -> bool {
+        self.signal.is_some_and(|event| event.is_timed())
+    }
+}

@@ -1,0 +1,182 @@
+//! Decides when each command runs.
+//!
+//! Every immediate list and queue is a [`Stream`]. The command at a stream's head is ready once its
+//! waits are over. Ready work goes to a pool of workers, so a stream that is stalled costs no
+//! thread and delays no other. All of it happens under one lock. A command that needs no engine and
+//! has nothing to wait for never comes here: see [`can_skip`].
+
+mod command;
+mod state;
+mod stream;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::error::{Error, Result};
+use crate::handle::{Id, Ref};
+use crate::object::event::Event;
+use state::{Sleeper, State};
+
+pub use command::{Action, Command, Pending, Uses, Wait};
+pub use stream::{Point, Stream};
+pub use worker::drain_at_exit;
+
+static STATE: Mutex<State> = Mutex::new(State::new());
+
+/// Why no command may start. Written under the lock, and read without it.
+static HALTS: AtomicU8 = AtomicU8::new(0);
+const PAUSED: u8 = 1;
+const LOST: u8 = 2;
+
+/// How long a thread looks for progress before it sleeps.
+const SPIN: Duration = Duration::from_micros(40);
+
+fn is_halted() -> bool {
+    HALTS.load(SeqCst) != 0
+}
+
+#[inline]
+pub fn check_not_lost() -> Result {
+    if HALTS.load(SeqCst) & LOST == 0 {
+        Ok(())
+    } else {
+        Err(Error::DEVICE_LOST)
+    }
+}
+
+/// Whether a command with nothing to wait for could start on `stream` this instant. If it also
+/// takes no time, the caller may complete it by itself, with no lock and no holds.
+#[inline]
+pub fn can_skip(stream: Stream) -> bool {
+    !is_halted() && stream.is_idle()
+}
+
+/// Where and how urgently a stream's work runs.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub stream: Stream,
+    pub context: Id,
+    /// The number of the root device.
+    pub device: usize,
+    pub urgency: Urgency,
+}
+
+/// Orders ready work when there is more of it than there are workers.
+#[derive(Clone, Copy)]
+pub enum Urgency {
+    High,
+    Normal,
+    Low,
+}
+
+/// Adds commands to a stream, with no other thread's in between.
+pub fn submit(route: Route, commands: impl IntoIterator<Item = Pending>) -> Result {
+    let mut state = STATE.lock();
+    check_not_lost()?;
+    state.submit(route, commands);
+    worker::recruit(&mut state);
+    Ok(())
+}
+
+/// Looks again at everything that waits, after the host has signalled an event.
+pub fn poke() {
+    let mut state = STATE.lock();
+    state.retry_stalled();
+    worker::recruit(&mut state);
+}
+
+/// Returns once every completion that could have been seen has let go of what it held.
+pub fn settle() {
+    let mut state = STATE.lock();
+    // A lost device reports nothing more, so its users cannot wait for the last commands.
+    while check_not_lost().is_err() && state.running > 0 {
+        worker::FINISHED.wait(&mut state);
+    }
+}
+
+/// The end of the work so far on each busy stream of a context.
+pub fn ends_in(context: Id) -> Vec<Point> {
+    STATE.lock().ends_in(context)
+}
+
+pub fn pause() {
+    let _state = STATE.lock();
+    HALTS.fetch_or(PAUSED, SeqCst);
+}
+
+pub fn resume() {
+    HALTS.fetch_and(!PAUSED, SeqCst);
+    poke();
+}
+
+pub fn lose_device() {
+    STATE.lock().lose_device();
+}
+
+/// What a host thread waits for.
+#[derive(Clone, Copy)]
+pub enum Condition {
+    Point(Point),
+    /// An ordinary event or a fence is signalled.
+    Event(Ref<Event>),
+}
+
+impl Condition {
+    #[inline]
+    fn is_met(self) -> bool {
+        match self {
+            Self::Point(point) => point.is_reached(),
+            Self::Event(event) => event.point().is_reached(),
+        }
+    }
+}
+
+/// Waits for at most `timeout` nanoseconds; `u64::MAX` is for ever.
+#[inline]
+pub fn wait(condition: Condition, timeout: u64) -> Result {
+    let is_met = condition.is_met();
+    // Asked second, because the commands that a lost device drops count as completed.
+    check_not_lost()?;
+    match timeout {
+        _ if is_met => Ok(()),
+        0 => Err(Error::NOT_READY),
+        _ => block(condition, timeout),
+    }
+}
+
+fn spin_until(deadline: Instant, is_done: impl Fn() -> bool) {
+    while !is_done() && Instant::now() < deadline {
+        std::hint::spin_loop();
+    }
+}
+
+fn block(condition: Condition, timeout: u64) -> Result {
+    let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
+    spin_until(start + limit.min(SPIN), || condition.is_met());
+    if condition.is_met() {
+        return check_not_lost();
+    }
+    let mut state = STATE.lock();
+    if condition.is_met() || check_not_lost().is_err() {
+        return check_not_lost();
+    }
+    let alarm = Arc::new(Condvar::new());
+    state.sleepers.push(Sleeper {
+        condition,
+        alarm: alarm.clone(),
+    });
+    if timeout == u64::MAX {
+        alarm.wait(&mut state);
+    } else if alarm.wait_until(&mut state, start + limit).timed_out() {
+        state
+            .sleepers
+            .retain(|sleeper| !Arc::ptr_eq(&sleeper.alarm, &alarm));
+        return wait(condition, 0);
+    }
+    check_not_lost()
+}

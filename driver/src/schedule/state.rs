@@ -1,0 +1,210 @@
+//! What the scheduler's lock guards: each stream's backlog, and who waits.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use parking_lot::Condvar;
+
+use super::worker::Pool;
+use super::{Action, Condition, HALTS, LOST, Pending, Point, Route, check_not_lost, is_halted};
+use crate::engine::{self, Work};
+use crate::handle::Id;
+use crate::object::driver;
+
+/// An empty backlog keeps room for no more commands than this.
+const KEPT_CAPACITY: usize = 64;
+
+pub struct Sleeper {
+    pub condition: Condition,
+    pub alarm: Arc<Condvar>,
+}
+
+/// A command that a worker has taken on.
+pub struct Job {
+    pub route: Route,
+    pub work: Arc<Work>,
+    pub is_timed: bool,
+}
+
+/// A stream with a backlog is in exactly one of three places: stalled, ready, or with a worker.
+pub struct State {
+    /// By stream index.
+    backlogs: Vec<Backlog>,
+    /// Streams whose next command waits for an event, or for the end of a pause.
+    stalled: Vec<Route>,
+    /// Streams whose next command waits only for a worker, by urgency.
+    ready: [VecDeque<Route>; 3],
+    /// An event was signalled since the stalled streams were last looked at.
+    has_news: bool,
+    pub running: usize,
+    pub sleepers: Vec<Sleeper>,
+    pub pool: Pool,
+}
+
+#[derive(Default)]
+struct Backlog {
+    commands: VecDeque<Pending>,
+    context: Option<Id>,
+}
+
+impl State {
+    pub const fn new() -> Self {
+        Self {
+            backlogs: Vec::new(),
+            stalled: Vec::new(),
+            ready: [const { VecDeque::new() }; 3],
+            has_news: false,
+            running: 0,
+            sleepers: Vec::new(),
+            pool: Pool::new(),
+        }
+    }
+
+    fn commands(&mut self, route: Route) -> &mut VecDeque<Pending> {
+        &mut self.backlogs[route.stream.index()].commands
+    }
+
+    pub fn submit(&mut self, route: Route, commands: impl IntoIterator<Item = Pending>) {
+        let index = route.stream.index();
+        if self.backlogs.len() <= index {
+            self.backlogs.resize_with(index + 1, Backlog::default);
+        }
+        let backlog = &mut self.backlogs[index];
+        let was_idle = backlog.commands.is_empty();
+        backlog.context = Some(route.context);
+        for mut command in commands {
+            command
+                .waits
+                .iter_mut()
+                .for_each(|wait| *wait = wait.capture());
+            command.end = route.stream.count_submitted();
+            if let Some(event) = command.signal.filter(|event| event.is_counter_based()) {
+                event.set(command.end);
+            }
+            backlog.commands.push_back(command);
+        }
+        if was_idle {
+            self.advance(route);
+            self.spread_news();
+        }
+    }
+
+    /// Completes a stream's commands until one needs a worker or cannot start.
+    fn advance(&mut self, route: Route) {
+        while let Some(next) = self.commands(route).front_mut() {
+            if check_not_lost().is_err() {
+                return self.abandon(route);
+            }
+            next.waits.retain(|wait| !wait.is_over());
+            if is_halted() || !next.waits.is_empty() {
+                return self.stalled.push(route);
+            }
+            if matches!(next.action, Action::Engine(_)) && !driver::is_instant() {
+                return self.ready[route.urgency as usize].push_back(route);
+            }
+            let time = if next.is_timed() { engine::now() } else { 0 };
+            next.action.perform();
+            self.complete(route, [time; 2]);
+        }
+        self.commands(route).shrink_to(KEPT_CAPACITY);
+    }
+
+    fn complete(&mut self, route: Route, times: [u64; 2]) {
+        let Some(command) = self.commands(route).pop_front() else {
+            return;
+        };
+        // A counter-based event that has been signalled again since belongs to that later command.
+        let signal = command
+            .signal
+            .filter(|it| !it.is_counter_based() || it.point() == command.end);
+        if let Some(event) = signal {
+            event.stamp(times);
+        }
+        route.stream.count_completed();
+        if let Some(event) = signal.filter(|event| !event.is_counter_based()) {
+            event.set(Point::REACHED);
+        }
+        self.has_news |= command.signal.is_some();
+    }
+
+    /// Drops a stream's commands unrun.
+    fn abandon(&mut self, route: Route) {
+        self.commands(route)
+            .drain(..)
+            .for_each(|_| route.stream.count_completed());
+    }
+
+    fn spread_news(&mut self) {
+        while std::mem::take(&mut self.has_news) {
+            for route in std::mem::take(&mut self.stalled) {
+                self.advance(route);
+            }
+        }
+        let is_lost = check_not_lost().is_err();
+        self.sleepers.retain(|sleeper| {
+            let wakes = is_lost || sleeper.condition.is_met();
+            if wakes {
+                sleeper.alarm.notify_one();
+            }
+            !wakes
+        });
+    }
+
+    pub fn retry_stalled(&mut self) {
+        self.has_news = true;
+        self.spread_news();
+    }
+
+    pub fn lose_device(&mut self) {
+        HALTS.fetch_or(LOST, SeqCst);
+        self.stalled
+            .extend(self.ready.iter_mut().flat_map(|ready| ready.drain(..)));
+        self.retry_stalled();
+    }
+
+    pub fn ready_count(&self) -> usize {
+        self.ready.iter().map(VecDeque::len).sum()
+    }
+
+    pub fn take_job(&mut self) -> Option<Job> {
+        loop {
+            let route = self.ready.iter_mut().find_map(VecDeque::pop_front)?;
+            match self.commands(route).front() {
+                Some(
+                    next @ Pending {
+                        action: Action::Engine(work),
+                        ..
+                    },
+                ) if !is_halted() => {
+                    let job = Job {
+                        route,
+                        work: work.clone(),
+                        is_timed: next.is_timed(),
+                    };
+                    self.running += 1;
+                    return Some(job);
+                }
+                _ => self.stalled.push(route),
+            }
+        }
+    }
+
+    /// `times` are the job's start and end.
+    pub fn finish_job(&mut self, route: Route, times: [u64; 2]) {
+        self.running -= 1;
+        self.complete(route, times);
+        self.advance(route);
+        self.spread_news();
+    }
+
+    pub fn ends_in(&self, context: Id) -> Vec<Point> {
+        let backlogs = self
+            .backlogs
+            .iter()
+            .filter(|backlog| backlog.context == Some(context));
+        backlogs
+            .filter_map(|backlog| Some(backlog.commands.back()?.end))
+            .collect()
+    }
+}

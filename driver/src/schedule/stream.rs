@@ -1,0 +1,79 @@
+//! Streams of commands, and points in them.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use crate::error::Result;
+use crate::handle::{INDEX_BITS, Kind, Ref, Table};
+
+static STREAMS: Table<Counters> = Table::new(Kind::Stream);
+
+/// These go on counting when their slot is reused, so a [`Point`] outlives its stream.
+#[derive(Default)]
+struct Counters {
+    submitted: AtomicU64,
+    completed: AtomicU64,
+}
+
+/// The commands of one immediate list or queue. They run one at a time, in order.
+#[derive(Clone, Copy)]
+pub struct Stream(Ref<Counters>);
+
+impl Stream {
+    pub fn open() -> Result<Self> {
+        STREAMS.insert(|_| {}).map(Self)
+    }
+
+    /// The stream must be idle.
+    pub fn close(self) -> Result {
+        STREAMS.remove(self.0.id, &self.0.id, |_| {})
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0.id.index()
+    }
+
+    #[inline]
+    pub fn is_idle(self) -> bool {
+        self.0.completed.load(Acquire) == self.0.submitted.load(Acquire)
+    }
+
+    /// The end of all that has been submitted.
+    pub fn end(self) -> Point {
+        Point(self.0.submitted.load(Acquire) << INDEX_BITS | self.index() as u64)
+    }
+
+    /// Counts one more command. Only the scheduler, under its lock, writes the counters.
+    pub(super) fn count_submitted(self) -> Point {
+        self.0
+            .submitted
+            .store(self.0.submitted.load(Acquire) + 1, Release);
+        self.end()
+    }
+
+    pub(super) fn count_completed(self) {
+        self.0
+            .completed
+            .store(self.0.completed.load(Acquire) + 1, Release);
+    }
+}
+
+/// The completion of one command: its serial number, over its stream's index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Point(pub u64);
+
+impl Point {
+    pub const REACHED: Self = Self(0);
+    pub const NEVER: Self = Self(u64::MAX);
+
+    #[inline]
+    pub fn is_reached(self) -> bool {
+        match self {
+            Self::REACHED => true,
+            Self::NEVER => false,
+            Self(bits) => STREAMS
+                .contents(bits as usize % (1 << INDEX_BITS))
+                .is_some_and(|stream| stream.completed.load(Acquire) >= bits >> INDEX_BITS),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The threads that hand ready work to the engine. They start on need and sleep when idle.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, MutexGuard};
+
+use super::state::{Job, State};
+use super::{SPIN, STATE, check_not_lost, spin_until};
+use crate::engine::{self, Lane};
+use crate::error::say;
+use crate::object::driver;
+
+/// So many streams can run at once. A long kernel delays others only past this.
+const MAX_WORKERS: usize = 32;
+/// A kernel's private memory may live on a worker's stack.
+const STACK_SIZE: usize = 64 << 20;
+/// At exit: how long ready work may go on, and then how long the commands still running may take.
+const EXIT_PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
+
+static WORK_ARRIVED: Condvar = Condvar::new();
+/// Lets a spinning worker see work arrive without taking the lock.
+static HAS_WORK: AtomicBool = AtomicBool::new(false);
+pub static FINISHED: Condvar = Condvar::new();
+
+pub struct Pool {
+    workers: usize,
+    asleep: usize,
+    /// The process that started the workers. A forked child has none of them.
+    process: u32,
+}
+
+impl Pool {
+    pub const fn new() -> Self {
+        Self {
+            workers: 0,
+            asleep: 0,
+            process: 0,
+        }
+    }
+}
+
+/// Sees to it that each ready stream has a worker on its way.
+pub fn recruit(state: &mut State) {
+    let ready = state.ready_count();
+    HAS_WORK.store(ready > 0, Relaxed);
+    while ready > state.pool.workers - state.pool.asleep - state.running {
+        if state.pool.asleep > 0 {
+            state.pool.asleep -= 1;
+            WORK_ARRIVED.notify_one();
+        } else if state.pool.workers == MAX_WORKERS {
+            break;
+        } else {
+            let thread = std::thread::Builder::new()
+                .name("zepi-worker".into())
+                .stack_size(STACK_SIZE);
+            if let Err(problem) = thread.spawn(serve) {
+                if state.pool.workers == 0 {
+                    fail(state, &format!("no thread could be started: {problem}"));
+                }
+                break;
+            }
+            state.pool.workers += 1;
+            state.pool.process = std::process::id();
+        }
+    }
+}
+
+fn fail(state: &mut State, problem: &str) {
+    if check_not_lost().is_ok() {
+        say(&format!("the device is lost: {problem}"));
+    }
+    state.lose_device();
+}
+
+fn serve() {
+    let mut lane = None;
+    let mut state = STATE.lock();
+    let mut has_spun = false;
+    loop {
+        let job = state.take_job();
+        recruit(&mut state);
+        if let Some(job) = job {
+            let route = job.route;
+            let outcome = MutexGuard::unlocked(&mut state, || {
+                let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut lane, job)));
+                outcome.unwrap_or_else(|_| Err("the engine panicked".into()))
+            });
+            if let Err(problem) = &outcome {
+                fail(&mut state, problem);
+            }
+            state.finish_job(route, outcome.unwrap_or_default());
+            FINISHED.notify_all();
+            has_spun = false;
+        } else if has_spun {
+            state.pool.asleep += 1;
+            WORK_ARRIVED.wait(&mut state);
+        } else {
+            let deadline = Instant::now() + SPIN;
+            MutexGuard::unlocked(&mut state, || {
+                spin_until(deadline, || HAS_WORK.load(Relaxed))
+            });
+            has_spun = true;
+        }
+    }
+}
+
+/// Returns the job's start and end, if they are wanted.
+fn run(lane: &mut Option<Box<dyn Lane>>, job: Job) -> Result<[u64; 2], String> {
+    let lane = match lane {
+        Some(lane) => lane,
+        None => lane.insert(
+            driver::get()
+                .map_err(|_| "there is no engine")?
+                .engine
+                .open_lane()?,
+        ),
+    };
+    let time = || if job.is_timed { engine::now() } else { 0 };
+    let start = time();
+    // SAFETY: the pending command holds the driver's memory that the work names until after this
+    // returns. For any other memory, the application promises the same.
+    unsafe { lane.start(job.route.device, &job.work) }?;
+    lane.finish()?;
+    Ok([start, time()])
+}
+
+/// Brings the engine to rest before the libraries below it are torn down.
+///
+/// Work that can run is given time to end, since a later destructor may wait for it. If that is not
+/// enough, the rest is dropped and the device counts as lost.
+pub extern "C" fn drain_at_exit() {
+    let Some(mut state) = STATE.try_lock_for(EXIT_PATIENCE[0]) else {
+        return;
+    };
+    if state.pool.process == std::process::id() {
+        for patience in EXIT_PATIENCE {
+            let is_busy = |state: &mut State| state.running + state.ready_count() > 0;
+            if FINISHED
+                .wait_while_for(&mut state, is_busy, patience)
+                .timed_out()
+            {
+                state.lose_device();
+            }
+        }
+    }
+    if let Ok(driver) = driver::get() {
+        driver.engine.close();
+    }
+}

@@ -187,6 +187,14 @@ where
         room.min(available)
     }
 
+    /// For calls whose specification lets a caller pass a buffer without stating its size.
+    pub fn or_assume(self, room: usize) -> Self {
+        if usize::try_from(*self.0).is_ok_and(|stated| stated == 0) {
+            *self.0 = N::try_from(room).unwrap_or_default();
+        }
+        self
+    }
+
     /// Answers with as many of `items` as there is room for.
     pub fn reply<T: Copy>(self, out: Array<T>, items: &[T]) -> Result {
         for (index, item) in items[..self.agree(&out, items.len())].iter().enumerate() {

@@ -188,7 +188,8 @@ pub fn link(
 }
 
 pub fn native_binary(module: Shared<Module>, size: Capacity<usize>, out: Array<u8>) -> Result {
-    size.reply(out, &module.native_binary()?)
+    let binary = module.native_binary()?;
+    size.or_assume(binary.len()).reply(out, &binary)
 }
 
 pub fn global_pointer(

@@ -78,6 +78,8 @@ pub trait Program: Send + Sync {
 
     fn global_address(&self, name: &str) -> Option<usize>;
 
+    /// `name` is among the sources' [`Interface::functions`]. Intel's OpenCL runtime ends the
+    /// process if it is asked for any other.
     fn function_address(&self, name: &str) -> Option<usize>;
 
     /// What lets a later build skip the compiler. May be empty.

@@ -8,7 +8,6 @@ use level_zero_sys::*;
 use parking_lot::Mutex;
 
 use super::binary::Binary;
-use super::context;
 use super::driver::{self, Device};
 use super::memory::{self, Region};
 use crate::engine::{Program, Source};

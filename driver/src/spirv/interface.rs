@@ -50,7 +50,7 @@ pub struct Interface {
     /// The functions and variables that another module must define.
     pub imports: Vec<String>,
     pub exports: HashSet<String>,
-    /// The functions that have a name and a body.
+    /// The functions that are marked as called through pointers. Only these keep an address.
     pub functions: HashSet<String>,
     pub extensions: Vec<String>,
 }
@@ -91,6 +91,7 @@ struct Reader<'a> {
     packed: HashSet<u32>,
     constant: HashSet<u32>,
     imported: HashSet<u32>,
+    indirect: HashSet<u32>,
 }
 
 impl Interface {
@@ -176,7 +177,7 @@ impl<'a> Reader<'a> {
             (Op::Variable, &[kind, id, class, ..]) => self.variable(kind, id, class)?,
             (Op::Function, &[_, id, _, kind]) => {
                 self.functions.insert(id, kind);
-                if !self.imported.contains(&id) {
+                if self.indirect.contains(&id) {
                     self.interface.functions.extend(self.names.remove(&id)?);
                 }
             }
@@ -197,6 +198,7 @@ impl<'a> Reader<'a> {
         match decoration {
             Decoration::CPacked => _ = self.packed.insert(id),
             Decoration::Constant => _ = self.constant.insert(id),
+            Decoration::ReferencedIndirectlyINTEL => _ = self.indirect.insert(id),
             Decoration::SpecId => _ = self.spec_ids.insert(id, *values.first()?),
             Decoration::HostAccessINTEL => {
                 self.names

@@ -1,0 +1,270 @@
+//! Wrong calls are refused by name, and leave the driver sound.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use level_zero_sys::*;
+
+use crate::rig::*;
+use crate::ze::{self, call, make, ok};
+
+const INVALID: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
+
+#[test]
+fn bad_handles_are_told_apart_and_printed() {
+    let output = with(NULL_ENGINE, |rig| {
+        let stale = rig.event();
+        ok!(zeEventDestroy(stale));
+        let successor = rig.event();
+        refused(
+            call!(zeEventHostSignal(stale)),
+            INVALID,
+            &["zeEventHostSignal", "stale"],
+        );
+        assert!(!is_signalled(successor));
+        refused(
+            call!(zeEventQueryStatus(rig.list().cast())),
+            INVALID,
+            &["wrong type: list"],
+        );
+        refused(
+            call!(zeFenceReset(successor.cast())),
+            INVALID,
+            &["wrong type: event"],
+        );
+        refused(
+            call!(zeKernelDestroy(rig.ints(1).0.cast())),
+            INVALID,
+            &["no handle of this driver"],
+        );
+        refused(
+            call!(zeModuleDestroy(null_mut())),
+            ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
+            &["module"],
+        );
+        refused(
+            call!(zeDeviceGetProperties(rig.device, null_mut())),
+            ZE_RESULT_ERROR_INVALID_NULL_POINTER,
+            &["null"],
+        );
+    });
+    if let Some(output) = output {
+        let printed = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(
+            printed
+                .lines()
+                .filter(|line| line.starts_with("zepi driver: ze"))
+                .count(),
+            6
+        );
+    }
+}
+
+#[test]
+fn arguments_must_be_set_and_sized_as_the_module_says() {
+    on_both_engines(|rig| {
+        let (list, kernel, out) = (rig.list(), rig.kernel(c"record"), rig.ints(1));
+        let size = ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
+        refused(
+            try_set(kernel, 0, [0_u8; 9]),
+            size,
+            &["argument 0", "(record)", "size 16, not 9"],
+        );
+        refused(
+            try_set(kernel, 2, 0_u32),
+            size,
+            &["argument 2", "size 8, not 4"],
+        );
+        refused(
+            try_set(kernel, 3, 0_u32),
+            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
+            &["no argument 3"],
+        );
+        refused(try_set(kernel, 1, out), INVALID, &["local memory"]);
+        set(kernel, 0, [0_u64; 2]);
+        set(kernel, 2, out);
+        refused(
+            try_launch(list, kernel, NO_EVENT, &[]),
+            INVALID,
+            &["argument 1", "unset"],
+        );
+
+        ok!(zeKernelSetArgumentValue(kernel, 1, 4, null_mut()));
+        ok!(zeMemFree(rig.context, out.0));
+        refused(
+            try_launch(list, kernel, NO_EVENT, &[]),
+            INVALID,
+            &["argument 2", "freed"],
+        );
+        set(kernel, 2, rig.ints(1));
+        launch(list, kernel, NO_EVENT, &[]);
+        finish(list);
+    });
+}
+
+/// Repeats `call` on two threads until one of them is refused.
+fn race(call: impl Fn() -> ze_result_t + Sync, kind: &str) {
+    let (caught, start) = (AtomicBool::new(false), Instant::now());
+    let repeat = || {
+        while !caught.load(SeqCst) && start.elapsed() < Duration::from_nanos(PATIENCE) {
+            if call() == ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE {
+                caught.store(true, SeqCst);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(repeat);
+        repeat();
+    });
+    assert!(
+        ze::findings()
+            .first()
+            .expect("a finding")
+            .contains(&format!("two threads are in {kind}"))
+    );
+    assert_eq!(call(), ZE_RESULT_SUCCESS);
+}
+
+#[test]
+fn two_threads_in_one_list_or_kernel_are_caught() {
+    with(NULL_ENGINE, |rig| {
+        let (list, kernel) = (rig.list() as usize, rig.kernel(c"digit") as usize);
+        race(
+            || {
+                call!(zeCommandListAppendBarrier(
+                    list as _,
+                    NO_EVENT,
+                    0,
+                    null_mut()
+                ))
+            },
+            "list",
+        );
+        race(|| try_set(kernel as _, 1, 0_u32), "kernel");
+    });
+}
+
+#[test]
+fn events_keep_to_their_kind_pool_and_context() {
+    with(NULL_ENGINE, |rig| {
+        let counter = rig.counter_event();
+        let signal_on = |list, event| call!(zeCommandListAppendSignalEvent(list, event));
+        refused(
+            call!(zeEventHostReset(counter)),
+            INVALID,
+            &["counter-based"],
+        );
+        refused(
+            call!(zeEventHostSignal(counter)),
+            INVALID,
+            &["counter-based"],
+        );
+        refused(
+            call!(zeCommandListAppendEventReset(rig.list(), counter)),
+            INVALID,
+            &["counter-based"],
+        );
+        refused(
+            signal_on(rig.list_with(Default::default()), counter),
+            INVALID,
+            &["not in order"],
+        );
+        refused(
+            signal_on(rig.regular_list(), counter),
+            INVALID,
+            &["not for regular lists"],
+        );
+        refused(
+            signal_on(Rig::new().list(), rig.event()),
+            INVALID,
+            &["belongs to context"],
+        );
+
+        let pool = rig.try_pool(false).unwrap();
+        let create = |index| {
+            call!(zeEventCreate(
+                pool,
+                &ze_event_desc_t {
+                    index,
+                    ..Default::default()
+                },
+                &mut null_mut()
+            ))
+        };
+        assert_eq!(create(0), ZE_RESULT_SUCCESS);
+        refused(create(0), INVALID, &["already has an event"]);
+        refused(create(1), INVALID, &["index 1 is past"]);
+    });
+}
+
+#[test]
+fn only_a_closed_regular_list_executes() {
+    with(NULL_ENGINE, |rig| {
+        let (queue, list) = (rig.queue(), rig.regular_list());
+        refused(
+            try_execute(queue, list, null_mut()),
+            INVALID,
+            &["not closed"],
+        );
+        refused(
+            try_execute(queue, rig.list(), null_mut()),
+            ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            &["immediate"],
+        );
+        ok!(zeCommandListClose(list));
+        refused(
+            call!(zeCommandListAppendSignalEvent(list, rig.event())),
+            INVALID,
+            &["is closed"],
+        );
+        let foreign = make!(zeFenceCreate(rig.queue(), &Default::default()));
+        refused(
+            try_execute(queue, list, foreign),
+            ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
+            &["not a fence of"],
+        );
+    });
+}
+
+#[test]
+fn copies_fills_and_frees_keep_to_their_limits() {
+    with(NULL_ENGINE, |rig| {
+        let (list, block, mut host) = (rig.list(), rig.device_memory(64), [0_u8; 128]);
+        let copy_only = rig.list_with(ze_command_queue_desc_t {
+            ordinal: 1,
+            ..Default::default()
+        });
+        let (size, host) = (ZE_RESULT_ERROR_INVALID_SIZE, host.as_mut_ptr().cast());
+        refused(
+            try_copy(list, host, block, 65),
+            size,
+            &["past the end of device memory"],
+        );
+        refused(try_fill(list, block, &[0; 3], 63), size, &["power of two"]);
+        refused(try_fill(copy_only, block, &[0; 8], 64), size, &["up to 4"]);
+        refused(
+            try_fill(list, host, &[0], 1),
+            INVALID,
+            &["plain host memory"],
+        );
+        let launched = try_launch(copy_only, rig.kernel(c"shaped"), NO_EVENT, &[]);
+        refused(
+            launched,
+            ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            &["copy-only"],
+        );
+        refused(
+            call!(zeMemFree(rig.context, block.wrapping_byte_add(1))),
+            INVALID,
+            &["not the start"],
+        );
+        ok!(zeMemFree(rig.context, block));
+        refused(
+            call!(zeMemFree(rig.context, block)),
+            INVALID,
+            &["live memory block"],
+        );
+    });
+}

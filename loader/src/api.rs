@@ -1,0 +1,263 @@
+//! The loader library, and the one macro through which it is called.
+
+use std::ffi::{OsString, c_void};
+use std::fmt::Debug;
+use std::sync::OnceLock;
+
+use level_zero_sys::*;
+use libloading::Library;
+
+use crate::error::{Error, Result, result_name};
+use crate::{Driver, exit};
+
+/// Calls a Level Zero function, logs it, and turns a failure into an [`Error`].
+///
+/// Gives `Ok(false)` for "not ready". Arguments are evaluated again for the log, so they must
+/// have no side effects.
+macro_rules! query {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let result = match $crate::api::Loader::usable().map(|loader| loader.api.$function) {
+            Some(Some(function)) => function($($argument),*),
+            Some(None) => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            None => level_zero_sys::ZE_RESULT_ERROR_UNINITIALIZED,
+        };
+        if tracing::level_enabled!(tracing::Level::TRACE) {
+            $crate::api::log(stringify!($function), &[$(&$argument),*], result);
+        }
+        $crate::error::check(stringify!($function), result)
+    }};
+}
+
+/// [`query!`] for a function that is never "not ready".
+macro_rules! call {
+    ($($call:tt)*) => { query!($($call)*).map(drop) };
+}
+
+/// Runs Level Zero's two-step listing: once for the count, once for the items.
+macro_rules! enumerate {
+    ($function:ident($($argument:expr),*), $blank:expr) => {{
+        let (mut count, blank) = (0, $blank);
+        let no_items = $crate::api::null_like(&blank);
+        call!($function($($argument,)* &raw mut count, no_items))?;
+        let mut items = vec![blank; count as usize];
+        if !items.is_empty() {
+            let first = items.as_mut_ptr();
+            call!($function($($argument,)* &raw mut count, first))?;
+            items.truncate(count as usize);
+        }
+        items
+    }};
+}
+
+/// A structure that is zero but for its `stype` and the fields given.
+macro_rules! tagged {
+    ($name:ident, $stype:expr $(, $field:ident: $value:expr)* $(,)?) => {{
+        #[allow(clippy::needless_update)]
+        let value = $name { stype: $stype, $($field: $value,)* ..Default::default() };
+        value
+    }};
+}
+
+macro_rules! functions {
+    ($($name:ident: $type:ty,)*) => {
+        /// Entry points of the loader. One that it lacks answers "unsupported".
+        #[allow(non_snake_case)]
+        pub(crate) struct Api {
+            $(pub $name: $type,)*
+        }
+
+        impl Api {
+            fn resolve(library: &Library) -> Self {
+                Self {
+                    // SAFETY: each type is the headers' own for the function of that name.
+                    $($name: unsafe { library.get::<$type>(stringify!($name).as_bytes()) }
+                        .ok()
+                        .and_then(|symbol| *symbol),)*
+                }
+            }
+        }
+    };
+}
+
+type TranslateHandle =
+    Option<unsafe extern "C" fn(zel_handle_type_t, *mut c_void, *mut *mut c_void) -> ze_result_t>;
+
+functions! {
+    zelCheckIsLoaderInTearDown: Option<unsafe extern "C" fn() -> bool>,
+    zelLoaderTranslateHandle: TranslateHandle,
+    zeInit: ze_pfnInit_t,
+    zeDriverGet: ze_pfnDriverGet_t,
+    zeDriverGetApiVersion: ze_pfnDriverGetApiVersion_t,
+    zeDriverGetProperties: ze_pfnDriverGetProperties_t,
+    zeDriverGetExtensionProperties: ze_pfnDriverGetExtensionProperties_t,
+    zeDriverGetExtensionFunctionAddress: ze_pfnDriverGetExtensionFunctionAddress_t,
+    zeDeviceGet: ze_pfnDeviceGet_t,
+    zeDeviceGetSubDevices: ze_pfnDeviceGetSubDevices_t,
+    zeDeviceGetProperties: ze_pfnDeviceGetProperties_t,
+    zeDeviceGetComputeProperties: ze_pfnDeviceGetComputeProperties_t,
+    zeDeviceGetModuleProperties: ze_pfnDeviceGetModuleProperties_t,
+    zeDeviceGetCommandQueueGroupProperties: ze_pfnDeviceGetCommandQueueGroupProperties_t,
+    zeDeviceGetMemoryProperties: ze_pfnDeviceGetMemoryProperties_t,
+    zeDeviceGetMemoryAccessProperties: ze_pfnDeviceGetMemoryAccessProperties_t,
+    zeDeviceGetCacheProperties: ze_pfnDeviceGetCacheProperties_t,
+    zeDeviceGetImageProperties: ze_pfnDeviceGetImageProperties_t,
+    zeDeviceGetP2PProperties: ze_pfnDeviceGetP2PProperties_t,
+    zeDeviceCanAccessPeer: ze_pfnDeviceCanAccessPeer_t,
+    zeDeviceGetGlobalTimestamps: ze_pfnDeviceGetGlobalTimestamps_t,
+    zeDevicePciGetPropertiesExt: ze_pfnDevicePciGetPropertiesExt_t,
+    zeContextCreate: ze_pfnContextCreate_t,
+    zeContextDestroy: ze_pfnContextDestroy_t,
+    zeContextMakeMemoryResident: ze_pfnContextMakeMemoryResident_t,
+    zeContextEvictMemory: ze_pfnContextEvictMemory_t,
+    zeCommandQueueCreate: ze_pfnCommandQueueCreate_t,
+    zeCommandQueueDestroy: ze_pfnCommandQueueDestroy_t,
+    zeCommandQueueExecuteCommandLists: ze_pfnCommandQueueExecuteCommandLists_t,
+    zeCommandQueueSynchronize: ze_pfnCommandQueueSynchronize_t,
+    zeFenceCreate: ze_pfnFenceCreate_t,
+    zeFenceDestroy: ze_pfnFenceDestroy_t,
+    zeFenceQueryStatus: ze_pfnFenceQueryStatus_t,
+    zeFenceReset: ze_pfnFenceReset_t,
+    zeFenceHostSynchronize: ze_pfnFenceHostSynchronize_t,
+    zeCommandListCreate: ze_pfnCommandListCreate_t,
+    zeCommandListCreateImmediate: ze_pfnCommandListCreateImmediate_t,
+    zeCommandListDestroy: ze_pfnCommandListDestroy_t,
+    zeCommandListClose: ze_pfnCommandListClose_t,
+    zeCommandListReset: ze_pfnCommandListReset_t,
+    zeCommandListHostSynchronize: ze_pfnCommandListHostSynchronize_t,
+    zeCommandListAppendBarrier: ze_pfnCommandListAppendBarrier_t,
+    zeCommandListAppendMemoryCopy: ze_pfnCommandListAppendMemoryCopy_t,
+    zeCommandListAppendMemoryCopyRegion: ze_pfnCommandListAppendMemoryCopyRegion_t,
+    zeCommandListAppendMemoryFill: ze_pfnCommandListAppendMemoryFill_t,
+    zeCommandListAppendMemoryPrefetch: ze_pfnCommandListAppendMemoryPrefetch_t,
+    zeCommandListAppendMemAdvise: ze_pfnCommandListAppendMemAdvise_t,
+    zeCommandListAppendImageCopyRegion: ze_pfnCommandListAppendImageCopyRegion_t,
+    zeCommandListAppendImageCopyToMemory: ze_pfnCommandListAppendImageCopyToMemory_t,
+    zeCommandListAppendImageCopyFromMemory: ze_pfnCommandListAppendImageCopyFromMemory_t,
+    zeCommandListAppendLaunchKernel: ze_pfnCommandListAppendLaunchKernel_t,
+    zeCommandListAppendLaunchCooperativeKernel: ze_pfnCommandListAppendLaunchCooperativeKernel_t,
+    zeEventPoolCreate: ze_pfnEventPoolCreate_t,
+    zeEventPoolDestroy: ze_pfnEventPoolDestroy_t,
+    zeEventCreate: ze_pfnEventCreate_t,
+    zeEventDestroy: ze_pfnEventDestroy_t,
+    zeEventHostSignal: ze_pfnEventHostSignal_t,
+    zeEventHostReset: ze_pfnEventHostReset_t,
+    zeEventHostSynchronize: ze_pfnEventHostSynchronize_t,
+    zeEventQueryStatus: ze_pfnEventQueryStatus_t,
+    zeEventQueryKernelTimestamp: ze_pfnEventQueryKernelTimestamp_t,
+    zeMemAllocHost: ze_pfnMemAllocHost_t,
+    zeMemAllocDevice: ze_pfnMemAllocDevice_t,
+    zeMemAllocShared: ze_pfnMemAllocShared_t,
+    zeMemFree: ze_pfnMemFree_t,
+    zeMemGetAllocProperties: ze_pfnMemGetAllocProperties_t,
+    zeMemGetAddressRange: ze_pfnMemGetAddressRange_t,
+    zeImageCreate: ze_pfnImageCreate_t,
+    zeImageDestroy: ze_pfnImageDestroy_t,
+    zeSamplerCreate: ze_pfnSamplerCreate_t,
+    zeSamplerDestroy: ze_pfnSamplerDestroy_t,
+    zeModuleCreate: ze_pfnModuleCreate_t,
+    zeModuleDestroy: ze_pfnModuleDestroy_t,
+    zeModuleDynamicLink: ze_pfnModuleDynamicLink_t,
+    zeModuleBuildLogGetString: ze_pfnModuleBuildLogGetString_t,
+    zeModuleBuildLogDestroy: ze_pfnModuleBuildLogDestroy_t,
+    zeModuleGetProperties: ze_pfnModuleGetProperties_t,
+    zeModuleGetNativeBinary: ze_pfnModuleGetNativeBinary_t,
+    zeModuleGetGlobalPointer: ze_pfnModuleGetGlobalPointer_t,
+    zeModuleGetFunctionPointer: ze_pfnModuleGetFunctionPointer_t,
+    zeModuleGetKernelNames: ze_pfnModuleGetKernelNames_t,
+    zeKernelCreate: ze_pfnKernelCreate_t,
+    zeKernelDestroy: ze_pfnKernelDestroy_t,
+    zeKernelGetName: ze_pfnKernelGetName_t,
+    zeKernelGetProperties: ze_pfnKernelGetProperties_t,
+    zeKernelGetSourceAttributes: ze_pfnKernelGetSourceAttributes_t,
+    zeKernelSetArgumentValue: ze_pfnKernelSetArgumentValue_t,
+    zeKernelSetGroupSize: ze_pfnKernelSetGroupSize_t,
+    zeKernelSuggestGroupSize: ze_pfnKernelSuggestGroupSize_t,
+    zeKernelSetGlobalOffsetExp: ze_pfnKernelSetGlobalOffsetExp_t,
+    zeKernelSetIndirectAccess: ze_pfnKernelSetIndirectAccess_t,
+    zeKernelSetCacheConfig: ze_pfnKernelSetCacheConfig_t,
+    zeKernelSuggestMaxCooperativeGroupCount: ze_pfnKernelSuggestMaxCooperativeGroupCount_t,
+    zesInit: zes_pfnInit_t,
+    zesDriverGet: zes_pfnDriverGet_t,
+    zesDeviceGet: zes_pfnDeviceGet_t,
+    zesDeviceGetProperties: zes_pfnDeviceGetProperties_t,
+    zesDeviceEnumMemoryModules: zes_pfnDeviceEnumMemoryModules_t,
+    zesMemoryGetProperties: zes_pfnMemoryGetProperties_t,
+    zesMemoryGetState: zes_pfnMemoryGetState_t,
+}
+
+/// The official Level Zero loader. Once opened it stays for the life of the process.
+pub struct Loader {
+    pub(crate) api: Api,
+    _library: Library,
+}
+
+static LOADER: OnceLock<Loader> = OnceLock::new();
+
+impl Loader {
+    /// Opens the file that `ZEPI_ZE_LOADER` names, or else `libze_loader.so.1`.
+    pub fn open() -> Result<&'static Self> {
+        if let Some(loader) = LOADER.get() {
+            return Ok(loader);
+        }
+        let path = std::env::var_os("ZEPI_ZE_LOADER")
+            .filter(|path| !path.is_empty())
+            .unwrap_or_else(|| OsString::from("libze_loader.so.1"));
+        // SAFETY: the loader's initialisers have no preconditions, and it is never closed.
+        let library = unsafe { Library::new(&path) }
+            .map_err(|error| Error::NoLoader(error.to_string().into()))?;
+        let api = Api::resolve(&library);
+        if api.zeInit.is_none() {
+            return Err(Error::NoLoader(format!("{path:?} has no zeInit").into()));
+        }
+        Ok(LOADER.get_or_init(|| Self {
+            api,
+            _library: library,
+        }))
+    }
+
+    /// Initialises Level Zero and lists its drivers; none is not an error.
+    pub fn drivers(&self) -> Result<Vec<Driver>> {
+        // SAFETY: no pointers are passed.
+        match unsafe { call!(zeInit(0)) } {
+            Err(error) if error.result() == ZE_RESULT_ERROR_UNINITIALIZED => return Ok(Vec::new()),
+            other => other?,
+        }
+        exit::watch();
+        // SAFETY: the array is as long as the count says.
+        let handles = unsafe { enumerate!(zeDriverGet(), std::ptr::null_mut()) };
+        Ok(handles.into_iter().map(Driver::new).collect())
+    }
+
+    /// Has `handler` run when the process exits, before any driver that is loaded now shuts down.
+    pub fn at_exit(&self, handler: extern "C" fn()) {
+        // SAFETY: a plain function of a library that is never unloaded.
+        unsafe { libc::atexit(handler) };
+    }
+
+    /// The loader, unless it or its drivers have been torn down.
+    #[inline]
+    pub(crate) fn usable() -> Option<&'static Self> {
+        LOADER.get().filter(|loader| !exit::torn_down(&loader.api))
+    }
+}
+
+#[cold]
+pub(crate) fn log(function: &str, arguments: &[&dyn Debug], result: ze_result_t) {
+    let arguments: Vec<_> = arguments.iter().map(|value| format!("{value:?}")).collect();
+    tracing::trace!(target: "zepi::ze", "{function}({}) -> {}", arguments.join(", "), result_name(result));
+}
+
+/// The text in a C array of characters, up to its first zero.
+pub(crate) fn text(characters: &[std::ffi::c_char]) -> String {
+    let bytes: Vec<u8> = characters
+        .iter()
+        .map(|&c| c as u8)
+        .take_while(|&c| c != 0)
+        .collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// A null pointer to the type of `_example`.
+pub(crate) fn null_like<T>(_example: &T) -> *mut T {
+    std::ptr::null_mut()
+}

@@ -1,0 +1,151 @@
+//! Events and their pools.
+
+use std::ptr;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use crate::error::Result;
+use crate::owned::Owned;
+use crate::{Context, Device, Native};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct EventKind {
+    /// Needs no reset, but only an in-order immediate list can signal it.
+    pub counter_based: bool,
+    pub timestamps: bool,
+}
+
+struct Pool {
+    raw: Owned<_ze_event_pool_handle_t>,
+    _context: Context,
+}
+
+/// Hands out each index once: two events on one index would share their state.
+pub struct EventPool {
+    pool: Arc<Pool>,
+    unused: std::ops::Range<u32>,
+}
+
+impl EventPool {
+    pub fn new(context: &Context, devices: &[Device], kind: EventKind, count: u32) -> Result<Self> {
+        let counter = tagged!(
+            ze_event_pool_counter_based_exp_desc_t,
+            ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
+            flags: ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE.0,
+        );
+        let mut desc = tagged!(
+            ze_event_pool_desc_t,
+            ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+            flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE.0,
+            count: count,
+        );
+        if kind.counter_based {
+            desc.pNext = (&raw const counter).cast();
+        }
+        if kind.timestamps {
+            desc.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP.0;
+        }
+        let mut devices: Vec<_> = devices.iter().map(|device| device.raw()).collect();
+        let (length, first) = (devices.len() as u32, devices.as_mut_ptr());
+        // SAFETY: the descriptor, its chain, the devices and the output are live.
+        let raw = Owned::create(|out| unsafe {
+            call!(zeEventPoolCreate(
+                context.raw(),
+                &raw const desc,
+                length,
+                first,
+                out
+            ))
+        })?;
+        Ok(Self {
+            pool: Arc::new(Pool {
+                raw,
+                _context: context.clone(),
+            }),
+            unused: 0..count,
+        })
+    }
+
+    /// A new event, or `None` when the pool is used up.
+    pub fn event(&mut self) -> Result<Option<Event>> {
+        let Some(index) = self.unused.next() else {
+            return Ok(None);
+        };
+        let desc = tagged!(
+            ze_event_desc_t,
+            ZE_STRUCTURE_TYPE_EVENT_DESC,
+            index: index,
+            signal: ZE_EVENT_SCOPE_FLAG_HOST.0,
+        );
+        // SAFETY: the descriptor and the output are live; `&mut self` keeps other threads out.
+        let raw = Owned::create(|out| unsafe {
+            call!(zeEventCreate(self.pool.raw.get(), &raw const desc, out))
+        })?;
+        Ok(Some(Event {
+            raw,
+            _pool: Some(self.pool.clone()),
+        }))
+    }
+}
+
+pub struct Event {
+    raw: Owned<_ze_event_handle_t>,
+    _pool: Option<Arc<Pool>>,
+}
+
+/// An event's place in a wait list. Whoever appends the wait keeps the event alive.
+#[derive(Debug, Clone, Copy)]
+#[repr(transparent)]
+pub struct WaitHandle(usize);
+
+impl Event {
+    pub fn adopt(native: Native) -> Self {
+        Self {
+            raw: Owned::adopt(native),
+            _pool: None,
+        }
+    }
+
+    pub(crate) fn raw_or_null(event: Option<&Self>) -> ze_event_handle_t {
+        event.map_or(ptr::null_mut(), |event| event.raw.get())
+    }
+
+    pub fn native(&self) -> usize {
+        self.raw.get() as usize
+    }
+
+    pub fn wait_handle(&self) -> WaitHandle {
+        WaitHandle(self.native())
+    }
+
+    #[inline]
+    pub fn is_signalled(&self) -> Result<bool> {
+        // SAFETY: a live event; any thread may ask.
+        unsafe { query!(zeEventQueryStatus(self.raw.get())) }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: a live event; any thread may wait.
+        while !unsafe { query!(zeEventHostSynchronize(self.raw.get(), u64::MAX)) }? {}
+        Ok(())
+    }
+
+    pub fn signal(&self) -> Result<()> {
+        // SAFETY: a live event; any thread may signal.
+        unsafe { call!(zeEventHostSignal(self.raw.get())) }
+    }
+
+    pub fn reset(&self) -> Result<()> {
+        // SAFETY: a live event; any thread may reset.
+        unsafe { call!(zeEventHostReset(self.raw.get())) }
+    }
+
+    /// When the command started and ended, in device ticks that may have wrapped.
+    pub fn timestamps(&self) -> Result<(u64, u64)> {
+        let mut times = ze_kernel_timestamp_result_t::default();
+        // SAFETY: a live event and a live output.
+        unsafe { call!(zeEventQueryKernelTimestamp(self.raw.get(), &raw mut times)) }?;
+        Ok((times.global.kernelStart, times.global.kernelEnd))
+    }
+}

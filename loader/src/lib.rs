@@ -1,0 +1,37 @@
+//! Opens the Level Zero loader and wraps its objects.
+//!
+//! Each wrapper owns its handle and holds its parent, so destroy order follows from drop order.
+//! What Level Zero does not lock (lists, kernels) is changed through `&mut`. One duty is left to
+//! the user of this crate: to keep what a command uses alive until the device has finished it.
+
+#[macro_use]
+mod api;
+mod context;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod exit;
+mod image;
+mod kernel;
+mod list;
+mod memory;
+mod module;
+mod owned;
+mod queue;
+mod sysman;
+
+pub use api::Loader;
+pub use context::Context;
+pub use device::{Device, DeviceProperties};
+pub use driver::{Driver, DriverProperties};
+pub use error::{Error, Result};
+pub use event::{Event, EventKind, EventPool, WaitHandle};
+pub use image::{Image, Sampler};
+pub use kernel::{Kernel, KernelProperties};
+pub use level_zero_sys as sys;
+pub use list::{CommandList, Dependencies, Op, Pitch};
+pub use memory::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
+pub use module::{Build, Input, Module};
+pub use owned::{Native, Ownership};
+pub use queue::{CommandQueue, Engine, Fence, IdleProbe};

@@ -1,0 +1,208 @@
+//! Modules and their build logs.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+
+use level_zero_sys::*;
+
+use crate::api::text;
+use crate::error::{Result, optional};
+use crate::owned::Owned;
+use crate::{Address, Context, Device, Native};
+
+/// One piece of code to build.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub code: &'a [u8],
+    pub flags: &'a CStr,
+    /// Specialisation constants by id. Each value must be as long as the code declares.
+    pub constants: &'a BTreeMap<u32, Box<[u8]>>,
+}
+
+/// The outcome of a build or link. The log's handle is already destroyed.
+pub struct Build<T> {
+    pub result: Result<T>,
+    pub log: String,
+}
+
+pub struct Module {
+    pub(crate) raw: Owned<_ze_module_handle_t>,
+    _context: Context,
+}
+
+/// Copies a log's text and destroys its handle.
+fn take_log(handle: ze_module_build_log_handle_t) -> String {
+    let read = |log: Owned<_ze_module_build_log_handle_t>| -> Result<String> {
+        // SAFETY: the array is as long as the size says.
+        Ok(text(&unsafe {
+            enumerate!(zeModuleBuildLogGetString(log.get()), 0)
+        }))
+    };
+    Owned::left_by_call(handle)
+        .map_or(Ok(String::new()), read)
+        .unwrap_or_else(|error| format!("no log: {error}"))
+}
+
+impl Module {
+    /// Builds `inputs` into one module. More than one needs the module-program extension.
+    ///
+    /// # Panics
+    /// If there are no inputs.
+    pub fn build(
+        context: &Context,
+        device: Device,
+        format: ze_module_format_t,
+        inputs: &[Input],
+    ) -> Build<Self> {
+        let ids: Vec<Vec<u32>> = inputs
+            .iter()
+            .map(|input| input.constants.keys().copied().collect())
+            .collect();
+        let mut values: Vec<Vec<*const c_void>> = inputs
+            .iter()
+            .map(|input| {
+                input
+                    .constants
+                    .values()
+                    .map(|value| value.as_ptr().cast())
+                    .collect()
+            })
+            .collect();
+        let constants: Vec<_> = (ids.iter().zip(&mut values))
+            .map(|(ids, values)| ze_module_constants_t {
+                numConstants: ids.len() as u32,
+                pConstantIds: ids.as_ptr(),
+                pConstantValues: values.as_mut_ptr(),
+            })
+            .collect();
+        let mut constants: Vec<_> = constants.iter().map(ptr::from_ref).collect();
+        let sizes: Vec<_> = inputs.iter().map(|input| input.code.len()).collect();
+        let mut codes: Vec<_> = inputs.iter().map(|input| input.code.as_ptr()).collect();
+        let mut flags: Vec<_> = inputs.iter().map(|input| input.flags.as_ptr()).collect();
+
+        let mut desc = tagged!(
+            ze_module_desc_t,
+            ZE_STRUCTURE_TYPE_MODULE_DESC,
+            format: format,
+            inputSize: sizes[0],
+            pInputModule: codes[0],
+            pBuildFlags: flags[0],
+            pConstants: constants[0],
+        );
+        let several = tagged!(
+            ze_module_program_exp_desc_t,
+            ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
+            count: inputs.len() as u32,
+            inputSizes: sizes.as_ptr(),
+            pInputModules: codes.as_mut_ptr(),
+            pBuildFlags: flags.as_mut_ptr(),
+            pConstants: constants.as_mut_ptr(),
+        );
+        if inputs.len() > 1 {
+            desc.pNext = (&raw const several).cast();
+        }
+
+        let (mut module, mut log) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the descriptor, all that it points to, and the outputs are live.
+        let created = unsafe {
+            call!(zeModuleCreate(
+                context.raw(),
+                device.raw(),
+                &raw const desc,
+                &raw mut module,
+                &raw mut log
+            ))
+        };
+        let log = take_log(log);
+        // A failed build may leave a module too.
+        let module = Owned::left_by_call(module);
+        let result = created.and_then(|()| {
+            let raw = module.ok_or(crate::Error::Call {
+                function: "zeModuleCreate",
+                result: ZE_RESULT_ERROR_UNKNOWN,
+            })?;
+            Ok(Self {
+                raw,
+                _context: context.clone(),
+            })
+        });
+        Build { result, log }
+    }
+
+    /// Resolves the modules' imports against each other's exports.
+    pub fn link(modules: &mut [Self]) -> Build<()> {
+        let mut handles: Vec<_> = modules.iter().map(|module| module.raw.get()).collect();
+        let (count, first) = (handles.len() as u32, handles.as_mut_ptr());
+        let mut log = ptr::null_mut();
+        // SAFETY: the modules are live and no other thread has them; the output is live.
+        let result = unsafe { call!(zeModuleDynamicLink(count, first, &raw mut log)) };
+        Build {
+            result,
+            log: take_log(log),
+        }
+    }
+
+    pub fn adopt(context: &Context, native: Native) -> Self {
+        Self {
+            raw: Owned::adopt(native),
+            _context: context.clone(),
+        }
+    }
+
+    pub fn native(&self) -> usize {
+        self.raw.get() as usize
+    }
+
+    pub fn has_imports(&self) -> Result<bool> {
+        let mut properties = tagged!(ze_module_properties_t, ZE_STRUCTURE_TYPE_MODULE_PROPERTIES);
+        // SAFETY: the output is live and tagged.
+        optional(unsafe { call!(zeModuleGetProperties(self.raw.get(), &raw mut properties)) })?;
+        Ok(properties.flags & ZE_MODULE_PROPERTY_FLAG_IMPORTS.0 != 0)
+    }
+
+    pub fn binary(&self) -> Result<Vec<u8>> {
+        // SAFETY: the array is as long as the size says.
+        Ok(unsafe { enumerate!(zeModuleGetNativeBinary(self.raw.get()), 0) })
+    }
+
+    pub fn kernel_names(&self) -> Result<Vec<CString>> {
+        // SAFETY: the array is as long as the count says, and the names live as long as the module.
+        unsafe {
+            let names = enumerate!(zeModuleGetKernelNames(self.raw.get()), ptr::null());
+            Ok(names
+                .into_iter()
+                .map(|name| CStr::from_ptr(name).to_owned())
+                .collect())
+        }
+    }
+
+    /// The address and size of a global variable.
+    pub fn global(&self, name: &CStr) -> Result<(Address, usize)> {
+        let (mut size, mut pointer) = (0, ptr::null_mut());
+        // SAFETY: the name is a C string, the outputs are live, and the memory is the module's.
+        unsafe {
+            call!(zeModuleGetGlobalPointer(
+                self.raw.get(),
+                name.as_ptr(),
+                &raw mut size,
+                &raw mut pointer
+            ))?;
+            Ok((Address::new(pointer), size))
+        }
+    }
+
+    /// The device's address of a function.
+    pub fn function(&self, name: &CStr) -> Result<u64> {
+        let mut pointer = ptr::null_mut();
+        // SAFETY: the name is a C string and the output is live.
+        unsafe {
+            call!(zeModuleGetFunctionPointer(
+                self.raw.get(),
+                name.as_ptr(),
+                &raw mut pointer
+            ))
+        }?;
+        Ok(pointer as u64)
+    }
+}

@@ -1,0 +1,137 @@
+//! Handles that destroy themselves, and handles that come from outside.
+
+use std::ptr;
+
+use level_zero_sys::*;
+
+use crate::error::{Error, Result};
+
+/// Who destroys a handle that comes from outside.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ownership {
+    Transferred,
+    Borrowed,
+}
+
+/// A Level Zero handle that someone else made.
+#[derive(Debug, Clone, Copy)]
+pub struct Native {
+    handle: usize,
+    ownership: Ownership,
+}
+
+impl Native {
+    /// # Safety
+    /// `handle` is a live handle of the type that it will be adopted as. If it is borrowed, it
+    /// stays live while it is used.
+    pub unsafe fn new(handle: usize, ownership: Ownership) -> Self {
+        Self { handle, ownership }
+    }
+
+    pub fn handle(&self) -> usize {
+        self.handle
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        self.ownership == Ownership::Borrowed
+    }
+
+    /// The same handle, for looking at before ownership is taken.
+    pub fn borrowed(self) -> Self {
+        Self {
+            ownership: Ownership::Borrowed,
+            ..self
+        }
+    }
+}
+
+pub(crate) trait Destroy {
+    /// # Safety
+    /// `handle` is live, and is not used again.
+    unsafe fn destroy(handle: *mut Self) -> Result<()>;
+}
+
+macro_rules! destroyed_by {
+    ($($type:ty: $function:ident,)*) => {$(
+        impl Destroy for $type {
+            unsafe fn destroy(handle: *mut Self) -> Result<()> {
+                // SAFETY: the caller's promise.
+                unsafe { call!($function(handle)) }
+            }
+        }
+    )*};
+}
+
+destroyed_by! {
+    _ze_context_handle_t: zeContextDestroy,
+    _ze_command_queue_handle_t: zeCommandQueueDestroy,
+    _ze_command_list_handle_t: zeCommandListDestroy,
+    _ze_fence_handle_t: zeFenceDestroy,
+    _ze_event_pool_handle_t: zeEventPoolDestroy,
+    _ze_event_handle_t: zeEventDestroy,
+    _ze_image_handle_t: zeImageDestroy,
+    _ze_sampler_handle_t: zeSamplerDestroy,
+    _ze_module_handle_t: zeModuleDestroy,
+    _ze_module_build_log_handle_t: zeModuleBuildLogDestroy,
+    _ze_kernel_handle_t: zeKernelDestroy,
+}
+
+/// A live handle, destroyed on drop unless it is borrowed.
+pub(crate) struct Owned<T: Destroy> {
+    handle: *mut T,
+    ownership: Ownership,
+}
+
+// SAFETY: Level Zero objects belong to no thread. The wrappers ask for `&mut` where a function
+// may not be called from two threads at once.
+unsafe impl<T: Destroy> Send for Owned<T> {}
+// SAFETY: as above.
+unsafe impl<T: Destroy> Sync for Owned<T> {}
+
+impl<T: Destroy> Owned<T> {
+    /// Runs a creating call. The output starts as null, since Intel's driver reads it on failure.
+    pub fn create(make: impl FnOnce(*mut *mut T) -> Result<()>) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        make(&raw mut handle)?;
+        Ok(Self {
+            handle,
+            ownership: Ownership::Transferred,
+        })
+    }
+
+    /// Takes over a handle that a call may have left behind, whatever its result.
+    pub fn left_by_call(handle: *mut T) -> Option<Self> {
+        (!handle.is_null()).then(|| Self {
+            handle,
+            ownership: Ownership::Transferred,
+        })
+    }
+
+    pub fn adopt(native: Native) -> Self {
+        Self {
+            handle: native.handle as *mut T,
+            ownership: native.ownership,
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> *mut T {
+        self.handle
+    }
+}
+
+impl<T: Destroy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if self.ownership == Ownership::Transferred {
+            // SAFETY: the handle is ours, and this is its last use.
+            report(unsafe { T::destroy(self.handle) });
+        }
+    }
+}
+
+/// A destructor has no one to tell of a failure but the log.
+pub(crate) fn report(result: Result<(), Error>) {
+    if let Err(error) = result {
+        tracing::warn!(target: "zepi::ze", "{error}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Handles as arguments and results. One that is stale, foreign or of another type is an error.
+
+use std::marker::PhantomData;
+
+use zepi_core::*;
+
+use crate::{Arg, Array, Out};
+
+/// An object that callers have handles to.
+pub trait HandleType: Object {
+    /// The error for a bad one.
+    const INVALID: Kind;
+}
+
+macro_rules! handle_types {
+    ($($type:ty: $kind:ident,)*) => {$(
+        impl HandleType for $type {
+            const INVALID: Kind = Kind::$kind;
+        }
+    )*};
+}
+
+handle_types! {
+    Platform: InvalidPlatform,
+    Device: InvalidDevice,
+    Context: InvalidContext,
+    Queue: InvalidQueue,
+    Event: InvalidEvent,
+    Memory: InvalidMemory,
+    Sampler: InvalidSampler,
+    Program: InvalidProgram,
+    Kernel: InvalidKernel,
+    CommandBuffer: InvalidCommandBuffer,
+}
+
+/// A front end's C type for `T`: its handles are `*mut Opaque`.
+pub trait Exposes<T> {
+    type Opaque;
+}
+
+#[cold]
+fn invalid<T: HandleType>(handle: usize) -> Error {
+    Error::new(
+        T::INVALID,
+        format_args!("{handle:#x} is no live {}", T::NAME),
+    )
+}
+
+/// A handle that is not looked up yet.
+pub struct Handle<T>(usize, PhantomData<T>);
+
+impl<T: HandleType> Handle<T> {
+    #[inline]
+    pub fn new(address: usize) -> Self {
+        Self(address, PhantomData)
+    }
+
+    #[inline]
+    pub fn get(&self) -> Result<Ref<T>> {
+        Ref::from_handle(self.0).ok_or_else(|| invalid::<T>(self.0))
+    }
+}
+
+impl<F: Exposes<T>, T: HandleType> Arg<F> for Handle<T> {
+    type Abi = *mut F::Opaque;
+
+    #[inline]
+    unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
+        Ok(Self::new(abi as usize))
+    }
+}
+
+impl<F: Exposes<T>, T: HandleType> Arg<F> for Ref<T> {
+    type Abi = *mut F::Opaque;
+
+    #[inline]
+    unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
+        Handle::new(abi as usize).get()
+    }
+}
+
+impl<F: Exposes<T>, T: HandleType> Array<F> for Vec<Ref<T>> {
+    type Abi = *const *mut F::Opaque;
+
+    unsafe fn convert(abi: Self::Abi, length: usize, name: &str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let handles = unsafe { <&[_] as Array<F>>::convert(abi, length, name) }?;
+        handles
+            .iter()
+            .map(|handle| Handle::new(*handle as usize).get())
+            .collect()
+    }
+}
+
+impl<Opaque> Out<*mut Opaque> {
+    /// Hands a new object to the caller, with a count of one.
+    #[inline]
+    pub fn give<T: HandleType>(self, object: Ref<T>) {
+        self.write(object.into_handle() as _);
+    }
+}
+
+pub fn retain<T: HandleType>(object: &Ref<T>) -> Result<()> {
+    ensure!(
+        object.retain(),
+        InvalidOperation,
+        "the {} is retained too many times",
+        T::NAME
+    );
+    Ok(())
+}
+
+#[inline]
+pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
+    Ref::<T>::release(handle).map_err(|error| match error {
+        ReleaseError::NoSuchObject => invalid::<T>(handle),
+        ReleaseError::OverReleased => Error::new(
+            T::INVALID,
+            format_args!(
+                "the {} {handle:#x} is released more often than retained",
+                T::NAME
+            ),
+        ),
+    })
+}

@@ -1,0 +1,140 @@
+//! `ZEPI_LOG`: one line on stderr for each event that its filter lets through.
+//!
+//! The usual formatting layers keep thread-local buffers, and panic when a call arrives after
+//! those are destroyed. This subscriber keeps no state.
+
+use std::fmt::{Debug, Write as _};
+use std::io::Write as _;
+use std::sync::Once;
+
+use tracing::field::Field;
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Level, Metadata, Subscriber, span};
+use tracing_subscriber::filter::Targets;
+
+use crate::FrontEnd;
+
+struct Stderr(Targets);
+
+impl Subscriber for Stderr {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        self.0.would_enable(metadata.target(), metadata.level())
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        self.0
+            .iter()
+            .map(|(_, level)| level)
+            .chain(self.0.default_level())
+            .max()
+    }
+
+    fn event(&self, event: &Event) {
+        let mut line = format!(
+            "{} {}:",
+            event.metadata().level(),
+            event.metadata().target()
+        );
+        event.record(&mut |_: &Field, value: &dyn Debug| _ = write!(line, " {value:?}"));
+        // Whatever a caller's text holds, an event stays one line.
+        let mut line: String = line
+            .chars()
+            .flat_map(|c| {
+                if c.is_control() {
+                    c.escape_default().collect()
+                } else {
+                    vec![c]
+                }
+            })
+            .collect();
+        line.push('\n');
+        _ = std::io::stderr().write_all(line.as_bytes());
+    }
+
+    fn new_span(&self, _: &span::Attributes) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record) {}
+
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+
+    fn enter(&self, _: &span::Id) {}
+
+    fn exit(&self, _: &span::Id) {}
+}
+
+fn parse_filter(text: &str) -> Result<Targets, String> {
+    let directives: Vec<_> = text
+        .split(',')
+        .map(str::trim)
+        .filter(|directive| !directive.is_empty())
+        .collect();
+    let targets: Targets = directives
+        .join(",")
+        .parse()
+        .map_err(|error| format!("{error}"))?;
+    // A misspelt level would be taken for a target, and log nothing.
+    match targets
+        .iter()
+        .find(|(target, _)| !target.starts_with("zepi"))
+    {
+        Some((target, _)) => Err(format!(
+            "{target:?} is no level (error, warn, info, debug, trace) and no target (zepi…)"
+        )),
+        None => Ok(targets),
+    }
+}
+
+/// Starts the log, if a variable asks for one.
+pub fn start_log() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let asked = std::env::var_os("ZEPI_LOG").map(|text| text.to_string_lossy().into_owned());
+        let asked = asked.filter(|text| !text.trim().is_empty());
+        let Some(text) = asked.or_else(|| zepi_core::settings().log_calls.then(|| "trace".into()))
+        else {
+            return;
+        };
+        match parse_filter(&text) {
+            Ok(targets) => _ = tracing::subscriber::set_global_default(Stderr(targets)),
+            Err(why) => {
+                _ = writeln!(
+                    std::io::stderr(),
+                    "zepi: ZEPI_LOG={text:?} is ignored: {why}"
+                )
+            }
+        }
+    });
+}
+
+#[inline]
+pub fn logging_calls() -> bool {
+    tracing::level_enabled!(Level::TRACE)
+}
+
+#[cold]
+pub fn log_call<F: FrontEnd>(name: &str, arguments: &dyn Fn() -> Vec<String>, status: F::Status) {
+    tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments().join(", "), F::status_name(status));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Level, parse_filter};
+
+    #[test]
+    fn a_filter_picks_levels_by_target() {
+        let filter = parse_filter(" WARN , zepi::ze=trace ").unwrap();
+        assert!(filter.would_enable("zepi::ze", &Level::TRACE));
+        assert!(!filter.would_enable("zepi::api", &Level::DEBUG));
+    }
+
+    #[test]
+    fn a_misspelt_level_is_named() {
+        assert!(
+            parse_filter("tarce")
+                .unwrap_err()
+                .contains("\"tarce\" is no level")
+        );
+    }
+}

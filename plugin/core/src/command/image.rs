@@ -1,0 +1,158 @@
+//! Lowering of commands on images.
+
+use zepi_handles::Ref;
+use zepi_loader::{Image, Op};
+
+use super::{Ops, Plan, transfer};
+use crate::{Access, Address, ImageLayout, Memory, Result};
+
+/// An image, and the first pixel of a region in it.
+#[derive(Clone, Copy)]
+pub struct ImageRegion<'a> {
+    pub image: &'a Ref<Memory>,
+    pub origin: [usize; 3],
+}
+
+/// A checked region: its numbers fit the image, and so 32 bits.
+#[derive(Clone, Copy)]
+struct Resolved<'a> {
+    raw: &'a Image,
+    layout: &'a ImageLayout,
+    origin: [u32; 3],
+    extent: [u32; 3],
+}
+
+impl<'a> ImageRegion<'a> {
+    fn resolve(self, plan: &mut Plan, extent: [usize; 3], access: Access) -> Result<Resolved<'a>> {
+        let layout = self.image.layout()?;
+        let fits = |axis: usize| {
+            extent[axis] > 0
+                && self.origin[axis]
+                    .checked_add(extent[axis])
+                    .is_some_and(|end| end <= layout.extent[axis])
+        };
+        ensure!(
+            (0..3).all(fits),
+            InvalidValue,
+            "{extent:?} pixels at {:?} are no part of an image of {:?}",
+            self.origin,
+            layout.extent
+        );
+        plan.use_memory(self.image.clone(), access)?;
+        let raw = Memory::image_on(self.image, plan.device)?;
+        Ok(Resolved {
+            raw,
+            layout,
+            origin: self.origin.map(|n| n as u32),
+            extent: extent.map(|n| n as u32),
+        })
+    }
+}
+
+impl<'a> Resolved<'a> {
+    /// Level Zero packs pixels tightly, so padded memory goes row by row.
+    fn pieces(
+        self,
+        memory: Address,
+        pitch: [usize; 2],
+        op: impl Fn(Address, (&'a Image, [u32; 3]), [u32; 3]) -> Op<'a>,
+    ) -> Result<Ops<'a>> {
+        let extent = self.extent.map(|n| n as usize);
+        let pitch = self.layout.host_pitch(pitch, extent)?;
+        if pitch == self.layout.host_pitch([0; 2], extent)? {
+            return Ok([op(memory, (self.raw, self.origin), self.extent)].into());
+        }
+        let ([x, y, z], [width, rows, slices]) = (self.origin, self.extent);
+        let row = |(row, slice): (u32, u32)| {
+            let address = memory.plus(row as usize * pitch[0] + slice as usize * pitch[1]);
+            op(address, (self.raw, [x, y + row, z + slice]), [width, 1, 1])
+        };
+        Ok((0..slices)
+            .flat_map(|slice| (0..rows).map(move |row| (row, slice)))
+            .map(row)
+            .collect())
+    }
+}
+
+pub(super) fn read<'a>(
+    plan: &mut Plan,
+    to: Address,
+    pitch: [usize; 2],
+    from: ImageRegion<'a>,
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    from.resolve(plan, extent, Access::Read)?
+        .pieces(to, pitch, |to, from, extent| Op::ReadImage {
+            to,
+            from,
+            extent,
+        })
+}
+
+pub(super) fn write<'a>(
+    plan: &mut Plan,
+    to: ImageRegion<'a>,
+    from: Address,
+    pitch: [usize; 2],
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    to.resolve(plan, extent, Access::Write)?
+        .pieces(from, pitch, |from, to, extent| Op::WriteImage {
+            to,
+            from,
+            extent,
+        })
+}
+
+pub(super) fn copy<'a>(
+    plan: &mut Plan,
+    to: ImageRegion<'a>,
+    from: ImageRegion<'a>,
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    let source = from.resolve(plan, extent, Access::Read)?;
+    let target = to.resolve(plan, extent, Access::Write)?;
+    ensure!(
+        source.layout.format == target.layout.format,
+        InvalidValue,
+        "the images have different formats"
+    );
+    let apart = (0..3).any(|axis| to.origin[axis].abs_diff(from.origin[axis]) >= extent[axis]);
+    ensure!(
+        apart || to.image != from.image,
+        Overlap,
+        "the source and the target overlap"
+    );
+    Ok([Op::CopyImage {
+        to: (target.raw, target.origin),
+        from: (source.raw, source.origin),
+        extent: target.extent,
+    }]
+    .into())
+}
+
+/// Level Zero has no image fill, so one slice of pixels is written to each slice.
+pub(super) fn fill<'a>(
+    plan: &mut Plan,
+    to: ImageRegion<'a>,
+    colour: [u32; 4],
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    let target = to.resolve(plan, extent, Access::Write)?;
+    let from = transfer::hold_copy(
+        plan,
+        &target
+            .layout
+            .format
+            .encode(colour)
+            .repeat(extent[0] * extent[1]),
+    )?;
+    let ([x, y, z], [width, rows, slices]) = (target.origin, target.extent);
+    Ok((z..z + slices)
+        .map(|z| Op::WriteImage {
+            to: (target.raw, [x, y, z]),
+            from,
+            extent: [width, rows, 1],
+        })
+        .collect())
+}

@@ -1,0 +1,179 @@
+//! Lowering of copies and fills.
+
+use std::sync::Arc;
+
+use zepi_loader::{Op, Pitch};
+
+use super::{Ops, Place, Plan, Region, volume};
+use crate::hold::Hold;
+use crate::{Access, Address, Result};
+
+/// Every one-byte pattern, so that a `memset` has nothing to copy and hold.
+static BYTES: [u8; 256] = {
+    let mut bytes = [0; 256];
+    let mut index = 0;
+    while index < bytes.len() {
+        bytes[index] = index as u8;
+        index += 1;
+    }
+    bytes
+};
+
+/// A first byte, with the bytes between rows and between slices.
+type Pitched = (Address, [usize; 2]);
+
+pub(super) fn copy<'a>(
+    plan: &mut Plan,
+    to: Region,
+    from: Region,
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    let source = from.resolve(plan, extent, Access::Read)?;
+    let target = to.resolve(plan, extent, Access::Write)?;
+    if let (Place::Buffer(_), Place::Buffer(_), [size, 1, 1]) = (to.place, from.place, extent) {
+        ensure!(
+            target.get().abs_diff(source.get()) >= size,
+            Overlap,
+            "the source and the target overlap"
+        );
+    }
+    let mut ops = Ops::new();
+    push_copy(&mut ops, (target, to.pitch), (source, from.pitch), extent)?;
+    Ok(ops)
+}
+
+fn push_copy(ops: &mut Ops, to: Pitched, from: Pitched, extent: [usize; 3]) -> Result<()> {
+    let [width, rows, slices] = extent;
+    let size = volume(extent)?;
+    let tight = |[row, slice]: [usize; 2]| {
+        (rows == 1 || row == width) && (slices == 1 || slice == width * rows)
+    };
+    let narrow = |value: usize| u32::try_from(value).ok();
+    let pitched = |(address, [row, slice]): Pitched| {
+        Some((
+            address,
+            Pitch {
+                row: narrow(row)?,
+                slice: narrow(slice)?,
+            },
+        ))
+    };
+    let region = || {
+        Some(Op::CopyRegion {
+            to: pitched(to)?,
+            from: pitched(from)?,
+            extent: [narrow(width)?, narrow(rows)?, narrow(slices)?],
+        })
+    };
+
+    if size == 0 {
+    } else if tight(to.1) && tight(from.1) {
+        ops.push(Op::Copy {
+            to: to.0,
+            from: from.0,
+            size,
+        });
+    } else if let Some(op) = region() {
+        ops.push(op);
+    } else {
+        // Level Zero's regions have 32 bits.
+        let at = |(address, [row, slice]): Pitched, y, z| address.plus(y * row + z * slice);
+        for z in 0..slices {
+            ops.extend((0..rows).map(|y| Op::Copy {
+                to: at(to, y, z),
+                from: at(from, y, z),
+                size: width,
+            }));
+        }
+    }
+    Ok(())
+}
+
+/// The steps `(have, add)` that reach `total` from `first` by doubling.
+fn doublings(first: usize, total: usize) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::successors(Some(first), |have| have.checked_mul(2))
+        .take_while(move |have| *have < total)
+        .map(move |have| (have, have.min(total - have)))
+}
+
+/// The driver fills only its own memory, with short patterns of a power of two. Anything else,
+/// and every row after the first, is copied from what is already filled.
+pub(super) fn fill<'a>(
+    plan: &mut Plan,
+    to: Region,
+    pattern: &[u8],
+    extent: [usize; 3],
+) -> Result<Ops<'a>> {
+    let [width, rows, slices] = extent;
+    let length = pattern.len();
+    ensure!(
+        length > 0 && slices == 1,
+        InvalidValue,
+        "a fill needs a pattern, and has at most two dimensions"
+    );
+    ensure!(
+        width.is_multiple_of(length),
+        InvalidValue,
+        "{width} bytes are no whole number of {length}-byte patterns"
+    );
+    let start = to.resolve(plan, extent, Access::Write)?;
+    let mut ops = Ops::new();
+    if extent.contains(&0) {
+        return Ok(ops);
+    }
+    let (width, rows) = if to.pitch[0] == width {
+        (volume(extent)?, 1)
+    } else {
+        (width, rows)
+    };
+
+    let pattern = if pattern.iter().all(|byte| *byte == pattern[0]) {
+        &pattern[..1]
+    } else {
+        pattern
+    };
+    let (source, length) = match *pattern {
+        [byte] => (Address::of_held(&BYTES[byte.into()..]), 1),
+        _ => (hold_copy(plan, pattern)?, length),
+    };
+    let driver_memory =
+        !matches!(to.place, Place::Pointer(_)) || plan.context.locate(start)?.is_some();
+    let longest = plan.device.compute_queues().maxMemoryFillPatternSize;
+    if driver_memory && length.is_power_of_two() && length <= longest {
+        ops.push(Op::Fill {
+            to: start,
+            size: width,
+            pattern: source,
+            pattern_size: length,
+        });
+    } else {
+        ops.push(Op::Copy {
+            to: start,
+            from: source,
+            size: length,
+        });
+        ops.extend(doublings(length, width).map(|(have, size)| Op::Copy {
+            to: start.plus(have),
+            from: start,
+            size,
+        }));
+    }
+    for (have, add) in doublings(1, rows) {
+        push_copy(
+            &mut ops,
+            (start.plus(have * to.pitch[0]), to.pitch),
+            (start, to.pitch),
+            [width, add, 1],
+        )?;
+    }
+    Ok(ops)
+}
+
+/// Copies `bytes` into host memory that the command holds.
+pub(super) fn hold_copy(plan: &mut Plan, bytes: &[u8]) -> Result<Address> {
+    let block = plan.context.host_block(bytes.len())?;
+    block.write(0, bytes);
+    let address = block.address();
+    plan.hold(Hold::Block(Arc::new(block)));
+    Ok(address)
+}

@@ -1,0 +1,171 @@
+//! Command buffers: commands recorded once in a regular list, and run many times.
+
+use parking_lot::Mutex;
+use zepi_handles::{Ref, object};
+use zepi_loader::{CommandList, Dependencies, Op};
+
+use crate::command::{Emitted, Plan};
+use crate::hold::Hold;
+use crate::queue::{Request, Work};
+use crate::{Access, Command, CommandKind, Context, Device, Event, Memory, Result};
+
+pub struct CommandBuffer {
+    state: Mutex<State>, // Dropped first: the list goes before what it names.
+    /// Apart from `state`, since a queue's ledger looks into it.
+    holds: Mutex<Vec<Hold>>,
+    device: Ref<Device>,
+    context: Ref<Context>,
+}
+
+object!(CommandBuffer, "command buffer", |this: &Ref<
+    CommandBuffer,
+>| this
+    .context
+    .see_out(this, false));
+
+struct State {
+    list: CommandList,
+    phase: Phase,
+    /// A command's sync point is its number, from 0.
+    commands: u32,
+    /// Commands below this number are before the latest barrier.
+    behind_barrier: u32,
+    uses: Vec<(Ref<Memory>, Access)>,
+    /// Runs of one list may not overlap.
+    last_run: Option<Ref<Event>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Phase {
+    Recording,
+    Finalized,
+    /// Part of a command is in the list and cannot be taken out.
+    Broken,
+}
+
+impl State {
+    fn expect(&self, phase: Phase) -> Result<()> {
+        ensure!(
+            self.phase == phase,
+            InvalidOperation,
+            "the command buffer is {:?}, not {phase:?}",
+            self.phase
+        );
+        Ok(())
+    }
+
+    fn barrier(&mut self) -> Result<()> {
+        self.list.append(&Op::Barrier, Dependencies::default())?;
+        self.behind_barrier = self.commands;
+        Ok(())
+    }
+
+    fn append(&mut self, ops: &[Op], after: &[u32]) -> Result<()> {
+        let mut dependent = after.iter().any(|point| *point >= self.behind_barrier);
+        for (index, op) in ops.iter().enumerate() {
+            let appended = if dependent { self.barrier() } else { Ok(()) };
+            if let Err(error) =
+                appended.and_then(|()| Ok(self.list.append(op, Dependencies::default())?))
+            {
+                if index > 0 {
+                    self.phase = Phase::Broken;
+                }
+                return Err(error);
+            }
+            dependent = true;
+        }
+        self.commands += 1;
+        Ok(())
+    }
+}
+
+impl CommandBuffer {
+    pub fn new(context: Ref<Context>, device: Ref<Device>) -> Result<Ref<Self>> {
+        context.home_of(&device)?;
+        let list = CommandList::regular(&context.raw, device.raw, device.compute_group)?;
+        let state = State {
+            list,
+            phase: Phase::Recording,
+            commands: 0,
+            behind_barrier: 0,
+            uses: Vec::new(),
+            last_run: None,
+        };
+        Ok(Ref::new(Self {
+            state: Mutex::new(state),
+            holds: Mutex::default(),
+            device,
+            context,
+        }))
+    }
+
+    /// Records `command` to run after those sync points, and gives its own.
+    pub fn record(&self, command: &Command, after: &[u32]) -> Result<u32> {
+        ensure!(
+            !matches!(command, Command::Replay(_)),
+            InvalidOperation,
+            "command buffers do not nest"
+        );
+        let mut plan = Plan::new(
+            &self.context,
+            &self.device,
+            Request::new(CommandKind::Replay, false),
+        );
+        plan.recording = true;
+        let mut state = self.state.lock();
+        state.expect(Phase::Recording)?;
+        if let Some(unknown) = after.iter().find(|point| **point >= state.commands) {
+            return Err(error!(
+                InvalidSyncPoint,
+                "the command buffer has no sync point {unknown}"
+            ));
+        }
+        command.lower(&mut plan, |_, work| match work {
+            Work::Ops(ops) => state.append(ops, after).map(|()| None),
+            Work::Replay(_) => unreachable!("refused above"),
+        })?;
+        self.holds.lock().extend(plan.request.holds.drain(..));
+        for used in plan.uses.drain(..) {
+            if !state.uses.contains(&used) {
+                state.uses.push(used);
+            }
+        }
+        Ok(state.commands - 1)
+    }
+
+    pub fn finalize(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        state.expect(Phase::Recording)?;
+        state.barrier()?;
+        state.list.close()?;
+        state.phase = Phase::Finalized;
+        Ok(())
+    }
+
+    pub(crate) fn replay(
+        this: &Ref<Self>,
+        plan: &mut Plan,
+        emit: impl FnOnce(&mut Plan, Work) -> Emitted,
+    ) -> Emitted {
+        plan.check_context(&this.context, "command buffer")?;
+        ensure!(
+            *plan.device == this.device,
+            InvalidDevice,
+            "the command buffer was recorded for another device"
+        );
+        let mut state = this.state.lock();
+        state.expect(Phase::Finalized)?;
+        for (memory, access) in &state.uses {
+            plan.use_memory(memory.clone(), *access)?;
+        }
+        plan.hold(Hold::CommandBuffer(this.clone()));
+        plan.request.waits.extend(state.last_run.clone());
+        plan.request.wants_event = true;
+        state.last_run = emit(plan, Work::Replay(&state.list))?;
+        Ok(state.last_run.clone())
+    }
+
+    pub(crate) fn keeps(&self, handle: usize) -> bool {
+        self.holds.lock().iter().any(|hold| hold.keeps(handle))
+    }
+}

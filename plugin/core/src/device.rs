@@ -1,0 +1,263 @@
+//! Devices and sub-devices, kept for the life of the process.
+
+use std::sync::OnceLock;
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use zepi_handles::{Object, Ref, object};
+use zepi_loader::DeviceProperties;
+use zepi_loader::sys::*;
+
+use crate::clock::Clock;
+use crate::{Context, Platform, Result};
+
+pub struct Device {
+    pub(crate) raw: zepi_loader::Device,
+    platform: Ref<Platform>,
+    parent: Option<Ref<Device>>,
+    sub_devices: OnceLock<Vec<Ref<Device>>>,
+    properties: DeviceProperties,
+    /// Ordinals of queue groups.
+    pub(crate) compute_group: u32,
+    pub(crate) copy_group: Option<u32>,
+    pub(crate) clock: Clock,
+    /// What this device can do with each other's memory.
+    peer_flags: DashMap<zepi_loader::Device, u32>,
+    /// The devices that were granted access to this one's memory.
+    guests: Mutex<Vec<Ref<Device>>>,
+}
+
+object!(Device, "device");
+
+impl Device {
+    pub(crate) fn discover(
+        platform: &Ref<Platform>,
+        raw: zepi_loader::Device,
+        parent: Option<&Ref<Self>>,
+    ) -> Result<Ref<Self>> {
+        let properties = raw.properties(platform.properties())?;
+        let (compute, copy) = (
+            ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE.0,
+            ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY.0,
+        );
+        let group = |mask, flags| {
+            let found = properties
+                .queue_groups
+                .iter()
+                .position(|group| group.flags & mask == flags);
+            found.map(|ordinal| ordinal as u32)
+        };
+        let this = Ref::new(Self {
+            raw,
+            platform: platform.clone(),
+            parent: parent.cloned(),
+            sub_devices: OnceLock::new(),
+            compute_group: group(compute, compute).unwrap_or(0),
+            copy_group: group(compute | copy, copy),
+            clock: Clock::new(raw, &properties.core),
+            peer_flags: DashMap::new(),
+            guests: Mutex::default(),
+            properties,
+        });
+        let parts = raw
+            .sub_devices()?
+            .into_iter()
+            .map(|part| Self::discover(platform, part, Some(&this)))
+            .collect::<Result<_>>()?;
+        this.sub_devices.get_or_init(|| parts);
+        Ok(this)
+    }
+
+    pub fn native(&self) -> usize {
+        self.raw.native()
+    }
+
+    pub fn platform(&self) -> &Ref<Platform> {
+        &self.platform
+    }
+
+    pub fn parent(&self) -> Option<&Ref<Self>> {
+        self.parent.as_ref()
+    }
+
+    pub fn sub_devices(&self) -> &[Ref<Self>] {
+        self.sub_devices.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn properties(&self) -> &DeviceProperties {
+        &self.properties
+    }
+
+    /// Whether `other` is this device or a part of it.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.raw == other.raw || other.parent().is_some_and(|parent| self.covers(parent))
+    }
+
+    pub fn vendor(&self) -> &'static str {
+        if self.properties.core.vendorId == 0x8086 {
+            "Intel(R) Corporation"
+        } else {
+            "Unknown"
+        }
+    }
+
+    pub fn compute_queues(&self) -> ze_command_queue_group_properties_t {
+        self.properties
+            .queue_groups
+            .get(self.compute_group as usize)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    pub fn compute_units(&self) -> u32 {
+        let core = &self.properties.core;
+        core.numEUsPerSubslice * core.numSubslicesPerSlice * core.numSlices
+    }
+
+    pub fn sub_group_sizes(&self) -> &[u32] {
+        let compute = &self.properties.compute;
+        &compute.subGroupSizes[..compute
+            .subGroupSizes
+            .len()
+            .min(compute.numSubGroupSizes as usize)]
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.properties.image.maxImageDims1D > 0
+    }
+
+    pub fn has_module_flag(&self, flag: ze_device_module_flag_t) -> bool {
+        self.properties.module.flags & flag.0 != 0
+    }
+
+    /// Whether this is one of Intel's GPUs, which run code that is special to them.
+    pub fn is_intel_gpu(&self) -> bool {
+        let core = &self.properties.core;
+        // The top bits of the IP version name the architecture, from 8 up.
+        core.type_ == ZE_DEVICE_TYPE_GPU
+            && core.vendorId == 0x8086
+            && self.properties.ip_version.is_some_and(|ip| ip >> 22 >= 8)
+    }
+
+    /// The OpenCL names by which a SYCL runtime learns what the device can do.
+    pub fn extensions(&self) -> Vec<&'static str> {
+        let has = |flag| self.has_module_flag(flag);
+        let atomics = has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
+        let bfloat16 = self
+            .platform
+            .properties()
+            .has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME);
+        let names = [
+            ("cl_khr_il_program", true),
+            ("cl_khr_subgroups", true),
+            ("cl_intel_subgroups", true),
+            ("cl_intel_subgroups_short", true),
+            ("cl_intel_required_subgroup_size", true),
+            ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
+            ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
+            ("cl_khr_int64_base_atomics", atomics),
+            ("cl_khr_int64_extended_atomics", atomics),
+            (
+                "cl_khr_3d_image_writes",
+                self.properties.image.maxImageDims3D > 0,
+            ),
+            ("cl_intel_bfloat16_conversions", bfloat16),
+            ("ur_exp_command_buffer", true),
+        ];
+        names
+            .into_iter()
+            .filter_map(|(name, present)| present.then_some(name))
+            .collect()
+    }
+
+    pub fn total_memory(&self) -> u64 {
+        self.properties
+            .memories
+            .iter()
+            .map(|memory| memory.totalSize)
+            .sum()
+    }
+
+    /// The largest allocation that can succeed.
+    pub fn max_allocation(&self) -> u64 {
+        let stated = self.properties.core.maxMemAllocSize;
+        if self.platform.features.relaxed_limits {
+            stated.max(self.total_memory())
+        } else {
+            stated
+        }
+    }
+
+    pub fn free_memory(&self) -> Result<u64> {
+        let root = self.parent().map_or(self, |parent| parent);
+        let part = self.parent().map(|_| self.properties.core.subdeviceId);
+        let free = root.raw.free_memory(&root.properties, part)?;
+        let free = free.ok_or_else(|| {
+            error!(
+                Unsupported,
+                "the driver's Sysman does not report free memory"
+            )
+        })?;
+        Ok(free.min(self.total_memory()))
+    }
+
+    /// The device's clock and the host's, in nanoseconds.
+    pub fn time(&self) -> Result<(u64, u64)> {
+        let (ticks, host) = self.clock.read()?;
+        Ok((self.clock.nanoseconds(ticks), host))
+    }
+
+    pub fn timer_resolution(&self) -> u64 {
+        self.clock.nanoseconds(1).max(1)
+    }
+
+    fn peer_flag(&self, owner: &Self, flag: ze_device_p2p_property_flag_t) -> Result<bool> {
+        if self.covers(owner) || owner.covers(self) {
+            return Ok(true);
+        }
+        if self.platform != owner.platform {
+            return Ok(false);
+        }
+        let flags = self
+            .peer_flags
+            .entry(owner.raw)
+            .or_try_insert_with(|| self.raw.peer_flags(owner.raw))?;
+        Ok(*flags & flag.0 != 0)
+    }
+
+    /// Whether this device can read and write `owner`'s memory.
+    pub fn can_reach(&self, owner: &Self) -> Result<bool> {
+        self.peer_flag(owner, ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS)
+    }
+
+    pub fn has_peer_atomics(&self, owner: &Self) -> Result<bool> {
+        self.peer_flag(owner, ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS)
+    }
+
+    pub(crate) fn guests(&self) -> Vec<Ref<Self>> {
+        self.guests.lock().clone()
+    }
+
+    /// Makes `owner`'s memory, present and future, resident on `guest`; or ends that.
+    pub fn set_peer_access(guest: &Ref<Self>, owner: &Self, on: bool) -> Result<()> {
+        ensure!(
+            guest.can_reach(owner)?,
+            InvalidOperation,
+            "the device cannot access that peer's memory"
+        );
+        let apply = |on: bool| {
+            let mut guests = owner.guests.lock();
+            guests.retain(|other| other != guest);
+            guests.extend(on.then(|| guest.clone()));
+            drop(guests);
+            let mut contexts = Context::table()
+                .live()
+                .filter(|context| context.covers(guest));
+            contexts.try_for_each(|context| context.usm.pool.set_resident(owner, guest, on))
+        };
+        if owner.guests().contains(guest) == on {
+            return Ok(());
+        }
+        apply(on).inspect_err(|_| crate::error::report(apply(!on)))
+    }
+}

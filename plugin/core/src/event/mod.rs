@@ -1,0 +1,313 @@
+//! Events: of commands, of the host, and from outside.
+
+mod callbacks;
+mod gates;
+mod signals;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use zepi_handles::{Ref, Weak, object};
+use zepi_loader::{EventKind, Native};
+
+use self::callbacks::Callbacks;
+pub(crate) use self::gates::{Gate, Gates, Opener};
+pub(crate) use self::signals::{Signal, SignalPool, SignalSupply};
+use crate::queue::Position;
+use crate::{CommandKind, Context, Device, Kind, Queue, Result, reaper};
+
+/// The events that a command waits for.
+pub type Waits = SmallVec<[Ref<Event>; 16]>;
+
+const PENDING: u8 = 0;
+const COMPLETE: u8 = 1;
+const LOST: u8 = 2;
+
+pub struct Event {
+    signal: Signal,
+    origin: Origin,
+    kind: CommandKind,
+    /// Moves on from `PENDING` when the command retires. Other events can be reset, so theirs stays.
+    outcome: AtomicU8,
+    callbacks: Callbacks,
+}
+
+object!(Event, "event", Event::last_release);
+
+enum Origin {
+    Command(Source),
+    /// The host signals it, or whoever made it does.
+    Outside {
+        gate: Mutex<Arc<Gate>>,
+        native: Option<Native>,
+    },
+}
+
+/// The command behind an event.
+pub(crate) struct Source {
+    /// Weak, since the queue holds the event. A queue outlives its unfinished commands.
+    pub queue: Weak<Queue>,
+    pub position: Position,
+    pub gates: Gates,
+    pub timing: Option<Timing>,
+}
+
+pub(crate) struct Timing {
+    pub device: Ref<Device>,
+    pub submitted: u64,
+    /// The signal of the first operation, if the command has several.
+    pub first: Option<Signal>,
+}
+
+/// When a command ran, in nanoseconds of its device's clock.
+#[derive(Debug, Clone, Copy)]
+pub struct Times {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Event {
+    #[inline]
+    fn new(signal: Signal, origin: Origin, kind: CommandKind) -> Ref<Self> {
+        Ref::new(Self {
+            signal,
+            origin,
+            kind,
+            outcome: AtomicU8::new(PENDING),
+            callbacks: Callbacks::default(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn of_command(signal: Signal, source: Source, kind: CommandKind) -> Ref<Self> {
+        Self::new(signal, Origin::Command(source), kind)
+    }
+
+    /// An event that the host sets. It starts complete.
+    pub fn of_host(context: &Ref<Context>) -> Result<Ref<Self>> {
+        let signal = SignalSupply::new(context, EventKind::default()).take()?;
+        signal.signal()?;
+        Ok(Self::new(
+            signal,
+            Origin::Outside {
+                gate: Mutex::default(),
+                native: None,
+            },
+            CommandKind::User,
+        ))
+    }
+
+    pub fn import(context: &Ref<Context>, native: Native) -> Ref<Self> {
+        let origin = Origin::Outside {
+            gate: Mutex::default(),
+            native: Some(native),
+        };
+        Self::new(Signal::import(context, native), origin, CommandKind::User)
+    }
+
+    /// An event of `context` that follows `foreign`, since a list can wait only in its own context.
+    pub(crate) fn bridge(context: &Ref<Context>, foreign: &Ref<Self>) -> Result<Ref<Self>> {
+        let bridge = Self::of_host(context)?;
+        Self::set_complete(&bridge, false)?;
+        let held = bridge.clone();
+        Self::on_complete(foreign, move |_| {
+            crate::error::report(Self::set_complete(&held, true))
+        })?;
+        Ok(bridge)
+    }
+
+    pub fn context(&self) -> &Ref<Context> {
+        self.signal.context()
+    }
+
+    pub fn kind(&self) -> CommandKind {
+        self.kind
+    }
+
+    pub fn native(&self) -> usize {
+        self.signal.native()
+    }
+
+    pub(crate) fn raw(&self) -> &zepi_loader::Event {
+        &self.signal
+    }
+
+    #[inline]
+    pub(crate) fn source(&self) -> Option<&Source> {
+        match &self.origin {
+            Origin::Command(source) => Some(source),
+            Origin::Outside { .. } => None,
+        }
+    }
+
+    /// The command's queue, while that lives.
+    pub fn queue(&self) -> Option<Ref<Queue>> {
+        self.source()?.queue.upgrade()
+    }
+
+    /// Whether the command is known to be over, without asking the driver.
+    #[inline]
+    pub(crate) fn has_retired(&self) -> bool {
+        self.outcome.load(Acquire) == COMPLETE
+    }
+
+    #[inline]
+    pub(crate) fn retire(&self, lost: bool) {
+        self.outcome
+            .store(if lost { LOST } else { COMPLETE }, Release);
+    }
+
+    /// For an event from outside that is not signalled: what work behind it is waiting at.
+    pub(crate) fn closed_gate(&self) -> Result<Option<Arc<Gate>>> {
+        let Origin::Outside { gate, .. } = &self.origin else {
+            return Ok(None);
+        };
+        let mut gate = gate.lock();
+        if self.signal.is_signalled()? {
+            gate.open();
+            return Ok(None);
+        }
+        if gate.is_open() {
+            *gate = Arc::default();
+        }
+        Ok(Some(gate.clone()))
+    }
+
+    /// The gate that [`Self::closed_gate`] last gave.
+    pub(crate) fn gate(&self) -> Option<Arc<Gate>> {
+        match &self.origin {
+            Origin::Outside { gate, .. } => Some(gate.lock().clone()),
+            Origin::Command(_) => None,
+        }
+    }
+
+    /// Acts on what the driver said of the event: retires its command, and runs its callbacks.
+    fn conclude(this: &Ref<Self>, answer: Result<bool>) -> Result<bool> {
+        let answer = match this.outcome.load(Acquire) {
+            LOST => Err(error!(
+                DeviceLost,
+                "the device was lost before the command ended"
+            )),
+            _ => answer,
+        };
+        let lost = answer
+            .as_ref()
+            .is_err_and(|error| error.kind() == Kind::DeviceLost);
+        if !lost && !matches!(answer, Ok(true)) {
+            return answer;
+        }
+        match &this.origin {
+            Origin::Command(source) => match source.queue.upgrade() {
+                Some(queue) if lost => Queue::lose(&queue),
+                Some(queue) => Queue::retire_through(&queue, source.position),
+                None => {}
+            },
+            Origin::Outside { gate, .. } => gate.lock().open(),
+        }
+        this.callbacks
+            .run(this, &answer.as_ref().map(drop).map_err(Clone::clone));
+        answer
+    }
+
+    pub fn is_complete(this: &Ref<Self>) -> Result<bool> {
+        let answer = if this.has_retired() {
+            Ok(true)
+        } else {
+            this.signal.is_signalled().map_err(Into::into)
+        };
+        Self::conclude(this, answer)
+    }
+
+    /// Waits for this event alone. Afterwards its callbacks have run and its command holds nothing.
+    pub fn wait(this: &Ref<Self>) -> Result<()> {
+        // Even a finished command is waited on, since that is what flushes its `printf`.
+        let result = Self::conclude(this, this.signal.wait().map(|()| true).map_err(Into::into));
+        if let Some(queue) = this.queue() {
+            queue.let_retirement_end();
+        }
+        this.callbacks.wait();
+        reaper::help();
+        result.map(drop)
+    }
+
+    /// Runs `callback` when the event completes or its device is lost; at once if it has.
+    pub fn on_complete(
+        this: &Ref<Self>,
+        callback: impl FnOnce(&Result<()>) + Send + 'static,
+    ) -> Result<()> {
+        if Self::is_complete(this)? {
+            callback(&Ok(()));
+        } else {
+            this.callbacks.add(this, Box::new(callback));
+            // It may have completed meanwhile, unseen by a wait that has returned.
+            crate::error::report(Self::is_complete(this));
+        }
+        Ok(())
+    }
+
+    /// Completes an event of the host, or makes it pending again.
+    pub fn set_complete(this: &Ref<Self>, complete: bool) -> Result<()> {
+        ensure!(
+            this.source().is_none(),
+            InvalidEvent,
+            "only a command's device can set its event"
+        );
+        if !complete {
+            return Ok(this.signal.reset()?);
+        }
+        this.signal.signal()?;
+        Self::conclude(this, Ok(true)).map(drop)
+    }
+
+    fn timing(&self) -> Result<&Timing> {
+        let timing = self.source().and_then(|source| source.timing.as_ref());
+        timing.ok_or_else(|| {
+            error!(
+                NoProfilingInfo,
+                "the event is not from a queue with profiling"
+            )
+        })
+    }
+
+    /// When the command was submitted, in nanoseconds of its device's clock.
+    pub fn submit_time(&self) -> Result<u64> {
+        self.timing()
+            .map(|timing| timing.device.clock.nanoseconds(timing.submitted))
+    }
+
+    pub fn times(this: &Ref<Self>) -> Result<Times> {
+        let timing = this.timing()?;
+        ensure!(
+            Self::is_complete(this)?,
+            NoProfilingInfo,
+            "the command has not ended"
+        );
+        let (mut start, end) = this.signal.timestamps()?;
+        if let Some(first) = &timing.first {
+            start = first.timestamps()?.0;
+        }
+        let clock = &timing.device.clock;
+        let start = clock.after(timing.submitted, start);
+        Ok(Times {
+            start: clock.nanoseconds(start),
+            end: clock.nanoseconds(clock.after(start, end)),
+        })
+    }
+
+    /// Waiting for the commands behind an unsignalled event could wait for this very thread.
+    #[inline]
+    fn last_release(this: &Ref<Self>) {
+        if let Origin::Outside {
+            native: Some(native),
+            ..
+        } = &this.origin
+            && native.is_borrowed()
+            && Self::is_complete(this).unwrap_or(false)
+        {
+            this.context().see_out(this, true);
+        }
+    }
+}

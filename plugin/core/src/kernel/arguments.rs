@@ -1,0 +1,158 @@
+//! A kernel's arguments, and sending the driver those that it does not have.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use zepi_handles::{Ref, Weak};
+
+use crate::command::Plan;
+use crate::hold::Hold;
+use crate::{Access, Address, Memory, Result, Sampler};
+
+const POINTER: usize = size_of::<usize>();
+
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    Bytes(&'a [u8]),
+    /// That many bytes of local memory.
+    Local(usize),
+    /// `None` is the null pointer.
+    Pointer(Option<Address>),
+    Memory(&'a Ref<Memory>, Access),
+    Sampler(&'a Ref<Sampler>),
+}
+
+/// An argument holds nothing: only a launch does.
+#[derive(Default, PartialEq)]
+enum Value {
+    #[default]
+    Unset,
+    Bytes,
+    /// Local memory, or a null pointer: the driver is given only a size.
+    Empty(usize),
+    Pointer(Address),
+    Memory(Weak<Memory>, Access),
+    Sampler(Weak<Sampler>),
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    value: Value,
+    /// The content of [`Value::Bytes`], whose room is kept from one value to the next.
+    bytes: SmallVec<[u8; 32]>,
+    /// Counts changes. It is 0 only while unset.
+    version: u64,
+}
+
+/// What one Level Zero kernel has for one argument.
+#[derive(Clone, Default)]
+pub(super) struct Sent {
+    /// 0 if unknown.
+    version: u64,
+    /// The slab of ours that the argument last pointed into, which saves looking it up again.
+    slab: Range<usize>,
+}
+
+impl Sent {
+    /// Memory went back to the driver, so any address may now mean another allocation.
+    pub fn forget_addresses(&mut self, slot: &Slot) {
+        self.slab = 0..0;
+        if matches!(slot.value, Value::Pointer(_))
+            || (slot.value == Value::Bytes && slot.bytes.len() == POINTER)
+        {
+            self.version = 0;
+        }
+    }
+}
+
+impl Slot {
+    #[inline]
+    pub fn set(&mut self, argument: Argument) -> Result<()> {
+        let value = match argument {
+            Argument::Bytes([]) | Argument::Local(0) => {
+                return Err(error!(
+                    InvalidArgumentSize,
+                    "an argument cannot have size 0"
+                ));
+            }
+            Argument::Bytes(bytes) => {
+                if self.bytes.as_slice() != bytes {
+                    self.bytes.clear();
+                    self.bytes.extend_from_slice(bytes);
+                    self.version += 1;
+                }
+                Value::Bytes
+            }
+            Argument::Local(size) => Value::Empty(size),
+            Argument::Pointer(address) => address.map_or(Value::Empty(POINTER), Value::Pointer),
+            Argument::Memory(memory, access) => Value::Memory(memory.downgrade(), access),
+            Argument::Sampler(sampler) => Value::Sampler(sampler.downgrade()),
+        };
+        if self.value != value {
+            self.value = value;
+            self.version += 1;
+        }
+        Ok(())
+    }
+
+    pub fn is_unset(&self) -> bool {
+        self.version == 0
+    }
+
+    /// Enters what the argument names in `plan`, and sends it unless the kernel has it.
+    #[inline]
+    pub fn send(
+        &self,
+        kernel: &mut zepi_loader::Kernel,
+        index: u32,
+        sent: &mut Sent,
+        plan: &mut Plan,
+    ) -> Result<()> {
+        let changed = sent.version != self.version;
+        let mut send_word = |word: usize| kernel.set_argument(index, &word.to_ne_bytes());
+        match &self.value {
+            Value::Memory(memory, access) => {
+                let memory = memory.upgrade().ok_or_else(|| {
+                    error!(
+                        InvalidMemory,
+                        "argument {index} is a memory object that was released"
+                    )
+                })?;
+                plan.use_memory(memory.clone(), *access)?;
+                if changed {
+                    send_word(Memory::native_on(&memory, plan.device)?)?;
+                }
+            }
+            Value::Sampler(sampler) => {
+                let sampler = sampler.upgrade().ok_or_else(|| {
+                    error!(
+                        InvalidSampler,
+                        "argument {index} is a sampler that was released"
+                    )
+                })?;
+                plan.check_context(sampler.context(), "sampler")?;
+                if changed {
+                    send_word(sampler.native_on(plan.device)?)?;
+                }
+                plan.hold(Hold::Sampler(sampler));
+            }
+            _ if !changed => {}
+            Value::Pointer(address) => {
+                send_word(address.get())?;
+                if !sent.slab.contains(&address.get()) {
+                    // We would not hear of a foreign pointer being freed, so it is never remembered.
+                    let Some(slab) = plan.context.usm.pool.slab_at(*address) else {
+                        sent.version = 0;
+                        return Ok(());
+                    };
+                    sent.slab = slab.base.get()..slab.base.plus(slab.size).get();
+                }
+            }
+            Value::Bytes => kernel.set_argument(index, &self.bytes)?,
+            Value::Empty(size) => kernel.set_empty_argument(index, *size)?,
+            Value::Unset => {}
+        }
+        sent.version = self.version;
+        Ok(())
+    }
+}

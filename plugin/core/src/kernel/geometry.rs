@@ -1,0 +1,124 @@
+//! The index space of a launch, and its division into groups.
+
+use zepi_loader::KernelProperties;
+
+use crate::{Device, Result};
+
+/// Dimensions that are not used have size 1 and offset 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Launch {
+    pub global: [usize; 3],
+    /// `None` leaves the group size to us.
+    pub local: Option<[usize; 3]>,
+    pub offset: [usize; 3],
+    pub cooperative: bool,
+}
+
+/// A launch in Level Zero's terms.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub group_size: [u32; 3],
+    pub groups: [u32; 3],
+}
+
+pub(super) fn narrow(sizes: [usize; 3]) -> Option<[u32; 3]> {
+    Some([
+        sizes[0].try_into().ok()?,
+        sizes[1].try_into().ok()?,
+        sizes[2].try_into().ok()?,
+    ])
+}
+
+impl Geometry {
+    /// `suggest` asks the driver for a group size.
+    pub fn choose(
+        launch: &Launch,
+        device: &Device,
+        kernel: &KernelProperties,
+        suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
+    ) -> Result<Self> {
+        let limits = &device.properties().compute;
+        let widest = [
+            limits.maxGroupSizeX,
+            limits.maxGroupSizeY,
+            limits.maxGroupSizeZ,
+        ]
+        .map(|n| n as usize);
+        let most = kernel.max_group_size.unwrap_or(limits.maxTotalGroupSize) as usize;
+        let required =
+            Some(kernel.required_group_size.map(|n| n as usize)).filter(|size| size[0] != 0);
+        let global = launch.global;
+
+        let local = match (launch.local.or(required), narrow(global)) {
+            (Some(local), _) => local,
+            (None, Some(global)) => suggest(global)?.map(|n| n as usize),
+            // The driver cannot be asked about more than 32 bits.
+            (None, None) => largest_divisors(global, widest, most),
+        };
+        ensure!(
+            required.is_none_or(|required| required == local),
+            InvalidGroupSize,
+            "the kernel requires groups of {:?}, not {local:?}",
+            kernel.required_group_size
+        );
+        let fits = (0..3).all(|axis| (1..=widest[axis]).contains(&local[axis]))
+            && local.iter().product::<usize>() <= most;
+        ensure!(
+            fits,
+            InvalidGroupSize,
+            "groups of {local:?} are past the limits of {widest:?} and {most} in all"
+        );
+        ensure!(
+            (0..3).all(|axis| global[axis].is_multiple_of(local[axis])),
+            InvalidGroupSize,
+            "groups of {local:?} do not divide {global:?}"
+        );
+
+        let allowed = [
+            limits.maxGroupCountX,
+            limits.maxGroupCountY,
+            limits.maxGroupCountZ,
+        ];
+        let groups = narrow([0, 1, 2].map(|axis| global[axis] / local[axis]));
+        let groups = groups.filter(|groups| (0..3).all(|axis| groups[axis] <= allowed[axis]));
+        let groups = groups.ok_or_else(|| {
+            error!(
+                InvalidGlobalSize,
+                "{global:?} in groups of {local:?} is more groups than the device's {allowed:?}"
+            )
+        })?;
+        Ok(Self {
+            group_size: local.map(|n| n as u32),
+            groups,
+        })
+    }
+}
+
+/// The longest dimension chooses first, since it most needs its groups to be few.
+fn largest_divisors(global: [usize; 3], widest: [usize; 3], mut budget: usize) -> [usize; 3] {
+    let mut axes = [0, 1, 2];
+    axes.sort_by_key(|axis| std::cmp::Reverse(global[*axis]));
+    let mut local = [1; 3];
+    for axis in axes {
+        local[axis] = (1..=widest[axis].min(budget))
+            .rfind(|size| global[axis].is_multiple_of(*size))
+            .unwrap_or(1);
+        budget /= local[axis];
+    }
+    local
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_range_past_32_bits_gets_groups_that_divide_it() {
+        assert_eq!(
+            super::largest_divisors([6, 3 << 32, 1], [1024; 3], 1024),
+            [1, 1024, 1]
+        );
+        assert_eq!(
+            super::largest_divisors([7_000_000_001, 4, 1], [1024; 3], 256),
+            [1, 4, 1]
+        );
+    }
+}

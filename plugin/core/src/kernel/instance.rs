@@ -1,0 +1,224 @@
+//! One Level Zero kernel, and what it is known to have been sent.
+
+use std::ffi::CStr;
+use std::sync::{Arc, LazyLock, Weak};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+use zepi_loader::sys::*;
+use zepi_loader::{Kernel, KernelProperties, Native};
+
+use super::arguments::{Sent, Slot};
+use super::geometry::{Geometry, Launch, narrow};
+use super::{CacheConfig, Options};
+use crate::command::Plan;
+use crate::program::Executable;
+use crate::{Device, Result, usm};
+
+/// How many launch shapes a kernel remembers the groups of.
+const SHAPES: usize = 4;
+
+/// The locks of native kernels that callers have seen, by handle.
+static SHARED: LazyLock<DashMap<usize, Weak<Mutex<()>>>> = LazyLock::new(DashMap::new);
+
+pub(super) struct Instance {
+    raw: Kernel,
+    pub properties: KernelProperties,
+    device: Ref<Device>,
+    imported: bool,
+    /// Present once others can change the kernel behind our back.
+    shared: Option<Arc<Mutex<()>>>,
+    shapes: SmallVec<[(Launch, Geometry); SHAPES]>,
+    // What the driver has. `None` is unknown.
+    arguments: Vec<Sent>,
+    group_size: Option<[u32; 3]>,
+    offset: Option<[usize; 3]>,
+    options: Option<Options>,
+    /// [`usm::epoch`] when the arguments were sent.
+    epoch: u64,
+}
+
+impl Instance {
+    fn wrap(raw: Kernel, properties: KernelProperties, device: &Ref<Device>) -> Self {
+        Self {
+            raw,
+            properties,
+            device: device.clone(),
+            imported: false,
+            shared: None,
+            shapes: SmallVec::new(),
+            arguments: vec![Sent::default(); properties.arguments as usize],
+            group_size: None,
+            offset: Some([0; 3]),
+            options: Some(Options::default()),
+            epoch: 0,
+        }
+    }
+
+    pub fn new(executable: &Executable, device: &Ref<Device>, name: &CStr) -> Result<Self> {
+        let raw = executable.search(|module| Kernel::new(module, name))?;
+        let raw =
+            raw.ok_or_else(|| error!(InvalidKernelName, "the program has no kernel {name:?}"))?;
+        let properties = raw.properties(device.platform().features.kernel_group_limit)?;
+        Ok(Self::wrap(raw, properties, device))
+    }
+
+    /// Gives the kernel's name too.
+    pub fn import(executable: &Executable, native: Native) -> Result<(Self, String)> {
+        let (module, device) = (&executable.modules[0], &executable.device);
+        let view = Kernel::adopt(module, native.borrowed());
+        let (name, properties) = (
+            view.name()?,
+            view.properties(device.platform().features.kernel_group_limit)?,
+        );
+        let mut instance = Self::wrap(Kernel::adopt(module, native), properties, device);
+        instance.imported = true;
+        instance.expose();
+        Ok((instance, name))
+    }
+
+    pub fn expose(&mut self) -> usize {
+        let handle = self.raw.native();
+        let mut entry = SHARED.entry(handle).or_default();
+        let lock = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&lock);
+        self.shared = Some(lock);
+        handle
+    }
+
+    #[inline]
+    pub fn shared_lock(&self) -> Option<Arc<Mutex<()>>> {
+        self.shared.clone()
+    }
+
+    #[inline]
+    pub fn raw(&self) -> &Kernel {
+        &self.raw
+    }
+
+    #[inline]
+    pub fn serves(&self, device: &Ref<Device>) -> bool {
+        self.device == *device || self.imported
+    }
+
+    pub fn attributes(&self) -> Result<String> {
+        Ok(self.raw.attributes()?)
+    }
+
+    pub fn forget(&mut self) {
+        self.arguments.fill(Sent::default());
+        (self.group_size, self.offset, self.options) = (None, None, None);
+    }
+
+    pub fn max_cooperative_groups(&mut self, group_size: usize) -> Result<u32> {
+        let shared = self.shared_lock();
+        let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
+        let size = match self.properties.required_group_size {
+            [0, ..] => narrow([group_size, 1, 1]).filter(|_| group_size > 0),
+            required => Some(required),
+        };
+        self.group_size = None;
+        self.raw.set_group_size(
+            size.ok_or_else(|| error!(InvalidGroupSize, "a group cannot have {group_size} items"))?,
+        )?;
+        Ok(self.raw.max_cooperative_groups()?)
+    }
+
+    /// Sends what has changed, and gives the number of groups. After an error, call [`Self::forget`].
+    #[inline]
+    pub fn prepare(
+        &mut self,
+        slots: &[Slot],
+        options: Options,
+        launch: &Launch,
+        plan: &mut Plan,
+    ) -> Result<[u32; 3]> {
+        let geometry = self.geometry(launch, plan.device)?;
+        if self.shared.is_some() {
+            // Its other users may have set anything, and also the arguments that we were not given.
+            self.forget();
+        } else if let Some(index) = slots.iter().position(Slot::is_unset) {
+            return Err(error!(UnsetArgument, "argument {index} is not set"));
+        }
+
+        let epoch = usm::epoch();
+        let addresses_stale = std::mem::replace(&mut self.epoch, epoch) != epoch;
+        for (index, (slot, sent)) in slots.iter().zip(&mut self.arguments).enumerate() {
+            if addresses_stale {
+                sent.forget_addresses(slot);
+            }
+            slot.send(&mut self.raw, index as u32, sent, plan)?;
+        }
+        if self.group_size != Some(geometry.group_size) {
+            self.raw.set_group_size(geometry.group_size)?;
+            self.group_size = Some(geometry.group_size);
+        }
+        if self.offset != Some(launch.offset) {
+            self.send_offset(launch.offset)?;
+        }
+        if self.options != Some(options) {
+            self.send_options(options)?;
+        }
+        Ok(geometry.groups)
+    }
+
+    #[inline]
+    fn geometry(&mut self, launch: &Launch, device: &Device) -> Result<Geometry> {
+        let same = |known: &Launch| known.global == launch.global && known.local == launch.local;
+        if let Some((_, geometry)) = self.shapes.iter().find(|(known, _)| same(known)) {
+            return Ok(*geometry);
+        }
+        let geometry = Geometry::choose(launch, device, &self.properties, |global| {
+            Ok(self.raw.suggest_group_size(global)?)
+        })?;
+        self.shapes.truncate(SHAPES - 1);
+        self.shapes.insert(0, (*launch, geometry));
+        Ok(geometry)
+    }
+
+    fn send_offset(&mut self, offset: [usize; 3]) -> Result<()> {
+        if self.device.platform().features.global_offset {
+            self.raw.set_offset(narrow(offset).ok_or_else(|| {
+                error!(InvalidOffset, "the offset {offset:?} has more than 32 bits")
+            })?)?;
+        } else {
+            ensure!(
+                offset == [0; 3],
+                Unsupported,
+                "the driver has no global offsets"
+            );
+        }
+        self.offset = Some(offset);
+        Ok(())
+    }
+
+    fn send_options(&mut self, options: Options) -> Result<()> {
+        if options.indirect_access {
+            self.raw.allow_indirect_access()?;
+        }
+        // A shared kernel keeps what its owner configured, unless we were told otherwise.
+        let had = self
+            .options
+            .map(|had| had.cache)
+            .or(self.shared.as_ref().map(|_| CacheConfig::Default));
+        if had != Some(options.cache) {
+            self.raw.set_cache_config(match options.cache {
+                CacheConfig::Default => 0,
+                CacheConfig::LargeLocalMemory => ZE_CACHE_CONFIG_FLAG_LARGE_SLM.0,
+                CacheConfig::LargeData => ZE_CACHE_CONFIG_FLAG_LARGE_DATA.0,
+            })?;
+        }
+        self.options = Some(options);
+        Ok(())
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if self.shared.take().is_some() {
+            SHARED.remove_if(&self.raw.native(), |_, lock| lock.strong_count() == 0);
+        }
+    }
+}

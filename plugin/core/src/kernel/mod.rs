@@ -1,0 +1,206 @@
+//! Kernels: the arguments that a caller has set, and a Level Zero kernel for each device.
+
+mod arguments;
+mod geometry;
+mod instance;
+
+use std::ffi::{CStr, CString};
+
+use parking_lot::Mutex;
+use zepi_handles::{Ref, object};
+use zepi_loader::{KernelProperties, Native, Op};
+
+pub use self::arguments::Argument;
+use self::arguments::Slot;
+pub use self::geometry::Launch;
+use self::instance::Instance;
+use crate::command::{Emitted, Plan};
+use crate::hold::Hold;
+use crate::queue::Work;
+use crate::{Device, Program, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum CacheConfig {
+    #[default]
+    Default,
+    LargeLocalMemory,
+    LargeData,
+}
+
+pub struct Kernel {
+    state: Mutex<State>, // Dropped first: Level Zero kernels go before their module.
+    name: CString,
+    borrowed: bool,
+    program: Ref<Program>,
+}
+
+object!(Kernel, "kernel", |this: &Ref<Kernel>| this
+    .program
+    .context()
+    .see_out(this, this.borrowed));
+
+struct State {
+    /// Never empty.
+    instances: Vec<Instance>,
+    arguments: Vec<Slot>,
+    options: Options,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+struct Options {
+    indirect_access: bool,
+    cache: CacheConfig,
+}
+
+impl Kernel {
+    fn wrap(program: Ref<Program>, name: CString, first: Instance, borrowed: bool) -> Ref<Self> {
+        let arguments = (0..first.properties.arguments)
+            .map(|_| Slot::default())
+            .collect();
+        let state = State {
+            instances: vec![first],
+            arguments,
+            options: Options::default(),
+        };
+        Ref::new(Self {
+            state: Mutex::new(state),
+            name,
+            borrowed,
+            program,
+        })
+    }
+
+    pub fn new(program: Ref<Program>, name: &CStr) -> Result<Ref<Self>> {
+        let executable = program.first_executable()?;
+        let first = Instance::new(&executable, &executable.device, name)?;
+        Ok(Self::wrap(program, name.to_owned(), first, false))
+    }
+
+    /// `native` is a kernel of `program`'s module. A failure leaves it with its owner.
+    pub fn import(program: Ref<Program>, native: Native) -> Result<Ref<Self>> {
+        let (first, name) = Instance::import(&*program.first_executable()?, native)?;
+        Ok(Self::wrap(
+            program,
+            CString::new(name).unwrap_or_default(),
+            first,
+            native.is_borrowed(),
+        ))
+    }
+
+    /// From now on nothing is assumed about the native kernel's state.
+    pub fn export(&self) -> usize {
+        self.state.lock().instances[0].expose()
+    }
+
+    pub fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    #[inline]
+    pub fn program(&self) -> &Ref<Program> {
+        &self.program
+    }
+
+    pub fn argument_count(&self) -> u32 {
+        self.state.lock().arguments.len() as u32
+    }
+
+    pub fn attributes(&self) -> Result<String> {
+        self.state.lock().instances[0].attributes()
+    }
+
+    /// On `device`, or on the first that it was built for.
+    pub fn properties(&self, device: Option<&Ref<Device>>) -> Result<KernelProperties> {
+        let mut state = self.state.lock();
+        let index = device.map_or(Ok(0), |device| self.instance_for(&mut state, device))?;
+        Ok(state.instances[index].properties)
+    }
+
+    /// The driver gets it at the next launch, if it differs from what it has.
+    #[inline]
+    pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
+        let mut state = self.state.lock();
+        let count = state.arguments.len();
+        let slot = state.arguments.get_mut(index as usize);
+        slot.ok_or_else(|| {
+            error!(
+                InvalidArgumentIndex,
+                "{:?} has {count} arguments, so none with index {index}", self.name
+            )
+        })?
+        .set(value)
+    }
+
+    /// Lets the kernel follow pointers that are not its arguments.
+    pub fn allow_indirect_access(&self) {
+        self.state.lock().options.indirect_access = true;
+    }
+
+    pub fn set_cache_config(&self, cache: CacheConfig) {
+        self.state.lock().options.cache = cache;
+    }
+
+    /// How many groups of that size can run together in a cooperative launch.
+    pub fn max_cooperative_groups(&self, group_size: usize) -> Result<u32> {
+        self.state.lock().instances[0].max_cooperative_groups(group_size)
+    }
+
+    #[inline]
+    fn instance_for(&self, state: &mut State, device: &Ref<Device>) -> Result<usize> {
+        if let Some(index) = state
+            .instances
+            .iter()
+            .position(|instance| instance.serves(device))
+        {
+            return Ok(index);
+        }
+        state.instances.push(Instance::new(
+            &*self.program.executable_for(device)?,
+            device,
+            &self.name,
+        )?);
+        Ok(state.instances.len() - 1)
+    }
+
+    /// The kernel stays locked through `emit`, since an append reads the state that was just sent.
+    #[inline]
+    pub(crate) fn launch(
+        this: &Ref<Self>,
+        launch: &Launch,
+        plan: &mut Plan,
+        emit: impl FnOnce(&mut Plan, Work) -> Emitted,
+    ) -> Emitted {
+        plan.check_context(this.program.context(), "kernel")?;
+        if launch.global.contains(&0) {
+            return emit(plan, Work::MARKER);
+        }
+        let mut state = this.state.lock();
+        let index = this.instance_for(&mut state, plan.device)?;
+        let State {
+            instances,
+            arguments,
+            options,
+        } = &mut *state;
+        let instance = &mut instances[index];
+        let shared = instance.shared_lock();
+        let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
+
+        plan.hold(Hold::Kernel(this.clone()));
+        let result = instance
+            .prepare(arguments, *options, launch, plan)
+            .and_then(|groups| {
+                emit(
+                    plan,
+                    Work::Ops(&[Op::Launch {
+                        kernel: instance.raw(),
+                        groups,
+                        cooperative: launch.cooperative,
+                    }]),
+                )
+            });
+        if result.is_err() {
+            instance.forget();
+        }
+        result
+    }
+}

@@ -1,0 +1,60 @@
+//! The objects of the backend. Front ends check arguments, convert them and call this.
+//!
+//! # Lock order
+//!
+//! A thread takes locks only from the top of this table down. None is held across a wait for the
+//! device, or across a caller's callback.
+//!
+//! | Lock | Guards |
+//! |---|---|
+//! | `CommandBuffer::state` | The list being recorded, and its last execution |
+//! | `Kernel::state` | Arguments, and what the driver was last sent |
+//! | `Instance::shared` | A native kernel that has several wrappers |
+//! | `Context::migration` | Where the buffers of a context with several devices are |
+//! | `Memory::residence` | Which copies of one buffer are current |
+//! | `Queue::scheduler` | A queue's lists: the order of submission |
+//! | `Queue::ledger` | What a queue's unfinished commands hold |
+//! | All others | Leaves: pools, caches, programs, callbacks, the reaper's lists |
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod error;
+
+mod clock;
+mod command;
+mod command_buffer;
+mod context;
+mod device;
+mod event;
+mod hold;
+mod kernel;
+mod lifecycle;
+mod memory;
+mod platform;
+mod program;
+mod queue;
+mod reaper;
+mod sampler;
+mod settings;
+mod usm;
+
+pub use command::{Command, CommandKind, ImageRegion, Place, Region};
+pub use command_buffer::CommandBuffer;
+pub use context::Context;
+pub use device::Device;
+pub use error::{Error, Kind, Result};
+pub use event::{Event, Times, Waits};
+pub use kernel::{Argument, CacheConfig, Kernel, Launch};
+pub use lifecycle::{initialise, tear_down};
+pub use memory::{
+    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, MapAccess, Memory,
+};
+pub use platform::Platform;
+pub use program::{Program, Stage};
+pub use queue::{NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
+pub use sampler::{Sampler, SamplerOptions};
+pub use settings::{Settings, settings};
+pub use usm::{UsmHints, UsmInfo};
+pub use zepi_handles::{Object, Ref, ReleaseError};
+pub use zepi_loader::{Address, MemoryKind, Native, Ownership, sys as ze};

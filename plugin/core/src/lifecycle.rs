@@ -1,0 +1,68 @@
+//! Starting and ending a period of use.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use zepi_handles::Object;
+
+use crate::{
+    CommandBuffer, Context, Event, Kernel, Memory, Program, Queue, Sampler, reaper, settings,
+};
+
+/// How long teardown gives released work to end. What is still unfinished then is left alive.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Begins a period of use, also after [`tear_down`].
+pub fn initialise() {
+    reaper::allow();
+}
+
+/// Joins the reaper, lets go of finished work, empties the pools, and reports leaks if asked to.
+pub fn tear_down() {
+    reaper::stop();
+    for queue in Queue::table().live() {
+        crate::error::report(Queue::poll(&queue));
+    }
+    let start = Instant::now();
+    while reaper::pass() && start.elapsed() < GRACE {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    for context in Context::table().live() {
+        context.empty_pools();
+    }
+    if settings().report_leaks {
+        report_leaks();
+    }
+}
+
+fn report_leaks() {
+    fn count<T: Object>() -> (&'static str, usize) {
+        (T::NAME, T::table().unreleased())
+    }
+    let counts = [
+        count::<Context>(),
+        count::<Queue>(),
+        count::<Event>(),
+        count::<Memory>(),
+        count::<Sampler>(),
+        count::<Program>(),
+        count::<Kernel>(),
+        count::<CommandBuffer>(),
+        (
+            "USM allocation",
+            Context::table()
+                .live()
+                .map(|context| context.usm.allocations())
+                .sum(),
+        ),
+    ];
+    let mut text: String = counts
+        .iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(name, count)| format!("zepi: leaked {name}: {count}\n"))
+        .collect();
+    if text.is_empty() {
+        text = "zepi: no leaks\n".into();
+    }
+    _ = std::io::stderr().write_all(text.as_bytes());
+}

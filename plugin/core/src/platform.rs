@@ -1,0 +1,174 @@
+//! Platforms: one for each driver, kept for the life of the process.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+use zepi_handles::{Ref, object};
+use zepi_loader::sys::*;
+use zepi_loader::{Driver, DriverProperties, Loader};
+
+use crate::{Device, Result, reaper, settings};
+
+pub struct Platform {
+    pub(crate) driver: Driver,
+    pub(crate) features: Features,
+    properties: DriverProperties,
+    devices: OnceLock<Vec<Ref<Device>>>,
+}
+
+object!(Platform, "platform");
+
+/// The driver's optional features, asked for once.
+pub(crate) struct Features {
+    pub in_order_lists: bool,
+    pub counter_events: bool,
+    pub global_offset: bool,
+    pub static_link: bool,
+    pub relaxed_limits: bool,
+    pub kernel_group_limit: bool,
+}
+
+impl Features {
+    fn of(driver: &DriverProperties) -> Self {
+        let has = |name| driver.has_extension(name);
+        let counter_events = has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
+        // The flag cannot be tried out: a driver that does not know it may ignore it.
+        let in_order_lists = driver.api_version >= (1, 7);
+        Self {
+            in_order_lists,
+            counter_events: counter_events && in_order_lists,
+            global_offset: has(ZE_GLOBAL_OFFSET_EXP_NAME),
+            static_link: has(ZE_MODULE_PROGRAM_EXP_NAME),
+            relaxed_limits: settings().relaxed_limits
+                && (has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+                    || has(ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME)),
+            kernel_group_limit: has(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME),
+        }
+    }
+}
+
+impl Platform {
+    /// Every platform. A failure is not remembered, so a later call may succeed.
+    pub fn all() -> Result<&'static [Ref<Self>]> {
+        static ALL: OnceLock<Vec<Ref<Platform>>> = OnceLock::new();
+        static DISCOVERY: Mutex<()> = Mutex::new(());
+        let _one_thread = DISCOVERY.lock();
+        if let Some(all) = ALL.get() {
+            return Ok(all);
+        }
+        let loader = match Loader::open() {
+            Ok(loader) => loader,
+            Err(error) => {
+                // An error here would stop the runtime from using its other backends.
+                tracing::warn!("{error}");
+                return Ok(&[]);
+            }
+        };
+        let all = loader
+            .drivers()?
+            .into_iter()
+            .map(Self::discover)
+            .collect::<Result<_>>()?;
+        loader.at_exit(reaper::stop_for_exit);
+        Ok(ALL.get_or_init(|| all))
+    }
+
+    fn discover(driver: Driver) -> Result<Ref<Self>> {
+        let properties = driver.properties()?;
+        let features = Features::of(&properties);
+        let this = Ref::new(Self {
+            driver,
+            features,
+            properties,
+            devices: OnceLock::new(),
+        });
+        let devices = driver
+            .devices()?
+            .into_iter()
+            .map(|raw| Device::discover(&this, raw, None))
+            .collect::<Result<_>>()?;
+        this.devices.get_or_init(|| devices);
+        Ok(this)
+    }
+
+    pub fn from_native(handle: usize) -> Result<&'static Ref<Self>> {
+        let found = Self::all()?
+            .iter()
+            .find(|platform| platform.native() == handle);
+        found.ok_or_else(|| error!(InvalidValue, "{handle:#x} is no Level Zero driver"))
+    }
+
+    pub fn native(&self) -> usize {
+        self.driver.native()
+    }
+
+    pub fn properties(&self) -> &DriverProperties {
+        &self.properties
+    }
+
+    /// The root devices.
+    pub fn devices(&self) -> &[Ref<Device>] {
+        self.devices.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// The device or sub-device with this native handle.
+    pub fn find_device(&self, handle: usize) -> Option<&Ref<Device>> {
+        fn search(devices: &[Ref<Device>], handle: usize) -> Option<&Ref<Device>> {
+            devices
+                .iter()
+                .find_map(|device| match device.native() == handle {
+                    true => Some(device),
+                    false => search(device.sub_devices(), handle),
+                })
+        }
+        search(self.devices(), handle)
+    }
+
+    pub fn name(&self) -> &'static str {
+        "zepi Level-Zero"
+    }
+
+    /// The extensions that all its devices have.
+    pub fn extensions(&self) -> Vec<&'static str> {
+        let lists = self.devices().iter().map(|device| device.extensions());
+        lists
+            .reduce(|common, list| {
+                common
+                    .into_iter()
+                    .filter(|name| list.contains(name))
+                    .collect()
+            })
+            .unwrap_or_default()
+    }
+
+    pub fn api_version(&self) -> String {
+        let (major, minor) = self.properties.api_version;
+        format!("{major}.{minor}")
+    }
+
+    pub fn driver_version(&self) -> String {
+        let version = self.properties.driver_version;
+        format!(
+            "{}.{}.{}",
+            version >> 24,
+            (version >> 16) & 0xff,
+            version & 0xffff
+        )
+    }
+
+    /// The driver's spelling of a compiler option.
+    pub fn backend_option(option: &str) -> Result<&'static std::ffi::CStr> {
+        Ok(match option {
+            "" => c"",
+            "-O0" => c"-ze-opt-disable",
+            "-O1" | "-O2" | "-O3" => c"-ze-opt-level=2",
+            "-ftarget-compile-fast" => c"-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'",
+            _ => {
+                return Err(error!(
+                    InvalidValue,
+                    "the option {option:?} has no Level Zero form"
+                ));
+            }
+        })
+    }
+}

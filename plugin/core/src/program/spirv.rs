@@ -1,0 +1,88 @@
+//! A check of SPIR-V's framing, made before any driver sees the code.
+//!
+//! Intel's driver ends the process on a wrong magic number, and builds a truncated module into one
+//! with no kernels.
+
+use std::collections::HashSet;
+
+use crate::Result;
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+/// The specification's limit on ids.
+const MOST_IDS: u32 = 0x3f_ffff;
+
+const OP_MEMORY_MODEL: u32 = 14;
+const OP_ENTRY_POINT: u32 = 15;
+const OP_FUNCTION: u32 = 54;
+const OP_FUNCTION_END: u32 = 56;
+const OP_FUNCTION_CALL: u32 = 57;
+
+pub(super) fn check_framing(code: &[u8]) -> Result<()> {
+    let (words, rest) = code.as_chunks::<4>();
+    let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    ensure!(
+        words.first() == Some(&MAGIC),
+        BuildFailed,
+        "the code is not SPIR-V: it lacks the magic number"
+    );
+    ensure!(
+        rest.is_empty() && words.len() > HEADER_WORDS,
+        BuildFailed,
+        "the SPIR-V is truncated: it has {} bytes",
+        code.len()
+    );
+    let (version, bound, schema) = (words[1], words[3], words[4]);
+    ensure!(
+        version & 0xffff_00ff == 0x0001_0000,
+        BuildFailed,
+        "the SPIR-V has the unknown version {version:#010x}"
+    );
+    ensure!(
+        (1..=MOST_IDS).contains(&bound) && schema == 0,
+        BuildFailed,
+        "the SPIR-V's header is damaged"
+    );
+
+    let (mut defined, mut named) = (HashSet::new(), Vec::new());
+    let (mut has_model, mut in_function) = (false, false);
+    let mut at = HEADER_WORDS;
+    while let Some(first) = words.get(at) {
+        let operands = words.get(at + 1..at + (first >> 16) as usize);
+        let operands = operands.ok_or_else(|| {
+            error!(
+                BuildFailed,
+                "the SPIR-V is truncated or damaged at word {at}"
+            )
+        })?;
+        match (first & 0xffff, operands) {
+            (OP_MEMORY_MODEL, [_, _]) => has_model = true,
+            (OP_ENTRY_POINT, [_, function, ..]) | (OP_FUNCTION_CALL, [_, _, function, ..]) => {
+                named.push(*function)
+            }
+            (OP_FUNCTION, [_, function, _, _]) if !in_function => {
+                in_function = defined.insert(*function)
+            }
+            (OP_FUNCTION_END, []) if in_function => in_function = false,
+            (
+                OP_MEMORY_MODEL | OP_ENTRY_POINT | OP_FUNCTION | OP_FUNCTION_END | OP_FUNCTION_CALL,
+                _,
+            ) => {
+                return Err(error!(BuildFailed, "the SPIR-V is damaged at word {at}"));
+            }
+            _ => {}
+        }
+        at += 1 + operands.len();
+    }
+    ensure!(
+        has_model,
+        BuildFailed,
+        "the SPIR-V is truncated: it has no memory model"
+    );
+    ensure!(
+        !in_function && named.iter().all(|function| defined.contains(function)),
+        BuildFailed,
+        "the SPIR-V is truncated: a function is missing"
+    );
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! The way in for commands.
+
+use zepi_handles::Ref;
+
+use super::{Queue, Request, Role, Work};
+use crate::command::{Plan, Side};
+use crate::{Command, CommandKind, Event, Result, Waits, settings};
+
+/// From this size on, a copy is worth the switch of engines on an in-order queue.
+const LARGE_COPY: usize = 1 << 20;
+
+/// What a caller says about a command, besides the command itself.
+pub struct Submission {
+    pub kind: CommandKind,
+    pub waits: Waits,
+    pub wants_event: bool,
+    pub blocking: bool,
+}
+
+impl Submission {
+    pub(crate) fn after(waits: Waits, kind: CommandKind) -> Self {
+        Self {
+            kind,
+            waits,
+            wants_event: true,
+            blocking: false,
+        }
+    }
+}
+
+impl Queue {
+    /// Submits `command`. Gives its event if that is wanted.
+    #[inline]
+    pub fn enqueue(
+        this: &Ref<Self>,
+        command: &Command,
+        submission: Submission,
+    ) -> Result<Option<Ref<Event>>> {
+        let Submission {
+            kind,
+            mut waits,
+            wants_event,
+            blocking,
+        } = submission;
+        Self::tidy(this)?;
+        for event in waits
+            .iter_mut()
+            .filter(|event| *event.context() != this.context)
+        {
+            *event = Event::bridge(&this.context, event)?;
+        }
+
+        let mut plan = Plan::new(
+            &this.context,
+            &this.device,
+            Request::new(kind, wants_event || blocking),
+        );
+        plan.request.waits = waits;
+        plan.request.role = this.role_for(command)?;
+        let detoured =
+            this.context.homes().len() > 1 && Self::detour(this, command, &mut plan.request.waits)?;
+        let command = if detoured { &Command::NOTHING } else { command };
+        let event = command.lower(&mut plan, |plan, work| {
+            let event = Self::submit(this, work, &mut plan.request)?;
+            plan.note_writes(event.as_ref());
+            Ok(event)
+        });
+        drop(plan);
+
+        let event = Self::unless_lost(this, event)?;
+        if blocking {
+            event.iter().try_for_each(Event::wait)?;
+        }
+        Ok(event.filter(|_| wants_event))
+    }
+
+    /// Submits work that is already lowered. This retires nothing, so the caller may hold locks.
+    #[inline]
+    pub(crate) fn submit(
+        this: &Ref<Self>,
+        work: Work,
+        request: &mut Request,
+    ) -> Result<Option<Ref<Event>>> {
+        this.scheduler.lock().submit(this, work, request)
+    }
+
+    #[inline]
+    fn role_for(&self, command: &Command) -> Result<Role> {
+        Ok(match command {
+            Command::Replay(_) => Role::Replay,
+            Command::Copy { to, from, extent } if self.may_use_copy_engine(*extent) => {
+                match (
+                    to.place.side(&self.context)?,
+                    from.place.side(&self.context)?,
+                ) {
+                    (Side::Host, Side::Device(_)) | (Side::Device(_), Side::Host) => Role::Copy,
+                    _ => Role::Compute,
+                }
+            }
+            _ => Role::Compute,
+        })
+    }
+
+    fn may_use_copy_engine(&self, [width, rows, slices]: [usize; 3]) -> bool {
+        self.device.copy_group.is_some()
+            && settings().copy_engine
+            && !self.is_exposed()
+            && width > 0
+            && (rows, slices) == (1, 1)
+            && (self.options.out_of_order || width >= LARGE_COPY)
+    }
+}

@@ -1,0 +1,92 @@
+//! One in-order stream of a queue.
+
+use zepi_loader::sys::*;
+use zepi_loader::{Engine, EventKind, Native};
+
+use super::channel::Channel;
+use super::{NativeQueue, Priority, Queue};
+use crate::Result;
+use crate::event::{Gates, SignalSupply};
+
+/// What a lane is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Compute,
+    /// On a copy engine, which takes nothing but copies.
+    Copy,
+    /// A command queue, for recorded lists.
+    Replay,
+}
+
+pub(super) struct Lane {
+    pub channel: Channel,
+    pub role: Role,
+    pub signals: SignalSupply,
+    /// What its unfinished commands wait at.
+    pub gates: Gates,
+    /// Commands since the last that had an event.
+    pub unsignalled: u32,
+    /// Commands since `printf` output was last flushed.
+    pub unflushed: bool,
+}
+
+impl Lane {
+    pub fn new(queue: &Queue, role: Role) -> Result<Self> {
+        let engine = Self::engine(queue, role);
+        let channel = if role != Role::Replay && queue.wants_immediate_lists() {
+            Channel::immediate(&queue.context, engine)?
+        } else {
+            Channel::batched(&queue.context.raw, engine)?
+        };
+        Ok(Self::over(queue, role, channel))
+    }
+
+    pub fn adopt(queue: &Queue, native: NativeQueue<Native>) -> Self {
+        let engine = Self::engine(queue, Role::Compute);
+        Self::over(
+            queue,
+            Role::Compute,
+            Channel::adopt(&queue.context.raw, engine, native),
+        )
+    }
+
+    fn over(queue: &Queue, role: Role, channel: Channel) -> Self {
+        let kind = EventKind {
+            counter_based: matches!(channel, Channel::InOrder(..))
+                && queue.context.platform().features.counter_events,
+            timestamps: queue.options.profiling,
+        };
+        let signals = SignalSupply::new(&queue.context, kind);
+        Self {
+            channel,
+            role,
+            signals,
+            gates: Gates::default(),
+            unsignalled: 0,
+            unflushed: false,
+        }
+    }
+
+    fn engine(queue: &Queue, role: Role) -> Engine {
+        let device = &queue.device;
+        let copy_group = device.copy_group.filter(|_| role == Role::Copy);
+        Engine {
+            device: device.raw,
+            ordinal: copy_group.unwrap_or(device.compute_group),
+            index: queue.options.compute_index.filter(|_| copy_group.is_none()),
+            priority: match queue.options.priority {
+                Priority::Low => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+                Priority::Normal => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+                Priority::High => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+            },
+        }
+    }
+
+    #[inline]
+    pub fn serves(&self, role: Role) -> bool {
+        self.role == role
+            || (role == Role::Replay
+                && self.role == Role::Compute
+                && matches!(self.channel, Channel::Batched(_)))
+    }
+}

@@ -1,0 +1,190 @@
+//! The record of a queue's unfinished commands, and of all that they hold.
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+
+use super::Queue;
+use crate::hold::Hold;
+use crate::{Event, Result, reaper};
+
+/// A command's place: its lane, and its number there, from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub lane: usize,
+    pub serial: u64,
+}
+
+/// What retired commands held, on its way to be dropped outside the lock.
+pub(super) type Retired = SmallVec<[Hold; RETIRED_AT_ONCE]>;
+const RETIRED_AT_ONCE: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub lanes: Vec<LaneLedger>,
+    /// Commands since finished ones were last looked for.
+    pub unpolled: u32,
+    /// Among the context's busy queues.
+    listed: bool,
+    /// In the reaper's hands.
+    watched: bool,
+}
+
+#[derive(Default)]
+pub(super) struct LaneLedger {
+    pub submitted: u64,
+    pub completed: u64,
+    /// The reaper watches the queue until this command is over.
+    pub watch_through: u64,
+    /// The commands that have an event, by serial.
+    events: VecDeque<(u64, Ref<Event>)>,
+    /// Their command data, and that of the commands with no event.
+    holds: VecDeque<(u64, Hold)>,
+}
+
+impl LaneLedger {
+    pub fn is_idle(&self) -> bool {
+        self.completed == self.submitted
+    }
+
+    /// Gives the newest command its event.
+    #[inline]
+    pub fn add_event(&mut self, event: Ref<Event>) {
+        self.events.push_back((self.submitted, event));
+    }
+
+    /// Keeps `hold` until the newest command is over.
+    #[inline]
+    pub fn add_hold(&mut self, hold: Hold) {
+        self.holds.push_back((self.submitted, hold));
+    }
+
+    /// The earliest event that shows command `serial` to be over.
+    pub fn event_covering(&self, serial: u64) -> Option<&Ref<Event>> {
+        let index = self.events.partition_point(|(other, _)| *other < serial);
+        self.events.get(index).map(|(_, event)| event)
+    }
+
+    /// Whether some unfinished commands have no event at or after them.
+    pub fn has_silent_tail(&self) -> bool {
+        !self.is_idle()
+            && self
+                .events
+                .back()
+                .is_none_or(|(serial, _)| *serial < self.submitted)
+    }
+
+    /// The last unfinished command with a hold that `wanted` picks.
+    pub fn last_holder(&self, wanted: impl Fn(&Hold) -> bool) -> Option<u64> {
+        self.holds
+            .iter()
+            .rev()
+            .find(|(_, hold)| wanted(hold))
+            .map(|(serial, _)| *serial)
+    }
+
+    pub fn complete_through(&mut self, serial: u64) {
+        self.completed = self.completed.max(serial);
+    }
+
+    /// Asks the driver how far the lane has got. The usual answers, all or none, take few calls.
+    pub fn ask_events(&mut self) -> Result<()> {
+        let (mut over, mut unfinished) = (0, self.events.len());
+        while over < unfinished {
+            let probe = match (over, unfinished == self.events.len()) {
+                (_, true) => unfinished - 1,
+                (0, false) => 0,
+                _ => over.midpoint(unfinished),
+            };
+            let (serial, event) = &self.events[probe];
+            if event.raw().is_signalled()? {
+                self.completed = self.completed.max(*serial);
+                over = probe + 1;
+            } else {
+                unfinished = probe;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves what finished commands hold into `retired`, as far as it has room.
+    #[inline]
+    fn take_finished(&mut self, retired: &mut Retired, lost: bool) {
+        let completed = self.completed;
+        let due = |serial: Option<u64>, retired: &Retired| {
+            retired.len() < RETIRED_AT_ONCE && serial.is_some_and(|serial| serial <= completed)
+        };
+        while due(self.holds.front().map(|entry| entry.0), retired) {
+            retired.extend(self.holds.pop_front().map(|(_, hold)| hold));
+        }
+        while due(self.events.front().map(|entry| entry.0), retired) {
+            if let Some((_, event)) = self.events.pop_front() {
+                event.retire(lost);
+                retired.push(Hold::Event(event));
+            }
+        }
+    }
+}
+
+impl Ledger {
+    pub fn is_idle(&self) -> bool {
+        self.lanes.iter().all(LaneLedger::is_idle)
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.watched
+    }
+
+    /// Fills `retired`. Says whether that was all, and then ends a watch that is no longer needed.
+    #[inline]
+    pub fn take_finished(&mut self, queue: &Ref<Queue>, retired: &mut Retired, lost: bool) -> bool {
+        self.lanes
+            .iter_mut()
+            .for_each(|lane| lane.take_finished(retired, lost));
+        let all = retired.len() < RETIRED_AT_ONCE;
+        if all
+            && self.watched
+            && self
+                .lanes
+                .iter()
+                .all(|lane| lane.completed >= lane.watch_through)
+        {
+            self.watched = false;
+            reaper::forget_queue(queue);
+        }
+        all
+    }
+
+    /// Has the reaper see through all that was submitted so far.
+    pub fn watch(&mut self, queue: &Ref<Queue>) {
+        self.lanes
+            .iter_mut()
+            .for_each(|lane| lane.watch_through = lane.submitted);
+        if !std::mem::replace(&mut self.watched, true) {
+            reaper::watch_queue(queue);
+        }
+    }
+
+    #[inline]
+    pub fn list(&mut self, queue: &Ref<Queue>) {
+        if !std::mem::replace(&mut self.listed, true) {
+            queue.context.list_busy(queue);
+        }
+    }
+
+    pub fn unlist(&mut self, queue: &Ref<Queue>) {
+        if std::mem::take(&mut self.listed) {
+            queue.context.unlist_busy(queue.downgrade());
+        }
+    }
+
+    /// Says whether the context still lists the queue.
+    pub fn unlist_for_drop(&mut self) -> bool {
+        debug_assert!(
+            self.is_idle(),
+            "the reaper holds a queue that has work and no caller"
+        );
+        self.listed
+    }
+}

@@ -1,0 +1,200 @@
+//! Queues.
+//!
+//! A queue feeds one or more *lanes*, each of which runs its commands in order. The
+//! [`scheduler`] picks a lane and submits; the [`ledger`] keeps what each command holds until it
+//! is over. They have a lock each, so a submission that blocks in the driver delays no retirement.
+
+mod channel;
+mod detour;
+mod enqueue;
+mod lane;
+mod ledger;
+mod progress;
+mod scheduler;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use parking_lot::Mutex;
+use zepi_handles::{Ref, object};
+use zepi_loader::Native;
+
+pub(crate) use self::channel::{ListCache, Work};
+pub use self::enqueue::Submission;
+use self::lane::Lane;
+pub(crate) use self::lane::Role;
+use self::ledger::Ledger;
+pub(crate) use self::ledger::Position;
+pub(crate) use self::scheduler::Request;
+use self::scheduler::Scheduler;
+use crate::error::report;
+use crate::{Context, Device, Result, settings};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct QueueOptions {
+    pub out_of_order: bool,
+    pub profiling: bool,
+    /// Only reported back: a command gets an event exactly when its caller asks for one.
+    pub discard_events: bool,
+    pub priority: Priority,
+    /// Immediate lists, or regular ones; `None` leaves the choice to us.
+    pub immediate: Option<bool>,
+    pub compute_index: Option<u32>,
+}
+
+/// How a command stands to the others of its queue, beyond its wait list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Order {
+    pub after_earlier: bool,
+    pub before_later: bool,
+}
+
+/// A queue's native handle is one of two things.
+#[derive(Debug, Clone, Copy)]
+pub enum NativeQueue<T> {
+    ImmediateList(T),
+    CommandQueue(T),
+}
+
+pub struct Queue {
+    scheduler: Mutex<Scheduler>,
+    ledger: Mutex<Ledger>,
+    /// The next submission should look for finished work first.
+    due: AtomicBool,
+    /// Threads that are letting go of what retired commands held.
+    retiring: AtomicUsize,
+    /// Others can submit to the first lane.
+    exposed: AtomicBool,
+    lost: AtomicBool,
+    borrowed: bool,
+    /// A borrowed queue after its last release: the owner may have destroyed the first lane.
+    given_back: AtomicBool,
+    options: QueueOptions,
+    device: Ref<Device>,
+    context: Ref<Context>,
+}
+
+object!(Queue, "queue", Queue::last_release);
+
+impl Queue {
+    /// Makes a queue, or wraps `native`.
+    pub fn new(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        options: QueueOptions,
+        native: Option<NativeQueue<Native>>,
+    ) -> Result<Ref<Self>> {
+        context.home_of(&device)?;
+        let engines = device.compute_queues().numQueues;
+        if let Some(index) = options.compute_index {
+            ensure!(
+                index < engines,
+                InvalidValue,
+                "compute index {index}, but the device has {engines}"
+            );
+        }
+        let mut queue = Self {
+            scheduler: Mutex::default(),
+            ledger: Mutex::default(),
+            due: AtomicBool::new(false),
+            retiring: AtomicUsize::new(0),
+            exposed: AtomicBool::new(native.is_some()),
+            lost: AtomicBool::new(false),
+            borrowed: matches!(native, Some(NativeQueue::ImmediateList(native) | NativeQueue::CommandQueue(native)) if native.is_borrowed()),
+            given_back: AtomicBool::new(false),
+            options,
+            device,
+            context,
+        };
+        let lane = match native {
+            Some(native) => Lane::adopt(&queue, native),
+            None => Lane::new(&queue, Role::Compute)?,
+        };
+        queue
+            .scheduler
+            .get_mut()
+            .add_lane(lane, queue.ledger.get_mut());
+        let this = Ref::new(queue);
+        if native.is_some() {
+            this.ledger.lock().list(&this);
+        }
+        Ok(this)
+    }
+
+    /// A queue for our own transfers. It goes when its work is over.
+    pub(crate) fn helper(context: &Ref<Context>, device: &Ref<Device>) -> Result<Ref<Self>> {
+        Self::new(
+            context.clone(),
+            device.clone(),
+            QueueOptions::default(),
+            None,
+        )
+    }
+
+    pub fn context(&self) -> &Ref<Context> {
+        &self.context
+    }
+
+    pub fn device(&self) -> &Ref<Device> {
+        &self.device
+    }
+
+    pub fn options(&self) -> QueueOptions {
+        self.options
+    }
+
+    fn wants_immediate_lists(&self) -> bool {
+        self.options
+            .immediate
+            .or(settings().immediate_lists)
+            .unwrap_or(true)
+    }
+
+    fn is_exposed(&self) -> bool {
+        self.exposed.load(Relaxed)
+    }
+
+    /// Whether a command waits for an event from outside.
+    pub(crate) fn is_gated(&self) -> bool {
+        self.scheduler.lock().is_gated()
+    }
+
+    /// Hands out the first lane, ordered after all the work so far.
+    pub fn export(this: &Ref<Self>) -> Result<NativeQueue<usize>> {
+        let native = this.scheduler.lock().expose(this)?;
+        this.ledger.lock().list(this);
+        Ok(native)
+    }
+
+    fn last_release(this: &Ref<Self>) {
+        if this.borrowed {
+            report(Self::finish(this));
+            this.given_back.store(true, Relaxed);
+            // Another thread may have counted foreign work meanwhile, or be asking the list now.
+            report(Self::finish(this));
+        } else if Self::watch(this, None) {
+            // Already over, as it often is: then the queue goes now, on this thread.
+            report(Self::poll(this));
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.ledger.get_mut().unlist_for_drop() {
+            self.context.forget_dead_queues();
+        }
+        let reusable = !self.is_exposed() && !*self.lost.get_mut();
+        for lane in self.scheduler.get_mut().take_lanes().filter(|_| reusable) {
+            lane.channel.recycle(&self.context.lists);
+        }
+    }
+}

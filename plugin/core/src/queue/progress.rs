@@ -1,0 +1,243 @@
+//! Finding out what a queue has finished, waiting for it, and letting go of what it held.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+
+use super::Queue;
+use super::ledger::{Ledger, Position, Retired};
+use crate::hold::Hold;
+use crate::usm::Block;
+use crate::{Event, Kind, Result, reaper};
+
+impl Queue {
+    /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
+    fn retire<'a>(this: &'a Ref<Self>, mut ledger: MutexGuard<'a, Ledger>) {
+        let lost = this.lost.load(Relaxed);
+        let mut retired = Retired::new();
+        let mut all = ledger.take_finished(this, &mut retired, lost);
+        if retired.is_empty() {
+            return;
+        }
+        this.retiring.fetch_add(1, Relaxed);
+        drop(ledger);
+        retired.clear();
+        while !all {
+            all = this.ledger.lock().take_finished(this, &mut retired, lost);
+            retired.clear();
+        }
+        this.retiring.fetch_sub(1, Release);
+    }
+
+    /// Waits for other threads that are letting go of this queue's finished commands.
+    #[inline]
+    pub(crate) fn let_retirement_end(&self) {
+        if self.retiring.load(Acquire) != 0 {
+            reaper::yield_until(|| self.retiring.load(Acquire) == 0);
+        }
+    }
+
+    pub(crate) fn retire_through(this: &Ref<Self>, position: Position) {
+        let mut ledger = this.ledger.lock();
+        ledger.lanes[position.lane].complete_through(position.serial);
+        // What the command waited for on other lanes is over too. An error shows at the next poll.
+        for (index, lane) in ledger.lanes.iter_mut().enumerate() {
+            if index != position.lane {
+                _ = lane.ask_events();
+            }
+        }
+        Self::retire(this, ledger);
+    }
+
+    /// A lost device runs nothing more, so everything can go; but no event counts as complete.
+    pub(crate) fn lose(this: &Ref<Self>) {
+        let mut ledger = this.ledger.lock();
+        this.lost.store(true, Relaxed);
+        ledger
+            .lanes
+            .iter_mut()
+            .for_each(|lane| lane.complete_through(lane.submitted));
+        Self::retire(this, ledger);
+    }
+
+    #[inline]
+    pub(super) fn unless_lost<T>(this: &Ref<Self>, result: Result<T>) -> Result<T> {
+        if this.lost.load(Relaxed)
+            || result
+                .as_ref()
+                .is_err_and(|error| error.kind() == Kind::DeviceLost)
+        {
+            Self::lose(this);
+            return result.and(Err(error!(DeviceLost, "the queue's device was lost")));
+        }
+        result
+    }
+
+    /// Before a submission: retires finished work now and then, or always while some is awaited.
+    #[inline]
+    pub(super) fn tidy(this: &Ref<Self>) -> Result<()> {
+        if !this.due.load(Relaxed) {
+            return Ok(());
+        }
+        this.due.store(false, Relaxed);
+        Self::look(this, false)
+    }
+
+    /// Retires all that is over, without waiting.
+    pub(crate) fn poll(this: &Ref<Self>) -> Result<()> {
+        Self::look(this, true)
+    }
+
+    fn look(this: &Ref<Self>, thoroughly: bool) -> Result<()> {
+        let mut ledger = this.ledger.lock();
+        ledger.unpolled = 0;
+        let mut result = ledger
+            .lanes
+            .iter_mut()
+            .try_for_each(|lane| lane.ask_events());
+        if result.is_ok()
+            && (thoroughly || ledger.is_watched())
+            && ledger.lanes.iter().any(|lane| lane.has_silent_tail())
+        {
+            result = MutexGuard::unlocked(&mut ledger, || Self::ask_lists(this));
+        }
+        Self::retire(this, ledger);
+        Self::unless_lost(this, result)
+    }
+
+    /// Asks the lists themselves about commands that have no event.
+    fn ask_lists(this: &Ref<Self>) -> Result<()> {
+        // If a submission is under way, its list is not idle.
+        let Some(mut scheduler) = this.scheduler.try_lock() else {
+            return Ok(());
+        };
+        for lane in 0..scheduler.lanes.len() {
+            let silent = Some(&this.ledger.lock().lanes[lane])
+                .filter(|lane| lane.has_silent_tail())
+                .map(|lane| lane.submitted);
+            let Some(serial) = silent else { continue };
+            match scheduler.lanes[lane]
+                .channel
+                .idle_probe()
+                .is_idle_within(Duration::ZERO)
+            {
+                Ok(true) => this.ledger.lock().lanes[lane].complete_through(serial),
+                Ok(false) => {}
+                Err(error) if error.is_unsupported() => drop(scheduler.tail(this, lane)?),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts what others may have submitted to an exposed lane as one command with no event.
+    fn count_foreign_work(&self, ledger: &mut Ledger) {
+        if self.is_exposed() && !self.given_back.load(Relaxed) {
+            ledger.lanes[0].submitted += 1;
+        }
+    }
+
+    pub fn is_idle(this: &Ref<Self>) -> Result<bool> {
+        this.count_foreign_work(&mut this.ledger.lock());
+        Self::poll(this)?;
+        Ok(this.ledger.lock().is_idle())
+    }
+
+    /// Has the work so far seen through unasked, and `freed` kept until then. Says if there is any.
+    pub(crate) fn watch(this: &Ref<Self>, freed: Option<&Arc<Block>>) -> bool {
+        let mut ledger = this.ledger.lock();
+        this.count_foreign_work(&mut ledger);
+        if ledger.is_idle() {
+            ledger.unlist(this);
+            return false;
+        }
+        for lane in ledger.lanes.iter_mut().filter(|lane| !lane.is_idle()) {
+            freed
+                .into_iter()
+                .for_each(|block| lane.add_hold(Hold::Block(block.clone())));
+        }
+        ledger.watch(this);
+        this.due.store(true, Relaxed);
+        true
+    }
+
+    /// Waits for everything submitted before this call.
+    pub fn finish(this: &Ref<Self>) -> Result<()> {
+        let result = Self::wait_for_lanes(this);
+        let result = Self::unless_lost(this, result);
+        this.let_retirement_end();
+        reaper::help();
+        result
+    }
+
+    fn wait_for_lanes(this: &Ref<Self>) -> Result<()> {
+        let mut tails = SmallVec::<[Ref<Event>; 8]>::new();
+        let mut scheduler = this.scheduler.lock();
+        let mut exposed = None;
+        if this.is_exposed() {
+            let mut ledger = this.ledger.lock();
+            this.count_foreign_work(&mut ledger);
+            let first = &ledger.lanes[0];
+            exposed = (!first.is_idle())
+                .then(|| (scheduler.lanes[0].channel.idle_probe(), first.submitted));
+        }
+        for lane in usize::from(this.is_exposed())..scheduler.lanes.len() {
+            tails.extend(scheduler.tail(this, lane)?);
+        }
+        drop(scheduler);
+
+        if let Some((probe, serial)) = exposed {
+            match probe.is_idle_within(Duration::MAX) {
+                Err(error) if error.is_unsupported() => {
+                    tails.extend(this.scheduler.lock().tail(this, 0)?)
+                }
+                other => other.map(|_| Self::retire_through(this, Position { lane: 0, serial }))?,
+            }
+        }
+        tails.iter().try_for_each(Event::wait)?;
+        this.flush_output();
+        Ok(())
+    }
+
+    /// A driver prints what kernels wrote when their list is synchronised.
+    fn flush_output(&self) {
+        for lane in self
+            .scheduler
+            .try_lock()
+            .iter_mut()
+            .flat_map(|scheduler| &mut scheduler.lanes)
+        {
+            if lane.unflushed {
+                lane.unflushed = !lane
+                    .channel
+                    .idle_probe()
+                    .is_idle_within(Duration::ZERO)
+                    .unwrap_or(true);
+            }
+        }
+    }
+
+    /// Waits until no unfinished command has a hold that `wanted` picks.
+    pub(crate) fn wait_for_holders(this: &Ref<Self>, wanted: impl Fn(&Hold) -> bool) -> Result<()> {
+        let lanes = this.ledger.lock().lanes.len();
+        for lane in 0..lanes {
+            let ledger = this.ledger.lock();
+            let Some(serial) = ledger.lanes[lane].last_holder(&wanted) else {
+                continue;
+            };
+            let covering = ledger.lanes[lane].event_covering(serial).cloned();
+            drop(ledger);
+            let event = match covering {
+                Some(event) => Some(event),
+                None => this.scheduler.lock().tail(this, lane)?,
+            };
+            event.iter().try_for_each(Event::wait)?;
+        }
+        this.let_retirement_end();
+        Ok(())
+    }
+}

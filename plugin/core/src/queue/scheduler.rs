@@ -1,0 +1,331 @@
+//! Submission: which lane a command goes to, and what it must wait for there.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+use zepi_loader::{Dependencies, WaitHandle};
+
+use super::channel::Work;
+use super::lane::{Lane, Role};
+use super::ledger::{LaneLedger, Ledger, Position};
+use super::{NativeQueue, Order, Queue};
+use crate::event::{Gates, Opener, Source, Timing};
+use crate::hold::{Hold, Holds};
+use crate::{CommandKind, Event, Result, Waits};
+
+/// Lanes of one role over which an out-of-order queue spreads its work. Gates may add more.
+const SPREAD: usize = 4;
+/// A stream with no events gets one this often, so that its progress shows.
+const MARKER_PERIOD: u32 = 64;
+/// A submission looks for finished work this often.
+const POLL_PERIOD: u32 = 16;
+
+/// A command that is ready to be submitted.
+pub(crate) struct Request {
+    pub kind: CommandKind,
+    pub role: Role,
+    pub order: Order,
+    pub wants_event: bool,
+    pub waits: Waits,
+    pub holds: Holds,
+}
+
+impl Request {
+    #[inline]
+    pub fn new(kind: CommandKind, wants_event: bool) -> Self {
+        Self {
+            kind,
+            role: Role::Compute,
+            order: Order::default(),
+            wants_event,
+            waits: Waits::new(),
+            holds: Holds::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Scheduler {
+    pub lanes: Vec<Lane>,
+    /// The lane of the latest command.
+    last: usize,
+    /// On an out-of-order queue, what every later command waits for.
+    barrier: Option<Ref<Event>>,
+}
+
+impl Scheduler {
+    pub fn add_lane(&mut self, lane: Lane, ledger: &mut Ledger) -> usize {
+        ledger.lanes.push(LaneLedger::default());
+        self.lanes.push(lane);
+        self.lanes.len() - 1
+    }
+
+    pub fn take_lanes(&mut self) -> impl Iterator<Item = Lane> {
+        self.lanes.drain(..)
+    }
+
+    pub fn is_gated(&self) -> bool {
+        !self.lanes.iter().all(|lane| lane.gates.all_open())
+    }
+
+    pub fn expose(&mut self, queue: &Ref<Queue>) -> Result<NativeQueue<usize>> {
+        self.rejoin(queue)?;
+        queue.exposed.store(true, Relaxed);
+        Ok(self.lanes[0].channel.native())
+    }
+
+    /// Orders the first lane after the others, for the sake of whoever else submits to it.
+    fn rejoin(&mut self, queue: &Ref<Queue>) -> Result<()> {
+        if !queue.options.out_of_order && self.last != 0 {
+            self.submit(
+                queue,
+                Work::MARKER,
+                &mut Request::new(CommandKind::Marker, false),
+            )?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn submit(
+        &mut self,
+        queue: &Ref<Queue>,
+        work: Work,
+        request: &mut Request,
+    ) -> Result<Option<Ref<Event>>> {
+        ensure!(
+            !queue.lost.load(Relaxed),
+            DeviceLost,
+            "the queue's device was lost"
+        );
+        if queue.options.out_of_order {
+            return self.submit_out_of_order(queue, work, request);
+        }
+        let lane = match self.lanes.iter().position(|lane| lane.serves(request.role)) {
+            Some(lane) => lane,
+            None => self.open_lane(queue, request.role)?,
+        };
+        if lane != self.last {
+            request.waits.extend(self.tail(queue, self.last)?);
+        }
+        let gates = gather_gates(request)?;
+        let event = self.send(queue, lane, work, request, &gates)?;
+        self.last = lane;
+        if lane != 0 && queue.is_exposed() {
+            crate::error::report(self.rejoin(queue));
+        }
+        Ok(event)
+    }
+
+    fn submit_out_of_order(
+        &mut self,
+        queue: &Ref<Queue>,
+        work: Work,
+        request: &mut Request,
+    ) -> Result<Option<Ref<Event>>> {
+        self.barrier.take_if(|barrier| barrier.has_retired());
+        request.waits.extend(self.barrier.clone());
+        if request.order.after_earlier {
+            // It goes to the first lane, which needs no event to be ordered after itself.
+            for lane in 1..self.lanes.len() {
+                request.waits.extend(self.tail(queue, lane)?);
+            }
+        }
+        let gates = gather_gates(request)?;
+        let lane = if request.order.after_earlier {
+            0
+        } else {
+            self.choose(queue, request, &gates)?
+        };
+        request.wants_event |= request.order.before_later;
+        let event = self.send(queue, lane, work, request, &gates)?;
+        self.last = lane;
+        if request.order.before_later {
+            self.barrier.clone_from(&event);
+        }
+        Ok(event)
+    }
+
+    /// A lane on which the command stands behind no gate but its own.
+    fn choose(&mut self, queue: &Ref<Queue>, request: &Request, gates: &Gates) -> Result<usize> {
+        let fits = |index: &usize| {
+            self.lanes[*index].serves(request.role) && self.lanes[*index].gates.within(gates)
+        };
+        let count = self.lanes.len();
+        let ledger = queue.ledger.lock();
+        // Straight after a command that it waits for, it costs no wait and delays nothing.
+        let follows = (request.waits.iter().filter_map(|event| event.source()))
+            .filter(|source| {
+                source.queue.is(queue)
+                    && source.position.serial == ledger.lanes[source.position.lane].submitted
+            })
+            .map(|source| source.position.lane)
+            .find(fits);
+        let native = Some(0).filter(|first| queue.is_exposed() && fits(first));
+        let found = native.or(follows).or_else(|| {
+            (0..count)
+                .filter(fits)
+                .find(|index| ledger.lanes[*index].is_idle())
+        });
+        drop(ledger);
+
+        let spread = if request.role == Role::Compute {
+            SPREAD
+        } else {
+            1
+        };
+        let in_turn = || {
+            (1..=count)
+                .map(|step| (self.last + step) % count)
+                .find(fits)
+        };
+        match found.or_else(|| in_turn().filter(|_| (0..count).filter(fits).count() >= spread)) {
+            Some(lane) => Ok(lane),
+            None => self.open_lane(queue, request.role),
+        }
+    }
+
+    #[cold]
+    fn open_lane(&mut self, queue: &Queue, role: Role) -> Result<usize> {
+        let lane = Lane::new(queue, role)?;
+        Ok(self.add_lane(lane, &mut queue.ledger.lock()))
+    }
+
+    /// An event that follows everything on the lane; `None` if there is nothing to follow.
+    pub fn tail(&mut self, queue: &Ref<Queue>, lane: usize) -> Result<Option<Ref<Event>>> {
+        if lane != 0 || !queue.is_exposed() {
+            let ledger = &queue.ledger.lock().lanes[lane];
+            if ledger.is_idle() {
+                return Ok(None);
+            }
+            if let Some(event) = ledger.event_covering(ledger.submitted) {
+                return Ok(Some(event.clone()));
+            }
+        }
+        self.send(
+            queue,
+            lane,
+            Work::MARKER,
+            &mut Request::new(CommandKind::Marker, true),
+            &Gates::default(),
+        )
+    }
+
+    /// Gives the command to the driver, and moves what it holds into the ledger.
+    #[inline]
+    fn send(
+        &mut self,
+        queue: &Ref<Queue>,
+        index: usize,
+        work: Work,
+        request: &mut Request,
+        gates: &Gates,
+    ) -> Result<Option<Ref<Event>>> {
+        let lane = &mut self.lanes[index];
+        let mut handles = SmallVec::<[WaitHandle; 16]>::new();
+        if !request.waits.is_empty() {
+            let implied = |source: &Source| source.queue.is(queue) && source.position.lane == index;
+            request
+                .waits
+                .retain(|event| !event.source().is_some_and(implied));
+            handles.extend(request.waits.iter().map(|event| event.raw().wait_handle()));
+        }
+        let signalled = request.wants_event || lane.unsignalled >= MARKER_PERIOD;
+        let signal = signalled.then(|| lane.signals.take()).transpose()?;
+        let mut timing = None;
+        if request.wants_event && queue.options.profiling {
+            let first = work
+                .has_several_steps()
+                .then(|| lane.signals.take())
+                .transpose()?;
+            timing = Some(Timing {
+                submitted: queue.device.clock.read()?.0,
+                device: queue.device.clone(),
+                first,
+            });
+        }
+
+        let first = timing.as_ref().and_then(|timing| timing.first.as_deref());
+        let sent = lane.channel.send(
+            work,
+            Dependencies {
+                waits: &handles,
+                signal: signal.as_deref(),
+            },
+            first,
+        );
+        if sent.is_err() && !work.has_several_steps() {
+            return sent.map(|()| None);
+        }
+        // From here on the device may be at work, even if a later step failed.
+        lane.gates.merge(gates);
+        lane.unflushed = true;
+        lane.unsignalled += 1;
+
+        let mut ledger = queue.ledger.lock();
+        let entries = &mut ledger.lanes[index];
+        entries.submitted += 1;
+        while let Some(hold) = request.holds.pop() {
+            entries.add_hold(hold);
+        }
+        while let Some(event) = request.waits.pop() {
+            if let Some(gate) = event.gate() {
+                entries.add_hold(Hold::Gate(Opener(gate)));
+            }
+            entries.add_hold(Hold::Event(event));
+        }
+        let mut event = None;
+        if sent.is_err() {
+            entries.add_hold(Hold::Other(Box::new(timing)));
+        } else if let Some(signal) = signal {
+            let position = Position {
+                lane: index,
+                serial: entries.submitted,
+            };
+            let source = Source {
+                queue: queue.downgrade(),
+                position,
+                gates: lane.gates.clone(),
+                timing,
+            };
+            let made = Event::of_command(signal, source, request.kind);
+            event = request.wants_event.then(|| made.clone());
+            entries.add_event(made);
+            lane.unsignalled = 0;
+        }
+        ledger.list(queue);
+        if queue.callers() == 0 || sent.is_err() {
+            ledger.watch(queue);
+        }
+        ledger.unpolled += 1;
+        if ledger.unpolled >= POLL_PERIOD || ledger.is_watched() {
+            queue.due.store(true, Relaxed);
+        }
+        sent.map(|()| event)
+    }
+}
+
+/// Drops the waits that are over, and finds the gates behind which the rest stand.
+#[inline]
+fn gather_gates(request: &mut Request) -> Result<Gates> {
+    let mut gates = Gates::default();
+    for index in (0..request.waits.len()).rev() {
+        let event = &request.waits[index];
+        let pending = match event.source() {
+            Some(_) if event.has_retired() => false,
+            Some(source) => {
+                gates.merge(&source.gates);
+                true
+            }
+            None => event
+                .closed_gate()?
+                .map(|gate| gates.merge(&Gates::of(gate)))
+                .is_some(),
+        };
+        if !pending {
+            request.waits.swap_remove(index);
+        }
+    }
+    Ok(gates)
+}

@@ -1,0 +1,114 @@
+//! Environment variables, read once.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// `None` leaves it to each queue.
+    pub(crate) immediate_lists: Option<bool>,
+    pub(crate) copy_engine: bool,
+    pub(crate) relaxed_limits: bool,
+    pub(crate) pooling: bool,
+    pub(crate) report_leaks: bool,
+    /// One of the stock plugin's variables asks for a log of calls.
+    pub log_calls: bool,
+}
+
+pub fn settings() -> &'static Settings {
+    static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+        let lookup =
+            |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let (settings, complaints) = Settings::read(lookup);
+        for complaint in complaints {
+            _ = writeln!(std::io::stderr(), "zepi: {complaint}");
+        }
+        settings
+    });
+    &SETTINGS
+}
+
+/// A switch as people type it. The stock plugin's numbers and `first:last` ranges count as on.
+fn parse_switch(value: &str) -> Option<bool> {
+    let number = |text: &str| text.trim().parse::<i64>().ok();
+    match value.to_ascii_lowercase().as_str() {
+        "true" | "on" | "yes" => Some(true),
+        "false" | "off" | "no" => Some(false),
+        other => match other.split_once(':') {
+            Some((first, last)) => number(first).and(number(last)).map(|_| true),
+            None => number(other).map(|number| number != 0),
+        },
+    }
+}
+
+impl Settings {
+    fn read(lookup: impl Fn(&str) -> Option<String>) -> (Self, Vec<String>) {
+        let mut complaints = Vec::new();
+        let mut switch = |name: &str| {
+            let value = lookup(name).filter(|value| !value.trim().is_empty())?;
+            let on = parse_switch(value.trim());
+            if on.is_none() {
+                complaints.push(format!("{name}={value:?} is ignored: use 0 or 1"));
+            }
+            on
+        };
+        let (check, ze_debug) = (switch("ZEPI_CHECK"), switch("ZE_DEBUG"));
+        let mut stock = |name: &str| {
+            switch(&format!("UR_L0_{name}"))
+                .or_else(|| switch(&format!("SYCL_PI_LEVEL_ZERO_{name}")))
+        };
+        let settings = Self {
+            immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
+            copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
+            relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS").unwrap_or(true),
+            pooling: check != Some(true),
+            report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),
+            log_calls: stock("DEBUG").or(ze_debug).unwrap_or(false),
+        };
+        (settings, complaints)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Settings;
+
+    fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
+        Settings::read(|name| {
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        })
+    }
+
+    #[test]
+    fn the_newer_prefix_wins() {
+        let (settings, _) = read(&[
+            ("SYCL_PI_LEVEL_ZERO_USE_COPY_ENGINE", "1"),
+            ("UR_L0_USE_COPY_ENGINE", " OFF "),
+        ]);
+        assert!(!settings.copy_engine);
+    }
+
+    #[test]
+    fn the_stock_spellings_count_as_on() {
+        let (settings, complaints) = read(&[
+            ("UR_L0_USE_COPY_ENGINE", "0:3"),
+            ("SYCL_PI_LEVEL_ZERO_USE_IMMEDIATE_COMMANDLISTS", "2"),
+            ("ZE_DEBUG", "-1"),
+        ]);
+        assert!(settings.copy_engine && settings.log_calls && complaints.is_empty());
+        assert_eq!(settings.immediate_lists, Some(true));
+    }
+
+    #[test]
+    fn a_wrong_value_is_named_and_changes_nothing() {
+        let (settings, complaints) = read(&[("UR_L0_USE_COPY_ENGINE", "nope")]);
+        assert_eq!(settings, read(&[]).0);
+        assert_eq!(
+            complaints,
+            ["UR_L0_USE_COPY_ENGINE=\"nope\" is ignored: use 0 or 1"]
+        );
+    }
+}

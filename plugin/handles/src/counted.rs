@@ -1,0 +1,192 @@
+//! References to objects, and the handles that callers get.
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::slot::{CALLER, HOLD, Slot};
+use crate::{Object, recycling};
+
+/// Counts stop well short of spilling out of their halves of the word.
+const MOST: u64 = 1 << 31;
+
+/// A hold on an object, like an `Arc`.
+pub struct Ref<T: Object>(&'static Slot<T>);
+
+/// Finds an object again if it still lives, and holds nothing.
+pub struct Weak<T: Object> {
+    slot: &'static Slot<T>,
+    generation: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum ReleaseError {
+    NoSuchObject,
+    /// The object lives on inside the plugin, but no caller has a count left.
+    OverReleased,
+}
+
+impl<T: Object> Ref<T> {
+    #[inline]
+    pub fn new(value: T) -> Self {
+        let slot = recycling::take::<T>();
+        // SAFETY: an empty slot has one user, and nobody reads it while its counts are zero.
+        unsafe { (*slot.value.get()).write(value) };
+        slot.counts.store(HOLD, Release);
+        Self(slot)
+    }
+
+    #[inline]
+    pub(crate) fn acquire(slot: &'static Slot<T>) -> Option<Self> {
+        let alive = slot.counts.fetch_update(Acquire, Relaxed, |counts| {
+            (counts != 0).then_some(counts + HOLD)
+        });
+        alive.is_ok().then(|| Self(slot))
+    }
+
+    /// The live object of this type at `handle`, which may be any number.
+    #[inline]
+    pub fn from_handle(handle: usize) -> Option<Self> {
+        Self::acquire(T::table().slot_at(handle)?)
+    }
+
+    /// The handle, for a query's answer: no count changes.
+    #[inline]
+    pub fn handle(&self) -> usize {
+        std::ptr::from_ref(self.0) as usize
+    }
+
+    /// Turns the hold on a new object into its first caller's count.
+    #[inline]
+    pub fn into_handle(self) -> usize {
+        self.0.counts.fetch_add(CALLER - HOLD, Release);
+        std::mem::ManuallyDrop::new(self).handle()
+    }
+
+    /// Adds a caller. Gives `false`, and changes nothing, if there are too many.
+    #[must_use]
+    pub fn retain(&self) -> bool {
+        let add = |counts| (counts / CALLER < MOST).then(|| counts + CALLER);
+        self.0.counts.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    /// Takes one caller away from the object at `handle`.
+    #[inline]
+    pub fn release(handle: usize) -> Result<(), ReleaseError> {
+        let slot = T::table()
+            .slot_at(handle)
+            .ok_or(ReleaseError::NoSuchObject)?;
+        // The caller's count becomes a hold, so that the object outlives its `released`.
+        match slot.counts.fetch_update(AcqRel, Relaxed, |counts| {
+            counts.checked_sub(CALLER).map(|rest| rest + HOLD)
+        }) {
+            Ok(before) => {
+                let this = Self(slot);
+                if before / CALLER == 1 {
+                    T::released(&this);
+                }
+                Ok(())
+            }
+            Err(0) => Err(ReleaseError::NoSuchObject),
+            Err(_) => Err(ReleaseError::OverReleased),
+        }
+    }
+
+    /// The count that retain and release change.
+    #[inline]
+    pub fn callers(&self) -> u32 {
+        (self.0.counts.load(Acquire) / CALLER) as u32
+    }
+
+    /// Whether anything but this reference keeps the object alive.
+    pub fn is_shared(&self) -> bool {
+        self.0.counts.load(Acquire) != HOLD
+    }
+
+    #[inline]
+    pub fn downgrade(&self) -> Weak<T> {
+        Weak {
+            slot: self.0,
+            generation: self.0.generation.load(Relaxed),
+        }
+    }
+
+    fn destroy(&mut self) {
+        self.0
+            .generation
+            .store(self.0.generation.load(Relaxed) + 1, Relaxed);
+        // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
+        unsafe { (*self.0.value.get()).assume_init_drop() };
+        recycling::put(self.0);
+    }
+}
+
+impl<T: Object> Deref for Ref<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: our hold keeps the value in place.
+        unsafe { (*self.0.value.get()).assume_init_ref() }
+    }
+}
+
+impl<T: Object> Clone for Ref<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        if self.0.counts.fetch_add(HOLD, Relaxed) % CALLER > MOST {
+            std::process::abort();
+        }
+        Self(self.0)
+    }
+}
+
+impl<T: Object> Drop for Ref<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
+            self.destroy();
+        }
+    }
+}
+
+impl<T: Object> PartialEq for Ref<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle() == other.handle()
+    }
+}
+
+impl<T: Object> Weak<T> {
+    #[inline]
+    pub fn upgrade(&self) -> Option<Ref<T>> {
+        // Asking first too avoids holding, and perhaps dropping, the slot's next tenant.
+        self.is_alive()
+            .then(|| Ref::acquire(self.slot))
+            .flatten()
+            .filter(|_| self.is_alive())
+    }
+
+    /// False from the moment that the object's destructor begins.
+    #[inline]
+    pub fn is_alive(&self) -> bool {
+        self.slot.generation.load(Relaxed) == self.generation
+    }
+
+    #[inline]
+    pub fn is(&self, object: &Ref<T>) -> bool {
+        *self == object.downgrade()
+    }
+}
+
+impl<T: Object> Clone for Weak<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Object> Copy for Weak<T> {}
+
+impl<T: Object> PartialEq for Weak<T> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.slot, other.slot) && self.generation == other.generation
+    }
+}

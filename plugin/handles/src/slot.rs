@@ -1,0 +1,35 @@
+//! The memory that a handle points to.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+/// One hold, in the low half of [`Slot::counts`].
+pub(crate) const HOLD: u64 = 1;
+/// One caller, in the high half.
+pub(crate) const CALLER: u64 = 1 << 32;
+
+#[repr(C, align(64))]
+pub(crate) struct Slot<T> {
+    /// Unified Runtime's loader reads a dispatch table from a handle's first word.
+    pub dispatch: AtomicUsize,
+    /// Zero exactly when `value` holds nothing, or is being made or dropped.
+    pub counts: AtomicU64,
+    /// How many objects have died here, which lets a [`crate::Weak`] know its own.
+    pub generation: AtomicU64,
+    pub value: UnsafeCell<MaybeUninit<T>>,
+}
+
+// SAFETY: `value` is written only while `counts` is zero, by the one thread that has the slot.
+unsafe impl<T: Send + Sync> Sync for Slot<T> {}
+
+impl<T> Slot<T> {
+    pub fn empty() -> Self {
+        Self {
+            dispatch: AtomicUsize::new(0),
+            counts: AtomicU64::new(0),
+            generation: AtomicU64::new(0),
+            value: UnsafeCell::new(MaybeUninit::uninit()),
+        }
+    }
+}

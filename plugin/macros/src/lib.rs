@@ -1,0 +1,129 @@
+//! Writes the C shim of an entry point, so that its body can be ordinary Rust.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Error, Expr, FnArg, Ident, ItemFn, Pat, PatType, Type, parse_macro_input};
+
+/// Types that stand for three consecutive C parameters.
+const TRIPLES: [&str; 4] = ["Reply", "Listing", "Enqueue", "Record"];
+
+/// `#[entry(cName)]` exports `cName`, which converts its arguments, calls this function, catches a
+/// panic, maps the error and logs the call. The crate names its front end `crate::Front`.
+///
+/// | Parameter | In C |
+/// |---|---|
+/// | A raw pointer, or a type whose name is in lower case | The same |
+/// | `Reply`, `Listing`, `Enqueue`, `Record` | Three parameters, by `Triple` |
+/// | `#[len(expression)]` | A pointer, by `Array`; the expression may name any C parameter |
+/// | Any other | One parameter, by `Arg` |
+#[proc_macro_attribute]
+pub fn entry(
+    name: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let name = parse_macro_input!(name as Ident);
+    expand(&name, parse_macro_input!(item as ItemFn))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// One parameter of the body, as the shim sees it.
+struct Parameter {
+    declaration: TokenStream,
+    conversion: TokenStream,
+    /// Text for the log; `succeeded` is in scope.
+    description: TokenStream,
+}
+
+fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
+    let Pat::Ident(pattern) = &*typed.pat else {
+        return Err(Error::new_spanned(
+            &typed.pat,
+            "a parameter needs a plain name",
+        ));
+    };
+    let (name, ty) = (&pattern.ident, &typed.ty);
+    let label = name.to_string().trim_start_matches('_').to_owned();
+    let length = typed
+        .attrs
+        .pop()
+        .map(|attribute| attribute.parse_args::<Expr>())
+        .transpose()?;
+    let type_name = match &**ty {
+        Type::Path(path) => path
+            .path
+            .segments
+            .last()
+            .map(|last| last.ident.to_string())
+            .unwrap_or_default(),
+        _ => String::new(),
+    };
+    let plain = quote!(format!("{} = {:?}", #label, #name));
+
+    Ok(if let Some(length) = length {
+        let array = quote!(<#ty as zepi_boundary::Array<crate::Front>>);
+        Parameter {
+            declaration: quote!(#name: #array::Abi),
+            conversion: quote!(#array::convert(#name, (#length) as usize, #label)?),
+            description: plain,
+        }
+    } else if TRIPLES.contains(&type_name.as_str()) {
+        let triple = quote!(<#ty as zepi_boundary::Triple<crate::Front>>);
+        let [a, b, c] = ["a", "b", "c"].map(|part| format_ident!("{name}_{part}"));
+        Parameter {
+            declaration: quote!(#a: #triple::A, #b: #triple::B, #c: #triple::C),
+            conversion: quote!(#triple::convert(#a, #b, #c)?),
+            description: quote!(
+                format!("{} = {}", #label, #triple::describe(#a, #b, #c, succeeded))
+            ),
+        }
+    } else if matches!(**ty, Type::Ptr(_))
+        || type_name.starts_with(|first: char| !first.is_uppercase())
+    {
+        Parameter {
+            declaration: quote!(#name: #ty),
+            conversion: quote!(#name),
+            description: plain,
+        }
+    } else {
+        let arg = quote!(<#ty as zepi_boundary::Arg<crate::Front>>);
+        Parameter {
+            declaration: quote!(#name: #arg::Abi),
+            conversion: quote!(#arg::convert(#name, #label)?),
+            description: quote!(format!("{} = {}", #label, #arg::describe(#name, succeeded))),
+        }
+    })
+}
+
+fn expand(name: &Ident, mut body: ItemFn) -> syn::Result<TokenStream> {
+    let parameters = body.sig.inputs.iter_mut().map(|input| match input {
+        FnArg::Typed(typed) => parameter(typed),
+        FnArg::Receiver(receiver) => {
+            Err(Error::new_spanned(receiver, "an entry point has no `self`"))
+        }
+    });
+    let parameters = parameters.collect::<syn::Result<Vec<_>>>()?;
+    let declarations = parameters.iter().map(|parameter| &parameter.declaration);
+    let conversions = parameters.iter().map(|parameter| &parameter.conversion);
+    let descriptions = parameters.iter().map(|parameter| &parameter.description);
+    let function = &body.sig.ident;
+
+    Ok(quote! {
+        #[inline]
+        #[allow(clippy::too_many_arguments)]
+        #body
+
+        #[unsafe(no_mangle)]
+        #[allow(non_snake_case, unused_unsafe, unused_variables, clippy::all)]
+        pub unsafe extern "C" fn #name(#(#declarations),*) -> <crate::Front as zepi_boundary::FrontEnd>::Status {
+            // SAFETY: the caller follows the C interface, which is all that the conversions ask.
+            let (status, succeeded) = zepi_boundary::guard::<crate::Front, _>(stringify!(#name), || unsafe { #function(#(#conversions),*) });
+            if zepi_boundary::logging_calls() {
+                // SAFETY: as above; outputs are read only after a success, which wrote them.
+                let arguments = || unsafe { vec![#(#descriptions),*] };
+                zepi_boundary::log_call::<crate::Front>(stringify!(#name), &arguments, status);
+            }
+            status
+        }
+    })
+}

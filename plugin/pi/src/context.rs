@@ -1,0 +1,93 @@
+//! Contexts.
+
+use crate::device_info::{MEMORY_ORDERS, MEMORY_SCOPES};
+use crate::prelude::*;
+
+#[allow(
+    non_camel_case_types,
+    reason = "so that `#[entry]` passes it unchanged"
+)]
+type error_callback =
+    Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+
+/// Errors are returned by the calls that meet them, so the callback has nothing to hear.
+#[entry(piContextCreate)]
+fn create(
+    properties: Pairs<*const isize>,
+    _count: u32,
+    #[len(_count)] devices: Vec<Ref<Device>>,
+    _notify: error_callback,
+    _data: *mut c_void,
+    out: Out<pi_context>,
+) -> Result<()> {
+    // As in OpenCL, the platform may be named. The devices imply it.
+    if let Some((key, _)) = properties
+        .0
+        .iter()
+        .find(|(key, _)| *key != u64::from(PI_CONTEXT_INFO_PLATFORM.0))
+    {
+        return Err(unknown(key));
+    }
+    out.give(Context::new(&devices, None)?);
+    Ok(())
+}
+
+#[entry(piContextGetInfo)]
+fn info(context: Ref<Context>, key: pi_context_info, reply: Reply) -> Result<Answered> {
+    match key {
+        PI_CONTEXT_INFO_DEVICES => reply.put_handles(context.devices()),
+        PI_CONTEXT_INFO_NUM_DEVICES => reply.put(context.devices().len() as u32),
+        PI_CONTEXT_INFO_PLATFORM => reply.put_handle(context.platform()),
+        PI_CONTEXT_INFO_PROPERTIES => reply.put_all::<pi_context_properties>(&[]),
+        PI_CONTEXT_INFO_REFERENCE_COUNT => reply.put(context.callers()),
+        PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES
+        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => reply.put(MEMORY_ORDERS),
+        PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
+        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => reply.put(MEMORY_SCOPES),
+        PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT
+        | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMSET2D_SUPPORT
+        | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => reply.put(PI_TRUE),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piContextRetain)]
+fn context_retain(context: Ref<Context>) -> Result<()> {
+    retain(&context)
+}
+
+#[entry(piContextRelease)]
+fn context_release(context: Handle<Context>) -> Result<()> {
+    release(context)
+}
+
+#[entry(piextContextSetExtendedDeleter)]
+unsafe fn set_deleter(
+    context: Ref<Context>,
+    deleter: pi_context_extended_deleter,
+    data: *mut c_void,
+) -> Result<()> {
+    let deleter = deleter.ok_or_else(|| error!(InvalidValue, "deleter is null"))?;
+    let data = data as usize;
+    // SAFETY: the caller gave this function to be called with this data.
+    context.on_destroy(move || unsafe { deleter(data as _) });
+    Ok(())
+}
+
+#[entry(piextContextGetNativeHandle)]
+fn export(context: Ref<Context>, out: Out<pi_native_handle>) -> Result<()> {
+    out.write(context.native());
+    Ok(())
+}
+
+#[entry(piextContextCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    _count: u32,
+    #[len(_count)] devices: Vec<Ref<Device>>,
+    transferred: bool,
+    out: Out<pi_context>,
+) -> Result<()> {
+    out.give(Context::new(&devices, Some(native(handle, transferred)))?);
+    Ok(())
+}

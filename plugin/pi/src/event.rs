@@ -1,0 +1,147 @@
+//! Events.
+
+use crate::Front;
+use crate::prelude::*;
+
+#[allow(
+    non_camel_case_types,
+    reason = "so that `#[entry]` passes it unchanged"
+)]
+type event_callback = Option<unsafe extern "C" fn(pi_event, i32, *mut c_void)>;
+
+fn command_type(kind: CommandKind) -> pi_command_type {
+    match kind {
+        CommandKind::User => PI_COMMAND_TYPE_USER,
+        CommandKind::Marker | CommandKind::Advise => PI_COMMAND_TYPE_MARKER,
+        CommandKind::Barrier => PI_COMMAND_TYPE_BARRIER,
+        CommandKind::Launch => PI_COMMAND_TYPE_NDRANGE_KERNEL,
+        CommandKind::BufferRead => PI_COMMAND_TYPE_MEM_BUFFER_READ,
+        CommandKind::BufferWrite => PI_COMMAND_TYPE_MEM_BUFFER_WRITE,
+        CommandKind::BufferCopy => PI_COMMAND_TYPE_MEM_BUFFER_COPY,
+        CommandKind::BufferReadRect => PI_COMMAND_TYPE_MEM_BUFFER_READ_RECT,
+        CommandKind::BufferWriteRect => PI_COMMAND_TYPE_MEM_BUFFER_WRITE_RECT,
+        CommandKind::BufferCopyRect => PI_COMMAND_TYPE_MEM_BUFFER_COPY_RECT,
+        CommandKind::BufferFill => PI_COMMAND_TYPE_MEM_BUFFER_FILL,
+        CommandKind::Map => PI_COMMAND_TYPE_MEM_BUFFER_MAP,
+        CommandKind::Unmap => PI_COMMAND_TYPE_MEM_BUFFER_UNMAP,
+        CommandKind::ImageRead => PI_COMMAND_TYPE_IMAGE_READ,
+        CommandKind::ImageWrite => PI_COMMAND_TYPE_IMAGE_WRITE,
+        CommandKind::ImageCopy => PI_COMMAND_TYPE_IMAGE_COPY,
+        CommandKind::ImageFill => PI_COMMAND_TYPE_FILL_IMAGE,
+        CommandKind::UsmCopy => PI_COMMAND_TYPE_SVM_MEMCPY,
+        CommandKind::UsmFill => PI_COMMAND_TYPE_SVM_MEMFILL,
+        CommandKind::Prefetch => PI_COMMAND_TYPE_MIGRATE_MEM_OBJECTS,
+        CommandKind::GlobalRead => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_READ,
+        CommandKind::GlobalWrite => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_WRITE,
+        CommandKind::Replay => PI_COMMAND_TYPE_EXT_COMMAND_BUFFER,
+    }
+}
+
+/// Whether `status` means complete, or one of the stages before.
+fn means_complete(status: i32) -> Result<bool> {
+    match _pi_event_status(status as u32) {
+        PI_EVENT_COMPLETE => Ok(true),
+        PI_EVENT_RUNNING | PI_EVENT_SUBMITTED | PI_EVENT_QUEUED => Ok(false),
+        _ => Err(unknown(status)),
+    }
+}
+
+/// It starts complete; `piEventSetStatus` can make it pending.
+#[entry(piEventCreate)]
+fn create(context: Ref<Context>, out: Out<pi_event>) -> Result<()> {
+    out.give(Event::of_host(&context)?);
+    Ok(())
+}
+
+#[entry(piEventSetStatus)]
+fn set_status(event: Ref<Event>, status: i32) -> Result<()> {
+    Event::set_complete(&event, means_complete(status)?)
+}
+
+#[entry(piEventGetInfo)]
+fn info(event: Ref<Event>, key: pi_event_info, reply: Reply) -> Result<Answered> {
+    match key {
+        PI_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(event.queue().as_ref()),
+        PI_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
+        PI_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
+        PI_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
+        PI_EVENT_INFO_COMMAND_EXECUTION_STATUS => reply.put(if Event::is_complete(&event)? {
+            PI_EVENT_COMPLETE
+        } else {
+            PI_EVENT_SUBMITTED
+        }),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piEventGetProfilingInfo)]
+fn profiling_info(event: Ref<Event>, key: pi_profiling_info, reply: Reply) -> Result<Answered> {
+    reply.put::<u64>(match key {
+        PI_PROFILING_INFO_COMMAND_QUEUED | PI_PROFILING_INFO_COMMAND_SUBMIT => {
+            event.submit_time()?
+        }
+        PI_PROFILING_INFO_COMMAND_START => Event::times(&event)?.start,
+        PI_PROFILING_INFO_COMMAND_END => Event::times(&event)?.end,
+        _ => return Err(unknown(key)),
+    })
+}
+
+#[entry(piEventsWait)]
+fn wait(_count: u32, #[len(_count)] handles: &[pi_event]) -> Result<()> {
+    let events = handles
+        .iter()
+        .map(|handle| Handle::new(*handle as usize).get())
+        .collect::<Result<Waits>>()?;
+    events.iter().try_for_each(Event::wait)
+}
+
+/// Level Zero does not show when a command starts, so "running" is reported at its end.
+#[entry(piEventSetCallback)]
+unsafe fn set_callback(
+    event: Ref<Event>,
+    stage: i32,
+    callback: event_callback,
+    data: *mut c_void,
+) -> Result<()> {
+    let callback = callback.ok_or_else(|| error!(InvalidValue, "callback is null"))?;
+    let (handle, data) = (event.handle(), data as usize);
+    let notify = move |outcome: &Result<()>| {
+        let status = outcome
+            .as_ref()
+            .map_or_else(|error| Front::status(error.kind()).0, |()| stage);
+        // SAFETY: the caller gave this function to be called with this data.
+        unsafe { callback(handle as _, status, data as _) }
+    };
+    if means_complete(stage)? || stage as u32 == PI_EVENT_RUNNING.0 {
+        return Event::on_complete(&event, notify);
+    }
+    notify(&Ok(()));
+    Ok(())
+}
+
+#[entry(piEventRetain)]
+fn event_retain(event: Ref<Event>) -> Result<()> {
+    retain(&event)
+}
+
+#[entry(piEventRelease)]
+fn event_release(event: Handle<Event>) -> Result<()> {
+    release(event)
+}
+
+#[entry(piextEventGetNativeHandle)]
+fn export(event: Ref<Event>, out: Out<pi_native_handle>) -> Result<()> {
+    out.write(event.native());
+    Ok(())
+}
+
+#[entry(piextEventCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    transferred: bool,
+    out: Out<pi_event>,
+) -> Result<()> {
+    out.give(Event::import(&context, native(handle, transferred)));
+    Ok(())
+}

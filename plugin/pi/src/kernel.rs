@@ -1,0 +1,283 @@
+//! Kernels and launches.
+
+use crate::prelude::*;
+
+#[entry(piKernelCreate)]
+fn create(program: Ref<Program>, name: &CStr, out: Out<pi_kernel>) -> Result<()> {
+    out.give(Kernel::new(program, name)?);
+    Ok(())
+}
+
+/// With no value, the argument is that much local memory.
+#[entry(piKernelSetArg)]
+fn set_bytes(
+    kernel: Ref<Kernel>,
+    index: u32,
+    size: usize,
+    #[len(size)] value: Option<Bytes>,
+) -> Result<()> {
+    kernel.set_argument(
+        index,
+        value.map_or(Argument::Local(size), |value| Argument::Bytes(value.0)),
+    )
+}
+
+/// `value` points to the pointer. As in OpenCL, the size is ignored.
+#[entry(piextKernelSetArgPointer)]
+unsafe fn set_pointer(
+    kernel: Ref<Kernel>,
+    index: u32,
+    _size: usize,
+    value: *const c_void,
+) -> Result<()> {
+    // SAFETY: the caller passes null or a pointer's address, and keeps what that points to.
+    let address = unsafe {
+        let pointer = if value.is_null() {
+            value
+        } else {
+            value.cast::<*const c_void>().read_unaligned()
+        };
+        (!pointer.is_null()).then(|| Address::new(pointer))
+    };
+    kernel.set_argument(index, Argument::Pointer(address))
+}
+
+#[entry(piextKernelSetArgMemObj)]
+fn set_memory(
+    kernel: Ref<Kernel>,
+    index: u32,
+    properties: Option<&pi_mem_obj_property>,
+    value: Option<&pi_mem>,
+) -> Result<()> {
+    let Some(handle) = value.filter(|handle| !handle.is_null()) else {
+        return kernel.set_argument(index, Argument::Pointer(None));
+    };
+    let access = match properties
+        .map(|properties| (properties.type_, _pi_mem_obj_access(properties.mem_access)))
+    {
+        Some((PI_KERNEL_ARG_MEM_OBJ_ACCESS, PI_ACCESS_READ_ONLY)) => Access::Read,
+        Some((PI_KERNEL_ARG_MEM_OBJ_ACCESS, PI_ACCESS_WRITE_ONLY | PI_ACCESS_READ_WRITE))
+        | None => Access::Write,
+        Some(other) => return Err(unknown(other)),
+    };
+    kernel.set_argument(
+        index,
+        Argument::Memory(&Handle::new(*handle as usize).get()?, access),
+    )
+}
+
+#[entry(piextKernelSetArgSampler)]
+fn set_sampler(kernel: Ref<Kernel>, index: u32, value: &pi_sampler) -> Result<()> {
+    kernel.set_argument(
+        index,
+        Argument::Sampler(&Handle::new(*value as usize).get()?),
+    )
+}
+
+#[entry(piKernelSetExecInfo)]
+fn set_exec_info(
+    kernel: Ref<Kernel>,
+    key: pi_kernel_exec_info,
+    _size: usize,
+    #[len(_size)] value: Bytes,
+) -> Result<()> {
+    let word = || {
+        value
+            .0
+            .first_chunk()
+            .map(|bytes| u32::from_ne_bytes(*bytes))
+            .ok_or_else(|| error!(InvalidValue, "the value is too short"))
+    };
+    match key {
+        PI_USM_INDIRECT_ACCESS if word()? == PI_FALSE => {}
+        // Level Zero takes no list of pointers, so the kernel may follow any.
+        PI_USM_INDIRECT_ACCESS | PI_USM_PTRS => kernel.allow_indirect_access(),
+        PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG => {
+            kernel.set_cache_config(match _pi_kernel_cache_config(word()?) {
+                PI_EXT_KERNEL_EXEC_INFO_CACHE_DEFAULT => CacheConfig::Default,
+                PI_EXT_KERNEL_EXEC_INFO_CACHE_LARGE_SLM => CacheConfig::LargeLocalMemory,
+                PI_EXT_KERNEL_EXEC_INFO_CACHE_LARGE_DATA => CacheConfig::LargeData,
+                other => return Err(unknown(other)),
+            })
+        }
+        _ => return Err(unknown(key)),
+    }
+    Ok(())
+}
+
+#[entry(piKernelGetInfo)]
+fn info(kernel: Ref<Kernel>, key: pi_kernel_info, reply: Reply) -> Result<Answered> {
+    match key {
+        PI_KERNEL_INFO_FUNCTION_NAME => reply.put_text(kernel.name().to_bytes()),
+        PI_KERNEL_INFO_NUM_ARGS => reply.put(kernel.argument_count()),
+        PI_KERNEL_INFO_REFERENCE_COUNT => reply.put(kernel.callers()),
+        PI_KERNEL_INFO_CONTEXT => reply.put_handle(kernel.program().context()),
+        PI_KERNEL_INFO_PROGRAM => reply.put_handle(kernel.program()),
+        PI_KERNEL_INFO_ATTRIBUTES => reply.put_text(kernel.attributes()?),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piKernelGetGroupInfo)]
+fn group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    key: pi_kernel_group_info,
+    reply: Reply,
+) -> Result<Answered> {
+    let (properties, limits) = (
+        kernel.properties(Some(&device))?,
+        &device.properties().compute,
+    );
+    match key {
+        PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => {
+            let axes = [
+                (limits.maxGroupSizeX, limits.maxGroupCountX),
+                (limits.maxGroupSizeY, limits.maxGroupCountY),
+                (limits.maxGroupSizeZ, limits.maxGroupCountZ),
+            ];
+            reply.put(axes.map(|(size, count)| size as usize * count as usize))
+        }
+        PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => reply.put(
+            properties
+                .max_group_size
+                .unwrap_or(limits.maxTotalGroupSize) as usize,
+        ),
+        PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
+            reply.put(properties.required_group_size.map(|n| n as usize))
+        }
+        PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => reply.put::<u64>(properties.local_memory.into()),
+        PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => reply.put::<u64>(properties.private_memory.into()),
+        PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+            reply.put(properties.max_sub_group_size.max(1) as usize)
+        }
+        PI_KERNEL_GROUP_INFO_NUM_REGS => Err(error!(
+            Unsupported,
+            "Level Zero does not report a kernel's registers"
+        )),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piKernelGetSubGroupInfo)]
+fn sub_group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    key: pi_kernel_sub_group_info,
+    _input_size: usize,
+    _input: *const c_void,
+    reply: Reply,
+) -> Result<Answered> {
+    let properties = kernel.properties(Some(&device))?;
+    reply.put::<u32>(match key {
+        PI_KERNEL_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
+        PI_KERNEL_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,
+        PI_KERNEL_COMPILE_NUM_SUB_GROUPS => properties.required_sub_groups,
+        PI_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => properties.required_sub_group_size,
+        _ => return Err(unknown(key)),
+    })
+}
+
+#[entry(piextKernelSuggestMaxCooperativeGroupCount)]
+fn cooperative_groups(
+    kernel: Ref<Kernel>,
+    group_size: usize,
+    _local_memory: usize,
+    out: Out<u32>,
+) -> Result<()> {
+    out.write(kernel.max_cooperative_groups(group_size)?);
+    Ok(())
+}
+
+#[entry(piKernelRetain)]
+fn kernel_retain(kernel: Ref<Kernel>) -> Result<()> {
+    retain(&kernel)
+}
+
+#[entry(piKernelRelease)]
+fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
+    release(kernel)
+}
+
+#[entry(piextKernelGetNativeHandle)]
+fn export(kernel: Ref<Kernel>, out: Out<pi_native_handle>) -> Result<()> {
+    out.write(kernel.export());
+    Ok(())
+}
+
+#[entry(piextKernelCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    program: Ref<Program>,
+    transferred: bool,
+    out: Out<pi_kernel>,
+) -> Result<()> {
+    ensure!(
+        *program.context() == context,
+        InvalidContext,
+        "the program belongs to another context"
+    );
+    out.give(Kernel::import(program, native(handle, transferred))?);
+    Ok(())
+}
+
+#[inline]
+pub fn shape(
+    dimensions: u32,
+    offset: Option<&[usize]>,
+    global: &[usize],
+    local: Option<&[usize]>,
+    cooperative: bool,
+) -> Result<Launch> {
+    ensure!(
+        (1..=3).contains(&dimensions),
+        InvalidDimensions,
+        "a launch has 1 to 3 dimensions, not {dimensions}"
+    );
+    let padded = |values: &[usize], rest| {
+        std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
+    };
+    Ok(Launch {
+        global: padded(global, 1),
+        local: local.map(|local| padded(local, 1)),
+        offset: padded(offset.unwrap_or_default(), 0),
+        cooperative,
+    })
+}
+
+#[entry(piEnqueueKernelLaunch)]
+fn launch(
+    queue: Ref<Queue>,
+    kernel: Ref<Kernel>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] offset: Option<&[usize]>,
+    #[len(dimensions.min(3))] global: &[usize],
+    #[len(dimensions.min(3))] local: Option<&[usize]>,
+    order: Enqueue,
+) -> Result<()> {
+    order.submit(
+        &queue,
+        CommandKind::Launch,
+        PI_FALSE,
+        Command::Launch(&kernel, &shape(dimensions, offset, global, local, false)?),
+    )
+}
+
+#[entry(piextEnqueueCooperativeKernelLaunch)]
+fn launch_cooperatively(
+    queue: Ref<Queue>,
+    kernel: Ref<Kernel>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] offset: Option<&[usize]>,
+    #[len(dimensions.min(3))] global: &[usize],
+    #[len(dimensions.min(3))] local: Option<&[usize]>,
+    order: Enqueue,
+) -> Result<()> {
+    order.submit(
+        &queue,
+        CommandKind::Launch,
+        PI_FALSE,
+        Command::Launch(&kernel, &shape(dimensions, offset, global, local, true)?),
+    )
+}

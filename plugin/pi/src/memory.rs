@@ -1,0 +1,151 @@
+//! Buffers, and what they share with images.
+
+use crate::Front;
+use crate::prelude::*;
+
+/// Write-only access, as OpenCL numbers it; PI has no name for it.
+const WRITE_ONLY: pi_mem_flags = 1 << 1;
+const ACCESS: pi_mem_flags = PI_MEM_FLAGS_ACCESS_RW | WRITE_ONLY | PI_MEM_ACCESS_READ_ONLY;
+const WITH_DATA: pi_mem_flags = PI_MEM_FLAGS_HOST_PTR_USE | PI_MEM_FLAGS_HOST_PTR_COPY;
+
+/// Checks a new object's flags, and says whether it starts with the data at `host`.
+pub fn has_data(flags: pi_mem_flags, host: *mut c_void) -> Result<bool> {
+    if flags & !(ACCESS | WITH_DATA | PI_MEM_FLAGS_HOST_PTR_ALLOC) != 0 {
+        return Err(unknown(flags));
+    }
+    ensure!(
+        flags & WITH_DATA != WITH_DATA,
+        InvalidValue,
+        "host memory can be used or copied, not both"
+    );
+    ensure!(
+        flags & WITH_DATA == 0 || !host.is_null(),
+        InvalidHostPointer,
+        "the flags ask for host memory, but there is none"
+    );
+    Ok(flags & WITH_DATA != 0)
+}
+
+#[entry(piMemBufferCreate)]
+unsafe fn create(
+    context: Ref<Context>,
+    flags: pi_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    out: Out<pi_mem>,
+    properties: Pairs<*const u64>,
+) -> Result<()> {
+    // These two place memory on an FPGA, and mean nothing here.
+    if let Some((key, _)) = properties.0.iter().find(|(key, _)| {
+        !matches!(
+            *key,
+            PI_MEM_PROPERTIES_CHANNEL | PI_MEM_PROPERTIES_ALLOC_BUFFER_LOCATION
+        )
+    }) {
+        return Err(unknown(key));
+    }
+    // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
+    let data = unsafe {
+        match has_data(flags, host)? {
+            false => None,
+            true if flags & PI_MEM_FLAGS_HOST_PTR_USE != 0 => {
+                Some(HostData::Use(Address::new(host)))
+            }
+            true => Some(HostData::Copy(
+                <Bytes as Array<Front>>::convert(host, size, "host")?.0,
+            )),
+        }
+    };
+    out.give(Memory::buffer(context, size, data)?);
+    Ok(())
+}
+
+#[entry(piMemBufferPartition)]
+unsafe fn partition(
+    buffer: Ref<Memory>,
+    flags: pi_mem_flags,
+    kind: pi_buffer_create_type,
+    region: *mut c_void,
+    out: Out<pi_mem>,
+) -> Result<()> {
+    if kind != PI_BUFFER_CREATE_TYPE_REGION || flags & !ACCESS != 0 {
+        return Err(unknown((kind, flags)));
+    }
+    // SAFETY: for this kind the caller passes a region.
+    let region: &pi_buffer_region_struct =
+        unsafe { Arg::<Front>::convert(region.cast_const().cast(), "region") }?;
+    out.give(Memory::sub_buffer(buffer, region.origin, region.size)?);
+    Ok(())
+}
+
+#[entry(piMemGetInfo)]
+fn info(memory: Ref<Memory>, key: pi_mem_info, reply: Reply) -> Result<Answered> {
+    match key {
+        PI_MEM_CONTEXT => reply.put_handle(memory.context()),
+        PI_MEM_SIZE => reply.put(memory.size()),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piMemRetain)]
+fn memory_retain(memory: Ref<Memory>) -> Result<()> {
+    retain(&memory)
+}
+
+#[entry(piMemRelease)]
+fn memory_release(memory: Handle<Memory>) -> Result<()> {
+    release(memory)
+}
+
+#[entry(piextMemGetNativeHandle)]
+fn export(
+    memory: Ref<Memory>,
+    device: Option<Ref<Device>>,
+    out: Out<pi_native_handle>,
+) -> Result<()> {
+    out.write(Memory::export(&memory, device.as_ref())?);
+    Ok(())
+}
+
+#[entry(piextMemCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    transferred: bool,
+    out: Out<pi_mem>,
+) -> Result<()> {
+    out.give(Memory::import_buffer(context, native(handle, transferred))?);
+    Ok(())
+}
+
+#[entry(piEnqueueMemBufferMap)]
+fn map(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: pi_bool,
+    flags: pi_map_flags,
+    offset: usize,
+    size: usize,
+    order: Enqueue,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    const BOTH: pi_map_flags = PI_MAP_READ | PI_MAP_WRITE;
+    let access = match flags {
+        PI_MAP_READ => MapAccess::Read,
+        PI_MAP_WRITE | BOTH => MapAccess::ReadWrite,
+        PI_MAP_WRITE_INVALIDATE_REGION => MapAccess::Overwrite,
+        _ => return Err(unknown(flags)),
+    };
+    order.with(CommandKind::Map, blocking, |submission| {
+        let (address, event) = Memory::map(&buffer, &queue, (offset, size), access, submission)?;
+        out.write(address.as_ptr());
+        Ok(event)
+    })
+}
+
+#[entry(piEnqueueMemUnmap)]
+fn unmap(queue: Ref<Queue>, buffer: Ref<Memory>, mapped: Target, order: Enqueue) -> Result<()> {
+    order.with(CommandKind::Unmap, PI_FALSE, |submission| {
+        Memory::unmap(&buffer, &queue, mapped.0, submission)
+    })
+}

@@ -1,0 +1,72 @@
+//! Starting and ending, and the last error.
+
+use crate::Front;
+use crate::prelude::*;
+
+/// PI's version, then the plugin's own.
+const VERSION: &CStr = c"15.47.1";
+
+#[entry(piPluginInit)]
+unsafe fn init(plugin: *mut pi_plugin) -> Result<()> {
+    start_log();
+    // SAFETY: the caller passes null or its own structure.
+    let plugin =
+        unsafe { plugin.as_mut() }.ok_or_else(|| error!(InvalidValue, "plugin is null"))?;
+    let theirs: Vec<u8> = plugin
+        .PiVersion
+        .iter()
+        .map(|c| *c as u8)
+        .take_while(|c| *c != 0)
+        .collect();
+    let theirs = String::from_utf8_lossy(&theirs);
+    // Other versions order the table differently.
+    ensure!(
+        theirs.split('.').take(2).eq(["15", "47"]),
+        InvalidOperation,
+        "the runtime speaks PI {theirs:?}, but this plugin only 15.47"
+    );
+
+    plugin.PluginVersion.fill(0);
+    plugin
+        .PluginVersion
+        .iter_mut()
+        .zip(VERSION.to_bytes())
+        .for_each(|(to, from)| *to = *from as c_char);
+    plugin.PiFunctionTable = crate::table::table();
+    initialise();
+    Ok(())
+}
+
+#[entry(piTearDown)]
+fn end(_reserved: *mut c_void) -> Result<()> {
+    tear_down();
+    Ok(())
+}
+
+/// Not an `#[entry]`: its status is that of the error that it describes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_result {
+    let (mut status, text) = last_error().map_or((PI_SUCCESS, c"".as_ptr()), |(kind, text)| {
+        (Front::status(kind), text)
+    });
+    if message.is_null() {
+        status = PI_ERROR_INVALID_VALUE;
+    } else {
+        // SAFETY: the caller passes room for a pointer.
+        unsafe { message.write(text.cast_mut()) };
+    }
+    if logging_calls() {
+        log_call::<Front>(
+            "piPluginGetLastError",
+            &|| vec![format!("message = {message:?}")],
+            status,
+        );
+    }
+    status
+}
+
+#[entry(piPluginGetBackendOption)]
+fn backend_option(_platform: Ref<Platform>, option: &CStr, out: Out<*const c_char>) -> Result<()> {
+    out.write(Platform::backend_option(&option.to_string_lossy())?.as_ptr());
+    Ok(())
+}

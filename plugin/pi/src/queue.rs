@@ -1,0 +1,162 @@
+//! Queues.
+
+use crate::prelude::*;
+
+const OUT_OF_ORDER: u64 = PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+const PRIORITIES: [(u64, Priority); 3] = [
+    (0, Priority::Normal),
+    (PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW, Priority::Low),
+    (PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH, Priority::High),
+];
+const MODES: [(u64, Option<bool>); 3] = [
+    (0, None),
+    (PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE, Some(false)),
+    (PI_EXT_QUEUE_FLAG_SUBMISSION_IMMEDIATE, Some(true)),
+];
+
+fn options(properties: &[(u64, u64)]) -> Result<QueueOptions> {
+    let (mut flags, mut compute_index) = (0, None);
+    for &(key, value) in properties {
+        match key {
+            PI_QUEUE_FLAGS => flags = value,
+            PI_QUEUE_COMPUTE_INDEX => {
+                compute_index = Some(u32::try_from(value).map_err(|_| unknown(value))?)
+            }
+            _ => return Err(unknown(key)),
+        }
+    }
+    ensure!(
+        flags & (PI_QUEUE_FLAG_ON_DEVICE | PI_QUEUE_FLAG_ON_DEVICE_DEFAULT) == 0,
+        Unsupported,
+        "Level Zero has no queues on the device"
+    );
+    let contradiction = || {
+        error!(
+            InvalidValue,
+            "the queue flags {flags:#x} contradict each other"
+        )
+    };
+    let options = QueueOptions {
+        out_of_order: flags & OUT_OF_ORDER != 0,
+        profiling: flags & PI_QUEUE_FLAG_PROFILING_ENABLE != 0,
+        discard_events: flags & PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS != 0,
+        priority: lookup(&PRIORITIES, flags & (PRIORITIES[1].0 | PRIORITIES[2].0))
+            .ok_or_else(contradiction)?,
+        immediate: lookup(&MODES, flags & (MODES[1].0 | MODES[2].0)).ok_or_else(contradiction)?,
+        compute_index,
+    };
+    if flags_of(options)? == flags {
+        Ok(options)
+    } else {
+        Err(unknown(flags))
+    }
+}
+
+fn flags_of(options: QueueOptions) -> Result<u64> {
+    Ok((u64::from(options.out_of_order) * OUT_OF_ORDER)
+        | (u64::from(options.profiling) * PI_QUEUE_FLAG_PROFILING_ENABLE)
+        | (u64::from(options.discard_events) * PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS)
+        | reverse_lookup(&PRIORITIES, options.priority)?
+        | reverse_lookup(&MODES, options.immediate)?)
+}
+
+#[entry(piQueueCreate)]
+fn create_by_flags(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    flags: pi_queue_properties,
+    out: Out<pi_queue>,
+) -> Result<()> {
+    out.give(Queue::new(
+        context,
+        device,
+        options(&[(PI_QUEUE_FLAGS, flags)])?,
+        None,
+    )?);
+    Ok(())
+}
+
+#[entry(piextQueueCreate)]
+fn create(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    properties: Pairs<*mut u64>,
+    out: Out<pi_queue>,
+) -> Result<()> {
+    out.give(Queue::new(context, device, options(&properties.0)?, None)?);
+    Ok(())
+}
+
+#[entry(piQueueGetInfo)]
+fn info(queue: Ref<Queue>, key: pi_queue_info, reply: Reply) -> Result<Answered> {
+    match key {
+        PI_QUEUE_INFO_CONTEXT => reply.put_handle(queue.context()),
+        PI_QUEUE_INFO_DEVICE => reply.put_handle(queue.device()),
+        PI_QUEUE_INFO_DEVICE_DEFAULT => reply.put_handle::<Queue>(None),
+        PI_QUEUE_INFO_PROPERTIES => reply.put(flags_of(queue.options())?),
+        PI_QUEUE_INFO_REFERENCE_COUNT => reply.put(queue.callers()),
+        PI_QUEUE_INFO_SIZE => Err(error!(
+            InvalidQueue,
+            "only a queue on the device has a size"
+        )),
+        PI_EXT_ONEAPI_QUEUE_INFO_EMPTY => reply.put::<pi_bool>(Queue::is_idle(&queue)?.into()),
+        _ => Err(unknown(key)),
+    }
+}
+
+#[entry(piQueueFinish)]
+fn finish(queue: Ref<Queue>) -> Result<()> {
+    Queue::finish(&queue)
+}
+
+/// Every command goes to the device as it is submitted.
+#[entry(piQueueFlush)]
+fn flush(_queue: Ref<Queue>) -> Result<()> {
+    Ok(())
+}
+
+#[entry(piQueueRetain)]
+fn queue_retain(queue: Ref<Queue>) -> Result<()> {
+    retain(&queue)
+}
+
+#[entry(piQueueRelease)]
+fn queue_release(queue: Handle<Queue>) -> Result<()> {
+    release(queue)
+}
+
+#[entry(piextQueueGetNativeHandle)]
+fn export(queue: Ref<Queue>, out: Out<pi_native_handle>, is_list: Option<Out<i32>>) -> Result<()> {
+    let (handle, list) = match Queue::export(&queue)? {
+        NativeQueue::ImmediateList(handle) => (handle, 1),
+        NativeQueue::CommandQueue(handle) => (handle, 0),
+    };
+    out.write(handle);
+    is_list.into_iter().for_each(|out| out.write(list));
+    Ok(())
+}
+
+#[entry(piextQueueCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    is_list: i32,
+    context: Ref<Context>,
+    device: Option<Ref<Device>>,
+    transferred: bool,
+    properties: Pairs<*mut u64>,
+    out: Out<pi_queue>,
+) -> Result<()> {
+    let device = device.unwrap_or_else(|| context.devices()[0].clone());
+    let native = match is_list {
+        0 => NativeQueue::CommandQueue(native(handle, transferred)),
+        1 => NativeQueue::ImmediateList(native(handle, transferred)),
+        other => return Err(unknown(other)),
+    };
+    out.give(Queue::new(
+        context,
+        device,
+        options(&properties.0)?,
+        Some(native),
+    )?);
+    Ok(())
+}

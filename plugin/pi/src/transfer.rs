@@ -1,0 +1,221 @@
+//! Copies and fills of buffers and device globals.
+
+use crate::prelude::*;
+
+pub type Origin = In<pi_buff_rect_offset_struct>;
+pub type Extent = In<pi_buff_rect_region_struct>;
+
+/// One side of a rectangular copy: a place, an origin, and the row and slice pitches.
+pub type Side<'a> = (Place<'a>, Origin, [usize; 2]);
+
+pub fn rectangle<'a>(to: Side<'a>, from: Side<'a>, In(extent): Extent) -> Result<Command<'a>> {
+    let extent = [
+        extent.width_bytes,
+        extent.height_scalar,
+        extent.depth_scalar,
+    ];
+    let region = |(place, In(origin), pitch): Side<'a>| {
+        Region::rectangle(
+            place,
+            [origin.x_bytes, origin.y_scalar, origin.z_scalar],
+            pitch,
+            extent,
+        )
+    };
+    Ok(Command::Copy {
+        to: region(to)?,
+        from: region(from)?,
+        extent,
+    })
+}
+
+pub fn linear_fill<'a>(
+    place: Place<'a>,
+    offset: usize,
+    size: usize,
+    pattern: &'a [u8],
+) -> Command<'a> {
+    Command::Fill {
+        to: Region::linear(place, offset),
+        pattern,
+        extent: [size, 1, 1],
+    }
+}
+
+#[entry(piEnqueueMemBufferRead)]
+fn read(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: pi_bool,
+    offset: usize,
+    size: usize,
+    to: Target,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Place::Pointer(to.0), 0),
+        (Place::Buffer(&buffer), offset),
+        size,
+    );
+    order.submit(&queue, CommandKind::BufferRead, blocking, copy)
+}
+
+#[entry(piEnqueueMemBufferWrite)]
+fn write(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: pi_bool,
+    offset: usize,
+    size: usize,
+    from: Source,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Place::Buffer(&buffer), offset),
+        (Place::Pointer(from.0), 0),
+        size,
+    );
+    order.submit(&queue, CommandKind::BufferWrite, blocking, copy)
+}
+
+#[entry(piEnqueueMemBufferCopy)]
+fn copy(
+    queue: Ref<Queue>,
+    from: Ref<Memory>,
+    to: Ref<Memory>,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Place::Buffer(&to), to_offset),
+        (Place::Buffer(&from), from_offset),
+        size,
+    );
+    order.submit(&queue, CommandKind::BufferCopy, PI_FALSE, copy)
+}
+
+#[entry(piEnqueueMemBufferReadRect)]
+fn read_rectangle(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: pi_bool,
+    origin: Origin,
+    host_origin: Origin,
+    extent: Extent,
+    row: usize,
+    slice: usize,
+    host_row: usize,
+    host_slice: usize,
+    to: Target,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = rectangle(
+        (Place::Pointer(to.0), host_origin, [host_row, host_slice]),
+        (Place::Buffer(&buffer), origin, [row, slice]),
+        extent,
+    )?;
+    order.submit(&queue, CommandKind::BufferReadRect, blocking, copy)
+}
+
+#[entry(piEnqueueMemBufferWriteRect)]
+fn write_rectangle(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: pi_bool,
+    origin: Origin,
+    host_origin: Origin,
+    extent: Extent,
+    row: usize,
+    slice: usize,
+    host_row: usize,
+    host_slice: usize,
+    from: Source,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = rectangle(
+        (Place::Buffer(&buffer), origin, [row, slice]),
+        (Place::Pointer(from.0), host_origin, [host_row, host_slice]),
+        extent,
+    )?;
+    order.submit(&queue, CommandKind::BufferWriteRect, blocking, copy)
+}
+
+#[entry(piEnqueueMemBufferCopyRect)]
+fn copy_rectangle(
+    queue: Ref<Queue>,
+    from: Ref<Memory>,
+    to: Ref<Memory>,
+    from_origin: Origin,
+    to_origin: Origin,
+    extent: Extent,
+    from_row: usize,
+    from_slice: usize,
+    to_row: usize,
+    to_slice: usize,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = rectangle(
+        (Place::Buffer(&to), to_origin, [to_row, to_slice]),
+        (Place::Buffer(&from), from_origin, [from_row, from_slice]),
+        extent,
+    )?;
+    order.submit(&queue, CommandKind::BufferCopyRect, PI_FALSE, copy)
+}
+
+#[entry(piEnqueueMemBufferFill)]
+fn fill(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    #[len(_length)] pattern: Bytes,
+    _length: usize,
+    offset: usize,
+    size: usize,
+    order: Enqueue,
+) -> Result<()> {
+    order.submit(
+        &queue,
+        CommandKind::BufferFill,
+        PI_FALSE,
+        linear_fill(Place::Buffer(&buffer), offset, size, pattern.0),
+    )
+}
+
+#[entry(piextEnqueueDeviceGlobalVariableWrite)]
+fn write_global(
+    queue: Ref<Queue>,
+    program: Ref<Program>,
+    name: &CStr,
+    blocking: pi_bool,
+    size: usize,
+    offset: usize,
+    from: Source,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Place::Global(&program, name), offset),
+        (Place::Pointer(from.0), 0),
+        size,
+    );
+    order.submit(&queue, CommandKind::GlobalWrite, blocking, copy)
+}
+
+#[entry(piextEnqueueDeviceGlobalVariableRead)]
+fn read_global(
+    queue: Ref<Queue>,
+    program: Ref<Program>,
+    name: &CStr,
+    blocking: pi_bool,
+    size: usize,
+    offset: usize,
+    to: Target,
+    order: Enqueue,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Place::Pointer(to.0), 0),
+        (Place::Global(&program, name), offset),
+        size,
+    );
+    order.submit(&queue, CommandKind::GlobalRead, blocking, copy)
+}

@@ -16,22 +16,18 @@ use crate::object::event::Event;
 use crate::object::kernel::Kernel;
 use crate::object::list::{List, Order};
 use crate::object::memory::check_access;
-use crate::schedule::{Action, Point, Uses, Wait};
+use crate::schedule::{Action, Point, Uses};
 
 pub type Signal = Option<Ref<Event>>;
 pub type Events = Array<ze_event_handle_t>;
 
 /// Gathers the three arguments that end most appends.
-#[inline(always)]
-pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order> {
-    let mut order = Order {
+#[inline]
+pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> {
+    Ok(Order {
         signal,
-        ..Order::default()
-    };
-    for event in waits.objects(count)? {
-        order.waits.push(Wait::following(event?));
-    }
-    Ok(order)
+        waits: waits.items(count)?,
+    })
 }
 
 pub fn launch(

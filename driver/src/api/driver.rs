@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_char, c_void};
 use level_zero_sys::*;
 
 use super::argument::{Array, Capacity, Count, Desc, Properties, check_flags, write_text};
-use super::memory;
 use super::shim::{self, shim};
+use super::{kernel, list, memory};
 use crate::config::Feature;
 use crate::error::{Error, Result, failure};
 use crate::handle::{Kind, Ref};
@@ -45,11 +45,9 @@ const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
 ];
 
 // Intel's extensions for imported host memory, which no header declares.
-type ImportExternalPointer =
-    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
-type ReleaseImportedPointer =
-    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
-type GetHostPointerBaseAddress =
+type Import = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
+type ReleaseImport = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
+type ImportBase =
     Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, *mut *mut c_void) -> ze_result_t>;
 
 pub fn init(flags: ze_init_flags_t) -> Result {
@@ -132,13 +130,13 @@ pub fn extension_function(driver: &Driver, name: &CStr, out: &mut *mut c_void) -
         };
     }
     let found = look_up! {
-        zexDriverImportExternalPointer: ImportExternalPointer = memory::import, HostImport;
-        zexDriverReleaseImportedPointer: ReleaseImportedPointer = memory::release_import, HostImport;
-        zexDriverGetHostPointerBaseAddress: GetHostPointerBaseAddress = memory::import_base, HostImport;
+        zexDriverImportExternalPointer: Import = memory::import, HostImport;
+        zexDriverReleaseImportedPointer: ReleaseImport = memory::release_import, HostImport;
+        zexDriverGetHostPointerBaseAddress: ImportBase = memory::import_base, HostImport;
         zeCommandListImmediateAppendCommandListsExp:
-            ze_pfnCommandListImmediateAppendCommandListsExp_t = super::list::append_lists, AppendLists;
+            ze_pfnCommandListImmediateAppendCommandListsExp_t = list::append_lists, AppendLists;
         zeKernelSetGlobalOffsetExp:
-            ze_pfnKernelSetGlobalOffsetExp_t = super::kernel::set_global_offset, GlobalOffset;
+            ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset, GlobalOffset;
     };
     *out = found.unwrap_or_default();
     found.map(drop).ok_or_else(|| {

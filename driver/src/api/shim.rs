@@ -31,7 +31,8 @@ macro_rules! shim {
     ($name:ident, $body:path $(, journal $position:literal)?) => {{
         struct Name;
         impl $crate::api::shim::Named for Name {
-            const NAME: &std::ffi::CStr = $crate::api::shim::c_name(concat!(stringify!($name), "\0"));
+            const NAME: &std::ffi::CStr =
+                $crate::api::shim::c_name(concat!(stringify!($name), "\0"));
             const JOURNALED: usize = 0 $(+ $position)?;
         }
         $crate::api::shim::Slot::shim::<Name>($body)
@@ -78,10 +79,11 @@ macro_rules! slots {
             Body: Fn($($argument),+) -> Result + Copy,
         {
             fn shim<N: Named>(_: Body) -> Self {
-                unsafe extern "C" fn shim<N: Named, Body, $($raw: Journaled, $argument: FromC<$raw>),+>(
+                unsafe extern "C" fn shim<N: Named, Body, $($raw, $argument),+>(
                     $($value: $raw),+
                 ) -> ze_result_t
                 where
+                    $($raw: Journaled, $argument: FromC<$raw>,)+
                     Body: Fn($($argument),+) -> Result + Copy,
                 {
                     const { assert!(size_of::<Body>() == 0) };

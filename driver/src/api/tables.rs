@@ -13,7 +13,8 @@ use super::{append, device, driver, event, image, kernel, list, memory, module, 
 /// `journal` is the argument that the journal shows, if not the first.
 macro_rules! tables {
     ($($getter:ident($table:ty) {
-        $($slot:ident: $name:ident = $body:path $(, since $minor:literal)? $(, journal $position:literal)?;)*
+        $($slot:ident: $name:ident = $body:path
+            $(, since $minor:literal)? $(, journal $position:literal)?;)*
     })*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(version: ze_api_version_t, table: *mut $table) -> ze_result_t {

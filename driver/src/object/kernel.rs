@@ -310,7 +310,7 @@ impl Settings {
                     require!(
                         region.owner.is_live(),
                         ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                        "argument {index} of {facts} points into {region}, which was freed after the argument was set"
+                        "argument {index} of {facts} points into {region}, freed since it was set"
                     );
                     region.check_reachable(target.context, target.device)?;
                 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use level_zero_sys::ze_event_handle_t;
 use parking_lot::{
     MappedRwLockReadGuard, MappedRwLockWriteGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard,
 };
 use smallvec::SmallVec;
 
-use super::event::{Event, nature};
+use super::event::{EVENTS, Event, nature};
 use super::queue::{Batch, Runner, Target};
 use super::{context, driver};
 use crate::engine::Work;
@@ -42,10 +43,17 @@ pub struct Contents {
 
 /// The events of one append.
 #[derive(Default)]
-pub struct Order {
+pub struct Order<'a> {
     pub signal: Option<Ref<Event>>,
-    /// Roomy, so that an append that completes at once allocates nothing.
-    pub waits: SmallVec<[Wait; 8]>,
+    /// Left as handles, so that an append that completes at once copies nothing.
+    pub waits: &'a [ze_event_handle_t],
+}
+
+impl Order<'_> {
+    #[inline]
+    fn events(&self) -> impl Iterator<Item = Result<Ref<Event>>> {
+        self.waits.iter().map(|handle| EVENTS.get(*handle as u64))
+    }
 }
 
 /// The error for a call that found another thread inside an object.
@@ -142,9 +150,8 @@ impl Contents {
         let context = setup.target.context;
         context.check_live()?;
         order
-            .waits
-            .iter()
-            .try_for_each(|wait| wait.event.check_context(context))?;
+            .events()
+            .try_for_each(|event| event?.check_context(context))?;
         let Some(signal) = order.signal else {
             return Ok(());
         };
@@ -198,11 +205,12 @@ impl Contents {
     #[inline]
     pub fn try_skip(&self, order: &Order) -> Result<bool> {
         self.check(order)?;
+        let waits = order.events().flatten().map(Wait::following);
         let skipped = self
             .setup
             .runner
             .as_ref()
-            .is_some_and(|it| it.try_skip(&order.waits, order.signal));
+            .is_some_and(|it| it.try_skip(waits, order.signal));
         if skipped && let Some(event) = order.signal {
             event.set_recorded(false);
         }
@@ -212,17 +220,18 @@ impl Contents {
     pub fn append(&mut self, order: &Order, action: Action, uses: Uses) -> Result {
         self.check(order)?;
         // An event that a regular list signals has no value until that list is executed.
-        let waits = order.waits.iter().map(|wait| {
-            if wait.event.is_recorded() {
-                *wait
+        let waits = order.events().map(|event| {
+            let wait = Wait::following(event?);
+            Ok(if wait.event.is_recorded() {
+                wait
             } else {
                 wait.capture()
-            }
+            })
         });
         let command = Command {
             action,
             uses,
-            waits: waits.collect(),
+            waits: waits.collect::<Result<_>>()?,
             signal: order.signal,
         };
         match &self.setup.runner {
@@ -281,7 +290,10 @@ pub fn execute(
         .map(Ref::<List>::view)
         .collect::<Result<SmallVec<[_; 4]>>>()?;
     let before = [Command {
-        waits: order.waits.iter().copied().collect(),
+        waits: order
+            .events()
+            .map(|event| event.map(Wait::following))
+            .collect::<Result<_>>()?,
         ..Command::default()
     }];
     // The lists stay in use until the signal, even those with nothing in them.

@@ -41,8 +41,12 @@ pub type Batch<'a> = (Id, &'a [Command]);
 impl Runner {
     /// Completes a command that takes no time, if nothing stands before it. Returns whether it did.
     #[inline]
-    pub fn try_skip(&self, waits: &[Wait], signal: Option<Ref<Event>>) -> bool {
-        let skips = schedule::can_skip(self.route.stream) && waits.iter().all(Wait::is_over);
+    pub fn try_skip(
+        &self,
+        mut waits: impl Iterator<Item = Wait>,
+        signal: Option<Ref<Event>>,
+    ) -> bool {
+        let skips = schedule::can_skip(self.route.stream) && waits.all(|wait| wait.is_over());
         if skips && let Some(event) = signal {
             event.signal();
         }
@@ -66,7 +70,7 @@ impl Runner {
                 Action::Engine(_) => is_instant,
                 _ => false,
             };
-            takes_no_time && self.try_skip(&command.waits, command.signal)
+            takes_no_time && self.try_skip(command.waits.iter().copied(), command.signal)
         });
         let hold = |(list, command)| Pending::new(command, &[self.route.context, owner, list]);
         let Some(first) = rest.next().map(hold).transpose()? else {

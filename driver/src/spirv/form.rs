@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use rspirv::grammar::{self, OperandKind, OperandQuantifier};
-use rspirv::spirv::{AddressingModel, MAGIC_NUMBER, MemoryModel, Op};
+use rspirv::spirv::{AddressingModel, Capability, MAGIC_NUMBER, MemoryModel, Op, StorageClass};
 
 use super::MAX_VERSION;
 
@@ -17,6 +17,13 @@ const HEADER_WORDS: usize = 5;
 const MAX_BOUND: u32 = 0x40_0000;
 /// Opcodes from here on belong to vendors, whose layouts changed before they were registered.
 const FIRST_VENDOR_OPCODE: u32 = 4096;
+/// The extended instruction sets of a kernel, other than those that have no meaning.
+const INSTRUCTION_SETS: [&str; 4] = [
+    "OpenCL.std",
+    "OpenCL.DebugInfo.100",
+    "DebugInfo",
+    "SPIRV.debug",
+];
 
 static GRAMMAR: LazyLock<HashMap<u32, &grammar::Instruction>> = LazyLock::new(|| {
     grammar::INSTRUCTION_TABLE
@@ -72,6 +79,7 @@ pub fn check(words: &[u32]) -> Result<Module<'_>, String> {
                 .get(&opcode)
                 .ok_or(format!("word {at} has the unknown opcode {opcode}"))?;
             ids.visit(entry, operands)
+                .and_then(|()| ids.check_sense(entry.opcode, operands))
                 .map_err(|problem| format!("Op{} at word {at} {problem}", entry.opname))?;
             instructions.push(Instruction {
                 op: entry.opcode,
@@ -125,6 +133,7 @@ struct Ids {
     defined: HashSet<u32>,
     /// What a vendor's instruction may have defined.
     assumed: HashSet<u32>,
+    types: HashSet<u32>,
     used: HashSet<u32>,
     annotated: HashSet<u32>,
 }
@@ -139,9 +148,49 @@ impl Ids {
         self.assumed.extend(operands.iter().take(2));
     }
 
+    fn is_type(&self, id: u32) -> bool {
+        self.types.contains(&id) || self.assumed.contains(&id)
+    }
+
+    /// Checks the declarations that a compiler trusts most, and notes each new type.
+    fn check_sense(&mut self, op: Op, operands: &[u32]) -> Result<(), String> {
+        let is_class = |class| StorageClass::from_u32(class).is_some();
+        let makes_sense = match (op, operands) {
+            (Op::Capability, &[it]) => {
+                it >= FIRST_VENDOR_OPCODE || Capability::from_u32(it).is_some()
+            }
+            (Op::ExtInstImport, [_, name @ ..]) => string(name).is_some_and(|(name, _)| {
+                INSTRUCTION_SETS.contains(&name.as_str()) || name.starts_with("NonSemantic.")
+            }),
+            (Op::TypeInt, &[_, bits, _]) => bits != 0,
+            (Op::TypeFloat, &[_, bits, ..]) => [16, 32, 64].contains(&bits),
+            (Op::TypeVector, &[_, element, count]) => {
+                self.is_type(element) && (1..=1024).contains(&count)
+            }
+            (Op::TypeArray, &[_, element, _]) => self.is_type(element),
+            (Op::TypePointer, &[_, class, pointee]) => is_class(class) && self.is_type(pointee),
+            (Op::TypeStruct | Op::TypeFunction, [_, members @ ..]) => {
+                members.iter().all(|it| self.is_type(*it))
+            }
+            (Op::Variable, &[_, _, class, ..]) => is_class(class),
+            _ => true,
+        };
+        if op.is_type() || op == Op::TypeForwardPointer {
+            self.types.extend(operands.first());
+        }
+        if makes_sense {
+            Ok(())
+        } else {
+            Err("has an operand that makes no sense".into())
+        }
+    }
+
     /// Checks the operands up to the first whose length the grammar alone does not give.
     fn visit(&mut self, entry: &grammar::Instruction, mut words: &[u32]) -> Result<(), String> {
-        use OperandKind::*;
+        use OperandKind::{
+            ExecutionModel, FunctionControl, IdMemorySemantics, IdRef, IdResult, IdResultType,
+            IdScope, LiteralInteger, LiteralString, PairIdRefIdRef,
+        };
         let required = entry
             .operands
             .iter()
@@ -161,11 +210,16 @@ impl Ids {
             match operand.kind {
                 IdResult => {
                     let id = taken[0];
-                    if id == 0 || id >= self.bound || !self.defined.insert(id) {
+                    // DPC++ repeats some of its debug information, ids and all.
+                    let is_new = self.defined.insert(id) || entry.opcode == Op::ExtInst;
+                    if id == 0 || id >= self.bound || !is_new {
                         return Err(format!("defines id {id}, which is out of range or taken"));
                     }
                 }
                 IdRef if annotates => self.annotated.extend(taken),
+                IdResultType if !self.is_type(taken[0]) => {
+                    return Err("has a result type that is no type".into());
+                }
                 IdResultType | IdRef | IdScope | IdMemorySemantics | PairIdRefIdRef => {
                     self.used.extend(taken);
                 }
@@ -173,7 +227,7 @@ impl Ids {
                     words = string(words).ok_or("has a string with no end")?.1;
                     continue;
                 }
-                LiteralInteger | ExecutionModel | StorageClass | FunctionControl => {}
+                LiteralInteger | ExecutionModel | OperandKind::StorageClass | FunctionControl => {}
                 _ => return Ok(()),
             }
             words = rest;

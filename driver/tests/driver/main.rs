@@ -1,6 +1,6 @@
 //! Tests of the driver, through the official loader.
 //!
-//! `cargo xtask test` sets what they need: `ZEPI_ZE_LOADER`, `ZEPI_TEST_LIBS` and an OpenCL runtime.
+//! `cargo xtask test` sets `ZEPI_ZE_LOADER` and `ZEPI_TEST_LIBS`, and provides an OpenCL runtime.
 
 mod devices;
 mod kernels;

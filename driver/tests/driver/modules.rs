@@ -37,6 +37,18 @@ fn truncated_or_garbage_spirv_fails_with_a_log() {
 }
 
 #[test]
+fn an_extension_that_the_runtime_lacks_fails_with_a_log() {
+    on_cpu(|rig| {
+        let mut code = spirv::exporter();
+        let at = code.windows(4).position(|bytes| bytes == b"SPV_").unwrap();
+        code[at + 4] = b'X';
+        let (result, log) = rig.try_module(&code, Default::default()).unwrap_err();
+        assert_eq!(result, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+        assert!(log.contains("SPV_XNTEL_function_pointers"), "{log}");
+    });
+}
+
+#[test]
 fn unknown_names_are_errors() {
     on_both_engines(|rig| {
         let (module, name) = (rig.module(&spirv::exporter()), c"absent");

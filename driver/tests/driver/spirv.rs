@@ -103,7 +103,7 @@ pub const CONSTANT_ID: u32 = 42;
 /// - `digit(int *p, int d)`: `*p = *p * 10 + d`
 /// - `spin(int *started, int *go)`: sets `*started`, and returns once `*go` is set
 /// - `ids(int *p)`: `p[i] = i`, for each global id
-/// - `record(struct { char; long; } s, local int *l, int *p)`: passes the `long` through `l` to `*p`
+/// - `record(struct { char; long; } s, local int *l, int *p)`: copies `s` to `*p`, through `l`
 /// - `constant(int *p)`: stores a specialisation constant
 /// - `shaped()`: requires groups of 16 by 2 by 1, and sub-groups of 8
 /// - `sample(image2d, sampler, float4 *p)`: stores the pixel at (9, 1)

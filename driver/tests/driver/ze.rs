@@ -163,7 +163,8 @@ macro_rules! ok {
 /// Calls a function that must succeed, and gives what it stores through its last argument.
 macro_rules! make {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::ze::output(|out| $crate::ze::call!($name($($argument,)* out))).expect(stringify!($name))
+        $crate::ze::output(|out| $crate::ze::call!($name($($argument,)* out)))
+            .expect(stringify!($name))
     };
 }
 

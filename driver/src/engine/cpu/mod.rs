@@ -1,5 +1,6 @@
 //! The engine that runs SPIR-V on an OpenCL CPU runtime. Every device is the same CPU.
 
+mod extensions;
 mod image;
 mod lane;
 mod program;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use super::MAX_GROUP_SIZE;
 use super::runtime::{Owned, Runtime, as_number, as_text, check, cl, query};
+use super::{MAX_GROUP_SIZE, extensions};
 use crate::engine::{KernelTraits, Program, Resource, Source};
 use crate::error::{Result, failure};
 use crate::spirv::Signature;
@@ -74,6 +74,9 @@ impl CpuProgram {
     }
 
     fn load(runtime: &'static Runtime, source: &Source) -> Result<Self, String> {
+        for extension in &source.interface.extensions {
+            extensions::check(runtime, extension)?;
+        }
         let spirv = &source.spirv;
         // SAFETY: the pointer and length are of one slice.
         let loaded = Self::create(runtime, "clCreateProgramWithIL", |status| unsafe {
@@ -182,7 +185,8 @@ impl CpuProgram {
     fn or_log(self, status: cl_int, function: &str) -> Result<Self, String> {
         let (runtime, program) = (self.runtime, self.program.raw);
         check(status, function).map_err(|problem| {
-            // SAFETY: `query` passes a buffer of the size that it states. A null program is an error.
+            // SAFETY: `query` passes a buffer of the size that it states, and OpenCL refuses a
+            // null program.
             let log = query(|size, out, needed| unsafe {
                 cl!(
                     runtime,

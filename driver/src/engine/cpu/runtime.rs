@@ -16,7 +16,7 @@ use opencl_sys::*;
 /// Calls an OpenCL function by name, through the runtime's table.
 macro_rules! cl {
     ($runtime:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        ($runtime.table.$function.expect(concat!("the runtime has no ", stringify!($function))))($($argument),*)
+        $runtime.table.$function.expect(stringify!($function))($($argument),*)
     };
 }
 pub(super) use cl;

@@ -167,13 +167,17 @@ impl Context {
     /// Runs `allocate`, and again after giving back cached memory. This never waits.
     pub(crate) fn with_spare_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
         allocate().or_else(|error| {
-            if !error.is_out_of_memory() {
-                return Err(error);
+            let trimmed = || {
+                Self::table()
+                    .live()
+                    .map(|context| context.usm.pool.trim())
+                    .sum::<usize>()
+            };
+            if error.is_out_of_memory() && trimmed() > 0 {
+                allocate()
+            } else {
+                Err(error)
             }
-            Self::table()
-                .live()
-                .for_each(|context| context.usm.pool.trim());
-            allocate()
         })
     }
 
@@ -187,6 +191,7 @@ impl Context {
             for queue in self.busy_queues().filter(|queue| !queue.is_gated()) {
                 Queue::wait_for_holders(&queue, Hold::is_released_memory)?;
             }
+            self.usm.pool.trim();
             allocate()
         })
     }

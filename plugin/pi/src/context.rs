@@ -44,8 +44,9 @@ fn info(context: Ref<Context>, key: pi_context_info, reply: Reply) -> Result<Ans
         | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => reply.put(MEMORY_ORDERS),
         PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
         | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => reply.put(MEMORY_SCOPES),
-        PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT
-        | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMSET2D_SUPPORT
+        // libsycl would pass pitch and width in elements, where PI says bytes. Told no, it uses a kernel.
+        PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT => reply.put(PI_FALSE),
+        PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMSET2D_SUPPORT
         | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => reply.put(PI_TRUE),
         _ => Err(unknown(key)),
     }

@@ -37,9 +37,14 @@ unsafe fn init(plugin: *mut pi_plugin) -> Result<()> {
     Ok(())
 }
 
+/// The header calls the parameter unused, but libsycl passes the flag that stops its later calls.
 #[entry(piTearDown)]
-fn end(_reserved: *mut c_void) -> Result<()> {
+unsafe fn end(torn_down: *mut c_void) -> Result<()> {
     tear_down();
+    if !torn_down.is_null() {
+        // SAFETY: the caller passes null or its flag.
+        unsafe { torn_down.cast::<bool>().write(true) };
+    }
     Ok(())
 }
 

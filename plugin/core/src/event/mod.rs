@@ -186,24 +186,25 @@ impl Event {
 
     /// Acts on what the driver said of the event: retires its command, and runs its callbacks.
     fn conclude(this: &Ref<Self>, answer: Result<bool>) -> Result<bool> {
-        let answer = match this.outcome.load(Acquire) {
-            LOST => Err(error!(
+        let answer = match answer {
+            Ok(_) if this.outcome.load(Acquire) == LOST => Err(error!(
                 DeviceLost,
                 "the device was lost before the command ended"
             )),
-            _ => answer,
+            other => other,
         };
         let lost = answer
             .as_ref()
-            .is_err_and(|error| error.kind() == Kind::DeviceLost);
-        if !lost && !matches!(answer, Ok(true)) {
+            .err()
+            .filter(|error| error.kind() == Kind::DeviceLost);
+        if lost.is_none() && !matches!(answer, Ok(true)) {
             return answer;
         }
         match &this.origin {
-            Origin::Command(source) => match source.queue.upgrade() {
-                Some(queue) if lost => Queue::lose(&queue),
-                Some(queue) => Queue::retire_through(&queue, source.position),
-                None => {}
+            Origin::Command(source) => match (source.queue.upgrade(), lost) {
+                (Some(queue), Some(cause)) => Queue::lose(&queue, cause),
+                (Some(queue), None) => Queue::retire_through(&queue, source.position),
+                (None, _) => {}
             },
             Origin::Outside { gate, .. } => gate.lock().open(),
         }

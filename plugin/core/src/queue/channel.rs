@@ -130,6 +130,14 @@ impl Channel {
         }
     }
 
+    /// Frees the regular lists that have run, but for a few.
+    pub fn reclaim(&mut self) -> Result<()> {
+        match self {
+            Self::Batched(batcher) => batcher.reclaim(),
+            _ => Ok(()),
+        }
+    }
+
     /// Keeps an idle list of ours for the next queue.
     pub fn recycle(self, cache: &ListCache) {
         if let Self::InOrder(list, engine) = self {
@@ -199,7 +207,7 @@ impl Batcher {
         )?)
     }
 
-    fn blank_batch(&mut self) -> Result<Batch> {
+    fn reclaim(&mut self) -> Result<()> {
         while self
             .running
             .front()
@@ -213,6 +221,11 @@ impl Batcher {
                     .filter(|_| self.idle.len() < IDLE_LIMIT),
             );
         }
+        Ok(())
+    }
+
+    fn blank_batch(&mut self) -> Result<Batch> {
+        self.reclaim()?;
         let Some(mut batch) = self.idle.pop() else {
             return Ok(Batch {
                 list: self.new_list()?,

@@ -31,7 +31,6 @@ pub(super) struct Ledger {
     watched: bool,
 }
 
-#[derive(Default)]
 pub(super) struct LaneLedger {
     pub submitted: u64,
     pub completed: u64,
@@ -44,6 +43,17 @@ pub(super) struct LaneLedger {
 }
 
 impl LaneLedger {
+    /// With room for the commands between two polls, so that a steady stream never grows it.
+    pub fn new() -> Self {
+        Self {
+            submitted: 0,
+            completed: 0,
+            watch_through: 0,
+            events: VecDeque::with_capacity(32),
+            holds: VecDeque::with_capacity(128),
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
         self.completed == self.submitted
     }
@@ -73,6 +83,11 @@ impl LaneLedger {
                 .events
                 .back()
                 .is_none_or(|(serial, _)| *serial < self.submitted)
+    }
+
+    /// Whether the reaper watches for a command whose end no event will show.
+    pub fn awaits_silent_work(&self) -> bool {
+        self.watch_through > self.completed && self.event_covering(self.watch_through).is_none()
     }
 
     /// The last unfinished command with a hold that `wanted` picks.

@@ -12,6 +12,7 @@ mod ledger;
 mod progress;
 mod scheduler;
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -28,7 +29,7 @@ pub(crate) use self::ledger::Position;
 pub(crate) use self::scheduler::Request;
 use self::scheduler::Scheduler;
 use crate::error::report;
-use crate::{Context, Device, Result, settings};
+use crate::{Context, Device, Error, Result, settings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Priority {
@@ -73,7 +74,8 @@ pub struct Queue {
     retiring: AtomicUsize,
     /// Others can submit to the first lane.
     exposed: AtomicBool,
-    lost: AtomicBool,
+    /// How the device was lost.
+    lost: OnceLock<Error>,
     borrowed: bool,
     /// A borrowed queue after its last release: the owner may have destroyed the first lane.
     given_back: AtomicBool,
@@ -107,7 +109,7 @@ impl Queue {
             due: AtomicBool::new(false),
             retiring: AtomicUsize::new(0),
             exposed: AtomicBool::new(native.is_some()),
-            lost: AtomicBool::new(false),
+            lost: OnceLock::new(),
             borrowed: matches!(native, Some(NativeQueue::ImmediateList(native) | NativeQueue::CommandQueue(native)) if native.is_borrowed()),
             given_back: AtomicBool::new(false),
             options,
@@ -158,6 +160,11 @@ impl Queue {
             .unwrap_or(true)
     }
 
+    #[inline]
+    fn check_not_lost(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
     fn is_exposed(&self) -> bool {
         self.exposed.load(Relaxed)
     }
@@ -192,7 +199,7 @@ impl Drop for Queue {
         if self.ledger.get_mut().unlist_for_drop() {
             self.context.forget_dead_queues();
         }
-        let reusable = !self.is_exposed() && !*self.lost.get_mut();
+        let reusable = !self.is_exposed() && self.lost.get().is_none();
         for lane in self.scheduler.get_mut().take_lanes().filter(|_| reusable) {
             lane.channel.recycle(&self.context.lists);
         }

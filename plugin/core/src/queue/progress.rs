@@ -12,12 +12,12 @@ use super::Queue;
 use super::ledger::{Ledger, Position, Retired};
 use crate::hold::Hold;
 use crate::usm::Block;
-use crate::{Event, Kind, Result, reaper};
+use crate::{Error, Event, Kind, Result, reaper};
 
 impl Queue {
     /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
     fn retire<'a>(this: &'a Ref<Self>, mut ledger: MutexGuard<'a, Ledger>) {
-        let lost = this.lost.load(Relaxed);
+        let lost = this.lost.get().is_some();
         let mut retired = Retired::new();
         let mut all = ledger.take_finished(this, &mut retired, lost);
         if retired.is_empty() {
@@ -54,9 +54,9 @@ impl Queue {
     }
 
     /// A lost device runs nothing more, so everything can go; but no event counts as complete.
-    pub(crate) fn lose(this: &Ref<Self>) {
+    pub(crate) fn lose(this: &Ref<Self>, cause: &Error) {
         let mut ledger = this.ledger.lock();
-        this.lost.store(true, Relaxed);
+        this.lost.get_or_init(|| cause.clone());
         ledger
             .lanes
             .iter_mut()
@@ -66,15 +66,12 @@ impl Queue {
 
     #[inline]
     pub(super) fn unless_lost<T>(this: &Ref<Self>, result: Result<T>) -> Result<T> {
-        if this.lost.load(Relaxed)
-            || result
-                .as_ref()
-                .is_err_and(|error| error.kind() == Kind::DeviceLost)
-        {
-            Self::lose(this);
-            return result.and(Err(error!(DeviceLost, "the queue's device was lost")));
-        }
-        result
+        let result = result.and_then(|value| this.check_not_lost().map(|()| value));
+        result.inspect_err(|error| {
+            if error.kind() == Kind::DeviceLost {
+                Self::lose(this, error);
+            }
+        })
     }
 
     /// Before a submission: retires finished work now and then, or always while some is awaited.
@@ -103,29 +100,38 @@ impl Queue {
             && (thoroughly || ledger.is_watched())
             && ledger.lanes.iter().any(|lane| lane.has_silent_tail())
         {
-            result = MutexGuard::unlocked(&mut ledger, || Self::ask_lists(this));
+            result = MutexGuard::unlocked(&mut ledger, || Self::ask_lists(this, !thoroughly));
         }
         Self::retire(this, ledger);
         Self::unless_lost(this, result)
     }
 
     /// Asks the lists themselves about commands that have no event.
-    fn ask_lists(this: &Ref<Self>) -> Result<()> {
+    fn ask_lists(this: &Ref<Self>, submitting: bool) -> Result<()> {
         // If a submission is under way, its list is not idle.
         let Some(mut scheduler) = this.scheduler.try_lock() else {
             return Ok(());
         };
         for lane in 0..scheduler.lanes.len() {
-            let silent = Some(&this.ledger.lock().lanes[lane])
-                .filter(|lane| lane.has_silent_tail())
-                .map(|lane| lane.submitted);
-            let Some(serial) = silent else { continue };
+            let ledger = this.ledger.lock();
+            let entries = &ledger.lanes[lane];
+            let (silent, serial, awaited) = (
+                entries.has_silent_tail(),
+                entries.submitted,
+                entries.awaits_silent_work(),
+            );
+            drop(ledger);
+            if !silent {
+                continue;
+            }
             match scheduler.lanes[lane]
                 .channel
                 .idle_probe()
                 .is_idle_within(Duration::ZERO)
             {
                 Ok(true) => this.ledger.lock().lanes[lane].complete_through(serial),
+                // The command about to follow would hide the end of what is awaited.
+                Ok(false) if submitting && awaited => drop(scheduler.tail(this, lane)?),
                 Ok(false) => {}
                 Err(error) if error.is_unsupported() => drop(scheduler.tail(this, lane)?),
                 Err(error) => return Err(error.into()),
@@ -212,6 +218,7 @@ impl Queue {
             .flat_map(|scheduler| &mut scheduler.lanes)
         {
             if lane.unflushed {
+                crate::error::report(lane.channel.reclaim());
                 lane.unflushed = !lane
                     .channel
                     .idle_probe()

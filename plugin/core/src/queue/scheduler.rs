@@ -56,7 +56,7 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     pub fn add_lane(&mut self, lane: Lane, ledger: &mut Ledger) -> usize {
-        ledger.lanes.push(LaneLedger::default());
+        ledger.lanes.push(LaneLedger::new());
         self.lanes.push(lane);
         self.lanes.len() - 1
     }
@@ -94,11 +94,7 @@ impl Scheduler {
         work: Work,
         request: &mut Request,
     ) -> Result<Option<Ref<Event>>> {
-        ensure!(
-            !queue.lost.load(Relaxed),
-            DeviceLost,
-            "the queue's device was lost"
-        );
+        queue.check_not_lost()?;
         if queue.options.out_of_order {
             return self.submit_out_of_order(queue, work, request);
         }

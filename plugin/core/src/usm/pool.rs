@@ -197,8 +197,8 @@ impl Pool {
         super::contains(&info, address).then_some(info)
     }
 
-    /// Gives the idle slabs back to the driver.
-    pub fn trim(&self) {
+    /// Gives the idle slabs back to the driver, and counts them.
+    pub fn trim(&self) -> usize {
         let mut state = self.0.lock();
         let idle: Vec<_> = state
             .slabs
@@ -209,7 +209,7 @@ impl Pool {
         let slabs: Vec<_> = idle.into_iter().map(|base| state.remove(base)).collect();
         state.idle_bytes = 0;
         drop(state);
-        drop(slabs);
+        slabs.len()
     }
 
     /// Makes `owner`'s device memory resident on `guest`, or evicts it.

@@ -20,6 +20,19 @@ pub struct PathList {
     pub separator: u8,
 }
 
+pub const AUDITORS: PathList = PathList {
+    name: "LD_AUDIT",
+    separator: b':',
+};
+pub const DRIVERS: PathList = PathList {
+    name: "ZE_ENABLE_ALT_DRIVERS",
+    separator: b',',
+};
+pub const OPENCL_RUNTIMES: PathList = PathList {
+    name: "OCL_ICD_FILENAMES",
+    separator: b':',
+};
+
 /// What the user set a variable to. An empty variable counts as unset.
 pub fn inherited(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
@@ -38,14 +51,19 @@ impl PathList {
         Ok(())
     }
 
-    /// The inherited entries, but for those that an outer `zepi run` added with this file name.
-    pub fn inherited_except(self, file_name: &str) -> Vec<OsString> {
+    pub fn inherited(self) -> Vec<OsString> {
         let list = inherited(self.name).unwrap_or_default();
         (list.as_bytes().split(|&byte| byte == self.separator))
-            .map(OsStr::from_bytes)
-            .filter(|entry| !entry.is_empty() && !Path::new(entry).ends_with(file_name))
-            .map(OsString::from)
+            .filter(|entry| !entry.is_empty())
+            .map(|entry| OsStr::from_bytes(entry).into())
             .collect()
+    }
+
+    /// The inherited entries, but for those that an outer `zepi run` added with this file name.
+    pub fn inherited_except(self, file_name: &str) -> Vec<OsString> {
+        let mut entries = self.inherited();
+        entries.retain(|entry| !Path::new(entry).ends_with(file_name));
+        entries
     }
 }
 

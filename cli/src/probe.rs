@@ -12,7 +12,7 @@ use libloading::Library;
 use zepi_loader::Loader;
 
 use crate::cache::path_in;
-use crate::environment::Environment;
+use crate::environment::{DRIVERS, Environment};
 
 /// The probe's exit status when the plugin is in place but Level Zero has no device.
 const NO_DEVICE: u8 = 3;
@@ -84,9 +84,13 @@ fn check_devices() -> Result<()> {
     })?;
     let drivers = loader.drivers()?;
     let mut listings = drivers.iter().filter_map(|driver| driver.devices().ok());
-    ensure!(
-        listings.any(|devices| !devices.is_empty()),
-        "no Level Zero driver reports one"
-    );
-    Ok(())
+    if listings.any(|devices| !devices.is_empty()) {
+        return Ok(());
+    }
+    // The loader does not say why it passed over a driver.
+    for path in DRIVERS.inherited() {
+        // SAFETY: the loader has just been asked to load the same library.
+        unsafe { Library::new(path) }.context("the driver does not load")?;
+    }
+    bail!("no Level Zero driver reports one")
 }

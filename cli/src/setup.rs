@@ -7,26 +7,13 @@ use anyhow::{Result, bail, ensure};
 
 use crate::cache::path_in;
 use crate::discover::{Search, own_library};
-use crate::environment::{Environment, PathList, inherited};
+use crate::environment::{AUDITORS, DRIVERS, Environment, OPENCL_RUNTIMES, inherited};
 use crate::options::{Driver, Options, spelling};
 use crate::probe::{self, Devices};
 
 const AUDITOR: &str = "libzepi_audit.so";
 const PLUGIN: &str = "libpi_level_zero.so";
 const DRIVER: &str = "libze_zepi.so";
-
-const AUDITORS: PathList = PathList {
-    name: "LD_AUDIT",
-    separator: b':',
-};
-const DRIVERS: PathList = PathList {
-    name: "ZE_ENABLE_ALT_DRIVERS",
-    separator: b',',
-};
-const OPENCL_RUNTIMES: PathList = PathList {
-    name: "OCL_ICD_FILENAMES",
-    separator: b':',
-};
 
 /// glibc skips a longer entry of `LD_AUDIT`.
 const LONGEST_AUDITOR: usize = 254;

@@ -11,7 +11,8 @@ fn coordinates(stage: &Stage, kernel: Kernel, grid: Grid) -> Outcome {
     let offset = grid.offset.unwrap_or_default();
     let [x, y, z] = [0, 1, 2].map(|d| offset[d]..offset[d] + grid.global[d]);
     let expected = iproduct!(z, y, x).map(|(z, y, x)| (z * 10000 + y * 100 + x) as u32);
-    assert!(out.read::<u32>(count).into_iter().eq(expected), "{grid:?}");
+    let mut pairs = out.read::<u32>(count).into_iter().zip(expected);
+    assert_eq!(pairs.find(|(got, wanted)| got != wanted), None, "{grid:?}");
     Ok(())
 }
 

@@ -61,7 +61,6 @@ fn measure(case: usize, contestant: usize) -> Result<Sample> {
     })?;
     let findings = driver::findings();
     ensure!(findings.is_empty(), "the driver found: {findings:?}");
-    rig.tear_down()?;
     Ok(Sample {
         nanoseconds: spread(seconds)[1] * 1e9 / f64::from(BATCH),
         allocations: allocations as f64 / f64::from(BATCH) / TIMED_BATCHES as f64,

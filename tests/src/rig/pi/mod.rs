@@ -135,7 +135,11 @@ pub fn initialise() -> Result<()> {
 }
 
 pub fn tear_down() -> Result<()> {
-    pi!(piTearDown(null_mut()))
+    // The runtime passes a flag that the header does not mention, and Intel's plugin sets it.
+    let mut released = false;
+    pi!(piTearDown((&raw mut released).cast()))?;
+    assert!(released, "piTearDown did not set the runtime's flag");
+    Ok(())
 }
 
 /// This thread's last-error text.

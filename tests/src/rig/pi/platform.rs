@@ -10,7 +10,7 @@ use super::{Context, Device, Handle, Platform, Queue, Result, list};
 
 /// The two calls by which PI gives a list: one for the count, one for the handles.
 fn enumerate<T>(call: impl Fn(u32, *mut *mut T, *mut u32) -> Result<()>) -> Result<Vec<*mut T>> {
-    let mut count = u32::MAX;
+    let mut count = 0; // Intel's plugin reads this before it writes it.
     call(0, null_mut(), &mut count)?;
     let mut all = vec![null_mut(); count as usize];
     if count > 0 {

@@ -156,6 +156,7 @@ fn sysman_counts_memory_and_only_relaxed_limits_reach_all_of_it() {
             ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
         );
         ok!(zeMemFree(rig.context, block));
+        assert_eq!(free(device), total);
         assert_eq!(allocate(rig, total.min(limit + 1), true), ZE_RESULT_SUCCESS);
     });
 }

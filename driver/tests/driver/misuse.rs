@@ -118,6 +118,7 @@ fn race(call: impl Fn() -> ze_result_t + Sync, kind: &str) {
         scope.spawn(repeat);
         repeat();
     });
+    assert!(caught.load(SeqCst));
     assert!(
         ze::findings()
             .first()

@@ -8,12 +8,17 @@ use crate::toolchain::{installed, output_of};
 
 pub struct Source {
     text: &'static str,
+    options: &'static [&'static str],
     spirv: OnceLock<Vec<u8>>,
 }
 
 macro_rules! sources {
-    ($($name:ident = $file:literal;)*) => {$(
-        pub static $name: Source = Source { text: include_str!($file), spirv: OnceLock::new() };
+    ($($name:ident = $file:literal $(, $option:literal)*;)*) => {$(
+        pub static $name: Source = Source {
+            text: include_str!($file),
+            options: &[$($option),*],
+            spirv: OnceLock::new(),
+        };
     )*};
 }
 
@@ -24,6 +29,8 @@ sources! {
     GLOBALS = "kernels/globals.cl";
     IMAGES = "kernels/images.cl";
     IMPORTER = "kernels/importer.cl";
+    // Only a function with this attribute gets an address on the device.
+    INDIRECT = "kernels/indirect.cl", "-Xclang=-default-function-attr", "-Xclang=referenced-indirectly";
     SPECIALISED = "kernels/specialised.cl";
 }
 
@@ -40,9 +47,14 @@ impl Source {
             output_of(
                 tool("clang")
                     .args(["--target=spir64", "-cl-std=CL2.0", "-O1"])
+                    .args(self.options)
                     .args(["-c", "-emit-llvm", "k.cl", "-o", "k.bc"]),
             );
-            output_of(tool("llvm-spirv").args(["--spirv-max-version=1.2", "k.bc", "-o", "k.spv"]));
+            output_of(
+                tool("llvm-spirv")
+                    .args(["--spirv-max-version=1.2", "k.bc", "-o", "k.spv"])
+                    .arg("--spirv-ext=+SPV_INTEL_function_pointers"),
+            );
             fs::read(folder.path().join("k.spv")).expect("llvm-spirv wrote its output")
         })
     }

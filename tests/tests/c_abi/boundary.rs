@@ -460,3 +460,13 @@ fn an_unknown_enum_value_is_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn an_empty_answer_needs_nowhere_to_go() {
+    run(null(), |rig| {
+        // The runtime passes the data pointer of an empty vector, which is null.
+        let components = rig.device.info(PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES);
+        assert_eq!(components.size()?, 0);
+        Ok(components.fill(&mut [])?)
+    });
+}

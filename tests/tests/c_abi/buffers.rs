@@ -264,3 +264,20 @@ fn a_range_outside_a_buffer_is_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn a_buffer_over_4_gb_is_reached_at_its_end() {
+    run(cpu(), |rig| {
+        const LAST_PAGE: usize = 4 << 30;
+        let stage = rig.stage()?;
+        let buffer = stage.context.buffer(LAST_PAGE + 4096)?;
+        stage.queue.post(Fill(buffer.at(0), &[1], 8))?;
+        stage.queue.post(Fill(buffer.at(LAST_PAGE), &[2], 8))?;
+        assert_eq!(stage.contents::<u8>(buffer, 8)?, [1; 8]);
+        assert_eq!(
+            stage.contents::<u8>(buffer.sub_buffer(LAST_PAGE, 8)?, 8)?,
+            [2; 8]
+        );
+        Ok(())
+    });
+}

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::thread;
 
+use zepi_tests::toolchain::{built, installed, output_of};
+
 use crate::prelude::*;
 
 fn on_both_engines() -> Vec<Setup> {
@@ -171,4 +173,14 @@ fn a_thread_local_destructor_may_call_in() {
         assert_eq!(driver::live(Kind::Module), 0);
         Ok(())
     }));
+}
+
+#[test]
+fn closing_the_plugin_or_the_driver_leaves_it_mapped() {
+    for name in ["libpi_level_zero.so", "libze_zepi.so"] {
+        let mut readelf =
+            std::process::Command::new(installed("bin/x86_64-conda-linux-gnu-readelf"));
+        let dynamic_section = output_of(readelf.arg("--dynamic").arg(built(name)));
+        assert!(dynamic_section.contains("NODELETE"), "{name}");
+    }
 }

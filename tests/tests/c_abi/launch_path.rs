@@ -48,14 +48,15 @@ fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
         let (kernel, queues) = (stage.kernel(c"add")?, [stage.queue, stage.in_order()?]);
         let mut last = stage.queue.submit(Marker)?;
         let mut chain = || {
-            for i in 0..5000 {
+            for i in 0..1001 {
                 let launch = kernel.with(&[&sum, &a, &b])?.over(16);
                 let next = queues[i % 2].submit_after(&[last], launch)?;
                 std::mem::replace(&mut last, next).release()?;
             }
             last.wait()
         };
-        chain()?;
+        // Pools reach their full size only when a wait has met each phase of retirement.
+        (0..16).try_for_each(|_| chain())?;
         assert_eq!(heap::allocations_in(chain)?, 0);
         Ok(())
     });
@@ -189,6 +190,31 @@ fn a_pointer_that_the_plugin_did_not_allocate_is_always_sent() {
         }
         assert_eq!(journal.count(SET_ARGUMENT), 5);
         native.free(block);
+        Ok(())
+    });
+}
+
+#[test]
+fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let base = stream(&stage)?;
+        base.launch(0..10)?;
+        let mut journal = Journal::start();
+        for queue in [stage.in_order()?, stage.out_of_order()?] {
+            pi::Stream { queue, ..base }.launch(0..10)?;
+            queue.finish()?;
+        }
+        assert_eq!(
+            journal.count("zeDriverGet") + journal.count("zeDeviceGet"),
+            0
+        );
+        let failed = journal.calls().iter().filter(|call| !call.succeeded);
+        // A query fails when its answer is "not ready".
+        let retried: Vec<_> = failed
+            .filter(|call| call.function.contains("Create"))
+            .collect();
+        assert!(retried.is_empty(), "{retried:?}");
         Ok(())
     });
 }

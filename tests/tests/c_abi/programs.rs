@@ -240,8 +240,12 @@ fn a_damaged_or_foreign_binary_is_refused() {
 fn a_function_has_an_address_and_an_unknown_name_has_none() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
-        let program = stage.build(&EXPORTER)?;
-        assert_ne!(program.function_pointer(rig.device, c"triple")?, 0);
+        let (program, out) = (stage.build(&INDIRECT)?, stage.shared(&[0u32])?);
+        let address = stage.shared(&[program.function_pointer(rig.device, c"twice")?])?;
+        stage
+            .queue
+            .run(program.kernel(c"call")?.with(&[&out, &address])?.over(1))?;
+        assert_eq!(out.read::<u32>(1), [42]);
         refused(
             program.function_pointer(rig.device, c"absent"),
             PI_ERROR_INVALID_KERNEL_NAME,

@@ -191,10 +191,8 @@ fn a_queue_is_empty_exactly_when_its_work_is_over() {
 #[test]
 fn a_queue_of_each_kind_reports_its_properties_and_runs_work() {
     run(cpu(), |rig| {
-        let Stage {
-            context, device, ..
-        } = rig.stage()?;
-        let stage = Stage::on(context, device)?;
+        let stage = rig.stage()?;
+        let (context, device) = (stage.context, stage.device);
         let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
         kernel.with(&[&value, &4])?;
         let all = [

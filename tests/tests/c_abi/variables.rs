@@ -148,3 +148,15 @@ fn with_no_variable_set_nothing_is_printed() {
     });
     assert_eq!(reports[0].stderr, "");
 }
+
+#[test]
+fn relaxed_limits_can_be_asked_for_as_on_the_stock_backend() {
+    let setups = under_both_prefixes!(null(), "ENABLE_RELAXED_ALLOCATION_LIMITS", 1);
+    run(setups, |rig| {
+        let stage = rig.stage()?;
+        let block = stage.allocate(Usm::Device, 5 << 30)?;
+        let size: usize = Query::Usm(stage.context, block, PI_MEM_ALLOC_SIZE).get()?;
+        assert!(size >= 5 << 30);
+        Ok(())
+    });
+}

@@ -140,7 +140,10 @@ impl Query {
 
     /// Asks for the answer alone, as the runtime does when it knows the size.
     pub fn fill(self, reply: &mut [u8]) -> Result<()> {
-        self.ask(reply.len(), reply.as_mut_ptr().cast(), null_mut())
+        match reply {
+            [] => self.ask(0, null_mut(), null_mut()),
+            _ => self.ask(reply.len(), reply.as_mut_ptr().cast(), null_mut()),
+        }
     }
 
     pub fn get<T: Pod>(self) -> Result<T> {

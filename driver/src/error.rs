@@ -1,5 +1,7 @@
 //! Why a call did not succeed.
 
+use std::num::NonZeroU32;
+
 use level_zero_sys::*;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -7,7 +9,8 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// A Level Zero result other than success, and what to say about it.
 #[derive(Debug)]
 pub struct Error {
-    pub code: ze_result_t,
+    /// Never zero, which lets a `Result<()>` travel in registers.
+    code: NonZeroU32,
     pub detail: Option<Box<Detail>>,
 }
 
@@ -23,30 +26,41 @@ impl Error {
     pub const DEVICE_LOST: Self = Self::plain(ZE_RESULT_ERROR_DEVICE_LOST);
 
     pub const fn plain(code: ze_result_t) -> Self {
-        Self { code, detail: None }
+        Self {
+            code: NonZeroU32::new(code.0).expect("success is no error"),
+            detail: None,
+        }
     }
 
+    /// `text` is a closure so that a check which passes spends nothing on its message.
     #[cold]
-    pub fn described(code: ze_result_t, is_finding: bool, text: std::fmt::Arguments) -> Self {
-        let text = text.to_string();
+    #[inline(never)]
+    pub fn described(code: ze_result_t, is_finding: bool, text: impl FnOnce() -> String) -> Self {
         Self {
-            code,
-            detail: Some(Box::new(Detail { text, is_finding })),
+            detail: Some(Box::new(Detail {
+                text: text(),
+                is_finding,
+            })),
+            ..Self::plain(code)
         }
+    }
+
+    pub fn code(&self) -> ze_result_t {
+        ze_result_t(self.code.get())
     }
 }
 
 /// An error for a broken rule. It is printed, and kept as a finding.
 macro_rules! misuse {
     ($code:ident, $($text:tt)+) => {
-        $crate::error::Error::described(::level_zero_sys::$code, true, format_args!($($text)+))
+        $crate::error::Error::described(::level_zero_sys::$code, true, move || format!($($text)+))
     };
 }
 
 /// An error that a correct program may meet. Only `zeDriverGetLastErrorDescription` tells of it.
 macro_rules! failure {
     ($code:ident, $($text:tt)+) => {
-        $crate::error::Error::described(::level_zero_sys::$code, false, format_args!($($text)+))
+        $crate::error::Error::described(::level_zero_sys::$code, false, move || format!($($text)+))
     };
 }
 

@@ -7,9 +7,9 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use parking_lot::Mutex;
 
@@ -60,9 +60,10 @@ const KIND_NAMES: [&str; 17] = [
     "stream",
 ];
 
-const INDEX_SHIFT: u32 = 4;
-pub const INDEX_BITS: u32 = 24;
-const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
+pub const INDEX_BITS: u32 = 22;
+const CHUNK_SLOTS: usize = 1024;
+const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK_SLOTS;
+const GENERATION_SHIFT: u32 = 32;
 const KIND_SHIFT: u32 = 56;
 /// The bits of a handle that its slot's state repeats while the object lives.
 const IDENTITY: u64 = !0 << GENERATION_SHIFT;
@@ -80,7 +81,7 @@ impl Kind {
 
     /// The handle of an object that lives as long as the driver.
     pub fn permanent(self, index: usize) -> u64 {
-        (self as u64) << KIND_SHIFT | (index as u64) << INDEX_SHIFT
+        (self as u64) << KIND_SHIFT | index as u64
     }
 
     /// The inverse of [`Kind::permanent`], among `count` objects.
@@ -115,8 +116,16 @@ impl Kind {
     }
 }
 
+static ARGUMENT_DEATHS: AtomicU64 = AtomicU64::new(0);
+
+/// Changes whenever an object is destroyed that a kernel argument could refer to.
+#[inline]
+pub fn argument_epoch() -> u64 {
+    ARGUMENT_DEATHS.load(SeqCst)
+}
+
 fn index_of(handle: u64) -> usize {
-    ((handle & !IDENTITY) >> INDEX_SHIFT) as usize
+    (handle & !IDENTITY) as usize
 }
 
 /// Names one object of any kind, which may have been destroyed since.
@@ -280,7 +289,7 @@ impl<T> Deref for Shared<T> {
 }
 
 /// Objects that C knows by a `*mut Raw`.
-pub trait Object<Raw>: Sized + 'static {
+pub trait Object<Raw>: Sized + Sync + 'static {
     fn table() -> &'static Table<Self>;
 }
 
@@ -316,22 +325,16 @@ struct Vacancies {
 /// All objects of one kind.
 pub struct Table<T> {
     kind: Kind,
-    /// Chunk `n` has `2^n` slots.
-    chunks: [OnceLock<Box<[Slot<T>]>>; INDEX_BITS as usize + 1],
+    /// Each is null, or a chunk that is never freed.
+    chunks: [AtomicPtr<[Slot<T>; CHUNK_SLOTS]>; CHUNKS],
     vacancies: Mutex<Vacancies>,
 }
 
-/// The chunk of a slot, and its place there.
-fn locate(index: usize) -> (usize, usize) {
-    let chunk = (index + 1).ilog2() as usize;
-    (chunk, index + 1 - (1 << chunk))
-}
-
-impl<T> Table<T> {
+impl<T: Sync> Table<T> {
     pub const fn new(kind: Kind) -> Self {
         Self {
             kind,
-            chunks: [const { OnceLock::new() }; INDEX_BITS as usize + 1],
+            chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CHUNKS],
             vacancies: Mutex::new(Vacancies {
                 made: 0,
                 free: VecDeque::new(),
@@ -341,8 +344,9 @@ impl<T> Table<T> {
 
     #[inline]
     fn slot(&self, index: usize) -> Option<&Slot<T>> {
-        let (chunk, place) = locate(index);
-        self.chunks.get(chunk)?.get()?.get(place)
+        let chunk = self.chunks.get(index / CHUNK_SLOTS)?.load(Acquire);
+        // SAFETY: a chunk is whole before it is published, and is never freed.
+        Some(&unsafe { chunk.as_ref() }?[index % CHUNK_SLOTS])
     }
 
     /// What a slot has in it, whether or not an object lives there.
@@ -354,7 +358,7 @@ impl<T> Table<T> {
     #[inline]
     pub fn at(&'static self, index: usize) -> Option<Ref<T>> {
         let Slot { state, value } = self.slot(index)?;
-        let handle = state.load(Acquire) & IDENTITY | (index as u64) << INDEX_SHIFT;
+        let handle = state.load(Acquire) & IDENTITY | index as u64;
         (handle >> KIND_SHIFT != 0).then_some(Ref {
             id: Id { handle, state },
             value,
@@ -363,10 +367,14 @@ impl<T> Table<T> {
 
     #[inline]
     pub fn get(&'static self, handle: u64) -> Result<Ref<T>> {
-        match self.at(index_of(handle)) {
-            Some(found) if found.id.handle == handle => Ok(found),
-            _ => Err(self.kind.reject(handle)),
+        if let Some(Slot { state, value }) = self.slot(index_of(handle)) {
+            let id = Id { handle, state };
+            // A vacant slot's state has no kind, so a handle with none could match it.
+            if handle >> KIND_SHIFT != 0 && id.is_live() {
+                return Ok(Ref { id, value });
+            }
         }
+        Err(self.kind.reject(handle))
     }
 
     /// Makes an object. `fill` overwrites what the slot's last tenant left.
@@ -375,10 +383,7 @@ impl<T> Table<T> {
         T: Default,
     {
         let index = self.reserve()?;
-        let (chunk, place) = locate(index);
-        let slots =
-            self.chunks[chunk].get_or_init(|| (0..1 << chunk).map(|_| Slot::default()).collect());
-        let Slot { state, value } = &slots[place];
+        let Slot { state, value } = self.slot(index).expect("a reserved slot exists");
         fill(value);
         let generation = (state.load(Relaxed) + (1 << GENERATION_SHIFT)) & GENERATION;
         let handle = self.kind.permanent(index) | generation;
@@ -389,7 +394,10 @@ impl<T> Table<T> {
         })
     }
 
-    fn reserve(&self) -> Result<usize> {
+    fn reserve(&self) -> Result<usize>
+    where
+        T: Default,
+    {
         let mut vacancies = self.vacancies.lock();
         if let Some(index) = vacancies.free.pop_front() {
             return Ok(index);
@@ -400,6 +408,10 @@ impl<T> Table<T> {
                 ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
                 "the {name} table is full"
             ));
+        }
+        if vacancies.made.is_multiple_of(CHUNK_SLOTS) {
+            let chunk: Box<[Slot<T>]> = (0..CHUNK_SLOTS).map(|_| Slot::default()).collect();
+            self.chunks[vacancies.made / CHUNK_SLOTS].store(Box::into_raw(chunk).cast(), Release);
         }
         vacancies.made += 1;
         Ok(vacancies.made - 1)
@@ -416,6 +428,12 @@ impl<T> Table<T> {
             id.check_live()?;
             id.check_unused(name)?;
         }
+        if matches!(
+            self.kind,
+            Kind::Memory | Kind::Import | Kind::Module | Kind::Image | Kind::Sampler
+        ) {
+            ARGUMENT_DEATHS.fetch_add(1, SeqCst);
+        }
         if let Some(value) = self.contents(id.index()) {
             clear(value);
         }
@@ -430,7 +448,7 @@ impl<T> Table<T> {
     }
 }
 
-impl<T> Table<Boxed<T>> {
+impl<T: Send + Sync> Table<Boxed<T>> {
     pub fn add(&'static self, value: T) -> Result<Id> {
         Ok(self.insert(|slot| slot.set(Some(Arc::new(value))))?.id)
     }

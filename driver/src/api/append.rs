@@ -30,6 +30,7 @@ pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> 
     })
 }
 
+#[inline(always)]
 pub fn launch(
     list: Ref<List>,
     kernel: Ref<Kernel>,
@@ -40,7 +41,7 @@ pub fn launch(
 ) -> Result {
     let order = order(signal, count, &waits)?;
     let (mut list, kernel) = (list.enter()?, kernel.view()?);
-    kernel.check_launch(&list.setup.target)?;
+    kernel.check_launch(list.id, &list.setup.target)?;
     let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
     if groups.contains(&0) {
         return list.append_marker(&order);

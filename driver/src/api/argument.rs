@@ -71,7 +71,7 @@ from_c! {
     };
 }
 
-impl<R, T: 'static> FromC<*mut R> for Shared<T>
+impl<R, T: Send + Sync + 'static> FromC<*mut R> for Shared<T>
 where
     Boxed<T>: Object<R>,
 {

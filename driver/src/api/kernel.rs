@@ -37,6 +37,7 @@ pub fn destroy(kernel: Ref<Kernel>) -> Result {
     kernel.destroy()
 }
 
+#[inline(always)]
 pub fn set_argument(kernel: Ref<Kernel>, index: u32, size: Count, value: Array<c_void>) -> Result {
     let value = if value.is_null() {
         None

@@ -12,7 +12,7 @@ use level_zero_sys::*;
 
 use super::argument::FromC;
 use crate::control;
-use crate::error::{Detail, Result, misuse};
+use crate::error::{Error, Result, misuse};
 
 /// A type that stands for one entry point's C name.
 pub trait Named {
@@ -79,6 +79,20 @@ macro_rules! slots {
             Body: Fn($($argument),+) -> Result + Copy,
         {
             fn shim<N: Named>(_: Body) -> Self {
+                #[inline(never)]
+                unsafe extern "C" fn run<N: Named, Body, $($raw, $argument: FromC<$raw>),+>(
+                    $($value: $raw),+
+                ) -> ze_result_t
+                where
+                    Body: Fn($($argument),+) -> Result + Copy,
+                {
+                    const { assert!(size_of::<Body>() == 0) };
+                    // SAFETY: `Body` has no size and is `Copy`, and `Slot::shim` was given one.
+                    let body: Body = unsafe { std::mem::zeroed() };
+                    // SAFETY: these are the call's own arguments, and the body returns within it.
+                    guard(N::NAME, || unsafe { body($($argument::from_c($value)?),+) })
+                }
+
                 unsafe extern "C" fn shim<N: Named, Body, $($raw, $argument),+>(
                     $($value: $raw),+
                 ) -> ze_result_t
@@ -86,12 +100,15 @@ macro_rules! slots {
                     $($raw: Journaled, $argument: FromC<$raw>,)+
                     Body: Fn($($argument),+) -> Result + Copy,
                 {
-                    const { assert!(size_of::<Body>() == 0) };
-                    // SAFETY: `Body` has no size and is `Copy`, and `Slot::shim` was given one.
-                    let body: Body = unsafe { std::mem::zeroed() };
-                    let handle = || [$($value.word()),+][N::JOURNALED];
-                    // SAFETY: these are the call's own arguments, and the body returns within it.
-                    enter(N::NAME, handle, || unsafe { body($($argument::from_c($value)?),+) })
+                    let run = run::<N, Body, $($raw, $argument),+>;
+                    // SAFETY: the arguments are passed on as they came.
+                    unsafe {
+                        if !control::is_hooked() {
+                            return run($($value),+);
+                        }
+                        let handle = [$($value.word()),+][N::JOURNALED];
+                        hooked(N::NAME, handle, move || run($($value),+))
+                    }
                 }
                 Some(shim::<N, Body, $($raw, $argument),+>)
             }
@@ -110,36 +127,26 @@ macro_rules! every_arity {
 
 every_arity!(a Ra A b Rb B c Rc C d Rd D e Re E f Rf F g Rg G h Rh H i Ri I j Rj J k Rk K l Rl L);
 
-#[inline(always)]
-fn enter(
-    name: &'static CStr,
-    handle: impl FnOnce() -> u64,
-    body: impl FnOnce() -> Result,
-) -> ze_result_t {
-    let is_hooked = control::is_hooked();
-    let fault = if is_hooked {
-        control::injected_fault(name)
-    } else {
-        None
-    };
-    let result = fault.unwrap_or_else(|| {
-        let outcome = catch_unwind(AssertUnwindSafe(body));
-        match outcome
-            .unwrap_or_else(|_| Err(misuse!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked")))
-        {
-            Ok(()) => ZE_RESULT_SUCCESS,
-            Err(error) => {
-                if let Some(detail) = error.detail {
-                    report(name, &detail);
-                }
-                error.code
-            }
-        }
-    });
-    if is_hooked {
-        control::record_call(name, handle(), result);
-    }
+/// Makes a call under the test controls.
+#[cold]
+#[inline(never)]
+fn hooked(name: &'static CStr, handle: u64, run: impl FnOnce() -> ze_result_t) -> ze_result_t {
+    let result = control::injected_fault(name).unwrap_or_else(run);
+    control::record_call(name, handle, result);
     result
+}
+
+/// Turns a body's outcome, or its panic, into a result.
+#[inline(always)]
+fn guard(name: &CStr, body: impl FnOnce() -> Result) -> ze_result_t {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => ZE_RESULT_SUCCESS,
+        Ok(Err(error)) => report(name, error),
+        Err(_) => report(
+            name,
+            misuse!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked"),
+        ),
+    }
 }
 
 thread_local! {
@@ -147,13 +154,17 @@ thread_local! {
 }
 
 #[cold]
-fn report(function: &CStr, detail: &Detail) {
+fn report(function: &CStr, error: Error) -> ze_result_t {
+    let Some(detail) = &error.detail else {
+        return error.code();
+    };
     let text = format!("{}: {}", function.to_string_lossy(), detail.text);
     if detail.is_finding {
         control::report_finding(&text);
     }
     // A thread that is ending has nowhere to keep the text.
     let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text).unwrap_or_default()));
+    error.code()
 }
 
 /// Describes this thread's last error, until its next one.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use level_zero_sys::*;
 
@@ -19,12 +19,14 @@ const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
 /// `None` if initialisation failed.
 static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
 
+/// The engine's trait of that name, where an append finds it in one load.
+static IS_INSTANT: AtomicBool = AtomicBool::new(false);
+
 pub struct Driver {
     pub config: Config,
     pub engine: Box<dyn Engine>,
     /// The root devices, then each one's sub-devices.
     pub devices: Vec<Device>,
-    is_instant: bool,
 }
 
 /// Reads the variables and starts the engine, the first time.
@@ -44,13 +46,7 @@ pub fn get() -> Result<&'static Driver> {
 /// Whether the engine's work takes no time.
 #[inline]
 pub fn is_instant() -> bool {
-    matches!(
-        DRIVER.get(),
-        Some(Some(Driver {
-            is_instant: true,
-            ..
-        }))
-    )
+    IS_INSTANT.load(Relaxed)
 }
 
 /// Refuses a feature that is withheld.
@@ -62,6 +58,7 @@ impl Driver {
     fn start() -> Result<Self, String> {
         let config = Config::from_environment()?;
         let engine = engine::start(config.engine)?;
+        IS_INSTANT.store(engine.traits().is_instant, Relaxed);
         // Handlers run last to first, so this one runs before those of the engine's libraries.
         // SAFETY: the handler stays mapped, since this library is never unloaded.
         unsafe { libc::atexit(schedule::drain_at_exit) };
@@ -79,7 +76,6 @@ impl Driver {
         });
         Ok(Self {
             devices: devices.collect(),
-            is_instant: engine.traits().is_instant,
             config,
             engine,
         })

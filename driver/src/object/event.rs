@@ -209,7 +209,7 @@ impl Ref<Event> {
     }
 
     /// Signals the event from outside the scheduler.
-    #[inline]
+    #[inline(always)]
     pub fn signal(self) {
         if self.is_timed() {
             self.stamp([engine::now(); 2]);

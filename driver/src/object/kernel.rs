@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::*;
 use parking_lot::{
@@ -17,7 +19,7 @@ use super::queue::Target;
 use super::{context, driver};
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
-use crate::handle::{Boxed, Id, Ref, Shared, table};
+use crate::handle::{self, Boxed, Id, Ref, Shared, table};
 use crate::schedule::Uses;
 use crate::spirv::{Parameter, Signature};
 
@@ -54,6 +56,9 @@ pub struct Settings {
     /// The bytes of the arguments that are plain data.
     values: Box<[u8]>,
     group_size: [u32; 3],
+    /// The list, and the [`handle::argument_epoch`], of the last launch that passed its checks.
+    /// Each vouches for checks that do not depend on the other, so they need not change together.
+    approval: [AtomicU64; 2],
     pub offset: [u32; 3],
     pub indirect_access: ze_kernel_indirect_access_flags_t,
 }
@@ -127,6 +132,7 @@ impl Kernel {
             bindings,
             values,
             group_size,
+            approval: Default::default(),
             offset: [0; 3],
             indirect_access: 0,
         });
@@ -225,8 +231,31 @@ impl Settings {
     }
 
     /// A `value` of `None` is a null of `size` bytes, or that much local memory.
-    #[inline]
+    #[inline(always)]
     pub fn set_argument(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
+        // New plain data in place of old changes nothing that a launch checks.
+        if let Some(Binding {
+            value: Bound::Value,
+            range,
+            ..
+        }) = self.bindings.get(index as usize)
+            && let (Some(place), Some(bytes)) = (self.values.get_mut(range.clone()), value)
+            && place.len() == bytes.len()
+        {
+            match bytes.len() {
+                // The usual sizes are copied with no call.
+                4 => place[..4].copy_from_slice(&bytes[..4]),
+                8 => place[..8].copy_from_slice(&bytes[..8]),
+                _ => place.copy_from_slice(bytes),
+            }
+            return Ok(());
+        }
+        self.bind(index, size, value)
+    }
+
+    #[inline(never)]
+    fn bind(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
+        self.approval = Default::default();
         let (facts, count) = (&self.facts, self.bindings.len());
         let binding = self.bindings.get_mut(index as usize).ok_or_else(|| {
             misuse!(
@@ -278,9 +307,27 @@ impl Settings {
         Ok(())
     }
 
-    /// Checks that a list made for `target` may launch the kernel as it is now.
-    #[inline]
-    pub fn check_launch(&self, target: &Target) -> Result {
+    /// Checks that `list`, made for `target`, may launch the kernel as it is now.
+    #[inline(always)]
+    pub fn check_launch(&self, list: Id, target: &Target) -> Result {
+        let occasion = [list.handle(), handle::argument_epoch()];
+        if self
+            .approval
+            .iter()
+            .zip(occasion)
+            .any(|(last, now)| last.load(Relaxed) != now)
+        {
+            self.check_afresh(target)?;
+            self.approval
+                .iter()
+                .zip(occasion)
+                .for_each(|(last, now)| last.store(now, Relaxed));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn check_afresh(&self, target: &Target) -> Result {
         let facts = &self.facts;
         require!(
             target.group.runs_kernels,

@@ -35,7 +35,7 @@ pub struct List {
 }
 
 pub struct Contents {
-    id: Id,
+    pub id: Id,
     pub setup: Setup,
     recorded: Vec<Command>,
     is_closed: bool,
@@ -54,6 +54,14 @@ impl Order<'_> {
     fn events(&self) -> impl Iterator<Item = Result<Ref<Event>>> {
         self.waits.iter().map(|handle| EVENTS.get(*handle as u64))
     }
+}
+
+fn are_signalled(events: &[ze_event_handle_t]) -> bool {
+    events.iter().all(|handle| {
+        EVENTS
+            .get(*handle as u64)
+            .is_ok_and(|it| it.point().is_reached())
+    })
 }
 
 /// The error for a call that found another thread inside an object.
@@ -139,7 +147,7 @@ impl Contents {
     }
 
     /// Checks what every append must satisfy.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, order: &Order) -> Result {
         let Self { id, setup, .. } = self;
         require!(
@@ -149,18 +157,20 @@ impl Contents {
         );
         let context = setup.target.context;
         context.check_live()?;
-        order
-            .events()
-            .try_for_each(|event| event?.check_context(context))?;
+        for event in order.events() {
+            event?.check_context(context)?;
+        }
         let Some(signal) = order.signal else {
             return Ok(());
         };
         signal.check_context(context)?;
-        let (nature, kind) = match setup.runner {
-            Some(_) => (nature::COUNTS_IMMEDIATE, "immediate"),
-            None => (nature::COUNTS_REGULAR, "regular"),
-        };
         if signal.is_counter_based() {
+            let is_immediate = setup.runner.is_some();
+            let nature = if is_immediate {
+                nature::COUNTS_IMMEDIATE
+            } else {
+                nature::COUNTS_REGULAR
+            };
             let event = signal.id;
             require!(
                 setup.is_in_order,
@@ -170,7 +180,8 @@ impl Contents {
             require!(
                 signal.has(nature),
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                "{event} is counter-based, and not for {kind} lists"
+                "{event} is counter-based, and not for {} lists",
+                if is_immediate { "immediate" } else { "regular" }
             );
         }
         Ok(())
@@ -187,7 +198,7 @@ impl Contents {
     }
 
     /// Appends work for the engine. `describe` is not called if the work is over at once.
-    #[inline]
+    #[inline(always)]
     pub fn append_work(
         &mut self,
         order: &Order,
@@ -196,25 +207,35 @@ impl Contents {
         if driver::is_instant() && self.try_skip(order)? {
             return Ok(());
         }
+        self.append_described(order, describe)
+    }
+
+    #[inline(never)]
+    fn append_described(
+        &mut self,
+        order: &Order,
+        describe: impl FnOnce(&mut Uses) -> Work,
+    ) -> Result {
         let mut uses = Uses::new();
         let work = Arc::new(describe(&mut uses));
         self.append(order, Action::Engine(work), uses)
     }
 
     /// Completes a command that takes no time, if it could start now. Returns whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn try_skip(&self, order: &Order) -> Result<bool> {
         self.check(order)?;
-        let waits = order.events().flatten().map(Wait::following);
-        let skipped = self
-            .setup
-            .runner
-            .as_ref()
-            .is_some_and(|it| it.try_skip(waits, order.signal));
-        if skipped && let Some(event) = order.signal {
+        let Some(runner) = &self.setup.runner else {
+            return Ok(false);
+        };
+        if !(order.waits.is_empty() || are_signalled(order.waits)) || !runner.try_skip(order.signal)
+        {
+            return Ok(false);
+        }
+        if let Some(event) = order.signal {
             event.set_recorded(false);
         }
-        Ok(skipped)
+        Ok(true)
     }
 
     pub fn append(&mut self, order: &Order, action: Action, uses: Uses) -> Result {

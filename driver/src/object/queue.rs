@@ -39,18 +39,17 @@ pub struct Queue {
 pub type Batch<'a> = (Id, &'a [Command]);
 
 impl Runner {
-    /// Completes a command that takes no time, if nothing stands before it. Returns whether it did.
-    #[inline]
-    pub fn try_skip(
-        &self,
-        mut waits: impl Iterator<Item = Wait>,
-        signal: Option<Ref<Event>>,
-    ) -> bool {
-        let skips = schedule::can_skip(self.route.stream) && waits.all(|wait| wait.is_over());
-        if skips && let Some(event) = signal {
+    /// Completes a command that takes no time and has nothing to wait for, if no other stands
+    /// before it. Returns whether it did.
+    #[inline(always)]
+    pub fn try_skip(&self, signal: Option<Ref<Event>>) -> bool {
+        if !schedule::can_skip(self.route.stream) {
+            return false;
+        }
+        if let Some(event) = signal {
             event.signal();
         }
-        skips
+        true
     }
 
     /// Submits all the commands, or none. `owner` is the queue or the immediate list.
@@ -70,7 +69,9 @@ impl Runner {
                 Action::Engine(_) => is_instant,
                 _ => false,
             };
-            takes_no_time && self.try_skip(command.waits.iter().copied(), command.signal)
+            takes_no_time
+                && command.waits.iter().all(Wait::is_over)
+                && self.try_skip(command.signal)
         });
         let hold = |(list, command)| Pending::new(command, &[self.route.context, owner, list]);
         let Some(first) = rest.next().map(hold).transpose()? else {

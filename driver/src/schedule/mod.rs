@@ -6,6 +6,7 @@
 //! has nothing to wait for never comes here: see [`can_skip`].
 
 mod command;
+mod spin;
 mod state;
 mod stream;
 mod worker;
@@ -20,6 +21,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::error::{Error, Result};
 use crate::handle::{Id, Ref};
 use crate::object::event::Event;
+use spin::Spinner;
 use state::{Sleeper, State};
 
 pub use command::{Action, Command, Pending, Uses, Wait};
@@ -33,8 +35,7 @@ static HALTS: AtomicU8 = AtomicU8::new(0);
 const PAUSED: u8 = 1;
 const LOST: u8 = 2;
 
-/// How long a thread looks for progress before it sleeps.
-const SPIN: Duration = Duration::from_micros(40);
+static HOST_SPINNER: Spinner = Spinner::new();
 
 fn is_halted() -> bool {
     HALTS.load(SeqCst) != 0
@@ -149,16 +150,9 @@ pub fn wait(condition: Condition, timeout: u64) -> Result {
     }
 }
 
-fn spin_until(deadline: Instant, is_done: impl Fn() -> bool) {
-    while !is_done() && Instant::now() < deadline {
-        std::hint::spin_loop();
-    }
-}
-
 fn block(condition: Condition, timeout: u64) -> Result {
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
-    spin_until(start + limit.min(SPIN), || condition.is_met());
-    if condition.is_met() {
+    if HOST_SPINNER.spin(limit, || condition.is_met()) {
         return check_not_lost();
     }
     let mut state = STATE.lock();

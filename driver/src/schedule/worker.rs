@@ -3,12 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, MutexGuard};
 
+use super::spin::Spinner;
 use super::state::{Job, State};
-use super::{SPIN, STATE, check_not_lost, spin_until};
+use super::{STATE, check_not_lost};
 use crate::engine::{self, Lane};
 use crate::error::say;
 use crate::object::driver;
@@ -20,6 +21,7 @@ const STACK_SIZE: usize = 64 << 20;
 /// At exit: how long ready work may go on, and then how long the commands still running may take.
 const EXIT_PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
 
+static SPINNER: Spinner = Spinner::new();
 static WORK_ARRIVED: Condvar = Condvar::new();
 /// Lets a spinning worker see work arrive without taking the lock.
 static HAS_WORK: AtomicBool = AtomicBool::new(false);
@@ -98,9 +100,8 @@ fn serve() {
             state.pool.asleep += 1;
             WORK_ARRIVED.wait(&mut state);
         } else {
-            let deadline = Instant::now() + SPIN;
             MutexGuard::unlocked(&mut state, || {
-                spin_until(deadline, || HAS_WORK.load(Relaxed))
+                SPINNER.spin(Duration::MAX, || HAS_WORK.load(Relaxed))
             });
             has_spun = true;
         }

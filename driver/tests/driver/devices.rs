@@ -96,7 +96,9 @@ fn odd_devices_differ_and_kernels_stay_on_their_own() {
                 ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION
             ]
         );
-        let launched = try_launch(odd.list(), even.kernel(c"shaped"), NO_EVENT, &[]);
+        let kernel = even.kernel(c"shaped");
+        launch(even.list(), kernel, NO_EVENT, &[]);
+        let launched = try_launch(odd.list(), kernel, NO_EVENT, &[]);
         refused(
             launched,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
@@ -128,6 +130,8 @@ fn another_devices_memory_needs_peer_access() {
                     ),
                     _ => assert_eq!(result, ZE_RESULT_SUCCESS),
                 };
+                set(kernel, 0, rig.device_memory(4));
+                launch(list, kernel, NO_EVENT, &[]);
                 set(kernel, 0, remote);
                 check(try_launch(list, kernel, NO_EVENT, &[]));
                 check(try_copy(list, rig.device_memory(4), remote, 4));

@@ -92,6 +92,8 @@ fn arguments_must_be_set_and_sized_as_the_module_says() {
         );
 
         ok!(zeKernelSetArgumentValue(kernel, 1, 4, null_mut()));
+        launch(list, kernel, NO_EVENT, &[]);
+        finish(list);
         ok!(zeMemFree(rig.context, out.0));
         refused(
             try_launch(list, kernel, NO_EVENT, &[]),

@@ -22,7 +22,7 @@ macro_rules! query {
             None => level_zero_sys::ZE_RESULT_ERROR_UNINITIALIZED,
         };
         if tracing::level_enabled!(tracing::Level::TRACE) {
-            $crate::api::log(stringify!($function), &[$(&$argument),*], result);
+            $crate::api::log(stringify!($function), &[$(&{ $argument }),*], result);
         }
         $crate::error::check(stringify!($function), result)
     }};
@@ -203,11 +203,11 @@ impl Loader {
             .filter(|path| !path.is_empty())
             .unwrap_or_else(|| OsString::from("libze_loader.so.1"));
         // SAFETY: the loader's initialisers have no preconditions, and it is never closed.
-        let library = unsafe { Library::new(&path) }
-            .map_err(|error| Error::NoLoader(error.to_string().into()))?;
+        let library =
+            unsafe { Library::new(&path) }.map_err(|error| Error::no_loader(error.to_string()))?;
         let api = Api::resolve(&library);
         if api.zeInit.is_none() {
-            return Err(Error::NoLoader(format!("{path:?} has no zeInit").into()));
+            return Err(Error::no_loader(format!("{path:?} has no zeInit")));
         }
         Ok(LOADER.get_or_init(|| Self {
             api,

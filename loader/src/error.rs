@@ -6,10 +6,15 @@ use level_zero_sys::*;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Boxed, so that a `Result` on the launch path fits in registers.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
+#[error(transparent)]
+pub struct Error(Box<Cause>);
+
+#[derive(Debug, Clone, thiserror::Error)]
+enum Cause {
     #[error("cannot open the Level Zero loader: {0}")]
-    NoLoader(Box<str>),
+    NoLoader(String),
     #[error("{function} returned {}", result_name(*result))]
     Call {
         function: &'static str,
@@ -18,10 +23,20 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn no_loader(why: String) -> Self {
+        Self(Box::new(Cause::NoLoader(why)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn of_call(function: &'static str, result: ze_result_t) -> Self {
+        Self(Box::new(Cause::Call { function, result }))
+    }
+
     pub fn result(&self) -> ze_result_t {
-        match self {
-            Self::NoLoader(_) => ZE_RESULT_ERROR_UNINITIALIZED,
-            Self::Call { result, .. } => *result,
+        match *self.0 {
+            Cause::NoLoader(_) => ZE_RESULT_ERROR_UNINITIALIZED,
+            Cause::Call { result, .. } => result,
         }
     }
 
@@ -35,7 +50,7 @@ pub(crate) fn check(function: &'static str, result: ze_result_t) -> Result<bool>
     match result {
         ZE_RESULT_SUCCESS => Ok(true),
         ZE_RESULT_NOT_READY => Ok(false),
-        _ => Err(Error::Call { function, result }),
+        _ => Err(Error::of_call(function, result)),
     }
 }
 

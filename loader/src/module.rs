@@ -118,10 +118,8 @@ impl Module {
         // A failed build may leave a module too.
         let module = Owned::left_by_call(module);
         let result = created.and_then(|()| {
-            let raw = module.ok_or(crate::Error::Call {
-                function: "zeModuleCreate",
-                result: ZE_RESULT_ERROR_UNKNOWN,
-            })?;
+            let raw = module
+                .ok_or_else(|| crate::Error::of_call("zeModuleCreate", ZE_RESULT_ERROR_UNKNOWN))?;
             Ok(Self {
                 raw,
                 _context: context.clone(),

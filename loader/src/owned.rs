@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 
 /// Who destroys a handle that comes from outside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(usize)] // Events are moved on the launch path, and whole words move fastest.
 pub enum Ownership {
     Transferred,
     Borrowed,

@@ -79,6 +79,17 @@ impl<F: Exposes<T>, T: HandleType> Arg<F> for Ref<T> {
     }
 }
 
+/// For the calls of the launch path, which neither wait nor run a callback.
+impl<F: Exposes<T>, T: HandleType> Arg<F> for Lent<T> {
+    type Abi = *mut F::Opaque;
+
+    #[inline]
+    unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
+        // SAFETY: the interface has a caller keep its count of an object through a call on it.
+        unsafe { Lent::from_handle(abi as usize) }.ok_or_else(|| invalid::<T>(abi as usize))
+    }
+}
+
 impl<F: Exposes<T>, T: HandleType> Array<F> for Vec<Ref<T>> {
     type Abi = *const *mut F::Opaque;
 

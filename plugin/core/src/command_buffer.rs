@@ -124,7 +124,10 @@ impl CommandBuffer {
             Work::Ops(ops) => state.append(ops, after).map(|()| None),
             Work::Replay(_) => unreachable!("refused above"),
         })?;
-        self.holds.lock().extend(plan.request.holds.drain(..));
+        self.holds.lock().extend(
+            std::iter::from_fn(|| plan.request.holds.pop())
+                .chain(plan.request.kernel.cloned().map(Hold::Kernel)),
+        );
         for used in plan.uses.drain(..) {
             if !state.uses.contains(&used) {
                 state.uses.push(used);

@@ -1,12 +1,11 @@
 //! What a command keeps alive until the device has finished it: its command data.
 
-use std::any::Any;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use zepi_handles::Ref;
 
-use crate::event::Opener;
+use crate::event::{Opener, Timing};
+use crate::scratch::Scratch;
 use crate::usm::Block;
 use crate::{CommandBuffer, Event, Kernel, Memory, Program, Sampler};
 
@@ -21,11 +20,11 @@ pub(crate) enum Hold {
     /// Memory that was freed while the command was unfinished, or that it uses as scratch.
     Block(#[allow(dead_code, reason = "held for its drop")] Arc<Block>),
     Gate(#[allow(dead_code, reason = "held for its drop")] Opener),
-    Other(#[allow(dead_code, reason = "held for its drop")] Box<dyn Any + Send + Sync>),
+    /// The first signal of a command that failed part of the way.
+    Timing(#[allow(dead_code, reason = "held for its drop")] Box<Option<Timing>>),
 }
 
-/// Room for any usual command without allocating.
-pub(crate) type Holds = SmallVec<[Hold; 32]>;
+pub(crate) type Holds = Scratch<Hold>;
 
 impl Hold {
     /// Whether this may keep the object with that handle alive.
@@ -41,7 +40,7 @@ impl Hold {
             Self::Sampler(sampler) => sampler.handle() == handle,
             Self::Event(event) => event.handle() == handle,
             Self::CommandBuffer(buffer) => buffer.handle() == handle || buffer.keeps(handle),
-            Self::Block(_) | Self::Gate(_) | Self::Other(_) => false,
+            Self::Block(_) | Self::Gate(_) | Self::Timing(_) => false,
         }
     }
 

@@ -36,6 +36,7 @@ mod program;
 mod queue;
 mod reaper;
 mod sampler;
+mod scratch;
 mod settings;
 mod usm;
 
@@ -56,5 +57,5 @@ pub use queue::{NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
 pub use sampler::{Sampler, SamplerOptions};
 pub use settings::{Settings, settings};
 pub use usm::{UsmHints, UsmInfo};
-pub use zepi_handles::{Object, Ref, ReleaseError};
+pub use zepi_handles::{Lent, Object, Ref, ReleaseError};
 pub use zepi_loader::{Address, MemoryKind, Native, Ownership, sys as ze};

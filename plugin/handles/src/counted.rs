@@ -1,5 +1,6 @@
 //! References to objects, and the handles that callers get.
 
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -18,6 +19,12 @@ pub struct Weak<T: Object> {
     generation: u64,
 }
 
+/// An object for the length of one call, kept alive by the caller's own count where it has one.
+pub struct Lent<T: Object> {
+    object: ManuallyDrop<Ref<T>>,
+    held: bool,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum ReleaseError {
     NoSuchObject,
@@ -28,11 +35,23 @@ pub enum ReleaseError {
 impl<T: Object> Ref<T> {
     #[inline]
     pub fn new(value: T) -> Self {
+        Self(Self::fill(value, HOLD))
+    }
+
+    /// Two holds on a new object, for less than a clone costs.
+    #[inline]
+    pub fn new_pair(value: T) -> (Self, Self) {
+        let slot = Self::fill(value, 2 * HOLD);
+        (Self(slot), Self(slot))
+    }
+
+    #[inline(always)]
+    fn fill(value: T, counts: u64) -> &'static Slot<T> {
         let slot = recycling::take::<T>();
         // SAFETY: an empty slot has one user, and nobody reads it while its counts are zero.
         unsafe { (*slot.value.get()).write(value) };
-        slot.counts.store(HOLD, Release);
-        Self(slot)
+        slot.counts.store(counts, Release);
+        slot
     }
 
     #[inline]
@@ -59,7 +78,7 @@ impl<T: Object> Ref<T> {
     #[inline]
     pub fn into_handle(self) -> usize {
         self.0.counts.fetch_add(CALLER - HOLD, Release);
-        std::mem::ManuallyDrop::new(self).handle()
+        ManuallyDrop::new(self).handle()
     }
 
     /// Adds a caller. Gives `false`, and changes nothing, if there are too many.
@@ -110,6 +129,18 @@ impl<T: Object> Ref<T> {
         }
     }
 
+    /// Drops this hold. If it is the last, `salvage` sees the object just before its end.
+    #[inline]
+    pub fn drop_with(self, salvage: impl FnOnce(&mut T)) {
+        let mut this = ManuallyDrop::new(self);
+        if this.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
+            // SAFETY: the counts are zero and nothing raises them from there, so the value is ours alone.
+            salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
+            this.destroy();
+        }
+    }
+
+    #[inline(never)]
     fn destroy(&mut self) {
         self.0
             .generation
@@ -188,5 +219,41 @@ impl<T: Object> Copy for Weak<T> {}
 impl<T: Object> PartialEq for Weak<T> {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.slot, other.slot) && self.generation == other.generation
+    }
+}
+
+impl<T: Object> Lent<T> {
+    /// Like [`Ref::from_handle`], but with no atomic change if a caller counts the object.
+    ///
+    /// # Safety
+    /// No other thread releases the last caller's count while this lives.
+    #[inline]
+    pub unsafe fn from_handle(handle: usize) -> Option<Self> {
+        let slot = T::table().slot_at(handle)?;
+        let held = slot.counts.load(Acquire) < CALLER;
+        let object = if held { Ref::acquire(slot)? } else { Ref(slot) };
+        Some(Self {
+            object: ManuallyDrop::new(object),
+            held,
+        })
+    }
+}
+
+impl<T: Object> Deref for Lent<T> {
+    type Target = Ref<T>;
+
+    #[inline]
+    fn deref(&self) -> &Ref<T> {
+        &self.object
+    }
+}
+
+impl<T: Object> Drop for Lent<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.held {
+            // SAFETY: the hold is ours, and is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.object) };
+        }
     }
 }

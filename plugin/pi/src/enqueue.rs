@@ -9,12 +9,19 @@ pub struct Enqueue {
     event: Option<Out<pi_event>>,
 }
 
+pub fn events(handles: &[pi_event]) -> Result<Waits> {
+    handles
+        .iter()
+        .map(|handle| Handle::new(*handle as usize).get())
+        .collect()
+}
+
 impl Triple<Front> for Enqueue {
     type A = u32;
     type B = *const pi_event;
     type C = *mut pi_event;
 
-    #[inline]
+    #[inline(always)]
     unsafe fn convert(count: u32, list: *const pi_event, event: *mut pi_event) -> Result<Self> {
         let bad_list = |error: Error| error.with_kind(Kind::InvalidWaitList);
         // SAFETY: the caller's promise.
@@ -26,9 +33,8 @@ impl Triple<Front> for Enqueue {
             )
         };
         let mut this = Self::unordered(event);
-        for handle in handles {
-            this.waits
-                .push(Handle::new(*handle as usize).get().map_err(bad_list)?);
+        if !handles.is_empty() {
+            this.waits = events(handles).map_err(bad_list)?;
         }
         Ok(this)
     }

@@ -88,11 +88,9 @@ fn profiling_info(event: Ref<Event>, key: pi_profiling_info, reply: Reply) -> Re
 
 #[entry(piEventsWait)]
 fn wait(_count: u32, #[len(_count)] handles: &[pi_event]) -> Result<()> {
-    let events = handles
+    crate::enqueue::events(handles)?
         .iter()
-        .map(|handle| Handle::new(*handle as usize).get())
-        .collect::<Result<Waits>>()?;
-    events.iter().try_for_each(Event::wait)
+        .try_for_each(Event::wait)
 }
 
 /// Level Zero does not show when a command starts, so "running" is reported at its end.

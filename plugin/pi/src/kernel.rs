@@ -11,7 +11,7 @@ fn create(program: Ref<Program>, name: &CStr, out: Out<pi_kernel>) -> Result<()>
 /// With no value, the argument is that much local memory.
 #[entry(piKernelSetArg)]
 fn set_bytes(
-    kernel: Ref<Kernel>,
+    kernel: Lent<Kernel>,
     index: u32,
     size: usize,
     #[len(size)] value: Option<Bytes>,
@@ -25,7 +25,7 @@ fn set_bytes(
 /// `value` points to the pointer. As in OpenCL, the size is ignored.
 #[entry(piextKernelSetArgPointer)]
 unsafe fn set_pointer(
-    kernel: Ref<Kernel>,
+    kernel: Lent<Kernel>,
     index: u32,
     _size: usize,
     value: *const c_void,
@@ -44,7 +44,7 @@ unsafe fn set_pointer(
 
 #[entry(piextKernelSetArgMemObj)]
 fn set_memory(
-    kernel: Ref<Kernel>,
+    kernel: Lent<Kernel>,
     index: u32,
     properties: Option<&pi_mem_obj_property>,
     value: Option<&pi_mem>,
@@ -67,7 +67,7 @@ fn set_memory(
 }
 
 #[entry(piextKernelSetArgSampler)]
-fn set_sampler(kernel: Ref<Kernel>, index: u32, value: &pi_sampler) -> Result<()> {
+fn set_sampler(kernel: Lent<Kernel>, index: u32, value: &pi_sampler) -> Result<()> {
     kernel.set_argument(
         index,
         Argument::Sampler(&Handle::new(*value as usize).get()?),
@@ -248,8 +248,8 @@ pub fn shape(
 
 #[entry(piEnqueueKernelLaunch)]
 fn launch(
-    queue: Ref<Queue>,
-    kernel: Ref<Kernel>,
+    queue: Lent<Queue>,
+    kernel: Lent<Kernel>,
     dimensions: u32,
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],

@@ -116,10 +116,10 @@ impl<'a> Command<'a> {
     }
 
     /// Checks the command, enters what it needs in `plan`, and hands its work to `emit`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lower(
         &self,
-        plan: &mut Plan,
+        plan: &mut Plan<'a>,
         emit: impl FnOnce(&mut Plan, Work) -> Emitted,
     ) -> Emitted {
         let ops = match *self {

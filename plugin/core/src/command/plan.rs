@@ -12,7 +12,7 @@ pub(crate) struct Plan<'a> {
     migration: Option<MutexGuard<'a, ()>>,
     pub context: &'a Ref<Context>,
     pub device: &'a Ref<Device>,
-    pub request: Request,
+    pub request: Request<'a>,
     /// The command is recorded for later, so its buffers are not brought up to date now.
     pub recording: bool,
     /// When recording, every buffer used; otherwise those written that can migrate.
@@ -21,7 +21,7 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     #[inline]
-    pub fn new(context: &'a Ref<Context>, device: &'a Ref<Device>, request: Request) -> Self {
+    pub fn new(context: &'a Ref<Context>, device: &'a Ref<Device>, request: Request<'a>) -> Self {
         Self {
             migration: None,
             context,

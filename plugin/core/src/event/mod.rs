@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
+
 use zepi_handles::{Ref, Weak, object};
 use zepi_loader::{EventKind, Native};
 
@@ -17,10 +17,11 @@ use self::callbacks::Callbacks;
 pub(crate) use self::gates::{Gate, Gates, Opener};
 pub(crate) use self::signals::{Signal, SignalPool, SignalSupply};
 use crate::queue::Position;
+use crate::scratch::Scratch;
 use crate::{CommandKind, Context, Device, Kind, Queue, Result, reaper};
 
 /// The events that a command waits for.
-pub type Waits = SmallVec<[Ref<Event>; 16]>;
+pub type Waits = Scratch<Ref<Event>>;
 
 const PENDING: u8 = 0;
 const COMPLETE: u8 = 1;
@@ -70,42 +71,56 @@ pub struct Times {
 }
 
 impl Event {
-    #[inline]
-    fn new(signal: Signal, origin: Origin, kind: CommandKind) -> Ref<Self> {
-        Ref::new(Self {
+    #[inline(always)]
+    fn value(signal: Signal, origin: Origin, kind: CommandKind) -> Self {
+        Self {
             signal,
             origin,
             kind,
             outcome: AtomicU8::new(PENDING),
             callbacks: Callbacks::default(),
-        })
+        }
     }
 
-    #[inline]
-    pub(crate) fn of_command(signal: Signal, source: Source, kind: CommandKind) -> Ref<Self> {
-        Self::new(signal, Origin::Command(source), kind)
+    fn outside(signal: Signal, native: Option<Native>) -> Ref<Self> {
+        Ref::new(Self::value(
+            signal,
+            Origin::Outside {
+                gate: Mutex::default(),
+                native,
+            },
+            CommandKind::User,
+        ))
+    }
+
+    /// One hold for the queue, and one for the caller.
+    #[inline(always)]
+    pub(crate) fn of_command(
+        signal: Signal,
+        source: Source,
+        kind: CommandKind,
+    ) -> (Ref<Self>, Ref<Self>) {
+        Ref::new_pair(Self::value(signal, Origin::Command(source), kind))
+    }
+
+    /// Empties `events`, and recycles together the signals of those that end here.
+    pub(crate) fn drop_all(events: &mut Waits) {
+        let mut signals = Scratch::new();
+        while let Some(event) = events.pop() {
+            event.drop_with(|event| signals.push(event.signal.take()));
+        }
+        Signal::recycle(&mut signals);
     }
 
     /// An event that the host sets. It starts complete.
     pub fn of_host(context: &Ref<Context>) -> Result<Ref<Self>> {
         let signal = SignalSupply::new(context, EventKind::default()).take()?;
         signal.signal()?;
-        Ok(Self::new(
-            signal,
-            Origin::Outside {
-                gate: Mutex::default(),
-                native: None,
-            },
-            CommandKind::User,
-        ))
+        Ok(Self::outside(signal, None))
     }
 
     pub fn import(context: &Ref<Context>, native: Native) -> Ref<Self> {
-        let origin = Origin::Outside {
-            gate: Mutex::default(),
-            native: Some(native),
-        };
-        Self::new(Signal::import(context, native), origin, CommandKind::User)
+        Self::outside(Signal::import(context, native), Some(native))
     }
 
     /// An event of `context` that follows `foreign`, since a list can wait only in its own context.

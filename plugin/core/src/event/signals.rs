@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use zepi_handles::Ref;
+use zepi_handles::{QuickMutex, Ref};
 use zepi_loader::{Device, Event as RawEvent, EventKind, EventPool, Native};
 
 use crate::{Context, Result};
@@ -13,6 +13,16 @@ const POOL_SIZE: u32 = 256;
 /// Idle events kept by one list, and of one kind by a context.
 const LIST_LIMIT: usize = 256;
 const CONTEXT_LIMIT: usize = 4096;
+
+/// Passed around in its box, so that a round through a list changes no count and moves one word.
+struct Token {
+    event: RawEvent,
+    /// `None` while the context has it.
+    returns: Option<Arc<Returns>>,
+}
+
+#[allow(clippy::vec_box, reason = "see `Token`")]
+type Tokens = Vec<Box<Token>>;
 
 /// A context's idle events.
 pub(crate) struct SignalPool {
@@ -23,7 +33,7 @@ pub(crate) struct SignalPool {
 
 #[derive(Default)]
 struct Store {
-    idle: Vec<RawEvent>,
+    idle: Tokens,
     pool: Option<EventPool>,
 }
 
@@ -40,10 +50,10 @@ impl SignalPool {
         &self.stores[usize::from(kind.counter_based) * 2 + usize::from(kind.timestamps)]
     }
 
-    fn take(&self, kind: EventKind) -> Result<RawEvent> {
+    fn take(&self, kind: EventKind) -> Result<Box<Token>> {
         let mut store = self.store(kind).lock();
-        if let Some(event) = store.idle.pop() {
-            return Ok(event);
+        if let Some(token) = store.idle.pop() {
+            return Ok(token);
         }
         loop {
             if let Some(event) = store
@@ -53,7 +63,10 @@ impl SignalPool {
                 .transpose()?
                 .flatten()
             {
-                return Ok(event);
+                return Ok(Box::new(Token {
+                    event,
+                    returns: None,
+                }));
             }
             store.pool = Some(EventPool::new(
                 &self.context,
@@ -64,10 +77,11 @@ impl SignalPool {
         }
     }
 
-    fn put(&self, kind: EventKind, events: impl IntoIterator<Item = RawEvent>) {
+    fn put(&self, kind: EventKind, token: Box<Token>) {
         let mut store = self.store(kind).lock();
-        let room = CONTEXT_LIMIT.saturating_sub(store.idle.len());
-        store.idle.extend(events.into_iter().take(room));
+        if store.idle.len() < CONTEXT_LIMIT {
+            store.idle.push(token);
+        }
     }
 
     pub fn clear(&self) {
@@ -79,93 +93,134 @@ impl SignalPool {
 
 /// Where one list's events return to, so that threads with queues of their own share no lock.
 struct Returns {
-    events: Mutex<Vec<RawEvent>>,
+    /// `None` once the list is gone.
+    tokens: QuickMutex<Option<Tokens>>,
     /// `None` for an imported event, which is never used again.
     kind: Option<EventKind>,
     context: Ref<Context>,
 }
 
-impl Returns {
-    fn new(context: &Ref<Context>, kind: Option<EventKind>) -> Arc<Self> {
-        Arc::new(Self {
-            events: Mutex::default(),
-            kind,
-            context: context.clone(),
-        })
-    }
-}
-
-impl Drop for Returns {
-    fn drop(&mut self) {
-        if let Some(kind) = self.kind {
-            self.context
-                .signals
-                .put(kind, self.events.get_mut().drain(..));
+impl Token {
+    #[cold]
+    fn back_to_context(mut self: Box<Self>) {
+        if let Some(returns) = self.returns.take() {
+            match returns.kind {
+                Some(kind) => returns.context.signals.put(kind, self),
+                None => drop(self),
+            }
         }
     }
 }
 
 /// One list's source of events.
 pub(crate) struct SignalSupply {
-    ready: Vec<RawEvent>,
+    ready: Tokens,
     kind: EventKind,
     returns: Arc<Returns>,
 }
 
 impl SignalSupply {
     pub fn new(context: &Ref<Context>, kind: EventKind) -> Self {
+        let tokens = QuickMutex::new(Some(Tokens::with_capacity(LIST_LIMIT)));
+        let returns = Arc::new(Returns {
+            tokens,
+            kind: Some(kind),
+            context: context.clone(),
+        });
         Self {
-            ready: Vec::new(),
+            ready: Tokens::with_capacity(LIST_LIMIT),
             kind,
-            returns: Returns::new(context, Some(kind)),
+            returns,
         }
     }
 
     /// An event that a command can signal.
     #[inline]
     pub fn take(&mut self) -> Result<Signal> {
-        if self.ready.is_empty() {
-            std::mem::swap(&mut self.ready, &mut self.returns.events.lock());
-        }
-        let event = match self.ready.pop() {
-            Some(event) => event,
-            None => self.returns.context.signals.take(self.kind)?,
+        let token = match self.ready.pop() {
+            Some(token) => token,
+            None => self.refill()?,
         };
+        let signal = Signal(Some(token));
         if !self.kind.counter_based {
-            event.reset()?;
+            signal.reset()?;
         }
-        Ok(Signal {
-            event: Some(event),
-            returns: self.returns.clone(),
-        })
+        Ok(signal)
+    }
+
+    #[inline(never)]
+    fn refill(&mut self) -> Result<Box<Token>> {
+        if let Some(returned) = self.returns.tokens.lock().as_mut() {
+            std::mem::swap(&mut self.ready, returned);
+        }
+        if let Some(token) = self.ready.pop() {
+            return Ok(token);
+        }
+        let mut token = self.returns.context.signals.take(self.kind)?;
+        token.returns = Some(self.returns.clone());
+        Ok(token)
     }
 }
 
 impl Drop for SignalSupply {
+    /// Returned tokens and their `Returns` hold each other; this parts them.
     fn drop(&mut self) {
-        self.returns
-            .context
-            .signals
-            .put(self.kind, self.ready.drain(..));
+        let returned = self.returns.tokens.lock().take();
+        self.ready
+            .drain(..)
+            .chain(returned.into_iter().flatten())
+            .for_each(Token::back_to_context);
     }
 }
 
 /// A Level Zero event in use. Dropping it makes it available again.
-pub(crate) struct Signal {
-    event: Option<RawEvent>,
-    returns: Arc<Returns>,
-}
+pub(crate) struct Signal(Option<Box<Token>>);
 
 impl Signal {
     pub fn import(context: &Ref<Context>, native: Native) -> Self {
-        Self {
-            event: Some(RawEvent::adopt(native)),
-            returns: Returns::new(context, None),
+        let returns = Returns {
+            tokens: QuickMutex::new(None),
+            kind: None,
+            context: context.clone(),
+        };
+        Self(Some(Box::new(Token {
+            event: RawEvent::adopt(native),
+            returns: Some(Arc::new(returns)),
+        })))
+    }
+
+    /// Leaves an empty signal behind, which is good only for dropping.
+    #[inline]
+    pub fn take(&mut self) -> Self {
+        Self(self.0.take())
+    }
+
+    /// Empties `signals`, with one lock for each run that returns to the same list.
+    pub fn recycle(signals: &mut [Self]) {
+        for run in signals.chunk_by_mut(|a, b| Arc::ptr_eq(a.returns(), b.returns())) {
+            let returns = run[0].returns().clone();
+            let mut tokens = run.iter_mut().filter_map(|signal| signal.0.take());
+            if let Some(returned) = returns.tokens.lock().as_mut() {
+                let room = LIST_LIMIT - returned.len();
+                returned.extend(tokens.by_ref().take(room));
+            }
+            tokens.for_each(Token::back_to_context);
         }
     }
 
+    #[inline]
+    fn token(&self) -> &Token {
+        self.0.as_ref().expect("present until drop")
+    }
+
+    #[inline]
+    fn returns(&self) -> &Arc<Returns> {
+        self.token().returns.as_ref().expect("set while in use")
+    }
+
+    #[inline]
     pub fn context(&self) -> &Ref<Context> {
-        &self.returns.context
+        &self.returns().context
     }
 }
 
@@ -174,22 +229,15 @@ impl Deref for Signal {
 
     #[inline]
     fn deref(&self) -> &RawEvent {
-        self.event.as_ref().expect("present until drop")
+        &self.token().event
     }
 }
 
 impl Drop for Signal {
     #[inline]
     fn drop(&mut self) {
-        let Some(kind) = self.returns.kind else {
-            return;
-        };
-        let mut returned = self.returns.events.lock();
-        if returned.len() < LIST_LIMIT {
-            returned.extend(self.event.take());
-        } else {
-            drop(returned);
-            self.returns.context.signals.put(kind, self.event.take());
+        if self.0.is_some() {
+            Self::recycle(std::slice::from_mut(self));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
 use zepi_handles::{Ref, Weak};
 
 use crate::command::Plan;
@@ -23,10 +22,14 @@ pub enum Argument<'a> {
 }
 
 /// An argument holds nothing: only a launch does.
-#[derive(Default, PartialEq)]
+#[derive(Default, Clone, Copy, PartialEq)]
 enum Value {
     #[default]
     Unset,
+    /// The usual sizes, which compare without a call.
+    Bytes4([u8; 4]),
+    Bytes8([u8; 8]),
+    /// Any other size, in [`Slot::bytes`].
     Bytes,
     /// Local memory, or a null pointer: the driver is given only a size.
     Empty(usize),
@@ -38,8 +41,8 @@ enum Value {
 #[derive(Default)]
 pub(super) struct Slot {
     value: Value,
-    /// The content of [`Value::Bytes`], whose room is kept from one value to the next.
-    bytes: SmallVec<[u8; 32]>,
+    /// Its room is kept from one value to the next.
+    bytes: Vec<u8>,
     /// Counts changes. It is 0 only while unset.
     version: u64,
 }
@@ -57,42 +60,62 @@ impl Sent {
     /// Memory went back to the driver, so any address may now mean another allocation.
     pub fn forget_addresses(&mut self, slot: &Slot) {
         self.slab = 0..0;
-        if matches!(slot.value, Value::Pointer(_))
-            || (slot.value == Value::Bytes && slot.bytes.len() == POINTER)
-        {
+        if matches!(slot.value, Value::Pointer(_) | Value::Bytes8(_)) {
             self.version = 0;
         }
     }
 }
 
 impl Slot {
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, argument: Argument) -> Result<()> {
-        let value = match argument {
+        match argument {
             Argument::Bytes([]) | Argument::Local(0) => {
                 return Err(error!(
                     InvalidArgumentSize,
                     "an argument cannot have size 0"
                 ));
             }
-            Argument::Bytes(bytes) => {
-                if self.bytes.as_slice() != bytes {
-                    self.bytes.clear();
-                    self.bytes.extend_from_slice(bytes);
-                    self.version += 1;
-                }
-                Value::Bytes
+            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
+                (Ok(bytes), _) => self.assign(Value::Bytes4(bytes)),
+                (_, Ok(bytes)) => self.assign(Value::Bytes8(bytes)),
+                _ => self.set_bytes(bytes),
+            },
+            Argument::Local(size) => self.assign(Value::Empty(size)),
+            Argument::Pointer(None) => self.assign(Value::Empty(POINTER)),
+            Argument::Pointer(Some(address)) => self.assign(Value::Pointer(address)),
+            Argument::Memory(memory, access) => {
+                self.assign(Value::Memory(memory.downgrade(), access))
             }
-            Argument::Local(size) => Value::Empty(size),
-            Argument::Pointer(address) => address.map_or(Value::Empty(POINTER), Value::Pointer),
-            Argument::Memory(memory, access) => Value::Memory(memory.downgrade(), access),
-            Argument::Sampler(sampler) => Value::Sampler(sampler.downgrade()),
-        };
-        if self.value != value {
+            Argument::Sampler(sampler) => self.assign(Value::Sampler(sampler.downgrade())),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn assign(&mut self, value: Value) {
+        if value != self.value {
             self.value = value;
             self.version += 1;
         }
-        Ok(())
+    }
+
+    fn set_bytes(&mut self, bytes: &[u8]) {
+        if self.bytes != bytes {
+            bytes.clone_into(&mut self.bytes);
+            self.version += 1;
+        }
+        self.assign(Value::Bytes);
+    }
+
+    /// Whether a launch has nothing to do for this argument.
+    #[inline]
+    pub fn is_settled(&self, sent: &Sent) -> bool {
+        sent.version == self.version
+            && !matches!(
+                self.value,
+                Value::Unset | Value::Memory(..) | Value::Sampler(_)
+            )
     }
 
     pub fn is_unset(&self) -> bool {
@@ -148,6 +171,8 @@ impl Slot {
                     sent.slab = slab.base.get()..slab.base.plus(slab.size).get();
                 }
             }
+            Value::Bytes4(bytes) => kernel.set_argument(index, bytes)?,
+            Value::Bytes8(bytes) => kernel.set_argument(index, bytes)?,
             Value::Bytes => kernel.set_argument(index, &self.bytes)?,
             Value::Empty(size) => kernel.set_empty_argument(index, *size)?,
             Value::Unset => {}

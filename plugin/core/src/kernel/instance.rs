@@ -139,17 +139,24 @@ impl Instance {
         if self.shared.is_some() {
             // Its other users may have set anything, and also the arguments that we were not given.
             self.forget();
-        } else if let Some(index) = slots.iter().position(Slot::is_unset) {
-            return Err(error!(UnsetArgument, "argument {index} is not set"));
         }
 
         let epoch = usm::epoch();
-        let addresses_stale = std::mem::replace(&mut self.epoch, epoch) != epoch;
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            slots
+                .iter()
+                .zip(&mut self.arguments)
+                .for_each(|(slot, sent)| sent.forget_addresses(slot));
+        }
         for (index, (slot, sent)) in slots.iter().zip(&mut self.arguments).enumerate() {
-            if addresses_stale {
-                sent.forget_addresses(slot);
+            if !slot.is_settled(sent) {
+                ensure!(
+                    !slot.is_unset() || self.shared.is_some(),
+                    UnsetArgument,
+                    "argument {index} is not set"
+                );
+                slot.send(&mut self.raw, index as u32, sent, plan)?;
             }
-            slot.send(&mut self.raw, index as u32, sent, plan)?;
         }
         if self.group_size != Some(geometry.group_size) {
             self.raw.set_group_size(geometry.group_size)?;

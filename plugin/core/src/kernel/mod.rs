@@ -6,8 +6,7 @@ mod instance;
 
 use std::ffi::{CStr, CString};
 
-use parking_lot::Mutex;
-use zepi_handles::{Ref, object};
+use zepi_handles::{QuickMutex, Ref, object};
 use zepi_loader::{KernelProperties, Native, Op};
 
 pub use self::arguments::Argument;
@@ -15,7 +14,7 @@ use self::arguments::Slot;
 pub use self::geometry::Launch;
 use self::instance::Instance;
 use crate::command::{Emitted, Plan};
-use crate::hold::Hold;
+
 use crate::queue::Work;
 use crate::{Device, Program, Result};
 
@@ -28,7 +27,7 @@ pub enum CacheConfig {
 }
 
 pub struct Kernel {
-    state: Mutex<State>, // Dropped first: Level Zero kernels go before their module.
+    state: QuickMutex<State>, // Dropped first: Level Zero kernels go before their module.
     name: CString,
     borrowed: bool,
     program: Ref<Program>,
@@ -63,7 +62,7 @@ impl Kernel {
             options: Options::default(),
         };
         Ref::new(Self {
-            state: Mutex::new(state),
+            state: QuickMutex::new(state),
             name,
             borrowed,
             program,
@@ -117,7 +116,7 @@ impl Kernel {
     }
 
     /// The driver gets it at the next launch, if it differs from what it has.
-    #[inline]
+    #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
         let mut state = self.state.lock();
         let count = state.arguments.len();
@@ -164,10 +163,10 @@ impl Kernel {
 
     /// The kernel stays locked through `emit`, since an append reads the state that was just sent.
     #[inline]
-    pub(crate) fn launch(
-        this: &Ref<Self>,
+    pub(crate) fn launch<'a>(
+        this: &'a Ref<Self>,
         launch: &Launch,
-        plan: &mut Plan,
+        plan: &mut Plan<'a>,
         emit: impl FnOnce(&mut Plan, Work) -> Emitted,
     ) -> Emitted {
         plan.check_context(this.program.context(), "kernel")?;
@@ -185,7 +184,7 @@ impl Kernel {
         let shared = instance.shared_lock();
         let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
 
-        plan.hold(Hold::Kernel(this.clone()));
+        plan.request.kernel = Some(this);
         let result = instance
             .prepare(arguments, *options, launch, plan)
             .and_then(|groups| {

@@ -36,26 +36,23 @@ impl Queue {
         command: &Command,
         submission: Submission,
     ) -> Result<Option<Ref<Event>>> {
-        let Submission {
-            kind,
-            mut waits,
-            wants_event,
-            blocking,
-        } = submission;
+        let (kind, wants_event, blocking) =
+            (submission.kind, submission.wants_event, submission.blocking);
         Self::tidy(this)?;
-        for event in waits
-            .iter_mut()
-            .filter(|event| *event.context() != this.context)
-        {
-            *event = Event::bridge(&this.context, event)?;
-        }
-
         let mut plan = Plan::new(
             &this.context,
             &this.device,
             Request::new(kind, wants_event || blocking),
         );
-        plan.request.waits = waits;
+        plan.request.waits = submission.waits;
+        for event in plan
+            .request
+            .waits
+            .iter_mut()
+            .filter(|event| *event.context() != this.context)
+        {
+            *event = Event::bridge(&this.context, event)?;
+        }
         plan.request.role = this.role_for(command)?;
         let detoured =
             this.context.homes().len() > 1 && Self::detour(this, command, &mut plan.request.waits)?;

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
-use smallvec::SmallVec;
 use zepi_handles::Ref;
 
 use super::Queue;
-use crate::hold::Hold;
-use crate::{Event, Result, reaper};
+use crate::hold::{Hold, Holds};
+use crate::{Event, Kernel, Result, Waits, reaper};
 
 /// A command's place: its lane, and its number there, from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,9 +15,26 @@ pub(crate) struct Position {
     pub serial: u64,
 }
 
-/// What retired commands held, on its way to be dropped outside the lock.
-pub(super) type Retired = SmallVec<[Hold; RETIRED_AT_ONCE]>;
+/// How much is taken out of the ledger at a time, to be dropped outside the lock.
 const RETIRED_AT_ONCE: usize = 64;
+
+/// What finished commands held.
+#[derive(Default)]
+pub(super) struct Retired {
+    holds: Holds,
+    events: Waits,
+}
+
+impl Retired {
+    pub fn len(&self) -> usize {
+        self.holds.len() + self.events.len()
+    }
+
+    pub fn let_go(&mut self) {
+        self.holds.clear();
+        Event::drop_all(&mut self.events);
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -68,6 +84,15 @@ impl LaneLedger {
     #[inline]
     pub fn add_hold(&mut self, hold: Hold) {
         self.holds.push_back((self.submitted, hold));
+    }
+
+    /// Keeps `kernel` until the newest command is over. A run of its launches shares one hold.
+    #[inline]
+    pub fn add_kernel(&mut self, kernel: &Ref<Kernel>) {
+        match self.holds.back_mut() {
+            Some((serial, Hold::Kernel(held))) if held == kernel => *serial = self.submitted,
+            _ => self.add_hold(Hold::Kernel(kernel.clone())),
+        }
     }
 
     /// The earliest event that shows command `serial` to be over.
@@ -127,17 +152,25 @@ impl LaneLedger {
     #[inline]
     fn take_finished(&mut self, retired: &mut Retired, lost: bool) {
         let completed = self.completed;
-        let due = |serial: Option<u64>, retired: &Retired| {
-            retired.len() < RETIRED_AT_ONCE && serial.is_some_and(|serial| serial <= completed)
-        };
-        while due(self.holds.front().map(|entry| entry.0), retired) {
-            retired.extend(self.holds.pop_front().map(|(_, hold)| hold));
-        }
-        while due(self.events.front().map(|entry| entry.0), retired) {
-            if let Some((_, event)) = self.events.pop_front() {
-                event.retire(lost);
-                retired.push(Hold::Event(event));
-            }
+        let room = RETIRED_AT_ONCE - retired.len();
+        let holds = self
+            .holds
+            .iter()
+            .take(room)
+            .take_while(|(serial, _)| *serial <= completed)
+            .count();
+        retired
+            .holds
+            .extend(self.holds.drain(..holds).map(|(_, hold)| hold));
+        let events = self
+            .events
+            .iter()
+            .take(room - holds)
+            .take_while(|(serial, _)| *serial <= completed)
+            .count();
+        for (_, event) in self.events.drain(..events) {
+            event.retire(lost);
+            retired.events.push(event);
         }
     }
 }

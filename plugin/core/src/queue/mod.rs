@@ -16,8 +16,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use parking_lot::Mutex;
-use zepi_handles::{Ref, object};
+use zepi_handles::{QuickMutex, Ref, object};
 use zepi_loader::Native;
 
 pub(crate) use self::channel::{ListCache, Work};
@@ -66,8 +65,8 @@ pub enum NativeQueue<T> {
 }
 
 pub struct Queue {
-    scheduler: Mutex<Scheduler>,
-    ledger: Mutex<Ledger>,
+    scheduler: QuickMutex<Scheduler>,
+    ledger: QuickMutex<Ledger>,
     /// The next submission should look for finished work first.
     due: AtomicBool,
     /// Threads that are letting go of what retired commands held.
@@ -104,8 +103,8 @@ impl Queue {
             );
         }
         let mut queue = Self {
-            scheduler: Mutex::default(),
-            ledger: Mutex::default(),
+            scheduler: QuickMutex::default(),
+            ledger: QuickMutex::default(),
             due: AtomicBool::new(false),
             retiring: AtomicUsize::new(0),
             exposed: AtomicBool::new(native.is_some()),

@@ -4,31 +4,29 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
-use smallvec::SmallVec;
-use zepi_handles::Ref;
+use zepi_handles::{QuickGuard, Ref};
 
 use super::Queue;
 use super::ledger::{Ledger, Position, Retired};
 use crate::hold::Hold;
 use crate::usm::Block;
-use crate::{Error, Event, Kind, Result, reaper};
+use crate::{Error, Event, Kind, Result, Waits, reaper};
 
 impl Queue {
     /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
-    fn retire<'a>(this: &'a Ref<Self>, mut ledger: MutexGuard<'a, Ledger>) {
+    fn retire<'a>(this: &'a Ref<Self>, mut ledger: QuickGuard<'a, Ledger>) {
         let lost = this.lost.get().is_some();
-        let mut retired = Retired::new();
+        let mut retired = Retired::default();
         let mut all = ledger.take_finished(this, &mut retired, lost);
-        if retired.is_empty() {
+        if retired.len() == 0 {
             return;
         }
         this.retiring.fetch_add(1, Relaxed);
         drop(ledger);
-        retired.clear();
+        retired.let_go();
         while !all {
             all = this.ledger.lock().take_finished(this, &mut retired, lost);
-            retired.clear();
+            retired.let_go();
         }
         this.retiring.fetch_sub(1, Release);
     }
@@ -100,7 +98,7 @@ impl Queue {
             && (thoroughly || ledger.is_watched())
             && ledger.lanes.iter().any(|lane| lane.has_silent_tail())
         {
-            result = MutexGuard::unlocked(&mut ledger, || Self::ask_lists(this, !thoroughly));
+            result = QuickGuard::unlocked(&mut ledger, || Self::ask_lists(this, !thoroughly));
         }
         Self::retire(this, ledger);
         Self::unless_lost(this, result)
@@ -181,7 +179,7 @@ impl Queue {
     }
 
     fn wait_for_lanes(this: &Ref<Self>) -> Result<()> {
-        let mut tails = SmallVec::<[Ref<Event>; 8]>::new();
+        let mut tails = Waits::new();
         let mut scheduler = this.scheduler.lock();
         let mut exposed = None;
         if this.is_exposed() {

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
 use zepi_handles::Ref;
 use zepi_loader::{Dependencies, WaitHandle};
 
@@ -12,7 +11,8 @@ use super::ledger::{LaneLedger, Ledger, Position};
 use super::{NativeQueue, Order, Queue};
 use crate::event::{Gates, Opener, Source, Timing};
 use crate::hold::{Hold, Holds};
-use crate::{CommandKind, Event, Result, Waits};
+use crate::scratch::Scratch;
+use crate::{CommandKind, Event, Kernel, Result, Waits};
 
 /// Lanes of one role over which an out-of-order queue spreads its work. Gates may add more.
 const SPREAD: usize = 4;
@@ -22,16 +22,18 @@ const MARKER_PERIOD: u32 = 64;
 const POLL_PERIOD: u32 = 16;
 
 /// A command that is ready to be submitted.
-pub(crate) struct Request {
+pub(crate) struct Request<'a> {
     pub kind: CommandKind,
     pub role: Role,
     pub order: Order,
     pub wants_event: bool,
     pub waits: Waits,
     pub holds: Holds,
+    /// Apart from `holds`, since the ledger often has it already.
+    pub kernel: Option<&'a Ref<Kernel>>,
 }
 
-impl Request {
+impl Request<'_> {
     #[inline]
     pub fn new(kind: CommandKind, wants_event: bool) -> Self {
         Self {
@@ -41,6 +43,7 @@ impl Request {
             wants_event,
             waits: Waits::new(),
             holds: Holds::new(),
+            kernel: None,
         }
     }
 }
@@ -219,7 +222,7 @@ impl Scheduler {
         gates: &Gates,
     ) -> Result<Option<Ref<Event>>> {
         let lane = &mut self.lanes[index];
-        let mut handles = SmallVec::<[WaitHandle; 16]>::new();
+        let mut handles = Scratch::<WaitHandle>::new();
         if !request.waits.is_empty() {
             let implied = |source: &Source| source.queue.is(queue) && source.position.lane == index;
             request
@@ -271,9 +274,12 @@ impl Scheduler {
             }
             entries.add_hold(Hold::Event(event));
         }
+        if let Some(kernel) = request.kernel {
+            entries.add_kernel(kernel);
+        }
         let mut event = None;
         if sent.is_err() {
-            entries.add_hold(Hold::Other(Box::new(timing)));
+            entries.add_hold(Hold::Timing(Box::new(timing)));
         } else if let Some(signal) = signal {
             let position = Position {
                 lane: index,
@@ -285,9 +291,9 @@ impl Scheduler {
                 gates: lane.gates.clone(),
                 timing,
             };
-            let made = Event::of_command(signal, source, request.kind);
-            event = request.wants_event.then(|| made.clone());
-            entries.add_event(made);
+            let (ours, theirs) = Event::of_command(signal, source, request.kind);
+            event = request.wants_event.then_some(theirs);
+            entries.add_event(ours);
             lane.unsignalled = 0;
         }
         ledger.list(queue);

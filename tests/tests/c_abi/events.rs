@@ -180,3 +180,39 @@ fn one_wait_covers_events_of_several_queues_and_contexts() {
         Ok(())
     });
 }
+
+#[test]
+fn a_command_waits_for_an_event_of_another_context() {
+    run(cpu().on_each_path(), |rig| {
+        let (first, second) = (rig.stage()?, rig.stage()?);
+        let (host, gate) = (Ptr::zeroed(64), first.context.host_event()?);
+        let (from, to) = (first.shared(&noise(64))?, second.shared(&[0u8; 64])?);
+        let out = first.queue.submit_after(&[gate], Memcpy(host, from, 64))?;
+        let back = second.queue.submit_after(&[out], Memcpy(to, host, 64))?;
+        out.release()?;
+        assert!(!back.is_complete()?);
+
+        gate.complete()?;
+        back.wait()?;
+        assert_eq!(to.read::<u8>(64), noise(64));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_callback_hears_of_a_lost_device_as_an_error() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        driver::pause();
+        let event = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
+        let calls = watch(event)?;
+        driver::lose_device();
+        assert!(event.wait().is_err());
+        let statuses = Vec::from_iter(calls.try_iter().map(|(_, status)| status));
+        assert!(
+            matches!(statuses[..], [status] if status < 0),
+            "{statuses:?}"
+        );
+        Ok(())
+    });
+}

@@ -4,6 +4,7 @@ mod boundary;
 mod buffers;
 mod command_buffers;
 mod contexts;
+mod dependencies;
 mod devices;
 mod entry_points;
 mod events;

@@ -15,7 +15,7 @@ use zepi_tests::rig::{Rig, Setup, driver, heap, null};
 use cases::{BATCH, CASES};
 
 /// Processes for each case and contestant.
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 21;
 const WARM_UP_BATCHES: usize = 20;
 const TIMED_BATCHES: usize = 101;
 

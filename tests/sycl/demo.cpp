@@ -13,7 +13,7 @@ int main() {
   const auto device = q.get_device();
   const auto platform = device.get_platform().get_info<sycl::info::platform::name>();
   std::cout << "platform: " << platform << "\n"
-            << "device:   " << device.get_info<sycl::info::device::name>() << "\n";
+            << "device: " << device.get_info<sycl::info::device::name>() << "\n";
   {
     const sycl::range<2> shape{n, n};
     sycl::buffer left{a.data(), shape}, right{b.data(), shape}, result{product.data(), shape};

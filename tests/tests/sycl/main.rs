@@ -1,0 +1,188 @@
+//! Real SYCL programs, built by DPC++ and run by its runtime on zepi.
+
+mod program;
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use program::Run;
+
+/// A module of tests for each program: one test for each of the ways to run it.
+macro_rules! run_each {
+    ([$($program:ident),*] $ways:tt) => { $(run_each!($program $ways);)* };
+    ($program:ident [$($way:ident),*]) => {
+        mod $program {
+            $(#[test]
+            fn $way() {
+                super::ways::$way(super::start(stringify!($program))).passes();
+            })*
+        }
+    };
+}
+
+fn start(program: &'static str) -> Run {
+    match program {
+        "devices" => (Run::of(program).options(&["--devices", "2"])).with("ZEPI_SUBDEVICES", "2"),
+        _ => Run::of(program),
+    }
+}
+
+mod ways {
+    use super::Run;
+
+    pub fn on_zepi(run: Run) -> Run {
+        run
+    }
+
+    /// Shows that the driver is a real one.
+    pub fn on_the_stock_plugin(run: Run) -> Run {
+        run.stock()
+    }
+
+    /// The runtime then holds no reference to a program or a kernel.
+    pub fn with_no_program_cache(run: Run) -> Run {
+        run.with("SYCL_CACHE_IN_MEM", "0")
+    }
+
+    pub fn with_no_counter_events(run: Run) -> Run {
+        run.with("ZEPI_WITHHOLD", "counter-events")
+    }
+
+    pub fn on_a_bare_driver(run: Run) -> Run {
+        run.with(
+            "ZEPI_WITHHOLD",
+            "counter-events,in-order-lists,copy-engine,peer-access",
+        )
+    }
+
+    pub fn with_regular_lists(run: Run) -> Run {
+        run.with("SYCL_PI_LEVEL_ZERO_USE_IMMEDIATE_COMMANDLISTS", "0")
+    }
+
+    pub fn on_a_cpu_type_device(run: Run) -> Run {
+        run.options(&["--device-type", "cpu"])
+    }
+}
+
+run_each!(
+    [fire_and_forget, kernel_outlives_handles]
+    [on_zepi, on_the_stock_plugin, with_no_program_cache, on_a_bare_driver, with_regular_lists]
+);
+run_each!(
+    [device_global, shared_context_queues, threads_one_queue, buffers, images, graphs]
+    [on_zepi, on_the_stock_plugin, with_no_counter_events, on_a_bare_driver, with_regular_lists]
+);
+run_each!(
+    [usm, queues, kernels, programs, devices, interop]
+    [on_zepi, with_no_counter_events, on_a_bare_driver, with_regular_lists]
+);
+run_each!([queries][on_zepi, on_the_stock_plugin, on_a_cpu_type_device]);
+run_each!([demo][on_zepi]);
+
+#[test]
+fn the_log_shows_a_launch_and_the_order_of_destruction() {
+    let calls = Run::of("kernel_outlives_handles").traced_calls();
+    let order = [
+        "zeModuleBuildLogDestroy",
+        "zeCommandListAppendLaunchKernel",
+        "piEnqueueKernelLaunch",
+        "zeKernelDestroy",
+        "zeModuleDestroy",
+    ];
+    let firsts = order.map(|name| calls.iter().position(|call| call == name));
+    assert!(
+        firsts[0].is_some() && firsts.is_sorted(),
+        "{order:?} first come at {firsts:?}"
+    );
+    let count = |name: &str| calls.iter().filter(|call| *call == name).count();
+    assert_eq!(count("zeKernelDestroy"), count("zeKernelCreate"));
+    assert_eq!(count("zeModuleDestroy"), count("zeModuleCreate"));
+}
+
+#[test]
+fn a_kernels_printf_and_stream_reach_stdout() {
+    let ended = Run::of("programs")
+        .case("kernel_printf")
+        .case("kernel_stream")
+        .passes();
+    for line in ["printf says 42 and more", "stream says 42 and 2.5"] {
+        ended.expect(ended.printed(line), line);
+    }
+}
+
+#[test]
+fn only_a_failed_assert_in_a_kernel_ends_the_program() {
+    Run::of("assertion").case("holds").passes();
+    let ended = Run::of("assertion").case("fails").end();
+    ended.expect(ended.status.signal() == Some(libc::SIGABRT), "an abort");
+    for part in ["global id: [7,0,0]", "the index is too large"] {
+        ended.expect(ended.stderr.contains(part), part);
+    }
+}
+
+#[test]
+fn profiling_survives_a_timer_that_wraps() {
+    let run = Run::of("queues").case("profiling_has_one_time_base");
+    run.with("ZEPI_TIMESTAMP_BITS", "32").passes();
+}
+
+fn with_cache_in(folder: &Path) -> Run {
+    (Run::of("programs").case("one_kernel"))
+        .with("SYCL_CACHE_PERSISTENT", "1")
+        .with("SYCL_CACHE_DIR", folder)
+}
+
+/// Runs with the persistent cache, and says whether the program came from it.
+fn loads_a_binary(cache: &Path) -> bool {
+    let calls = with_cache_in(cache).traced_calls();
+    let called = |name| calls.iter().any(|call| call == name);
+    assert_ne!(
+        called("piProgramCreateWithBinary"),
+        called("piProgramCreate")
+    );
+    called("piProgramCreateWithBinary")
+}
+
+fn binaries_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                binaries_in(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .filter(|path| path.extension().is_some_and(|extension| extension == "bin"))
+        .collect()
+}
+
+#[test]
+fn the_persistent_cache_serves_a_second_run_and_may_be_damaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path();
+    assert!(!loads_a_binary(cache));
+    assert!(loads_a_binary(cache));
+
+    let [entry] = &binaries_in(cache)[..] else {
+        panic!("the cache should hold one binary");
+    };
+    let mut bytes = fs::read(entry).unwrap();
+    let middle = bytes.len() / 2;
+
+    // The runtime has no way back from a binary that is refused: it throws.
+    bytes[middle] ^= 0xff;
+    fs::write(entry, &bytes).unwrap();
+    let ended = with_cache_in(cache).end();
+    ended.expect(
+        ended.status.code() == Some(1) && ended.printed("exception:"),
+        "an exception",
+    );
+
+    // It notices a short file by itself, and builds again.
+    fs::write(entry, &bytes[..middle]).unwrap();
+    assert!(!loads_a_binary(cache));
+}

@@ -1,0 +1,201 @@
+//! Compiles the programs of `tests/sycl` and runs them under `zepi run`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+use std::{env, process};
+
+use wait_timeout::ChildExt;
+use zepi_tests::toolchain::{built, installed, output_of, ze_loader};
+
+const TIME_LIMIT: Duration = Duration::from_secs(180);
+
+fn source(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("sycl")
+        .join(file)
+}
+
+fn compiler(name: &str) -> Command {
+    let mut icpx = Command::new(installed("bin/icpx"));
+    icpx.args(["-fsycl", "-Wall", "-Werror", "-O2", "-Xarch_host", "-O0"]);
+    icpx.arg(source(&format!("{name}.cpp")));
+    match name {
+        "kernels" | "programs" => icpx.arg("-fsycl-device-code-split=per_kernel"),
+        "interop" => icpx.arg(ze_loader()).arg("-ldl"),
+        _ => &mut icpx,
+    };
+    icpx
+}
+
+/// Compiles a program, unless its source, the headers and the command are as they were last time.
+fn compile(name: &str) -> PathBuf {
+    let mut icpx = compiler(name);
+    let mut inputs = DefaultHasher::new();
+    format!("{icpx:?}").hash(&mut inputs);
+    for file in [
+        &format!("{name}.cpp"),
+        "check.hpp",
+        "cases.hpp",
+        "level_zero.hpp",
+    ] {
+        fs::read(source(file)).unwrap().hash(&mut inputs);
+    }
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sycl");
+    let (program, stamp) = (folder.join(name), folder.join(format!("{name}.inputs")));
+    let inputs = inputs.finish().to_string();
+    if !program.exists() || fs::read_to_string(&stamp).ok().as_ref() != Some(&inputs) {
+        fs::create_dir_all(&folder).unwrap();
+        let unfinished = folder.join(format!("{name}.{}", process::id()));
+        output_of(icpx.arg("-o").arg(&unfinished));
+        fs::rename(unfinished, &program).unwrap();
+        fs::write(stamp, inputs).unwrap();
+    }
+    program
+}
+
+fn compile_once(name: &'static str) -> PathBuf {
+    static PROGRAMS: Mutex<BTreeMap<&str, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let program = PROGRAMS.lock().unwrap().entry(name).or_default().clone();
+    program.get_or_init(|| compile(name)).clone()
+}
+
+/// One run of a program on the `cpu` driver, being set up.
+pub struct Run {
+    name: &'static str,
+    zepi: Command,
+    stock: bool,
+    cases: Vec<&'static str>,
+}
+
+/// A run that has ended.
+pub struct Ended {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+    stock: bool,
+    /// How to repeat it.
+    command: String,
+}
+
+impl Run {
+    pub fn of(name: &'static str) -> Self {
+        let mut zepi = Command::new(built("zepi"));
+        zepi.args(["run", "--driver", "cpu"]);
+        for (variable, _) in env::vars_os() {
+            let text = variable.to_string_lossy();
+            let families = ["ZEPI_", "ZE_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
+            if text != "ZEPI_ZE_LOADER" && families.iter().any(|it| text.starts_with(it)) {
+                zepi.env_remove(variable);
+            }
+        }
+        Self {
+            name,
+            zepi,
+            stock: false,
+            cases: Vec::new(),
+        }
+    }
+
+    pub fn stock(mut self) -> Self {
+        self.stock = true;
+        self.options(&["--stock"])
+    }
+
+    pub fn options(mut self, options: &[&str]) -> Self {
+        self.zepi.args(options);
+        self
+    }
+
+    pub fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+        self.zepi.env(variable, value);
+        self
+    }
+
+    /// Runs only this case, and others named the same way.
+    pub fn case(mut self, name: &'static str) -> Self {
+        self.cases.push(name);
+        self
+    }
+
+    pub fn end(mut self) -> Ended {
+        // The working folder also takes any core dump.
+        let scratch = tempfile::tempdir().unwrap();
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
+        self.zepi
+            .arg("--")
+            .arg(compile_once(self.name))
+            .args(&self.cases);
+        let command = format!("{:?}", self.zepi);
+        let mut child = (self.zepi.current_dir(&scratch).stdin(Stdio::null()))
+            .stdout(File::create(&stdout).unwrap())
+            .stderr(File::create(&stderr).unwrap())
+            .spawn()
+            .unwrap();
+        if child.wait_timeout(TIME_LIMIT).unwrap().is_none() {
+            eprintln!("killed after {TIME_LIMIT:?}");
+            child.kill().unwrap();
+        }
+        let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        Ended {
+            status: child.wait().unwrap(),
+            stdout: text(stdout),
+            stderr: text(stderr),
+            stock: self.stock,
+            command,
+        }
+    }
+
+    /// Checks that the program passes, and that neither the plugin nor the driver complains.
+    #[track_caller]
+    pub fn passes(self) -> Ended {
+        let ended = self.end();
+        ended.expect_pass();
+        ended.expect(ended.stderr.is_empty(), "nothing on stderr");
+        ended
+    }
+
+    /// Checks that the program passes with `ZEPI_LOG=trace`, and gives the functions called, in order.
+    #[track_caller]
+    pub fn traced_calls(self) -> Vec<String> {
+        let ended = self.with("ZEPI_LOG", "trace").end();
+        ended.expect_pass();
+        (ended.stderr.lines())
+            .filter_map(|line| line.split_once('(')?.0.rsplit(' ').next())
+            .map(String::from)
+            .collect()
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn expect(&self, holds: bool, what: &str) {
+        let lines: Vec<_> = self.stderr.lines().collect();
+        let stderr = lines[lines.len().saturating_sub(40)..].join("\n");
+        assert!(
+            holds,
+            "expected {what}\n{}\n{}\n--- stdout\n{}--- end of stderr\n{stderr}",
+            self.command, self.status, self.stdout
+        );
+    }
+
+    pub fn printed(&self, start: &str) -> bool {
+        self.stdout.lines().any(|line| line.starts_with(start))
+    }
+
+    #[track_caller]
+    fn expect_pass(&self) {
+        self.expect(self.status.success() && self.printed("ok"), "a pass");
+        let platform = match self.stock {
+            true => "platform: Intel(R) Level-Zero",
+            false => "platform: zepi",
+        };
+        self.expect(self.printed(platform), platform);
+        self.expect(self.printed("device: zepi"), "a device of zepi's driver");
+    }
+}

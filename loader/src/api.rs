@@ -121,6 +121,7 @@ functions! {
     zeCommandListCreate: ze_pfnCommandListCreate_t,
     zeCommandListCreateImmediate: ze_pfnCommandListCreateImmediate_t,
     zeCommandListDestroy: ze_pfnCommandListDestroy_t,
+    zeCommandListImmediateAppendCommandListsExp: ze_pfnCommandListImmediateAppendCommandListsExp_t,
     zeCommandListClose: ze_pfnCommandListClose_t,
     zeCommandListReset: ze_pfnCommandListReset_t,
     zeCommandListHostSynchronize: ze_pfnCommandListHostSynchronize_t,

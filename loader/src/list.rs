@@ -23,6 +23,8 @@ pub struct Pitch {
 #[derive(Clone, Copy)]
 pub enum Op<'a> {
     Barrier,
+    /// Runs a closed regular list from an immediate one, which needs that extension.
+    Run(&'a CommandList),
     Launch {
         kernel: &'a Kernel,
         groups: [u32; 3],
@@ -176,6 +178,17 @@ impl CommandList {
         unsafe {
             match *op {
                 Op::Barrier => call!(zeCommandListAppendBarrier(list, signal, count, waits)),
+                Op::Run(recorded) => {
+                    let mut recorded = recorded.0.raw.get();
+                    call!(zeCommandListImmediateAppendCommandListsExp(
+                        list,
+                        1,
+                        &raw mut recorded,
+                        signal,
+                        count,
+                        waits
+                    ))
+                }
                 Op::Launch {
                     kernel,
                     groups: [x, y, z],

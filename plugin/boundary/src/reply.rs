@@ -22,11 +22,6 @@ impl<F> Triple<F> for Reply {
     type C = *mut usize;
 
     unsafe fn convert(capacity: usize, buffer: *mut c_void, needed: *mut usize) -> Result<Self> {
-        ensure!(
-            !buffer.is_null() || !needed.is_null(),
-            InvalidValue,
-            "the query has nowhere to put its answer"
-        );
         Ok(Self {
             capacity,
             buffer,
@@ -39,6 +34,12 @@ impl Reply {
     /// Checks the room for `size` bytes, and says whether there is a buffer to fill.
     fn reserve(&self, size: usize) -> Result<bool> {
         let wanted = !self.buffer.is_null();
+        // libsycl asks for an empty list a second time, with the null data of an empty vector.
+        ensure!(
+            wanted || !self.needed.is_null() || size == 0,
+            InvalidValue,
+            "the query has nowhere to put its answer"
+        );
         ensure!(
             !wanted || self.capacity >= size,
             InvalidValue,

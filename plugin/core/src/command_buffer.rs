@@ -145,6 +145,11 @@ impl CommandBuffer {
         Ok(())
     }
 
+    pub(crate) fn wait_for_last_run(&self) -> Result<()> {
+        let last_run = self.state.lock().last_run.clone();
+        last_run.iter().try_for_each(Event::wait)
+    }
+
     pub(crate) fn replay(
         this: &Ref<Self>,
         plan: &mut Plan,

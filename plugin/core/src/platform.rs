@@ -22,6 +22,7 @@ object!(Platform, "platform");
 pub(crate) struct Features {
     pub in_order_lists: bool,
     pub counter_events: bool,
+    pub append_lists: bool,
     pub global_offset: bool,
     pub static_link: bool,
     pub relaxed_limits: bool,
@@ -37,6 +38,7 @@ impl Features {
         Self {
             in_order_lists,
             counter_events: counter_events && in_order_lists,
+            append_lists: has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
             global_offset: has(ZE_GLOBAL_OFFSET_EXP_NAME),
             static_link: has(ZE_MODULE_PROGRAM_EXP_NAME),
             relaxed_limits: settings().relaxed_limits

@@ -92,6 +92,10 @@ impl<T: Object> Slots<T> {
 
     #[inline]
     fn put(&mut self, slot: Free<T>) {
+        if self.emptied.len() == BATCH {
+            // The type is in steady use here, so the queue gets all its room now and never grows again.
+            self.emptied.reserve(2 * STALE_WINDOW - BATCH);
+        }
         self.emptied.push_back(slot);
         if self.emptied.len() >= 2 * STALE_WINDOW {
             shared::<T>().aged.extend(self.emptied.drain(..BATCH));

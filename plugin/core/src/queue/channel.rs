@@ -19,7 +19,7 @@ const IDLE_LIMIT: usize = 32;
 pub(crate) enum Work<'a> {
     /// At least one; they run in turn.
     Ops(&'a [Op<'a>]),
-    /// A closed regular list, for which the channel must be a command queue.
+    /// A closed regular list.
     Replay(&'a CommandList),
 }
 
@@ -123,10 +123,17 @@ impl Channel {
             (Self::InOrder(list, _), Work::Ops(ops)) => append_all(list, ops, order, first, false),
             (Self::Unordered(list), Work::Ops(ops)) => append_all(list, ops, order, first, true),
             (Self::Batched(batcher), work) => batcher.send(work, order, first),
-            (_, Work::Replay(_)) => Err(error!(
-                InvalidOperation,
-                "an immediate list cannot run a recorded list"
-            )),
+            (Self::InOrder(list, _), Work::Replay(recorded)) if first.is_none() => {
+                Ok(list.append(&Op::Run(recorded), order)?)
+            }
+            // The barriers on either side order the run, and give it a start and an end to profile.
+            (Self::InOrder(list, _) | Self::Unordered(list), Work::Replay(recorded)) => append_all(
+                list,
+                &[Op::Barrier, Op::Run(recorded), Op::Barrier],
+                order,
+                first,
+                true,
+            ),
         }
     }
 

@@ -84,7 +84,12 @@ impl Queue {
     #[inline]
     fn role_for(&self, command: &Command) -> Result<Role> {
         Ok(match command {
-            Command::Replay(_) => Role::Replay,
+            Command::Replay(_) if self.runs_lists_immediately => Role::Compute,
+            Command::Replay(buffer) => {
+                // A command queue may not be given a list that the device still has.
+                buffer.wait_for_last_run()?;
+                Role::Replay
+            }
             Command::Copy { to, from, extent } if self.may_use_copy_engine(*extent) => {
                 match (
                     to.place.side(&self.context)?,

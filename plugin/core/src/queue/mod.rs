@@ -76,6 +76,8 @@ pub struct Queue {
     /// How the device was lost.
     lost: OnceLock<Error>,
     borrowed: bool,
+    /// Its immediate lists can run a command buffer's list.
+    runs_lists_immediately: bool,
     /// A borrowed queue after its last release: the owner may have destroyed the first lane.
     given_back: AtomicBool,
     options: QueueOptions,
@@ -111,6 +113,7 @@ impl Queue {
             lost: OnceLock::new(),
             borrowed: matches!(native, Some(NativeQueue::ImmediateList(native) | NativeQueue::CommandQueue(native)) if native.is_borrowed()),
             given_back: AtomicBool::new(false),
+            runs_lists_immediately: false,
             options,
             device,
             context,
@@ -119,6 +122,9 @@ impl Queue {
             Some(native) => Lane::adopt(&queue, native),
             None => Lane::new(&queue, Role::Compute)?,
         };
+        queue.runs_lists_immediately = queue.context.platform().features.append_lists
+            && queue.wants_immediate_lists()
+            && matches!(lane.channel.native(), NativeQueue::ImmediateList(_));
         queue
             .scheduler
             .get_mut()

@@ -5,6 +5,8 @@ use std::{env, fmt, iter};
 
 use crate::toolchain;
 
+const IMMEDIATE_LISTS: &str = "UR_L0_USE_IMMEDIATE_COMMANDLISTS";
+
 const OUR_PREFIXES: [&str; 4] = ["ZEPI_", "UR_L0_", "SYCL_PI_LEVEL_ZERO_", "ZE_DEBUG"];
 
 /// Variables under those prefixes that a process does inherit.
@@ -70,7 +72,11 @@ impl Setup {
     }
 
     pub fn regular_lists(self) -> Self {
-        self.set("UR_L0_USE_IMMEDIATE_COMMANDLISTS", 0)
+        self.set(IMMEDIATE_LISTS, 0)
+    }
+
+    pub fn has_regular_lists(&self) -> bool {
+        self.get(IMMEDIATE_LISTS) == Some("0")
     }
 
     /// Intel's plugin in place of ours. Setting `ZEPI_TEST_STOCK` does this for every test.

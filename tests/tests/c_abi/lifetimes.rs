@@ -181,13 +181,60 @@ fn a_signalled_event_is_not_recycled_under_a_command_that_has_yet_to_see_it() {
         // A recycled event would be reset here, and the waiter would never start.
         let second_gate = stage.context.host_event()?;
         for _ in 0..300 {
-            other.submit_after(&[second_gate], kernel.over(1))?;
+            for queue in [stage.queue, other] {
+                queue.submit_after(&[second_gate], kernel.over(1))?;
+            }
         }
         gate.complete()?;
         waiter.wait()?;
         assert!(!other.is_empty()?);
         second_gate.complete()?;
         Ok(other.finish()?)
+    });
+}
+
+#[test]
+fn a_released_event_is_destroyed_only_after_the_command_that_waits_on_it() {
+    run(setups(null()), |rig| {
+        let stage = rig.stage()?;
+        // An imported event belongs to no pool, so the driver sees exactly when it goes.
+        let (pool, native) = stage.native()?.event();
+        let awaited = stage.context.import_event(native, Ownership::Transferred)?;
+        let waiter = stage
+            .queue
+            .submit_after(&[awaited], stage.kernel(c"nothing")?.over(1))?;
+        let mut journal = Journal::start();
+        awaited.release()?;
+        assert_eq!(journal.times_destroyed(native), 0);
+
+        ze::signal(native);
+        waiter.wait()?;
+        assert_eq!(journal.times_destroyed(native), 1);
+        ze::destroy(Kind::EventPool, pool);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_kernel_outlives_its_last_launch_and_not_only_its_first() {
+    run(setups(null()), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        let first = stage.queue.submit(kernel.over(1))?;
+        // Asked past the plugin, which so has no reason to retire it yet.
+        let native = first.native()?;
+        eventually("the first launch ends", || ze::is_signalled(native));
+        driver::pause();
+        let last = stage.queue.submit(kernel.over(1))?;
+
+        let mut journal = Journal::start();
+        kernel.release()?;
+        first.wait()?;
+        assert_eq!(journal.destroyed(&CODE), []);
+        driver::resume();
+        last.wait()?;
+        assert_eq!(journal.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
+        Ok(())
     });
 }
 

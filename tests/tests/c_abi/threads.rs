@@ -1,6 +1,6 @@
 //! Any thread may call anything, and no lock is held across a wait or a callback.
 
-use std::sync::{Barrier as Rendezvous, mpsc};
+use std::sync::{Arc, Barrier as Rendezvous, mpsc};
 use std::thread;
 
 use crate::prelude::*;
@@ -187,6 +187,29 @@ fn a_callback_may_call_back_in() {
         launch.wait()?;
         assert_eq!(receiver.try_recv(), Ok(Ok(true)));
         Ok(())
+    });
+}
+
+#[test]
+fn a_wait_outlasts_a_callback_that_another_thread_is_running() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, meeting) = (stage.kernel(c"nothing")?, Arc::new(Rendezvous::new(2)));
+        driver::pause();
+        let (launch, inside) = (stage.queue.submit(kernel.over(1))?, meeting.clone());
+        launch.on_completion(move |_, _| {
+            inside.wait();
+            inside.wait();
+        })?;
+        driver::resume();
+
+        meeting.wait();
+        let waiter = blocked(move || launch.wait());
+        // Meanwhile the callback holds up nothing else.
+        stage.queue.run(kernel.over(1))?;
+        assert!(!waiter.is_finished());
+        meeting.wait();
+        Ok(waiter.join().unwrap()?)
     });
 }
 

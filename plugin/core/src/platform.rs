@@ -126,8 +126,9 @@ impl Platform {
         search(self.devices(), handle)
     }
 
+    /// oneDNN refuses a platform whose name lacks "Level-Zero" or "Intel".
     pub fn name(&self) -> &'static str {
-        "zepi Level-Zero"
+        "zepi Level-Zero for Intel(R) oneAPI"
     }
 
     /// The extensions that all its devices have.

@@ -44,6 +44,7 @@ fn options(properties: &[(u64, u64)]) -> Result<QueueOptions> {
             .ok_or_else(contradiction)?,
         immediate: lookup(&MODES, flags & (MODES[1].0 | MODES[2].0)).ok_or_else(contradiction)?,
         compute_index,
+        release_orders_later_work: true,
     };
     if flags_of(options)? == flags {
         Ok(options)

@@ -53,6 +53,7 @@ impl Queue {
         {
             *event = Event::bridge(&this.context, event)?;
         }
+        this.follow_released(&mut plan.request.waits);
         plan.request.role = this.role_for(command)?;
         let detoured =
             this.context.homes().len() > 1 && Self::detour(this, command, &mut plan.request.waits)?;

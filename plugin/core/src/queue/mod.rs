@@ -11,6 +11,7 @@ mod lane;
 mod ledger;
 mod progress;
 mod scheduler;
+mod succession;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,6 +49,8 @@ pub struct QueueOptions {
     /// Immediate lists, or regular ones; `None` leaves the choice to us.
     pub immediate: Option<bool>,
     pub compute_index: Option<u32>,
+    /// What the thread that releases this queue submits afterwards runs after this queue's work.
+    pub release_orders_later_work: bool,
 }
 
 /// How a command stands to the others of its queue, beyond its wait list.
@@ -195,6 +198,9 @@ impl Queue {
         } else if Self::watch(this, None) {
             // Already over, as it often is: then the queue goes now, on this thread.
             report(Self::poll(this));
+            if this.options.release_orders_later_work && !this.is_exposed() {
+                report(Self::leave_running(this));
+            }
         }
     }
 }

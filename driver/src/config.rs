@@ -1,10 +1,13 @@
 //! The `ZEPI_*` variables, read once at initialisation.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use level_zero_sys::*;
 
 use crate::error::{Result, failure};
+use crate::fault::Fault;
+use crate::schedule::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineChoice {
@@ -50,6 +53,15 @@ pub struct Config {
     pub subdevices: u32,
     pub device_type: ze_device_type_t,
     pub timestamp_bits: u32,
+    /// The longest fill pattern of the copy-only group.
+    pub copy_pattern: usize,
+    pub schedule: Policy,
+    /// The longest that the schedule holds ready work back.
+    pub patience: Duration,
+    pub faults: Vec<Fault>,
+    pub memory_limit: u64,
+    /// The device is lost after so many submissions. Zero is never.
+    pub last_submission: u64,
     /// One bit for each [`Feature`].
     withheld: u32,
 }
@@ -68,6 +80,14 @@ impl Config {
             subdevices: number("ZEPI_SUBDEVICES", 0..=16, 0)?,
             device_type: word("ZEPI_DEVICE_TYPE", &types)?,
             timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, 64)?,
+            copy_pattern: word("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
+            schedule: schedule("ZEPI_SCHEDULE")?,
+            patience: Duration::from_millis(
+                number("ZEPI_SCHEDULE_PATIENCE", 1..=u32::MAX, 100)?.into(),
+            ),
+            faults: faults("ZEPI_FAIL")?,
+            memory_limit: bytes("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
+            last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX, 0)?.into(),
             withheld: withheld("ZEPI_WITHHOLD")?,
         })
     }
@@ -123,6 +143,36 @@ fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, S
             let (low, high) = range.into_inner();
             format!("{name} has the value `{value}`, which is no number from {low} to {high}")
         })
+}
+
+fn schedule(name: &str) -> Result<Policy, String> {
+    variable(name).map_or(Ok(Policy::Eager), |value| {
+        value.parse().map_err(|()| {
+            format!("{name} has the value `{value}`, which is none of: eager, late, random:SEED")
+        })
+    })
+}
+
+fn bytes(name: &str) -> Result<Option<u64>, String> {
+    let read = |value: String| {
+        let (digits, shift) = [(['K', 'k'], 10), (['M', 'm'], 20), (['G', 'g'], 30)]
+            .iter()
+            .find_map(|&(unit, shift)| Some((value.strip_suffix(unit)?, shift)))
+            .unwrap_or((&value, 0));
+        let count = digits.parse::<u64>().ok();
+        let bytes = count.and_then(|count| count.checked_mul(1 << shift));
+        bytes.filter(|bytes| *bytes != 0).ok_or_else(|| {
+            format!("{name} has the value `{value}`, which is no size such as 4096, 64K, 8M or 2G")
+        })
+    };
+    variable(name).map(read).transpose()
+}
+
+fn faults(name: &str) -> Result<Vec<Fault>, String> {
+    let read = |text: &str| {
+        Fault::parse(text.trim()).map_err(|why| format!("{name} has the value `{text}`, but {why}"))
+    };
+    variable(name).map_or(Ok(Vec::new()), |list| list.split(',').map(read).collect())
 }
 
 fn withheld(name: &str) -> Result<u32, String> {

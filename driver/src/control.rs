@@ -8,6 +8,7 @@ use level_zero_sys::ze_result_t;
 use parking_lot::Mutex;
 
 use crate::error::say;
+use crate::fault::{self, Fault};
 use crate::{object, schedule};
 
 /// Findings past this many are printed but not kept, until some are taken.
@@ -16,13 +17,6 @@ const MAX_FINDINGS: usize = 10_000;
 struct Call {
     function: &'static CStr,
     first_handle: u64,
-    result: ze_result_t,
-}
-
-struct Fault {
-    function: CString,
-    /// Counts down to the call that fails.
-    calls_left: u64,
     result: ze_result_t,
 }
 
@@ -53,18 +47,20 @@ pub fn is_hooked() -> bool {
     HOOKED.load(SeqCst)
 }
 
+pub fn inject(fault: Fault) {
+    with_hooks(|hooks| hooks.faults.push(fault));
+}
+
 /// Counts a call of `function`, and gives the result that it is to fail with, if any.
 pub fn injected_fault(function: &CStr) -> Option<ze_result_t> {
     with_hooks(|hooks| {
         let mut due = None;
         hooks.faults.retain_mut(|fault| {
-            if *fault.function == *function {
-                fault.calls_left -= 1;
-                if fault.calls_left == 0 {
-                    due.get_or_insert(fault.result);
-                }
+            let is_due = fault.is_due_at(function);
+            if is_due {
+                due.get_or_insert(fault.result);
             }
-            fault.calls_left != 0
+            !is_due
         });
         due
     })
@@ -164,6 +160,7 @@ unsafe extern "C" fn zepiControlLive(kind: *const c_char) -> u64 {
 }
 
 /// The `nth` call of `function` from now (1 is the next) returns `result` and does nothing.
+/// `*` stands for any function.
 ///
 /// # Safety
 /// `function` is null or a C string.
@@ -179,5 +176,11 @@ unsafe extern "C" fn zepiControlFail(function: *const c_char, nth: u64, result: 
         calls_left: nth,
         result: ze_result_t(result),
     };
-    with_hooks(|hooks| hooks.faults.push(fault));
+    inject(fault);
+}
+
+/// Caps the bytes allocated on each root device. `u64::MAX` lifts the cap.
+#[unsafe(no_mangle)]
+extern "C" fn zepiControlLimitMemory(bytes: u64) {
+    fault::limit_memory(bytes);
 }

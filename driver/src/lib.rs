@@ -9,6 +9,7 @@
 //! | `handle` | Finds objects, and keeps those in use from being destroyed |
 //! | `spirv` | Checks modules, and reads their interfaces |
 //! | `control` | Lets tests pause, watch and break the driver |
+//! | `fault` | Failures on request |
 //!
 //! Lock order: a list, a kernel, a module's linkage, the scheduler. Every other lock is a leaf.
 
@@ -17,6 +18,7 @@ mod config;
 mod control;
 mod engine;
 mod error;
+mod fault;
 mod handle;
 mod object;
 mod schedule;

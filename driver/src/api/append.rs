@@ -201,7 +201,6 @@ pub fn fill(
     })
 }
 
-/// Every list runs in order, so a barrier has only to wait and to signal.
 pub fn barrier(list: Ref<List>, signal: Signal, count: Count, waits: Events) -> Result {
     list.enter()?.append_marker(&order(signal, count, &waits)?)
 }

@@ -45,6 +45,11 @@ const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
 ];
 
 // Intel's extensions for imported host memory, which no header declares.
+pub const IMPORT_FUNCTIONS: [&str; 3] = [
+    "zexDriverImportExternalPointer",
+    "zexDriverReleaseImportedPointer",
+    "zexDriverGetHostPointerBaseAddress",
+];
 type Import = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
 type ReleaseImport = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
 type ImportBase =

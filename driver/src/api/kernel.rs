@@ -66,6 +66,7 @@ pub fn set_cache_config(kernel: Ref<Kernel>, flags: ze_cache_config_flags_t) -> 
     kernel.enter().map(drop)
 }
 
+/// Flags only accumulate, as they do in Intel's driver.
 pub fn set_indirect_access(
     kernel: Ref<Kernel>,
     flags: ze_kernel_indirect_access_flags_t,
@@ -74,7 +75,7 @@ pub fn set_indirect_access(
         | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE.0
         | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED.0;
     check_flags(flags, kinds)?;
-    kernel.enter()?.indirect_access = flags;
+    kernel.enter()?.indirect_access |= flags;
     Ok(())
 }
 

@@ -13,3 +13,5 @@ mod module;
 mod shim;
 mod sysman;
 mod tables;
+
+pub use tables::has_function;

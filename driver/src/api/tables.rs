@@ -15,7 +15,12 @@ macro_rules! tables {
     ($($getter:ident($table:ty) {
         $($slot:ident: $name:ident = $body:path
             $(, since $minor:literal)? $(, journal $position:literal)?;)*
-    })*) => {$(
+    })*) => {
+        /// Whether the driver has an entry point with this C name.
+        pub fn has_function(name: &str) -> bool {
+            [$($(stringify!($name),)*)*].contains(&name) || driver::IMPORT_FUNCTIONS.contains(&name)
+        }
+    $(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(version: ze_api_version_t, table: *mut $table) -> ze_result_t {
             if table.is_null() {

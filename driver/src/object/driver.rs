@@ -11,7 +11,7 @@ use crate::config::{Config, Feature};
 use crate::engine::{self, Engine};
 use crate::error::{Error, Result, failure, misuse, say};
 use crate::handle::Kind;
-use crate::schedule;
+use crate::{control, fault, schedule};
 
 /// Past this, an allocation needs the relaxed-limits descriptor.
 const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
@@ -27,6 +27,8 @@ pub struct Driver {
     pub engine: Box<dyn Engine>,
     /// The root devices, then each one's sub-devices.
     pub devices: Vec<Device>,
+    queue_groups: [QueueGroup; 2],
+    process: u32,
 }
 
 /// Reads the variables and starts the engine, the first time.
@@ -49,6 +51,11 @@ pub fn is_instant() -> bool {
     IS_INSTANT.load(Relaxed)
 }
 
+/// False in a forked child, which has the driver's memory but none of its threads.
+pub fn is_in_first_process() -> bool {
+    get().is_ok_and(|driver| driver.process == std::process::id())
+}
+
 /// Refuses a feature that is withheld.
 pub fn need(feature: Feature) -> Result {
     get()?.config.need(feature)
@@ -59,6 +66,12 @@ impl Driver {
         let config = Config::from_environment()?;
         let engine = engine::start(config.engine)?;
         IS_INSTANT.store(engine.traits().is_instant, Relaxed);
+        schedule::adopt(config.schedule.clone(), config.patience);
+        config.faults.iter().cloned().for_each(control::inject);
+        if config.last_submission != 0 {
+            fault::lose_device_after(config.last_submission);
+            schedule::see_every_command();
+        }
         // Handlers run last to first, so this one runs before those of the engine's libraries.
         // SAFETY: the handler stays mapped, since this library is never unloaded.
         unsafe { libc::atexit(schedule::drain_at_exit) };
@@ -76,6 +89,8 @@ impl Driver {
         });
         Ok(Self {
             devices: devices.collect(),
+            process: std::process::id(),
+            queue_groups: queue_groups(config.copy_pattern),
             config,
             engine,
         })
@@ -101,26 +116,37 @@ impl Driver {
         }
     }
 
+    fn root_memory_size(&self) -> u64 {
+        self.engine
+            .traits()
+            .memory_size
+            .min(self.config.memory_limit)
+    }
+
+    fn usable_memory(&self) -> u64 {
+        self.root_memory_size().min(fault::memory_limit())
+    }
+
     pub fn memory_size(&self, device: &Device) -> u64 {
-        self.engine.traits().memory_size / u64::from(self.shares(device))
+        self.root_memory_size() / u64::from(self.shares(device))
     }
 
     /// Sub-devices share their root's memory, and so have an equal share of what is free.
     pub fn free_memory(&self, device: &Device) -> u64 {
         let used = self.devices[device.root].used.load(Relaxed);
-        (self.engine.traits().memory_size - used) / u64::from(self.shares(device))
+        self.usable_memory().saturating_sub(used) / u64::from(self.shares(device))
     }
 
     /// Counts `size` bytes against a root device's memory.
     pub fn reserve_memory(&self, root: usize, size: u64) -> Result {
-        let total = self.engine.traits().memory_size;
+        let total = self.usable_memory();
         let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
         self.devices[root]
             .used
             .fetch_update(Relaxed, Relaxed, fits)
             .map(drop)
             .map_err(|used| {
-                let free = total - used;
+                let free = total.saturating_sub(used);
                 failure!(
                     ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
                     "{size} bytes are wanted, and {free} free"
@@ -151,16 +177,16 @@ impl Driver {
         device.root == owner.root || self.config.offers(Feature::PeerAccess)
     }
 
-    pub fn queue_groups(&self) -> &'static [QueueGroup] {
+    pub fn queue_groups(&self) -> &[QueueGroup] {
         let count = if self.config.offers(Feature::CopyEngine) {
             2
         } else {
             1
         };
-        &QUEUE_GROUPS[..count]
+        &self.queue_groups[..count]
     }
 
-    pub fn queue_group(&self, ordinal: u32) -> Result<&'static QueueGroup> {
+    pub fn queue_group(&self, ordinal: u32) -> Result<&QueueGroup> {
         self.queue_groups().get(ordinal as usize).ok_or_else(|| {
             misuse!(
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
@@ -217,17 +243,19 @@ pub struct QueueGroup {
     pub max_fill_pattern: usize,
 }
 
-static QUEUE_GROUPS: [QueueGroup; 2] = [
-    QueueGroup {
-        ordinal: 0,
-        runs_kernels: true,
-        queues: 4,
-        max_fill_pattern: 128,
-    },
-    QueueGroup {
-        ordinal: 1,
-        runs_kernels: false,
-        queues: 1,
-        max_fill_pattern: 4,
-    },
-];
+fn queue_groups(copy_pattern: usize) -> [QueueGroup; 2] {
+    [
+        QueueGroup {
+            ordinal: 0,
+            runs_kernels: true,
+            queues: 4,
+            max_fill_pattern: 128,
+        },
+        QueueGroup {
+            ordinal: 1,
+            runs_kernels: false,
+            queues: 1,
+            max_fill_pattern: copy_pattern,
+        },
+    ]
+}

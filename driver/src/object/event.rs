@@ -51,6 +51,8 @@ pub enum Parent {
 pub struct Event {
     /// A [`Point`], reached exactly when the event is signalled.
     point: AtomicU64,
+    /// The [`Point`] of the latest command submitted to signal it, if it is not counter-based.
+    signaller: AtomicU64,
     context: AtomicU64,
     nature: AtomicU8,
     /// Its latest signal was appended to a regular list, and so gets a value at each execution.
@@ -113,6 +115,7 @@ impl Event {
         self.context.store(context.handle(), Relaxed);
         self.nature.store(nature, Relaxed);
         self.is_recorded.store(false, Relaxed);
+        self.signaller.store(Point::NEVER.0, Relaxed);
         self.stamp([0; 2]);
         *self.parent.lock() = Some(parent);
     }
@@ -144,6 +147,19 @@ impl Event {
     #[inline]
     pub fn point(&self) -> Point {
         Point(self.point.load(SeqCst))
+    }
+
+    /// Notes that a command which ends at `end` has been submitted to signal the event.
+    pub fn expect_signal(&self, end: Point) {
+        if self.is_counter_based() {
+            self.set(end);
+        } else {
+            self.signaller.store(end.0, Relaxed);
+        }
+    }
+
+    pub fn signaller(&self) -> Point {
+        Point(self.signaller.load(Relaxed))
     }
 
     /// Tells no waiter.
@@ -236,14 +252,17 @@ impl Ref<Event> {
     #[inline]
     pub fn wait(self, timeout: u64) -> Result {
         let point = self.point();
-        if timeout == 0 || point.is_reached() {
-            return schedule::wait(Condition::Point(point), 0);
+        if point.is_reached() {
+            return schedule::check_not_lost();
         }
         let condition = if self.is_counter_based() {
             Condition::Point(point)
         } else {
             Condition::Event(self)
         };
+        if timeout == 0 {
+            return schedule::wait(condition, 0);
+        }
         self.waiters.fetch_add(1, SeqCst);
         let outcome = schedule::wait(condition, timeout);
         self.waiters.fetch_sub(1, SeqCst);

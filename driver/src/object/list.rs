@@ -14,7 +14,7 @@ use super::{context, driver};
 use crate::engine::Work;
 use crate::error::{Error, Result, misuse, require};
 use crate::handle::{Id, Ref, table};
-use crate::schedule::{Action, Command, Uses, Wait};
+use crate::schedule::{Action, Command, Ordering, Uses, Wait};
 
 table!(LISTS: List, List, _ze_command_list_handle_t);
 
@@ -249,8 +249,16 @@ impl Contents {
                 wait.capture()
             })
         });
+        let ordering = match action {
+            _ if self.setup.is_in_order => Ordering::Strict,
+            Action::Engine(_) => Ordering::Loose,
+            // A barrier that has events to wait for waits for nothing else.
+            Action::Nothing if !order.waits.is_empty() => Ordering::Gate,
+            _ => Ordering::Strict,
+        };
         let command = Command {
             action,
+            ordering,
             uses,
             waits: waits.collect::<Result<_>>()?,
             signal: order.signal,
@@ -321,6 +329,7 @@ pub fn execute(
     let uses = lists.iter().map(|list| list.id).collect();
     let after = [Command {
         signal: order.signal,
+        ordering: Ordering::Closing,
         uses,
         ..Command::default()
     }];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use level_zero_sys::ze_kernel_timestamp_result_t;
 use smallvec::SmallVec;
 
-use super::Point;
+use super::{Condition, Point};
 use crate::engine::{self, Work};
 use crate::error::Result;
 use crate::handle::{Hold, Id, Ref};
@@ -43,6 +43,20 @@ impl Action {
     }
 }
 
+/// How a command is ordered with the others of its stream.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Ordering {
+    /// It follows all that is earlier, and precedes all that is later.
+    #[default]
+    Strict,
+    /// Strict, and never held back: it only marks the end of an execution.
+    Closing,
+    /// It precedes all that is later, but may overtake.
+    Gate,
+    /// It may overtake, and be overtaken.
+    Loose,
+}
+
 /// A wait for an event.
 #[derive(Clone, Copy)]
 pub struct Wait {
@@ -69,6 +83,10 @@ impl Wait {
         }
     }
 
+    pub(super) fn condition(self) -> Condition {
+        (self.captured).map_or(Condition::Event(self.event), Condition::Point)
+    }
+
     #[inline]
     pub fn is_over(&self) -> bool {
         self.captured
@@ -84,6 +102,7 @@ pub type Uses = SmallVec<[Id; 4]>;
 #[derive(Default)]
 pub struct Command {
     pub action: Action,
+    pub ordering: Ordering,
     pub waits: SmallVec<[Wait; 1]>,
     pub signal: Option<Ref<Event>>,
     pub uses: Uses,
@@ -103,6 +122,7 @@ impl Command {
 /// One submission of a command.
 pub struct Pending {
     pub(super) action: Action,
+    pub(super) ordering: Ordering,
     /// The waits that have not been seen to end.
     pub(super) waits: SmallVec<[Wait; 1]>,
     pub(super) signal: Option<Ref<Event>>,
@@ -118,6 +138,7 @@ impl Pending {
         Ok(Self {
             _holds: objects.map(Id::hold).collect::<Result<_>>()?,
             action: command.action.clone(),
+            ordering: command.ordering,
             waits: command.waits.clone(),
             signal: command.signal,
             end: Point::NEVER,

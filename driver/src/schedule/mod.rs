@@ -4,11 +4,17 @@
 //! waits are over. Ready work goes to a pool of workers, so a stream that is stalled costs no
 //! thread and delays no other. All of it happens under one lock. A command that needs no engine and
 //! has nothing to wait for never comes here: see [`can_skip`].
+//!
+//! A [`Policy`] other than eager holds ready work back until it is *wanted*: by a host thread, by a
+//! wanted command, by chance, or for its age.
 
+mod backlog;
 mod command;
+mod policy;
 mod spin;
 mod state;
 mod stream;
+mod timer;
 mod worker;
 
 use std::sync::Arc;
@@ -19,26 +25,50 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::{Error, Result};
+use crate::fault;
 use crate::handle::{Id, Ref};
 use crate::object::event::Event;
 use spin::Spinner;
 use state::{Sleeper, State};
 
-pub use command::{Action, Command, Pending, Uses, Wait};
+pub use command::{Action, Command, Ordering, Pending, Uses, Wait};
+pub use policy::Policy;
 pub use stream::{Point, Stream};
 pub use worker::drain_at_exit;
 
 static STATE: Mutex<State> = Mutex::new(State::new());
 
-/// Why no command may start. Written under the lock, and read without it.
+/// Why a command may not go straight to completion. Written under the lock, and read without it.
 static HALTS: AtomicU8 = AtomicU8::new(0);
 const PAUSED: u8 = 1;
 const LOST: u8 = 2;
+/// Commands may start, but each must pass through the scheduler.
+const WATCHED: u8 = 4;
+/// Ready work may be held back, so a thread that waits must say what for.
+const HOLDS_BACK: u8 = 8;
 
 static HOST_SPINNER: Spinner = Spinner::new();
 
 fn is_halted() -> bool {
-    HALTS.load(SeqCst) != 0
+    HALTS.load(SeqCst) & (PAUSED | LOST) != 0
+}
+
+/// Sets the policy, before any submission. `patience` bounds how long work is held back.
+pub fn adopt(policy: Policy, patience: Duration) {
+    if !policy.is_eager() {
+        let mut state = STATE.lock();
+        (state.policy, state.timer.period) = (policy, patience / 2);
+        HALTS.fetch_or(HOLDS_BACK, SeqCst);
+    }
+}
+
+fn holds_back() -> bool {
+    HALTS.load(SeqCst) & HOLDS_BACK != 0
+}
+
+/// Ends the skipping of commands, for good.
+pub fn see_every_command() {
+    HALTS.fetch_or(WATCHED, SeqCst);
 }
 
 #[inline]
@@ -54,7 +84,7 @@ pub fn check_not_lost() -> Result {
 /// takes no time, the caller may complete it by itself, with no lock and no holds.
 #[inline]
 pub fn can_skip(stream: Stream) -> bool {
-    !is_halted() && stream.is_idle()
+    HALTS.load(SeqCst) == 0 && stream.is_idle()
 }
 
 /// Where and how urgently a stream's work runs.
@@ -80,6 +110,12 @@ pub fn submit(route: Route, commands: impl IntoIterator<Item = Pending>) -> Resu
     let mut state = STATE.lock();
     check_not_lost()?;
     state.submit(route, commands);
+    if !state.policy.is_eager() {
+        timer::wind(&mut state);
+    }
+    if fault::is_last_submission() {
+        state.lose_device();
+    }
     worker::recruit(&mut state);
     Ok(())
 }
@@ -145,17 +181,36 @@ pub fn wait(condition: Condition, timeout: u64) -> Result {
     check_not_lost()?;
     match timeout {
         _ if is_met => Ok(()),
-        0 => Err(Error::NOT_READY),
+        0 => poll(condition),
         _ => block(condition, timeout),
     }
 }
 
+fn poll(condition: Condition) -> Result {
+    if holds_back() {
+        let mut state = STATE.lock();
+        if state.policy.heeds_poll() {
+            demand(&mut state, condition);
+        }
+    }
+    Err(Error::NOT_READY)
+}
+
+fn demand(state: &mut State, condition: Condition) {
+    state.want(condition);
+    state.spread_news();
+    worker::recruit(state);
+}
+
 fn block(condition: Condition, timeout: u64) -> Result {
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
-    if HOST_SPINNER.spin(limit, || condition.is_met()) {
+    if !holds_back() && HOST_SPINNER.spin(limit, || condition.is_met()) {
         return check_not_lost();
     }
     let mut state = STATE.lock();
+    if holds_back() {
+        demand(&mut state, condition);
+    }
     if condition.is_met() || check_not_lost().is_err() {
         return check_not_lost();
     }
@@ -170,6 +225,7 @@ fn block(condition: Condition, timeout: u64) -> Result {
         state
             .sleepers
             .retain(|sleeper| !Arc::ptr_eq(&sleeper.alarm, &alarm));
+        drop(state);
         return wait(condition, 0);
     }
     check_not_lost()

@@ -3,17 +3,19 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use parking_lot::Condvar;
 
+use super::backlog::{Backlog, Next};
+use super::timer::Timer;
 use super::worker::Pool;
-use super::{Action, Condition, HALTS, LOST, Pending, Point, Route, check_not_lost, is_halted};
+use super::{
+    Action, Condition, HALTS, LOST, Pending, Point, Policy, Route, check_not_lost, is_halted,
+};
 use crate::engine::{self, Work};
 use crate::handle::Id;
 use crate::object::driver;
-
-/// An empty backlog keeps room for no more commands than this.
-const KEPT_CAPACITY: usize = 64;
 
 pub struct Sleeper {
     pub condition: Condition,
@@ -31,21 +33,18 @@ pub struct Job {
 pub struct State {
     /// By stream index.
     backlogs: Vec<Backlog>,
-    /// Streams whose next command waits for an event, or for the end of a pause.
+    /// Streams whose next command waits for an event, for the end of a pause, or to be wanted.
     stalled: Vec<Route>,
     /// Streams whose next command waits only for a worker, by urgency.
     ready: [VecDeque<Route>; 3],
-    /// An event was signalled since the stalled streams were last looked at.
+    /// An event was signalled, or work came to be wanted, since
+    /// the stalled streams were last looked at.
     has_news: bool,
     pub running: usize,
     pub sleepers: Vec<Sleeper>,
     pub pool: Pool,
-}
-
-#[derive(Default)]
-struct Backlog {
-    commands: VecDeque<Pending>,
-    context: Option<Id>,
+    pub policy: Policy,
+    pub timer: Timer,
 }
 
 impl State {
@@ -58,11 +57,16 @@ impl State {
             running: 0,
             sleepers: Vec::new(),
             pool: Pool::new(),
+            policy: Policy::Eager,
+            timer: Timer {
+                period: Duration::ZERO,
+                is_running: false,
+            },
         }
     }
 
-    fn commands(&mut self, route: Route) -> &mut VecDeque<Pending> {
-        &mut self.backlogs[route.stream.index()].commands
+    fn backlog(&mut self, route: Route) -> &mut Backlog {
+        &mut self.backlogs[route.stream.index()]
     }
 
     pub fn submit(&mut self, route: Route, commands: impl IntoIterator<Item = Pending>) {
@@ -79,27 +83,74 @@ impl State {
                 .iter_mut()
                 .for_each(|wait| *wait = wait.capture());
             command.end = route.stream.count_submitted();
-            if let Some(event) = command.signal.filter(|event| event.is_counter_based()) {
-                event.set(command.end);
+            if let Some(event) = command.signal {
+                event.expect_signal(command.end);
             }
             backlog.commands.push_back(command);
         }
         if was_idle {
             self.advance(route);
+        }
+        if !self.policy.is_eager() {
+            self.after_held_submission();
+        } else if was_idle {
             self.spread_news();
         }
     }
 
+    /// The new commands may signal what a stream or a thread already waits for.
+    fn after_held_submission(&mut self) {
+        for index in 0..self.sleepers.len() {
+            self.want(self.sleepers[index].condition);
+        }
+        if !self.stalled.is_empty() && self.policy.starts_unasked() {
+            let route = self.stalled[self.policy.pick(self.stalled.len())];
+            self.want(Condition::Point(route.stream.end()));
+        }
+        self.retry_stalled();
+    }
+
+    /// Lets the work start that `condition` depends on, at the next [`State::spread_news`].
+    pub fn want(&mut self, condition: Condition) {
+        let (end, want): (_, fn(&mut Backlog, Point) -> bool) = match condition {
+            Condition::Point(point) => (point, Backlog::want_all),
+            Condition::Event(event) => (event.signaller(), Backlog::want_one),
+        };
+        if let Some(backlog) = end.stream().and_then(|it| self.backlogs.get_mut(it)) {
+            self.has_news |= want(backlog, end);
+        }
+    }
+
+    /// Wants the commands that the previous call saw. Returns whether any command is left.
+    pub fn age(&mut self) -> bool {
+        self.backlogs.iter_mut().for_each(Backlog::age);
+        self.retry_stalled();
+        self.backlogs.iter().any(|it| !it.commands.is_empty())
+    }
+
+    pub fn stop_holding_back(&mut self) {
+        self.policy = Policy::Eager;
+        self.retry_stalled();
+    }
+
     /// Completes a stream's commands until one needs a worker or cannot start.
     fn advance(&mut self, route: Route) {
-        while let Some(next) = self.commands(route).front_mut() {
-            if check_not_lost().is_err() {
-                return self.abandon(route);
+        loop {
+            let backlog = &mut self.backlogs[route.stream.index()];
+            if backlog.commands.is_empty() || check_not_lost().is_err() {
+                // A lost device drops its commands unrun.
+                backlog.clear();
+                return route.stream.complete_before(None);
             }
-            next.waits.retain(|wait| !wait.is_over());
-            if is_halted() || !next.waits.is_empty() {
+            if matches!(backlog.choose(&mut self.policy), Next::Blocked) && !self.policy.is_eager()
+            {
+                for wait in backlog.commands[0].waits.clone() {
+                    self.want(wait.condition());
+                }
+            }
+            let Some(next) = self.backlog(route).chosen().filter(|_| !is_halted()) else {
                 return self.stalled.push(route);
-            }
+            };
             if matches!(next.action, Action::Engine(_)) && !driver::is_instant() {
                 return self.ready[route.urgency as usize].push_back(route);
             }
@@ -107,11 +158,11 @@ impl State {
             next.action.perform();
             self.complete(route, [time; 2]);
         }
-        self.commands(route).shrink_to(KEPT_CAPACITY);
     }
 
     fn complete(&mut self, route: Route, times: [u64; 2]) {
-        let Some(command) = self.commands(route).pop_front() else {
+        let backlog = self.backlog(route);
+        let Some(command) = backlog.remove_chosen() else {
             return;
         };
         // A counter-based event that has been signalled again since belongs to that later command.
@@ -121,21 +172,15 @@ impl State {
         if let Some(event) = signal {
             event.stamp(times);
         }
-        route.stream.count_completed();
+        let oldest = backlog.commands.front().map(|it| it.end);
+        route.stream.complete_before(oldest);
         if let Some(event) = signal.filter(|event| !event.is_counter_based()) {
             event.set(Point::REACHED);
         }
         self.has_news |= command.signal.is_some();
     }
 
-    /// Drops a stream's commands unrun.
-    fn abandon(&mut self, route: Route) {
-        self.commands(route)
-            .drain(..)
-            .for_each(|_| route.stream.count_completed());
-    }
-
-    fn spread_news(&mut self) {
+    pub fn spread_news(&mut self) {
         while std::mem::take(&mut self.has_news) {
             for route in std::mem::take(&mut self.stalled) {
                 self.advance(route);
@@ -170,7 +215,7 @@ impl State {
     pub fn take_job(&mut self) -> Option<Job> {
         loop {
             let route = self.ready.iter_mut().find_map(VecDeque::pop_front)?;
-            match self.commands(route).front() {
+            match self.backlog(route).chosen() {
                 Some(
                     next @ Pending {
                         action: Action::Engine(work),

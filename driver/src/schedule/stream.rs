@@ -15,7 +15,7 @@ struct Counters {
     completed: AtomicU64,
 }
 
-/// The commands of one immediate list or queue. They run one at a time, in order.
+/// The commands of one immediate list or queue. They run one at a time.
 #[derive(Clone, Copy)]
 pub struct Stream(Ref<Counters>);
 
@@ -51,20 +51,30 @@ impl Stream {
         self.end()
     }
 
-    pub(super) fn count_completed(self) {
-        self.0
-            .completed
-            .store(self.0.completed.load(Acquire) + 1, Release);
+    /// Counts as complete all that is older than the oldest command left, if there is one.
+    pub(super) fn complete_before(self, oldest: Option<Point>) {
+        let serial = oldest.map_or(self.end().serial(), |end| end.serial() - 1);
+        self.0.completed.store(serial, Release);
     }
 }
 
-/// The completion of one command: its serial number, over its stream's index.
+/// The completion of one command and all before it: its serial number, over its stream's index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Point(pub u64);
 
 impl Point {
     pub const REACHED: Self = Self(0);
     pub const NEVER: Self = Self(u64::MAX);
+
+    pub(super) fn serial(self) -> u64 {
+        self.0 >> INDEX_BITS
+    }
+
+    /// The index of its stream, if it lies in one.
+    pub(super) fn stream(self) -> Option<usize> {
+        (self != Self::REACHED && self != Self::NEVER)
+            .then_some(self.0 as usize % (1 << INDEX_BITS))
+    }
 
     #[inline]
     pub fn is_reached(self) -> bool {

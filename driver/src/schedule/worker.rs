@@ -30,8 +30,6 @@ pub static FINISHED: Condvar = Condvar::new();
 pub struct Pool {
     workers: usize,
     asleep: usize,
-    /// The process that started the workers. A forked child has none of them.
-    process: u32,
 }
 
 impl Pool {
@@ -39,7 +37,6 @@ impl Pool {
         Self {
             workers: 0,
             asleep: 0,
-            process: 0,
         }
     }
 }
@@ -65,7 +62,6 @@ pub fn recruit(state: &mut State) {
                 break;
             }
             state.pool.workers += 1;
-            state.pool.process = std::process::id();
         }
     }
 }
@@ -136,7 +132,9 @@ pub extern "C" fn drain_at_exit() {
     let Some(mut state) = STATE.try_lock_for(EXIT_PATIENCE[0]) else {
         return;
     };
-    if state.pool.process == std::process::id() {
+    if driver::is_in_first_process() {
+        state.stop_holding_back();
+        recruit(&mut state);
         for patience in EXIT_PATIENCE {
             let is_busy = |state: &mut State| state.running + state.ready_count() > 0;
             if FINISHED

@@ -19,7 +19,24 @@ fn text(letters: &[c_char]) -> String {
 
 #[test]
 fn a_wrong_variable_is_named_and_fails_initialisation() {
-    let cases: [(Variables, &str); 7] = [
+    let cases: [(Variables, &str); 15] = [
+        (
+            &[("ZEPI_SCHEDULE", "random:x")],
+            "ZEPI_SCHEDULE has the value `random:x`",
+        ),
+        (&[("ZEPI_FAIL", "zeMemFree")], "function:N:RESULT"),
+        (
+            &[("ZEPI_FAIL", "zeMemFre:1:UNKNOWN")],
+            "no function \"zeMemFre\"",
+        ),
+        (&[("ZEPI_FAIL", "*:0:UNKNOWN")], "\"0\" is no number"),
+        (&[("ZEPI_FAIL", "*:1:SUCCESS")], "\"SUCCESS\" is none of"),
+        (
+            &[("ZEPI_MEMORY_LIMIT", "99999999999G")],
+            "ZEPI_MEMORY_LIMIT",
+        ),
+        (&[("ZEPI_LOSE_DEVICE", "0")], "ZEPI_LOSE_DEVICE"),
+        (&[("ZEPI_COPY_PATTERN", "3")], "ZEPI_COPY_PATTERN"),
         (
             &[("ZEPI_DRIVER", "fast")],
             "ZEPI_DRIVER has the value `fast`",

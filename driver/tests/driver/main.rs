@@ -3,6 +3,7 @@
 //! `cargo xtask test` sets `ZEPI_ZE_LOADER` and `ZEPI_TEST_LIBS`, and provides an OpenCL runtime.
 
 mod devices;
+mod faults;
 mod kernels;
 mod lifetimes;
 mod memory;
@@ -10,5 +11,6 @@ mod misuse;
 mod modules;
 mod ordering;
 mod rig;
+mod schedules;
 mod spirv;
 mod ze;

@@ -10,7 +10,7 @@ use crate::rig::*;
 use crate::ze::{self, call, make, ok};
 
 /// Appends a launch that adds a decimal digit to `number`.
-fn digit(
+pub fn digit(
     list: ze_command_list_handle_t,
     kernel: ze_kernel_handle_t,
     number: Ints,

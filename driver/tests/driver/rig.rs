@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::process::{Command, Output};
 use std::ptr::{from_ref, null, null_mut};
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use level_zero_sys::*;
@@ -30,15 +31,11 @@ pub fn in_child(variables: Variables, body: impl FnOnce()) -> Option<Output> {
     }
     let mut child = Command::new(env::current_exe().unwrap());
     child.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    for name in [
-        "DRIVER",
-        "DEVICES",
-        "SUBDEVICES",
-        "DEVICE_TYPE",
-        "TIMESTAMP_BITS",
-        "WITHHOLD",
-    ] {
-        child.env_remove(format!("ZEPI_{name}"));
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("ZEPI_") && !["ZEPI_ZE_LOADER", "ZEPI_TEST_LIBS"].contains(&&*text) {
+            child.env_remove(name);
+        }
     }
     child
         .env(IN_CHILD, format!("{variables:?}"))
@@ -51,6 +48,20 @@ pub fn in_child(variables: Variables, body: impl FnOnce()) -> Option<Output> {
         output.status
     );
     Some(output)
+}
+
+pub fn is_child() -> bool {
+    env::var_os(IN_CHILD).is_some()
+}
+
+/// Waits, with no call to the driver, until something is true.
+#[track_caller]
+pub fn eventually(is_true: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_true() {
+        assert!(start.elapsed() < Duration::from_nanos(PATIENCE));
+        thread::yield_now();
+    }
 }
 
 /// Runs `body` on a new driver, and checks that it leaves no finding unclaimed.

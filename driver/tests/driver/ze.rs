@@ -139,6 +139,7 @@ library! {
     zepiControlTakeCalls: extern "C" fn(EachCall, *mut c_void),
     zepiControlTakeFindings: extern "C" fn(EachFinding, *mut c_void),
     zepiControlLive: extern "C" fn(*const c_char) -> u64,
+    zepiControlLimitMemory: extern "C" fn(u64),
     zepiControlFail: extern "C" fn(*const c_char, u64, u32),
 }
 
@@ -200,6 +201,10 @@ pub fn live(kind: &CStr) -> u64 {
 
 pub fn fail(function: &CStr, nth: u64, result: ze_result_t) {
     (CONTROLS.zepiControlFail)(function.as_ptr(), nth, result.0);
+}
+
+pub fn limit_memory(bytes: u64) {
+    (CONTROLS.zepiControlLimitMemory)(bytes);
 }
 
 pub type Call = (String, u64, ze_result_t);

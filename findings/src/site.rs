@@ -1,0 +1,167 @@
+//! Places in the user's program.
+
+use std::ffi::{CStr, c_void};
+use std::fmt;
+use std::sync::Arc;
+
+use cpp_demangle::DemangleOptions;
+
+use crate::{enabled, printable};
+
+const FRAMES_KEPT: usize = 64;
+const FRAMES_SHOWN: usize = 6;
+const LONGEST_NAME: usize = 160;
+
+/// The starts of the names of libraries whose frames tell a user nothing.
+const HIDDEN: [&str; 9] = [
+    "libze_zepi.",
+    "libze_loader.",
+    "libze_validation_layer.",
+    "libze_tracing_layer.",
+    "libpi_level_zero.",
+    "libur_adapter_",
+    "libc.so",
+    "libpthread.",
+    "ld-linux",
+];
+
+/// A call stack. Names are looked up only when it is displayed, as one indented line for each frame,
+/// each after a line break: write `format!("created at:{site}")`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Site(Option<Arc<[usize]>>);
+
+impl Site {
+    /// The caller's stack. It is empty, and next to free, unless checking is on.
+    #[inline]
+    pub fn here() -> Self {
+        if enabled() {
+            Self::capture()
+        } else {
+            Self(None)
+        }
+    }
+
+    /// The one frame of the instruction at `address`.
+    pub fn of_instruction(address: usize) -> Self {
+        // Frames hold return addresses, which lie just past their instructions.
+        Self(Some([address.wrapping_add(1)].into()))
+    }
+
+    #[cold]
+    fn capture() -> Self {
+        let mut addresses = Vec::with_capacity(FRAMES_KEPT);
+        backtrace::trace(|frame| {
+            addresses.push(frame.ip() as usize);
+            addresses.len() < FRAMES_KEPT
+        });
+        Self(Some(addresses.into()))
+    }
+
+    /// Innermost first. Of the frames inside the SYCL runtime, only the one that was called stays.
+    fn frames(&self) -> Vec<Frame> {
+        let mut shown = Vec::<Frame>::new();
+        let addresses = self.0.as_deref().unwrap_or_default();
+        for frame in addresses.iter().flat_map(|&address| Frame::at(address)) {
+            if frame.is_runtime() && shown.last().is_some_and(Frame::is_runtime) {
+                shown.pop();
+            }
+            if shown.len() == FRAMES_SHOWN {
+                break;
+            }
+            let is_last = frame.function.as_deref() == Some("main");
+            shown.push(frame);
+            if is_last {
+                break;
+            }
+        }
+        shown
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let frames = self.frames();
+        if frames.is_empty() {
+            return out.write_str("\n  (no frame of the program)");
+        }
+        frames.iter().try_for_each(|frame| {
+            let function = frame.function.as_deref().unwrap_or("?");
+            write!(
+                out,
+                "\n  {} ({})",
+                printable(function),
+                printable(&frame.place)
+            )
+        })
+    }
+}
+
+struct Frame {
+    function: Option<String>,
+    /// A file and a line if they are known, else a library and an offset.
+    place: String,
+}
+
+impl Frame {
+    /// The frames that return to `address`: several if calls were inlined, none if they are hidden.
+    fn at(address: usize) -> Vec<Self> {
+        let Some((library, base)) = library_at(address) else {
+            return Vec::new();
+        };
+        if HIDDEN.iter().any(|start| library.starts_with(start)) {
+            return Vec::new();
+        }
+        let offset = format!("{library}+{:#x}", address - base);
+        let mut frames = Vec::new();
+        backtrace::resolve(address as *mut c_void, |symbol| {
+            let line = symbol.filename().zip(symbol.lineno());
+            frames.push(Self {
+                function: symbol.name().map(|name| short_name(&name)),
+                place: line.map_or(offset.clone(), |(file, line)| {
+                    format!("{}:{line}", file.display())
+                }),
+            });
+        });
+        if frames.is_empty() {
+            frames.push(Self {
+                function: None,
+                place: offset,
+            });
+        }
+        frames
+    }
+
+    fn is_runtime(&self) -> bool {
+        // The runtime's inline code calls itself through the standard library's.
+        let is_inline = |name: &String| {
+            ["sycl::", "std::", "__gnu_cxx::"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        };
+        self.place.starts_with("libsycl") || self.function.as_ref().is_some_and(is_inline)
+    }
+}
+
+/// The file name and the load address of the library that holds `address`.
+fn library_at(address: usize) -> Option<(String, usize)> {
+    // SAFETY: `Dl_info` is four pointers, which `dladdr` sets if it succeeds; the name is a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(address as *const c_void, &mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        let path = CStr::from_ptr(info.dli_fname).to_string_lossy();
+        Some((path.rsplit('/').next()?.to_owned(), info.dli_fbase as usize))
+    }
+}
+
+fn short_name(name: &backtrace::SymbolName) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let symbol = cpp_demangle::Symbol::new(name.as_bytes()).ok();
+    let demangled = symbol.and_then(|symbol| symbol.demangle(&options).ok());
+    let full = demangled.unwrap_or_else(|| format!("{name:#}"));
+    match full.char_indices().nth(LONGEST_NAME) {
+        Some((cut, _)) => format!("{}...", &full[..cut]),
+        None => full,
+    }
+}

@@ -76,7 +76,15 @@ impl Module {
                 pConstantValues: values.as_mut_ptr(),
             })
             .collect();
-        let mut constants: Vec<_> = constants.iter().map(ptr::from_ref).collect();
+        // The validation layer reads the first id even when the count is zero.
+        let or_null = |set: &ze_module_constants_t| {
+            if set.numConstants == 0 {
+                ptr::null()
+            } else {
+                ptr::from_ref(set)
+            }
+        };
+        let mut constants: Vec<_> = constants.iter().map(or_null).collect();
         let sizes: Vec<_> = inputs.iter().map(|input| input.code.len()).collect();
         let mut codes: Vec<_> = inputs.iter().map(|input| input.code.as_ptr()).collect();
         let mut flags: Vec<_> = inputs.iter().map(|input| input.flags.as_ptr()).collect();

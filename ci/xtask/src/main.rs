@@ -4,7 +4,9 @@
 mod cache;
 mod conda;
 mod conform;
+mod debian;
 mod headers;
+mod intel_driver;
 mod process;
 mod store;
 mod tasks;
@@ -24,6 +26,7 @@ Usage: cargo xtask TASK
   test [ARGS]           Run all tests; ARGS go to `cargo test`
   bench [ARGS]          Time a launch on zepi's plugin and on Intel's
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
+  intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
   linters               Fetch shellcheck, ruff and mypy, and print their folder
@@ -36,6 +39,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("test", _) => tasks::test(arguments),
         ("bench", _) => tasks::bench(arguments),
         ("conform", _) => conform::run(arguments),
+        ("intel-driver", _) => intel_driver::survey(arguments),
         ("bindings", _) => tasks::bindings(arguments),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),

@@ -90,7 +90,7 @@ pub fn bindings(arguments: &[OsString]) -> Result<()> {
 }
 
 /// Builds zepi, and gives a cargo whose executables find it and the toolchain.
-fn cargo_with(toolchain: &Toolchain) -> Result<Command> {
+pub fn cargo_with(toolchain: &Toolchain) -> Result<Command> {
     let mut cargo = workspace::cargo()?;
     cargo.env("ZEPI_TEST_LIBS", workspace::build()?);
     cargo.envs(toolchain.variables()).args(["--config", RUNNER]);

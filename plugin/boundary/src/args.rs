@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Debug;
 use std::ptr::NonNull;
 
-use zepi_core::{Address, Error, Result, ensure, error};
+use zepi_core::{Address, Error, Result, ensure, error, limits};
 
 /// A value made from one C argument of front end `F`.
 pub trait Arg<F>: Sized {
@@ -121,12 +121,11 @@ impl<F> Arg<F> for &CStr {
     }
 
     unsafe fn describe(abi: *const c_char, _: bool) -> String {
-        // SAFETY: the caller's promise.
         if abi.is_null() {
-            format!("{abi:?}")
-        } else {
-            format!("{:?}", unsafe { CStr::from_ptr(abi) })
+            return format!("{abi:?}");
         }
+        // SAFETY: the caller's promise.
+        format!("{:?}", unsafe { CStr::from_ptr(abi) })
     }
 }
 
@@ -165,12 +164,11 @@ impl<F, T: Copy + Debug> Arg<F> for Out<T> {
     }
 
     unsafe fn describe(abi: *mut T, succeeded: bool) -> String {
-        // SAFETY: the caller's promise; a call that succeeds has written its outputs.
-        if succeeded && !abi.is_null() {
-            format!("[{:?}]", unsafe { *abi })
-        } else {
-            format!("{abi:?}")
+        if !succeeded || abi.is_null() {
+            return format!("{abi:?}");
         }
+        // SAFETY: the caller's promise; a call that succeeds has written its outputs.
+        format!("[{:?}]", unsafe { *abi })
     }
 }
 
@@ -200,23 +198,33 @@ impl<F> Arg<F> for Target {
     }
 }
 
+/// # Safety
+/// As for [`Array::convert`].
+#[inline]
+unsafe fn slice<'a, T>(start: *const T, length: usize, name: &str) -> Result<&'a [T]> {
+    if length == 0 {
+        return Ok(&[]);
+    }
+    if start.is_null() {
+        return Err(null(name));
+    }
+    ensure!(
+        length <= isize::MAX as usize / size_of::<T>(),
+        InvalidValue,
+        "{name} cannot be {length} long"
+    );
+    // SAFETY: the caller's promise.
+    Ok(unsafe { std::slice::from_raw_parts(start, length) })
+}
+
 impl<F, T> Array<F> for &[T] {
     type Abi = *const T;
 
     #[inline]
     unsafe fn convert(abi: *const T, length: usize, name: &str) -> Result<Self> {
-        if length == 0 {
-            return Ok(&[]);
-        }
-        ensure!(
-            length <= isize::MAX as usize / size_of::<T>(),
-            InvalidValue,
-            "{name} cannot be {length} long"
-        );
+        limits::LIST_ITEMS.check(length)?;
         // SAFETY: the caller's promise.
-        (!abi.is_null())
-            .then(|| unsafe { std::slice::from_raw_parts(abi, length) })
-            .ok_or_else(|| null(name))
+        unsafe { slice(abi, length, name) }
     }
 }
 
@@ -229,7 +237,7 @@ impl<F> Array<F> for Bytes<'_> {
     #[inline]
     unsafe fn convert(abi: *const c_void, length: usize, name: &str) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { <&[u8] as Array<F>>::convert(abi.cast(), length, name) }.map(Self)
+        unsafe { slice(abi.cast(), length, name) }.map(Self)
     }
 }
 
@@ -245,7 +253,10 @@ macro_rules! pairs {
                 // SAFETY: the caller's promise; nothing after the zero key is read.
                 let word = |index: usize| unsafe { *abi.add(index) } as u64;
                 let starts = (0..).step_by(2).take_while(|index| !abi.is_null() && word(*index) != 0);
-                Ok(Self(starts.map(|index| (word(index), word(index + 1))).collect(), Default::default()))
+                let pairs = starts.take(limits::PROPERTIES.0 + 1).map(|index| (word(index), word(index + 1)));
+                let pairs: Vec<_> = pairs.collect();
+                limits::PROPERTIES.check(pairs.len())?;
+                Ok(Self(pairs, Default::default()))
             }
         }
     )*};

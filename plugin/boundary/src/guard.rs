@@ -8,7 +8,7 @@ use zepi_core::{Error, Kind, Result};
 
 /// A C interface over the core.
 pub trait FrontEnd {
-    type Status: Copy;
+    type Status: Copy + PartialEq;
     const SUCCESS: Self::Status;
 
     fn status(kind: Kind) -> Self::Status;
@@ -19,18 +19,15 @@ pub trait FrontEnd {
 
 thread_local!(static LAST_ERROR: RefCell<Option<(Kind, CString)>> = const { RefCell::new(None) });
 
-/// Runs an entry point's body. Gives its status, and whether that is success.
+/// Runs an entry point's body.
 #[inline]
-pub fn guard<F: FrontEnd, T>(
-    name: &'static str,
-    body: impl FnOnce() -> Result<T>,
-) -> (F::Status, bool) {
+pub fn guard<F: FrontEnd, T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> F::Status {
     let error = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(_)) => return (F::SUCCESS, true),
+        Ok(Ok(_)) => return F::SUCCESS,
         Ok(Err(error)) => error,
         Err(_) => Error::new(Kind::Unknown, "zepi panicked; its message is on stderr"),
     };
-    (F::status(remember(name, error)), false)
+    F::status(remember(name, error))
 }
 
 #[cold]

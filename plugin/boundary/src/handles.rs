@@ -123,7 +123,7 @@ pub fn retain<T: HandleType>(object: &Ref<T>) -> Result<()> {
 
 #[inline]
 pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
-    Ref::<T>::release(handle).map_err(|error| match error {
+    let explain = |error| match error {
         ReleaseError::NoSuchObject => invalid::<T>(handle),
         ReleaseError::OverReleased => Error::new(
             T::INVALID,
@@ -132,5 +132,6 @@ pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
                 T::NAME
             ),
         ),
-    })
+    };
+    Ref::<T>::release(handle).map_err(|error| misuse::refused("double release", explain(error)))
 }

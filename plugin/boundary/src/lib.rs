@@ -10,5 +10,5 @@ mod reply;
 pub use args::{Arg, Array, Bytes, In, Out, Pairs, Source, Target, Triple};
 pub use guard::{FrontEnd, guard, last_error};
 pub use handles::{Exposes, Handle, HandleType, release, retain};
-pub use log::{log_call, logging_calls, start_log};
+pub use log::{logged, may_log};
 pub use reply::{Answered, Listing, Reply};

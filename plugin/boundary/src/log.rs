@@ -6,6 +6,8 @@
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
 use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -87,35 +89,51 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
 }
 
 /// Starts the log, if a variable asks for one.
-pub fn start_log() {
+fn start_log() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        let asked = std::env::var_os("ZEPI_LOG").map(|text| text.to_string_lossy().into_owned());
-        let asked = asked.filter(|text| !text.trim().is_empty());
-        let Some(text) = asked.or_else(|| zepi_core::settings().log_calls.then(|| "trace".into()))
-        else {
-            return;
-        };
-        match parse_filter(&text) {
-            Ok(targets) => _ = tracing::subscriber::set_global_default(Stderr(targets)),
-            Err(why) => {
-                _ = writeln!(
-                    std::io::stderr(),
-                    "zepi: ZEPI_LOG={text:?} is ignored: {why}"
-                )
-            }
-        }
+        subscribe();
+        MAY_LOG.store(tracing::level_enabled!(Level::TRACE), Relaxed);
     });
 }
 
-#[inline]
-pub fn logging_calls() -> bool {
-    tracing::level_enabled!(Level::TRACE)
+fn subscribe() {
+    let asked = std::env::var_os("ZEPI_LOG").map(|text| text.to_string_lossy().into_owned());
+    let asked = asked.filter(|text| !text.trim().is_empty());
+    let Some(text) = asked.or_else(|| zepi_core::settings().log_calls.then(|| "trace".into()))
+    else {
+        return;
+    };
+    match parse_filter(&text) {
+        Ok(targets) => _ = tracing::subscriber::set_global_default(Stderr(targets)),
+        Err(why) => {
+            _ = writeln!(
+                std::io::stderr(),
+                "zepi: ZEPI_LOG={text:?} is ignored: {why}"
+            )
+        }
+    }
 }
 
-#[cold]
-pub fn log_call<F: FrontEnd>(name: &str, arguments: &dyn Fn() -> Vec<String>, status: F::Status) {
-    tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments().join(", "), F::status_name(status));
+/// True until the first call has read the variables, and afterwards if calls are logged.
+static MAY_LOG: AtomicBool = AtomicBool::new(true);
+
+/// Whether an entry point must go through [`logged`].
+#[inline]
+pub fn may_log() -> bool {
+    MAY_LOG.load(Relaxed)
+}
+
+/// Runs `call`, and logs it if that is asked for. `arguments` is told whether it succeeded.
+pub fn logged<F: FrontEnd>(
+    name: &str,
+    call: &dyn Fn() -> F::Status,
+    arguments: &dyn Fn(bool) -> Vec<String>,
+) -> F::Status {
+    start_log();
+    let status = call();
+    tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
+    status
 }
 
 #[cfg(test)]

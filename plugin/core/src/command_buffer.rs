@@ -128,7 +128,7 @@ impl CommandBuffer {
             std::iter::from_fn(|| plan.request.holds.pop())
                 .chain(plan.request.kernel.cloned().map(Hold::Kernel)),
         );
-        for used in plan.uses.drain(..) {
+        while let Some(used) = plan.uses.pop() {
             if !state.uses.contains(&used) {
                 state.uses.push(used);
             }

@@ -213,5 +213,6 @@ impl Drop for Context {
             .get_mut()
             .drain(..)
             .for_each(|deleter| deleter());
+        self.usm.report_never_freed();
     }
 }

@@ -29,6 +29,7 @@ pub fn tear_down() {
     }
     for context in Context::table().live() {
         context.empty_pools();
+        context.usm.report_never_freed();
     }
     if settings().report_leaks {
         report_leaks();

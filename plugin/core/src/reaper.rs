@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use zepi_handles::{Object, Ref};
+use zepi_sync::yield_until;
 
 use crate::error::report;
 use crate::{Event, Queue};
@@ -170,15 +171,6 @@ pub(crate) fn help() {
 pub(crate) fn let_pass_end() {
     if VISITORS.load(Acquire) != 0 && !VISITING.get() {
         yield_until(|| VISITORS.load(Acquire) == 0);
-    }
-}
-
-/// Waits for another thread's destructors. These can reach a caller's code, hence the limit.
-#[cold]
-pub(crate) fn yield_until(done: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !done() && start.elapsed() < Duration::from_millis(250) {
-        thread::yield_now();
     }
 }
 

@@ -3,15 +3,16 @@
 //! Their room is kept by the thread. Inline room would be copied on every move, and have a limit.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::thread::LocalKey;
 
 use zepi_handles::Ref;
 use zepi_loader::WaitHandle;
 
-use crate::Event;
 use crate::event::Signal;
 use crate::hold::Hold;
+use crate::{Access, Event, Memory};
 
 /// A thread keeps at most this many lists of a kind, of at most this capacity.
 const SPARES: usize = 4;
@@ -32,13 +33,14 @@ macro_rules! items {
     )*};
 }
 
-items!(Hold, Ref<Event>, Signal, WaitHandle);
+items!(Hold, Ref<Event>, Signal, WaitHandle, (Ref<Memory>, Access));
 
-pub struct Scratch<T: Item>(Vec<T>);
+/// The vector is dropped only by `give_back`, so an unused list costs one comparison.
+pub struct Scratch<T: Item>(ManuallyDrop<Vec<T>>);
 
 impl<T: Item> Scratch<T> {
     pub const fn new() -> Self {
-        Self(Vec::new())
+        Self(ManuallyDrop::new(Vec::new()))
     }
 
     #[inline]
@@ -69,7 +71,7 @@ impl<T: Item> Scratch<T> {
     #[inline(never)]
     fn make_room(&mut self) {
         let spare = T::spares().try_with(|spares| spares.borrow_mut().pop());
-        self.0 = spare
+        *self.0 = spare
             .ok()
             .flatten()
             .unwrap_or_else(|| Vec::with_capacity(64));
@@ -77,11 +79,12 @@ impl<T: Item> Scratch<T> {
 
     #[inline(never)]
     fn give_back(&mut self) {
-        self.0.clear();
+        let mut list = std::mem::take(&mut *self.0);
+        list.clear();
         _ = T::spares().try_with(|spares| {
             let mut spares = spares.borrow_mut();
-            if spares.len() < SPARES && self.0.capacity() <= LONGEST {
-                spares.push(std::mem::take(&mut self.0));
+            if spares.len() < SPARES && list.capacity() <= LONGEST {
+                spares.push(list);
             }
         });
     }

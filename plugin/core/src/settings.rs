@@ -9,7 +9,7 @@ pub struct Settings {
     pub(crate) immediate_lists: Option<bool>,
     pub(crate) copy_engine: bool,
     pub(crate) relaxed_limits: bool,
-    pub(crate) pooling: bool,
+
     pub(crate) report_leaks: bool,
     /// One of the stock plugin's variables asks for a log of calls.
     pub log_calls: bool,
@@ -52,7 +52,7 @@ impl Settings {
             }
             on
         };
-        let (check, ze_debug) = (switch("ZEPI_CHECK"), switch("ZE_DEBUG"));
+        let ze_debug = switch("ZE_DEBUG");
         let mut stock = |name: &str| {
             switch(&format!("UR_L0_{name}"))
                 .or_else(|| switch(&format!("SYCL_PI_LEVEL_ZERO_{name}")))
@@ -61,7 +61,7 @@ impl Settings {
             immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS").unwrap_or(true),
-            pooling: check != Some(true),
+
             report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),
             log_calls: stock("DEBUG").or(ze_debug).unwrap_or(false),
         };

@@ -5,13 +5,13 @@
 //! *holds* of [`Ref`]s inside the plugin, and the *callers*' count that retain and release change.
 
 mod counted;
-mod lock;
+
 mod recycling;
 mod slot;
 mod table;
 
 pub use counted::{Lent, Ref, ReleaseError, Weak};
-pub use lock::{QuickGuard, QuickMutex};
+
 pub use recycling::{LocalSlots, STALE_WINDOW};
 pub use table::Table;
 
@@ -55,4 +55,4 @@ macro_rules! object {
 }
 
 #[cfg(test)]
-mod tests;
+mod model;

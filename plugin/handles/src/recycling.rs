@@ -11,9 +11,12 @@ use crate::Object;
 use crate::slot::Slot;
 
 /// A dead object's handle is refused until at least this many more of its type have died.
-pub const STALE_WINDOW: usize = 1024;
+/// Under loom a slot is reused at once.
+pub const STALE_WINDOW: usize = if cfg!(test) { 0 } else { 1024 };
 /// How many slots move between a thread and the table at a time.
-const BATCH: usize = 64;
+const BATCH: usize = if cfg!(test) { 1 } else { 64 };
+/// With this many emptied slots, a thread passes some on.
+const SURPLUS: usize = STALE_WINDOW + 16 * BATCH;
 
 type Free<T> = &'static Slot<T>;
 
@@ -94,10 +97,10 @@ impl<T: Object> Slots<T> {
     fn put(&mut self, slot: Free<T>) {
         if self.emptied.len() == BATCH {
             // The type is in steady use here, so the queue gets all its room now and never grows again.
-            self.emptied.reserve(2 * STALE_WINDOW - BATCH);
+            self.emptied.reserve(SURPLUS - BATCH);
         }
         self.emptied.push_back(slot);
-        if self.emptied.len() >= 2 * STALE_WINDOW {
+        if self.emptied.len() >= SURPLUS {
             shared::<T>().aged.extend(self.emptied.drain(..BATCH));
         }
     }
@@ -123,9 +126,14 @@ impl<T: Object> Drop for LocalSlots<T> {
 /// Calls also arrive after a thread's locals are gone; those borrow a parked set.
 #[inline]
 fn with_slots<T: Object, R>(action: impl Fn(&mut Slots<T>) -> R) -> R {
-    T::local_slots()
-        .try_with(|local| action(&mut local.0.borrow_mut()))
-        .unwrap_or_else(|_| action(LocalSlots::new().0.get_mut()))
+    let local = (!cfg!(test)).then(|| {
+        T::local_slots()
+            .try_with(|local| action(&mut local.0.borrow_mut()))
+            .ok()
+    });
+    local
+        .flatten()
+        .unwrap_or_else(|| action(LocalSlots::new().0.get_mut()))
 }
 
 #[inline]

@@ -2,7 +2,11 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+#[cfg(not(test))]
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+#[cfg(test)]
+use loom::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// One hold, in the low half of [`Slot::counts`].
 pub(crate) const HOLD: u64 = 1;

@@ -9,7 +9,7 @@ use crate::slot::{CALLER, Slot};
 use crate::{Object, Ref};
 
 /// Each chunk is twice the one before, so a look-up passes few of them.
-const FIRST_CHUNK: usize = 256;
+const FIRST_CHUNK: usize = if cfg!(test) { 2 } else { 256 };
 const CHUNKS: usize = 24;
 
 pub struct Table<T: 'static> {

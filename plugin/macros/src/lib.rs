@@ -29,6 +29,7 @@ pub fn entry(
 
 /// One parameter of the body, as the shim sees it.
 struct Parameter {
+    names: TokenStream,
     declaration: TokenStream,
     conversion: TokenStream,
     /// Text for the log; `succeeded` is in scope.
@@ -63,6 +64,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
     Ok(if let Some(length) = length {
         let array = quote!(<#ty as zepi_boundary::Array<crate::Front>>);
         Parameter {
+            names: quote!(#name),
             declaration: quote!(#name: #array::Abi),
             conversion: quote!(#array::convert(#name, (#length) as usize, #label)?),
             description: plain,
@@ -71,6 +73,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
         let triple = quote!(<#ty as zepi_boundary::Triple<crate::Front>>);
         let [a, b, c] = ["a", "b", "c"].map(|part| format_ident!("{name}_{part}"));
         Parameter {
+            names: quote!(#a, #b, #c),
             declaration: quote!(#a: #triple::A, #b: #triple::B, #c: #triple::C),
             conversion: quote!(#triple::convert(#a, #b, #c)?),
             description: quote!(
@@ -81,6 +84,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
         || type_name.starts_with(|first: char| !first.is_uppercase())
     {
         Parameter {
+            names: quote!(#name),
             declaration: quote!(#name: #ty),
             conversion: quote!(#name),
             description: plain,
@@ -88,6 +92,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
     } else {
         let arg = quote!(<#ty as zepi_boundary::Arg<crate::Front>>);
         Parameter {
+            names: quote!(#name),
             declaration: quote!(#name: #arg::Abi),
             conversion: quote!(#arg::convert(#name, #label)?),
             description: quote!(format!("{} = {}", #label, #arg::describe(#name, succeeded))),
@@ -103,7 +108,10 @@ fn expand(name: &Ident, mut body: ItemFn) -> syn::Result<TokenStream> {
         }
     });
     let parameters = parameters.collect::<syn::Result<Vec<_>>>()?;
+    let names = parameters.iter().map(|parameter| &parameter.names);
     let declarations = parameters.iter().map(|parameter| &parameter.declaration);
+    let (names, declarations) = (quote!(#(#names),*), quote!(#(#declarations),*));
+    let status = quote!(<crate::Front as zepi_boundary::FrontEnd>::Status);
     let conversions = parameters.iter().map(|parameter| &parameter.conversion);
     let descriptions = parameters.iter().map(|parameter| &parameter.description);
     let function = &body.sig.ident;
@@ -115,15 +123,30 @@ fn expand(name: &Ident, mut body: ItemFn) -> syn::Result<TokenStream> {
 
         #[unsafe(no_mangle)]
         #[allow(non_snake_case, unused_unsafe, unused_variables, clippy::all)]
-        pub unsafe extern "C" fn #name(#(#declarations),*) -> <crate::Front as zepi_boundary::FrontEnd>::Status {
-            // SAFETY: the caller follows the C interface, which is all that the conversions ask.
-            let (status, succeeded) = zepi_boundary::guard::<crate::Front, _>(stringify!(#name), || unsafe { #function(#(#conversions),*) });
-            if zepi_boundary::logging_calls() {
-                // SAFETY: as above; outputs are read only after a success, which wrote them.
-                let arguments = || unsafe { vec![#(#descriptions),*] };
-                zepi_boundary::log_call::<crate::Front>(stringify!(#name), &arguments, status);
+        pub unsafe extern "C" fn #name(#declarations) -> #status {
+            #[inline(never)]
+            unsafe extern "C" fn run(#declarations) -> #status {
+                // SAFETY: the caller follows the C interface, which is all that the conversions ask.
+                zepi_boundary::guard::<crate::Front, _>(stringify!(#name), || unsafe {
+                    self::#function(#(#conversions),*)
+                })
             }
-            status
+
+            // Apart from `run`, which then need not keep its arguments.
+            #[cold]
+            #[inline(never)]
+            unsafe extern "C" fn run_and_log(#declarations) -> #status {
+                zepi_boundary::logged::<crate::Front>(
+                    stringify!(#name),
+                    // SAFETY: as above.
+                    &|| unsafe { run(#names) },
+                    // SAFETY: as above; outputs are read only after a success, which wrote them.
+                    &|succeeded| unsafe { vec![#(#descriptions),*] },
+                )
+            }
+
+            // SAFETY: as above.
+            unsafe { if zepi_boundary::may_log() { run_and_log(#names) } else { run(#names) } }
         }
     })
 }

@@ -69,18 +69,18 @@ impl Enqueue {
     /// Runs `submit`, and hands its event to the caller.
     #[inline]
     pub fn with(
-        self,
+        mut self,
         kind: CommandKind,
         blocking: pi_bool,
         submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
     ) -> Result<()> {
         let event = submit(Submission {
             kind,
-            waits: self.waits,
+            waits: &mut self.waits,
             wants_event: self.event.is_some(),
             blocking: blocking != PI_FALSE,
         })?;
-        if let (Some(out), Some(event)) = (self.event, event) {
+        if let (Some(out), Some(event)) = (self.event.take(), event) {
             out.give(event);
         }
         Ok(())

@@ -4,7 +4,6 @@ use crate::prelude::*;
 
 #[entry(piPlatformsGet)]
 fn list(out: Listing<pi_platform>) -> Result<()> {
-    start_log();
     out.put(Platform::all()?);
     Ok(())
 }

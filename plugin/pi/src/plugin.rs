@@ -8,7 +8,6 @@ const VERSION: &CStr = c"15.47.1";
 
 #[entry(piPluginInit)]
 unsafe fn init(plugin: *mut pi_plugin) -> Result<()> {
-    start_log();
     // SAFETY: the caller passes null or its own structure.
     let plugin =
         unsafe { plugin.as_mut() }.ok_or_else(|| error!(InvalidValue, "plugin is null"))?;
@@ -51,23 +50,20 @@ unsafe fn end(torn_down: *mut c_void) -> Result<()> {
 /// Not an `#[entry]`: its status is that of the error that it describes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_result {
-    let (mut status, text) = last_error().map_or((PI_SUCCESS, c"".as_ptr()), |(kind, text)| {
-        (Front::status(kind), text)
-    });
-    if message.is_null() {
-        status = PI_ERROR_INVALID_VALUE;
-    } else {
+    let answer = || {
+        if message.is_null() {
+            return PI_ERROR_INVALID_VALUE;
+        }
+        let (status, text) = last_error().map_or((PI_SUCCESS, c"".as_ptr()), |(kind, text)| {
+            (Front::status(kind), text)
+        });
         // SAFETY: the caller passes room for a pointer.
         unsafe { message.write(text.cast_mut()) };
-    }
-    if logging_calls() {
-        log_call::<Front>(
-            "piPluginGetLastError",
-            &|| vec![format!("message = {message:?}")],
-            status,
-        );
-    }
-    status
+        status
+    };
+    logged::<Front>("piPluginGetLastError", &answer, &|_| {
+        vec![format!("message = {message:?}")]
+    })
 }
 
 #[entry(piPluginGetBackendOption)]

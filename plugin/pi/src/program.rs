@@ -48,10 +48,10 @@ unsafe fn create_from_binaries(
     let binaries = unsafe {
         let starts: &[*const u8] =
             Array::<Front>::convert(binaries.cast_const(), count, "binaries")?;
-        let slices = starts
-            .iter()
-            .zip(lengths)
-            .map(|(start, length)| Array::<Front>::convert(*start, *length, "a binary"));
+        let slices = starts.iter().zip(lengths).map(|(start, length)| {
+            <Bytes as Array<Front>>::convert(start.cast(), *length, "a binary")
+                .map(|Bytes(bytes)| bytes)
+        });
         slices.collect::<Result<Vec<&[u8]>>>()?
     };
     let program = Program::from_binaries(

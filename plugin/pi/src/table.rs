@@ -24,13 +24,12 @@ macro_rules! table {
 }
 
 fn refuse(name: &'static str) -> pi_result {
-    let (status, _) = guard::<Front, ()>(name, || {
-        Err(error!(Unsupported, "zepi does not support this"))
-    });
-    if logging_calls() {
-        log_call::<Front>(name, &Vec::new, status);
-    }
-    status
+    let refusal = || {
+        guard::<Front, ()>(name, || {
+            Err(error!(Unsupported, "zepi does not support this"))
+        })
+    };
+    logged::<Front>(name, &refusal, &|_| Vec::new())
 }
 
 table! {

@@ -63,6 +63,7 @@ impl<'a> Resolved<'a> {
             return Ok([op(memory, (self.raw, self.origin), self.extent)].into());
         }
         let ([x, y, z], [width, rows, slices]) = (self.origin, self.extent);
+        crate::limits::ROWS.check(extent[1] * extent[2])?;
         let row = |(row, slice): (u32, u32)| {
             let address = memory.plus(row as usize * pitch[0] + slice as usize * pitch[1]);
             op(address, (self.raw, [x, y + row, z + slice]), [width, 1, 1])

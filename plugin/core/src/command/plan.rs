@@ -5,6 +5,7 @@ use zepi_handles::Ref;
 
 use crate::hold::Hold;
 use crate::queue::Request;
+use crate::scratch::Scratch;
 use crate::{Access, Context, Device, Event, Memory, Result};
 
 pub(crate) struct Plan<'a> {
@@ -16,7 +17,7 @@ pub(crate) struct Plan<'a> {
     /// The command is recorded for later, so its buffers are not brought up to date now.
     pub recording: bool,
     /// When recording, every buffer used; otherwise those written that can migrate.
-    pub uses: Vec<(Ref<Memory>, Access)>,
+    pub uses: Scratch<(Ref<Memory>, Access)>,
 }
 
 impl<'a> Plan<'a> {
@@ -28,7 +29,7 @@ impl<'a> Plan<'a> {
             device,
             request,
             recording: false,
-            uses: Vec::new(),
+            uses: Scratch::new(),
         }
     }
 
@@ -73,7 +74,7 @@ impl<'a> Plan<'a> {
     /// After submission: this device now has the only current copy of what the command writes.
     #[inline]
     pub fn note_writes(&self, event: Option<&Ref<Event>>) {
-        for (memory, _) in &self.uses {
+        for (memory, _) in self.uses.iter() {
             Memory::note_write(memory, self.device, event);
         }
     }

@@ -6,7 +6,7 @@ use zepi_loader::{Op, Pitch};
 
 use super::{Ops, Place, Plan, Region, volume};
 use crate::hold::Hold;
-use crate::{Access, Address, Result};
+use crate::{Access, Address, Result, limits};
 
 /// Every one-byte pattern, so that a `memset` has nothing to copy and hold.
 static BYTES: [u8; 256] = {
@@ -77,6 +77,7 @@ fn push_copy(ops: &mut Ops, to: Pitched, from: Pitched, extent: [usize; 3]) -> R
         ops.push(op);
     } else {
         // Level Zero's regions have 32 bits.
+        limits::ROWS.check(rows * slices)?;
         let at = |(address, [row, slice]): Pitched, y, z| address.plus(y * row + z * slice);
         for z in 0..slices {
             ops.extend((0..rows).map(|y| Op::Copy {
@@ -106,6 +107,7 @@ pub(super) fn fill<'a>(
 ) -> Result<Ops<'a>> {
     let [width, rows, slices] = extent;
     let length = pattern.len();
+    limits::VALUE_BYTES.check(length)?;
     ensure!(
         length > 0 && slices == 1,
         InvalidValue,

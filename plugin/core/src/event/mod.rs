@@ -242,7 +242,7 @@ impl Event {
         // Even a finished command is waited on, since that is what flushes its `printf`.
         let result = Self::conclude(this, this.signal.wait().map(|()| true).map_err(Into::into));
         if let Some(queue) = this.queue() {
-            queue.let_retirement_end();
+            queue.retirement.let_end();
         }
         this.callbacks.wait();
         reaper::help();
@@ -257,7 +257,7 @@ impl Event {
         if Self::is_complete(this)? {
             callback(&Ok(()));
         } else {
-            this.callbacks.add(this, Box::new(callback));
+            this.callbacks.add(this, callback);
             // It may have completed meanwhile, unseen by a wait that has returned.
             crate::error::report(Self::is_complete(this));
         }

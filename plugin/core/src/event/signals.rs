@@ -4,8 +4,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use zepi_handles::{QuickMutex, Ref};
+use zepi_handles::Ref;
 use zepi_loader::{Device, Event as RawEvent, EventKind, EventPool, Native};
+use zepi_sync::QuickMutex;
 
 use crate::{Context, Result};
 

@@ -6,7 +6,7 @@ use zepi_handles::{Ref, Weak};
 
 use crate::command::Plan;
 use crate::hold::Hold;
-use crate::{Access, Address, Memory, Result, Sampler};
+use crate::{Access, Address, Memory, Result, Sampler, limits};
 
 const POINTER: usize = size_of::<usize>();
 
@@ -79,7 +79,7 @@ impl Slot {
             Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
                 (Ok(bytes), _) => self.assign(Value::Bytes4(bytes)),
                 (_, Ok(bytes)) => self.assign(Value::Bytes8(bytes)),
-                _ => self.set_bytes(bytes),
+                _ => self.set_bytes(bytes)?,
             },
             Argument::Local(size) => self.assign(Value::Empty(size)),
             Argument::Pointer(None) => self.assign(Value::Empty(POINTER)),
@@ -100,12 +100,14 @@ impl Slot {
         }
     }
 
-    fn set_bytes(&mut self, bytes: &[u8]) {
+    fn set_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        limits::VALUE_BYTES.check(bytes.len())?;
         if self.bytes != bytes {
             bytes.clone_into(&mut self.bytes);
             self.version += 1;
         }
         self.assign(Value::Bytes);
+        Ok(())
     }
 
     /// Whether a launch has nothing to do for this argument.

@@ -6,8 +6,9 @@ mod instance;
 
 use std::ffi::{CStr, CString};
 
-use zepi_handles::{QuickMutex, Ref, object};
+use zepi_handles::{Ref, object};
 use zepi_loader::{KernelProperties, Native, Op};
+use zepi_sync::QuickMutex;
 
 pub use self::arguments::Argument;
 use self::arguments::Slot;

@@ -33,6 +33,7 @@ pub(super) fn pack(modules: &[Vec<u8>]) -> Vec<u8> {
 /// Anything without our mark is taken for a driver's own binary, as from ahead-of-time compilation.
 pub(super) fn unpack(bytes: &[u8]) -> Result<NativeModules> {
     ensure!(!bytes.is_empty(), InvalidValue, "the binary is empty");
+    crate::limits::PROGRAM_BYTES.check(bytes.len())?;
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Ok(vec![bytes.into()]);
     };

@@ -14,7 +14,7 @@ use zepi_loader::{Module, Native};
 
 pub(crate) use self::executable::Executable;
 use self::executable::{Code, Unit};
-use crate::{Address, Context, Device, Kind, Result};
+use crate::{Address, Context, Device, Kind, Result, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -134,6 +134,7 @@ impl Program {
     /// The code is copied, and checked when it is compiled or built.
     pub fn from_spirv(context: Ref<Context>, code: &[u8]) -> Result<Ref<Self>> {
         ensure!(!code.is_empty(), InvalidValue, "the program is empty");
+        limits::PROGRAM_BYTES.check(code.len())?;
         Ok(Self::of_code(context, Code::Spirv(code.into())))
     }
 
@@ -190,6 +191,7 @@ impl Program {
             InvalidValue,
             "specialisation constant {id} is given no bytes"
         );
+        limits::VALUE_BYTES.check(value.len())?;
         // The driver reads as many bytes as the code declares, which is at most eight.
         let mut padded = value.to_vec();
         padded.resize(value.len().max(8), 0);
@@ -294,11 +296,6 @@ impl Program {
 
     pub fn stage(&self) -> Stage {
         self.state.lock().stage
-    }
-
-    /// Whether it holds native code, built or not.
-    pub fn is_executable(&self) -> bool {
-        !self.state.lock().executables.is_empty()
     }
 
     pub fn options(&self) -> CString {

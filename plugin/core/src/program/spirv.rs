@@ -17,6 +17,7 @@ const OP_ENTRY_POINT: u32 = 15;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_END: u32 = 56;
 const OP_FUNCTION_CALL: u32 = 57;
+const OP_VARIABLE: u32 = 59;
 
 pub(super) fn check_framing(code: &[u8]) -> Result<()> {
     let (words, rest) = code.as_chunks::<4>();
@@ -45,7 +46,7 @@ pub(super) fn check_framing(code: &[u8]) -> Result<()> {
     );
 
     let (mut defined, mut named) = (HashSet::new(), Vec::new());
-    let (mut has_model, mut in_function) = (false, false);
+    let (mut has_model, mut has_variable, mut in_function) = (false, false, false);
     let mut at = HEADER_WORDS;
     while let Some(first) = words.get(at) {
         let operands = words.get(at + 1..at + (first >> 16) as usize);
@@ -70,6 +71,7 @@ pub(super) fn check_framing(code: &[u8]) -> Result<()> {
             ) => {
                 return Err(error!(BuildFailed, "the SPIR-V is damaged at word {at}"));
             }
+            (OP_VARIABLE, _) => has_variable = true,
             _ => {}
         }
         at += 1 + operands.len();
@@ -78,6 +80,11 @@ pub(super) fn check_framing(code: &[u8]) -> Result<()> {
         has_model,
         BuildFailed,
         "the SPIR-V is truncated: it has no memory model"
+    );
+    ensure!(
+        has_variable || !defined.is_empty(),
+        BuildFailed,
+        "the SPIR-V is truncated: it has no function and no variable"
     );
     ensure!(
         !in_function && named.iter().all(|function| defined.contains(function)),

@@ -15,8 +15,12 @@ impl Queue {
     pub(super) fn detour(this: &Ref<Self>, command: &Command, waits: &mut Waits) -> Result<bool> {
         let mut run = |steps: &[(Option<&Ref<Device>>, Command)]| {
             let step = |queue: &Ref<Self>, command: &Command, waits: &mut Waits| -> Result<()> {
-                let submission = Submission::after(std::mem::take(waits), CommandKind::Marker);
-                waits.extend(Self::enqueue(queue, command, submission)?);
+                let event = Self::enqueue(
+                    queue,
+                    command,
+                    Submission::after(waits, CommandKind::Marker),
+                )?;
+                waits.extend(event);
                 Ok(())
             };
             step(this, &Command::NOTHING, waits)?;

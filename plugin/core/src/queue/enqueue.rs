@@ -10,15 +10,16 @@ use crate::{Command, CommandKind, Event, Result, Waits, settings};
 const LARGE_COPY: usize = 1 << 20;
 
 /// What a caller says about a command, besides the command itself.
-pub struct Submission {
+pub struct Submission<'a> {
     pub kind: CommandKind,
-    pub waits: Waits,
+    /// Emptied by the submission.
+    pub waits: &'a mut Waits,
     pub wants_event: bool,
     pub blocking: bool,
 }
 
-impl Submission {
-    pub(crate) fn after(waits: Waits, kind: CommandKind) -> Self {
+impl<'a> Submission<'a> {
+    pub(crate) fn after(waits: &'a mut Waits, kind: CommandKind) -> Self {
         Self {
             kind,
             waits,
@@ -44,7 +45,9 @@ impl Queue {
             &this.device,
             Request::new(kind, wants_event || blocking),
         );
-        plan.request.waits = submission.waits;
+        if !submission.waits.is_empty() {
+            std::mem::swap(&mut plan.request.waits, submission.waits);
+        }
         for event in plan
             .request
             .waits

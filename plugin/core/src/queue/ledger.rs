@@ -1,8 +1,7 @@
 //! The record of a queue's unfinished commands, and of all that they hold.
 
-use std::collections::VecDeque;
-
 use zepi_handles::Ref;
+use zepi_sync::Pending;
 
 use super::Queue;
 use crate::hold::{Hold, Holds};
@@ -53,9 +52,9 @@ pub(super) struct LaneLedger {
     /// The reaper watches the queue until this command is over.
     pub watch_through: u64,
     /// The commands that have an event, by serial.
-    events: VecDeque<(u64, Ref<Event>)>,
+    events: Pending<Ref<Event>>,
     /// Their command data, and that of the commands with no event.
-    holds: VecDeque<(u64, Hold)>,
+    holds: Pending<Hold>,
 }
 
 impl LaneLedger {
@@ -65,8 +64,8 @@ impl LaneLedger {
             submitted: 0,
             completed: 0,
             watch_through: 0,
-            events: VecDeque::with_capacity(32),
-            holds: VecDeque::with_capacity(128),
+            events: Pending::with_capacity(32),
+            holds: Pending::with_capacity(128),
         }
     }
 
@@ -151,24 +150,14 @@ impl LaneLedger {
     /// Moves what finished commands hold into `retired`, as far as it has room.
     #[inline]
     fn take_finished(&mut self, retired: &mut Retired, lost: bool) {
-        let completed = self.completed;
-        let room = RETIRED_AT_ONCE - retired.len();
         let holds = self
             .holds
-            .iter()
-            .take(room)
-            .take_while(|(serial, _)| *serial <= completed)
-            .count();
-        retired
-            .holds
-            .extend(self.holds.drain(..holds).map(|(_, hold)| hold));
-        let events = self
+            .take_through(self.completed, RETIRED_AT_ONCE - retired.len());
+        retired.holds.extend(holds);
+        for event in self
             .events
-            .iter()
-            .take(room - holds)
-            .take_while(|(serial, _)| *serial <= completed)
-            .count();
-        for (_, event) in self.events.drain(..events) {
+            .take_through(self.completed, RETIRED_AT_ONCE - retired.len())
+        {
             event.retire(lost);
             retired.events.push(event);
         }

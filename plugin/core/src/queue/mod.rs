@@ -14,11 +14,12 @@ mod scheduler;
 mod succession;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use zepi_handles::{QuickMutex, Ref, object};
+use zepi_handles::{Ref, object};
 use zepi_loader::Native;
+use zepi_sync::{QuickMutex, Retirement};
 
 pub(crate) use self::channel::{ListCache, Work};
 pub use self::enqueue::Submission;
@@ -72,8 +73,7 @@ pub struct Queue {
     ledger: QuickMutex<Ledger>,
     /// The next submission should look for finished work first.
     due: AtomicBool,
-    /// Threads that are letting go of what retired commands held.
-    retiring: AtomicUsize,
+    pub(crate) retirement: Retirement,
     /// Others can submit to the first lane.
     exposed: AtomicBool,
     /// How the device was lost.
@@ -111,7 +111,7 @@ impl Queue {
             scheduler: QuickMutex::default(),
             ledger: QuickMutex::default(),
             due: AtomicBool::new(false),
-            retiring: AtomicUsize::new(0),
+            retirement: Retirement::default(),
             exposed: AtomicBool::new(native.is_some()),
             lost: OnceLock::new(),
             borrowed: matches!(native, Some(NativeQueue::ImmediateList(native) | NativeQueue::CommandQueue(native)) if native.is_borrowed()),

@@ -1,10 +1,11 @@
 //! Finding out what a queue has finished, waiting for it, and letting go of what it held.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use zepi_handles::{QuickGuard, Ref};
+use zepi_handles::Ref;
+use zepi_sync::QuickGuard;
 
 use super::Queue;
 use super::ledger::{Ledger, Position, Retired};
@@ -14,29 +15,13 @@ use crate::{Error, Event, Kind, Result, Waits, reaper};
 
 impl Queue {
     /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
-    fn retire<'a>(this: &'a Ref<Self>, mut ledger: QuickGuard<'a, Ledger>) {
+    fn retire<'a>(this: &'a Ref<Self>, ledger: QuickGuard<'a, Ledger>) {
         let lost = this.lost.get().is_some();
-        let mut retired = Retired::default();
-        let mut all = ledger.take_finished(this, &mut retired, lost);
-        if retired.len() == 0 {
-            return;
-        }
-        this.retiring.fetch_add(1, Relaxed);
-        drop(ledger);
-        retired.let_go();
-        while !all {
-            all = this.ledger.lock().take_finished(this, &mut retired, lost);
-            retired.let_go();
-        }
-        this.retiring.fetch_sub(1, Release);
-    }
-
-    /// Waits for other threads that are letting go of this queue's finished commands.
-    #[inline]
-    pub(crate) fn let_retirement_end(&self) {
-        if self.retiring.load(Acquire) != 0 {
-            reaper::yield_until(|| self.retiring.load(Acquire) == 0);
-        }
+        let take = |ledger: &mut QuickGuard<Ledger>, retired: &mut Retired| {
+            ledger.take_finished(this, retired, lost)
+        };
+        this.retirement
+            .run(ledger, || this.ledger.lock(), take, Retired::let_go);
     }
 
     pub(crate) fn retire_through(this: &Ref<Self>, position: Position) {
@@ -173,7 +158,7 @@ impl Queue {
     pub fn finish(this: &Ref<Self>) -> Result<()> {
         let result = Self::wait_for_lanes(this);
         let result = Self::unless_lost(this, result);
-        this.let_retirement_end();
+        this.retirement.let_end();
         reaper::help();
         result
     }
@@ -242,7 +227,7 @@ impl Queue {
             };
             event.iter().try_for_each(Event::wait)?;
         }
-        this.let_retirement_end();
+        this.retirement.let_end();
         Ok(())
     }
 }

@@ -8,12 +8,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
+use zepi_findings::Site;
 use zepi_handles::{Object, Ref};
 use zepi_loader::sys::*;
 use zepi_loader::{Allocation, AllocationInfo, Placement};
 
 pub(crate) use self::pool::{Block, Pool};
-use crate::{Address, Context, Device, MemoryKind, Queue, Result};
+use crate::{Address, Context, Device, MemoryKind, Queue, Result, misuse};
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 
@@ -43,9 +44,17 @@ pub struct UsmInfo<'a> {
 
 #[derive(Default)]
 pub(crate) struct Usm {
-    /// By address, each with the block itself, unless that is a buffer's.
-    live: Mutex<BTreeMap<Address, (AllocationInfo, Option<Block>)>>,
+    live: Mutex<BTreeMap<Address, Live>>,
     pub pool: Arc<Pool>,
+}
+
+/// Memory whose address a caller has.
+struct Live {
+    info: AllocationInfo,
+    /// `None` for a buffer's memory, which the caller may not free.
+    block: Option<Block>,
+    /// Where it was allocated, if checking is on and it has not been reported.
+    site: Option<Site>,
 }
 
 impl Usm {
@@ -53,15 +62,29 @@ impl Usm {
         self.live
             .lock()
             .values()
-            .filter(|(_, block)| block.is_some())
+            .filter(|live| live.block.is_some())
             .count()
+    }
+
+    /// Reports each allocation once, if checking is on.
+    pub fn report_never_freed(&self) {
+        for live in self.live.lock().values_mut() {
+            if let Some(site) = live.site.take() {
+                misuse::never_freed(live.info.base, live.info.size, &site);
+            }
+        }
     }
 
     /// Makes a buffer's memory known to queries, since a caller has its address now.
     pub fn lend(&self, block: &Block) {
-        self.live
-            .lock()
-            .insert(block.address(), (block.info(), None));
+        self.live.lock().insert(
+            block.address(),
+            Live {
+                info: block.info(),
+                block: None,
+                site: None,
+            },
+        );
     }
 
     pub fn end_loan(&self, block: &Block) {
@@ -71,6 +94,13 @@ impl Usm {
 
 fn contains(info: &AllocationInfo, address: Address) -> bool {
     address.get().wrapping_sub(info.base.get()) < info.size
+}
+
+/// Whether any context's pool has that address.
+fn is_ours(address: Address) -> bool {
+    Context::table()
+        .live()
+        .any(|context| context.usm.pool.slab_at(address).is_some())
 }
 
 impl Context {
@@ -108,10 +138,15 @@ impl Context {
         };
         let block = self.with_room(|| self.block(placement, device, size, alignment))?;
         let address = block.address();
-        self.usm
-            .live
-            .lock()
-            .insert(address, (block.info(), Some(block)));
+        let site = zepi_findings::enabled().then(Site::here);
+        self.usm.live.lock().insert(
+            address,
+            Live {
+                info: block.info(),
+                block: Some(block),
+                site,
+            },
+        );
         Ok(address)
     }
 
@@ -171,7 +206,7 @@ impl Context {
     /// Returns at once. The memory stays until the work submitted so far is over.
     pub fn free(&self, address: Address) -> Result<()> {
         let mut live = self.usm.live.lock();
-        let owned = live.get_mut(&address).and_then(|(_, block)| block.take());
+        let owned = live.get_mut(&address).and_then(|live| live.block.take());
         if owned.is_some() {
             live.remove(&address);
         }
@@ -188,25 +223,23 @@ impl Context {
 
     /// Takes over what the caller allocated from Level Zero directly.
     fn adopt(&self, address: Address) -> Result<Block> {
-        let ours = Self::table()
-            .live()
-            .any(|context| context.usm.pool.slab_at(address).is_some());
-        let found = if ours {
-            None
-        } else {
-            self.raw.allocation_at(address)?
-        };
-        let found = found.filter(|found| found.base == address);
+        let found = self
+            .raw
+            .allocation_at(address)?
+            .filter(|found| found.base == address && !is_ours(address));
         let adopted = found.and_then(|found| {
             self.usm
                 .pool
                 .adopt(address, || Allocation::adopt(&self.raw, found))
         });
         adopted.ok_or_else(|| {
-            error!(
-                InvalidValue,
-                "{:#x} is not the start of a live allocation of this context",
-                address.get()
+            misuse::refused(
+                "bad free",
+                error!(
+                    InvalidValue,
+                    "{:#x} is not the start of a live allocation of this context",
+                    address.get()
+                ),
             )
         })
     }
@@ -231,15 +264,13 @@ impl Context {
             .lock()
             .range(..=address)
             .next_back()
-            .map(|(_, (info, _))| *info);
+            .map(|(_, live)| live.info);
         let found = match before.filter(|info| contains(info, address)) {
-            // The driver would describe a freed block's slab, or another context's.
-            None if !Self::table()
-                .live()
-                .any(|context| context.usm.pool.slab_at(address).is_some()) =>
-            {
-                self.raw.allocation_at(address)?
-            }
+            // The driver would also describe a freed block's slab, or another context's.
+            None => self
+                .raw
+                .allocation_at(address)?
+                .filter(|_| !is_ours(address)),
             found => found,
         };
         Ok(found.map(|found| UsmInfo {

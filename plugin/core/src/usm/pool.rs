@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use zepi_handles::Ref;
 use zepi_loader::{Allocation, AllocationInfo, Placement};
 
-use crate::{Address, Device, MemoryKind, Result, settings};
+use crate::{Address, Device, MemoryKind, Result};
 
 /// The least size and alignment of a block: that of SYCL's widest vector.
 const SMALLEST: usize = 128;
@@ -146,8 +146,9 @@ impl Pool {
         make: impl FnOnce(usize, usize) -> Result<Allocation>,
         guests: impl FnOnce() -> Vec<Ref<Device>>,
     ) -> Result<Block> {
+        // A checking driver can guard only the blocks that it sees.
         let class = block_size(size, alignment)
-            .filter(|_| settings().pooling)
+            .filter(|_| !zepi_findings::enabled())
             .map(|step| (placement, step));
         if let Some((address, slab)) = class.and_then(|class| self.0.lock().take(class)) {
             return Ok(Block {

@@ -1,7 +1,9 @@
+//! The table as the plugin uses it, with its real window and real threads.
+
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::{Ref, ReleaseError, STALE_WINDOW};
+use zepi_handles::{Ref, ReleaseError, STALE_WINDOW, object};
 
 /// Each test has a type, and so a table, of its own.
 macro_rules! thing {

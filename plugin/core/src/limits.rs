@@ -1,0 +1,26 @@
+//! Sizes and counts past which a request is refused before any of it is read or allocated.
+
+use crate::Result;
+
+/// The most of something.
+pub struct Limit(pub usize, &'static str);
+
+pub const PROGRAM_BYTES: Limit = Limit(1 << 31, "bytes of a program or binary");
+pub const VALUE_BYTES: Limit = Limit(1 << 24, "bytes of an argument, constant or fill pattern");
+pub const LIST_ITEMS: Limit = Limit(1 << 24, "items in a list");
+pub const PROPERTIES: Limit = Limit(256, "properties in a list");
+pub const ROWS: Limit = Limit(1 << 24, "rows in a copy that goes row by row");
+
+impl Limit {
+    #[inline]
+    pub fn check(&self, count: usize) -> Result<()> {
+        ensure!(
+            count <= self.0,
+            InvalidValue,
+            "{count} {} are past the limit of {}",
+            self.1,
+            self.0
+        );
+        Ok(())
+    }
+}

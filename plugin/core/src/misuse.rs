@@ -1,0 +1,24 @@
+//! Under `ZEPI_CHECK`: the mistakes that only the plugin can see.
+
+use zepi_findings::{Site, enabled, report};
+
+use crate::{Address, Error};
+
+/// Reports a release or a free that was refused, and passes the error on.
+#[cold]
+pub fn refused(rule: &str, error: Error) -> Error {
+    if enabled() {
+        report(&format!(
+            "{rule}: {error}\nthe call came from:{}",
+            Site::here()
+        ));
+    }
+    error
+}
+
+pub(crate) fn never_freed(address: Address, size: usize, site: &Site) {
+    report(&format!(
+        "leak: {size} bytes of USM at {:#x} were never freed\nallocated at:{site}",
+        address.get()
+    ));
+}

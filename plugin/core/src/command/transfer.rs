@@ -97,8 +97,8 @@ fn doublings(first: usize, total: usize) -> impl Iterator<Item = (usize, usize)>
         .map(move |have| (have, have.min(total - have)))
 }
 
-/// The driver fills only its own memory, with short patterns of a power of two. Anything else,
-/// and every row after the first, is copied from what is already filled.
+/// The driver fills only its own memory, with short, aligned patterns of a power of two. Anything
+/// else, and every row after the first, is copied from what is already filled.
 pub(super) fn fill<'a>(
     plan: &mut Plan,
     to: Region,
@@ -141,7 +141,11 @@ pub(super) fn fill<'a>(
     let driver_memory =
         !matches!(to.place, Place::Pointer(_)) || plan.context.locate(start)?.is_some();
     let longest = plan.device.compute_queues().maxMemoryFillPatternSize;
-    if driver_memory && length.is_power_of_two() && length <= longest {
+    if driver_memory
+        && length.is_power_of_two()
+        && length <= longest
+        && start.get().is_multiple_of(length)
+    {
         ops.push(Op::Fill {
             to: start,
             size: width,

@@ -262,3 +262,8 @@ pub(crate) fn text(characters: &[std::ffi::c_char]) -> String {
 pub(crate) fn null_like<T>(_example: &T) -> *mut T {
     std::ptr::null_mut()
 }
+
+/// Nanoseconds, of which the largest number means no limit.
+pub(crate) fn timeout(patience: std::time::Duration) -> u64 {
+    u64::try_from(patience.as_nanos()).unwrap_or(u64::MAX)
+}

@@ -1,13 +1,13 @@
 //! Drivers and their extensions.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr;
 
 use level_zero_sys::*;
 
+use crate::Device;
 use crate::api::text;
-use crate::error::{Error, Result, check, optional};
-use crate::{Address, Device};
+use crate::error::Result;
 
 /// A driver. Its handle is never destroyed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,59 +70,5 @@ impl Driver {
                 .map(|extension| text(&extension.name))
                 .collect(),
         })
-    }
-
-    /// Registers host memory for faster copies. Gives `false` if the driver cannot.
-    pub fn import_host_memory(self, start: Address, size: usize) -> Result<bool> {
-        type Import = unsafe extern "C" fn(*mut c_void, *mut c_void, usize) -> ze_result_t;
-        self.call_extension(c"zexDriverImportExternalPointer", |function, driver| {
-            // SAFETY: this is the signature that Intel documents under that name.
-            unsafe {
-                std::mem::transmute::<*mut c_void, Import>(function)(driver, start.as_ptr(), size)
-            }
-        })
-    }
-
-    /// Undoes [`Self::import_host_memory`].
-    pub fn release_host_memory(self, start: Address) -> Result<bool> {
-        type Release = unsafe extern "C" fn(*mut c_void, *mut c_void) -> ze_result_t;
-        self.call_extension(c"zexDriverReleaseImportedPointer", |function, driver| {
-            // SAFETY: this is the signature that Intel documents under that name.
-            unsafe { std::mem::transmute::<*mut c_void, Release>(function)(driver, start.as_ptr()) }
-        })
-    }
-
-    /// An extension function bypasses the loader, so it needs the driver's own handle.
-    fn call_extension(
-        self,
-        name: &'static CStr,
-        run: impl FnOnce(*mut c_void, *mut c_void) -> ze_result_t,
-    ) -> Result<bool, Error> {
-        let mut function = ptr::null_mut();
-        // SAFETY: the name is a C string and the output is live.
-        let found = unsafe {
-            call!(zeDriverGetExtensionFunctionAddress(
-                self.raw(),
-                name.as_ptr(),
-                &raw mut function
-            ))
-        };
-        if found.is_err() || function.is_null() {
-            return Ok(false);
-        }
-        let outer: *mut c_void = self.raw().cast();
-        let mut inner = outer;
-        // SAFETY: a driver handle, and a live output.
-        optional(unsafe {
-            call!(zelLoaderTranslateHandle(
-                ZEL_HANDLE_DRIVER,
-                outer,
-                &raw mut inner
-            ))
-        })?;
-        let name = name.to_str().unwrap_or_default();
-        let result = run(function, inner);
-        crate::api::log(name, &[&inner], result);
-        check(name, result)
     }
 }

@@ -2,9 +2,11 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use level_zero_sys::*;
 
+use crate::api::timeout;
 use crate::error::Result;
 use crate::owned::Owned;
 use crate::{Context, Device, Native};
@@ -125,10 +127,10 @@ impl Event {
         unsafe { query!(zeEventQueryStatus(self.raw.get())) }
     }
 
-    pub fn wait(&self) -> Result<()> {
+    /// Whether it was signalled within `patience`. This also flushes what its kernel printed.
+    pub fn is_signalled_within(&self, patience: Duration) -> Result<bool> {
         // SAFETY: a live event; any thread may wait.
-        while !unsafe { query!(zeEventHostSynchronize(self.raw.get(), u64::MAX)) }? {}
-        Ok(())
+        unsafe { query!(zeEventHostSynchronize(self.raw.get(), timeout(patience))) }
     }
 
     pub fn signal(&self) -> Result<()> {

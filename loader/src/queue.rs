@@ -142,7 +142,7 @@ impl IdleProbe {
 
     /// Whether it was idle within `patience`. This also flushes what kernels printed.
     pub fn is_idle_within(&self, patience: Duration) -> Result<bool> {
-        let nanoseconds = u64::try_from(patience.as_nanos()).unwrap_or(u64::MAX);
+        let nanoseconds = crate::api::timeout(patience);
         // SAFETY: live handles; any thread may call these.
         unsafe {
             match &self.0 {

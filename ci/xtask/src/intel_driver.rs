@@ -24,7 +24,7 @@ const PRODUCTS: [(&str, &str); 5] = [
     ("adlp", "1x6x16"),
 ];
 
-const SETTINGS: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 8] = [
     ("NEOReadDebugKeys", "1"),
     ("NEO_CACHE_PERSISTENT", "0"),
     // Encode and discard. Some other values would open a socket.
@@ -32,6 +32,8 @@ const SETTINGS: [(&str, &str); 7] = [
     // Debian builds the driver without the simulator's stream.
     ("UseAubStream", "0"),
     ("UseExternalAllocatorForSshAndDsh", "0"),
+    // With no GPU, dg2 otherwise aborts at any image copy on an immediate list.
+    ("EnableImmediateCmdListHeapSharing", "0"),
     ("ZE_ENABLE_VALIDATION_LAYER", "1"),
     ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
 ];

@@ -24,13 +24,16 @@ fn mask(bits: u32) -> u64 {
     }
 }
 
-/// The first value from `floor` on whose low bits are those of `raw`.
+/// The first value from `floor - slack` on whose low bits are those of `raw`, but at least `floor`.
+///
+/// Two readings of one clock can disagree a little, which must not pass for a whole turn.
 fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
-    if mask == u64::MAX {
-        raw.max(floor)
+    let from = if mask == u64::MAX {
+        0
     } else {
-        floor + (raw.wrapping_sub(floor) & mask)
-    }
+        floor.saturating_sub(mask / 64)
+    };
+    (from + (raw.wrapping_sub(from) & mask)).max(floor)
 }
 
 impl Clock {
@@ -74,6 +77,14 @@ mod tests {
     fn a_wrapped_counter_still_moves_forward() {
         assert_eq!(unwrap_from(0x2_ffff_fff0, 0x10, mask(32)), 0x3_0000_0010);
         assert_eq!(unwrap_from(0x2_0000_0010, 0x20, mask(32)), 0x2_0000_0020);
+    }
+
+    #[test]
+    fn a_reading_slightly_behind_is_not_a_turn_ahead() {
+        assert_eq!(
+            unwrap_from(0x2_0000_0000, 0xffff_ffff, mask(32)),
+            0x2_0000_0000
+        );
         assert_eq!(unwrap_from(100, 99, mask(64)), 100);
     }
 }

@@ -1,12 +1,12 @@
 //! Command buffers: commands recorded once in a regular list, and run many times.
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use zepi_handles::{Ref, object};
 use zepi_loader::{CommandList, Dependencies, Op};
 
 use crate::command::{Emitted, Plan};
 use crate::hold::Hold;
-use crate::queue::{Request, Work};
+use crate::queue::{Request, Role, Work};
 use crate::{Access, Command, CommandKind, Context, Device, Event, Memory, Result};
 
 pub struct CommandBuffer {
@@ -30,6 +30,8 @@ struct State {
     commands: u32,
     /// Commands below this number are before the latest barrier.
     behind_barrier: u32,
+    /// The list ends with the first steps of a copy or fill that failed. A retry writes over them.
+    has_fragment: bool,
     uses: Vec<(Ref<Memory>, Access)>,
     /// Runs of one list may not overlap.
     last_run: Option<Ref<Event>>,
@@ -39,8 +41,6 @@ struct State {
 enum Phase {
     Recording,
     Finalized,
-    /// Part of a command is in the list and cannot be taken out.
-    Broken,
 }
 
 impl State {
@@ -61,18 +61,14 @@ impl State {
     }
 
     fn append(&mut self, ops: &[Op], after: &[u32]) -> Result<()> {
-        let mut dependent = after.iter().any(|point| *point >= self.behind_barrier);
+        let dependent =
+            self.has_fragment || after.iter().any(|point| *point >= self.behind_barrier);
         for (index, op) in ops.iter().enumerate() {
-            let appended = if dependent { self.barrier() } else { Ok(()) };
-            if let Err(error) =
-                appended.and_then(|()| Ok(self.list.append(op, Dependencies::default())?))
-            {
-                if index > 0 {
-                    self.phase = Phase::Broken;
-                }
-                return Err(error);
+            if dependent || index > 0 {
+                self.barrier()?;
             }
-            dependent = true;
+            self.list.append(op, Dependencies::default())?;
+            self.has_fragment = index + 1 < ops.len();
         }
         self.commands += 1;
         Ok(())
@@ -88,6 +84,7 @@ impl CommandBuffer {
             phase: Phase::Recording,
             commands: 0,
             behind_barrier: 0,
+            has_fragment: false,
             uses: Vec::new(),
             last_run: None,
         };
@@ -120,10 +117,13 @@ impl CommandBuffer {
                 "the command buffer has no sync point {unknown}"
             ));
         }
-        command.lower(&mut plan, |_, work| match work {
+        let recorded = command.lower(&mut plan, |_, work| match work {
             Work::Ops(ops) => state.append(ops, after).map(|()| None),
             Work::Replay(_) => unreachable!("refused above"),
-        })?;
+        });
+        if !state.has_fragment {
+            recorded.as_ref().map_err(Clone::clone)?;
+        }
         self.holds.lock().extend(
             std::iter::from_fn(|| plan.request.holds.pop())
                 .chain(plan.request.kernel.cloned().map(Hold::Kernel)),
@@ -133,7 +133,7 @@ impl CommandBuffer {
                 state.uses.push(used);
             }
         }
-        Ok(state.commands - 1)
+        recorded.map(|_| state.commands - 1)
     }
 
     pub fn finalize(&self) -> Result<()> {
@@ -143,11 +143,6 @@ impl CommandBuffer {
         state.list.close()?;
         state.phase = Phase::Finalized;
         Ok(())
-    }
-
-    pub(crate) fn wait_for_last_run(&self) -> Result<()> {
-        let last_run = self.state.lock().last_run.clone();
-        last_run.iter().try_for_each(Event::wait)
     }
 
     pub(crate) fn replay(
@@ -163,6 +158,12 @@ impl CommandBuffer {
         );
         let mut state = this.state.lock();
         state.expect(Phase::Finalized)?;
+        // A command queue may not be given a list that the device still has.
+        while plan.request.role == Role::Regular
+            && let Some(run) = state.last_run.clone().filter(|run| !run.has_retired())
+        {
+            MutexGuard::unlocked(&mut state, || Event::wait(&run))?;
+        }
         for (memory, access) in &state.uses {
             plan.use_memory(memory.clone(), *access)?;
         }

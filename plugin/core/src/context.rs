@@ -110,16 +110,21 @@ impl Context {
 
     /// Registers host memory for faster copies, where the driver can.
     pub fn import_host_memory(&self, start: Address, size: usize) -> Result<()> {
-        if self.raw.allocation_at(start)?.is_none() {
-            self.platform().driver.import_host_memory(start, size)?;
+        match &self.platform().host_import {
+            Some(extension) if self.locate(start)?.is_none() => Ok(extension.import(start, size)?),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
+    /// USM needs no import, and so no release either.
     pub fn release_host_memory(&self, start: Address) -> Result<()> {
-        crate::usm::forget_addresses();
-        self.platform().driver.release_host_memory(start)?;
-        Ok(())
+        match &self.platform().host_import {
+            Some(extension) if self.usm.pool.slab_at(start).is_none() => {
+                crate::usm::forget_addresses();
+                Ok(extension.release(start)?)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn list_busy(&self, queue: &Ref<Queue>) {
@@ -181,18 +186,27 @@ impl Context {
         })
     }
 
-    /// Runs `allocate`, and again after waiting for memory that is freed but still in use.
-    pub(crate) fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        allocate().or_else(|error| {
-            if !error.is_out_of_memory() {
-                return Err(error);
-            }
+    /// Waits for memory that is freed but still in use, and gives it back. Says if there was any.
+    pub(crate) fn make_room() -> Result<bool> {
+        let mut any = false;
+        for context in Self::table().live() {
             // Work behind a host event is left out: this thread may be the one to signal it.
-            for queue in self.busy_queues().filter(|queue| !queue.is_gated()) {
-                Queue::wait_for_holders(&queue, Hold::is_released_memory)?;
+            for queue in context.busy_queues().filter(|queue| !queue.is_gated()) {
+                any |= Queue::wait_for_holders(&queue, Hold::is_released_memory)?;
             }
-            self.usm.pool.trim();
-            allocate()
+            context.usm.pool.trim();
+        }
+        Ok(any)
+    }
+
+    /// Runs `allocate`, and again after [`Self::make_room`].
+    pub(crate) fn with_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
+        allocate().or_else(|error| {
+            if error.is_out_of_memory() {
+                Self::make_room().and_then(|_| allocate())
+            } else {
+                Err(error)
+            }
         })
     }
 

@@ -170,6 +170,13 @@ impl Device {
             .collect()
     }
 
+    /// Whether the host may touch shared memory while a kernel uses it.
+    pub(crate) fn shares_memory_concurrently(&self) -> bool {
+        self.properties.access.sharedSingleDeviceAllocCapabilities
+            & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
+            != 0
+    }
+
     pub fn total_memory(&self) -> u64 {
         self.properties
             .memories

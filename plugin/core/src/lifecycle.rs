@@ -1,9 +1,11 @@
 //! Starting and ending a period of use.
 
 use std::io::Write;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use zepi_handles::Object;
+use zepi_loader::Loader;
 
 use crate::{
     CommandBuffer, Context, Event, Kernel, Memory, Program, Queue, Sampler, reaper, settings,
@@ -12,6 +14,24 @@ use crate::{
 /// How long teardown gives released work to end. What is still unfinished then is left alive.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Whether this is a child of the process that first asked. A child has none of its threads.
+pub(crate) fn is_forked() -> bool {
+    static FIRST: OnceLock<u32> = OnceLock::new();
+    *FIRST.get_or_init(std::process::id) != std::process::id()
+}
+
+/// No thread of ours may be inside a driver while that shuts down.
+pub(crate) fn stop_at_exit(loader: &Loader) {
+    extern "C" fn stop() {
+        if !is_forked() {
+            reaper::stop_for_good();
+        }
+    }
+    if !is_forked() {
+        loader.at_exit(stop);
+    }
+}
+
 /// Begins a period of use, also after [`tear_down`].
 pub fn initialise() {
     reaper::allow();
@@ -19,6 +39,9 @@ pub fn initialise() {
 
 /// Joins the reaper, lets go of finished work, empties the pools, and reports leaks if asked to.
 pub fn tear_down() {
+    if is_forked() {
+        return;
+    }
     reaper::stop();
     for queue in Queue::table().live() {
         crate::error::report(Queue::poll(&queue));

@@ -5,13 +5,14 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 use zepi_loader::sys::*;
-use zepi_loader::{Driver, DriverProperties, Loader};
+use zepi_loader::{Driver, DriverProperties, HostImport, Loader};
 
-use crate::{Device, Result, reaper, settings};
+use crate::{Device, Result, lifecycle, settings};
 
 pub struct Platform {
     pub(crate) driver: Driver,
     pub(crate) features: Features,
+    pub(crate) host_import: Option<HostImport>,
     properties: DriverProperties,
     devices: OnceLock<Vec<Ref<Device>>>,
 }
@@ -71,7 +72,7 @@ impl Platform {
             .into_iter()
             .map(Self::discover)
             .collect::<Result<_>>()?;
-        loader.at_exit(reaper::stop_for_exit);
+        lifecycle::stop_at_exit(loader);
         Ok(ALL.get_or_init(|| all))
     }
 
@@ -81,6 +82,7 @@ impl Platform {
         let this = Ref::new(Self {
             driver,
             features,
+            host_import: HostImport::of(driver)?,
             properties,
             devices: OnceLock::new(),
         });

@@ -157,6 +157,22 @@ pub(crate) fn pass() -> bool {
     !state().queues.is_empty()
 }
 
+/// Blocks in `wait_for` until that says yes.
+///
+/// What is awaited may hang on a callback. If no reaper is free to run that, this thread must.
+#[inline]
+pub(crate) fn wait(
+    wait_for: impl Fn(Duration) -> zepi_loader::Result<bool>,
+) -> zepi_loader::Result<()> {
+    loop {
+        let alone = WATCHING.load(Relaxed) && (IS_REAPER.get() || state().thread.is_none());
+        if wait_for(if alone { LONGEST_NAP } else { Duration::MAX })? {
+            return Ok(());
+        }
+        visit(usize::MAX);
+    }
+}
+
 /// After a wait: so that what the wait has seen finish is let go by the time it returns.
 #[inline]
 pub(crate) fn help() {
@@ -216,8 +232,7 @@ pub(crate) fn stop() {
     }
 }
 
-/// No thread of ours may be inside a driver while that shuts down.
-pub(crate) extern "C" fn stop_for_exit() {
+pub(crate) fn stop_for_good() {
     EXITING.store(true, Relaxed);
     stop();
 }

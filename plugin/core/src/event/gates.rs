@@ -7,6 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// Every event has a set, so sets must stay small.
+const MOST_GATES: usize = 16;
+
 /// One spell of an outside event being unsignalled. It names no handle, so it can outlive one.
 #[derive(Default)]
 pub(crate) struct Gate(AtomicBool);
@@ -66,6 +69,15 @@ impl Gates {
         if self.0.is_some() || other.0.is_some() {
             self.merge_some(other);
         }
+    }
+
+    /// Replaces a large set by one new gate, which the caller opens when its command is over.
+    #[inline]
+    pub fn collapse(&mut self) -> Option<Arc<Gate>> {
+        self.0.as_ref().filter(|gates| gates.len() > MOST_GATES)?;
+        let gate = Arc::<Gate>::default();
+        *self = Self::of(gate.clone());
+        Some(gate)
     }
 
     #[cold]

@@ -175,6 +175,11 @@ impl Event {
             .store(if lost { LOST } else { COMPLETE }, Release);
     }
 
+    /// Whether it is from outside, or its command stands behind such an event that is unsignalled.
+    pub(crate) fn may_be_gated(&self) -> bool {
+        self.source().is_none_or(|source| !source.gates.all_open())
+    }
+
     /// For an event from outside that is not signalled: what work behind it is waiting at.
     pub(crate) fn closed_gate(&self) -> Result<Option<Arc<Gate>>> {
         let Origin::Outside { gate, .. } = &self.origin else {
@@ -240,7 +245,8 @@ impl Event {
     /// Waits for this event alone. Afterwards its callbacks have run and its command holds nothing.
     pub fn wait(this: &Ref<Self>) -> Result<()> {
         // Even a finished command is waited on, since that is what flushes its `printf`.
-        let result = Self::conclude(this, this.signal.wait().map(|()| true).map_err(Into::into));
+        let waited = reaper::wait(|patience| this.signal.is_signalled_within(patience));
+        let result = Self::conclude(this, waited.map(|()| true).map_err(Into::into));
         if let Some(queue) = this.queue() {
             queue.retirement.let_end();
         }

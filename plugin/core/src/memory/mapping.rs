@@ -7,7 +7,7 @@ use zepi_handles::Ref;
 use super::Memory;
 use crate::command::Staging;
 use crate::usm::Block;
-use crate::{Address, Command, Event, Place, Queue, Result, Submission};
+use crate::{Address, Command, Context, Event, Place, Queue, Result, Submission};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MapAccess {
@@ -56,7 +56,7 @@ impl Memory {
         let (address, block) = match this.contents().host {
             Some(host) => (host.plus(Self::whole(this).1 + offset), None),
             None => {
-                let block = this.context.with_room(|| this.context.host_block(size))?;
+                let block = Context::with_room(|| this.context.host_block(size))?;
                 (block.address(), Some(Arc::new(block)))
             }
         };

@@ -107,8 +107,7 @@ impl Memory {
     fn create(context: Ref<Context>, size: usize, contents: Contents) -> Result<Ref<Self>> {
         let this = Self::wrap(context, size, Backing::Own(contents));
         if let [only] = this.context.homes() {
-            this.context
-                .with_room(|| Self::storage_on(&this, only).map(drop))?;
+            Context::with_room(|| Self::storage_on(&this, only).map(drop))?;
         }
         Ok(this)
     }
@@ -130,7 +129,7 @@ impl Memory {
             None => (None, None),
             Some(HostData::Use(address)) => (Some(Initial::Borrowed(address)), Some(address)),
             Some(HostData::Copy(bytes)) => {
-                let block = context.with_room(|| context.host_block(size))?;
+                let block = Context::with_room(|| context.host_block(size))?;
                 block.write(0, bytes);
                 (Some(Initial::Staged(Arc::new(block))), None)
             }
@@ -167,7 +166,7 @@ impl Memory {
         let size = layout.host_span([0; 2])?;
         let mut initial = None;
         if let Some((bytes, pitch)) = data {
-            let block = context.with_room(|| context.host_block(size))?;
+            let block = Context::with_room(|| context.host_block(size))?;
             let [row, slice] = layout.host_pitch(pitch, layout.extent)?;
             let (width, rows) = (
                 layout.extent[0] * layout.format.pixel_size(),

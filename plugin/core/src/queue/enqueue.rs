@@ -4,7 +4,7 @@ use zepi_handles::Ref;
 
 use super::{Queue, Request, Role, Work};
 use crate::command::{Plan, Side};
-use crate::{Command, CommandKind, Event, Result, Waits, settings};
+use crate::{Command, CommandKind, Context, Error, Event, Place, Region, Result, Waits, settings};
 
 /// From this size on, a copy is worth the switch of engines on an in-order queue.
 const LARGE_COPY: usize = 1 << 20;
@@ -56,16 +56,28 @@ impl Queue {
         {
             *event = Event::bridge(&this.context, event)?;
         }
-        this.follow_released(&mut plan.request.waits);
-        plan.request.role = this.role_for(command)?;
+        Self::follow_released(this, &mut plan.request.waits);
+        plan.request.role = this.role_for(command, &plan.request.waits)?;
         let detoured =
             this.context.homes().len() > 1 && Self::detour(this, command, &mut plan.request.waits)?;
         let command = if detoured { &Command::NOTHING } else { command };
+        let mut sent = false;
         let event = command.lower(&mut plan, |plan, work| {
+            sent = true;
             let event = Self::submit(this, work, &mut plan.request)?;
             plan.note_writes(event.as_ref());
             Ok(event)
         });
+        if !sent && event.as_ref().is_err_and(Error::is_out_of_memory) {
+            // Storage is made at first use, under locks that rule out waiting for room there.
+            std::mem::swap(&mut plan.request.waits, submission.waits);
+            drop(plan);
+            return if Context::make_room()? {
+                Self::enqueue(this, command, submission)
+            } else {
+                event
+            };
+        }
         drop(plan);
 
         let event = Self::unless_lost(this, event)?;
@@ -86,13 +98,12 @@ impl Queue {
     }
 
     #[inline]
-    fn role_for(&self, command: &Command) -> Result<Role> {
+    fn role_for(&self, command: &Command, waits: &Waits) -> Result<Role> {
         Ok(match command {
             Command::Replay(_) if self.runs_lists_immediately => Role::Compute,
-            Command::Replay(buffer) => {
-                // A command queue may not be given a list that the device still has.
-                buffer.wait_for_last_run()?;
-                Role::Replay
+            Command::Replay(_) => Role::Regular,
+            Command::Copy { to, from, .. } if self.would_block_at_gate([to, from], waits)? => {
+                Role::Regular
             }
             Command::Copy { to, from, extent } if self.may_use_copy_engine(*extent) => {
                 match (
@@ -105,6 +116,22 @@ impl Queue {
             }
             _ => Role::Compute,
         })
+    }
+
+    /// Intel's driver may make a copy of pageable memory inside an immediate append, after waiting
+    /// there for its dependencies. The thread that is stuck may be the one to open the gate.
+    fn would_block_at_gate(&self, regions: [&Region; 2], waits: &Waits) -> Result<bool> {
+        if !waits.iter().any(|event| event.may_be_gated()) && !self.is_gated() {
+            return Ok(false);
+        }
+        for region in regions {
+            if let Place::Pointer(address) = region.place
+                && self.context.locate(address)?.is_none()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn may_use_copy_engine(&self, [width, rows, slices]: [usize; 3]) -> bool {

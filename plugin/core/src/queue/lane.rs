@@ -14,8 +14,8 @@ pub(crate) enum Role {
     Compute,
     /// On a copy engine, which takes nothing but copies.
     Copy,
-    /// A command queue, for recorded lists.
-    Replay,
+    /// A command queue, for regular lists.
+    Regular,
 }
 
 pub(super) struct Lane {
@@ -33,7 +33,7 @@ pub(super) struct Lane {
 impl Lane {
     pub fn new(queue: &Queue, role: Role) -> Result<Self> {
         let engine = Self::engine(queue, role);
-        let channel = if role != Role::Replay && queue.wants_immediate_lists() {
+        let channel = if role != Role::Regular && queue.wants_immediate_lists() {
             Channel::immediate(&queue.context, engine)?
         } else {
             Channel::batched(&queue.context.raw, engine)?
@@ -85,7 +85,7 @@ impl Lane {
     #[inline]
     pub fn serves(&self, role: Role) -> bool {
         self.role == role
-            || (role == Role::Replay
+            || (role == Role::Regular
                 && self.role == Role::Compute
                 && matches!(self.channel, Channel::Batched(_)))
     }

@@ -211,7 +211,11 @@ impl Drop for Queue {
             self.context.forget_dead_queues();
         }
         let reusable = !self.is_exposed() && self.lost.get().is_none();
-        for lane in self.scheduler.get_mut().take_lanes().filter(|_| reusable) {
+        if !reusable {
+            return;
+        }
+        self.flush_output();
+        for lane in self.scheduler.get_mut().take_lanes() {
             lane.channel.recycle(&self.context.lists);
         }
     }

@@ -166,34 +166,49 @@ impl Queue {
     fn wait_for_lanes(this: &Ref<Self>) -> Result<()> {
         let mut tails = Waits::new();
         let mut scheduler = this.scheduler.lock();
-        let mut exposed = None;
-        if this.is_exposed() {
-            let mut ledger = this.ledger.lock();
-            this.count_foreign_work(&mut ledger);
-            let first = &ledger.lanes[0];
-            exposed = (!first.is_idle())
-                .then(|| (scheduler.lanes[0].channel.idle_probe(), first.submitted));
-        }
-        for lane in usize::from(this.is_exposed())..scheduler.lanes.len() {
+        let exposed = this.is_exposed();
+        for lane in usize::from(exposed)..scheduler.lanes.len() {
             tails.extend(scheduler.tail(this, lane)?);
         }
         drop(scheduler);
-
-        if let Some((probe, serial)) = exposed {
-            match probe.is_idle_within(Duration::MAX) {
-                Err(error) if error.is_unsupported() => {
-                    tails.extend(this.scheduler.lock().tail(this, 0)?)
-                }
-                other => other.map(|_| Self::retire_through(this, Position { lane: 0, serial }))?,
-            }
+        if exposed {
+            Self::wait_for_exposed_lane(this)?;
         }
         tails.iter().try_for_each(Event::wait)?;
         this.flush_output();
+        this.scheduler
+            .try_lock()
+            .into_iter()
+            .for_each(|mut scheduler| scheduler.close_spare_lanes(this));
+        Ok(())
+    }
+
+    /// Asks the list, and appends nothing: its other user may be appending now.
+    fn wait_for_exposed_lane(this: &Ref<Self>) -> Result<()> {
+        let scheduler = this.scheduler.lock();
+        let mut ledger = this.ledger.lock();
+        this.count_foreign_work(&mut ledger);
+        if ledger.lanes[0].is_idle() {
+            return Ok(());
+        }
+        let (probe, serial) = (
+            scheduler.lanes[0].channel.idle_probe(),
+            ledger.lanes[0].submitted,
+        );
+        drop((ledger, scheduler));
+        match reaper::wait(|patience| probe.is_idle_within(patience)) {
+            Ok(()) => Self::retire_through(this, Position { lane: 0, serial }),
+            Err(error) if error.is_unsupported() => {
+                let tail = this.scheduler.lock().tail(this, 0)?;
+                tail.iter().try_for_each(Event::wait)?;
+            }
+            Err(error) => return Err(error.into()),
+        }
         Ok(())
     }
 
     /// A driver prints what kernels wrote when their list is synchronised.
-    fn flush_output(&self) {
+    pub(super) fn flush_output(&self) {
         for lane in self
             .scheduler
             .try_lock()
@@ -211,23 +226,29 @@ impl Queue {
         }
     }
 
-    /// Waits until no unfinished command has a hold that `wanted` picks.
-    pub(crate) fn wait_for_holders(this: &Ref<Self>, wanted: impl Fn(&Hold) -> bool) -> Result<()> {
+    /// Waits until no unfinished command has a hold that `wanted` picks. Says whether one had.
+    pub(crate) fn wait_for_holders(
+        this: &Ref<Self>,
+        wanted: impl Fn(&Hold) -> bool,
+    ) -> Result<bool> {
         let lanes = this.ledger.lock().lanes.len();
+        let mut waited = false;
         for lane in 0..lanes {
             let ledger = this.ledger.lock();
             let Some(serial) = ledger.lanes[lane].last_holder(&wanted) else {
                 continue;
             };
-            let covering = ledger.lanes[lane].event_covering(serial).cloned();
+            let mut event = ledger.lanes[lane].event_covering(serial).cloned();
             drop(ledger);
-            let event = match covering {
-                Some(event) => Some(event),
-                None => this.scheduler.lock().tail(this, lane)?,
-            };
+            if event.is_none() && lane == 0 && this.is_exposed() {
+                Self::wait_for_exposed_lane(this)?;
+            } else if event.is_none() {
+                event = this.scheduler.lock().tail(this, lane)?;
+            }
             event.iter().try_for_each(Event::wait)?;
+            waited = true;
         }
         this.retirement.let_end();
-        Ok(())
+        Ok(waited)
     }
 }

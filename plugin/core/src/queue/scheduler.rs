@@ -59,9 +59,24 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     pub fn add_lane(&mut self, lane: Lane, ledger: &mut Ledger) -> usize {
-        ledger.lanes.push(LaneLedger::new());
         self.lanes.push(lane);
+        // A lane that was closed left its numbering, for the events that name it.
+        if ledger.lanes.len() < self.lanes.len() {
+            ledger.lanes.push(LaneLedger::new());
+        }
         self.lanes.len() - 1
+    }
+
+    /// Closes idle lanes that only gates had called for.
+    pub fn close_spare_lanes(&mut self, queue: &Queue) {
+        while self.lanes.len() > 2 * SPREAD
+            && queue.ledger.lock().lanes[self.lanes.len() - 1].is_idle()
+        {
+            self.lanes
+                .pop()
+                .into_iter()
+                .for_each(|lane| lane.channel.recycle(&queue.context.lists));
+        }
     }
 
     pub fn take_lanes(&mut self) -> impl Iterator<Item = Lane> {
@@ -149,7 +164,9 @@ impl Scheduler {
     /// A lane on which the command stands behind no gate but its own.
     fn choose(&mut self, queue: &Ref<Queue>, request: &Request, gates: &Gates) -> Result<usize> {
         let fits = |index: &usize| {
-            self.lanes[*index].serves(request.role) && self.lanes[*index].gates.within(gates)
+            self.lanes
+                .get(*index)
+                .is_some_and(|lane| lane.serves(request.role) && lane.gates.within(gates))
         };
         let count = self.lanes.len();
         let ledger = queue.ledger.lock();
@@ -221,6 +238,10 @@ impl Scheduler {
         request: &mut Request,
         gates: &Gates,
     ) -> Result<Option<Ref<Event>>> {
+        if !gates.within(&self.lanes[index].gates) && self.lanes[index].unsignalled > 0 {
+            // Otherwise the end of the earlier commands would not show until the gate opens.
+            self.tail(queue, index)?;
+        }
         let lane = &mut self.lanes[index];
         let mut handles = Scratch::<WaitHandle>::new();
         if !request.waits.is_empty() {
@@ -273,6 +294,9 @@ impl Scheduler {
                 entries.add_hold(Hold::Gate(Opener(gate)));
             }
             entries.add_hold(Hold::Event(event));
+        }
+        if let Some(gate) = lane.gates.collapse() {
+            entries.add_hold(Hold::Gate(Opener(gate)));
         }
         if let Some(kernel) = request.kernel {
             entries.add_kernel(kernel);

@@ -13,51 +13,63 @@ use zepi_handles::{Ref, Weak};
 use super::Queue;
 use crate::{Event, Result, Waits};
 
-/// How many last events a thread remembers. In a chain, the newest implies the others.
-const REMEMBERED: usize = 8;
+/// The end of a released queue's lane.
+struct Tail {
+    event: Weak<Event>,
+    /// The queue that last waited for it, and whose own end therefore implies it.
+    follower: Option<Weak<Queue>>,
+}
 
 /// Spares most programs the look at a thread-local.
 static EVER_USED: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static LEFT_RUNNING: RefCell<Vec<Weak<Event>>> = const { RefCell::new(Vec::new()) });
+thread_local!(static LEFT_RUNNING: RefCell<Vec<Tail>> = const { RefCell::new(Vec::new()) });
 
 impl Queue {
+    /// Work behind a gate is not followed: it may be waiting for a later command.
     pub(super) fn leave_running(this: &Ref<Self>) -> Result<()> {
         let mut scheduler = this.scheduler.lock();
+        let mut ends = Waits::new();
         for lane in 0..scheduler.lanes.len() {
-            let Some(last) = scheduler.tail(this, lane)? else {
-                continue;
-            };
+            ends.extend(scheduler.tail(this, lane)?);
+        }
+        drop(scheduler);
+        let gated = ends.iter().any(|end| end.may_be_gated());
+        ends.retain(|end| !end.may_be_gated());
+        if !ends.is_empty() {
             EVER_USED.store(true, Relaxed);
-            _ = LEFT_RUNNING.try_with(|events| {
-                let mut events = events.borrow_mut();
-                events.truncate(REMEMBERED - 1);
-                events.insert(0, last.downgrade());
+            _ = LEFT_RUNNING.try_with(|tails| {
+                let mut tails = tails.borrow_mut();
+                tails.retain(|tail| {
+                    tail.event.is_alive() && (gated || tail.follower != Some(this.downgrade()))
+                });
+                tails.extend(ends.iter().map(|end| Tail {
+                    event: end.downgrade(),
+                    follower: None,
+                }));
             });
         }
         Ok(())
     }
 
-    /// Work behind a gate is not followed: it may be waiting for the command that is submitted now.
     #[inline]
-    pub(super) fn follow_released(&self, waits: &mut Waits) {
+    pub(super) fn follow_released(this: &Ref<Self>, waits: &mut Waits) {
         if !EVER_USED.load(Relaxed) {
             return;
         }
-        let Ok(mut events) = LEFT_RUNNING.try_with(RefCell::take) else {
+        let Ok(mut tails) = LEFT_RUNNING.try_with(RefCell::take) else {
             return;
         };
-        events.retain(|event| {
-            let Some(event) = event.upgrade().filter(|event| !event.has_retired()) else {
+        tails.retain_mut(|tail| {
+            let Some(event) = tail.event.upgrade().filter(|event| !event.has_retired()) else {
                 return false;
             };
-            if *event.context() == self.context
-                && event.source().is_some_and(|source| source.gates.all_open())
-            {
+            if *event.context() == this.context {
+                tail.follower = Some(this.downgrade());
                 waits.push(event);
             }
             true
         });
-        _ = LEFT_RUNNING.try_with(|kept| kept.replace(events));
+        _ = LEFT_RUNNING.try_with(|kept| kept.replace(tails));
     }
 }

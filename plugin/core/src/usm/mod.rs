@@ -136,7 +136,7 @@ impl Context {
             ),
             ..Placement::new(kind, device.map(|device| device.raw))
         };
-        let block = self.with_room(|| self.block(placement, device, size, alignment))?;
+        let block = Self::with_room(|| self.block(placement, device, size, alignment))?;
         let address = block.address();
         let site = zepi_findings::enabled().then(Site::here);
         self.usm.live.lock().insert(
@@ -181,6 +181,14 @@ impl Context {
             InvalidBufferSize,
             "{size} bytes are more than the device's limit of {limit}"
         );
+        // A host access migrates a whole allocation, from under a kernel that uses a neighbour.
+        let alone = placement.kind == MemoryKind::Shared
+            && !device.is_some_and(|device| device.shares_memory_concurrently());
+        let alignment = if alone {
+            alignment.max(pool::SLAB)
+        } else {
+            alignment
+        };
         let owner = device.filter(|_| placement.kind == MemoryKind::Device);
         Self::with_spare_room(|| {
             let make = |size, alignment| {

@@ -12,7 +12,7 @@ use crate::{Address, Device, MemoryKind, Result};
 /// The least size and alignment of a block: that of SYCL's widest vector.
 const SMALLEST: usize = 128;
 /// The least size of a slab, and the alignment of all.
-const SLAB: usize = 64 << 10;
+pub(super) const SLAB: usize = 64 << 10;
 const LARGEST: usize = 64 << 20;
 /// Bytes in wholly idle slabs that a context keeps.
 const IDLE_LIMIT: usize = 256 << 20;
@@ -48,6 +48,8 @@ struct Entry {
     class: Option<Class>,
     free: Vec<Address>,
     in_use: usize,
+    /// [`State::returns`] when a block last came back.
+    last_used: u64,
 }
 
 #[derive(Default)]
@@ -59,6 +61,8 @@ struct State {
     /// The slabs that have a free block.
     open: HashMap<Class, BTreeSet<Address>>,
     idle_bytes: usize,
+    /// How many blocks have come back.
+    returns: u64,
 }
 
 /// Memory in use. Dropping it makes it available at once, so commands must hold it.
@@ -103,28 +107,49 @@ impl State {
                 class,
                 free,
                 in_use: 1,
+                last_used: 0,
             },
         );
         slab
     }
 
-    fn put(&mut self, base: Address, address: Address) {
+    /// Gives the slabs that are to go back to the driver, once the lock is let go.
+    fn put(&mut self, base: Address, address: Address) -> Vec<Arc<Slab>> {
         let Some(entry) = self.slabs.get_mut(&base) else {
-            return;
+            return Vec::new();
         };
-        let size = entry.slab.0.info().size;
+        let Some(class) = entry.class else {
+            return self.remove(base).into_iter().collect();
+        };
+        self.returns += 1;
+        entry.last_used = self.returns;
         entry.in_use -= 1;
-        let idle = entry.in_use == 0;
-        match entry.class {
-            Some(class) if !idle || self.idle_bytes + size <= IDLE_LIMIT => {
-                self.idle_bytes += if idle { size } else { 0 };
-                if entry.free.is_empty() {
-                    self.open.entry(class).or_default().insert(base);
-                }
-                entry.free.push(address);
-            }
-            _ => drop(self.remove(base)),
+        if entry.in_use == 0 {
+            self.idle_bytes += entry.slab.0.info().size;
         }
+        if entry.free.is_empty() {
+            self.open.entry(class).or_default().insert(base);
+        }
+        entry.free.push(address);
+        // Well under the limit, so that the search is seldom made.
+        if self.idle_bytes > IDLE_LIMIT {
+            self.evict_down_to(IDLE_LIMIT / 4 * 3)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Takes out idle slabs, those unused for longest first.
+    fn evict_down_to(&mut self, bytes: usize) -> Vec<Arc<Slab>> {
+        let idle = self.slabs.iter().filter(|(_, entry)| entry.in_use == 0);
+        let mut idle: Vec<_> = idle.map(|(base, entry)| (entry.last_used, *base)).collect();
+        idle.sort_unstable();
+        let evict = |(_, base)| {
+            let slab = (self.idle_bytes > bytes).then(|| self.remove(base))??;
+            self.idle_bytes -= slab.0.info().size;
+            Some(slab)
+        };
+        idle.into_iter().map_while(evict).collect()
     }
 
     fn remove(&mut self, base: Address) -> Option<Arc<Slab>> {
@@ -200,16 +225,7 @@ impl Pool {
 
     /// Gives the idle slabs back to the driver, and counts them.
     pub fn trim(&self) -> usize {
-        let mut state = self.0.lock();
-        let idle: Vec<_> = state
-            .slabs
-            .iter()
-            .filter(|(_, entry)| entry.in_use == 0)
-            .map(|(base, _)| *base)
-            .collect();
-        let slabs: Vec<_> = idle.into_iter().map(|base| state.remove(base)).collect();
-        state.idle_bytes = 0;
-        drop(state);
+        let slabs = self.0.lock().evict_down_to(0);
         slabs.len()
     }
 
@@ -253,12 +269,13 @@ impl Block {
 }
 
 impl Drop for Block {
-    /// If the slab is not kept, our own `Arc` frees it, after the lock is let go.
     fn drop(&mut self) {
-        self.pool
+        let evicted = self
+            .pool
             .0
             .lock()
             .put(self.slab.0.info().base, self.address);
+        drop(evicted);
     }
 }
 

@@ -1,12 +1,15 @@
 //! The `zepi` command.
 
+mod build;
 mod cache;
 mod discover;
 mod environment;
 mod options;
 mod probe;
 mod program;
+mod report;
 mod setup;
+mod supervise;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -17,9 +20,12 @@ use clap::{Parser, Subcommand};
 
 use options::Options;
 use program::Unrunnable;
+use report::Report;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
 const CANNOT_RUN: u8 = 125;
+/// For a checked program that succeeded, but had findings.
+const HAD_FINDINGS: u8 = 123;
 
 /// A Level Zero backend for SYCL.
 #[derive(Parser)]
@@ -33,7 +39,8 @@ struct Cli {
 enum Action {
     /// Run a program and its children on zepi, changing no installation
     #[command(after_help = "Examples:\n  zepi run -- ./app input.dat\n  \
-                            zepi run --driver cpu --devices 2 -- ctest")]
+                            zepi run --driver cpu --devices 2 -- ctest\n  \
+                            zepi run --check --schedule late -- ./app")]
     Run {
         #[command(flatten)]
         options: Options,
@@ -44,27 +51,45 @@ enum Action {
     /// Checks from the inside a set-up that `run` has made.
     #[command(hide = true)]
     Probe,
+    /// Compiles a module for the driver.
+    #[command(hide = true)]
+    Build,
 }
 
-/// Becomes the program, so that signals and the exit status need no passing on.
-fn run(options: &Options, command: &[OsString]) -> Result<()> {
+fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     let (name, arguments) = command.split_first().context("no program was named")?;
     let path = program::find(name)?;
     program::check_unprivileged(&path)?;
     let environment = setup::prepare(options, &path)?;
     let mut program = Command::new(&path);
     environment.apply(program.arg0(name).args(arguments));
-    Err(Unrunnable::new(name, program.exec()).into())
+    if !options.check {
+        // zepi becomes the program, so signals and the exit status need no passing on.
+        return Err(Unrunnable::new(name, program.exec()).into());
+    }
+
+    let report = Report::create()?;
+    program.env(zepi_findings::REPORT, report.path());
+    let status = supervise::run(&mut program).map_err(|cause| Unrunnable::new(name, cause))?;
+    let findings = report.close()?;
+    if findings > 0 {
+        eprintln!("zepi: the check had {findings} finding(s)");
+    }
+    Ok(if findings > 0 && status.success() {
+        HAD_FINDINGS.into()
+    } else {
+        supervise::imitate(status)
+    })
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().action {
         Action::Run { options, command } => run(&options, &command),
-        Action::Probe => return probe::answer(),
+        Action::Probe => Ok(probe::answer()),
+        Action::Build => build::serve().map(|()| ExitCode::SUCCESS),
     };
-    let Err(error) = outcome else {
-        return ExitCode::SUCCESS;
-    };
-    eprintln!("zepi: {error:#}");
-    ExitCode::from(error.downcast_ref().map_or(CANNOT_RUN, Unrunnable::status))
+    outcome.unwrap_or_else(|error| {
+        eprintln!("zepi: {error:#}");
+        ExitCode::from(error.downcast_ref().map_or(CANNOT_RUN, Unrunnable::status))
+    })
 }

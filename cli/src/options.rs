@@ -12,6 +12,15 @@ pub struct Options {
     #[arg(long)]
     pub stock: bool,
 
+    /// Report each broken rule and each leak, and then exit with a status other than 0
+    #[arg(long, env = "ZEPI_CHECK", value_parser = switch)]
+    pub check: bool,
+
+    /// When the cpu and null drivers run work that is ready [default: eager]
+    #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
+    #[arg(value_parser = schedule)]
+    pub schedule: Option<String>,
+
     /// How many devices the cpu and null drivers show
     #[arg(long, env = "ZEPI_DEVICES", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
@@ -45,6 +54,22 @@ pub enum Driver {
 pub enum DeviceType {
     Gpu,
     Cpu,
+}
+
+/// The flag itself arrives as `true` or `false`.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "1" | "true" => Ok(true),
+        "0" | "" | "false" => Ok(false),
+        _ => Err("it is neither 0 nor 1"),
+    }
+}
+
+fn schedule(text: &str) -> Result<String, &'static str> {
+    match (text, text.strip_prefix("random:").map(str::parse::<u64>)) {
+        ("eager" | "late" | "", _) | (_, Some(Ok(_))) => Ok(text.to_owned()),
+        _ => Err("it is none of eager, late, and random: with a number, as in random:7"),
+    }
 }
 
 /// A choice as it is spelt on the command line and in its variable.

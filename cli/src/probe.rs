@@ -29,6 +29,7 @@ pub fn ask(environment: &Environment) -> Result<Devices> {
     let mut probe = Command::new(env::current_exe()?);
     environment.apply(&mut probe);
     let output = (probe.arg("probe").env_remove("ZEPI_LOG"))
+        .env_remove("ZEPI_FAIL")
         .stdin(Stdio::null())
         .output()
         .context("cannot start zepi to check the set-up")?;

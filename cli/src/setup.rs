@@ -13,7 +13,7 @@ use crate::probe::{self, Devices};
 
 const AUDITOR: &str = "libzepi_audit.so";
 const PLUGIN: &str = "libpi_level_zero.so";
-const DRIVER: &str = "libze_zepi.so";
+pub const DRIVER: &str = "libze_zepi.so";
 
 /// glibc skips a longer entry of `LD_AUDIT`.
 const LONGEST_AUDITOR: usize = 254;
@@ -29,14 +29,17 @@ pub fn prepare(options: &Options, program: &Path) -> Result<Environment> {
     place_plugin(&mut environment, options.stock)?;
     place_loader(&mut environment, &search);
     select_backend(&mut environment);
+    if options.check {
+        environment.set(zepi_findings::SWITCH, "1");
+    } else {
+        environment.unset(zepi_findings::SWITCH);
+    }
 
     if matches!(options.driver, Driver::Auto | Driver::System) {
         let system = with_system_drivers(environment.clone());
         match probe::ask(&system)? {
             Devices::Present => {
-                if options.devices.is_some() || options.device_type.is_some() {
-                    eprintln!("zepi: a system driver ignores --devices and --device-type");
-                }
+                warn_of_system_driver(options);
                 return Ok(system);
             }
             Devices::Absent(why) if options.driver == Driver::System => {
@@ -61,6 +64,16 @@ pub fn prepare(options: &Options, program: &Path) -> Result<Environment> {
         eprintln!("zepi: no system driver has a device, so kernels run on the CPU (--driver cpu)");
     }
     Ok(environment)
+}
+
+fn warn_of_system_driver(options: &Options) {
+    let has_schedule = options.schedule.as_ref().is_some_and(|it| !it.is_empty());
+    if options.devices.is_some() || options.device_type.is_some() || has_schedule {
+        eprintln!("zepi: a system driver ignores --devices, --device-type and --schedule");
+    }
+    if options.check {
+        eprintln!("zepi: a system driver makes none of the driver's checks; `--driver cpu` does");
+    }
 }
 
 fn place_plugin(environment: &mut Environment, stock: bool) -> Result<()> {
@@ -134,6 +147,9 @@ fn place_own_driver(
     environment.set("ZEPI_DRIVER", spelling(engine));
     if let Some(count) = options.devices {
         environment.set("ZEPI_DEVICES", count.to_string());
+    }
+    if let Some(schedule) = &options.schedule {
+        environment.set("ZEPI_SCHEDULE", schedule);
     }
     if let Some(kind) = options.device_type {
         environment.set("ZEPI_DEVICE_TYPE", spelling(kind));

@@ -344,3 +344,76 @@ fn a_runtime_of_another_version_ends_the_program() {
         assert!(opened.ends_with(name));
     }
 }
+
+#[test]
+fn a_check_with_no_finding_passes_on_the_status_and_says_nothing() {
+    let zepi = Installation::new();
+    let checked = || zepi.run("--driver null --check");
+    let report = printed(checked().args(["printenv", "ZEPI_CHECK_REPORT"]));
+    assert!(!Path::new(&report).exists(), "{report}");
+    assert_eq!(ended(checked().args(["sh", "-c", "exit 42"]), 42).1, "");
+    let killed = checked()
+        .args(["sh", "-c", "kill -SEGV $$"])
+        .current_dir(&zepi.scratch)
+        .status();
+    assert_eq!(killed.unwrap().signal(), Some(libc::SIGSEGV));
+    refuses(checked().arg(&zepi.folder), 126, "Permission denied");
+}
+
+#[test]
+fn a_finding_in_any_process_fails_a_check() {
+    let zepi = Installation::new();
+    let source = "#include <dlfcn.h>
+        int main(void) {
+          void *loader = dlopen(\"libze_loader.so.1\", RTLD_NOW);
+          ((int (*)(int))dlsym(loader, \"zeInit\"))(0);
+          ((int (*)(void *))dlsym(loader, \"zeKernelDestroy\"))(&loader);
+        }";
+    let wrong = zepi.compile("wrong", source, &["-ldl", "-g"]);
+    let run = |script, status| {
+        let mut command = zepi.null();
+        command
+            .env("ZEPI_CHECK", "1")
+            .env("WRONG", &wrong)
+            .env("ZEPI", zepi.path("zepi"));
+        ended(command.args(["sh", "-c", script]), status).1
+    };
+    let said = run(r#""$WRONG"; "$WRONG" 2>/dev/null; true"#, 123);
+    for part in [
+        "zepi check: handle: zeKernelDestroy",
+        "at:\n    main (",
+        "input.c:5)",
+        "2 finding(s)",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+    run(r#""$WRONG"; exit 7"#, 7);
+    run(r#""$ZEPI" run -- "$WRONG"; true"#, 123);
+}
+
+#[test]
+fn a_signal_reaches_a_checked_program() {
+    let zepi = Installation::new();
+    let script = "trap 'exit 9' TERM; echo ready; for i in $(seq 600); do sleep 0.1; done";
+    let mut child = (zepi.run("--driver null --check").args(["sh", "-c", script]))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "ready");
+    // SAFETY: the process is our child and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    assert_eq!(child.wait().unwrap().code(), Some(9));
+}
+
+#[test]
+fn a_schedule_reaches_the_driver_and_a_wrong_one_is_named() {
+    let zepi = Installation::new();
+    let mut random = zepi.run("--driver null --schedule random:7");
+    assert_eq!(
+        printed(random.args(["printenv", "ZEPI_SCHEDULE"])),
+        "random:7"
+    );
+    refuses(&mut zepi.run("--schedule random"), 2, "random:7");
+    refuses(zepi.null().env("ZEPI_CHECK", "maybe"), 2, "neither 0 nor 1");
+}

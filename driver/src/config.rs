@@ -29,10 +29,11 @@ pub enum Feature {
     Sysman,
     HostImport,
     AppendLists,
+    ConcurrentShared,
 }
 
 /// In the order of the variants.
-const FEATURES: [(&str, Feature); 11] = [
+const FEATURES: [(&str, Feature); 12] = [
     ("counter-events", Feature::CounterEvents),
     ("in-order-lists", Feature::InOrderLists),
     ("copy-engine", Feature::CopyEngine),
@@ -44,6 +45,7 @@ const FEATURES: [(&str, Feature); 11] = [
     ("sysman", Feature::Sysman),
     ("host-import", Feature::HostImport),
     ("append-lists", Feature::AppendLists),
+    ("concurrent-shared", Feature::ConcurrentShared),
 ];
 
 #[derive(Debug)]
@@ -58,6 +60,8 @@ pub struct Config {
     pub schedule: Policy,
     /// The longest that the schedule holds ready work back.
     pub patience: Duration,
+    /// `None` leaves it to whether checking is on.
+    pub isolates_builds: Option<bool>,
     pub faults: Vec<Fault>,
     pub memory_limit: u64,
     /// The device is lost after so many submissions. Zero is never.
@@ -71,6 +75,7 @@ impl Config {
     pub fn from_environment() -> Result<Self, String> {
         use EngineChoice::{Cpu, Null};
         let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
+        switch(zepi_findings::SWITCH)?;
         Ok(Self {
             engine: word(
                 "ZEPI_DRIVER",
@@ -85,6 +90,7 @@ impl Config {
             patience: Duration::from_millis(
                 number("ZEPI_SCHEDULE_PATIENCE", 1..=u32::MAX, 100)?.into(),
             ),
+            isolates_builds: switch("ZEPI_ISOLATE_BUILDS")?,
             faults: faults("ZEPI_FAIL")?,
             memory_limit: bytes("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
             last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX, 0)?.into(),
@@ -129,6 +135,11 @@ fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T, 
 /// The first choice is the default.
 fn word<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T, String> {
     variable(name).map_or(Ok(choices[0].1), |value| choose(name, &value, choices))
+}
+
+fn switch(name: &str) -> Result<Option<bool>, String> {
+    let read = |value: String| choose(name, &value, &[("0", false), ("1", true)]);
+    variable(name).map(read).transpose()
 }
 
 fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, String> {

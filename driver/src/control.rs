@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use level_zero_sys::ze_result_t;
 use parking_lot::Mutex;
 
-use crate::error::say;
 use crate::fault::{self, Fault};
 use crate::{object, schedule};
 
@@ -78,12 +77,11 @@ pub fn record_call(function: &'static CStr, first_handle: u64, result: ze_result
     }
 }
 
-/// Prints a broken rule, and keeps it for [`zepiControlTakeFindings`].
-pub fn report_finding(text: &str) {
-    say(text);
+/// Keeps a finding for [`zepiControlTakeFindings`].
+pub fn keep_finding(text: String) {
     let mut findings = FINDINGS.lock();
     if findings.len() < MAX_FINDINGS {
-        findings.push(text.to_owned());
+        findings.push(text);
     }
 }
 

@@ -1,8 +1,13 @@
 //! Why a call did not succeed.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use level_zero_sys::*;
+use zepi_findings::Site;
+
+use crate::check::origin::Appended;
+use crate::check::{self, Rule, Subjects};
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -17,8 +22,13 @@ pub struct Error {
 #[derive(Debug)]
 pub struct Detail {
     pub text: String,
-    /// The caller broke a rule, as opposed to meeting a limit or asking for what is not there.
-    pub is_finding: bool,
+    /// The rule that the caller broke. Meeting a limit, or asking for what is not there, breaks none.
+    pub rule: Option<Rule>,
+    pub subjects: Subjects,
+    /// Where the rule was broken.
+    pub site: Option<Site>,
+    /// The unfinished commands that are concerned.
+    pub commands: Vec<Arc<Appended>>,
 }
 
 impl Error {
@@ -35,11 +45,15 @@ impl Error {
     /// `text` is a closure so that a check which passes spends nothing on its message.
     #[cold]
     #[inline(never)]
-    pub fn described(code: ze_result_t, is_finding: bool, text: impl FnOnce() -> String) -> Self {
+    pub fn described(code: ze_result_t, rule: Option<Rule>, text: impl FnOnce() -> String) -> Self {
+        let (text, subjects) = check::with_subjects(text);
         Self {
             detail: Some(Box::new(Detail {
-                text: text(),
-                is_finding,
+                text,
+                rule,
+                subjects,
+                site: rule.map(|_| Site::here()),
+                commands: Vec::new(),
             })),
             ..Self::plain(code)
         }
@@ -52,22 +66,26 @@ impl Error {
 
 /// An error for a broken rule. It is printed, and kept as a finding.
 macro_rules! misuse {
-    ($code:ident, $($text:tt)+) => {
-        $crate::error::Error::described(::level_zero_sys::$code, true, move || format!($($text)+))
+    ($rule:ident, $code:ident, $($text:tt)+) => {
+        $crate::error::Error::described(
+            ::level_zero_sys::$code,
+            Some($crate::check::Rule::$rule),
+            move || format!($($text)+),
+        )
     };
 }
 
 /// An error that a correct program may meet. Only `zeDriverGetLastErrorDescription` tells of it.
 macro_rules! failure {
     ($code:ident, $($text:tt)+) => {
-        $crate::error::Error::described(::level_zero_sys::$code, false, move || format!($($text)+))
+        $crate::error::Error::described(::level_zero_sys::$code, None, move || format!($($text)+))
     };
 }
 
 /// Returns a [`misuse`] unless the rule holds.
 macro_rules! require {
-    ($rule:expr, $($error:tt)+) => {
-        if !$rule {
+    ($holds:expr, $($error:tt)+) => {
+        if !$holds {
             return Err($crate::error::misuse!($($error)+));
         }
     };

@@ -8,12 +8,14 @@
 //! | `engine` | Runs commands |
 //! | `handle` | Finds objects, and keeps those in use from being destroyed |
 //! | `spirv` | Checks modules, and reads their interfaces |
+//! | `check` | Reports broken rules, and guards memory |
 //! | `control` | Lets tests pause, watch and break the driver |
 //! | `fault` | Failures on request |
 //!
 //! Lock order: a list, a kernel, a module's linkage, the scheduler. Every other lock is a leaf.
 
 mod api;
+mod check;
 mod config;
 mod control;
 mod engine;

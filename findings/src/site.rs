@@ -47,6 +47,11 @@ impl Site {
         Self(Some([address.wrapping_add(1)].into()))
     }
 
+    /// Whether any frame would be displayed.
+    pub fn has_frames(&self) -> bool {
+        !self.frames().is_empty()
+    }
+
     #[cold]
     fn capture() -> Self {
         let mut addresses = Vec::with_capacity(FRAMES_KEPT);
@@ -156,10 +161,12 @@ fn library_at(address: usize) -> Option<(String, usize)> {
 }
 
 fn short_name(name: &backtrace::SymbolName) -> String {
+    // `backtrace` demangles Rust's names, which would also pass for C++.
+    let plain = format!("{name:#}");
     let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = cpp_demangle::Symbol::new(name.as_bytes()).ok();
+    let symbol = cpp_demangle::Symbol::new(plain.as_bytes()).ok();
     let demangled = symbol.and_then(|symbol| symbol.demangle(&options).ok());
-    let full = demangled.unwrap_or_else(|| format!("{name:#}"));
+    let full = demangled.unwrap_or(plain);
     match full.char_indices().nth(LONGEST_NAME) {
         Some((cut, _)) => format!("{}...", &full[..cut]),
         None => full,

@@ -8,8 +8,9 @@ use std::ffi::c_void;
 use level_zero_sys::*;
 
 use super::argument::{Address, Array, Count, check_enum};
+use crate::check;
 use crate::engine::{Pitched, Work};
-use crate::error::{Result, failure, require};
+use crate::error::{Result, failure, misuse, require};
 use crate::handle::Ref;
 use crate::object::driver::{self, Device};
 use crate::object::event::Event;
@@ -119,6 +120,7 @@ fn corner(
 ) -> Result<Pitched> {
     require!(
         base.0 != 0,
+        NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
         "a memory address is null"
     );
@@ -157,6 +159,7 @@ pub fn copy_region(
         .map(|it| [it.width, it.height, it.depth.max(1)].map(|it| it as usize));
     require!(
         extent == other,
+        Region,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the regions differ in size: {extent:?} and {other:?}"
     );
@@ -181,6 +184,7 @@ pub fn fill(
     let (length, most) = (pattern_size.get(), target.group.max_fill_pattern);
     require!(
         length.is_power_of_two() && length <= most,
+        Fill,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "a fill pattern of {length} bytes is no power of two up to {most}"
     );
@@ -188,9 +192,18 @@ pub fn fill(
     let written = check_access(target, to, size)?;
     require!(
         written.is_some(),
+        Fill,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{to:#x} is plain host memory, which cannot be filled"
     );
+    if check::enabled() && !(to | size).is_multiple_of(length) {
+        let error = misuse!(
+            Fill,
+            ZE_RESULT_ERROR_INVALID_SIZE,
+            "the address {to:#x} or the size {size} is no multiple of the pattern's {length} bytes"
+        );
+        check::warn("zeCommandListAppendMemoryFill", error);
+    }
     list.append_work(&order, |uses| {
         uses.extend(written);
         Work::Fill {

@@ -9,8 +9,8 @@ use std::slice;
 
 use level_zero_sys::*;
 
-use crate::error::{Error, Result, misuse, require};
-use crate::handle::{Boxed, Id, Kind, Object, Ref, Shared};
+use crate::error::{Error, Result, failure, misuse, require};
+use crate::handle::{Boxed, Id, Kind, MAX_OBJECTS, Object, Ref, Shared};
 use crate::object::driver::{self, Device, Driver};
 
 /// Converts one argument of an entry point.
@@ -23,6 +23,7 @@ pub trait FromC<Raw>: Sized {
 #[cold]
 fn null() -> Error {
     misuse!(
+        NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
         "a required pointer is null"
     )
@@ -136,6 +137,10 @@ impl<T> Array<T> {
 
     #[inline]
     pub fn items(&self, count: Count) -> Result<&[T]> {
+        if count.0 == 0 {
+            return Ok(&[]);
+        }
+        check_count(count.0)?;
         // SAFETY: the caller gave both the pointer and the count.
         unsafe { slice_at(self.0, count.0) }
     }
@@ -241,10 +246,23 @@ pub fn write_text(place: &mut [c_char], text: &str) {
         .for_each(|(place, letter)| *place = letter as c_char);
 }
 
+/// Refuses more items, in an array or a pool, than there can be objects of one kind.
+#[inline]
+pub fn check_count(count: usize) -> Result {
+    if count > MAX_OBJECTS {
+        return Err(failure!(
+            ZE_RESULT_ERROR_INVALID_SIZE,
+            "a count of {count} is over the limit of {MAX_OBJECTS}"
+        ));
+    }
+    Ok(())
+}
+
 /// Refuses flags other than `known`.
 pub fn check_flags(flags: u32, known: u32) -> Result {
     require!(
         flags & !known == 0,
+        Value,
         ZE_RESULT_ERROR_INVALID_ENUMERATION,
         "the flags {:#x} are unknown",
         flags & !known
@@ -256,6 +274,7 @@ pub fn check_flags(flags: u32, known: u32) -> Result {
 pub fn check_enum(what: &str, value: u32, last: u32) -> Result {
     require!(
         value <= last,
+        Value,
         ZE_RESULT_ERROR_INVALID_ENUMERATION,
         "{value} is no {what}"
     );

@@ -183,14 +183,16 @@ pub fn access_properties(
     _: &Device,
     mut out: Properties<ze_device_memory_access_properties_t>,
 ) -> Result {
-    let all = ZE_MEMORY_ACCESS_CAP_FLAG_RW.0
-        | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC.0
+    let in_turns = ZE_MEMORY_ACCESS_CAP_FLAG_RW.0 | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC.0;
+    let all = in_turns
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0;
     out.hostAllocCapabilities = all;
     out.deviceAllocCapabilities = all;
-    out.sharedSingleDeviceAllocCapabilities = all;
-    out.sharedCrossDeviceAllocCapabilities = all;
+    let is_concurrent = driver::get()?.config.offers(Feature::ConcurrentShared);
+    let shared = if is_concurrent { all } else { in_turns };
+    out.sharedSingleDeviceAllocCapabilities = shared;
+    out.sharedCrossDeviceAllocCapabilities = shared;
     out.sharedSystemAllocCapabilities = 0;
     Ok(())
 }

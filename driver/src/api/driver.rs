@@ -8,11 +8,11 @@ use super::argument::{Array, Capacity, Count, Desc, Properties, check_flags, wri
 use super::shim::{self, shim};
 use super::{kernel, list, memory};
 use crate::config::Feature;
-use crate::error::{Error, Result, failure};
+use crate::error::{Error, Result, failure, misuse};
 use crate::handle::{Kind, Ref};
 use crate::object::context::{CONTEXTS, Context};
 use crate::object::driver::{self, Device, Driver};
-use crate::schedule;
+use crate::{check, object, schedule};
 
 /// Each is at version 1.0, and is offered unless its feature is withheld.
 const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
@@ -181,7 +181,21 @@ pub fn create_context_for(
 }
 
 pub fn destroy_context(context: Ref<Context>) -> Result {
-    CONTEXTS.remove(context.id, &context.id, |_| {})
+    let id = context.id;
+    CONTEXTS.remove(id, &id, |_| {})?;
+    // Not refused, since the stock plugin of DPC++ 2024.2 does this at every exit.
+    if check::enabled()
+        && let children @ [first, ..] = &object::children_of(id)[..]
+    {
+        let error = misuse!(
+            LiveChildren,
+            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+            "{id} still has {} live object(s), such as {first}",
+            children.len()
+        );
+        check::warn("zeContextDestroy", error);
+    }
+    Ok(())
 }
 
 pub fn context_status(_: Ref<Context>) -> Result {

@@ -2,7 +2,7 @@
 
 use level_zero_sys::*;
 
-use super::argument::{Array, Count, Desc, check_flags};
+use super::argument::{Array, Count, Desc, check_count, check_flags};
 use crate::config::Feature;
 use crate::error::{Result, failure, require};
 use crate::handle::{Ref, Shared};
@@ -48,9 +48,11 @@ pub fn create_pool(
     }
     require!(
         count != 0,
+        Value,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "a pool needs room for an event"
     );
+    check_count(count as usize)?;
     devices
         .objects::<&Device>(device_count)?
         .try_for_each(|device| device.map(drop))?;

@@ -125,6 +125,7 @@ fn part_of(
     });
     require!(
         extent[0] != 0 && (0..3).all(|axis| origin[axis] + extent[axis] <= whole[axis]),
+        Region,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "a region of {extent:?} at {origin:?} is empty or outside {}, of {whole:?}",
         image.id
@@ -163,6 +164,7 @@ pub fn copy_region(
         [to.shape, from.shape].map(|it| (it.channels, it.channel_type, it.channel_bytes));
     require!(
         format == other,
+        Region,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{} and {} differ in format",
         ids[0],
@@ -173,6 +175,7 @@ pub fn copy_region(
     let (extent, other) = (to.extent, from.extent);
     require!(
         extent == other,
+        Region,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the regions differ in size: {extent:?} and {other:?}"
     );
@@ -180,6 +183,7 @@ pub fn copy_region(
         || (0..3).any(|axis| to.origin[axis].abs_diff(from.origin[axis]) >= extent[axis]);
     require!(
         are_apart,
+        Region,
         ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
         "the regions of {} overlap",
         ids[0]
@@ -216,6 +220,7 @@ fn transfer(
     };
     require!(
         row_pitch >= row && slice_pitch >= row_pitch * rows,
+        Region,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the pitches {pitches:?} are too small for {rows} rows of {row} bytes"
     );

@@ -25,6 +25,7 @@ pub fn create(
     let name = unsafe { text_at(desc.pKernelName) };
     let name = name.ok_or_else(|| {
         misuse!(
+            NullPointer,
             ZE_RESULT_ERROR_INVALID_NULL_POINTER,
             "the kernel's name is null"
         )

@@ -1,5 +1,6 @@
 //! Creating, executing and destroying command lists and queues.
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
 
 use level_zero_sys::*;
@@ -60,6 +61,7 @@ fn with_runner(
     let (index, ordinal) = (desc.index, desc.ordinal);
     require!(
         index < target.group.queues,
+        Value,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "queue group {ordinal} has no index {index}"
     );
@@ -111,6 +113,7 @@ fn lists_of(
 ) -> Result<SmallVec<[Ref<List>; 4]>> {
     require!(
         count.get() != 0,
+        Value,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "there is no list to execute"
     );
@@ -127,23 +130,33 @@ pub fn execute(
         let is_own = matches!(fence.parent()?, Parent::Queue(parent) if parent.id == queue.id);
         require!(
             is_own,
+            EventKind,
             ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
             "{} is not a fence of {}",
             fence.id,
             queue.id
         );
     }
+    let lists = lists_of(count, &lists)?;
+    // An immediate list has no such rule.
+    let mut seen = HashSet::new();
+    for list in &lists {
+        let id = list.id;
+        list.setup()?
+            .runner
+            .map_or_else(|| id.check_unused(&id), |_| Ok(()))?;
+        require!(
+            lists.len() == 1 || seen.insert(id.handle()),
+            InUse,
+            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+            "{id} is to be executed twice at once"
+        );
+    }
     let order = Order {
         signal: fence,
         ..Order::default()
     };
-    list::execute(
-        queue.id,
-        &queue.target,
-        &queue.runner,
-        &lists_of(count, &lists)?,
-        &order,
-    )
+    list::execute(queue.id, &queue.target, &queue.runner, &lists, &order)
 }
 
 pub fn synchronize_queue(queue: Shared<Queue>, timeout: u64) -> Result {

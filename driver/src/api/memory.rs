@@ -14,6 +14,8 @@ use crate::object::driver::{self, Device, Driver};
 use crate::object::memory::{self, Region};
 use crate::schedule::{self, Condition};
 
+const MAX_ALIGNMENT: usize = 1 << 30;
+
 type Relaxed = ze_relaxed_allocation_limits_exp_desc_t;
 
 fn is_relaxed(desc: Option<&Relaxed>) -> Result<bool> {
@@ -33,6 +35,7 @@ fn check_device_desc(desc: &Desc<ze_device_mem_alloc_desc_t>) -> Result<bool> {
     check_flags(desc.flags, hints)?;
     require!(
         desc.ordinal == 0,
+        Value,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the device has no memory {}",
         desc.ordinal
@@ -63,10 +66,10 @@ fn check_size(size: usize, alignment: usize, is_relaxed: bool) -> Result {
             "a size of {size} is zero or over {most}"
         ));
     }
-    if alignment != 0 && !alignment.is_power_of_two() {
+    if (alignment != 0 && !alignment.is_power_of_two()) || alignment > MAX_ALIGNMENT {
         return Err(failure!(
             ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
-            "an alignment of {alignment} is no power of two"
+            "an alignment of {alignment} is no power of two up to {MAX_ALIGNMENT}"
         ));
     }
     Ok(())
@@ -124,6 +127,7 @@ pub fn allocate_shared(
 fn freeable(context: Ref<Context>, Address(address): Address) -> Result<Region> {
     require!(
         address != 0,
+        NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
         "the memory address is null"
     );
@@ -212,6 +216,7 @@ pub fn change_residency(
 ) -> Result {
     let region = memory::near(address).ok_or_else(|| {
         misuse!(
+            Value,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{address:#x} is in no live memory block"
         )
@@ -222,6 +227,7 @@ pub fn change_residency(
 pub fn import(_: &Driver, Address(address): Address, size: usize) -> Result {
     require!(
         address != 0,
+        NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
         "the memory address is null"
     );

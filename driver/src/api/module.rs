@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
-use super::argument::{Array, Capacity, Count, Desc, Properties, check_enum, slice_at, text_at};
+use super::argument::{
+    Array, Capacity, Count, Desc, Properties, check_count, check_enum, slice_at, text_at,
+};
 use crate::config::Feature;
 use crate::engine::Source;
 use crate::error::{Result, failure, require};
@@ -14,6 +16,8 @@ use crate::object::context::{self, Context};
 use crate::object::driver::{self, Device};
 use crate::object::module::{self, BuildLog, LOGS, MODULES, Module};
 use crate::spirv;
+
+const MAX_MODULE_SIZE: usize = 1 << 30;
 
 /// One input of `zeModuleCreate`, as the caller's descriptor gives it.
 struct Input<'a> {
@@ -34,13 +38,21 @@ impl Input<'_> {
     ) -> Result<Self> {
         require!(
             size != 0,
+            Value,
             ZE_RESULT_ERROR_INVALID_SIZE,
             "the module is empty"
         );
+        if size > MAX_MODULE_SIZE {
+            return Err(failure!(
+                ZE_RESULT_ERROR_INVALID_SIZE,
+                "a module of {size} bytes is over the limit of {MAX_MODULE_SIZE}"
+            ));
+        }
         // SAFETY: as the caller promises.
         unsafe {
             let constants = constants.as_ref().copied().unwrap_or_default();
             let count = constants.numConstants as usize;
+            check_count(count)?;
             let ids = slice_at(constants.pConstantIds, count)?.iter().copied();
             let values = slice_at(constants.pConstantValues, count)?.iter().copied();
             Ok(Self {
@@ -96,9 +108,11 @@ fn inputs<'a>(desc: &'a Desc<ze_module_desc_t>) -> Result<Vec<Input<'a>>> {
     let count = program.count as usize;
     require!(
         count != 0,
+        Value,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "there is no module to link"
     );
+    check_count(count)?;
     // SAFETY: the pointers are the caller's, and each array is null or has `count` entries.
     unsafe {
         let (codes, sizes) = (
@@ -145,7 +159,7 @@ fn build(context: Id, device: &'static Device, desc: &Desc<ze_module_desc_t>) ->
 fn write_log<T>(outcome: &Result<T>, out: Option<&mut ze_module_build_log_handle_t>) -> Result {
     let text = match outcome.as_ref().map_err(|error| error.detail.as_deref()) {
         Ok(_) => "",
-        Err(Some(detail)) if !detail.is_finding => &detail.text,
+        Err(Some(detail)) if detail.rule.is_none() => &detail.text,
         Err(_) => return Ok(()),
     };
     if let Some(out) = out {

@@ -11,8 +11,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use level_zero_sys::*;
 
 use super::argument::FromC;
-use crate::control;
-use crate::error::{Error, Result, misuse};
+use crate::error::{Error, Result, failure};
+use crate::{check, control};
 
 /// A type that stands for one entry point's C name.
 pub trait Named {
@@ -144,7 +144,7 @@ fn guard(name: &CStr, body: impl FnOnce() -> Result) -> ze_result_t {
         Ok(Err(error)) => report(name, error),
         Err(_) => report(
             name,
-            misuse!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked"),
+            failure!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked"),
         ),
     }
 }
@@ -158,10 +158,9 @@ fn report(function: &CStr, error: Error) -> ze_result_t {
     let Some(detail) = &error.detail else {
         return error.code();
     };
-    let text = format!("{}: {}", function.to_string_lossy(), detail.text);
-    if detail.is_finding {
-        control::report_finding(&text);
-    }
+    let function = function.to_string_lossy();
+    check::report(&function, detail);
+    let text = format!("{function}: {}", detail.text);
     // A thread that is ending has nowhere to keep the text.
     let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text).unwrap_or_default()));
     error.code()

@@ -1,5 +1,6 @@
 //! The host's memory and clock, for engines whose device is the host.
 
+use std::ops::Range;
 use std::ptr;
 
 use super::{Allocation, Pitched};
@@ -53,6 +54,17 @@ pub unsafe fn unmap(address: usize, size: usize) {
     if size != 0 {
         // SAFETY: the caller gives the pages up.
         unsafe { libc::munmap(address as *mut _, size) };
+    }
+}
+
+/// # Safety
+/// The pages came from [`allocate`], and are not used again.
+pub unsafe fn seal(pages: Range<usize>) {
+    let start = pages.start as *mut _;
+    // SAFETY: the caller gives the contents up. If either call fails, the pages only stay readable.
+    unsafe {
+        libc::mprotect(start, pages.len(), libc::PROT_NONE);
+        libc::madvise(start, pages.len(), libc::MADV_DONTNEED);
     }
 }
 

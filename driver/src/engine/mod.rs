@@ -9,6 +9,7 @@ mod null;
 mod work;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -41,6 +42,12 @@ pub trait Engine: Send + Sync {
     /// # Safety
     /// `address` came from [`Engine::allocate`] for `request`, and is not used again.
     unsafe fn free(&self, address: usize, request: Allocation);
+
+    /// Drops the contents of some pages of an allocation, and makes any access to them fault.
+    ///
+    /// # Safety
+    /// The pages are part of one live allocation, and are not used again.
+    unsafe fn seal(&self, pages: Range<usize>);
 
     /// Compiles and links sources that have no unresolved import. `compiled` is what
     /// [`Program::binary`] gave for the same sources. The error is the build log.
@@ -140,10 +147,6 @@ pub enum Placement {
 
 #[derive(Clone, Copy)]
 pub struct Allocation {
-    #[expect(
-        dead_code,
-        reason = "all memory is alike to the engines that run on the host"
-    )]
     pub placement: Placement,
     /// A multiple of [`PAGE`].
     pub size: usize,

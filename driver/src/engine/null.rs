@@ -1,6 +1,7 @@
 //! The engine that runs nothing, for measuring what is above the driver.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -61,6 +62,11 @@ impl Engine for Null {
     unsafe fn free(&self, address: usize, request: Allocation) {
         // SAFETY: the caller gives up what `allocate` mapped.
         unsafe { host::unmap(address, request.size) }
+    }
+
+    unsafe fn seal(&self, pages: Range<usize>) {
+        // SAFETY: the caller gives up part of what `allocate` mapped.
+        unsafe { host::seal(pages) }
     }
 
     fn build(

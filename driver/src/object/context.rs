@@ -13,6 +13,7 @@ table!(CONTEXTS: Context, Context, _ze_context_handle_t);
 pub fn check_same(context: Id, object: Id, its_context: u64) -> Result {
     require!(
         context.handle() == its_context,
+        Context,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{object} belongs to context {its_context:#x}, not to {context}"
     );

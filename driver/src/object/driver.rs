@@ -1,17 +1,19 @@
 //! The one driver, and its devices.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::*;
 
-use crate::config::{Config, Feature};
-use crate::engine::{self, Engine};
+use super::builder;
+use crate::config::{Config, EngineChoice, Feature};
+use crate::engine::{self, Engine, Program, Source};
 use crate::error::{Error, Result, failure, misuse, say};
 use crate::handle::Kind;
-use crate::{control, fault, schedule};
+use crate::{check, control, fault, schedule};
 
 /// Past this, an allocation needs the relaxed-limits descriptor.
 const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
@@ -29,6 +31,8 @@ pub struct Driver {
     pub devices: Vec<Device>,
     queue_groups: [QueueGroup; 2],
     process: u32,
+    /// The command that compiles for us, if builds are isolated.
+    builder: Option<PathBuf>,
 }
 
 /// Reads the variables and starts the engine, the first time.
@@ -64,8 +68,20 @@ pub fn need(feature: Feature) -> Result {
 impl Driver {
     fn start() -> Result<Self, String> {
         let config = Config::from_environment()?;
+        let builder = match config.isolates_builds {
+            _ if config.engine != EngineChoice::Cpu => None,
+            Some(true) => Some(
+                builder::find()
+                    .ok_or("ZEPI_ISOLATE_BUILDS needs the zepi command beside the driver")?,
+            ),
+            None if check::enabled() => builder::find(),
+            _ => None,
+        };
         let engine = engine::start(config.engine)?;
         IS_INSTANT.store(engine.traits().is_instant, Relaxed);
+        if check::enabled() {
+            check::start();
+        }
         schedule::adopt(config.schedule.clone(), config.patience);
         config.faults.iter().cloned().for_each(control::inject);
         if config.last_submission != 0 {
@@ -89,11 +105,27 @@ impl Driver {
         });
         Ok(Self {
             devices: devices.collect(),
+            builder,
             process: std::process::id(),
             queue_groups: queue_groups(config.copy_pattern),
             config,
             engine,
         })
+    }
+
+    /// As [`Engine::build`], but with the compiler in another process if builds are isolated.
+    pub fn build(
+        &self,
+        device: &Device,
+        sources: &[Arc<Source>],
+        compiled: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String> {
+        let builder = self.builder.as_ref().filter(|_| compiled.is_none());
+        let fresh = builder
+            .map(|zepi| builder::compile(zepi, sources))
+            .transpose()?;
+        let fresh = fresh.as_deref().filter(|code| !code.is_empty());
+        self.engine.build(device.root, sources, compiled.or(fresh))
     }
 
     pub fn roots(&self) -> &[Device] {
@@ -189,6 +221,7 @@ impl Driver {
     pub fn queue_group(&self, ordinal: u32) -> Result<&QueueGroup> {
         self.queue_groups().get(ordinal as usize).ok_or_else(|| {
             misuse!(
+                Value,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
                 "the device has no queue group {ordinal}"
             )

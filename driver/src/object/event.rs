@@ -68,6 +68,7 @@ impl Event {
         let (index, count) = (desc.index, pool.count);
         require!(
             index < count,
+            EventIndex,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "index {index} is past the {count} of {}",
             pool.id
@@ -76,6 +77,7 @@ impl Event {
         pool.id.check_live()?;
         require!(
             !taken.contains(&index),
+            EventIndex,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "index {index} of {} already has an event",
             pool.id
@@ -207,6 +209,7 @@ impl Ref<Event> {
     pub fn check_ordinary(self) -> Result {
         require!(
             !self.is_counter_based(),
+            EventKind,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{} is counter-based, so it cannot be reset or signalled by the host",
             self.id
@@ -217,6 +220,7 @@ impl Ref<Event> {
     pub fn check_timed(self) -> Result {
         require!(
             self.is_timed(),
+            EventKind,
             ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
             "{} is from a pool with no timestamps",
             self.id
@@ -274,6 +278,7 @@ impl Ref<Event> {
         let is_awaited = self.waiters.load(SeqCst) != 0;
         require!(
             !is_awaited,
+            InUse,
             ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "{id} is in use by a thread that waits for it"
         );
@@ -298,6 +303,7 @@ impl Shared<Pool> {
         let (id, count) = (self.id, taken.len());
         require!(
             count == 0,
+            LiveChildren,
             ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "{id} still has {count} live event(s)"
         );

@@ -34,6 +34,7 @@ impl Placed {
         let (device, owner) = (target.device, self.device);
         require!(
             driver::get()?.reaches(device, owner),
+            Device,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{id} is on {owner}, to which {device} has no peer access"
         );
@@ -79,6 +80,7 @@ pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
         ZE_IMAGE_TYPE_BUFFER => ([desc.width, 1, 1], [limits.buffer_pixels, 1, 1]),
         other => {
             return Err(misuse!(
+                Value,
                 ZE_RESULT_ERROR_INVALID_ENUMERATION,
                 "{} is no image type",
                 other.0

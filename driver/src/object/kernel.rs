@@ -17,6 +17,7 @@ use super::memory::{self, Region};
 use super::module::Module;
 use super::queue::Target;
 use super::{context, driver};
+use crate::check;
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
 use crate::handle::{self, Boxed, Id, Ref, Shared, table};
@@ -125,6 +126,7 @@ impl Kernel {
             traits,
             spare_local_memory,
         });
+        check::origin::rename(kernel.id, &facts);
         kernel.facts.set(Some(facts.clone()));
         let values = vec![0; end].into();
         *kernel.settings.write() = Some(Settings {
@@ -259,6 +261,7 @@ impl Settings {
         let (facts, count) = (&self.facts, self.bindings.len());
         let binding = self.bindings.get_mut(index as usize).ok_or_else(|| {
             misuse!(
+                KernelArgument,
                 ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
                 "{facts} has {count} arguments, and so no argument {index}"
             )
@@ -270,6 +273,7 @@ impl Settings {
         };
         require!(
             size == wanted,
+            KernelArgument,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
             "argument {index} of {facts} has size {wanted}, not {size}"
         );
@@ -291,6 +295,7 @@ impl Settings {
             Parameter::Local => {
                 require!(
                     value.is_none(),
+                    KernelArgument,
                     ZE_RESULT_ERROR_INVALID_ARGUMENT,
                     "argument {index} of {facts} is local memory, which takes no value"
                 );
@@ -331,6 +336,7 @@ impl Settings {
         let facts = &self.facts;
         require!(
             target.group.runs_kernels,
+            Device,
             ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
             "a copy-only list cannot launch {facts}"
         );
@@ -338,6 +344,7 @@ impl Settings {
         let own = facts.module.device;
         require!(
             own.covers(target.device),
+            Device,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{facts} is for {own}, and the list for {}",
             target.device
@@ -349,6 +356,7 @@ impl Settings {
             match &binding.value {
                 Bound::Unset => {
                     return Err(misuse!(
+                        KernelArgument,
                         ZE_RESULT_ERROR_INVALID_ARGUMENT,
                         "argument {index} of {facts} is unset"
                     ));
@@ -356,6 +364,7 @@ impl Settings {
                 Bound::Pointer(_, Some(region)) => {
                     require!(
                         region.owner.is_live(),
+                        UseAfterFree,
                         ZE_RESULT_ERROR_INVALID_ARGUMENT,
                         "argument {index} of {facts} points into {region}, freed since it was set"
                     );
@@ -379,8 +388,37 @@ impl Settings {
         Ok(())
     }
 
+    /// Looks in the plain data for a pointer to a block that the flags do not allow for.
+    fn warn_of_indirect_access(&self) {
+        let is_passed = |block: &Region| {
+            let mut values = self.bindings.iter().map(|binding| &binding.value);
+            values.any(|it| matches!(it, Bound::Pointer(_, Some(it)) if it.owner == block.owner))
+        };
+        let data = self
+            .bindings
+            .iter()
+            .map(|it| &self.values[it.range.clone()]);
+        let found = (data.flat_map(|bytes| bytes.as_chunks().0))
+            .filter_map(|word| memory::near(usize::from_ne_bytes(*word)))
+            .find(|block| {
+                block.indirect_access_flag() & !self.indirect_access != 0 && !is_passed(block)
+            });
+        if let Some(block) = found {
+            let facts = &self.facts;
+            let error = misuse!(
+                IndirectAccess,
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "a plain argument of {facts} points into {block}, and the kernel lacks the indirect-access flag for it"
+            );
+            check::warn("zeCommandListAppendLaunchKernel", error);
+        }
+    }
+
     /// A launch with the present state, which has passed [`Settings::check_launch`].
     pub fn launch(&self, group_count: [u32; 3], uses: &mut Uses) -> Launch {
+        if check::enabled() {
+            self.warn_of_indirect_access();
+        }
         uses.push(self.facts.id);
         let arguments = self.bindings.iter().map(|binding| match &binding.value {
             Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),

@@ -68,6 +68,7 @@ fn are_signalled(events: &[ze_event_handle_t]) -> bool {
 #[cold]
 pub fn contended(id: Id) -> Error {
     misuse!(
+        Threads,
         ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
         "two threads are in {id} at once"
     )
@@ -127,6 +128,7 @@ impl Setup {
     pub fn runner(&self, list: Id) -> Result<Runner> {
         self.runner.ok_or_else(|| {
             misuse!(
+                ListState,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
                 "{list} is not an immediate list"
             )
@@ -152,6 +154,7 @@ impl Contents {
         let Self { id, setup, .. } = self;
         require!(
             !self.is_closed,
+            ListState,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{id} is closed"
         );
@@ -174,11 +177,13 @@ impl Contents {
             let event = signal.id;
             require!(
                 setup.is_in_order,
+                EventKind,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
                 "{event} is counter-based, and {id} is not in order"
             );
             require!(
                 signal.has(nature),
+                EventKind,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
                 "{event} is counter-based, and not for {} lists",
                 if is_immediate { "immediate" } else { "regular" }
@@ -262,7 +267,9 @@ impl Contents {
             uses,
             waits: waits.collect::<Result<_>>()?,
             signal: order.signal,
-        };
+            origin: None,
+        }
+        .appended_to(self.id);
         match &self.setup.runner {
             Some(runner) => runner.submit(self.id, &[(self.id, &[command])])?,
             None => self.recorded.push(command),
@@ -278,17 +285,20 @@ impl Contents {
         let (id, own) = (self.id, &self.setup.target);
         require!(
             self.setup.runner.is_none(),
+            ListState,
             ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
             "{id} is an immediate list"
         );
         require!(
             self.is_closed,
+            ListState,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{id} is not closed"
         );
         context::check_same(target.context, id, own.context.handle())?;
         require!(
             own.device.covers(target.device),
+            Device,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{id} is for {}, not for {}",
             own.device,
@@ -297,6 +307,7 @@ impl Contents {
         let (ordinal, wanted) = (own.group.ordinal, target.group.ordinal);
         require!(
             ordinal == wanted,
+            Device,
             ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
             "{id} is for queue group {ordinal}, not {wanted}"
         );
@@ -324,7 +335,8 @@ pub fn execute(
             .map(|event| event.map(Wait::following))
             .collect::<Result<_>>()?,
         ..Command::default()
-    }];
+    }
+    .appended_to(owner)];
     // The lists stay in use until the signal, even those with nothing in them.
     let uses = lists.iter().map(|list| list.id).collect();
     let after = [Command {
@@ -332,7 +344,8 @@ pub fn execute(
         ordering: Ordering::Closing,
         uses,
         ..Command::default()
-    }];
+    }
+    .appended_to(owner)];
 
     let mut batches = SmallVec::<[Batch; 6]>::new();
     batches.push((owner, &before));

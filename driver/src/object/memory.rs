@@ -11,7 +11,8 @@ use parking_lot::RwLock;
 use super::driver::{self, Device};
 use super::queue::Target;
 use super::{context, pages};
-use crate::engine::{Allocation, PAGE, Placement};
+use crate::check::{self, guard};
+use crate::engine::{Allocation, Engine, PAGE, Placement};
 use crate::error::{Error, Result, failure, misuse, require};
 use crate::handle::{Id, Kind, Table};
 
@@ -57,6 +58,7 @@ impl fmt::Display for Region {
             ZE_MEMORY_TYPE_SHARED => "shared",
             _ => "imported",
         };
+        check::mention(self.owner.handle());
         write!(out, "{kind} memory {:#x} ({} bytes)", self.base, self.size)
     }
 }
@@ -107,6 +109,7 @@ pub fn allocate(
     if let Some(device) = device {
         driver.reserve_memory(device.root, size as u64)?;
     }
+    let engine = &*driver.engine;
     let register = |base| {
         let block = BLOCKS.insert(|block| {
             block.base.store(base, Relaxed);
@@ -119,27 +122,50 @@ pub fn allocate(
             block.context.store(context.handle(), Relaxed);
         });
         // SAFETY: the pages were just allocated, and nobody has been told of them.
-        let block = block.inspect_err(|_| unsafe { driver.engine.free(base, request) })?;
-        pages::assign(base..base + request.size, Some(block.id.index()));
+        let block = block.inspect_err(|_| unsafe { give_back(engine, base, request) })?;
+        pages::assign(base..base + size + 1, Some(block.id.index()));
+        if check::enabled()
+            && let Some(region) = block_at(base)
+        {
+            check::origin::rename(block.id, &region);
+            guard::name(region);
+        }
         Ok(base)
     };
-    let outcome = driver
-        .engine
-        .allocate(request)
-        .ok_or_else(no_room)
-        .and_then(register);
+    let outcome = (check::enabled()
+        .then(|| guard::allocate(engine, request.placement, size, alignment)))
+    .flatten()
+    .or_else(|| engine.allocate(request))
+    .ok_or_else(no_room)
+    .and_then(register);
     if let (Err(_), Some(device)) = (&outcome, device) {
         driver.release_memory(device.root, size as u64);
     }
     outcome
 }
 
+/// # Safety
+/// `base` is a block that [`allocate`] made for `request`, and is not used again.
+unsafe fn give_back(engine: &dyn Engine, base: usize, request: Allocation) {
+    // SAFETY: as the caller promises. A block without guards is the engine's whole allocation.
+    unsafe {
+        if !(check::enabled() && guard::free(engine, base)) {
+            engine.free(base, request);
+        }
+    }
+}
+
 /// The block that starts at `address`, if `context` may free it.
 pub fn freeable(context: Id, address: usize) -> Result<Region> {
-    let region = block_at(address)
+    let region = block_at(address);
+    if region.is_none() && check::enabled() {
+        guard::check_stray(address)?;
+    }
+    let region = region
         .filter(|region| region.base == address)
         .ok_or_else(|| {
             misuse!(
+                Free,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,
                 "{address:#x} is not the start of a live memory block"
             )
@@ -160,9 +186,9 @@ pub fn free(region: Region) -> Result {
     } = region;
     BLOCKS.remove(owner, &region, |block| {
         if let Some(request) = pages_for(size, block.alignment.load(Relaxed), kind, device) {
-            pages::assign(base..base + request.size, None);
+            pages::assign(base..base + size + 1, None);
             // SAFETY: this is the block's one removal, and no pending command holds it.
-            unsafe { driver.engine.free(base, request) };
+            unsafe { give_back(&*driver.engine, base, request) };
         }
     })?;
     if let Some(device) = device {
@@ -221,6 +247,7 @@ pub fn import(base: usize, size: usize) -> Result {
     let end = base.checked_add(size).filter(|_| size != 0);
     let end = end.ok_or_else(|| {
         misuse!(
+            Value,
             ZE_RESULT_ERROR_INVALID_SIZE,
             "{size} bytes cannot be imported"
         )
@@ -275,6 +302,16 @@ impl Region {
         address.wrapping_sub(self.base) < self.size
     }
 
+    /// What a kernel needs if it reaches the region other than through a pointer argument.
+    pub fn indirect_access_flag(&self) -> ze_kernel_indirect_access_flags_t {
+        match self.kind {
+            _ if !self.owner.is(Kind::Memory) => 0,
+            ZE_MEMORY_TYPE_HOST => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST.0,
+            ZE_MEMORY_TYPE_DEVICE => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE.0,
+            _ => ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED.0,
+        }
+    }
+
     /// Refuses device memory that `device`, in `context`, cannot use.
     #[inline]
     pub fn check_reachable(&self, context: Id, device: &Device) -> Result {
@@ -284,11 +321,13 @@ impl Region {
         let its_context = self.context;
         require!(
             its_context == context.handle(),
+            Context,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{self} belongs to context {its_context:#x}, not to {context}"
         );
         require!(
             driver::get()?.reaches(device, owner),
+            Device,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{self} is on {owner}, to which {device} has no peer access"
         );
@@ -304,6 +343,9 @@ pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Opti
         return Err(null_address());
     }
     let Some(region) = near(address) else {
+        if size != 0 && check::enabled() {
+            guard::check_stray(address)?;
+        }
         return Ok(None);
     };
     region.check_reachable(target.context, target.device)?;
@@ -311,6 +353,7 @@ pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Opti
     // What lies past an import is still the application's memory.
     require!(
         fits || region.kind == ZE_MEMORY_TYPE_UNKNOWN,
+        Overrun,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "{size} bytes at {address:#x} run past the end of {region}"
     );
@@ -320,6 +363,7 @@ pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Opti
 #[cold]
 fn null_address() -> Error {
     misuse!(
+        NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
         "a memory address is null"
     )

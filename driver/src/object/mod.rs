@@ -1,6 +1,7 @@
 //! The driver's objects, and the rules on their lifetimes.
 
 pub mod binary;
+mod builder;
 pub mod context;
 pub mod driver;
 pub mod event;
@@ -12,7 +13,30 @@ pub mod module;
 mod pages;
 pub mod queue;
 
-use crate::handle::Kind;
+use crate::handle::{Boxed, Id, Kind, Table};
+
+/// The live objects that were created in a context, other than its memory.
+pub fn children_of(context: Id) -> Vec<Id> {
+    fn boxed<T: Send + Sync>(
+        table: &'static Table<Boxed<T>>,
+        context_of: fn(&T) -> Id,
+    ) -> impl Iterator<Item = (Id, Id)> {
+        table
+            .live()
+            .filter_map(move |it| Some((it.id, context_of(&*it.get(it.id).ok()?))))
+    }
+    let lists = list::LISTS
+        .live()
+        .filter_map(|it| Some((it.id, it.setup().ok()?.target.context)));
+    boxed(&module::MODULES, |it| it.context)
+        .chain(boxed(&queue::QUEUES, |it| it.target.context))
+        .chain(boxed(&event::POOLS, |it| it.context))
+        .chain(boxed(&image::IMAGES, |it| it.placed.context))
+        .chain(boxed(&image::SAMPLERS, |it| it.0.context))
+        .chain(lists)
+        .filter_map(|(child, parent)| (parent == context).then_some(child))
+        .collect()
+}
 
 /// How many objects live, for each kind that the application creates and destroys.
 pub fn census() -> [(Kind, usize); 12] {

@@ -73,10 +73,10 @@ impl Module {
         sources: Vec<Arc<Source>>,
         compiled: Option<&[u8]>,
     ) -> Result<Id> {
-        let engine = &driver::get()?.engine;
+        let driver = driver::get()?;
         let program = unresolved(&sources)
             .is_empty()
-            .then(|| engine.build(device.root, &sources, compiled));
+            .then(|| driver.build(device, &sources, compiled));
         let program = program
             .transpose()
             .map_err(|log| failure!(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "{log}"))?;
@@ -234,6 +234,7 @@ impl Shared<Module> {
         let (id, count) = (self.id, *kernels);
         require!(
             count == 0,
+            LiveChildren,
             ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "{id} still has {count} live kernel(s)"
         );
@@ -311,8 +312,7 @@ pub fn link(modules: &[Shared<Module>]) -> Result {
         }
     }
     let program = driver::get()?
-        .engine
-        .build(device.root, &sources, None)
+        .build(device, &sources, None)
         .map_err(|log| link_failure(&log))?;
     for member in members {
         if linkages[member].program.is_none() || modules[member].has_writable_globals() {

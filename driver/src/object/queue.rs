@@ -99,6 +99,7 @@ impl Shared<Queue> {
         id.check_unused(&id)?;
         require!(
             count == 0,
+            LiveChildren,
             ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "{id} still has {count} live fence(s)"
         );

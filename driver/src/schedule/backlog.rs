@@ -17,6 +17,7 @@ pub struct Backlog {
     pub context: Option<Id>,
     /// The position of the command that is ready or running, if one is.
     chosen: Option<usize>,
+    pub is_running: bool,
     /// Every command up to this serial number is wanted.
     wanted: u64,
     /// Commands that are wanted for their signal. Those before them run only if they must.

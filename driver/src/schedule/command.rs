@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use level_zero_sys::ze_kernel_timestamp_result_t;
 use smallvec::SmallVec;
+use zepi_findings::Site;
 
 use super::{Condition, Point};
+use crate::check::{self, origin::Appended};
 use crate::engine::{self, Work};
 use crate::error::Result;
-use crate::handle::{Hold, Id, Ref};
+use crate::handle::{Hold, Id, Kind, Ref};
 use crate::object::event::Event;
 
 #[derive(Clone, Default)]
@@ -106,9 +108,36 @@ pub struct Command {
     pub waits: SmallVec<[Wait; 1]>,
     pub signal: Option<Ref<Event>>,
     pub uses: Uses,
+    /// Kept only for checking.
+    pub origin: Option<Arc<Appended>>,
 }
 
 impl Command {
+    /// Notes, for checking, that the caller is appending the command to `list`.
+    pub fn appended_to(mut self, list: Id) -> Self {
+        self.origin = check::enabled().then(|| {
+            let what = match &self.action {
+                Action::Nothing if self.ordering == Ordering::Closing => "execution of lists",
+                Action::Nothing => "barrier, wait or signal",
+                Action::ResetEvent(_) => "reset of an event",
+                Action::WriteClock(_) | Action::WriteTimestamps(_) => "writing of timestamps",
+                Action::Engine(work) => match **work {
+                    Work::Launch(_) => "launch",
+                    Work::Fill { .. } => "fill",
+                    _ => "copy",
+                },
+            };
+            let kernel = self.uses.iter().find(|id| id.is(Kind::Kernel));
+            Arc::new(Appended {
+                what,
+                kernel: kernel.map(|id| id.handle()),
+                list: list.handle(),
+                site: Site::here(),
+            })
+        });
+        self
+    }
+
     /// Every object that the command needs.
     pub fn objects(&self) -> impl Iterator<Item = Id> {
         let events = self.waits.iter().map(|wait| wait.event).chain(self.signal);
@@ -128,7 +157,8 @@ pub struct Pending {
     pub(super) signal: Option<Ref<Event>>,
     /// Reached when this command is complete.
     pub(super) end: Point,
-    _holds: SmallVec<[Hold; 6]>,
+    pub(super) origin: Option<Arc<Appended>>,
+    holds: SmallVec<[Hold; 6]>,
 }
 
 impl Pending {
@@ -136,13 +166,18 @@ impl Pending {
     pub fn new(command: &Command, owners: &[Id]) -> Result<Self> {
         let objects = owners.iter().copied().chain(command.objects());
         Ok(Self {
-            _holds: objects.map(Id::hold).collect::<Result<_>>()?,
+            origin: command.origin.clone(),
+            holds: objects.map(Id::hold).collect::<Result<_>>()?,
             action: command.action.clone(),
             ordering: command.ordering,
             waits: command.waits.clone(),
             signal: command.signal,
             end: Point::NEVER,
         })
+    }
+
+    pub(super) fn holds(&self, object: Id) -> bool {
+        self.holds.iter().any(|hold| hold.is_on(object))
     }
 
     pub(super) fn is_timed(&self) -> bool {

@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::check::{self, origin::Appended};
 use crate::error::{Error, Result};
 use crate::fault;
 use crate::handle::{Id, Ref};
@@ -127,13 +128,24 @@ pub fn poke() {
     worker::recruit(&mut state);
 }
 
-/// Returns once every completion that could have been seen has let go of what it held.
-pub fn settle() {
+/// Returns once every completion that could have been seen has let go of what it held. Gives the
+/// origin of a command that still holds `object`.
+pub fn settle(object: Id) -> Option<Arc<Appended>> {
     let mut state = STATE.lock();
     // A lost device reports nothing more, so its users cannot wait for the last commands.
     while check_not_lost().is_err() && state.running > 0 {
         worker::FINISHED.wait(&mut state);
     }
+    check::enabled().then(|| state.user_of(object)).flatten()
+}
+
+/// The origins of the commands that workers are running, for a report of a fault.
+pub fn running() -> Vec<Arc<Appended>> {
+    // A command that needs no engine runs, and so may fault, under the lock.
+    let state = STATE.try_lock_for(Duration::from_secs(1));
+    state
+        .map(|state| state.running_commands())
+        .unwrap_or_default()
 }
 
 /// The end of the work so far on each busy stream of a context.

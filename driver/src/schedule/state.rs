@@ -13,6 +13,7 @@ use super::worker::Pool;
 use super::{
     Action, Condition, HALTS, LOST, Pending, Point, Policy, Route, check_not_lost, is_halted,
 };
+use crate::check::origin::Appended;
 use crate::engine::{self, Work};
 use crate::handle::Id;
 use crate::object::driver;
@@ -228,6 +229,7 @@ impl State {
                         is_timed: next.is_timed(),
                     };
                     self.running += 1;
+                    self.backlog(route).is_running = true;
                     return Some(job);
                 }
                 _ => self.stalled.push(route),
@@ -238,9 +240,22 @@ impl State {
     /// `times` are the job's start and end.
     pub fn finish_job(&mut self, route: Route, times: [u64; 2]) {
         self.running -= 1;
+        self.backlog(route).is_running = false;
         self.complete(route, times);
         self.advance(route);
         self.spread_news();
+    }
+
+    pub fn user_of(&self, object: Id) -> Option<Arc<Appended>> {
+        let commands = self.backlogs.iter().flat_map(|it| &it.commands);
+        commands
+            .filter(|it| it.holds(object))
+            .find_map(|it| it.origin.clone())
+    }
+
+    pub fn running_commands(&self) -> Vec<Arc<Appended>> {
+        let busy = self.backlogs.iter().filter(|it| it.is_running);
+        busy.filter_map(|it| it.chosen()?.origin.clone()).collect()
     }
 
     pub fn ends_in(&self, context: Id) -> Vec<Point> {

@@ -129,10 +129,10 @@ fn run(lane: &mut Option<Box<dyn Lane>>, job: Job) -> Result<[u64; 2], String> {
 /// Work that can run is given time to end, since a later destructor may wait for it. If that is not
 /// enough, the rest is dropped and the device counts as lost.
 pub extern "C" fn drain_at_exit() {
-    let Some(mut state) = STATE.try_lock_for(EXIT_PATIENCE[0]) else {
-        return;
-    };
-    if driver::is_in_first_process() {
+    // A forked child has no workers, and may have been left with the lock taken.
+    if driver::is_in_first_process()
+        && let Some(mut state) = STATE.try_lock_for(EXIT_PATIENCE[0])
+    {
         state.stop_holding_back();
         recruit(&mut state);
         for patience in EXIT_PATIENCE {

@@ -293,3 +293,22 @@ fn a_withheld_feature_is_hidden_and_refused() {
         });
     }
 }
+
+#[test]
+fn concurrent_access_to_shared_memory_can_be_withheld() {
+    for (withheld, expected) in [("", true), ("concurrent-shared", false)] {
+        with(
+            &[("ZEPI_DRIVER", "null"), ("ZEPI_WITHHOLD", withheld)],
+            |rig| {
+                let access: ze_device_memory_access_properties_t =
+                    make!(zeDeviceGetMemoryAccessProperties(rig.device));
+                let is_concurrent = |flags| flags & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0 != 0;
+                assert_eq!(
+                    is_concurrent(access.sharedSingleDeviceAllocCapabilities),
+                    expected
+                );
+                assert!(is_concurrent(access.hostAllocCapabilities));
+            },
+        );
+    }
+}

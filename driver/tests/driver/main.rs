@@ -2,6 +2,8 @@
 //!
 //! `cargo xtask test` sets `ZEPI_ZE_LOADER` and `ZEPI_TEST_LIBS`, and provides an OpenCL runtime.
 
+mod checking;
+mod child;
 mod devices;
 mod faults;
 mod kernels;
@@ -11,6 +13,7 @@ mod misuse;
 mod modules;
 mod ordering;
 mod rig;
+mod rules;
 mod schedules;
 mod spirv;
 mod ze;

@@ -1,58 +1,21 @@
 //! A driver in a process of its own, and short ways to make its objects.
 
 use std::ffi::{CStr, c_void};
-use std::process::{Command, Output};
+use std::process::Output;
 use std::ptr::{from_ref, null, null_mut};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use level_zero_sys::*;
 
+pub use crate::child::*;
 use crate::spirv;
 use crate::ze::{self, call, make, ok};
 
 /// Long enough for a loaded machine. A test that passes never waits this long.
 pub const PATIENCE: u64 = 60_000_000_000;
 
-pub type Variables<'a> = &'a [(&'a str, &'a str)];
 pub const NULL_ENGINE: Variables = &[("ZEPI_DRIVER", "null")];
-
-const IN_CHILD: &str = "ZEPI_TEST_CHILD";
-
-/// Runs the current test again in a new process, where `body` is called and `None` returned.
-///
-/// The driver reads its variables once, and its controls act on the whole process.
-pub fn in_child(variables: Variables, body: impl FnOnce()) -> Option<Output> {
-    if let Ok(wanted) = env::var(IN_CHILD) {
-        if wanted == format!("{variables:?}") {
-            body();
-        }
-        return None;
-    }
-    let mut child = Command::new(env::current_exe().unwrap());
-    child.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("ZEPI_") && !["ZEPI_ZE_LOADER", "ZEPI_TEST_LIBS"].contains(&&*text) {
-            child.env_remove(name);
-        }
-    }
-    child
-        .env(IN_CHILD, format!("{variables:?}"))
-        .env("ZE_ENABLE_ALT_DRIVERS", ze::driver_path());
-    let output = child.envs(variables.iter().copied()).output().unwrap();
-    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(
-        output.status.success() && out.contains("1 passed"),
-        "{variables:?}: {}\n{out}{err}",
-        output.status
-    );
-    Some(output)
-}
-
-pub fn is_child() -> bool {
-    env::var_os(IN_CHILD).is_some()
-}
 
 /// Waits, with no call to the driver, until something is true.
 #[track_caller]

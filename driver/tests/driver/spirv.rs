@@ -259,6 +259,17 @@ pub fn importer() -> Vec<u8> {
     store_next(m, "borrowed", next)
 }
 
+/// Well formed, but its kernel branches to a number.
+pub fn senseless() -> Vec<u8> {
+    let mut m = Module::new();
+    m.kernel("senseless", [m.pointer], |m, [p]| {
+        let number = m.load(p);
+        m.b.branch(number).unwrap();
+        m.b.begin_block(None).unwrap();
+    });
+    m.finish()
+}
+
 fn store_next(mut m: Module, name: &str, next: Word) -> Vec<u8> {
     m.kernel(name, [m.pointer], |m, [p]| {
         let value = m.b.function_call(m.int, None, next, []).unwrap();

@@ -6,6 +6,7 @@ mod lane;
 mod program;
 mod runtime;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -119,6 +120,11 @@ impl Engine for Cpu {
     unsafe fn free(&self, address: usize, request: Allocation) {
         // SAFETY: the caller gives up what `allocate` mapped.
         unsafe { host::unmap(address, request.size) }
+    }
+
+    unsafe fn seal(&self, pages: Range<usize>) {
+        // SAFETY: the caller gives up part of what `allocate` mapped.
+        unsafe { host::seal(pages) }
     }
 
     fn build(

@@ -4,20 +4,24 @@
 //! or wrong-type one is told apart without touching freed memory. Slots are never freed, and
 //! finding one takes no lock.
 
-use std::collections::VecDeque;
+mod slots;
+
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result, failure, misuse, require};
+use crate::check;
+use crate::error::{Error, Result, misuse};
 use crate::schedule;
 
+pub use slots::Table;
+
 /// The top byte of a handle. No user address has one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
 pub enum Kind {
     Driver = 0xE0,
@@ -61,8 +65,8 @@ const KIND_NAMES: [&str; 17] = [
 ];
 
 pub const INDEX_BITS: u32 = 22;
-const CHUNK_SLOTS: usize = 1024;
-const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK_SLOTS;
+/// Of one kind.
+pub const MAX_OBJECTS: usize = 1 << INDEX_BITS;
 const GENERATION_SHIFT: u32 = 32;
 const KIND_SHIFT: u32 = 56;
 /// The bits of a handle that its slot's state repeats while the object lives.
@@ -101,6 +105,7 @@ impl Kind {
         let problem = match Self::name_in(handle) {
             _ if handle == 0 => {
                 return misuse!(
+                    Handle,
                     ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
                     "the {wanted} handle is null"
                 );
@@ -110,9 +115,21 @@ impl Kind {
             None => "is no handle of this driver".to_owned(),
         };
         misuse!(
+            Handle,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "the {wanted} handle {handle:#x} {problem}"
+            "the {wanted} handle {} {problem}",
+            Named(handle)
         )
+    }
+}
+
+/// A handle in a message, whose finding then tells where the object came from.
+pub struct Named(pub u64);
+
+impl fmt::Display for Named {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        check::mention(self.0);
+        write!(out, "{:#x}", self.0)
     }
 }
 
@@ -146,6 +163,10 @@ impl Id {
         index_of(self.handle)
     }
 
+    pub fn is(self, kind: Kind) -> bool {
+        self.handle >> KIND_SHIFT == kind as u64
+    }
+
     fn owns(self, state: u64) -> bool {
         (state ^ self.handle) & IDENTITY == 0
     }
@@ -165,6 +186,7 @@ impl Id {
     #[cold]
     pub fn gone(self) -> Error {
         misuse!(
+            Handle,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{self} is needed, but was destroyed"
         )
@@ -188,15 +210,28 @@ impl Id {
     #[inline]
     pub fn check_unused(self, name: &dyn fmt::Display) -> Result {
         if self.is_held() {
-            // The caller may have seen a completion whose holds are still being let go.
-            schedule::settle();
-            require!(
-                !self.is_held(),
-                ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
-                "{name} is in use by a pending command"
-            );
+            self.check_settled(name)
+        } else {
+            Ok(())
         }
-        Ok(())
+    }
+
+    #[cold]
+    fn check_settled(self, name: &dyn fmt::Display) -> Result {
+        // The caller may have seen a completion whose holds are still being let go.
+        let user = schedule::settle(self);
+        if !self.is_held() {
+            return Ok(());
+        }
+        let mut error = misuse!(
+            InUse,
+            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+            "{name} is in use by a pending command"
+        );
+        if let Some(detail) = &mut error.detail {
+            detail.commands.extend(user);
+        }
+        Err(error)
     }
 }
 
@@ -210,15 +245,21 @@ impl fmt::Display for Id {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(
             out,
-            "{} {:#x}",
+            "{} {}",
             Kind::name_in(self.handle).unwrap_or_default(),
-            self.handle
+            Named(self.handle)
         )
     }
 }
 
 /// One pending command's use of one object.
 pub struct Hold(&'static AtomicU64);
+
+impl Hold {
+    pub fn is_on(&self, id: Id) -> bool {
+        std::ptr::eq(self.0, id.state)
+    }
+}
 
 impl Drop for Hold {
     fn drop(&mut self) {
@@ -307,161 +348,3 @@ macro_rules! table {
     };
 }
 pub(crate) use table;
-
-/// Aligned so that two threads' objects share no cache line.
-#[derive(Default)]
-#[repr(align(64))]
-struct Slot<T> {
-    state: AtomicU64,
-    value: T,
-}
-
-struct Vacancies {
-    /// Slots that have been used at least once.
-    made: usize,
-    free: VecDeque<usize>,
-}
-
-/// All objects of one kind.
-pub struct Table<T> {
-    kind: Kind,
-    /// Each is null, or a chunk that is never freed.
-    chunks: [AtomicPtr<[Slot<T>; CHUNK_SLOTS]>; CHUNKS],
-    vacancies: Mutex<Vacancies>,
-}
-
-impl<T: Sync> Table<T> {
-    pub const fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CHUNKS],
-            vacancies: Mutex::new(Vacancies {
-                made: 0,
-                free: VecDeque::new(),
-            }),
-        }
-    }
-
-    #[inline]
-    fn slot(&self, index: usize) -> Option<&Slot<T>> {
-        let chunk = self.chunks.get(index / CHUNK_SLOTS)?.load(Acquire);
-        // SAFETY: a chunk is whole before it is published, and is never freed.
-        Some(&unsafe { chunk.as_ref() }?[index % CHUNK_SLOTS])
-    }
-
-    /// What a slot has in it, whether or not an object lives there.
-    pub fn contents(&self, index: usize) -> Option<&T> {
-        self.slot(index).map(|slot| &slot.value)
-    }
-
-    /// The object that lives in a slot now.
-    #[inline]
-    pub fn at(&'static self, index: usize) -> Option<Ref<T>> {
-        let Slot { state, value } = self.slot(index)?;
-        let handle = state.load(Acquire) & IDENTITY | index as u64;
-        (handle >> KIND_SHIFT != 0).then_some(Ref {
-            id: Id { handle, state },
-            value,
-        })
-    }
-
-    #[inline]
-    pub fn get(&'static self, handle: u64) -> Result<Ref<T>> {
-        if let Some(Slot { state, value }) = self.slot(index_of(handle)) {
-            let id = Id { handle, state };
-            // A vacant slot's state has no kind, so a handle with none could match it.
-            if handle >> KIND_SHIFT != 0 && id.is_live() {
-                return Ok(Ref { id, value });
-            }
-        }
-        Err(self.kind.reject(handle))
-    }
-
-    /// Makes an object. `fill` overwrites what the slot's last tenant left.
-    pub fn insert(&'static self, fill: impl FnOnce(&T)) -> Result<Ref<T>>
-    where
-        T: Default,
-    {
-        let index = self.reserve()?;
-        let Slot { state, value } = self.slot(index).expect("a reserved slot exists");
-        fill(value);
-        let generation = (state.load(Relaxed) + (1 << GENERATION_SHIFT)) & GENERATION;
-        let handle = self.kind.permanent(index) | generation;
-        state.store(handle & IDENTITY, Release);
-        Ok(Ref {
-            id: Id { handle, state },
-            value,
-        })
-    }
-
-    fn reserve(&self) -> Result<usize>
-    where
-        T: Default,
-    {
-        let mut vacancies = self.vacancies.lock();
-        if let Some(index) = vacancies.free.pop_front() {
-            return Ok(index);
-        }
-        if vacancies.made == 1 << INDEX_BITS {
-            let name = self.kind.name();
-            return Err(failure!(
-                ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-                "the {name} table is full"
-            ));
-        }
-        if vacancies.made.is_multiple_of(CHUNK_SLOTS) {
-            let chunk: Box<[Slot<T>]> = (0..CHUNK_SLOTS).map(|_| Slot::default()).collect();
-            self.chunks[vacancies.made / CHUNK_SLOTS].store(Box::into_raw(chunk).cast(), Release);
-        }
-        vacancies.made += 1;
-        Ok(vacancies.made - 1)
-    }
-
-    /// Destroys an object unless a pending command uses it. `clear` runs before the slot is reused.
-    pub fn remove(&self, id: Id, name: &dyn fmt::Display, clear: impl FnOnce(&T)) -> Result {
-        let (unused, dead) = (id.handle & IDENTITY, id.handle & GENERATION);
-        while id
-            .state
-            .compare_exchange(unused, dead, SeqCst, SeqCst)
-            .is_err()
-        {
-            id.check_live()?;
-            id.check_unused(name)?;
-        }
-        if matches!(
-            self.kind,
-            Kind::Memory | Kind::Import | Kind::Module | Kind::Image | Kind::Sampler
-        ) {
-            ARGUMENT_DEATHS.fetch_add(1, SeqCst);
-        }
-        if let Some(value) = self.contents(id.index()) {
-            clear(value);
-        }
-        self.vacancies.lock().free.push_back(id.index());
-        Ok(())
-    }
-
-    /// The kind, and how many objects live.
-    pub fn census(&self) -> (Kind, usize) {
-        let vacancies = self.vacancies.lock();
-        (self.kind, vacancies.made - vacancies.free.len())
-    }
-}
-
-impl<T: Send + Sync> Table<Boxed<T>> {
-    pub fn add(&'static self, value: T) -> Result<Id> {
-        Ok(self.insert(|slot| slot.set(Some(Arc::new(value))))?.id)
-    }
-
-    pub fn share(&'static self, handle: u64) -> Result<Shared<T>> {
-        let slot = self.get(handle)?;
-        Ok(Shared {
-            id: slot.id,
-            value: slot.get(slot.id)?,
-        })
-    }
-
-    pub fn delete(&self, id: Id) -> Result {
-        self.remove(id, &id, |slot| slot.set(None))
-    }
-}

@@ -1,0 +1,21 @@
+//! The process in which the driver compiles a module, when it is told to isolate its builds.
+
+use anyhow::{Result, ensure};
+use libloading::Library;
+
+use crate::discover::own_library;
+use crate::setup::DRIVER;
+use crate::supervise::forbid_core_dump;
+
+pub fn serve() -> Result<()> {
+    // A crash is an answer here.
+    forbid_core_dump();
+    // SAFETY: this is zepi's own driver, whose function has this type and no requirements.
+    let answered = unsafe {
+        let driver = Library::new(own_library(DRIVER)?)?;
+        driver.get::<extern "C" fn() -> bool>(b"zepiServeBuild")?()
+    };
+    ensure!(answered, "only the driver runs `zepi build`");
+    // SAFETY: there is nothing to flush, and the driver need not wait for the compiler's teardown.
+    unsafe { libc::_exit(0) }
+}

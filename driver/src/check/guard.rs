@@ -1,0 +1,222 @@
+//! Blocks between pages that fault, and that fault as a whole once they are freed.
+//!
+//! A block ends as close to its rear guard as its alignment allows. The rest of its pages holds a
+//! known byte, which is looked at when the block is freed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::slice;
+
+use parking_lot::Mutex;
+
+use super::origin::REMEMBERED;
+use crate::engine::{Allocation, Engine, PAGE, Placement};
+use crate::error::{Error, Result, misuse};
+use crate::object::memory::Region;
+
+/// Each live block takes two of the 65,530 mappings that Linux gives a process by default.
+const MOST_GUARDED: usize = 16_384;
+/// Freed blocks keep their addresses, but no memory, up to this many bytes in all.
+const MOST_KEPT_BYTES: usize = 256 << 30;
+const LEAST_ALIGNMENT: usize = 64;
+const FILLER: u8 = 0xA5;
+/// How often the fault handler tries the lock, which its own thread might hold.
+const LOCK_TRIES: usize = 100_000;
+
+#[derive(Clone, Copy)]
+struct Guarded {
+    request: Allocation,
+    /// `None` until the driver has named the block.
+    region: Option<Region>,
+    is_freed: bool,
+}
+
+struct Blocks {
+    /// By the start of their front guard.
+    all: BTreeMap<usize, Guarded>,
+    /// The starts of those that are freed, oldest first.
+    freed: VecDeque<usize>,
+    freed_bytes: usize,
+}
+
+static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks {
+    all: BTreeMap::new(),
+    freed: VecDeque::new(),
+    freed_bytes: 0,
+});
+
+impl Blocks {
+    fn around(&mut self, address: usize) -> Option<(usize, &mut Guarded)> {
+        let (&start, block) = self.all.range_mut(..=address).next_back()?;
+        (address - start < block.request.size).then_some((start, block))
+    }
+}
+
+/// The pages between the guards of an allocation at `start`.
+fn inside(start: usize, request: Allocation) -> Range<usize> {
+    start + request.alignment..start + request.size - PAGE
+}
+
+/// Returns the block's address, or `None` if it can have no guards.
+pub fn allocate(
+    engine: &dyn Engine,
+    placement: Placement,
+    size: usize,
+    alignment: usize,
+) -> Option<usize> {
+    let mut blocks = BLOCKS.lock();
+    if blocks.all.len() - blocks.freed.len() >= MOST_GUARDED {
+        return None;
+    }
+    let padded = size.checked_next_multiple_of(alignment.clamp(LEAST_ALIGNMENT, PAGE))?;
+    let alignment = alignment.max(PAGE);
+    let request = Allocation {
+        placement,
+        size: (padded.checked_next_multiple_of(PAGE)?).checked_add(alignment + PAGE)?,
+        alignment,
+    };
+    let start = engine.allocate(request)?;
+    let pages = inside(start, request);
+    let base = pages.end - padded;
+    // SAFETY: all of these lie in the new allocation, which nobody knows of.
+    unsafe {
+        engine.seal(start..pages.start);
+        engine.seal(pages.end..start + request.size);
+        for slack in [pages.start..base, base + size..pages.end] {
+            (slack.start as *mut u8).write_bytes(FILLER, slack.len());
+        }
+    }
+    blocks.all.insert(
+        start,
+        Guarded {
+            request,
+            region: None,
+            is_freed: false,
+        },
+    );
+    Some(base)
+}
+
+/// Gives a new block the name that findings will call it by.
+pub fn name(region: Region) {
+    if let Some((_, block)) = BLOCKS.lock().around(region.base) {
+        block.region = Some(region);
+    }
+}
+
+/// Frees the block at `base`, and returns true, if it has guards.
+///
+/// # Safety
+/// The block is live, and is not used again.
+pub unsafe fn free(engine: &dyn Engine, base: usize) -> bool {
+    let mut blocks = BLOCKS.lock();
+    let Some((start, block)) = blocks.around(base) else {
+        return false;
+    };
+    let (request, pages) = (block.request, inside(start, block.request));
+    // SAFETY: the pages are not sealed yet.
+    let damage = (block.region).and_then(|region| unsafe { damage(region, pages.clone()) });
+    block.is_freed = true;
+    // SAFETY: the caller gives the pages up.
+    unsafe { engine.seal(pages) };
+    blocks.freed.push_back(start);
+    blocks.freed_bytes += request.size;
+    while (blocks.freed.len() > REMEMBERED || blocks.freed_bytes > MOST_KEPT_BYTES)
+        && let Some(start) = blocks.freed.pop_front()
+        && let Some(oldest) = blocks.all.remove(&start)
+    {
+        blocks.freed_bytes -= oldest.request.size;
+        // SAFETY: this is the allocation's one release, and its block was freed.
+        unsafe { engine.free(start, oldest.request) };
+    }
+    drop(blocks);
+    if let Some(error) = damage {
+        super::warn("on freeing", error);
+    }
+    true
+}
+
+/// # Safety
+/// `pages` are readable, and contain the region.
+unsafe fn damage(region: Region, pages: Range<usize>) -> Option<Error> {
+    let slack = [
+        region.base + region.size..pages.end,
+        pages.start..region.base,
+    ];
+    let changed = slack.into_iter().find_map(|slack| {
+        // SAFETY: as the caller promises.
+        let bytes = unsafe { slice::from_raw_parts(slack.start as *const u8, slack.len()) };
+        Some(slack.start + bytes.iter().position(|byte| *byte != FILLER)?)
+    });
+    Some(
+        Hit {
+            region,
+            is_freed: false,
+            address: changed?,
+        }
+        .error("was written"),
+    )
+}
+
+/// An address in the pages of a guarded block, but in no live memory.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    region: Region,
+    is_freed: bool,
+    address: usize,
+}
+
+impl Hit {
+    /// Allocates nothing and never sleeps, for the fault handler.
+    pub fn of_fault(address: usize) -> Option<Self> {
+        let mut blocks = (0..LOCK_TRIES).find_map(|_| {
+            let blocks = BLOCKS.try_lock();
+            if blocks.is_none() {
+                std::thread::yield_now();
+            }
+            blocks
+        })?;
+        Self::among(&mut blocks, address)
+    }
+
+    fn among(blocks: &mut Blocks, address: usize) -> Option<Self> {
+        let Guarded {
+            region, is_freed, ..
+        } = *blocks.around(address)?.1;
+        let region = region.filter(|region| is_freed || !region.contains(address))?;
+        Some(Self {
+            region,
+            is_freed,
+            address,
+        })
+    }
+
+    /// `happened` says what became of the address.
+    pub fn error(self, happened: &str) -> Error {
+        let Self {
+            region,
+            is_freed,
+            address,
+        } = self;
+        let offset = address.wrapping_sub(region.base) as isize;
+        if is_freed {
+            misuse!(
+                UseAfterFree,
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "offset {offset} of {region} {happened} after the block was freed"
+            )
+        } else {
+            misuse!(
+                Overrun,
+                ZE_RESULT_ERROR_INVALID_SIZE,
+                "offset {offset}, outside {region}, {happened}"
+            )
+        }
+    }
+}
+
+/// Refuses an address, of no live block, that lies in a guard or in a freed block.
+pub fn check_stray(address: usize) -> Result {
+    let hit = Hit::among(&mut BLOCKS.lock(), address);
+    hit.map_or(Ok(()), |hit| Err(hit.error("is passed")))
+}

@@ -1,0 +1,55 @@
+//! Runs a test again in a process of its own.
+
+use std::process::{Command, Output};
+use std::{env, thread};
+
+use crate::ze;
+
+pub type Variables<'a> = &'a [(&'a str, &'a str)];
+
+const IN_CHILD: &str = "ZEPI_TEST_CHILD";
+
+/// Runs the current test again in a new process, where `body` is called and `None` returned.
+///
+/// The driver reads its variables once, and its controls act on the whole process.
+pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output> {
+    if let Ok(wanted) = env::var(IN_CHILD) {
+        if wanted == format!("{variables:?}") {
+            body();
+        }
+        return None;
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args([
+        thread::current().name().unwrap(),
+        "--exact",
+        "--nocapture",
+        "--include-ignored",
+    ]);
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("ZEPI_") && !["ZEPI_ZE_LOADER", "ZEPI_TEST_LIBS"].contains(&&*text) {
+            child.env_remove(name);
+        }
+    }
+    child
+        .env(IN_CHILD, format!("{variables:?}"))
+        .env("ZE_ENABLE_ALT_DRIVERS", ze::driver_path());
+    Some(child.envs(variables.iter().copied()).output().unwrap())
+}
+
+/// As [`child_output`], for a test that must pass there.
+pub fn in_child(variables: Variables, body: impl FnOnce()) -> Option<Output> {
+    let output = child_output(variables, body)?;
+    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(
+        output.status.success() && out.contains("1 passed"),
+        "{variables:?}: {}\n{out}{err}",
+        output.status
+    );
+    Some(output)
+}
+
+pub fn is_child() -> bool {
+    env::var_os(IN_CHILD).is_some()
+}

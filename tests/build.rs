@@ -1,10 +1,14 @@
-//! Lists what the two `-sys` crates claim about C, for the test that asks a C++ compiler the same.
+//! Lists what the two `-sys` crates claim about C, for the test that asks a C++ compiler the same,
+//! and the signatures of PI's entry points, for the rig.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::PathBuf;
 use std::{env, fs};
 
-use syn::{Fields, Item, ItemConst, ItemStruct, Type, UseTree};
+use quote::ToTokens;
+use syn::{
+    Fields, GenericArgument, Item, ItemConst, ItemStruct, PathArguments, Type, TypeBareFn, UseTree,
+};
 
 /// The functions that `src/rig/heap.rs` puts in front of the C library's.
 const ALLOCATORS: [&str; 6] = [
@@ -99,7 +103,39 @@ fn renamed(tree: &UseTree) -> Option<String> {
     }
 }
 
+/// The function in `Option<fn(..)>`.
+fn function_in(slot: &Type) -> Option<&TypeBareFn> {
+    let Type::Path(option) = slot else {
+        return None;
+    };
+    let PathArguments::AngleBracketed(inner) = &option.path.segments.last()?.arguments else {
+        return None;
+    };
+    match inner.args.first()? {
+        GenericArgument::Type(Type::BareFn(function)) => Some(function),
+        _ => None,
+    }
+}
+
+/// An invocation of `signatures!` with each slot's name and parameter types.
+fn signatures(table: &ItemStruct) -> Option<String> {
+    let mut text = String::from("signatures! {\n");
+    for (slot, field) in table.fields.iter().enumerate() {
+        let parameters = function_in(&field.ty)?.inputs.iter().enumerate();
+        let parameters: Vec<_> = parameters
+            .map(|(i, it)| format!("a{i}: {:?}", it.ty.to_token_stream().to_string()))
+            .collect();
+        text += &format!(
+            "{slot} {}({});\n",
+            field.ident.as_ref()?,
+            parameters.join(", ")
+        );
+    }
+    Some(text + "}")
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
     for package in ["pi-sys", "level-zero-sys"] {
         let path = format!("../ffi-headers/{package}/src/generated.rs");
         println!("cargo::rerun-if-changed={path}");
@@ -127,8 +163,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 _ => return Err(format!("{path} has a kind of item that is not compared").into()),
             }
         }
-        let out = Path::new(&env::var("OUT_DIR")?).join(format!("{package}.rs"));
-        fs::write(out, format!("&[\n{}]", claims.text))?;
+        fs::write(
+            out.join(format!("{package}.rs")),
+            format!("&[\n{}]", claims.text),
+        )?;
+        for item in &items {
+            if let Item::Struct(table) = item
+                && table.ident == "_pi_plugin_FunctionPointers"
+            {
+                fs::write(
+                    out.join("signatures.rs"),
+                    signatures(table).ok_or("an odd slot")?,
+                )?;
+            }
+        }
     }
     for name in ALLOCATORS {
         println!("cargo::rustc-link-arg=-Wl,--export-dynamic-symbol={name}");

@@ -71,8 +71,18 @@ pub fn resume() {
 
 /// Makes the next call of `function` fail.
 pub fn fail_next(function: &str, result: ze_result_t) {
+    fail_nth(function, 1, result);
+}
+
+/// Makes the `nth` call of `function` from now fail, counting from 1. `"*"` is any function.
+pub fn fail_nth(function: &str, nth: u64, result: ze_result_t) {
     let name = CString::new(function).expect("a C name");
-    control!(zepiControlFail(name.as_ptr() => *const c_char, 1 => u64, result.0 => u32));
+    control!(zepiControlFail(name.as_ptr() => *const c_char, nth => u64, result.0 => u32));
+}
+
+/// Caps the bytes that each device has allocated.
+pub fn limit_memory(bytes: u64) {
+    control!(zepiControlLimitMemory(bytes => u64));
 }
 
 pub fn lose_device() {
@@ -109,7 +119,15 @@ pub struct Call {
     pub function: String,
     /// The first handle among the arguments; for `zeMemFree`, the pointer.
     pub handle: usize,
-    pub succeeded: bool,
+    pub result: ze_result_t,
+}
+
+impl Call {
+    /// The kind of object that the call destroys, if it is such a call.
+    pub fn destroys(&self) -> Option<Kind> {
+        let found = KINDS.iter().find(|it| self.function.starts_with(it.2));
+        found.map(|it| it.0)
+    }
 }
 
 fn take_calls() -> Vec<Call> {
@@ -120,7 +138,7 @@ fn take_calls() -> Vec<Call> {
         all.push(Call {
             function: name.to_string_lossy().into_owned(),
             handle: handle as usize,
-            succeeded: result == 0,
+            result: ze_result_t(result),
         });
     }
     let mut all = Vec::<Call>::new();
@@ -163,9 +181,8 @@ impl Journal {
 
     /// The attempts to destroy an object of one of `kinds`, in order.
     pub fn destroyed(&mut self, kinds: &[Kind]) -> Vec<Kind> {
-        let destroys = |call: &Call| KINDS.iter().find(|it| call.function.starts_with(it.2));
         (self.calls().iter())
-            .filter_map(|call| Some(destroys(call)?.0))
+            .filter_map(Call::destroys)
             .filter(|kind| kinds.contains(kind))
             .collect()
     }

@@ -1,25 +1,29 @@
 //! The test kernels: OpenCL C, turned into SPIR-V by the toolchain when first needed.
 
-use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use crate::toolchain::{installed, output_of};
 
 pub struct Source {
+    name: &'static str,
     text: &'static str,
     options: &'static [&'static str],
     spirv: OnceLock<Vec<u8>>,
 }
 
 macro_rules! sources {
-    ($($name:ident = $file:literal $(, $option:literal)*;)*) => {$(
-        pub static $name: Source = Source {
+    ($($name:ident = $file:literal $(, $option:literal)*;)*) => {
+        static ALL: &[&Source] = &[$(&$name),*];
+        $(pub static $name: Source = Source {
+            name: stringify!($name),
             text: include_str!($file),
             options: &[$($option),*],
             spirv: OnceLock::new(),
-        };
-    )*};
+        };)*
+    };
 }
 
 sources! {
@@ -35,6 +39,10 @@ sources! {
 }
 
 impl Source {
+    fn path_in(&self, folder: &Path) -> PathBuf {
+        folder.join(self.name.to_lowercase()).with_extension("spv")
+    }
+
     pub fn spirv(&self) -> &[u8] {
         self.spirv.get_or_init(|| {
             let folder = tempfile::tempdir().expect("a temporary folder");
@@ -58,6 +66,34 @@ impl Source {
             fs::read(folder.path().join("k.spv")).expect("llvm-spirv wrote its output")
         })
     }
+}
+
+/// Writes the SPIR-V of all sources, for a process that cannot start the compiler.
+pub fn save_all(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    (ALL.iter()).try_for_each(|source| fs::write(source.path_in(folder), source.spirv()))
+}
+
+/// Takes the SPIR-V that [`save_all`] wrote.
+pub fn load_all(folder: &Path) -> io::Result<()> {
+    for source in ALL {
+        let spirv = fs::read(source.path_in(folder))?;
+        source.spirv.get_or_init(|| spirv);
+    }
+    Ok(())
+}
+
+/// Byte strings that are no module: each truncation of one, noise, and noise under a real header.
+pub fn not_spirv() -> Vec<Vec<u8>> {
+    let (spirv, mut random) = (BASIC.spirv(), fastrand::Rng::with_seed(1));
+    let mut all: Vec<_> = (1..spirv.len())
+        .map(|size| spirv[..size].to_vec())
+        .collect();
+    for kept in [0, 4, 20, spirv.len() / 8 * 4].repeat(50) {
+        let noise = (0..4 * random.usize(1..500)).map(|_| random.u8(..));
+        all.push(spirv[..kept].iter().copied().chain(noise).collect());
+    }
+    all
 }
 
 /// What the kernel `ramp` writes.

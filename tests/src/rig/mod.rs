@@ -11,6 +11,7 @@ pub mod driver;
 pub mod heap;
 pub mod kernels;
 pub mod pi;
+pub mod tour;
 pub mod ze;
 
 mod command;
@@ -25,8 +26,11 @@ pub use pi::{
     Context, Device, Event, Graph, ImageShape, Kernel, Mem, Object, Ownership, Platform, Program,
     Query, Queue, Sampler, Usm,
 };
-pub use process::{Outcome, Report, at_exit, entry_points_used_by, exit_now, refused, run};
+pub use process::{
+    Outcome, Report, at_exit, at_unload, entry_points_used_by, exit_now, fork_and_exit, refused,
+    run,
+};
 pub use ptr::Ptr;
-pub use setup::{Setup, cpu, null};
+pub use setup::{Setup, cpu, null, scale};
 pub use stage::{Rig, Stage};
 pub use threads::{blocked, eventually};

@@ -12,6 +12,7 @@ use pi_sys::pi_result;
 use wait_timeout::ChildExt;
 
 use super::{Rig, Setup, driver, pi};
+use crate::toolchain::output_of;
 
 /// Set in a child: the index of the configuration that it runs.
 const CHILD: &str = "ZEPI_TEST_CHILD";
@@ -62,7 +63,7 @@ pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -
     let test = this.name().expect("a test's thread bears its name");
     let (mut reports, mut failures) = (Vec::new(), String::new());
     for (index, setup) in setups.iter().enumerate() {
-        match spawn(test, index) {
+        match spawn(test, index, wants_valgrind(setup, index)) {
             Ok(report) => reports.push(report),
             Err(why) => failures += &format!("\n== with {setup} ({CHILD}={index}): {why}"),
         }
@@ -74,7 +75,7 @@ pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -
 /// Runs another test of this executable in its first configuration, and returns the entry points
 /// that gave it `PI_SUCCESS`.
 pub fn entry_points_used_by(test: &str) -> Result<Vec<String>, String> {
-    let report = spawn(test, 0)?;
+    let report = spawn(test, 0, false)?;
     let list = (report.stdout.lines()).find_map(|line| line.strip_prefix(FINISHED));
     Ok(Vec::from_iter(
         list.unwrap_or("").split_whitespace().map(String::from),
@@ -82,14 +83,47 @@ pub fn entry_points_used_by(test: &str) -> Result<Vec<String>, String> {
 }
 
 fn watchdog_limit() -> Duration {
-    let seconds = env::var("ZEPI_TEST_TIMEOUT").map_or(180, |it| it.parse().expect("seconds"));
+    let seconds = env::var("ZEPI_TEST_TIMEOUT")
+        .map_or(super::scale(180, 3600), |it| it.parse().expect("seconds"));
     Duration::from_secs(seconds)
 }
 
-fn spawn(test: &str, index: usize) -> Result<Report, String> {
+/// `ZEPI_TEST_VALGRIND` puts a test's first configuration under Valgrind; with `ZEPI_TEST_FULL`, all.
+fn wants_valgrind(setup: &Setup, index: usize) -> bool {
+    // The OpenCL runtime is too slow under Valgrind, and is not ours to check.
+    let is_null = setup.get("ZEPI_DRIVER") == Some("null");
+    env::var_os("ZEPI_TEST_VALGRIND").is_some() && is_null && super::scale(index == 0, true)
+}
+
+fn this_executable(valgrind: bool) -> process::Command {
+    let path = env::current_exe().expect("our own path");
+    if !valgrind {
+        return process::Command::new(path);
+    }
+    let mut command = process::Command::new("valgrind");
+    command
+        .args(["--quiet", "--error-exitcode=99", "--fair-sched=yes"])
+        .args(["--read-inline-info=no", "--num-callers=24"])
+        .args([
+            "--leak-check=full",
+            "--show-leak-kinds=definite",
+            "--errors-for-leak-kinds=definite",
+        ])
+        // The executable's own `malloc` counts calls, and passes them to the one that is replaced.
+        .arg("--soname-synonyms=somalloc=nouserintercepts")
+        .arg(concat!(
+            "--suppressions=",
+            env!("CARGO_MANIFEST_DIR"),
+            "/src/rig/valgrind.supp"
+        ))
+        .arg(path);
+    command
+}
+
+fn spawn(test: &str, index: usize, valgrind: bool) -> Result<Report, String> {
     let files = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
     let share = |which: usize| Stdio::from(files[which].try_clone().expect("a descriptor"));
-    let mut child = process::Command::new(env::current_exe().expect("our own path"))
+    let mut child = this_executable(valgrind)
         .args(["--exact", test, "--nocapture", "--quiet"])
         .env(CHILD, index.to_string())
         .stdin(Stdio::null())
@@ -161,9 +195,61 @@ pub fn at_exit(hook: impl FnOnce() -> Outcome + Send + 'static) {
 }
 
 extern "C" fn run_exit_hook() {
-    let hook = EXIT_HOOK.lock().unwrap().take();
+    run_hook(&EXIT_HOOK);
+}
+
+fn run_hook(hook: &Mutex<Option<Hook>>) {
+    let hook = hook.lock().unwrap().take();
     if let Some(Err(Stop(why))) = hook.map(|hook| hook()) {
         eprintln!("{why}");
         give_up();
     }
+}
+
+/// Runs `hook` during `exit`, from a destructor of a library that was opened with `dlopen`.
+///
+/// Such destructors run after all exit handlers, among those of the driver and the loader.
+pub fn at_unload(hook: impl FnOnce() -> Outcome + Send + 'static) {
+    static UNLOAD_HOOK: Mutex<Option<Hook>> = Mutex::new(None);
+    extern "C" fn run_unload_hook() {
+        run_hook(&UNLOAD_HOOK);
+    }
+    *UNLOAD_HOOK.lock().unwrap() = Some(Box::new(hook));
+
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let source =
+        "void (*hook)(void); __attribute__((destructor)) static void end(void) { hook(); }";
+    std::fs::write(folder.path().join("late.c"), source).expect("room for the source");
+    let mut compiler = process::Command::new("cc");
+    output_of(
+        compiler
+            .current_dir(&folder)
+            .args(["-shared", "-fPIC", "late.c", "-o", "late.so"]),
+    );
+    // SAFETY: the library is the one above, with a variable of this type. It is never closed.
+    unsafe {
+        let library =
+            libloading::Library::new(folder.path().join("late.so")).expect("the library loads");
+        let slot = library
+            .get::<*mut extern "C" fn()>(b"hook")
+            .expect("its variable");
+        slot.write(run_unload_hook);
+        std::mem::forget(library);
+    }
+}
+
+/// Forks, has the new process call `exit(0)`, and returns how it ended.
+pub fn fork_and_exit() -> process::ExitStatus {
+    let mut status = 0;
+    // SAFETY: the new process runs only exit handlers, which is what is being tested. The alarm
+    // ends it if they hang, since the watchdog knows nothing of it.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(20);
+            libc::exit(0);
+        }
+        assert_eq!(libc::waitpid(child, &mut status, 0), child);
+    }
+    std::os::unix::process::ExitStatusExt::from_raw(status)
 }

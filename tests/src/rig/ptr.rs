@@ -14,7 +14,9 @@ impl Ptr {
 
     /// A copy of `values` in ordinary host memory. It is never freed, so it outlives any command.
     pub fn to<T: Pod>(values: &[T]) -> Self {
-        Self(values.to_vec().leak().as_mut_ptr().expose_provenance())
+        let block = Self::zeroed(size_of_val(values));
+        block.write(values);
+        block
     }
 
     /// Ordinary host memory, zeroed and aligned to a page. It is never freed.

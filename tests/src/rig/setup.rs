@@ -18,7 +18,7 @@ const INHERITED: [&str; 5] = [
     "ZEPI_SCHEDULE",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Setup {
     variables: Vec<(&'static str, String)>,
 }
@@ -27,6 +27,15 @@ pub struct Setup {
 pub fn null() -> Setup {
     Setup {
         variables: vec![("ZEPI_DRIVER", "null".into())],
+    }
+}
+
+/// `quick` as a rule, and `full` where `ZEPI_TEST_FULL` is set.
+pub fn scale<T>(quick: T, full: T) -> T {
+    if env::var_os("ZEPI_TEST_FULL").is_some() {
+        full
+    } else {
+        quick
     }
 }
 

@@ -32,10 +32,18 @@ impl Rig {
         Self::initialise(setup)
     }
 
+    /// Loads our plugin over whichever driver the environment gives. [`driver`] is then off limits.
+    pub fn over_any_driver() -> Result<Self> {
+        pi::load(&crate::toolchain::built("libpi_level_zero.so"));
+        Self::initialise(&Setup::default())
+    }
+
     /// Initialises the plugin, for the first time or after a teardown.
     pub fn initialise(setup: &Setup) -> Result<Self> {
         pi::initialise()?;
-        let platform = Platform::all()?[0];
+        let platform = *Platform::all()?
+            .first()
+            .expect("a Level Zero driver with a device");
         let devices = platform.devices(pi_sys::PI_DEVICE_TYPE_ALL)?;
         Ok(Self {
             setup: setup.clone(),

@@ -49,6 +49,16 @@ fn raw<T>(handle: usize) -> *mut T {
     ptr::with_exposed_provenance_mut(handle)
 }
 
+/// Makes a call that has no effect, and returns its result.
+pub fn idle_call(driver: usize) -> ze_result_t {
+    let mut version = ZE_API_VERSION_1_0;
+    try_ze!(
+        zeDriverGetApiVersion as ze_pfnDriverGetApiVersion_t,
+        raw(driver),
+        &mut version
+    )
+}
+
 pub fn create_context(driver: usize) -> usize {
     let desc = ze_context_desc_t {
         stype: ZE_STRUCTURE_TYPE_CONTEXT_DESC,

@@ -344,21 +344,6 @@ fn an_object_of_another_context_is_refused() {
 }
 
 #[test]
-fn a_forbidden_null_is_refused() {
-    run(null(), |rig| {
-        let results = pi::calls_with_a_forbidden_null(&rig.stage()?)?;
-        let right = |it: &pi::Result<()>| it.is_err_and(|it| it.code == PI_ERROR_INVALID_VALUE);
-        let wrong: Vec<_> = results
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !right(it))
-            .collect();
-        assert_eq!(wrong, []);
-        Ok(())
-    });
-}
-
-#[test]
 fn no_entry_point_accepts_or_crashes_on_all_zeros() {
     run(null(), |_| {
         let mut names = pi_entry_points();

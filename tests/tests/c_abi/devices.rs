@@ -7,6 +7,12 @@ fn the_platform_describes_itself() {
     run(null(), |rig| {
         let platform = rig.platform;
         assert_eq!(Platform::all()?, [platform]);
+        // oneDNN looks for both words.
+        let name = platform.info(PI_PLATFORM_INFO_NAME).text()?;
+        assert!(
+            name.contains("Intel") && name.contains("Level-Zero"),
+            "{name}"
+        );
         for key in [
             PI_PLATFORM_INFO_NAME,
             PI_PLATFORM_INFO_VENDOR,

@@ -216,3 +216,37 @@ fn a_callback_hears_of_a_lost_device_as_an_error() {
         Ok(())
     });
 }
+
+/// A gate, and a command that waits for it by way of a command of another context.
+fn held_from_another_context(rig: &Rig) -> Outcome<(Event, Event)> {
+    let (first, second) = (rig.stage()?, rig.stage()?);
+    let gate = first.context.host_event()?;
+    let foreign = first.queue.submit_after(&[gate], Barrier)?;
+    Ok((gate, second.queue.submit_after(&[foreign], Barrier)?))
+}
+
+#[test]
+fn a_wait_across_contexts_ends_after_a_teardown_has_stopped_the_reaper() {
+    run(null(), |rig| {
+        let (gate, held) = held_from_another_context(rig)?;
+        pi::tear_down()?;
+        gate.complete()?;
+        held.wait()?;
+        assert!(held.is_complete()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_across_contexts_ends_inside_a_callback_on_the_reaper() {
+    run(null(), |rig| {
+        let (gate, held) = held_from_another_context(rig)?;
+        let (sender, receiver) = mpsc::channel();
+        driver::pause();
+        let trigger = rig.stage()?.queue.submit(Barrier)?;
+        trigger
+            .on_completion(move |_, _| sender.send(gate.complete().and(held.wait())).unwrap())?;
+        driver::resume();
+        Ok(receiver.recv().unwrap()?)
+    });
+}

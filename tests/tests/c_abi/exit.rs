@@ -11,6 +11,12 @@ fn on_both_engines() -> Vec<Setup> {
     vec![null(), cpu(), cpu().regular_lists()]
 }
 
+/// For an exit that races with other threads, and so can go wrong only now and then.
+fn many_times() -> Vec<Setup> {
+    let setups = on_both_engines().into_iter().cycle();
+    setups.take(scale(3, 200)).collect()
+}
+
 #[track_caller]
 fn all_silent(reports: Vec<Report>) {
     for report in reports {
@@ -85,7 +91,7 @@ fn the_reaper_starts_on_need_and_teardown_joins_it() {
 
 #[test]
 fn exit_is_quiet_with_work_running() {
-    all_silent(run(on_both_engines(), |rig| {
+    all_silent(run(many_times(), |rig| {
         busy(rig)?;
         driver::resume();
         exit_now()
@@ -113,11 +119,10 @@ fn teardown_does_not_wait_for_a_host_event_that_nobody_will_set() {
 }
 
 #[test]
-fn calls_after_all_other_exit_handlers_work() {
-    all_silent(run(on_both_engines(), |rig| {
+fn exit_is_quiet_with_calls_from_a_static_destructor() {
+    all_silent(run(many_times(), |rig| {
         let (stage, _) = busy(rig)?;
         driver::resume();
-        stage.queue.finish()?;
         at_exit(move || {
             assert_eq!(stage.context.references()?, 1);
             stage.queue.finish()?;
@@ -126,6 +131,29 @@ fn calls_after_all_other_exit_handlers_work() {
         });
         exit_now()
     }));
+}
+
+#[test]
+fn exit_is_quiet_with_calls_from_the_destructor_of_an_opened_library() {
+    let reports = run(many_times(), |rig| {
+        let (stage, kernel) = busy(rig)?;
+        at_unload(move || {
+            // The driver may be gone by now, and then an error is the right answer.
+            let _ = (stage.queue.post(kernel.over(1)), stage.queue.finish());
+            pi::release_everything()?;
+            pi::tear_down()?;
+            println!("the destructor ended");
+            Ok(())
+        });
+        driver::resume();
+        exit_now()
+    });
+    assert!(
+        reports
+            .iter()
+            .all(|it| it.stdout.contains("the destructor ended"))
+    );
+    all_silent(reports);
 }
 
 #[test]
@@ -183,4 +211,16 @@ fn closing_the_plugin_or_the_driver_leaves_it_mapped() {
         let dynamic_section = output_of(readelf.arg("--dynamic").arg(built(name)));
         assert!(dynamic_section.contains("NODELETE"), "{name}");
     }
+}
+
+#[test]
+fn a_forked_process_exits_although_it_has_no_reaper() {
+    all_silent(run(null(), |rig| {
+        busy(rig)?;
+        for _ in 0..10 {
+            let status = fork_and_exit();
+            assert!(status.success(), "{status}");
+        }
+        Ok(())
+    }));
 }

@@ -91,47 +91,60 @@ fn out_of_memory_waits_for_a_deferred_free_and_tries_again() {
     });
 }
 
-/// Touches most kinds of object, and checks the result.
-fn workload(rig: &Rig) -> pi::Result<()> {
-    let stage = rig.stage()?;
-    let (buffer, queue) = (stage.buffer(&[2u32; 4])?, stage.out_of_order()?);
-    let kernel = stage.kernel(c"fold")?.with(&[&buffer, &5])?;
-    let first = stage.queue.submit(kernel.over(4))?;
-    queue.submit_after(&[first], kernel.over(4))?.wait()?;
-    assert_eq!(stage.contents::<u32>(buffer, 4)?, [folded(2, [5, 5]); 4]);
-    Ok(())
+#[test]
+fn a_full_device_is_an_error_that_a_free_cures_with_old_data_intact() {
+    run(cpu().on_each_path(), |rig| {
+        const SIZE: usize = 8 << 20;
+        driver::limit_memory(5 * SIZE as u64);
+        let stage = rig.stage()?;
+        let (kept, buffer) = (stage.allocate(Usm::Device, 64)?, stage.buffer(&noise(64))?);
+        stage
+            .queue
+            .run(CopyBuffer(buffer.at(32), buffer.at(0), 32))?;
+        stage.queue.run(Read(kept, buffer.at(0), 64))?;
+
+        let mut blocks = Vec::new();
+        let error = loop {
+            match stage.allocate(Usm::Device, SIZE) {
+                Ok(block) => blocks.push(block),
+                Err(error) => break error,
+            }
+        };
+        assert_eq!((blocks.len(), error.code), (4, PI_ERROR_OUT_OF_RESOURCES));
+        // The freed blocks are of another size, so the pool must give them back to the driver.
+        stage.queue.post(Memset(blocks[0], 0, SIZE))?;
+        blocks
+            .into_iter()
+            .try_for_each(|block| stage.context.free(block))?;
+        stage.allocate(Usm::Device, 4 * SIZE)?;
+
+        let expected = noise(32).repeat(2);
+        assert_eq!(stage.fetch::<u8>(kept, 64)?, expected);
+        assert_eq!(stage.contents::<u8>(buffer, 64)?, expected);
+        Ok(())
+    });
 }
 
 #[test]
-fn a_failed_call_leaks_nothing_and_a_retry_works() {
-    run([cpu(), cpu().regular_lists()], |rig| {
-        let mut journal = Journal::start();
-        workload(rig)?;
-        let makes = ["Create", "Alloc", "Append", "Set", "Close", "Execute"];
-        let mut functions: Vec<_> = journal
-            .calls()
-            .iter()
-            .map(|it| it.function.clone())
-            .collect();
-        functions.retain(|name| makes.iter().any(|part| name.contains(part)));
-        functions.sort();
-        functions.dedup();
-        assert!(functions.len() >= 8, "{functions:?}");
-        pi::release_everything()?;
-
-        for function in functions {
-            journal.clear();
-            driver::fail_next(&function, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
-            if let Err(error) = workload(rig) {
-                assert_eq!(
-                    error.code, PI_ERROR_OUT_OF_HOST_MEMORY,
-                    "{function}: {error}"
-                );
-            }
-            pi::release_everything()?;
-            let all_gone = format!("all is destroyed after {function} failed");
-            eventually(&all_gone, || driver::all_live().is_empty());
+fn the_first_use_of_a_buffer_waits_for_memory_that_any_context_has_freed() {
+    run(null().devices(2), |rig| {
+        const SIZE: usize = 100 << 20;
+        driver::limit_memory(150 << 20);
+        let user = rig.stage()?;
+        for owner in [user, rig.stage()?] {
+            let (block, buffer) = (
+                owner.allocate(Usm::Device, SIZE)?,
+                user.context.buffer(SIZE)?,
+            );
+            driver::pause();
+            owner.queue.post(Memset(block, 0, 64))?;
+            owner.context.free(block)?;
+            let first_use = blocked(move || user.queue.post(Fill(buffer.at(0), &[1], 64)));
+            driver::resume();
+            first_use.join().unwrap()?;
+            user.queue.finish()?;
+            buffer.release()?;
         }
-        Ok(workload(rig)?)
+        Ok(())
     });
 }

@@ -177,7 +177,7 @@ fn local_memory_takes_the_size_that_was_last_set() {
 fn required_sizes_are_reported_and_obeyed() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
-        let (program, out) = (stage.build(&FEATURES)?, stage.shared(&[0u32; 16])?);
+        let (program, out) = (stage.build(&FEATURES)?, stage.shared(&[0u32; 32])?);
         let kernel = program.kernel(c"fixed_group")?.with(&[&out])?;
         let required = Query::Group(
             kernel,
@@ -196,12 +196,12 @@ fn required_sizes_are_reported_and_obeyed() {
             PI_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL,
             PI_KERNEL_MAX_SUB_GROUP_SIZE,
         ] {
-            assert_eq!(Query::SubGroup(kernel, rig.device, key).get::<u32>()?, 8);
+            assert_eq!(Query::SubGroup(kernel, rig.device, key).get::<u32>()?, 16);
         }
         stage
             .queue
-            .run(Launch(kernel, Grid::new(&[16]).groups_of(&[16])))?;
-        assert_eq!(out.read::<u32>(16), ramp(8, 1, 0).repeat(2));
+            .run(Launch(kernel, Grid::new(&[32]).groups_of(&[32])))?;
+        assert_eq!(out.read::<u32>(32), ramp(16, 1, 0).repeat(2));
         Ok(())
     });
 }
@@ -310,4 +310,18 @@ fn a_kernel_prints() {
         reports[0].stdout.matches("the kernel says 1234\n").count(),
         1
     );
+}
+
+#[test]
+fn a_released_queue_has_its_list_synchronised_so_that_kernel_output_appears() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let launch = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
+        // Intel's driver prints on a synchronisation, and not on a query.
+        eventually("the launch ends", || launch.is_complete().unwrap());
+        let mut journal = Journal::start();
+        stage.queue.release()?;
+        assert!(journal.count("zeCommandListHostSynchronize") > 0);
+        Ok(())
+    });
 }

@@ -209,7 +209,10 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
             journal.count("zeDriverGet") + journal.count("zeDeviceGet"),
             0
         );
-        let failed = journal.calls().iter().filter(|call| !call.succeeded);
+        let failed = journal
+            .calls()
+            .iter()
+            .filter(|call| call.result != ZE_RESULT_SUCCESS);
         // A query fails when its answer is "not ready".
         let retried: Vec<_> = failed
             .filter(|call| call.function.contains("Create"))

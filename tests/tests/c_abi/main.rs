@@ -2,6 +2,7 @@
 
 mod boundary;
 mod buffers;
+mod check;
 mod command_buffers;
 mod contexts;
 mod dependencies;
@@ -16,12 +17,16 @@ mod kernels;
 mod launch_path;
 mod layout;
 mod lifetimes;
+mod limits;
+mod misuse;
+mod model;
 mod native;
 mod profiling;
 mod programs;
 mod queues;
 mod retirement;
 mod several_devices;
+mod sweep;
 mod threads;
 mod usm;
 mod variables;

@@ -372,3 +372,21 @@ fn an_imported_event_holds_only_the_commands_that_wait_for_it() {
         Ok(())
     });
 }
+
+#[test]
+fn the_last_release_of_a_borrowed_buffer_waits_for_no_later_work() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (native, gate) = (stage.native()?, stage.context.host_event()?);
+        let memory = native.device_memory(64);
+        let buffer = stage.context.import_buffer(memory.address(), Borrowed)?;
+        stage
+            .queue
+            .post(stage.kernel(c"fold")?.with(&[&buffer, &1])?.over(4))?;
+        let later = stage.queue.submit_after(&[gate], Barrier)?;
+        buffer.release()?;
+        native.free(memory);
+        assert!(!later.is_complete()?);
+        Ok(gate.complete()?)
+    });
+}

@@ -97,26 +97,6 @@ fn a_build_that_the_driver_failed_can_be_tried_again() {
 }
 
 #[test]
-fn what_is_not_spirv_fails_to_build_before_the_driver_sees_it() {
-    run(null(), |rig| {
-        let (context, spirv) = (rig.stage()?.context, BASIC.spirv());
-        let mut journal = Journal::start();
-        for bytes in [
-            &noise(400),
-            &spirv[..12],
-            &spirv[..spirv.len() - 1],
-            &spirv[..24],
-        ] {
-            let program = context.program(bytes)?;
-            assert!(program.build(&[rig.device], c"").is_err());
-            assert_ne!(program.log(rig.device)?, "");
-        }
-        assert_eq!(journal.count("zeModuleCreate"), 0);
-        Ok(())
-    });
-}
-
-#[test]
 fn compiled_programs_link_and_the_result_needs_neither() {
     run(cpu().and_without("module-program"), |rig| {
         let stage = rig.stage()?;

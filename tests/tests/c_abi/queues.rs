@@ -300,3 +300,67 @@ fn a_new_in_order_queue_never_inherits_an_out_of_order_list() {
         Ok(())
     });
 }
+
+/// The runtime of DPC++ 2024.2 drops a kernel's dependencies on an in-order queue. Programs get
+/// away with it because Intel's plugin waits when a queue is released.
+#[test]
+fn what_a_thread_submits_after_releasing_a_busy_queue_runs_after_that_queues_work() {
+    run(cpu().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, values) = (stage.kernel(c"fold")?, stage.shared(&[1u32; 4096])?);
+        let (older, result) = ([stage.queue, stage.out_of_order()?], Ptr::zeroed(8));
+        driver::pause();
+        let mut digits = 0..;
+        for _ in 0..6 {
+            let queue = stage.in_order()?;
+            for digit in digits.by_ref().take(20) {
+                queue.post(kernel.with(&[&values, &digit])?.over(4096))?;
+            }
+            queue.release()?;
+        }
+        older[0].post(Memcpy(result, values, 4))?;
+        let copy = older[1].submit(Memcpy(result.plus(4), values.plus(4 * 4095), 4))?;
+        driver::resume();
+        copy.wait()?;
+        older[0].finish()?;
+        assert_eq!(result.read::<u32>(2), [folded(1, 0..120); 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_released_queue_that_waits_for_the_host_holds_up_no_later_work() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, gate) = (stage.kernel(c"nothing")?, stage.context.host_event()?);
+        let released = stage.in_order()?;
+        let held = released.submit_after(&[gate], kernel.over(1))?;
+        released.release()?;
+        stage.queue.run(kernel.over(1))?;
+        assert!(!held.is_complete()?);
+        Ok(gate.complete()?)
+    });
+}
+
+#[test]
+fn a_submission_follows_each_of_many_released_queues() {
+    run(cpu().set("ZEPI_SCHEDULE", "random:1"), |rig| {
+        let stage = rig.stage()?;
+        // The last queue to be waited for hides the others, so each takes a turn at being slowest.
+        for slowest in 0..12 {
+            let (values, result) = (stage.shared(&[0u8; 12])?, stage.shared(&[0u8; 12])?);
+            let queues = [(); 12].map(|()| stage.in_order().unwrap());
+            driver::pause();
+            for (index, queue) in queues.iter().enumerate() {
+                let first = if index == slowest { 1 } else { 200 };
+                (first..=200).try_for_each(|it| queue.post(Memset(values.plus(index), it, 1)))?;
+            }
+            queues.into_iter().try_for_each(Queue::release)?;
+            let copy = stage.queue.submit(Memcpy(result, values, 12))?;
+            driver::resume();
+            copy.wait()?;
+            assert_eq!(result.read::<u8>(12), [200; 12]);
+        }
+        Ok(())
+    });
+}

@@ -296,3 +296,59 @@ fn allocating_launching_and_freeing_without_a_wait_reuses_memory() {
         Ok(())
     });
 }
+
+#[test]
+fn ten_times_the_launches_hold_no_more_memory() {
+    run(null().and_without("counter-events"), |rig| {
+        const OUTSTANDING: u32 = 1000;
+        let bursts = scale(20, 1000);
+        let stage = rig.stage()?;
+        let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
+        for events in [true, false] {
+            let stream = pi::Stream {
+                queue: stage.in_order()?,
+                kernel,
+                out,
+                events,
+            };
+            let held_after = |bursts: u32| -> pi::Result<usize> {
+                for _ in 0..bursts {
+                    driver::pause();
+                    stream.launch(1..OUTSTANDING)?;
+                    let last = stream.queue.submit(kernel.over(1))?;
+                    driver::resume();
+                    // Asked past the plugin, which is never made to wait.
+                    let native = last.native()?;
+                    eventually("the device catches up", || ze::is_signalled(native));
+                    last.release()?;
+                }
+                Ok(heap::resident_bytes())
+            };
+            let (early, late) = (held_after(bursts)?, held_after(9 * bursts)?);
+            println!("events: {events}; {early} bytes, then {late}");
+            assert!(
+                late <= early + early / 20,
+                "{early} bytes, then {late}; events: {events}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_lists_that_held_commands_needed_are_closed_after_a_finish() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
+        let mut gates = Vec::new();
+        for index in 0..1000 {
+            gates.push(stage.context.host_event()?);
+            queue.post_after(&gates[index..], kernel.over(1))?;
+        }
+        gates.into_iter().try_for_each(Event::complete)?;
+        queue.finish()?;
+        let open = driver::live(Kind::List) + driver::live(Kind::Queue);
+        assert!(open < 300, "{open} lists and queues");
+        Ok(())
+    });
+}

@@ -1,6 +1,6 @@
 //! Any thread may call anything, and no lock is held across a wait or a callback.
 
-use std::sync::{Arc, Barrier as Rendezvous, mpsc};
+use std::sync::{Arc, Barrier as Rendezvous, Mutex, mpsc};
 use std::thread;
 
 use crate::prelude::*;
@@ -227,6 +227,72 @@ fn each_thread_has_its_own_last_error() {
         });
         assert_eq!(elsewhere.join().unwrap(), "");
         assert!(pi::last_error().contains("zeSamplerCreate"));
+        Ok(())
+    });
+}
+
+#[test]
+fn sixteen_threads_share_one_kernel_with_their_own_arguments() {
+    run([cpu(), cpu().regular_lists()], |rig| {
+        let stage = rig.stage()?;
+        // PI sets arguments and launches in separate calls, so the runtime locks around them.
+        let kernel = Mutex::new(stage.kernel(c"fold")?);
+        together(16, |index| {
+            let queue = if index % 2 == 0 {
+                stage.queue
+            } else {
+                stage.in_order()?
+            };
+            let count = 1 + index as usize;
+            let values = stage.shared(&vec![index; count])?;
+            for digit in index..index + 50 {
+                let kernel = kernel.lock().unwrap();
+                queue.post(kernel.with(&[&values, &digit])?.over(count))?;
+            }
+            queue.finish()?;
+            assert_eq!(
+                values.read::<u32>(count),
+                vec![folded(index, index..index + 50); count]
+            );
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn queues_come_and_go_during_a_fence_over_all_of_them() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, block) = (
+            stage.kernel(c"nothing")?,
+            stage.allocate(Usm::Device, 100 << 20)?,
+        );
+        driver::pause();
+        let earlier = (0..8)
+            .map(|_| stage.in_order())
+            .collect::<Result<Vec<_>, _>>()?;
+        for queue in &earlier {
+            queue.post(kernel.over(1))?;
+        }
+        // The free covers all queues, and an allocation that needs its memory waits for it.
+        stage.context.free(block)?;
+        driver::limit_memory(150 << 20);
+        let mut journal = Journal::start();
+        let fence = blocked(move || stage.allocate(Usm::Device, 100 << 20));
+
+        together(8, |index| {
+            earlier[index as usize].release()?;
+            for _ in 0..50 {
+                let queue = stage.out_of_order()?;
+                queue.submit(kernel.over(1))?.release()?;
+                queue.release()?;
+            }
+            Ok(())
+        })?;
+        assert!(!fence.is_finished());
+        assert_eq!(journal.times_destroyed(block.address()), 0);
+        driver::resume();
+        fence.join().unwrap()?;
         Ok(())
     });
 }

@@ -257,3 +257,56 @@ fn memset_sets_exactly_its_range_in_each_kind() {
         Ok(())
     });
 }
+
+#[test]
+fn idle_large_blocks_do_not_crowd_small_ones_out_of_the_pool() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let large = [(); 4].map(|()| stage.allocate(Usm::Device, 64 << 20).unwrap());
+        large
+            .into_iter()
+            .try_for_each(|it| stage.context.free(it))?;
+        let mut journal = Journal::start();
+        for _ in 0..100 {
+            stage.context.free(stage.allocate(Usm::Device, 64)?)?;
+        }
+        assert_eq!(journal.count("zeMemAlloc"), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn shared_blocks_share_no_allocation_where_host_and_device_cannot_use_one_at_once() {
+    run(null().and_without("concurrent-shared"), |rig| {
+        let stage = rig.stage()?;
+        let mut journal = Journal::start();
+        stage.allocate(Usm::Shared, 64)?;
+        stage.allocate(Usm::Shared, 64)?;
+        let expected = 1 + usize::from(rig.setup.withholds("concurrent-shared"));
+        assert_eq!(journal.count("zeMemAllocShared"), expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_held_copy_of_pageable_memory_is_kept_off_immediate_lists() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let (host, device) = (Ptr::zeroed(64), stage.allocate(Usm::Device, 64)?);
+        for (first, queue) in [(1, stage.queue), (2, stage.out_of_order()?)] {
+            let gate = stage.context.host_event()?;
+            let mut journal = Journal::start();
+            // Intel's driver may block inside such an append until the wait is over.
+            let copy = queue.submit_after(&[gate], Memcpy(device, host, 64))?;
+            let list = journal.handles("zeCommandListAppendMemoryCopy")[0];
+            assert!(journal.handles("zeCommandListClose").contains(&list));
+
+            let data = ramp(16, 1, first);
+            host.write(&data);
+            gate.complete()?;
+            copy.wait()?;
+            assert_eq!(stage.fetch::<u32>(device, 16)?, data);
+        }
+        Ok(())
+    });
+}

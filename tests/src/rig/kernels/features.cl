@@ -24,7 +24,7 @@ kernel void fixed_group(global uint *out) {
       out[d] = (uint)get_local_size(d);
 }
 
-__attribute__((intel_reqd_sub_group_size(8)))
+__attribute__((intel_reqd_sub_group_size(16)))
 kernel void fixed_sub_group(global uint *out) {
   out[get_global_id(0)] = get_sub_group_local_id();
 }

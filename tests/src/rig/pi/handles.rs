@@ -104,6 +104,13 @@ pub(super) fn hold_block(context: Context, block: Ptr) {
     (LEDGER.lock().unwrap()).push((block.address(), Debt::Block(context)));
 }
 
+impl Ptr {
+    /// Takes a block of USM off the ledger, so that the rig does not free it.
+    pub fn abandon(self) {
+        strike(self.address());
+    }
+}
+
 pub(super) fn strike(bits: usize) {
     let mut ledger = LEDGER.lock().unwrap();
     if let Some(index) = ledger.iter().rposition(|&(held, _)| held == bits) {

@@ -23,9 +23,10 @@ macro_rules! create {
 mod commands;
 mod events;
 mod handles;
+mod intercept;
 mod memory;
+mod misuse;
 mod native;
-mod nulls;
 mod platform;
 mod programs;
 mod query;
@@ -41,9 +42,10 @@ use pi_sys::*;
 
 pub use commands::Stream;
 pub use handles::*;
+pub use intercept::{entry_points, retrying};
 pub use memory::{ImageShape, Usm};
+pub use misuse::{Impostors, Verdict, misusing};
 pub use native::{NativeQueue, Ownership};
-pub use nulls::calls_with_a_forbidden_null;
 pub use programs::Argument;
 pub use query::Query;
 
@@ -72,6 +74,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[inline]
 fn table() -> &'static Table {
+    if intercept::is_on() {
+        return intercept::table();
+    }
     TABLE.get().expect("the plugin is initialised")
 }
 
@@ -107,7 +112,7 @@ pub fn symbol(name: &str) -> Option<usize> {
 /// The addresses that `piPluginInit` put in the table.
 pub fn slots() -> [usize; SLOTS] {
     // SAFETY: the table is a C struct of that many function pointers.
-    unsafe { std::mem::transmute(*table()) }
+    unsafe { std::mem::transmute(*TABLE.get().expect("the plugin is initialised")) }
 }
 
 /// Calls `piPluginInit` as a runtime of this PI version does, and returns the plugin's version.
@@ -161,17 +166,27 @@ pub fn last_error() -> String {
 
 /// Calls an entry point with 0 or null for every argument.
 pub fn call_with_zeros(name: &str) -> pi_result {
+    // SAFETY: the plugin promises to check for nulls.
+    unsafe { call_with_words(symbol(name).expect("an entry point"), &[]) }
+}
+
+/// Calls the entry point at `address`, with zeros after `words`.
+///
+/// # Safety
+///
+/// The words must be arguments that the entry point can take.
+unsafe fn call_with_words(address: usize, words: &[usize]) -> pi_result {
     #[rustfmt::skip]
     type Widest = unsafe extern "C" fn(
-        usize, usize, usize, usize, usize, usize, usize, usize,
-        usize, usize, usize, usize, usize, usize, f32, f32, f32,
+        usize, usize, usize, usize, usize, usize, usize,
+        usize, usize, usize, usize, usize, usize, usize,
     ) -> pi_result;
-    let address = symbol(name).expect("an entry point");
-    // SAFETY: in the System V ABI the caller cleans up, so a callee ignores extra arguments, and
-    // no entry point has more of either class than this type.
+    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] =
+        std::array::from_fn(|index| words.get(index).copied().unwrap_or(0));
+    // SAFETY: in the System V ABI each integer or pointer takes one word and the caller cleans
+    // up, so a callee ignores extra arguments. No entry point has more than these.
     unsafe {
-        let function = std::mem::transmute::<usize, Widest>(address);
-        function(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0, 0.0)
+        std::mem::transmute::<usize, Widest>(address)(a, b, c, d, e, f, g, h, i, j, k, l, m, n)
     }
 }
 

@@ -88,11 +88,15 @@ impl Program {
     }
 
     pub fn specialise<T: Pod>(self, id: u32, value: T) -> Result<()> {
-        let value = (&raw const value).cast();
+        self.specialise_bytes(id, bytemuck::bytes_of(&value))
+    }
+
+    pub fn specialise_bytes(self, id: u32, value: &[u8]) -> Result<()> {
+        let (size, value) = (value.len(), value.as_ptr().cast());
         pi!(piextProgramSetSpecializationConstant(
             self.raw(),
             id,
-            size_of::<T>(),
+            size,
             value
         ))
     }
@@ -153,6 +157,17 @@ impl<const N: usize> Argument for [u32; N] {
             kernel.raw(),
             index,
             4 * N,
+            self.as_ptr().cast()
+        ))
+    }
+}
+
+impl Argument for &[u8] {
+    fn set(&self, kernel: Kernel, index: u32) -> Result<()> {
+        pi!(piKernelSetArg(
+            kernel.raw(),
+            index,
+            self.len(),
             self.as_ptr().cast()
         ))
     }

@@ -1,0 +1,80 @@
+//! Sizes and counts past the stated limits are refused. The large inputs here are never touched.
+
+use crate::prelude::*;
+
+const VALUE_BYTES: usize = 1 << 24;
+const REFUSAL: pi_result = PI_ERROR_INVALID_VALUE;
+
+#[test]
+fn a_program_or_binary_over_2_gib_is_refused() {
+    run(null(), |rig| {
+        let (context, bytes) = (rig.stage()?.context, vec![0u8; (1 << 31) + 4]);
+        refused(context.program(&bytes), REFUSAL);
+        refused(context.program_from_binary(rig.device, &bytes), REFUSAL);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_value_may_have_16_mib_and_no_more() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, program) = (
+            stage.kernel(c"fold")?,
+            stage.context.program(BASIC.spirv())?,
+        );
+        let (buffer, bytes) = (
+            stage.context.buffer(2 * VALUE_BYTES)?,
+            vec![0u8; VALUE_BYTES + 1],
+        );
+        let uses = |value: &[u8]| {
+            [
+                kernel.set(1, value),
+                program.specialise_bytes(1, value),
+                stage.queue.run(Fill(buffer.at(0), value, value.len())),
+            ]
+        };
+        uses(&bytes)
+            .into_iter()
+            .for_each(|result| refused(result, REFUSAL));
+        assert_eq!(uses(&bytes[1..]), [Ok(()); 3]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_overlong_list_is_refused_before_its_items_are_looked_at() {
+    run(null(), |rig| {
+        let (stage, zeros) = (rig.stage()?, vec![0usize; (1 << 24) + 1]);
+        refused(Event::wait_all(bytemuck::cast_slice(&zeros)), REFUSAL);
+        let marker = stage.queue.post_after(bytemuck::cast_slice(&zeros), Marker);
+        refused(marker, PI_ERROR_INVALID_EVENT_WAIT_LIST);
+        assert!(pi::last_error().contains("limit"));
+        refused(Context::new(bytemuck::cast_slice(&zeros)), REFUSAL);
+
+        let properties = |count| [PI_QUEUE_FLAGS, 0].repeat(count);
+        stage.context.queue_with(rig.device, &properties(256))?;
+        refused(
+            stage.context.queue_with(rig.device, &properties(257)),
+            REFUSAL,
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_copy_that_would_go_row_by_row_for_too_long_is_refused() {
+    run(null(), |rig| {
+        // A pitch over 32 bits is more than one region of Level Zero can have.
+        let (stage, pitch) = (rig.stage()?, 1 << 32);
+        let (to, from) = (
+            Pitched(Ptr::zeroed(8), pitch),
+            Pitched(Ptr::zeroed(8), pitch),
+        );
+        refused(
+            stage.queue.post(Memcpy2d(to, from, [1, (1 << 24) + 1])),
+            REFUSAL,
+        );
+        Ok(())
+    });
+}

@@ -1,0 +1,82 @@
+//! Every entry point, with each argument wrong in each way that its type allows.
+
+use std::collections::BTreeSet;
+
+use crate::prelude::*;
+
+/// Bits of a handle that was released, with `later` others of its type made and released since.
+fn released<T: Object>(later: usize, make: impl Fn() -> pi::Result<T>) -> pi::Result<usize> {
+    let first = make()?;
+    first.release()?;
+    (0..later).try_for_each(|_| make()?.release())?;
+    Ok(first.bits())
+}
+
+fn impostors(rig: &Rig) -> Outcome<pi::Impostors> {
+    let stage = rig.stage()?;
+    let (context, program) = (stage.context, stage.build(&BASIC)?);
+    let mut dead = vec![
+        Ptr::zeroed(4096).address(),
+        8,
+        usize::MAX,
+        context.bits() + 8,
+    ];
+    // With the tour's own releases, this stays inside the promised 1,024.
+    for later in [500, 0] {
+        dead.extend([
+            released(later, || Context::new(&rig.devices))?,
+            released(later, || stage.in_order())?,
+            released(later, || context.buffer(8))?,
+            released(later, || context.edge_sampler())?,
+            released(later, || context.program(BASIC.spirv()))?,
+            released(later, || program.kernel(c"nothing"))?,
+            released(later, || context.event())?,
+            released(later, || context.graph(rig.device))?,
+        ]);
+    }
+    let live = [
+        rig.platform.bits(),
+        rig.device.bits(),
+        context.bits(),
+        stage.queue.bits(),
+        context.buffer(8)?.bits(),
+        context.edge_sampler()?.bits(),
+        program.bits(),
+        program.kernel(c"nothing")?.bits(),
+        context.event()?.bits(),
+        context.graph(rig.device)?.bits(),
+    ];
+    Ok(pi::Impostors { dead, live })
+}
+
+#[test]
+fn every_entry_point_refuses_each_wrong_argument() {
+    run(null().devices(2).set("ZEPI_SUBDEVICES", 2), |rig| {
+        let (result, verdicts) = pi::misusing(impostors(rig)?, || {
+            pi::last_error();
+            tour::LEGS.iter().try_for_each(|leg| (leg.walk)(rig))
+        });
+        let complaint =
+            |it: &pi::Verdict| Some(format!("{}: {}", it.entry_point, it.complaint.as_ref()?));
+        let complaints: BTreeSet<_> = verdicts.iter().filter_map(complaint).collect();
+        assert!(complaints.is_empty(), "{complaints:#?}");
+        // The wrong calls changed nothing that the good ones need.
+        result?;
+
+        let mut untried = tour::supported();
+        untried.retain(|name| !verdicts.iter().any(|it| it.entry_point == *name));
+        assert_eq!(untried, ["piTearDown"], "only that has no wrong argument");
+        println!("{} wrong calls", verdicts.len());
+        Ok(())
+    });
+}
+
+#[test]
+fn truncated_and_garbage_spirv_fails_to_build_before_the_driver_sees_it() {
+    run(null(), |rig| {
+        let mut journal = Journal::start();
+        assert_eq!(tour::build_what_is_not_spirv(rig)?, [0; 0]);
+        assert_eq!(journal.count("zeModuleCreate"), 0);
+        Ok(())
+    });
+}

@@ -1,0 +1,200 @@
+//! Fails each Level Zero call of whole workloads, one at a time.
+
+use level_zero_sys::*;
+
+use crate::buffers::rects;
+use crate::prelude::*;
+
+type Workload = fn(&Rig) -> pi::Result<()>;
+
+/// What the driver answers, and the errors that fit it.
+const FAULTS: [(ze_result_t, &[pi_result]); 2] = [
+    (
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+        &[PI_ERROR_OUT_OF_HOST_MEMORY],
+    ),
+    (
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+        &[
+            PI_ERROR_OUT_OF_RESOURCES,
+            PI_ERROR_MEM_OBJECT_ALLOCATION_FAILURE,
+        ],
+    ),
+];
+
+/// Runs `workload` with its `nth` call failing. Returns what went wrong, or `None` if the
+/// workload makes fewer calls than that.
+///
+/// A caller who gives up must get a fitting error. One who tries again must get to the end, where
+/// the workload checks its values. Either way nothing may be left in the driver.
+fn trial(
+    rig: &Rig,
+    name: &str,
+    workload: Workload,
+    nth: u64,
+    retry: bool,
+) -> Outcome<Option<Vec<String>>> {
+    let (fault, fitting) = FAULTS[usize::from(retry)];
+    let (native, before) = (rig.platform.native()?, driver::all_live());
+    let mut journal = Journal::start();
+    driver::fail_nth("*", nth, fault);
+    let (result, errors) = match retry {
+        true => pi::retrying(|| workload(rig)),
+        false => (workload(rig), Vec::new()),
+    };
+    pi::release_everything()?;
+    // This joins the reaper, after it has seen everything through.
+    pi::tear_down()?;
+
+    let failed = journal.calls().iter().find(|call| call.result == fault);
+    let Some((function, destroys)) = failed.map(|call| (call.function.clone(), call.destroys()))
+    else {
+        while ze::idle_call(native) != fault {}
+        pi::initialise()?;
+        result?;
+        return Ok(None);
+    };
+    pi::initialise()?;
+
+    let mut complaints = Vec::new();
+    if retry && result.is_err() {
+        complaints.push(format!("after {errors:?} a retry gave {result:?}"));
+    }
+    let unfitting = errors
+        .into_iter()
+        .chain(result.err())
+        .filter(|it| !fitting.contains(&it.code));
+    complaints.extend(unfitting.map(|error| error.to_string()));
+    let findings = driver::findings();
+    let mut leaked = driver::all_live();
+    leaked.retain(|count| !before.contains(count));
+    if let Some(kind) = destroys {
+        // The object stays, and the driver refuses to destroy what contains it.
+        let container = match kind {
+            Kind::Kernel => Kind::Module,
+            Kind::Event => Kind::EventPool,
+            Kind::Fence => Kind::Queue,
+            other => other,
+        };
+        leaked.retain(|(it, _)| ![kind, container, Kind::Context].contains(it));
+    } else {
+        complaints.extend(findings);
+    }
+    complaints.extend(leaked.iter().map(|(kind, _)| format!("a {kind:?} leaked")));
+    let case = format!("{name}, retry {retry}, call {nth}, {function}");
+    Ok(Some(Vec::from_iter(
+        complaints.iter().map(|it| format!("{case}: {it}")),
+    )))
+}
+
+fn sweep(rig: &Rig, workloads: impl IntoIterator<Item = (&'static str, Workload)>) -> Outcome {
+    let (mut trials, mut complaints) = (0, Vec::new());
+    for (name, workload) in workloads {
+        // What the plugin asks only once is not part of the workload.
+        workload(rig)?;
+        pi::release_everything()?;
+        rig.tear_down()?;
+        pi::initialise()?;
+        for retry in [false, true] {
+            let mut nth = 1;
+            while let Some(found) = trial(rig, name, workload, nth, retry)? {
+                complaints.extend(found);
+                (nth, trials) = (nth + 1, trials + 1);
+            }
+        }
+    }
+    assert!(complaints.is_empty(), "{complaints:#?}");
+    assert!(trials > 20, "only {trials} calls failed");
+    println!("{trials} trials");
+    // The objects whose destruction failed are still live.
+    exit_now()
+}
+
+#[test]
+fn each_call_of_a_tour_of_all_entry_points_may_fail() {
+    let plain = null().devices(2).set("ZEPI_SUBDEVICES", 2);
+    let setups = plain.on_each_path().into_iter().take(scale(1, 4));
+    run(setups, |rig| {
+        sweep(rig, tour::LEGS.iter().map(|leg| (leg.name, leg.walk)))
+    });
+}
+
+/// Data goes through host memory, USM, a buffer on each of two devices, and a mapping.
+fn transfers(rig: &Rig) -> pi::Result<()> {
+    let stage = rig.stage()?;
+    let (other, unordered) = (
+        Stage::on(stage.context, rig.devices[1])?,
+        stage.out_of_order()?,
+    );
+    let (source, [rect, ..]) = (noise(1024), rects());
+    let (from, to) = (stage.buffer(&source)?, stage.context.buffer(1024)?);
+    let block = stage.allocate(Usm::Device, 16)?;
+
+    let filled = unordered.submit(Fill(to.at(0), &[1, 2, 3, 4, 5, 6, 7, 8], 1024))?;
+    let copied = other
+        .queue
+        .submit_after(&[filled], CopyRect(to, from, rect))?;
+    stage.queue.post(Memcpy(block, Ptr::to(&[9u8; 16]), 16))?;
+    stage
+        .queue
+        .post_after(&[copied], Write(to.at(0), block, 16))?;
+    stage.queue.post(Fill(to.at(16), &[5, 6, 7], 30))?;
+    stage.context.free(block)?;
+    let mapped = stage
+        .queue
+        .map(to.at(1000), 8, PI_MAP_READ | PI_MAP_WRITE)?;
+    mapped.write(&[0u8; 4]);
+    stage.queue.run(Unmap(to, mapped))?;
+
+    let mut expected = [1, 2, 3, 4, 5, 6, 7, 8].repeat(128);
+    rect.apply(&mut expected, &source);
+    expected[..46].copy_from_slice(&[vec![9; 16], [5, 6, 7].repeat(10)].concat());
+    expected[1000..1004].fill(0);
+    assert_eq!(other.contents::<u8>(to, 1024)?, expected);
+    Ok(())
+}
+
+/// The result shows a launch that ran although it failed, or did not although it succeeded.
+fn launches(rig: &Rig) -> pi::Result<()> {
+    let stage = Stage::on(Context::new(&[rig.device])?, rig.device)?;
+    let (buffer, unordered) = (stage.buffer(&[2u32; 4])?, stage.out_of_order()?);
+    let kernel = stage.kernel(c"fold")?;
+    let first = stage.queue.submit(kernel.with(&[&buffer, &5])?.over(4))?;
+    unordered.post_after(&[first], kernel.with(&[&buffer, &6])?.over(4))?;
+    unordered.finish()?;
+    assert_eq!(stage.contents::<u32>(buffer, 4)?, [folded(2, [5, 6]); 4]);
+    Ok(())
+}
+
+/// Each replay moves the bytes on by one place.
+fn replays(rig: &Rig) -> pi::Result<()> {
+    let stage = rig.stage()?;
+    let (graph, buffer) = (stage.context.graph(rig.device)?, stage.buffer(&noise(8))?);
+    let scratch = stage.allocate(Usm::Device, 8)?;
+    let read = graph.record(&[], Read(scratch, buffer.at(1), 7))?;
+    graph.record(&[read], Write(buffer.at(0), scratch, 7))?;
+    graph.finalise()?;
+    stage.queue.post(Replay(graph))?;
+    stage.queue.post(Replay(graph))?;
+    assert_eq!(stage.contents::<u8>(buffer, 6)?, noise(8)[2..]);
+    Ok(())
+}
+
+#[test]
+fn each_call_of_copies_and_replays_may_fail_and_a_retry_finds_old_data_intact() {
+    let setups = cpu().devices(2).withhold("peer-access").on_each_path();
+    run(setups.into_iter().step_by(scale(3, 1)), |rig| {
+        sweep(
+            rig,
+            [("transfers", transfers as Workload), ("replays", replays)],
+        )
+    });
+}
+
+#[test]
+fn each_call_of_a_build_and_its_launches_may_fail_and_each_launch_runs_once() {
+    let setups = cpu().on_each_path().into_iter().take(scale(1, 4));
+    run(setups, |rig| {
+        sweep(rig, [("launches", launches as Workload)])
+    });
+}

@@ -126,14 +126,10 @@ impl Channel {
             (Self::InOrder(list, _), Work::Replay(recorded)) if first.is_none() => {
                 Ok(list.append(&Op::Run(recorded), order)?)
             }
-            // The barriers on either side order the run, and give it a start and an end to profile.
-            (Self::InOrder(list, _) | Self::Unordered(list), Work::Replay(recorded)) => append_all(
-                list,
-                &[Op::Barrier, Op::Run(recorded), Op::Barrier],
-                order,
-                first,
-                true,
-            ),
+            // The barrier gives a start to profile. The run is last, so a failure means it was not sent.
+            (Self::InOrder(list, _) | Self::Unordered(list), Work::Replay(recorded)) => {
+                append_all(list, &[Op::Barrier, Op::Run(recorded)], order, first, true)
+            }
         }
     }
 

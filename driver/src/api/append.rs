@@ -44,7 +44,7 @@ pub fn launch(
     let (mut list, kernel) = (list.enter()?, kernel.view()?);
     kernel.check_launch(list.id, &list.setup.target)?;
     let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-    if groups.contains(&0) {
+    if groups[0].min(groups[1]).min(groups[2]) == 0 {
         return list.append_marker(&order);
     }
     // The kernel is let go before the submission, which on a synchronous list is a long wait.

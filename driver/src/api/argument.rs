@@ -29,6 +29,13 @@ fn null() -> Error {
     )
 }
 
+/// The error for an array that is too long, or else null.
+#[cold]
+#[inline(never)]
+fn unreadable(count: usize) -> Error {
+    check_count(count).err().unwrap_or_else(null)
+}
+
 /// Implements [`FromC`] with an expression that may read through the raw argument.
 macro_rules! from_c {
     ($([$($generics:tt)*] $target:ty: |$raw:ident: $source:ty| $value:expr;)*) => {$(
@@ -137,12 +144,12 @@ impl<T> Array<T> {
 
     #[inline]
     pub fn items(&self, count: Count) -> Result<&[T]> {
-        if count.0 == 0 {
-            return Ok(&[]);
+        match count.0 {
+            0 => Ok(&[]),
+            count if self.0.is_null() || count > MAX_OBJECTS => Err(unreadable(count)),
+            // SAFETY: the caller gave both the pointer and the count.
+            count => Ok(unsafe { slice::from_raw_parts(self.0, count) }),
         }
-        check_count(count.0)?;
-        // SAFETY: the caller gave both the pointer and the count.
-        unsafe { slice_at(self.0, count.0) }
     }
 }
 
@@ -247,7 +254,6 @@ pub fn write_text(place: &mut [c_char], text: &str) {
 }
 
 /// Refuses more items, in an array or a pool, than there can be objects of one kind.
-#[inline]
 pub fn check_count(count: usize) -> Result {
     if count > MAX_OBJECTS {
         return Err(failure!(

@@ -79,8 +79,9 @@ impl<T: Sync> Table<T> {
     pub fn get(&'static self, handle: u64) -> Result<Ref<T>> {
         if let Some(Slot { state, value }) = self.slot(index_of(handle)) {
             let id = Id { handle, state };
-            // A vacant slot's state has no kind, so a handle with none could match it.
-            if handle >> KIND_SHIFT != 0 && id.is_live() {
+            // A vacant slot's state has no kind, so a handle with none could match it. Every kind
+            // has its top bit set.
+            if (handle as i64) < 0 && id.is_live() {
                 return Ok(Ref { id, value });
             }
         }

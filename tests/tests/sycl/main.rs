@@ -1,5 +1,6 @@
 //! Real SYCL programs, built by DPC++ and run by its runtime on zepi.
 
+mod checking;
 mod program;
 
 use std::fs;
@@ -24,6 +25,7 @@ macro_rules! run_each {
 fn start(program: &'static str) -> Run {
     match program {
         "devices" => (Run::of(program).options(&["--devices", "2"])).with("ZEPI_SUBDEVICES", "2"),
+        "separate_globals" => Run::of(program).options(&["--devices", "2"]),
         _ => Run::of(program),
     }
 }
@@ -74,7 +76,7 @@ run_each!(
     [on_zepi, on_the_stock_plugin, with_no_counter_events, on_a_bare_driver, with_regular_lists]
 );
 run_each!(
-    [usm, queues, kernels, programs, devices, interop]
+    [usm, queues, kernels, programs, devices, separate_globals, interop]
     [on_zepi, with_no_counter_events, on_a_bare_driver, with_regular_lists]
 );
 run_each!([queries][on_zepi, on_the_stock_plugin, on_a_cpu_type_device]);

@@ -160,6 +160,35 @@ impl Run {
         ended
     }
 
+    /// As [`Run::passes`], with the loader checking parameters and counting leaks.
+    #[track_caller]
+    pub fn passes_validation(self) {
+        let switches = [
+            "ZE_ENABLE_VALIDATION_LAYER",
+            "ZE_ENABLE_PARAMETER_VALIDATION",
+            "ZEL_ENABLE_BASIC_LEAK_CHECKER",
+        ];
+        let ended = switches
+            .iter()
+            .fold(self, |run, name| run.with(name, "1"))
+            .end();
+        ended.expect_pass();
+        let mut lines = ended.stderr.lines();
+        ended.expect(
+            lines
+                .next()
+                .is_some_and(|line| line.starts_with("Check balance")),
+            "the loader's table of calls",
+        );
+        let is_balanced = |line: &str| {
+            (line.contains(" = ") || line.starts_with("---")) && !line.contains("LEAK")
+        };
+        ended.expect(
+            lines.all(is_balanced),
+            "nothing on stderr but balanced calls",
+        );
+    }
+
     /// Checks that the program passes with `ZEPI_LOG=trace`, and gives the functions called, in order.
     #[track_caller]
     pub fn traced_calls(self) -> Vec<String> {

@@ -1,0 +1,184 @@
+//! Correct programs stay correct under `--check` and on odd schedules, and wrong ones are caught.
+
+use std::os::unix::process::ExitStatusExt;
+
+use crate::program::{Ended, Run};
+use crate::{start, ways};
+
+const SCHEDULES: [&str; 5] = ["eager", "late", "random:1", "random:2", "random:3"];
+/// The status of `zepi run --check` for a program that succeeds, but has findings.
+const HAD_FINDINGS: i32 = 123;
+
+fn on(schedule: &str, program: &'static str) -> Run {
+    start(program).options(&["--schedule", schedule])
+}
+
+fn checked(run: Run) -> Run {
+    run.options(&["--check"])
+}
+
+macro_rules! correct {
+    ($($program:ident),*) => {$(
+        mod $program {
+            use super::*;
+            const NAME: &str = stringify!($program);
+
+            #[test]
+            fn checked_and_late() {
+                // Starting a compiler for each module would take most of the time.
+                checked(on("late", NAME)).with("ZEPI_ISOLATE_BUILDS", "0").passes();
+            }
+
+            #[test]
+            fn validated_on_a_random_schedule() {
+                on("random:1", NAME).passes_validation();
+            }
+
+            #[test]
+            #[ignore = "runs the program 14 times"]
+            fn in_every_setting() {
+                super::in_every_setting(NAME);
+            }
+        }
+    )*};
+}
+
+correct!(
+    buffers,
+    demo,
+    device_global,
+    devices,
+    fire_and_forget,
+    graphs,
+    images,
+    interop,
+    kernel_outlives_handles,
+    kernels,
+    programs,
+    queries,
+    queues,
+    separate_globals,
+    shared_context_queues,
+    threads_one_queue,
+    usm
+);
+
+fn in_every_setting(program: &'static str) {
+    for schedule in SCHEDULES {
+        on(schedule, program).passes_validation();
+        let isolates = if schedule == "eager" { "1" } else { "0" };
+        checked(on(schedule, program))
+            .with("ZEPI_ISOLATE_BUILDS", isolates)
+            .passes_validation();
+    }
+    for fallback in [ways::on_a_bare_driver, ways::with_regular_lists] {
+        checked(fallback(on("late", program)))
+            .with("ZEPI_ISOLATE_BUILDS", "0")
+            .passes();
+        fallback(on("random:4", program)).passes();
+    }
+}
+
+/// Checks that a case's first finding has `words`, in their order.
+#[track_caller]
+fn caught(case: &'static str, words: &[&str]) -> Ended {
+    let ended = checked(Run::of("mistakes").case(case)).end();
+    let first = ended
+        .stderr
+        .split("zepi check: ")
+        .nth(1)
+        .unwrap_or_default();
+    let rest = words
+        .iter()
+        .try_fold(first, |rest, word| Some(rest.split_once(word)?.1));
+    ended.expect(
+        rest.is_some() && first.starts_with(words[0]),
+        &format!("{words:?}"),
+    );
+    ended.expect(first.contains(case), "the case's name in a call stack");
+    ended
+}
+
+#[track_caller]
+fn faults(case: &'static str, words: &[&str]) {
+    let ended = caught(case, words);
+    ended.expect(ended.status.signal() == Some(libc::SIGSEGV), "a fault");
+}
+
+#[track_caller]
+fn goes_on(case: &'static str, words: &[&str]) {
+    let ended = caught(case, words);
+    ended.expect(
+        ended.printed("ok") && ended.status.code() == Some(HAD_FINDINGS),
+        "a pass, with the status for findings",
+    );
+}
+
+#[test]
+fn a_use_after_free_is_caught() {
+    faults(
+        "a_kernel_uses_freed_memory",
+        &[
+            "use-after-free",
+            "(4000 bytes) was written",
+            "malloc_device<int>",
+            "freed at",
+            "launch of kernel",
+            "Store",
+        ],
+    );
+    faults(
+        "the_host_uses_freed_memory",
+        &[
+            "use-after-free",
+            "offset 12",
+            "was read",
+            "malloc_shared<int>",
+            "freed at",
+        ],
+    );
+}
+
+#[test]
+fn an_overrun_is_caught() {
+    faults(
+        "a_kernel_runs_over",
+        &[
+            "overrun",
+            "offset 4096",
+            "allocated at",
+            "launch of kernel",
+            "Store",
+        ],
+    );
+    goes_on(
+        "a_kernel_runs_just_over",
+        &["overrun", "offset 20", "(20 bytes)"],
+    );
+}
+
+#[test]
+fn a_leak_is_caught() {
+    goes_on(
+        "memory_is_never_freed",
+        &["leak", "4000 bytes", "malloc_device<int>"],
+    );
+    let ended = checked(Run::of("mistakes").case("a_queue_is_never_destroyed")).end();
+    let mut findings = ended.stderr.split("zepi check: leak: ");
+    let is_listed = findings
+        .any(|it| it.contains(" list object(s)") && it.contains("a_queue_is_never_destroyed"));
+    ended.expect(
+        is_listed && ended.status.code() == Some(HAD_FINDINGS),
+        "the queue's list among the leaks",
+    );
+}
+
+#[test]
+fn a_late_schedule_exposes_a_missing_dependency() {
+    let run = on("late", "mistakes").case("a_dependency_is_missing");
+    let ended = run.with("ZEPI_SCHEDULE_PATIENCE", "100000000").end();
+    ended.expect(
+        ended.stdout.contains("value[0] is 1, expected 2"),
+        "the earlier write to come last",
+    );
+}

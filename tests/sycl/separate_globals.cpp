@@ -1,6 +1,4 @@
 // Each device and each context has its own copy of a device_global. Needs `--devices 2`.
-// These cases stay apart from any that launch kernels back to back, which DPC++ 2024.2 cannot do
-// safely from a new module that has such globals: see docs/checking.md.
 #include "cases.hpp"
 
 namespace ext = sycl::ext::oneapi::experimental;

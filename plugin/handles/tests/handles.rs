@@ -81,3 +81,13 @@ fn slots_come_back_from_threads_that_only_destroy() {
     }
     assert!(seen.len() < 3 * STALE_WINDOW, "{} slots", seen.len());
 }
+
+#[test]
+fn the_first_word_of_a_handle_is_not_the_object_s() {
+    struct Ones(#[allow(dead_code)] [usize; 4]);
+    object!(Ones, "ones");
+    let object = Ref::new(Ones([usize::MAX; 4]));
+    assert!(object.retain());
+    // SAFETY: a handle points to a slot, which is never unmapped.
+    assert_eq!(unsafe { *(object.handle() as *const usize) }, 0);
+}

@@ -66,6 +66,10 @@ impl Enqueue {
         }
     }
 
+    pub fn has_waits(&self) -> bool {
+        !self.waits.is_empty()
+    }
+
     /// Runs `submit`, and hands its event to the caller.
     #[inline]
     pub fn with(
@@ -104,7 +108,7 @@ impl Enqueue {
 #[entry(piEnqueueEventsWait)]
 fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
     let command = Command::Marker(Order {
-        after_earlier: order.waits.is_empty(),
+        after_earlier: !order.has_waits(),
         before_later: false,
     });
     order.submit(&queue, CommandKind::Marker, PI_FALSE, command)
@@ -113,7 +117,7 @@ fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
 #[entry(piEnqueueEventsWaitWithBarrier)]
 fn barrier(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
     let command = Command::Marker(Order {
-        after_earlier: order.waits.is_empty(),
+        after_earlier: !order.has_waits(),
         before_later: true,
     });
     order.submit(&queue, CommandKind::Barrier, PI_FALSE, command)

@@ -98,3 +98,24 @@ fn a_copy_in_flight_retains_its_program() {
         Ok(())
     });
 }
+
+#[test]
+fn setting_up_a_global_as_the_runtime_does_ends_with_the_work_before_it() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let (queue, program) = (stage.queue, stage.build(&GLOBALS)?);
+        let storage = stage.allocate(Usm::Device, 64)?;
+        let write = move |value: usize| {
+            WriteGlobal(Global(program, c"table", 0), Ptr::to(&[value as u64]), 8)
+        };
+        driver::pause();
+        let zeroed = queue.submit(Memset(storage, 0, 64))?;
+        queue.post(write(storage.address() + 1))?;
+
+        let setter = blocked(move || queue.post(write(storage.address())));
+        driver::resume();
+        setter.join().unwrap()?;
+        assert!(zeroed.is_complete()? && queue.is_empty()?);
+        Ok(())
+    });
+}

@@ -51,7 +51,14 @@ impl Framework {
 
     /// The names in a listing, sorted and each once. `None` if it is no listing.
     pub fn tests(self, listing: &str) -> Option<Vec<String>> {
-        let document = Document::parse(listing).ok()?;
+        // SYCL-CTS gives Catch2 class names that dangle, and their bytes can be anything.
+        let without_class = |part: &str| {
+            part.split_once("<ClassName>")
+                .map_or(part, |(before, _)| before)
+                .to_owned()
+        };
+        let listing: String = listing.split("</ClassName>").map(without_class).collect();
+        let document = Document::parse(&listing).ok()?;
         let mut names: Vec<_> = match self {
             Self::GoogleTest => elements(document.root(), "testcase")
                 .map(|case| {

@@ -223,3 +223,13 @@ fn a_disabled_or_unmatched_googletest_does_not_pass() {
     assert_eq!(GoogleTest.outcome(disabled), Some(Skipped));
     assert_eq!(GoogleTest.outcome("<testsuites tests='0'/>"), None);
 }
+
+#[test]
+fn a_listing_is_read_whatever_its_class_names_hold() {
+    let listing = "<MatchingTests><TestCase><Name>a</Name><ClassName>\u{1}<\u{ffff}</ClassName></TestCase>\
+                   <TestCase><Name>b</Name><ClassName/></TestCase></MatchingTests>";
+    assert_eq!(
+        super::framework::Framework::Catch2.tests(listing).unwrap(),
+        ["a", "b"]
+    );
+}

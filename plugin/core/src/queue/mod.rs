@@ -178,7 +178,7 @@ impl Queue {
     }
 
     /// Whether a command waits for an event from outside.
-    pub(crate) fn is_gated(&self) -> bool {
+    pub fn is_gated(&self) -> bool {
         self.scheduler.lock().is_gated()
     }
 

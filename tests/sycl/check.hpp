@@ -18,7 +18,7 @@
 // Keeps a work-item busy, so that the host runs ahead of it. Returns 0 for any even seed.
 inline int dawdle(unsigned seed, int rounds) {
   for (int i = 0; i < rounds; ++i) seed = (seed ^ ((seed >> 6) & ~1u)) * 1664525u + 2u;
-  return seed & 1;
+  return seed == 1; // Not `seed & 1`, from which the optimiser sees that the loop can go.
 }
 
 // Says what ran the program, since any backend would give the same values, and then "ok".

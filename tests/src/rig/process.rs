@@ -63,7 +63,7 @@ pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -
     let test = this.name().expect("a test's thread bears its name");
     let (mut reports, mut failures) = (Vec::new(), String::new());
     for (index, setup) in setups.iter().enumerate() {
-        match spawn(test, index, wants_valgrind(setup, index)) {
+        match spawn(test, index, wants_valgrind(test, setup, index)) {
             Ok(report) => reports.push(report),
             Err(why) => failures += &format!("\n== with {setup} ({CHILD}={index}): {why}"),
         }
@@ -89,7 +89,15 @@ fn watchdog_limit() -> Duration {
 }
 
 /// `ZEPI_TEST_VALGRIND` puts a test's first configuration under Valgrind; with `ZEPI_TEST_FULL`, all.
-fn wants_valgrind(setup: &Setup, index: usize) -> bool {
+fn wants_valgrind(test: &str, setup: &Setup, index: usize) -> bool {
+    // One would measure Valgrind's own memory. In the other, fork itself loses what a thread had.
+    let unfit = [
+        "retirement::ten_times_the_launches_hold_no_more_memory",
+        "exit::a_forked_process_exits_although_it_has_no_reaper",
+    ];
+    if unfit.contains(&test) {
+        return false;
+    }
     // The OpenCL runtime is too slow under Valgrind, and is not ours to check.
     let is_null = setup.get("ZEPI_DRIVER") == Some("null");
     env::var_os("ZEPI_TEST_VALGRIND").is_some() && is_null && super::scale(index == 0, true)

@@ -15,7 +15,7 @@ use zepi_tests::rig::{Rig, Setup, driver, heap, null};
 use cases::{BATCH, CASES};
 
 /// Processes for each case and contestant.
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 61;
 const WARM_UP_BATCHES: usize = 20;
 const TIMED_BATCHES: usize = 101;
 
@@ -108,18 +108,20 @@ fn compare(case: usize) -> Result<()> {
         "  {:24}{:>10}{:>10}{:>10}{:>10}",
         "", "median ns", "lowest", "highest", "mallocs"
     );
-    let mut medians = Vec::new();
+    let mut figures = Vec::new();
     for (name, samples) in names.iter().zip(&samples) {
         let [lowest, median, highest] = spread(samples.iter().map(|it| it.nanoseconds));
         let [.., allocations] = spread(samples.iter().map(|it| it.allocations));
         // A few allocations in many operations must not be rounded to none.
         let allocations = (allocations * 100.0).ceil() / 100.0;
         println!("  {name:24}{median:10.0}{lowest:10.0}{highest:10.0}{allocations:10}");
-        medians.push(median);
+        figures.push([median, lowest]);
     }
-    let [best_stock, ..] = spread(medians[1..].iter().copied());
-    let ratio = best_stock / medians[0];
-    println!("  the faster stock setting takes {ratio:.1} times as long as zepi");
+    let [by_median, by_lowest] =
+        [0, 1].map(|which| spread(figures[1..].iter().map(|it| it[which]))[0] / figures[0][which]);
+    println!(
+        "  the faster stock setting takes {by_median:.2} times as long as zepi by medians, {by_lowest:.2} by lowest rounds"
+    );
     Ok(())
 }
 

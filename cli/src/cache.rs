@@ -3,8 +3,10 @@
 use std::env;
 use std::path::{self, Path, PathBuf};
 
-/// The DPC++ release that zepi is tested with.
-pub const DPCPP_VERSION: &str = "2024.2.1";
+/// The DPC++ release that the PI plugin is tested with.
+pub const DPCPP_PI: &str = "2024.2.1";
+/// The DPC++ release that the Unified Runtime adapter is tested with.
+pub const DPCPP_UR: &str = "2025.3.2";
 
 /// The path in a variable. An empty variable counts as unset.
 pub fn path_in(variable: &str) -> Option<PathBuf> {
@@ -19,8 +21,8 @@ pub fn root() -> Option<PathBuf> {
 }
 
 /// The conda environment with DPC++, its OpenCL runtime and the Level Zero loader.
-pub fn toolchain(root: &Path) -> PathBuf {
-    root.join(format!("dpcpp-{DPCPP_VERSION}"))
+pub fn toolchain(root: &Path, version: &str) -> PathBuf {
+    root.join(format!("dpcpp-{version}"))
 }
 
 /// The file whose presence says that `entry` was set up to the end.

@@ -40,7 +40,7 @@ impl Search {
             path_in("CMPLR_ROOT"),
             path_in("ONEAPI_ROOT").map(|root| root.join("compiler/latest")),
         ];
-        let cached = (cache::root().as_deref().map(cache::toolchain))
+        let cached = (cache::root().map(|root| cache::toolchain(&root, cache::DPCPP_PI)))
             .filter(|prefix| cache::ready_mark(prefix).exists());
         let folders = (env::split_paths(&library_path))
             .filter_map(|folder| path::absolute(folder).ok())

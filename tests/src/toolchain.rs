@@ -16,9 +16,19 @@ pub fn built(name: &str) -> PathBuf {
     folder("ZEPI_TEST_LIBS").join(name)
 }
 
-/// A path inside the DPC++ installation.
+/// A path inside the installation of DPC++ 2024.2.
 pub fn installed(path: &str) -> PathBuf {
     folder("ZEPI_TOOLCHAIN").join(path)
+}
+
+/// A path inside the installation of DPC++ 2025.3.
+pub fn installed_2025_3(path: &str) -> PathBuf {
+    folder("ZEPI_TOOLCHAIN_2025_3").join(path)
+}
+
+/// A path inside runtime 2026.2, which has `lib` and `include` but no compiler.
+pub fn installed_2026_2(path: &str) -> PathBuf {
+    folder("ZEPI_RUNTIME_2026_2").join(path)
 }
 
 /// The official Level Zero loader.

@@ -8,6 +8,7 @@ mod debian;
 mod headers;
 mod intel_driver;
 mod process;
+mod pypi;
 mod store;
 mod tasks;
 mod toolchain;

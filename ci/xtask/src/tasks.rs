@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::process::{announce, run};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
 use crate::{cache, conda, headers, store, workspace};
 
 /// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
@@ -18,7 +18,8 @@ const RUNNER: &str = r#"target.'cfg(all())'.runner = [
 pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
     let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
-    for (name, path) in toolchain.variables().into_iter().chain(headers) {
+    let runtimes = toolchain.variables().into_iter().chain(ur_variables()?);
+    for (name, path) in runtimes.chain(headers) {
         println!("{name}={}", path.display());
     }
     Ok(())
@@ -58,14 +59,20 @@ pub fn demo() -> Result<()> {
 pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
+    let runtimes = ur_variables()?;
     let mut cargo = cargo_with(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
-    run(cargo.envs(headers).args(test).args(arguments))
+    run(cargo
+        .envs(runtimes)
+        .envs(headers)
+        .args(test)
+        .args(arguments))
 }
 
 pub fn bench(arguments: &[OsString]) -> Result<()> {
     let mut cargo = cargo_with(&Toolchain::get()?)?;
+    cargo.envs(ur_variables()?);
     announce("Running the benchmark");
     let bench = [
         "run",
@@ -86,6 +93,10 @@ pub fn bindings(arguments: &[OsString]) -> Result<()> {
         .arg(headers::find()?)
         .arg("--sycl-include")
         .arg(toolchain.prefix.join("include"))
+        .arg("--ur-2025-3-include")
+        .arg(Toolchain::get_2025_3()?.prefix.join("include"))
+        .arg("--ur-2026-2-include")
+        .arg(runtime_2026_2()?.join("include"))
         .args(arguments))
 }
 

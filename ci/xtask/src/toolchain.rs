@@ -1,39 +1,45 @@
-//! DPC++, its OpenCL CPU runtime and the Level Zero loader, in one conda environment.
+//! DPC++, its OpenCL CPU runtime and the Level Zero loader, in one conda environment for each
+//! release; and the newest SYCL runtime, which comes without a compiler.
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cache, conda, store};
+use crate::{cache, conda, pypi, store};
 
 const LOADER_PACKAGE: &str = "level-zero=1.33.1";
+const RUNTIME_VERSION: &str = "2026.2.1";
+
+const TOOLCHAIN_2025_3: &str = "ZEPI_TOOLCHAIN_2025_3";
+const RUNTIME_2026_2: &str = "ZEPI_RUNTIME_2026_2";
 
 pub struct Toolchain {
     pub prefix: PathBuf,
+    variable: &'static str,
 }
 
 impl Toolchain {
-    /// The environment that `ZEPI_TOOLCHAIN` names, or else the cache's, installed on need.
+    /// DPC++ 2024.2: the environment that `ZEPI_TOOLCHAIN` names, or else the cache's.
     pub fn get() -> Result<Self> {
-        let prefix = match cache::path_in("ZEPI_TOOLCHAIN") {
-            Some(prefix) => prefix,
-            None => Self::install()?,
-        };
-        for part in ["bin/icpx", "lib/libsycl.so.7", "lib/libze_loader.so.1"] {
-            ensure!(
-                prefix.join(part).exists(),
-                "{} has no {part}",
-                prefix.display()
-            );
-        }
-        Ok(Self { prefix })
+        Self::find("ZEPI_TOOLCHAIN", cache::DPCPP_PI, "lib/libsycl.so.7")
     }
 
-    fn install() -> Result<PathBuf> {
-        let prefix = cache::toolchain(&store::root()?);
+    /// DPC++ 2025.3: the environment that `ZEPI_TOOLCHAIN_2025_3` names, or else the cache's.
+    pub fn get_2025_3() -> Result<Self> {
+        Self::find(TOOLCHAIN_2025_3, cache::DPCPP_UR, "lib/libsycl.so.8")
+    }
+
+    fn find(variable: &'static str, version: &str, runtime: &str) -> Result<Self> {
+        let prefix = cache::path_in(variable).map_or_else(|| Self::install(version), Ok)?;
+        require(&prefix, &["bin/icpx", runtime, "lib/libze_loader.so.1"])?;
+        Ok(Self { prefix, variable })
+    }
+
+    fn install(version: &str) -> Result<PathBuf> {
+        let prefix = cache::toolchain(&store::root()?, version);
         // The prefix goes, unquoted, into the compiler's settings and into lists of paths.
         let is_awkward = |letter: char| letter.is_whitespace() || ":;,'\"\\$".contains(letter);
         ensure!(
@@ -43,7 +49,7 @@ impl Toolchain {
             "DPC++ cannot work from {}: set ZEPI_CACHE to a path without spaces or punctuation",
             prefix.display()
         );
-        let compiler = format!("dpcpp_linux-64={}", cache::DPCPP_VERSION);
+        let compiler = format!("dpcpp_linux-64={version}");
         conda::environment(&prefix, &[&compiler, LOADER_PACKAGE])?;
         Ok(prefix)
     }
@@ -55,7 +61,7 @@ impl Toolchain {
     /// What programs need to find the toolchain, apart from `LD_LIBRARY_PATH`.
     pub fn variables(&self) -> [(&'static str, PathBuf); 4] {
         [
-            ("ZEPI_TOOLCHAIN", self.prefix.clone()),
+            (self.variable, self.prefix.clone()),
             ("ZEPI_ZE_LOADER", self.prefix.join("lib/libze_loader.so.1")),
             ("OCL_ICD_VENDORS", self.prefix.join("etc/OpenCL/vendors")),
             (
@@ -78,4 +84,37 @@ impl Toolchain {
         icpx.envs(self.variables()).arg("-fsycl");
         icpx
     }
+}
+
+/// Runtime 2026.2 with its headers: the prefix that `ZEPI_RUNTIME_2026_2` names, or else the cache's.
+pub fn runtime_2026_2() -> Result<PathBuf> {
+    let prefix = match cache::path_in(RUNTIME_2026_2) {
+        Some(prefix) => prefix,
+        None => {
+            let prefix = store::root()?.join(format!("runtime-{RUNTIME_VERSION}"));
+            pypi::environment(&prefix, &[&format!("intel-sycl-rt=={RUNTIME_VERSION}")])?;
+            prefix
+        }
+    };
+    require(&prefix, &["lib/libsycl.so.9", "include/unified-runtime"])?;
+    Ok(prefix)
+}
+
+/// What the tests need to find the runtimes that use Unified Runtime.
+pub fn ur_variables() -> Result<[(&'static str, PathBuf); 2]> {
+    Ok([
+        (TOOLCHAIN_2025_3, Toolchain::get_2025_3()?.prefix),
+        (RUNTIME_2026_2, runtime_2026_2()?),
+    ])
+}
+
+fn require(prefix: &Path, parts: &[&str]) -> Result<()> {
+    for part in parts {
+        ensure!(
+            prefix.join(part).exists(),
+            "{} has no {part}",
+            prefix.display()
+        );
+    }
+    Ok(())
 }

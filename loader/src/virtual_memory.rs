@@ -1,0 +1,246 @@
+//! Reserved addresses, physical memory, and the mappings between them.
+
+use std::ptr;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use crate::error::Result;
+use crate::owned::report;
+use crate::{Address, Context, Device};
+
+/// What a device may do with mapped pages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    None,
+    ReadOnly,
+    ReadWrite,
+}
+
+impl Access {
+    fn raw(self) -> ze_memory_access_attribute_t {
+        match self {
+            Self::None => ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
+            Self::ReadOnly => ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
+            Self::ReadWrite => ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE,
+        }
+    }
+}
+
+impl Context {
+    /// What addresses, offsets and sizes must be multiples of, for `size` bytes on `device`.
+    /// "Unsupported" if the driver has no virtual memory.
+    pub fn virtual_page_size(&self, device: Device, size: usize) -> Result<usize> {
+        let mut page = 0;
+        // SAFETY: the output is live.
+        unsafe {
+            call!(zeVirtualMemQueryPageSize(
+                self.raw(),
+                device.raw(),
+                size,
+                &raw mut page
+            ))
+        }?;
+        Ok(page)
+    }
+}
+
+/// Device memory with no address. Clones share it, and each mapping of it holds a clone.
+#[derive(Clone)]
+pub struct PhysicalMemory(Arc<Physical>);
+
+struct Physical {
+    handle: usize,
+    size: usize,
+    device: Device,
+    context: Context,
+}
+
+impl PhysicalMemory {
+    pub fn new(context: &Context, device: Device, size: usize) -> Result<Self> {
+        let mut desc =
+            tagged!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: size);
+        let mut handle = ptr::null_mut();
+        // SAFETY: the descriptor and the output are live.
+        unsafe {
+            call!(zePhysicalMemCreate(
+                context.raw(),
+                device.raw(),
+                &raw mut desc,
+                &raw mut handle
+            ))
+        }?;
+        Ok(Self(Arc::new(Physical {
+            handle: handle as usize,
+            size,
+            device,
+            context: context.clone(),
+        })))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    pub fn device(&self) -> Device {
+        self.0.device
+    }
+}
+
+impl Physical {
+    fn raw(&self) -> ze_physical_mem_handle_t {
+        self.handle as _
+    }
+}
+
+impl Drop for Physical {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, nothing maps it, and this is its last use.
+        report(unsafe { call!(zePhysicalMemDestroy(self.context.raw(), self.raw())) });
+    }
+}
+
+/// A range of addresses. Clones share it, and each mapping in it holds a clone.
+#[derive(Clone)]
+pub struct Reservation(Arc<Reserved>);
+
+struct Reserved {
+    base: Address,
+    size: usize,
+    context: Context,
+}
+
+impl Reservation {
+    /// Starts at `wish` if that is free and not zero, and otherwise where the driver likes.
+    pub fn new(context: &Context, wish: usize, size: usize) -> Result<Self> {
+        let (wish, mut base) = (ptr::without_provenance(wish), ptr::null_mut());
+        // SAFETY: the wish is not read through, and the output is live.
+        unsafe {
+            call!(zeVirtualMemReserve(
+                context.raw(),
+                wish,
+                size,
+                &raw mut base
+            ))
+        }?;
+        Ok(Self(Arc::new(Reserved {
+            // SAFETY: the range stays reserved while this value lives.
+            base: unsafe { Address::new(base) },
+            size,
+            context: context.clone(),
+        })))
+    }
+
+    pub fn base(&self) -> Address {
+        self.0.base
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// Whether all of the `size` bytes at `start` lie inside.
+    pub fn covers(&self, start: Address, size: usize) -> bool {
+        let offset = start.get().wrapping_sub(self.0.base.get());
+        offset < self.0.size && size <= self.0.size - offset
+    }
+
+    /// Puts `size` bytes of `memory`, from `offset` on, at `start`.
+    pub fn map(
+        &self,
+        start: Address,
+        size: usize,
+        memory: &PhysicalMemory,
+        offset: usize,
+        access: Access,
+    ) -> Result<Mapping> {
+        // SAFETY: the handles are live, and the driver checks the range.
+        unsafe {
+            call!(zeVirtualMemMap(
+                self.0.context.raw(),
+                start.as_ptr(),
+                size,
+                memory.0.raw(),
+                offset,
+                access.raw()
+            ))
+        }?;
+        Ok(Mapping {
+            start,
+            size,
+            memory: memory.clone(),
+            reservation: self.clone(),
+        })
+    }
+
+    pub fn set_access(&self, start: Address, size: usize, access: Access) -> Result<()> {
+        // SAFETY: the driver checks the range.
+        unsafe {
+            call!(zeVirtualMemSetAccessAttribute(
+                self.0.context.raw(),
+                start.as_ptr(),
+                size,
+                access.raw()
+            ))
+        }
+    }
+
+    /// The access at `start`, and for how many of the `size` bytes it holds.
+    pub fn access(&self, start: Address, size: usize) -> Result<(Access, usize)> {
+        let (mut access, mut alike) = (ZE_MEMORY_ACCESS_ATTRIBUTE_NONE, 0);
+        // SAFETY: the range is only looked up, and the outputs are live.
+        unsafe {
+            call!(zeVirtualMemGetAccessAttribute(
+                self.0.context.raw(),
+                start.as_ptr(),
+                size,
+                &raw mut access,
+                &raw mut alike
+            ))
+        }?;
+        let access = match access {
+            ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => Access::ReadOnly,
+            ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => Access::ReadWrite,
+            _ => Access::None,
+        };
+        Ok((access, alike))
+    }
+}
+
+impl Drop for Reserved {
+    fn drop(&mut self) {
+        let (context, base) = (self.context.raw(), self.base.as_ptr());
+        // SAFETY: the range is ours, nothing is mapped in it, and this is its last use.
+        report(unsafe { call!(zeVirtualMemFree(context, base, self.size)) });
+    }
+}
+
+/// Physical memory at reserved addresses, unmapped on drop.
+pub struct Mapping {
+    start: Address,
+    size: usize,
+    memory: PhysicalMemory,
+    reservation: Reservation,
+}
+
+impl Mapping {
+    pub fn start(&self) -> Address {
+        self.start
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn memory(&self) -> &PhysicalMemory {
+        &self.memory
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let (context, start) = (self.reservation.0.context.raw(), self.start.as_ptr());
+        // SAFETY: the mapping is ours, and this is its last use.
+        report(unsafe { call!(zeVirtualMemUnmap(context, start, self.size)) });
+    }
+}

@@ -14,7 +14,11 @@ use crate::toolchain::Toolchain;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Zepi,
+    /// Intel's PI plugin.
     Stock,
+    /// Intel's two Level Zero adapters for Unified Runtime.
+    V1,
+    V2,
     OpenCl,
 }
 
@@ -22,7 +26,7 @@ pub struct Backend {
     pub kind: Kind,
     /// The whole environment of a test.
     pub environment: BTreeMap<OsString, OsString>,
-    /// zepi's plugin, which has the same file name as Intel's.
+    /// zepi's PI plugin, which has the same file name as Intel's.
     pub our_plugin: PathBuf,
 }
 
@@ -31,7 +35,19 @@ impl Kind {
         match self {
             Self::Zepi => "zepi",
             Self::Stock => "stock",
+            Self::V1 => "v1",
+            Self::V2 => "v2",
             Self::OpenCl => "opencl",
+        }
+    }
+
+    /// The file name of its Unified Runtime adapter, without a version.
+    fn adapter(self) -> &'static str {
+        match self {
+            Self::Zepi => "libur_adapter_zepi.so",
+            Self::Stock | Self::V1 => "libur_adapter_level_zero.so",
+            Self::V2 => "libur_adapter_level_zero_v2.so",
+            Self::OpenCl => "libur_adapter_opencl.so",
         }
     }
 }
@@ -50,12 +66,12 @@ impl Backend {
                 env.arg("ONEAPI_DEVICE_SELECTOR=opencl:cpu");
                 env
             }
-            Kind::Zepi | Kind::Stock => {
+            Kind::Zepi | Kind::Stock | Kind::V1 | Kind::V2 => {
                 let mut zepi = Command::new(built.join("zepi"));
                 zepi.envs(settings.iter().cloned())
                     .env_remove("ONEAPI_DEVICE_SELECTOR");
                 zepi.arg("run")
-                    .args((kind == Kind::Stock).then_some("--stock"));
+                    .args((kind != Kind::Zepi).then_some("--stock"));
                 zepi
             }
         };
@@ -73,6 +89,24 @@ impl Backend {
             environment: variables.collect(),
             our_plugin: built.join("libpi_level_zero.so"),
         })
+    }
+
+    /// Has Unified Runtime load this adapter alone, since its tests visit every one that is loaded.
+    pub fn with_only_its_adapter(mut self, toolchain: &Toolchain, built: &Path) -> Self {
+        let folder = match self.kind {
+            Kind::Zepi => built.into(),
+            _ => toolchain.libraries(),
+        };
+        let adapter = folder.join(self.kind.adapter());
+        let v2 = if self.kind == Kind::V2 { "1" } else { "0" };
+        self.environment.extend([
+            ("UR_ADAPTERS_FORCE_LOAD".into(), adapter.into()),
+            ("SYCL_UR_USE_LEVEL_ZERO_V2".into(), v2.into()),
+            ("UR_LOADER_USE_LEVEL_ZERO_V2".into(), v2.into()),
+            // Otherwise the suite skips what its authors know to fail on a backend of that name.
+            ("UR_CTS_ALSO_RUN_KNOWN_FAILURES".into(), "1".into()),
+        ]);
+        self
     }
 
     /// The variables that can change a result, as one line.
@@ -97,7 +131,9 @@ impl Backend {
                 _ if path == self.our_plugin => Some(Kind::Zepi),
                 "libpi_level_zero.so" => Some(Kind::Stock),
                 "libpi_opencl.so" => Some(Kind::OpenCl),
-                _ => None,
+                name => [Kind::Zepi, Kind::V1, Kind::V2, Kind::OpenCl]
+                    .into_iter()
+                    .find(|kind| name.starts_with(kind.adapter())),
             })
             .collect()
     }

@@ -1,5 +1,7 @@
 //! The command lines and XML reports of GoogleTest and Catch2 3.
 
+use std::collections::{HashMap, HashSet};
+
 use roxmltree::{Document, Node};
 
 use super::outcome::Outcome;
@@ -31,11 +33,12 @@ impl Framework {
         })
     }
 
-    pub fn running_arguments(self, test: &str) -> Vec<String> {
+    /// Catch2 is given one test at a time.
+    pub fn running_arguments(self, tests: &[&str]) -> Vec<String> {
         self.with_report(match self {
-            Self::GoogleTest => format!("--gtest_filter={test}"),
+            Self::GoogleTest => format!("--gtest_filter={}", tests.join(":")),
             // Catch2 reads commas, brackets and more as operators.
-            Self::Catch2 => (test.chars())
+            Self::Catch2 => (tests[0].chars())
                 .flat_map(|letter| [letter.is_ascii_punctuation().then_some('\\'), Some(letter)])
                 .flatten()
                 .collect(),
@@ -49,7 +52,7 @@ impl Framework {
         }
     }
 
-    /// The names in a listing, sorted and each once. `None` if it is no listing.
+    /// The names in a listing, in its order and each once. `None` if it is no listing.
     pub fn tests(self, listing: &str) -> Option<Vec<String>> {
         // SYCL-CTS gives Catch2 class names that dangle, and their bytes can be anything.
         let without_class = |part: &str| {
@@ -61,17 +64,14 @@ impl Framework {
         let document = Document::parse(&listing).ok()?;
         let mut names: Vec<_> = match self {
             Self::GoogleTest => elements(document.root(), "testcase")
-                .map(|case| {
-                    let suite = case.parent_element()?.attribute("name")?;
-                    Some(format!("{suite}.{}", case.attribute("name")?))
-                })
+                .map(full_name)
                 .collect::<Option<_>>()?,
             Self::Catch2 => elements(document.root(), "Name")
                 .map(|name| Some(name.text()?.to_owned()))
                 .collect::<Option<_>>()?,
         };
-        names.sort();
-        names.dedup();
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         Some(names)
     }
 
@@ -79,18 +79,7 @@ impl Framework {
     pub fn outcome(self, report: &str) -> Option<Outcome> {
         let document = Document::parse(report).ok()?;
         match self {
-            Self::GoogleTest => {
-                let case = elements(document.root(), "testcase").next()?;
-                Some(if elements(case, "failure").next().is_some() {
-                    Outcome::Failed
-                } else if case.attribute("status") == Some("notrun")
-                    || case.attribute("result") == Some("skipped")
-                {
-                    Outcome::Skipped
-                } else {
-                    Outcome::Passed
-                })
-            }
+            Self::GoogleTest => elements(document.root(), "testcase").next().map(verdict),
             Self::Catch2 => {
                 let totals = elements(document.root(), "OverallResultsCases").next()?;
                 let worst_first = [
@@ -103,6 +92,36 @@ impl Framework {
                 Some(worst_first.into_iter().find(|(name, _)| occurs(*name))?.1)
             }
         }
+    }
+}
+
+/// Each test's verdict and XML element in a GoogleTest report. `None` if that is cut short.
+pub fn verdicts(report: &str) -> Option<HashMap<String, (Outcome, &str)>> {
+    let document = Document::parse(report).ok()?;
+    elements(document.root(), "testcase")
+        .map(|case| Some((full_name(case)?, (verdict(case), &report[case.range()]))))
+        .collect()
+}
+
+/// The tests that GoogleTest has started, going by its output.
+pub fn started(output: &str) -> impl Iterator<Item = &str> {
+    (output.lines()).filter_map(|line| Some(line.split_once("[ RUN      ] ")?.1))
+}
+
+fn full_name(case: Node) -> Option<String> {
+    let suite = case.parent_element()?.attribute("name")?;
+    Some(format!("{suite}.{}", case.attribute("name")?))
+}
+
+fn verdict(case: Node) -> Outcome {
+    if elements(case, "failure").next().is_some() {
+        Outcome::Failed
+    } else if case.attribute("status") == Some("notrun")
+        || case.attribute("result") == Some("skipped")
+    {
+        Outcome::Skipped
+    } else {
+        Outcome::Passed
     }
 }
 

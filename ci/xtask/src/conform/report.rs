@@ -1,5 +1,6 @@
 //! Counts the results, and says where the backends differ.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, ensure};
@@ -17,34 +18,34 @@ pub struct Report {
     unlisted: Vec<String>,
 }
 
-/// One test, with a result for each backend.
+/// One test, with a result for each backend that has it.
 struct Row {
     suite: String,
     test: String,
-    results: Vec<TestResult>,
+    results: Vec<Option<TestResult>>,
 }
 
 impl Row {
     fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        self.results.iter().map(|result| result.outcome)
+        self.results.iter().flatten().map(|result| result.outcome)
     }
 
-    fn ours(&self) -> Outcome {
-        self.results[0].outcome
+    fn ours(&self) -> Option<Outcome> {
+        Some(self.results[0]?.outcome)
     }
 
     fn falls_behind(&self) -> bool {
-        self.ours() != Outcome::Passed && self.outcomes().any(|peer| peer == Outcome::Passed)
+        self.ours() != Some(Outcome::Passed) && self.outcomes().any(|peer| peer == Outcome::Passed)
     }
 
     /// The heading to list this test under, if it is worth listing.
     fn remark(&self) -> Option<&'static str> {
         if self.falls_behind() {
             Some(BEHIND)
-        } else if self.outcomes().any(|peer| peer != self.ours()) {
+        } else if self.outcomes().any(|peer| Some(peer) != self.ours()) {
             Some(DIFFERENT)
         } else {
-            self.ours().is_bad().then_some(SHARED)
+            self.ours()?.is_bad().then_some(SHARED)
         }
     }
 }
@@ -62,16 +63,20 @@ impl Report {
         }
     }
 
-    pub fn add(&mut self, suite: &Suite, records: &[Record]) {
-        self.rows.extend(suite.tests.iter().map(|test| {
-            Row {
-                suite: suite.name.clone(),
-                test: test.clone(),
-                results: (records.iter().map(|record| record.get(test)))
-                    .collect::<Option<_>>()
-                    .expect("every test has run on every backend"),
+    /// Takes one suite as each backend lists it, and each backend's results.
+    pub fn add(&mut self, suites: &[Suite], records: &[Record]) {
+        let mut rows = BTreeMap::new();
+        for (index, (suite, record)) in suites.iter().zip(records).enumerate() {
+            for test in &suite.tests {
+                let row = rows.entry(&test.key).or_insert_with(|| Row {
+                    suite: suite.name.clone(),
+                    test: test.name.clone(),
+                    results: vec![None; suites.len()],
+                });
+                row.results[index] = record.get(&test.name);
             }
-        }));
+        }
+        self.rows.extend(rows.into_values());
     }
 
     pub fn add_unlisted(&mut self, why: String) {
@@ -128,7 +133,7 @@ impl Report {
 }
 
 fn column(rows: &[Row], backend: usize) -> impl Iterator<Item = TestResult> + Clone {
-    rows.iter().map(move |row| row.results[backend])
+    rows.iter().filter_map(move |row| row.results[backend])
 }
 
 impl fmt::Display for Report {
@@ -149,8 +154,9 @@ impl fmt::Display for Report {
                 if index == 0 {
                     writeln!(out, "\n{heading}:")?;
                 }
-                for (backend, outcome) in self.backends.iter().zip(row.outcomes()) {
-                    write!(out, "  {}={:<7}", backend.name(), outcome.name())?;
+                for (backend, result) in self.backends.iter().zip(&row.results) {
+                    let outcome = result.map_or("absent", |result| result.outcome.name());
+                    write!(out, "  {}={outcome:<7}", backend.name())?;
                 }
                 writeln!(out, "  {}: {}", row.suite, row.test)?;
             }

@@ -1,39 +1,37 @@
-//! One test executable. Each test gets a process, a folder and a time limit of its own.
+//! One test executable: its tests, and how to get a verdict on each.
 
-use std::fs::{self, File};
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use wait_timeout::ChildExt;
 
 use super::backend::Backend;
-use super::framework::{Framework, REPORT};
+use super::confine::{Remains, confine};
+use super::framework::{self, Framework};
 use super::outcome::{Outcome, TestResult};
 
-const OUTPUT: &str = "output.log";
+/// Linux takes no argument over 128 KiB.
+const LONGEST_FILTER: usize = 100_000;
 
-/// The dynamic linker adds each process's id to this name.
-const LINKER_LOG: &str = "linker.log";
-
+#[derive(Clone)]
 pub struct Suite {
     pub name: String,
-    pub tests: Vec<String>,
+    pub tests: Vec<Test>,
     path: PathBuf,
     framework: Framework,
 }
 
-/// What a process left behind.
-struct Remains {
-    /// `None` if it ran out of time.
-    status: Option<ExitStatus>,
-    output: String,
-    report: String,
-    linker_log: String,
+#[derive(Clone)]
+pub struct Test {
+    pub name: String,
+    /// What it is called on every backend.
+    pub key: String,
 }
+
+/// Takes a test's name, result and log.
+pub type Sink<'a> = dyn Fn(&str, TestResult, &str) -> Result<()> + 'a;
 
 impl Suite {
     /// Lists the tests. Some suites need a device even for that, so each backend gets a try.
@@ -45,20 +43,41 @@ impl Suite {
         suite
     }
 
+    /// Lists the tests of a suite that names them after the devices it finds. The instances of a
+    /// parameterised test come in the same order on every backend, so their places are the keys.
+    pub fn open_on(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
+        let mut suite = Self::list(path, backend, limit)?;
+        let mut counts = HashMap::new();
+        for test in &mut suite.tests {
+            let method = test.name.find('.').unwrap_or_default();
+            if let Some(slash) = test.name[method..].find('/') {
+                let stem = &test.name[..method + slash];
+                let place = counts.entry(stem.to_owned()).or_insert(0);
+                test.key = format!("{stem}/{place}");
+                *place += 1;
+            }
+        }
+        Ok(suite)
+    }
+
     fn list(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
-        let help = confine(path, &["--help".into()], backend, limit)?;
+        let help = confine(path, &["--help".into()], backend, 0, limit)?;
         let framework = Framework::from_help(&help.output).with_context(|| {
             format!(
                 "its --help is not GoogleTest's or Catch2's: {}",
                 help.ending()
             )
         })?;
-        let listing = confine(path, &framework.listing_arguments(), backend, limit)?;
-        let tests = (framework.tests(&listing.report))
+        let listing = confine(path, &framework.listing_arguments(), backend, 0, limit)?;
+        let names = (framework.tests(&listing.report))
             .with_context(|| format!("it does not list its tests: {}", listing.ending()))?;
+        let test = |name: String| Test {
+            key: name.clone(),
+            name,
+        };
         Ok(Self {
             name: path.file_name().unwrap_or_default().display().to_string(),
-            tests,
+            tests: names.into_iter().map(test).collect(),
             path: path.into(),
             framework,
         })
@@ -76,15 +95,48 @@ impl Suite {
         ))
     }
 
-    /// Runs one test, and gives its result and its log.
+    /// How many tests may share a process, if the user allows `wanted`.
+    pub fn batch_size(&self, wanted: usize) -> usize {
+        let longest = self.tests.iter().map(|test| test.name.len()).max();
+        match self.framework {
+            Framework::GoogleTest => wanted
+                .min(LONGEST_FILTER / (longest.unwrap_or(0) + 1))
+                .max(1),
+            Framework::Catch2 => 1,
+        }
+    }
+
+    /// Runs tests in as few processes as it can. Only passes and skips are taken from a shared
+    /// process, and only if it ends well; whatever else happens is tracked down to one test, alone.
     pub fn run(
         &self,
-        test: &str,
+        tests: &[&str],
         backend: &Backend,
         limit: Duration,
-    ) -> Result<(TestResult, String)> {
-        let arguments = self.framework.running_arguments(test);
-        let remains = confine(&self.path, &arguments, backend, limit)?;
+        sink: &Sink,
+    ) -> Result<()> {
+        let mut batches = vec![tests.to_vec()];
+        while let Some(batch) = batches.pop() {
+            if batch.is_empty() {
+                continue;
+            }
+            let arguments = self.framework.running_arguments(&batch);
+            let remains = confine(&self.path, &arguments, backend, batch.len(), limit)?;
+            if let [test] = batch[..] {
+                let (result, log) = self.judge_alone(&remains, backend);
+                sink(
+                    test,
+                    result,
+                    &format!("{:?} {arguments:?}\n{log}", self.path),
+                )?;
+            } else {
+                batches.extend(sift(batch, &remains, backend, sink)?.into_iter().rev());
+            }
+        }
+        Ok(())
+    }
+
+    fn judge_alone(&self, remains: &Remains, backend: &Backend) -> (TestResult, String) {
         let plugins = backend.plugins_in(&remains.linker_log);
         let outcome = match (remains.status, self.framework.outcome(&remains.report)) {
             _ if plugins.iter().any(|&kind| kind != backend.kind) => Outcome::WrongBackend,
@@ -93,74 +145,51 @@ impl Suite {
             (Some(status), Some(Outcome::Passed)) if !status.success() => Outcome::Failed,
             (Some(_), verdict) => verdict.unwrap_or(Outcome::Crashed),
         };
-        let log = format!(
-            "{:?} {arguments:?}\n{}\nplugins: {plugins:?}\n\n{}\n{}",
-            self.path,
-            remains.ending(),
-            remains.output,
-            remains.report
-        );
+        let (ending, output, report) = (remains.ending(), &remains.output, &remains.report);
+        let log = format!("{ending}\nplugins: {plugins:?}\n\n{output}\n{report}");
         let proven = plugins.contains(&backend.kind);
-        Ok((TestResult { outcome, proven }, log))
+        (TestResult { outcome, proven }, log)
     }
 }
 
-impl Remains {
-    /// How the process ended, with its last words.
-    fn ending(&self) -> String {
-        let status = self
-            .status
-            .map_or("out of time".into(), |status| status.to_string());
-        format!(
-            "{status}; {}",
-            self.output.trim().lines().last().unwrap_or("no output")
-        )
-    }
-}
-
-/// Runs a program to its end or to the limit, and leaves none of its processes behind.
-fn confine(
-    path: &Path,
-    arguments: &[String],
+/// Hands on the verdicts of a shared process that can be trusted, and gives the batches that the
+/// other tests are to run in, each smaller than this one.
+fn sift<'a>(
+    batch: Vec<&'a str>,
+    remains: &Remains,
     backend: &Backend,
-    limit: Duration,
-) -> Result<Remains> {
-    let scratch = tempfile::tempdir()?;
-    let folder = scratch.path();
-    // A file, unlike a pipe, cannot be held open against us by a stray grandchild.
-    let output = File::create(folder.join(OUTPUT))?;
-    let mut command = Command::new(path);
-    (command.args(arguments).current_dir(folder).process_group(0))
-        .env_clear()
-        .envs(&backend.environment)
-        .env("LD_DEBUG", "files")
-        .env("LD_DEBUG_OUTPUT", folder.join(LINKER_LOG))
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
-        .stderr(output);
-    // Ctrl-C does not reach another process group, so the test is made to die with us.
-    // SAFETY: `prctl` is a plain system call, which is safe between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
+    sink: &Sink,
+) -> Result<Vec<Vec<&'a str>>> {
+    let halves = || {
+        batch
+            .chunks(batch.len().div_ceil(2))
+            .map(Vec::from)
+            .collect()
     };
-    let mut child =
-        (command.spawn()).with_context(|| format!("cannot start {}", path.display()))?;
-    let status = child.wait_timeout(limit)?;
-    // SAFETY: no pointers are passed. The group is the one made for this child.
-    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-    child.wait()?;
-
-    let text =
-        |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-    let linker_logs = (fs::read_dir(folder)?.flatten())
-        .filter(|file| file.file_name().to_string_lossy().starts_with(LINKER_LOG));
-    Ok(Remains {
-        status,
-        output: text(folder.join(OUTPUT)),
-        report: text(folder.join(REPORT)),
-        linker_log: linker_logs.map(|file| text(file.path())).collect(),
-    })
+    let Some(verdicts) = framework::verdicts(&remains.report) else {
+        let last = framework::started(&remains.output).last();
+        return Ok(match batch.iter().position(|&test| Some(test) == last) {
+            Some(at) => [&batch[..at], &batch[at..=at], &batch[at + 1..]]
+                .map(Vec::from)
+                .into(),
+            None => halves(),
+        });
+    };
+    let any_failed = verdicts.values().any(|(outcome, _)| outcome.is_bad());
+    let plugins = backend.plugins_in(&remains.linker_log);
+    if remains.status.and_then(|status| status.code()) != Some(any_failed.into())
+        || plugins.iter().any(|&kind| kind != backend.kind)
+    {
+        return Ok(halves());
+    }
+    let (mut again, proven) = (Vec::new(), !plugins.is_empty());
+    for &test in &batch {
+        match verdicts.get(test) {
+            Some(&(outcome, log)) if !outcome.is_bad() => {
+                sink(test, TestResult { outcome, proven }, log)?
+            }
+            _ => again.push(vec![test]),
+        }
+    }
+    Ok(again)
 }

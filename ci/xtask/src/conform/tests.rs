@@ -14,19 +14,25 @@ case $1 in
   --gtest_list_tests) report "$(printf "<testcase name='%s'/>" $TESTS)"; exit ;;
 esac
 echo "$BACKEND" >>"$SCRATCH/runs"
-case $1 in *needs_no_device) ;; *) LD_PRELOAD=$SCRATCH/$PLUGIN env true ;; esac
-case $1 in
-  *hangs) sleep 60 & echo $! >"$SCRATCH/grandchild"; wait ;;
-  *crashes) kill -KILL $$ ;;
-  *quits) exit 0 ;;
-esac
-report "<testcase/>"
-case $1.$BACKEND in
-  *crashes_at_exit.*) kill -KILL $$ ;;
-  *bad_status.*) exit 1 ;;
-  *fails.* | *fails_on_ours.zepi) echo "the reason"; report "<testcase><failure/></testcase>"; exit 1 ;;
-  *skips.*) report "<testcase result='skipped'/>" ;;
-esac
+status=0
+for test in $(echo "${1#--gtest_filter=}" | tr : ' '); do
+  echo "[ RUN      ] $test"
+  case $test in *needs_no_device) ;; *) LD_PRELOAD=$SCRATCH/$PLUGIN env true ;; esac
+  verdict=">"
+  case $test.$BACKEND in
+    *hangs.*) sleep 60 & echo $! >"$SCRATCH/grandchild"; wait ;;
+    *crashes.*) kill -KILL $$ ;;
+    *quits.*) exit 0 ;;
+    *crashes_at_exit.*) doomed=yes ;;
+    *bad_status.*) status=3 ;;
+    *fails.* | *fails_on_ours.zepi) echo "the reason"; verdict="><failure/>"; status=$((status | 1)) ;;
+    *skips.*) verdict="result='skipped'>" ;;
+  esac
+  cases="$cases<testcase name='${test#t.}' $verdict</testcase>"
+done
+report "$cases"
+[ -z "$doomed" ] || kill -KILL $$
+exit $status
 "#;
 
 /// A scripted suite, and two empty libraries with the names of plugins.
@@ -85,6 +91,15 @@ impl Bench {
 
 #[test]
 fn a_crash_or_a_hang_is_confined_to_its_test() {
+    check_confinement(1);
+}
+
+#[test]
+fn tests_that_share_a_process_get_the_verdicts_they_would_alone() {
+    check_confinement(8);
+}
+
+fn check_confinement(batch: usize) {
     let expected = [
         ("bad_status", Failed),
         ("crashes", Crashed),
@@ -97,6 +112,7 @@ fn a_crash_or_a_hang_is_confined_to_its_test() {
     ];
     let mut bench = Bench::new(&expected.map(|(name, _)| name).join(" "));
     (bench.options.timeout, bench.options.jobs) = (Duration::from_secs(3), 2);
+    bench.options.batch = batch;
     let suite = Suite::open(
         &bench.options.paths[0],
         &bench.backends,
@@ -119,6 +135,53 @@ fn a_crash_or_a_hang_is_confined_to_its_test() {
     assert!(
         (0..500).any(is_gone),
         "the hung test's child was left running"
+    );
+}
+
+#[test]
+fn only_what_goes_wrong_in_a_batch_runs_again() {
+    for (tests, processes) in [
+        ("a b skips c", 1),
+        ("a fails b c", 2),
+        ("a b crashes c d", 4),
+    ] {
+        let mut bench = Bench::new(tests);
+        bench.options.batch = 10;
+        bench.backends.truncate(1);
+        bench.compare();
+        assert_eq!(bench.read("runs").lines().count(), processes, "{tests}");
+    }
+}
+
+#[test]
+fn tests_named_after_devices_are_matched_by_their_place() {
+    let mut bench = Bench::new("x/ours_passes x/ours_fails x/second_device_fails");
+    (bench.backends[1].environment).insert("TESTS".into(), "x/its_fails x/its_passes".into());
+    bench.options.ur = true;
+    let text = bench.compare().to_string();
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in [
+        "zepi=pass stock=fail suite: t.x/ours_passes",
+        "zepi=fail stock=absent suite: t.x/second_device_fails",
+        "not on zepi: zepi=fail stock=pass suite: t.x/ours_fails",
+    ] {
+        assert!(text.contains(row), "{text}");
+    }
+}
+
+#[test]
+fn adapters_are_told_apart_by_their_files() {
+    let log = [
+        "level_zero_v2.so.0",
+        "level_zero.so.0.12.0",
+        "zepi.so",
+        "opencl.so",
+        "cuda.so",
+    ]
+    .map(|name| format!("  7:\tcalling init: /lib/libur_adapter_{name}\n"));
+    assert_eq!(
+        Bench::new("").backends[0].plugins_in(&log.concat()),
+        [Kind::V2, Kind::V1, Kind::Zepi, Kind::OpenCl]
     );
 }
 
@@ -200,7 +263,7 @@ fn catch2_names_and_verdicts_are_read() {
     let listing = "<MatchingTests><TestCase><Name>vec&lt;int, 2></Name><Tags>[a]</Tags></TestCase>\
                    </MatchingTests>";
     assert_eq!(Catch2.tests(listing).unwrap(), ["vec<int, 2>"]);
-    assert_eq!(Catch2.running_arguments("a[0], b")[0], r"a\[0\]\, b");
+    assert_eq!(Catch2.running_arguments(&["a[0], b"])[0], r"a\[0\]\, b");
     for (counts, outcome) in [
         (
             "successes='1' failures='0' expectedFailures='0' skips='0'",

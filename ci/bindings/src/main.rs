@@ -1,5 +1,7 @@
 //! Generates the declarations in `ffi-headers/` from installed headers.
 
+mod delta;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +18,12 @@ struct Options {
     /// The folder that holds `sycl/detail/pi.h`
     #[arg(long)]
     sycl_include: PathBuf,
+    /// The folder that holds runtime 2025.3's `ur_api.h`
+    #[arg(long)]
+    ur_2025_3_include: PathBuf,
+    /// The folder that holds runtime 2026.2's `unified-runtime/ur_ddi.h`
+    #[arg(long)]
+    ur_2026_2_include: PathBuf,
     /// Compare with the files that are checked in, and write nothing
     #[arg(long)]
     check: bool,
@@ -70,18 +78,34 @@ fn pi(include: &Path) -> Result<Builder> {
         .blocklist_var("PI_MEM_ADVICE_HIP_(UN)?SET_(READ|PREFERRED|ACCESSED).*"))
 }
 
+/// With its functions, since 2025.3 ships no header of its tables to take their types from.
+fn ur(include: &Path, header: &str) -> Result<Builder> {
+    Ok(declarations(include)?
+        .with_codegen_config(CodegenConfig::TYPES | CodegenConfig::VARS | CodegenConfig::FUNCTIONS)
+        .header_contents("all.hpp", &format!("#include <{header}>\n"))
+        .clang_args(["-x", "c++", "-std=c++17"])
+        .allowlist_item("(ur|UR).*")
+        // The tracing layer's, and those of the header's own printing.
+        .blocklist_item("ur_.*_params_t|ur_function_t|urPrint.*"))
+}
+
+fn generate(builder: Builder, name: &str) -> Result<String> {
+    let bindings = builder.generate();
+    Ok(bindings.with_context(|| format!("cannot read the headers of {name}"))?.to_string())
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ffi-headers");
-    for (name, builder) in [
-        ("level-zero-sys", level_zero(&options.ze_include)?),
-        ("pi-sys", pi(&options.sycl_include)?),
+    let ur_2026_2 = generate(ur(&options.ur_2026_2_include, "unified-runtime/ur_ddi.h")?, "UR 2026.2")?;
+    let ur_2025_3 = generate(ur(&options.ur_2025_3_include, "ur_api.h")?, "UR 2025.3")?;
+    for (name, text) in [
+        ("level-zero-sys/src/generated.rs", generate(level_zero(&options.ze_include)?, "Level Zero")?),
+        ("pi-sys/src/generated.rs", generate(pi(&options.sycl_include)?, "PI")?),
+        ("ur-sys/src/v2025_3.rs", delta::from_base(&ur_2025_3, "v2026_2", &ur_2026_2)),
+        ("ur-sys/src/v2026_2.rs", ur_2026_2),
     ] {
-        let text = builder
-            .generate()
-            .with_context(|| format!("cannot read the headers for {name}"))?
-            .to_string();
-        let path = root.join(name).join("src/generated.rs");
+        let path = root.join(name);
         if options.check {
             ensure!(
                 fs::read_to_string(&path)? == text,

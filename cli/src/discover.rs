@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::cache::{self, path_in};
+use crate::program;
 
 const SYSTEM_FOLDERS: [&str; 4] = [
     "/usr/local/lib",
@@ -31,16 +32,23 @@ pub fn own_library(name: &str) -> Result<PathBuf> {
 pub struct Search(Vec<PathBuf>);
 
 impl Search {
-    pub fn for_program(program: &Path) -> Self {
+    /// `program` may be a launcher or a script, so the Python that it would start counts too.
+    pub fn new(program: Option<&Path>) -> Self {
         let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let prefix_of = |program: &Path| program.ancestors().nth(2).map(PathBuf::from);
         let prefixes = [
-            program.ancestors().nth(2).map(PathBuf::from),
+            program.and_then(prefix_of),
             path_in("VIRTUAL_ENV"),
             path_in("CONDA_PREFIX"),
             path_in("CMPLR_ROOT"),
             path_in("ONEAPI_ROOT").map(|root| root.join("compiler/latest")),
+            (program::find("python3".as_ref()).ok()).and_then(|python| prefix_of(&python)),
+            // Where `pip install --user` puts a wheel's libraries.
+            path_in("PYTHONUSERBASE").or_else(|| Some(path_in("HOME")?.join(".local"))),
         ];
-        let cached = (cache::root().map(|root| cache::toolchain(&root, cache::DPCPP_PI)))
+        let cached = [cache::DPCPP_PI, cache::DPCPP_UR]
+            .into_iter()
+            .filter_map(|version| Some(cache::toolchain(&cache::root()?, version)))
             .filter(|prefix| cache::ready_mark(prefix).exists());
         let folders = (env::split_paths(&library_path))
             .filter_map(|folder| path::absolute(folder).ok())

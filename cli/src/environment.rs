@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 /// The variables to set and, with no value, those to unset.
 #[derive(Clone, Default)]
@@ -18,19 +18,29 @@ pub struct Environment(BTreeMap<&'static str, Option<OsString>>);
 pub struct PathList {
     pub name: &'static str,
     pub separator: u8,
+    /// What else its reader takes for syntax.
+    pub reserved: &'static [u8],
 }
 
+pub const ADAPTERS: PathList = PathList {
+    name: "UR_ADAPTERS_FORCE_LOAD",
+    separator: b',',
+    reserved: b":;",
+};
 pub const AUDITORS: PathList = PathList {
     name: "LD_AUDIT",
     separator: b':',
+    reserved: b"",
 };
 pub const DRIVERS: PathList = PathList {
     name: "ZE_ENABLE_ALT_DRIVERS",
     separator: b',',
+    reserved: b"",
 };
 pub const OPENCL_RUNTIMES: PathList = PathList {
     name: "OCL_ICD_FILENAMES",
     separator: b':',
+    reserved: b"",
 };
 
 /// What the user set a variable to. An empty variable counts as unset.
@@ -39,16 +49,18 @@ pub fn inherited(name: &str) -> Option<OsString> {
 }
 
 impl PathList {
-    /// Refuses a path that the list would split.
+    /// Refuses a path that the list would split or reject.
     pub fn check(self, path: &Path) -> Result<()> {
-        ensure!(
-            !path.as_os_str().as_bytes().contains(&self.separator),
-            "{} cannot carry the `{}` in {}; move it to a folder without one",
-            self.name,
-            char::from(self.separator),
-            path.display()
-        );
-        Ok(())
+        let is_syntax = |byte: &&u8| **byte == self.separator || self.reserved.contains(byte);
+        match path.as_os_str().as_bytes().iter().find(is_syntax) {
+            Some(&byte) => bail!(
+                "{} cannot carry the `{}` in {}; move it to a folder without one",
+                self.name,
+                char::from(byte),
+                path.display()
+            ),
+            None => Ok(()),
+        }
     }
 
     pub fn inherited(self) -> Vec<OsString> {
@@ -82,6 +94,15 @@ impl Environment {
         self.0.insert(list.name, value.map(OsString::from_vec));
     }
 
+    /// The changes as commands for a POSIX shell.
+    pub fn script(&self) -> Vec<u8> {
+        let lines = self.0.iter().map(|(name, value)| match value {
+            Some(value) => [b"export ", name.as_bytes(), b"=", &quoted(value), b";\n"].concat(),
+            None => format!("unset {name};\n").into_bytes(),
+        });
+        lines.flatten().collect()
+    }
+
     pub fn apply(&self, command: &mut Command) {
         for (name, value) in &self.0 {
             match value {
@@ -90,4 +111,10 @@ impl Environment {
             };
         }
     }
+}
+
+/// Single quotes keep every byte but the quote itself.
+fn quoted(text: &OsStr) -> Vec<u8> {
+    let parts: Vec<_> = text.as_bytes().split(|&byte| byte == b'\'').collect();
+    [b"'", &parts.join(&br"'\''"[..])[..], b"'"].concat()
 }

@@ -1,5 +1,6 @@
 //! The `zepi` command.
 
+mod backend;
 mod build;
 mod cache;
 mod discover;
@@ -12,12 +13,14 @@ mod setup;
 mod supervise;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use discover::Search;
 use options::Options;
 use program::Unrunnable;
 use report::Report;
@@ -48,6 +51,12 @@ enum Action {
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
     },
+    /// Print the set-up of `run` as commands for a POSIX shell
+    #[command(after_help = "Example:\n  eval \"$(zepi env --devices 2)\" && mpirun -n 2 ./app")]
+    Env {
+        #[command(flatten)]
+        options: Options,
+    },
     /// Checks from the inside a set-up that `run` has made.
     #[command(hide = true)]
     Probe,
@@ -60,7 +69,7 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     let (name, arguments) = command.split_first().context("no program was named")?;
     let path = program::find(name)?;
     program::check_unprivileged(&path)?;
-    let environment = setup::prepare(options, &path)?;
+    let environment = setup::prepare(options, &Search::new(Some(&path)))?;
     let mut program = Command::new(&path);
     environment.apply(program.arg0(name).args(arguments));
     if !options.check {
@@ -82,9 +91,28 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     })
 }
 
+fn print_environment(options: &Options) -> Result<ExitCode> {
+    let environment = setup::prepare(options, &Search::new(None)).inspect_err(|_| fail_eval())?;
+    (io::stdout().write_all(&environment.script())).context("cannot print the set-up")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `eval "$(zepi env)"` drops zepi's status, and a job would go on without zepi.
+fn fail_eval() {
+    // With nobody reading, there is no `eval` to fail.
+    let _ = writeln!(io::stdout(), "false");
+}
+
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().action {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "env") {
+            fail_eval();
+        }
+        error.exit()
+    });
+    let outcome = match cli.action {
         Action::Run { options, command } => run(&options, &command),
+        Action::Env { options } => print_environment(&options),
         Action::Probe => Ok(probe::answer()),
         Action::Build => build::serve().map(|()| ExitCode::SUCCESS),
     };

@@ -8,7 +8,7 @@ pub struct Options {
     #[arg(long, env = "ZEPI_DRIVER", default_value = "auto", ignore_case = true)]
     pub driver: Driver,
 
-    /// Use Intel's plugin in place of zepi's, on the same driver
+    /// Use Intel's plugin or adapter in place of zepi's, on the same driver
     #[arg(long)]
     pub stock: bool,
 

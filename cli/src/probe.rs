@@ -47,7 +47,7 @@ pub fn ask(environment: &Environment) -> Result<Devices> {
 
 /// The probe's own side.
 pub fn answer() -> ExitCode {
-    let plugin = check_plugin().map_err(|error| (error, 1));
+    let plugin = check_front_ends().map_err(|error| (error, 1));
     match plugin.and_then(|()| check_devices().map_err(|error| (error, NO_DEVICE))) {
         Ok(()) => ExitCode::SUCCESS,
         Err((error, status)) => {
@@ -57,23 +57,40 @@ pub fn answer() -> ExitCode {
     }
 }
 
-fn check_plugin() -> Result<()> {
-    let Some(path) = path_in("ZEPI_PLUGIN") else {
+/// Checks the library that `variable` names, and that a request for `stock` arrives at it.
+fn check_front_end(variable: &str, what: &str, entry_point: &str, stock: &str) -> Result<()> {
+    let Some(path) = path_in(variable) else {
         return Ok(());
     };
-    // SAFETY: this is zepi's own plugin, whose initialisers have no requirements.
-    let plugin = unsafe { Library::new(&path) }.context("the plugin does not load")?;
+    // SAFETY: this is zepi's own library, whose initialisers have no requirements.
+    let ours =
+        unsafe { Library::new(&path) }.with_context(|| format!("the {what} does not load"))?;
     // SAFETY: the symbol is only looked for, never used.
-    unsafe { plugin.get::<*const ()>(b"piPluginInit") }
-        .map_err(|_| anyhow!("{} is not a PI plugin", path.display()))?;
-    // SAFETY: no file can have this path, so only the plugin above can answer to it.
-    let redirected = unsafe { Library::new("/dev/null/libpi_level_zero.so") };
+    unsafe { ours.get::<*const ()>(entry_point.as_bytes()) }
+        .map_err(|_| anyhow!("{} is not a {what}", path.display()))?;
+    // SAFETY: no file can have this path, so only the library above can answer to it.
+    let redirected = unsafe { Library::new(format!("/dev/null/{stock}")) };
     ensure!(
         redirected.is_ok(),
-        "the dynamic linker does not use the library in LD_AUDIT, so the plugin cannot be put \
+        "the dynamic linker does not use the library in LD_AUDIT, so the {what} cannot be put \
          in place"
     );
     Ok(())
+}
+
+fn check_front_ends() -> Result<()> {
+    check_front_end(
+        "ZEPI_PLUGIN",
+        "PI plugin",
+        "piPluginInit",
+        "libpi_level_zero.so",
+    )?;
+    check_front_end(
+        "ZEPI_ADAPTER",
+        "UR adapter",
+        "urGetPlatformProcAddrTable",
+        "libur_adapter_level_zero.so.0",
+    )
 }
 
 fn check_devices() -> Result<()> {

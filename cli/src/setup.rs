@@ -1,34 +1,25 @@
 //! Works out the environment in which a program runs on zepi.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
 use anyhow::{Result, bail, ensure};
 
+use crate::backend;
 use crate::cache::path_in;
 use crate::discover::{Search, own_library};
-use crate::environment::{AUDITORS, DRIVERS, Environment, OPENCL_RUNTIMES, inherited};
+use crate::environment::{DRIVERS, Environment, OPENCL_RUNTIMES, inherited};
 use crate::options::{Driver, Options, spelling};
 use crate::probe::{self, Devices};
 
-const AUDITOR: &str = "libzepi_audit.so";
-const PLUGIN: &str = "libpi_level_zero.so";
 pub const DRIVER: &str = "libze_zepi.so";
 
-/// glibc skips a longer entry of `LD_AUDIT`.
-const LONGEST_AUDITOR: usize = 254;
-
-/// The environment for `program`, after a check that the plugin loads and has a device in it.
-pub fn prepare(options: &Options, program: &Path) -> Result<Environment> {
+/// The environment for a program, after a check that zepi loads and has a device in it.
+pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
     ensure!(
         options.driver != Driver::Cuda,
         "the cuda driver is not in this version; choose auto, system, cpu or null"
     );
-    let search = Search::for_program(program);
     let mut environment = Environment::default();
-    place_plugin(&mut environment, options.stock)?;
-    place_loader(&mut environment, &search);
-    select_backend(&mut environment);
+    backend::place(&mut environment, options)?;
+    place_loader(&mut environment, search);
     if options.check {
         environment.set(zepi_findings::SWITCH, "1");
     } else {
@@ -55,7 +46,7 @@ pub fn prepare(options: &Options, program: &Path) -> Result<Environment> {
     };
     place_own_driver(&mut environment, engine, options)?;
     if engine == Driver::Cpu {
-        place_opencl_runtime(&mut environment, &search)?;
+        place_opencl_runtime(&mut environment, search)?;
     }
     if let Devices::Absent(why) = probe::ask(&environment)? {
         bail!("the {} driver has no device: {why}", spelling(engine));
@@ -76,57 +67,10 @@ fn warn_of_system_driver(options: &Options) {
     }
 }
 
-fn place_plugin(environment: &mut Environment, stock: bool) -> Result<()> {
-    let auditor = own_library(AUDITOR)?;
-    AUDITORS.check(&auditor)?;
-    ensure!(
-        auditor.as_os_str().len() <= LONGEST_AUDITOR,
-        "LD_AUDIT cannot carry a path of over {LONGEST_AUDITOR} bytes, such as {}; \
-         move zepi to a folder with a shorter one",
-        auditor.display()
-    );
-    let mut auditors = AUDITORS.inherited_except(AUDITOR);
-    auditors.push(auditor.into());
-    environment.set_list(AUDITORS, &auditors);
-
-    if stock {
-        environment.unset("ZEPI_PLUGIN");
-    } else {
-        ensure!(
-            inherited("SYCL_PREFER_UR").is_none_or(|value| value == "0"),
-            "SYCL_PREFER_UR makes the SYCL runtime pass over zepi's plugin; unset it"
-        );
-        environment.set("ZEPI_PLUGIN", own_library(PLUGIN)?);
-    }
-    Ok(())
-}
-
 /// With no loader found, the dynamic linker's own search has the last word.
 fn place_loader(environment: &mut Environment, search: &Search) {
     if let Some(loader) = path_in("ZEPI_ZE_LOADER").or_else(|| search.loader()) {
         environment.set("ZEPI_ZE_LOADER", loader);
-    }
-}
-
-/// With every other backend hidden, a program that cannot use zepi finds no device at all.
-fn select_backend(environment: &mut Environment) {
-    const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
-    if inherited("SYCL_DEVICE_FILTER").is_some() {
-        // The runtime refuses to start with both variables.
-        return eprintln!("zepi: SYCL_DEVICE_FILTER is set, and may choose another backend");
-    }
-    let Some(selector) = inherited(SELECTOR) else {
-        return environment.set(SELECTOR, "level_zero:*");
-    };
-    let lower_case = selector.as_bytes().to_ascii_lowercase();
-    let accepted: Vec<_> = (lower_case.split(|&byte| byte == b';'))
-        .filter(|term| !term.is_empty() && !term.starts_with(b"!"))
-        .collect();
-    if accepted.is_empty() || !accepted.iter().all(|term| term.starts_with(b"level_zero:")) {
-        eprintln!(
-            "zepi: {SELECTOR}={} lets the program choose a backend other than zepi",
-            selector.display()
-        );
     }
 }
 

@@ -4,12 +4,17 @@
 //! search path can override. `zepi run` names this library in `LD_AUDIT`, and it then
 //!
 //! - answers a request for that plugin with the file that `ZEPI_PLUGIN` names;
+//! - answers a request for Intel's Unified Runtime adapter with `ZEPI_ADAPTER`, and hides the second
+//!   version of that adapter;
 //! - answers a request for `libze_loader.so.1` with `ZEPI_ZE_LOADER`, so that a program which calls
 //!   Level Zero itself shares one loader with the plugin;
-//! - ends a process that loads a SYCL runtime which would never ask for the plugin.
+//! - swaps a C++ runtime that is older than that loader's for the loader's;
+//! - ends a process that loads a SYCL runtime of a major version that zepi does not serve.
 //!
 //! This code runs inside the dynamic linker, in every child process. It keeps clear of
 //! thread-local storage, and so of `std`'s printing.
+
+mod cxx_runtime;
 
 use std::ffi::{CStr, CString, c_char, c_long, c_uint};
 use std::os::unix::ffi::OsStringExt;
@@ -21,6 +26,9 @@ const LA_SER_ORIG: c_uint = 1;
 /// The status with which `zepi run` reports failures of its own.
 const CANNOT_RUN: i32 = 125;
 
+/// A path that cannot be opened.
+const NO_FILE: &CStr = c"/dev/null/hidden-by-zepi";
+
 /// The start of glibc's `struct link_map`.
 #[repr(C)]
 pub struct LinkMap {
@@ -30,7 +38,10 @@ pub struct LinkMap {
 
 struct Replacements {
     plugin: Option<CString>,
+    adapter: Option<CString>,
     loader: Option<CString>,
+    /// The user vouches for the runtime's layout, whatever its version.
+    forces_runtime: bool,
 }
 
 /// Read at the first call, before the program can change its environment.
@@ -42,7 +53,9 @@ fn replacements() -> &'static Replacements {
     };
     REPLACEMENTS.get_or_init(|| Replacements {
         plugin: path("ZEPI_PLUGIN"),
+        adapter: path("ZEPI_ADAPTER"),
         loader: path("ZEPI_ZE_LOADER"),
+        forces_runtime: path("ZEPI_UR_RUNTIME").is_some(),
     })
 }
 
@@ -51,11 +64,17 @@ fn file_name(path: &CStr) -> &[u8] {
     parts.next().unwrap_or_default()
 }
 
-/// Whether the name is that of a SYCL runtime whose major version is not 7.
+/// Whether the name is that of a SYCL runtime which zepi cannot serve. Versions 8 and 9 each cover
+/// several releases, which only the adapter can tell apart.
 fn is_unsupported_runtime(name: &[u8]) -> bool {
-    (name.strip_prefix(b"libsycl.so."))
-        .or_else(|| name.strip_prefix(b"libsycl-preview.so."))
-        .is_some_and(|version| version != b"7" && !version.starts_with(b"7."))
+    let version =
+        (name.strip_prefix(b"libsycl.so.")).or_else(|| name.strip_prefix(b"libsycl-preview.so."));
+    let major = version.and_then(|version| version.split(|&byte| byte == b'.').next());
+    major.is_some_and(|major| match major {
+        b"7" | b"8" | b"9" => false,
+        [_, _, ..] => !replacements().forces_runtime,
+        _ => true,
+    })
 }
 
 /// Agrees on the first version of the auditing interface.
@@ -75,16 +94,22 @@ pub unsafe extern "C" fn la_objsearch(
     _cookie: *mut usize,
     flag: c_uint,
 ) -> *const c_char {
-    if flag != LA_SER_ORIG {
-        return name;
-    }
     // SAFETY: the dynamic linker passes a C string.
-    let replacement = match file_name(unsafe { CStr::from_ptr(name) }) {
-        b"libpi_level_zero.so" => &replacements().plugin,
-        b"libze_loader.so.1" => &replacements().loader,
-        _ => &None,
+    let (path, ours) = (unsafe { CStr::from_ptr(name) }, replacements());
+    if flag != LA_SER_ORIG {
+        let loader = (ours.loader.as_deref()).filter(|_| file_name(path) == cxx_runtime::NAME);
+        let newer = loader.and_then(|loader| cxx_runtime::newer_beside(loader, path));
+        // The string must outlive the call. This happens once for each namespace.
+        return newer.map_or(name, |newer| newer.into_raw());
+    }
+    let replacement = match file_name(path) {
+        b"libpi_level_zero.so" => ours.plugin.as_deref(),
+        b"libur_adapter_level_zero.so.0" => ours.adapter.as_deref(),
+        b"libur_adapter_level_zero_v2.so.0" => ours.adapter.as_ref().map(|_| NO_FILE),
+        b"libze_loader.so.1" => ours.loader.as_deref(),
+        _ => None,
     };
-    replacement.as_deref().map_or(name, CStr::as_ptr)
+    replacement.map_or(name, CStr::as_ptr)
 }
 
 /// Looks at each library that has been mapped. Asks to see none of its symbol bindings.
@@ -103,8 +128,8 @@ pub unsafe extern "C" fn la_objopen(
         let message = [
             b"zepi: the program loads ",
             path.to_bytes(),
-            b", a SYCL runtime that cannot use zepi's plugin; \
-              this version serves libsycl.so.7 of DPC++ 2024.2\n",
+            b", a SYCL runtime that cannot use zepi; \
+              this version serves those of DPC++ 2024.2, 2025.3 and 2026.2\n",
         ]
         .concat();
         // SAFETY: the pointer and length are those of one vector.

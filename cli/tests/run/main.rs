@@ -1,123 +1,19 @@
-//! `zepi run`, as a user meets it. SYCL programs are run by the `zepi-tests` package.
+//! `zepi run` and `zepi env`, as a user meets them. SYCL programs are run by the `zepi-tests` package.
+
+mod adapter;
+mod exports;
+mod rig;
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
-use tempfile::TempDir;
-
-const LIBRARIES: [&str; 3] = ["libzepi_audit.so", "libpi_level_zero.so", "libze_zepi.so"];
-
-fn given(variable: &str) -> PathBuf {
-    let value = env::var_os(variable);
-    (value.unwrap_or_else(|| panic!("{variable} is not set: use `cargo xtask test`"))).into()
-}
-
-/// A copy of the command and its libraries, in a folder of its own.
-struct Installation {
-    scratch: TempDir,
-    folder: PathBuf,
-}
-
-impl Installation {
-    fn new() -> Self {
-        Self::in_folder("my tools")
-    }
-
-    fn in_folder(name: &str) -> Self {
-        let scratch = TempDir::new().unwrap();
-        let folder = scratch.path().canonicalize().unwrap().join(name);
-        fs::create_dir_all(&folder).unwrap();
-        // A file that this process had open for writing could still be open in another test's
-        // child, and so be busy when it is run.
-        let copied = (Command::new("cp").arg(env!("CARGO_BIN_EXE_zepi")))
-            .args(LIBRARIES.map(|name| given("ZEPI_TEST_LIBS").join(name)))
-            .arg(&folder)
-            .status();
-        assert!(copied.unwrap().success());
-        Self { scratch, folder }
-    }
-
-    /// `zepi run OPTIONS --`, with nothing in the environment but a loader.
-    fn run(&self, options: &str) -> Command {
-        let mut command = Command::new(self.folder.join("zepi"));
-        (command.env_clear().env("PATH", "/usr/bin:/bin"))
-            .env("ZEPI_ZE_LOADER", given("ZEPI_ZE_LOADER"))
-            .arg("run")
-            .args(options.split_whitespace())
-            .arg("--");
-        command
-    }
-
-    fn null(&self) -> Command {
-        self.run("--driver null")
-    }
-
-    fn path(&self, name: &str) -> String {
-        self.folder.join(name).display().to_string()
-    }
-
-    /// Compiles C into the scratch folder.
-    fn compile(&self, name: &str, source: &str, flags: &[&str]) -> PathBuf {
-        let (input, output) = (self.folder.join("input.c"), self.scratch.path().join(name));
-        fs::write(&input, source).unwrap();
-        let mut cc = Command::new("cc");
-        cc.env_remove("LD_LIBRARY_PATH");
-        let status = cc.arg(input).args(flags).arg("-o").arg(&output).status();
-        assert!(status.unwrap().success());
-        output
-    }
-
-    /// A program that opens the library named by its argument, and says which file it got.
-    fn opener(&self) -> PathBuf {
-        let source = r#"
-            #define _GNU_SOURCE
-            #include <dlfcn.h>
-            #include <link.h>
-            #include <stdio.h>
-            int main(int count, char **arguments) {
-              void *library = dlopen(arguments[1], RTLD_NOW);
-              struct link_map *map;
-              if (library) dlinfo(library, RTLD_DI_LINKMAP, &map);
-              puts(library ? map->l_name : "nothing");
-            }"#;
-        self.compile("opener", source, &["-ldl"])
-    }
-
-    fn library(&self, name: &str, source: &str) -> PathBuf {
-        self.compile(name, source, &["-shared", "-fPIC"])
-    }
-}
-
-/// Standard output and standard error of a command that ends with `status`.
-#[track_caller]
-fn ended(command: &mut Command, status: i32) -> (String, String) {
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();
-    assert_eq!(output.status.code(), Some(status), "{output:?}");
-    (text(&output.stdout), text(&output.stderr))
-}
-
-/// The output of a command that succeeds without a complaint.
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let (output, complaints) = ended(command, 0);
-    assert_eq!(complaints, "");
-    output
-}
-
-/// Checks that zepi names `cause` and never starts the program.
-#[track_caller]
-fn refuses(command: &mut Command, status: i32, cause: &str) {
-    let (output, complaint) = ended(command.args(["echo", "ran"]), status);
-    assert!(complaint.contains(cause), "{complaint}");
-    assert_eq!(output, "");
-}
+use rig::{Installation, LIBRARIES, ended, given, printed, refuses};
 
 #[test]
 fn arguments_arrive_unchanged() {
@@ -167,6 +63,35 @@ fn the_program_shares_the_plugins_loader() {
     let zepi = Installation::new();
     let opened = printed(zepi.null().arg(zepi.opener()).arg("libze_loader.so.1"));
     assert_eq!(Path::new(&opened), given("ZEPI_ZE_LOADER"));
+}
+
+#[test]
+fn the_cxx_runtime_is_the_newer_of_the_programs_and_the_loaders() {
+    let zepi = Installation::new();
+    let theirs = zepi.scratch.path();
+    let source =
+        "int puts(const char *); const char *whose(void); int main(void) { puts(whose()); }";
+    let link = theirs.join("libstdc++.so.6");
+    for (name, is_kept) in [
+        ("libstdc++.so.6.0.9", false),
+        ("libstdc++.so.6.0.999", true),
+    ] {
+        let library = zepi.library(name, r#"const char *whose(void) { return "theirs"; }"#);
+        std::os::unix::fs::symlink(library, &link).unwrap();
+        let rpath = format!("-Wl,-rpath,{}", theirs.display());
+        let flags = ["-L", theirs.to_str().unwrap(), "-l:libstdc++.so.6", &rpath];
+        let output = (zepi.null().arg(zepi.compile("user", source, &flags)))
+            .output()
+            .unwrap();
+        // The loader's is a real one, which lacks the function.
+        let lacks_it = String::from_utf8_lossy(&output.stderr).contains("undefined symbol: whose");
+        assert_eq!(
+            (output.stdout == b"theirs\n", lacks_it),
+            (is_kept, !is_kept),
+            "{output:?}"
+        );
+        fs::remove_file(&link).unwrap();
+    }
 }
 
 #[test]
@@ -250,7 +175,12 @@ fn the_loader_and_opencl_are_found_in_an_active_environment() {
     let prefix = given("ZEPI_TOOLCHAIN");
     let program = zepi.folder.join("printenv");
     std::os::unix::fs::symlink("/usr/bin/printenv", &program).unwrap();
-    for variable in ["CONDA_PREFIX", "VIRTUAL_ENV", "CMPLR_ROOT"] {
+    for variable in [
+        "CONDA_PREFIX",
+        "VIRTUAL_ENV",
+        "CMPLR_ROOT",
+        "PYTHONUSERBASE",
+    ] {
         let found = printed(
             (zepi.run("--driver cpu").env_remove("ZEPI_ZE_LOADER"))
                 .env(variable, &prefix)
@@ -332,17 +262,25 @@ fn a_setuid_program_is_refused() {
 fn a_runtime_of_another_version_ends_the_program() {
     let zepi = Installation::new();
     let opener = zepi.opener();
-    for name in ["libsycl.so.8", "libsycl-preview.so.6", "libsycl.so.70"] {
+    for name in ["libsycl.so.10", "libsycl-preview.so.6", "libsycl.so.70"] {
         refuses(
             zepi.null().arg(&opener).arg(zepi.library(name, "")),
             125,
             name,
         );
     }
-    for name in ["libsycl.so.7", "libsycl-preview.so.7.2.0"] {
+    for name in [
+        "libsycl.so.7",
+        "libsycl-preview.so.7.2.0",
+        "libsycl.so.8",
+        "libsycl.so.9.0.0",
+    ] {
         let opened = printed(zepi.null().arg(&opener).arg(zepi.library(name, "")));
         assert!(opened.ends_with(name));
     }
+    let mut forced = zepi.null();
+    forced.env("ZEPI_UR_RUNTIME", "2026.2").arg(&opener);
+    assert!(printed(forced.arg(zepi.library("libsycl.so.10", ""))).ends_with(".10"));
 }
 
 #[test]

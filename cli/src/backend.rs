@@ -1,0 +1,125 @@
+//! Makes a SYCL runtime of either kind take zepi as its Level Zero backend.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::discover::own_library;
+use crate::environment::{ADAPTERS, AUDITORS, Environment, inherited};
+use crate::options::{DeviceType, Options};
+
+const AUDITOR: &str = "libzepi_audit.so";
+const PLUGIN: &str = "libpi_level_zero.so";
+const ADAPTER: &str = "libur_adapter_zepi.so";
+
+/// glibc skips a longer entry of `LD_AUDIT`.
+const LONGEST_AUDITOR: usize = 254;
+
+/// The backends that the device selector admits.
+#[derive(PartialEq)]
+enum Admitted {
+    LevelZero,
+    Others,
+}
+
+pub fn place(environment: &mut Environment, options: &Options) -> Result<()> {
+    place_auditor(environment)?;
+    let admitted = select(environment);
+    if options.stock {
+        return leave_to_stock(environment);
+    }
+    ensure!(
+        inherited("SYCL_PREFER_UR").is_none_or(|value| value == "0"),
+        "SYCL_PREFER_UR makes the SYCL runtime pass over zepi's plugin; unset it"
+    );
+    environment.set("ZEPI_PLUGIN", own_library(PLUGIN)?);
+    place_adapter(environment, &admitted)?;
+    // The UR loader takes Level Zero to have only GPUs, and would skip it for a selector of `*:cpu`.
+    const FILTER: &str = "UR_LOADER_PRELOAD_FILTER";
+    let shows_cpus = matches!(options.device_type, Some(DeviceType::Cpu));
+    if shows_cpus && admitted == Admitted::Others && inherited(FILTER).is_none() {
+        environment.set(FILTER, "0");
+    }
+    Ok(())
+}
+
+fn place_auditor(environment: &mut Environment) -> Result<()> {
+    let auditor = own_library(AUDITOR)?;
+    AUDITORS.check(&auditor)?;
+    ensure!(
+        auditor.as_os_str().len() <= LONGEST_AUDITOR,
+        "LD_AUDIT cannot carry a path of over {LONGEST_AUDITOR} bytes, such as {}; \
+         move zepi to a folder with a shorter one",
+        auditor.display()
+    );
+    let mut auditors = AUDITORS.inherited_except(AUDITOR);
+    auditors.push(auditor.into());
+    environment.set_list(AUDITORS, &auditors);
+    Ok(())
+}
+
+/// The UR loader either takes a list of adapters, or looks for those that it knows.
+///
+/// A list also turns off the adapters that are linked into the runtime, as OpenCL's is in 2026.2.
+/// So where other backends are wanted the loader is left to look, and the auditing library answers
+/// its request for Intel's adapter.
+fn place_adapter(environment: &mut Environment, admitted: &Admitted) -> Result<()> {
+    let adapter = own_library(ADAPTER)?;
+    let mut adapters = ADAPTERS.inherited_except(ADAPTER);
+    let fits = ADAPTERS.check(&adapter);
+    if !adapters.is_empty() {
+        fits?;
+        adapters.retain(|entry| !is_stock_adapter(entry.as_ref()));
+        adapters.insert(0, adapter.clone().into());
+    } else if *admitted == Admitted::LevelZero && fits.is_ok() {
+        adapters.push(adapter.clone().into());
+    }
+    environment.set_list(ADAPTERS, &adapters);
+    environment.set("ZEPI_ADAPTER", adapter);
+    Ok(())
+}
+
+/// Undoes what an outer `zepi run` did.
+fn leave_to_stock(environment: &mut Environment) -> Result<()> {
+    let adapters = ADAPTERS.inherited_except(ADAPTER);
+    ensure!(
+        adapters.is_empty() || (adapters.iter()).any(|entry| is_stock_adapter(entry.as_ref())),
+        "{} leaves out Intel's Level Zero adapter, which --stock asks for; add it or unset the list",
+        ADAPTERS.name
+    );
+    environment.set_list(ADAPTERS, &adapters);
+    environment.unset("ZEPI_PLUGIN");
+    environment.unset("ZEPI_ADAPTER");
+    Ok(())
+}
+
+fn is_stock_adapter(path: &Path) -> bool {
+    (path.file_name()).is_some_and(|name| name.as_bytes().starts_with(b"libur_adapter_level_zero"))
+}
+
+/// With every other backend hidden, a program that cannot use zepi finds no device at all.
+fn select(environment: &mut Environment) -> Admitted {
+    const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
+    if inherited("SYCL_DEVICE_FILTER").is_some() {
+        // The runtime refuses to start with both variables.
+        eprintln!("zepi: SYCL_DEVICE_FILTER is set, and may choose another backend");
+        return Admitted::Others;
+    }
+    let Some(selector) = inherited(SELECTOR) else {
+        environment.set(SELECTOR, "level_zero:*");
+        return Admitted::LevelZero;
+    };
+    let lower_case = selector.as_bytes().to_ascii_lowercase();
+    let accepted: Vec<_> = (lower_case.split(|&byte| byte == b';'))
+        .filter(|term| !term.is_empty() && !term.starts_with(b"!"))
+        .collect();
+    if !accepted.is_empty() && accepted.iter().all(|term| term.starts_with(b"level_zero:")) {
+        return Admitted::LevelZero;
+    }
+    eprintln!(
+        "zepi: {SELECTOR}={} lets the program choose a backend other than zepi",
+        selector.display()
+    );
+    Admitted::Others
+}

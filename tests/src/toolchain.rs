@@ -31,6 +31,16 @@ pub fn installed_2026_2(path: &str) -> PathBuf {
     folder("ZEPI_RUNTIME_2026_2").join(path)
 }
 
+/// A path inside the installation of MPICH.
+pub fn mpi(path: &str) -> PathBuf {
+    folder("ZEPI_MPI").join(path)
+}
+
+/// A path inside the installation of oneDNN 3.9.
+pub fn onednn(path: &str) -> PathBuf {
+    folder("ZEPI_ONEDNN").join(path)
+}
+
 /// The official Level Zero loader.
 pub fn ze_loader() -> PathBuf {
     folder("ZEPI_ZE_LOADER")

@@ -11,7 +11,13 @@ static auto step(int *values, int factor, int addend) {
   };
 }
 
-CASE(the_device_supports_graphs) { CHECK(q.get_device().has(sycl::aspect::ext_oneapi_graph)); }
+CASE(the_device_supports_graphs) {
+#if __LIBSYCL_MAJOR_VERSION >= 8 // The full aspect has come to promise updates of a finalised graph.
+  CHECK(q.get_device().has(sycl::aspect::ext_oneapi_limited_graph));
+#else
+  CHECK(q.get_device().has(sycl::aspect::ext_oneapi_graph));
+#endif
+}
 
 CASE(a_diamond_runs_again_and_again) {
   Usm a{q, 64}, b{q, 64}, sum{q, 64};

@@ -136,9 +136,14 @@ CASE(a_cache_configuration_is_accepted) {
 class Cooperative;
 
 CASE(a_cooperative_launch_synchronises_its_root_group) {
-  const size_t groups = std::min<size_t>(
-      4, kernel_of<Cooperative>(q)
-             .ext_oneapi_get_info<ext::info::kernel_queue_specific::max_num_work_group_sync>(q));
+  namespace launch = ext::info::kernel_queue_specific;
+  const auto kernel = kernel_of<Cooperative>(q);
+#if __LIBSYCL_MAJOR_VERSION >= 8
+  const size_t most = kernel.ext_oneapi_get_info<launch::max_num_work_groups>(q, sycl::range<1>{8}, 0);
+#else
+  const size_t most = kernel.ext_oneapi_get_info<launch::max_num_work_group_sync>(q);
+#endif
+  const size_t groups = std::min<size_t>(4, most);
   CHECK(groups >= 1);
   const int items = groups * 8;
   Usm values{q, size_t(2 * items)};

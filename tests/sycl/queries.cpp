@@ -63,9 +63,9 @@ CASE(sizes_and_counts_are_positive) {
 }
 
 CASE(names_and_lists_are_not_empty) {
-  check_not_empty<info::name, info::vendor, info::version, info::driver_version, info::profile,
+  check_not_empty<info::name, info::vendor, info::version, info::driver_version,
                   info::backend_version, info::extensions, info::aspects, info::sub_group_sizes,
-                  info::single_fp_config, info::execution_capabilities,
+                  info::single_fp_config,
                   info::atomic_memory_order_capabilities, info::atomic_memory_scope_capabilities,
                   info::atomic_fence_order_capabilities, info::atomic_fence_scope_capabilities>(
       q.get_device());
@@ -73,12 +73,20 @@ CASE(names_and_lists_are_not_empty) {
 
 CASE(the_other_queries_are_answered) {
   check_steady<info::global_mem_cache_type, info::local_mem_type, info::error_correction_support,
-               info::host_unified_memory, info::built_in_kernels, info::preferred_interop_user_sync,
+               info::host_unified_memory, info::built_in_kernels,
                info::sub_group_independent_forward_progress, info::partition_max_sub_devices,
                info::partition_properties, info::partition_affinity_domains,
                info::usm_system_allocations, info::usm_restricted_shared_allocations,
                info::ext_oneapi_srgb, info::image_max_array_size>(q.get_device());
 }
+
+// Later runtimes keep these to the OpenCL backend.
+#if __LIBSYCL_MAJOR_VERSION < 8
+CASE(queries_from_opencl_are_answered) {
+  check_not_empty<info::profile, info::execution_capabilities>(q.get_device());
+  check_steady<info::preferred_interop_user_sync>(q.get_device());
+}
+#endif
 
 CASE(limits_agree_with_each_other) {
   const auto device = q.get_device();

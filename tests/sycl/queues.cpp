@@ -124,7 +124,10 @@ CASE(polling_sees_the_end_of_the_work_and_not_before) {
 }
 
 CASE(discarded_events_keep_the_order) {
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
   auto silent = sibling(q, in_order{}, property::discard_events{});
+#pragma clang diagnostic pop
   Usm number{q, 1};
   for (int i = 0; i < 1000; ++i) silent.single_task([=, p = number.p] { *p += *p == i; });
   int got = 0;

@@ -7,8 +7,10 @@ mod conform;
 mod debian;
 mod headers;
 mod intel_driver;
+mod libraries;
 mod process;
 mod pypi;
+mod python;
 mod store;
 mod tasks;
 mod toolchain;
@@ -28,6 +30,7 @@ Usage: cargo xtask TASK
   bench [ARGS]          Time a launch on zepi's plugin and on Intel's
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
+  python RUNTIME        Run dpnp for 2025.3 or 2026.2 on zepi; with --suites, its own tests
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
   linters               Fetch shellcheck, ruff and mypy, and print their folder
@@ -41,6 +44,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("bench", _) => tasks::bench(arguments),
         ("conform", _) => conform::run(arguments),
         ("intel-driver", _) => intel_driver::survey(arguments),
+        ("python", _) => python::run_on_zepi(arguments),
         ("bindings", _) => tasks::bindings(arguments),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),

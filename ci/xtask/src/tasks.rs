@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{cache, conda, headers, store, workspace};
+use crate::{cache, conda, headers, libraries, store, workspace};
 
 /// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
 const RUNNER: &str = r#"target.'cfg(all())'.runner = [
@@ -19,7 +19,7 @@ pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
     let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
     let runtimes = toolchain.variables().into_iter().chain(ur_variables()?);
-    for (name, path) in runtimes.chain(headers) {
+    for (name, path) in runtimes.chain(libraries::variables()?).chain(headers) {
         println!("{name}={}", path.display());
     }
     Ok(())
@@ -59,15 +59,11 @@ pub fn demo() -> Result<()> {
 pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
-    let runtimes = ur_variables()?;
+    let others = [ur_variables()?, libraries::variables()?].concat();
     let mut cargo = cargo_with(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
-    run(cargo
-        .envs(runtimes)
-        .envs(headers)
-        .args(test)
-        .args(arguments))
+    run(cargo.envs(others).envs(headers).args(test).args(arguments))
 }
 
 pub fn bench(arguments: &[OsString]) -> Result<()> {

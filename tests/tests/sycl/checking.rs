@@ -2,18 +2,18 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use crate::program::{Ended, Run};
+use crate::program::{Ended, Run, Runtime, Runtime::Pi};
 use crate::{start, ways};
 
 const SCHEDULES: [&str; 5] = ["eager", "late", "random:1", "random:2", "random:3"];
 /// The status of `zepi run --check` for a program that succeeds, but has findings.
 const HAD_FINDINGS: i32 = 123;
 
-fn on(schedule: &str, program: &'static str) -> Run {
-    start(program).options(&["--schedule", schedule])
+pub fn on(runtime: Runtime, schedule: &str, program: &'static str) -> Run {
+    start(runtime, program).options(&["--schedule", schedule])
 }
 
-fn checked(run: Run) -> Run {
+pub fn checked(run: Run) -> Run {
     run.options(&["--check"])
 }
 
@@ -26,18 +26,18 @@ macro_rules! correct {
             #[test]
             fn checked_and_late() {
                 // Starting a compiler for each module would take most of the time.
-                checked(on("late", NAME)).with("ZEPI_ISOLATE_BUILDS", "0").passes();
+                checked(on(Pi, "late", NAME)).with("ZEPI_ISOLATE_BUILDS", "0").passes();
             }
 
             #[test]
             fn validated_on_a_random_schedule() {
-                on("random:1", NAME).passes_validation();
+                on(Pi, "random:1", NAME).passes_validation();
             }
 
             #[test]
             #[ignore = "runs the program 14 times"]
             fn in_every_setting() {
-                super::in_every_setting(NAME);
+                super::in_every_setting(Pi, NAME);
             }
         }
     )*};
@@ -63,26 +63,26 @@ correct!(
     usm
 );
 
-fn in_every_setting(program: &'static str) {
+pub fn in_every_setting(runtime: Runtime, program: &'static str) {
     for schedule in SCHEDULES {
-        on(schedule, program).passes_validation();
+        on(runtime, schedule, program).passes_validation();
         let isolates = if schedule == "eager" { "1" } else { "0" };
-        checked(on(schedule, program))
+        checked(on(runtime, schedule, program))
             .with("ZEPI_ISOLATE_BUILDS", isolates)
             .passes_validation();
     }
     for fallback in [ways::on_a_bare_driver, ways::with_regular_lists] {
-        checked(fallback(on("late", program)))
+        checked(fallback(on(runtime, "late", program)))
             .with("ZEPI_ISOLATE_BUILDS", "0")
             .passes();
-        fallback(on("random:4", program)).passes();
+        fallback(on(runtime, "random:4", program)).passes();
     }
 }
 
 /// Checks that a case's first finding has `words`, in their order.
 #[track_caller]
-fn caught(case: &'static str, words: &[&str]) -> Ended {
-    let ended = checked(Run::of("mistakes").case(case)).end();
+fn caught(runtime: Runtime, case: &'static str, words: &[&str]) -> Ended {
+    let ended = checked(Run::of(runtime, "mistakes").case(case)).end();
     let first = ended
         .stderr
         .split("zepi check: ")
@@ -100,23 +100,23 @@ fn caught(case: &'static str, words: &[&str]) -> Ended {
 }
 
 #[track_caller]
-fn faults(case: &'static str, words: &[&str]) {
-    let ended = caught(case, words);
+fn faults(runtime: Runtime, case: &'static str, words: &[&str]) {
+    let ended = caught(runtime, case, words);
     ended.expect(ended.status.signal() == Some(libc::SIGSEGV), "a fault");
 }
 
 #[track_caller]
-fn goes_on(case: &'static str, words: &[&str]) {
-    let ended = caught(case, words);
+fn goes_on(runtime: Runtime, case: &'static str, words: &[&str]) {
+    let ended = caught(runtime, case, words);
     ended.expect(
         ended.printed("ok") && ended.status.code() == Some(HAD_FINDINGS),
         "a pass, with the status for findings",
     );
 }
 
-#[test]
-fn a_use_after_free_is_caught() {
+fn a_use_after_free_is_caught(runtime: Runtime) {
     faults(
+        runtime,
         "a_kernel_uses_freed_memory",
         &[
             "use-after-free",
@@ -128,6 +128,7 @@ fn a_use_after_free_is_caught() {
         ],
     );
     faults(
+        runtime,
         "the_host_uses_freed_memory",
         &[
             "use-after-free",
@@ -139,9 +140,9 @@ fn a_use_after_free_is_caught() {
     );
 }
 
-#[test]
-fn an_overrun_is_caught() {
+fn an_overrun_is_caught(runtime: Runtime) {
     faults(
+        runtime,
         "a_kernel_runs_over",
         &[
             "overrun",
@@ -152,18 +153,19 @@ fn an_overrun_is_caught() {
         ],
     );
     goes_on(
+        runtime,
         "a_kernel_runs_just_over",
         &["overrun", "offset 20", "(20 bytes)"],
     );
 }
 
-#[test]
-fn a_leak_is_caught() {
+fn a_leak_is_caught(runtime: Runtime) {
     goes_on(
+        runtime,
         "memory_is_never_freed",
         &["leak", "4000 bytes", "malloc_device<int>"],
     );
-    let ended = checked(Run::of("mistakes").case("a_queue_is_never_destroyed")).end();
+    let ended = checked(Run::of(runtime, "mistakes").case("a_queue_is_never_destroyed")).end();
     let mut findings = ended.stderr.split("zepi check: leak: ");
     let is_listed = findings
         .any(|it| it.contains(" list object(s)") && it.contains("a_queue_is_never_destroyed"));
@@ -173,12 +175,18 @@ fn a_leak_is_caught() {
     );
 }
 
-#[test]
-fn a_late_schedule_exposes_a_missing_dependency() {
-    let run = on("late", "mistakes").case("a_dependency_is_missing");
+fn a_late_schedule_exposes_a_missing_dependency(runtime: Runtime) {
+    let run = on(runtime, "late", "mistakes").case("a_dependency_is_missing");
     let ended = run.with("ZEPI_SCHEDULE_PATIENCE", "100000000").end();
     ended.expect(
         ended.stdout.contains("value[0] is 1, expected 2"),
         "the earlier write to come last",
     );
 }
+
+through_both!(
+    a_use_after_free_is_caught,
+    an_overrun_is_caught,
+    a_leak_is_caught,
+    a_late_schedule_exposes_a_missing_dependency,
+);

@@ -1,32 +1,52 @@
 //! Real SYCL programs, built by DPC++ and run by its runtime on zepi.
 
-mod checking;
-mod program;
-
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use program::Run;
+use program::{Run, Runtime, Runtime::Pi};
 
 /// A module of tests for each program: one test for each of the ways to run it.
 macro_rules! run_each {
-    ([$($program:ident),*] $ways:tt) => { $(run_each!($program $ways);)* };
-    ($program:ident [$($way:ident),*]) => {
+    ($runtime:ident, [$($program:ident),*] $ways:tt) => { $(run_each!($runtime, $program $ways);)* };
+    ($runtime:ident, $program:ident [$($way:ident),*]) => {
         mod $program {
             $(#[test]
             fn $way() {
-                super::ways::$way(super::start(stringify!($program))).passes();
+                crate::ways::$way(crate::start(super::$runtime, stringify!($program))).passes();
             })*
         }
     };
 }
 
-fn start(program: &'static str) -> Run {
+/// For each function that takes a runtime, a test through each front end.
+macro_rules! through_both {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn through_pi() {
+                super::$test(crate::Runtime::Pi);
+            }
+
+            #[test]
+            fn through_ur() {
+                super::$test(crate::Runtime::Ur);
+            }
+        }
+    )*};
+}
+
+mod checking;
+mod libraries;
+mod program;
+mod unified;
+
+fn start(runtime: Runtime, program: &'static str) -> Run {
+    let run = Run::of(runtime, program);
     match program {
-        "devices" => (Run::of(program).options(&["--devices", "2"])).with("ZEPI_SUBDEVICES", "2"),
-        "separate_globals" => Run::of(program).options(&["--devices", "2"]),
-        _ => Run::of(program),
+        "devices" => (run.options(&["--devices", "2"])).with("ZEPI_SUBDEVICES", "2"),
+        "separate_globals" => run.options(&["--devices", "2"]),
+        _ => run,
     }
 }
 
@@ -40,6 +60,14 @@ mod ways {
     /// Shows that the driver is a real one.
     pub fn on_the_stock_plugin(run: Run) -> Run {
         run.stock()
+    }
+
+    pub fn on_stock_adapter_v1(run: Run) -> Run {
+        run.stock().with("SYCL_UR_USE_LEVEL_ZERO_V2", "0")
+    }
+
+    pub fn on_stock_adapter_v2(run: Run) -> Run {
+        run.stock().with("SYCL_UR_USE_LEVEL_ZERO_V2", "1")
     }
 
     /// The runtime then holds no reference to a program or a kernel.
@@ -68,27 +96,33 @@ mod ways {
 }
 
 run_each!(
+    Pi,
     [fire_and_forget, kernel_outlives_handles]
     [on_zepi, on_the_stock_plugin, with_no_program_cache, on_a_bare_driver, with_regular_lists]
 );
 run_each!(
+    Pi,
     [device_global, shared_context_queues, threads_one_queue, buffers, images, graphs]
     [on_zepi, on_the_stock_plugin, with_no_counter_events, on_a_bare_driver, with_regular_lists]
 );
 run_each!(
+    Pi,
     [usm, queues, kernels, programs, devices, separate_globals, interop]
     [on_zepi, with_no_counter_events, on_a_bare_driver, with_regular_lists]
 );
-run_each!([queries][on_zepi, on_the_stock_plugin, on_a_cpu_type_device]);
-run_each!([demo][on_zepi]);
+run_each!(Pi, [queries][on_zepi, on_the_stock_plugin, on_a_cpu_type_device]);
+run_each!(Pi, [demo][on_zepi]);
 
-#[test]
-fn the_log_shows_a_launch_and_the_order_of_destruction() {
-    let calls = Run::of("kernel_outlives_handles").traced_calls();
+fn the_log_shows_a_launch_and_the_order_of_destruction(runtime: Runtime) {
+    let calls = Run::of(runtime, "kernel_outlives_handles").traced_calls();
     let order = [
         "zeModuleBuildLogDestroy",
         "zeCommandListAppendLaunchKernel",
-        "piEnqueueKernelLaunch",
+        if runtime == Pi {
+            "piEnqueueKernelLaunch"
+        } else {
+            "urEnqueueKernelLaunch"
+        },
         "zeKernelDestroy",
         "zeModuleDestroy",
     ];
@@ -102,9 +136,8 @@ fn the_log_shows_a_launch_and_the_order_of_destruction() {
     assert_eq!(count("zeModuleDestroy"), count("zeModuleCreate"));
 }
 
-#[test]
-fn a_kernels_printf_and_stream_reach_stdout() {
-    let ended = Run::of("programs")
+fn a_kernels_printf_and_stream_reach_stdout(runtime: Runtime) {
+    let ended = Run::of(runtime, "programs")
         .case("kernel_printf")
         .case("kernel_stream")
         .passes();
@@ -113,37 +146,36 @@ fn a_kernels_printf_and_stream_reach_stdout() {
     }
 }
 
-#[test]
-fn only_a_failed_assert_in_a_kernel_ends_the_program() {
-    Run::of("assertion").case("holds").passes();
-    let ended = Run::of("assertion").case("fails").end();
+fn only_a_failed_assert_in_a_kernel_ends_the_program(runtime: Runtime) {
+    Run::of(runtime, "assertion").case("holds").passes();
+    let ended = Run::of(runtime, "assertion").case("fails").end();
     ended.expect(ended.status.signal() == Some(libc::SIGABRT), "an abort");
     for part in ["global id: [7,0,0]", "the index is too large"] {
         ended.expect(ended.stderr.contains(part), part);
     }
 }
 
-#[test]
-fn profiling_survives_a_timer_that_wraps() {
-    let run = Run::of("queues").case("profiling_has_one_time_base");
+fn profiling_survives_a_timer_that_wraps(runtime: Runtime) {
+    let run = Run::of(runtime, "queues").case("profiling_has_one_time_base");
     run.with("ZEPI_TIMESTAMP_BITS", "32").passes();
 }
 
-fn with_cache_in(folder: &Path) -> Run {
-    (Run::of("programs").case("one_kernel"))
+fn with_cache_in(runtime: Runtime, folder: &Path) -> Run {
+    (Run::of(runtime, "programs").case("one_kernel"))
         .with("SYCL_CACHE_PERSISTENT", "1")
         .with("SYCL_CACHE_DIR", folder)
 }
 
 /// Runs with the persistent cache, and says whether the program came from it.
-fn loads_a_binary(cache: &Path) -> bool {
-    let calls = with_cache_in(cache).traced_calls();
+fn loads_a_binary(runtime: Runtime, cache: &Path) -> bool {
+    let calls = with_cache_in(runtime, cache).traced_calls();
     let called = |name| calls.iter().any(|call| call == name);
-    assert_ne!(
-        called("piProgramCreateWithBinary"),
-        called("piProgramCreate")
-    );
-    called("piProgramCreateWithBinary")
+    let (from_binary, from_spirv) = match runtime {
+        Pi => ("piProgramCreateWithBinary", "piProgramCreate"),
+        Runtime::Ur => ("urProgramCreateWithBinary", "urProgramCreateWithIL"),
+    };
+    assert_ne!(called(from_binary), called(from_spirv));
+    called(from_binary)
 }
 
 fn binaries_in(folder: &Path) -> Vec<PathBuf> {
@@ -162,12 +194,11 @@ fn binaries_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-#[test]
-fn the_persistent_cache_serves_a_second_run_and_may_be_damaged() {
+fn the_persistent_cache_serves_a_second_run_and_may_be_damaged(runtime: Runtime) {
     let folder = tempfile::tempdir().unwrap();
     let cache = folder.path();
-    assert!(!loads_a_binary(cache));
-    assert!(loads_a_binary(cache));
+    assert!(!loads_a_binary(runtime, cache));
+    assert!(loads_a_binary(runtime, cache));
 
     let [entry] = &binaries_in(cache)[..] else {
         panic!("the cache should hold one binary");
@@ -178,7 +209,7 @@ fn the_persistent_cache_serves_a_second_run_and_may_be_damaged() {
     // The runtime has no way back from a binary that is refused: it throws.
     bytes[middle] ^= 0xff;
     fs::write(entry, &bytes).unwrap();
-    let ended = with_cache_in(cache).end();
+    let ended = with_cache_in(runtime, cache).end();
     ended.expect(
         ended.status.code() == Some(1) && ended.printed("exception:"),
         "an exception",
@@ -186,5 +217,13 @@ fn the_persistent_cache_serves_a_second_run_and_may_be_damaged() {
 
     // It notices a short file by itself, and builds again.
     fs::write(entry, &bytes[..middle]).unwrap();
-    assert!(!loads_a_binary(cache));
+    assert!(!loads_a_binary(runtime, cache));
 }
+
+through_both!(
+    the_log_shows_a_launch_and_the_order_of_destruction,
+    a_kernels_printf_and_stream_reach_stdout,
+    only_a_failed_assert_in_a_kernel_ends_the_program,
+    profiling_survives_a_timer_that_wraps,
+    the_persistent_cache_serves_a_second_run_and_may_be_damaged,
+);

@@ -11,9 +11,51 @@ use std::time::Duration;
 use std::{env, process};
 
 use wait_timeout::ChildExt;
-use zepi_tests::toolchain::{built, installed, output_of, ze_loader};
+use zepi_tests::toolchain::{
+    built, installed, installed_2025_3, mpi, onednn, output_of, ze_loader,
+};
 
 const TIME_LIMIT: Duration = Duration::from_secs(180);
+
+/// Makes both backends' devices visible. `zepi run` warns of it.
+const BOTH_BACKENDS: &str = "level_zero:*;opencl:*";
+
+/// The DPC++ release that builds and runs a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Runtime {
+    /// 2024.2, which loads the plugin.
+    Pi,
+    /// 2025.3, which loads the adapter.
+    Ur,
+}
+
+impl Runtime {
+    fn installed(self, path: &str) -> PathBuf {
+        match self {
+            Self::Pi => installed(path),
+            Self::Ur => installed_2025_3(path),
+        }
+    }
+
+    /// `program`, with this release's libraries and settings in place of the inherited ones.
+    pub fn command(self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (variable, _) in env::vars_os() {
+            let text = variable.to_string_lossy();
+            let families = ["ZEPI_", "ZE_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
+            if text != "ZEPI_ZE_LOADER" && families.iter().any(|it| text.starts_with(it)) {
+                command.env_remove(variable);
+            }
+        }
+        (command.env("LD_LIBRARY_PATH", self.installed("lib")))
+            .env("OCL_ICD_VENDORS", self.installed("etc/OpenCL/vendors"))
+            .env(
+                "ICPXCFG",
+                self.installed("bin/x86_64-conda-linux-gnu-icpx.cfg"),
+            );
+        command
+    }
+}
 
 fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -21,23 +63,33 @@ fn source(file: &str) -> PathBuf {
         .join(file)
 }
 
-fn compiler(name: &str) -> Command {
-    let mut icpx = Command::new(installed("bin/icpx"));
+fn compiler(runtime: Runtime, name: &str) -> Command {
+    let mut icpx = runtime.command(runtime.installed("bin/icpx"));
     icpx.args(["-fsycl", "-Wall", "-Werror", "-O2", "-Xarch_host", "-O0"]);
     icpx.arg(source(&format!("{name}.cpp")));
     match name {
         "kernels" | "programs" => icpx.arg("-fsycl-device-code-split=per_kernel"),
         "interop" => icpx.arg(ze_loader()).arg("-ldl"),
+        "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
+        "onednn_softmax" => link(&mut icpx, onednn, "-ldnnl"),
         _ => &mut icpx,
     };
     icpx
 }
 
+/// Adds a library from the installation that `inside` gives the paths of.
+fn link<'a>(icpx: &'a mut Command, inside: fn(&str) -> PathBuf, flag: &str) -> &'a mut Command {
+    icpx.arg("-isystem").arg(inside("include"));
+    icpx.arg("-L").arg(inside("lib")).arg(flag);
+    icpx.args(["-Xlinker", "-rpath", "-Xlinker"])
+        .arg(inside("lib"))
+}
+
 /// Compiles a program, unless its source, the headers and the command are as they were last time.
-fn compile(name: &str) -> PathBuf {
-    let mut icpx = compiler(name);
+fn compile(runtime: Runtime, name: &str) -> PathBuf {
+    let mut icpx = compiler(runtime, name);
     let mut inputs = DefaultHasher::new();
-    format!("{icpx:?}").hash(&mut inputs);
+    (icpx.get_program(), Vec::from_iter(icpx.get_args())).hash(&mut inputs);
     for file in [
         &format!("{name}.cpp"),
         "check.hpp",
@@ -46,7 +98,7 @@ fn compile(name: &str) -> PathBuf {
     ] {
         fs::read(source(file)).unwrap().hash(&mut inputs);
     }
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sycl");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sycl/{runtime:?}"));
     let (program, stamp) = (folder.join(name), folder.join(format!("{name}.inputs")));
     let inputs = inputs.finish().to_string();
     if !program.exists() || fs::read_to_string(&stamp).ok().as_ref() != Some(&inputs) {
@@ -59,14 +111,16 @@ fn compile(name: &str) -> PathBuf {
     program
 }
 
-fn compile_once(name: &'static str) -> PathBuf {
-    static PROGRAMS: Mutex<BTreeMap<&str, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
-    let program = PROGRAMS.lock().unwrap().entry(name).or_default().clone();
-    program.get_or_init(|| compile(name)).clone()
+pub fn compile_once(runtime: Runtime, name: &'static str) -> PathBuf {
+    type Programs = BTreeMap<(Runtime, &'static str), Arc<OnceLock<PathBuf>>>;
+    static PROGRAMS: Mutex<Programs> = Mutex::new(BTreeMap::new());
+    let program = (PROGRAMS.lock().unwrap().entry((runtime, name)).or_default()).clone();
+    program.get_or_init(|| compile(runtime, name)).clone()
 }
 
 /// One run of a program on the `cpu` driver, being set up.
 pub struct Run {
+    runtime: Runtime,
     name: &'static str,
     zepi: Command,
     stock: bool,
@@ -78,23 +132,18 @@ pub struct Ended {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
-    stock: bool,
+    /// How the line that names the expected platform starts.
+    platform: &'static str,
     /// How to repeat it.
     command: String,
 }
 
 impl Run {
-    pub fn of(name: &'static str) -> Self {
-        let mut zepi = Command::new(built("zepi"));
+    pub fn of(runtime: Runtime, name: &'static str) -> Self {
+        let mut zepi = runtime.command(built("zepi"));
         zepi.args(["run", "--driver", "cpu"]);
-        for (variable, _) in env::vars_os() {
-            let text = variable.to_string_lossy();
-            let families = ["ZEPI_", "ZE_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
-            if text != "ZEPI_ZE_LOADER" && families.iter().any(|it| text.starts_with(it)) {
-                zepi.env_remove(variable);
-            }
-        }
         Self {
+            runtime,
             name,
             zepi,
             stock: false,
@@ -105,6 +154,11 @@ impl Run {
     pub fn stock(mut self) -> Self {
         self.stock = true;
         self.options(&["--stock"])
+    }
+
+    /// Has the runtime load its OpenCL adapter too.
+    pub fn beside_opencl(self) -> Self {
+        self.with("ONEAPI_DEVICE_SELECTOR", BOTH_BACKENDS)
     }
 
     pub fn options(mut self, options: &[&str]) -> Self {
@@ -129,7 +183,7 @@ impl Run {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
         self.zepi
             .arg("--")
-            .arg(compile_once(self.name))
+            .arg(compile_once(self.runtime, self.name))
             .args(&self.cases);
         let command = format!("{:?}", self.zepi);
         let mut child = (self.zepi.current_dir(&scratch).stdin(Stdio::null()))
@@ -142,11 +196,19 @@ impl Run {
             child.kill().unwrap();
         }
         let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        let warning = format!(
+            "zepi: ONEAPI_DEVICE_SELECTOR={BOTH_BACKENDS} lets the program choose a backend \
+             other than zepi\n"
+        );
         Ended {
             status: child.wait().unwrap(),
             stdout: text(stdout),
-            stderr: text(stderr),
-            stock: self.stock,
+            stderr: text(stderr).replacen(&warning, "", 1),
+            platform: match (self.stock, self.runtime) {
+                (false, _) => "platform: zepi",
+                (true, Runtime::Pi) => "platform: Intel(R) Level-Zero",
+                (true, Runtime::Ur) => "platform: Intel(R) oneAPI Unified Runtime over Level-Zero",
+            },
             command,
         }
     }
@@ -220,11 +282,7 @@ impl Ended {
     #[track_caller]
     fn expect_pass(&self) {
         self.expect(self.status.success() && self.printed("ok"), "a pass");
-        let platform = match self.stock {
-            true => "platform: Intel(R) Level-Zero",
-            false => "platform: zepi",
-        };
-        self.expect(self.printed(platform), platform);
+        self.expect(self.printed(self.platform), self.platform);
         self.expect(self.printed("device: zepi"), "a device of zepi's driver");
     }
 }

@@ -1,0 +1,37 @@
+//! The libraries that SYCL tests use beside the runtime.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::{cache, conda, pypi, store};
+
+/// DPC++ 2025.3 already has what these wheels depend on.
+const ONEDNN: [&str; 3] = ["--no-deps", "onednn==2025.3.0", "onednn-devel==2025.3.0"];
+const MPICH: [&str; 1] = ["mpich=5.0"];
+
+/// What the tests need to find them.
+pub fn variables() -> Result<[(&'static str, PathBuf); 2]> {
+    Ok([
+        find("ZEPI_MPI", "mpich", |prefix| {
+            conda::environment(prefix, &MPICH)
+        })?,
+        find("ZEPI_ONEDNN", "onednn", |prefix| {
+            pypi::environment(prefix, &ONEDNN)
+        })?,
+    ])
+}
+
+/// The prefix that `variable` names, or else the cache's `entry`, installed on need.
+fn find(
+    variable: &'static str,
+    entry: &str,
+    install: fn(&Path) -> Result<()>,
+) -> Result<(&'static str, PathBuf)> {
+    if let Some(prefix) = cache::path_in(variable) {
+        return Ok((variable, prefix));
+    }
+    let prefix = store::root()?.join(entry);
+    install(&prefix)?;
+    Ok((variable, prefix))
+}

@@ -1,0 +1,61 @@
+//! `cargo xtask python`: dpnp and dpctl, as `pip` installs them, on zepi.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::process::{announce, run};
+use crate::toolchain::Toolchain;
+use crate::{pypi, store, workspace};
+
+/// The wheels for each runtime.
+const RELEASES: [(&str, [&str; 3]); 2] = [
+    (
+        "2025.3",
+        ["dpnp==0.19.1", "dpctl==0.21.1", "intel-sycl-rt==2025.3.*"],
+    ),
+    (
+        "2026.2",
+        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.2.*"],
+    ),
+];
+
+/// What the wheels' own tests import.
+const TEST_TOOLS: [&str; 2] = ["pytest", "scipy"];
+
+const USAGE: &str = "the arguments are 2025.3|2026.2 [--suites [ARGS]]";
+
+pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
+    let named = |(name, _): &&(&str, _)| arguments.first().is_some_and(|first| first == name);
+    let Some((runtime, wheels)) = RELEASES.iter().find(named) else {
+        bail!(USAGE);
+    };
+    let for_suites = match &arguments[1..] {
+        [] => None,
+        [flag, rest @ ..] if flag == "--suites" => Some(rest),
+        _ => bail!(USAGE),
+    };
+    let prefix = store::root()?.join(format!("dpnp-{runtime}"));
+    pypi::environment(&prefix, &[&wheels[..], &TEST_TOOLS].concat())?;
+    // No wheel holds a Level Zero loader.
+    let loader = Toolchain::get()?.libraries().join("libze_loader.so.1");
+    let (python, zepi) = (prefix.join("bin/python"), workspace::build()?.join("zepi"));
+    let scripts = workspace::root().join("tests/python");
+
+    announce(format!("Running dpnp on runtime {runtime}"));
+    let mut command = Command::new(if for_suites.is_some() { &python } else { &zepi });
+    match for_suites {
+        None => command
+            .args(["run", "--"])
+            .args([&python, &scripts.join("compute.py")]),
+        Some(rest) => (command
+            .arg(scripts.join("suites.py"))
+            .arg("--zepi")
+            .arg(&zepi))
+        .arg("--out")
+        .arg(workspace::target()?.join("python").join(runtime))
+        .args(rest),
+    };
+    run(command.env("ZEPI_ZE_LOADER", loader))
+}

@@ -1,0 +1,88 @@
+//! The same programs, and some more, built by DPC++ 2025.3 and run through the UR adapter.
+
+use crate::checking::{checked, in_every_setting, on};
+use crate::program::{Run, Runtime::Ur};
+use crate::{start, ways};
+
+/// Starting a compiler for each module would take most of the time.
+fn quickly_checked(schedule: &str, program: &'static str) -> Run {
+    checked(on(Ur, schedule, program)).with("ZEPI_ISOLATE_BUILDS", "0")
+}
+
+macro_rules! correct {
+    ($($program:ident),*) => {$(
+        mod $program {
+            use super::*;
+            const NAME: &str = stringify!($program);
+
+            #[test]
+            fn checked_and_late() {
+                quickly_checked("late", NAME).passes();
+            }
+
+            /// The loader then finds each call's adapter through the first word of a handle.
+            #[test]
+            fn checked_beside_opencl() {
+                quickly_checked("eager", NAME).beside_opencl().passes();
+            }
+
+            #[test]
+            #[ignore = "runs the program 16 times"]
+            fn in_every_setting() {
+                super::in_every_setting(Ur, NAME);
+                start(Ur, NAME).passes();
+                ways::with_no_counter_events(start(Ur, NAME)).passes();
+            }
+        }
+    )*};
+}
+
+correct!(
+    buffers,
+    demo,
+    device_global,
+    devices,
+    extensions,
+    fire_and_forget,
+    graphs,
+    images,
+    interop,
+    kernel_outlives_handles,
+    kernels,
+    programs,
+    queries,
+    queues,
+    separate_globals,
+    shared_context_queues,
+    threads_one_queue,
+    usm
+);
+
+mod stock {
+    use super::Ur;
+
+    run_each!(
+        Ur,
+        [device_global, fire_and_forget, kernel_outlives_handles, shared_context_queues, threads_one_queue]
+        [on_stock_adapter_v1, on_stock_adapter_v2]
+    );
+}
+
+#[test]
+fn the_runtime_may_hold_no_program_or_kernel() {
+    for program in ["fire_and_forget", "kernel_outlives_handles"] {
+        ways::with_no_program_cache(start(Ur, program)).passes();
+    }
+}
+
+#[test]
+fn a_selector_finds_a_cpu_type_device() {
+    let run = ways::on_a_cpu_type_device(start(Ur, "queries"));
+    run.with("ONEAPI_DEVICE_SELECTOR", "level_zero:cpu")
+        .passes();
+}
+
+#[test]
+fn work_crosses_between_zepi_and_a_second_adapter() {
+    checked(start(Ur, "two_backends")).beside_opencl().passes();
+}

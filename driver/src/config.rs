@@ -30,10 +30,14 @@ pub enum Feature {
     HostImport,
     AppendLists,
     ConcurrentShared,
+    VirtualMemory,
+    IpcMemory,
+    LaunchWithArguments,
+    DeferredFree,
 }
 
 /// In the order of the variants.
-const FEATURES: [(&str, Feature); 12] = [
+const FEATURES: [(&str, Feature); 16] = [
     ("counter-events", Feature::CounterEvents),
     ("in-order-lists", Feature::InOrderLists),
     ("copy-engine", Feature::CopyEngine),
@@ -46,6 +50,10 @@ const FEATURES: [(&str, Feature); 12] = [
     ("host-import", Feature::HostImport),
     ("append-lists", Feature::AppendLists),
     ("concurrent-shared", Feature::ConcurrentShared),
+    ("virtual-memory", Feature::VirtualMemory),
+    ("ipc-memory", Feature::IpcMemory),
+    ("launch-with-arguments", Feature::LaunchWithArguments),
+    ("deferred-free", Feature::DeferredFree),
 ];
 
 #[derive(Debug)]
@@ -54,6 +62,8 @@ pub struct Config {
     pub devices: u32,
     pub subdevices: u32,
     pub device_type: ze_device_type_t,
+    /// Major, minor and build number, as `driverVersion` packs them.
+    pub driver_version: u32,
     pub timestamp_bits: u32,
     /// The longest fill pattern of the copy-only group.
     pub copy_pattern: usize,
@@ -84,6 +94,7 @@ impl Config {
             devices: number("ZEPI_DEVICES", 1..=16, 1)?,
             subdevices: number("ZEPI_SUBDEVICES", 0..=16, 0)?,
             device_type: word("ZEPI_DEVICE_TYPE", &types)?,
+            driver_version: version("ZEPI_DRIVER_VERSION")?,
             timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, 64)?,
             copy_pattern: word("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
             schedule: schedule("ZEPI_SCHEDULE")?,
@@ -103,6 +114,7 @@ impl Config {
     }
 
     /// Refuses a feature that is withheld.
+    #[inline]
     pub fn need(&self, feature: Feature) -> Result {
         if self.offers(feature) {
             return Ok(());
@@ -156,6 +168,21 @@ fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, S
         })
 }
 
+fn version(name: &str) -> Result<u32, String> {
+    let own = env!("CARGO_PKG_VERSION").split(['-', '+']).next();
+    let value = variable(name).unwrap_or_else(|| own.unwrap_or_default().into());
+    let read = || {
+        let [major, minor, build] = value.split('.').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let [high, low] = build.parse::<u16>().ok()?.to_be_bytes();
+        Some([major.parse().ok()?, minor.parse().ok()?, high, low])
+    };
+    read().map(u32::from_be_bytes).ok_or_else(|| {
+        format!("{name} has the value `{value}`, which is no version from 0.0.0 to 255.255.65535")
+    })
+}
+
 fn schedule(name: &str) -> Result<Policy, String> {
     variable(name).map_or(Ok(Policy::Eager), |value| {
         value.parse().map_err(|()| {
@@ -199,6 +226,8 @@ fn withheld(name: &str) -> Result<u32, String> {
         if feature == Feature::InOrderLists {
             // Only an in-order list can signal a counter-based event.
             bits |= 1 << Feature::CounterEvents as u32;
+            // It came with a later version of the API.
+            bits |= 1 << Feature::LaunchWithArguments as u32;
         }
     }
     Ok(bits)

@@ -12,7 +12,8 @@
 //! | `control` | Lets tests pause, watch and break the driver |
 //! | `fault` | Failures on request |
 //!
-//! Lock order: a list, a kernel, a module's linkage, the scheduler. Every other lock is a leaf.
+//! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC offers, the deferred
+//! frees, a block's backing, the scheduler. Every other lock is a leaf.
 
 mod api;
 mod check;

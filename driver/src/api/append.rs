@@ -1,4 +1,4 @@
-//! Appending launches, copies, fills and synchronisation to a list.
+//! Appending copies, fills and synchronisation to a list.
 
 // The specification fixes these functions' arguments.
 #![allow(clippy::too_many_arguments)]
@@ -9,12 +9,11 @@ use level_zero_sys::*;
 
 use super::argument::{Address, Array, Count, check_enum};
 use crate::check;
-use crate::engine::{Pitched, Work};
-use crate::error::{Result, failure, misuse, require};
+use crate::engine::{Access, Pitched, Work};
+use crate::error::{Result, misuse, require};
 use crate::handle::Ref;
-use crate::object::driver::{self, Device};
+use crate::object::driver::Device;
 use crate::object::event::Event;
-use crate::object::kernel::Kernel;
 use crate::object::list::{List, Order};
 use crate::object::memory::check_access;
 use crate::schedule::{Action, Point, Uses};
@@ -31,50 +30,6 @@ pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> 
     })
 }
 
-#[inline(always)]
-pub fn launch(
-    list: Ref<List>,
-    kernel: Ref<Kernel>,
-    groups: &ze_group_count_t,
-    signal: Signal,
-    count: Count,
-    waits: Events,
-) -> Result {
-    let order = order(signal, count, &waits)?;
-    let (mut list, kernel) = (list.enter()?, kernel.view()?);
-    kernel.check_launch(list.id, &list.setup.target)?;
-    let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-    if groups[0].min(groups[1]).min(groups[2]) == 0 {
-        return list.append_marker(&order);
-    }
-    // The kernel is let go before the submission, which on a synchronous list is a long wait.
-    list.append_work(&order, move |uses| {
-        Work::Launch(kernel.launch(groups, uses))
-    })
-}
-
-pub fn launch_cooperative(
-    list: Ref<List>,
-    kernel: Ref<Kernel>,
-    groups: &ze_group_count_t,
-    signal: Signal,
-    count: Count,
-    waits: Events,
-) -> Result {
-    let most = driver::get()?.engine.traits().concurrent_groups;
-    let total = groups
-        .groupCountX
-        .saturating_mul(groups.groupCountY)
-        .saturating_mul(groups.groupCountZ);
-    if total > most {
-        return Err(failure!(
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "{total} groups are asked for, and {most} can run together"
-        ));
-    }
-    launch(list, kernel, groups, signal, count, waits)
-}
-
 #[inline]
 fn copy_between(
     list: Ref<List>,
@@ -85,8 +40,8 @@ fn copy_between(
 ) -> Result {
     let mut list = list.enter()?;
     let target = &list.setup.target;
-    let written = check_access(target, to.address, to.span(extent))?;
-    let read = check_access(target, from.address, from.span(extent))?;
+    let written = check_access(target, to.address, to.span(extent), Access::Write)?;
+    let read = check_access(target, from.address, from.span(extent), Access::Read)?;
     list.append_work(order, |uses| {
         uses.extend(written.into_iter().chain(read));
         Work::Copy { to, from, extent }
@@ -189,9 +144,9 @@ pub fn fill(
         "a fill pattern of {length} bytes is no power of two up to {most}"
     );
     let pattern = pattern.bytes(pattern_size)?;
-    let written = check_access(target, to, size)?;
+    let written = check_access(target, to, size, Access::Write)?;
     require!(
-        written.is_some(),
+        !written.is_empty(),
         Fill,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{to:#x} is plain host memory, which cannot be filled"
@@ -233,7 +188,7 @@ pub fn ranges_barrier(
         .iter()
         .zip(sizes.items(range_count)?)
     {
-        check_access(&target, address as usize, size)?;
+        check_access(&target, address as usize, size, Access::None)?;
     }
     barrier(list, signal, count, waits)
 }
@@ -267,7 +222,7 @@ pub fn reset_event(list: Ref<List>, event: Ref<Event>) -> Result {
 /// All memory is the host's, so there is nothing to move. The hint still takes its turn.
 pub fn prefetch(list: Ref<List>, address: Address, size: usize) -> Result {
     let (mut list, order) = (list.enter()?, Order::default());
-    let owner = check_access(&list.setup.target, address.0, size)?;
+    let owner = check_access(&list.setup.target, address.0, size, Access::None)?;
     if list.try_skip(&order)? {
         Ok(())
     } else {
@@ -298,7 +253,7 @@ pub fn write_clock(
     waits: Events,
 ) -> Result {
     let mut list = list.enter()?;
-    let written = check_access(&list.setup.target, to, size_of::<u64>())?;
+    let written = check_access(&list.setup.target, to, size_of::<u64>(), Access::Write)?;
     list.append(
         &order(signal, count, &waits)?,
         Action::WriteClock(to),
@@ -319,7 +274,7 @@ pub fn write_timestamps(
     const SIZE: usize = size_of::<ze_kernel_timestamp_result_t>();
     let mut list = list.enter()?;
     let target = &list.setup.target;
-    check_access(target, base, 0)?;
+    check_access(target, base, 0, Access::None)?;
     let offsets = if offsets.is_null() {
         &[]
     } else {
@@ -334,7 +289,7 @@ pub fn write_timestamps(
         event.check_context(target.context)?;
         event.check_timed()?;
         uses.extend(
-            check_access(target, to, SIZE)?
+            check_access(target, to, SIZE, Access::Write)?
                 .into_iter()
                 .chain([event.id]),
         );

@@ -4,6 +4,7 @@
 //! the length of the call. That is what makes the methods here safe.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::slice;
 
@@ -12,6 +13,7 @@ use level_zero_sys::*;
 use crate::error::{Error, Result, failure, misuse, require};
 use crate::handle::{Boxed, Id, Kind, MAX_OBJECTS, Object, Ref, Shared};
 use crate::object::driver::{self, Device, Driver};
+use crate::object::memory;
 
 /// Converts one argument of an entry point.
 pub trait FromC<Raw>: Sized {
@@ -59,6 +61,7 @@ from_c! {
     [] &CStr: |raw: *const c_char| text_at(raw).ok_or_else(null);
     [] Address: |raw: *const c_void| Ok(Address(raw as usize));
     [T] Address: |raw: *mut T| Ok(Address(raw as usize));
+    [] Chain<'_>: |raw: *const c_void| Ok(Chain(raw.cast(), PhantomData));
     [] Count: |raw: u32| Ok(Count(raw as usize));
     [] Count: |raw: usize| Ok(Count(raw));
     [T] Array<T>: |raw: *const T| Ok(Array(raw.cast_mut()));
@@ -124,6 +127,16 @@ pub unsafe fn slice_at<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> 
 #[derive(Clone, Copy)]
 pub struct Address(pub usize);
 
+impl Address {
+    /// Refuses a null.
+    pub fn required(self) -> Result<usize> {
+        match self.0 {
+            0 => Err(memory::null_address()),
+            address => Ok(address),
+        }
+    }
+}
+
 /// The length that the caller gave for an [`Array`].
 #[derive(Clone, Copy)]
 pub struct Count(usize);
@@ -140,6 +153,12 @@ pub struct Array<T>(*mut T);
 impl<T> Array<T> {
     pub fn is_null(&self) -> bool {
         self.0.is_null()
+    }
+
+    /// For an array whose length the specification ties to an object, and no argument gives.
+    #[inline]
+    pub fn implied_items(&self, count: usize) -> Result<&[T]> {
+        self.items(Count(count))
     }
 
     #[inline]
@@ -301,6 +320,8 @@ macro_rules! extensions {
 }
 
 extensions! {
+    ze_command_list_append_launch_kernel_param_cooperative_desc_t:
+        ZE_STRUCTURE_TYPE_COMMAND_LIST_APPEND_PARAM_COOPERATIVE_DESC,
     ze_device_ip_version_ext_t: ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT,
     ze_device_memory_ext_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_EXT_PROPERTIES,
     ze_driver_memory_free_ext_properties_t: ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
@@ -325,6 +346,37 @@ unsafe fn find<E: Extension>(head: *const ze_base_desc_t) -> *mut E {
             next = (*next).pNext.cast();
         }
         next.cast_mut().cast()
+    }
+}
+
+/// Input structures that are linked through `pNext`, and passed with no head. There may be none.
+pub struct Chain<'a>(*const ze_base_desc_t, PhantomData<&'a ze_base_desc_t>);
+
+/// One structure of a [`Chain`].
+#[derive(Clone, Copy)]
+pub struct Link<'a>(*const ze_base_desc_t, PhantomData<&'a ze_base_desc_t>);
+
+impl<'a> Iterator for Chain<'a> {
+    type Item = Link<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Link<'a>> {
+        let link = Link(self.0, PhantomData);
+        // SAFETY: the chain is the caller's.
+        self.0 = unsafe { self.0.as_ref() }?.pNext.cast();
+        Some(link)
+    }
+}
+
+impl<'a> Link<'a> {
+    pub fn stype(self) -> u32 {
+        // SAFETY: the chain is the caller's, and a link is never null.
+        unsafe { (*self.0).stype.0 }
+    }
+
+    pub fn cast<E: Extension>(self) -> Option<&'a E> {
+        // SAFETY: each `stype` in the chain tells the truth.
+        (E::TYPES.contains(&self.stype())).then(|| unsafe { &*self.0.cast() })
     }
 }
 

@@ -6,7 +6,8 @@ use super::argument::{Array, Capacity, Properties, write_text};
 use crate::config::Feature;
 use crate::error::Result;
 use crate::object::driver::{self, Device, Driver};
-use crate::{engine, schedule, spirv};
+use crate::schedule::{self, Condition};
+use crate::{engine, spirv};
 
 /// SYCL's default configuration hides Level Zero devices of any other vendor.
 const VENDOR_ID: u32 = 0x8086;
@@ -45,6 +46,14 @@ pub fn root(device: &Device, out: &mut ze_device_handle_t) -> Result {
 }
 
 pub fn status(_: &Device) -> Result {
+    schedule::check_not_lost()
+}
+
+/// Sub-devices share their root's engine, so this waits for all of its work.
+pub fn synchronize(device: &Device) -> Result {
+    for end in schedule::ends_on(device.root) {
+        schedule::wait(Condition::Point(end), u64::MAX)?;
+    }
     schedule::check_not_lost()
 }
 

@@ -81,23 +81,22 @@ pub fn get(count: Capacity<u32>, out: Array<ze_driver_handle_t>) -> Result {
 }
 
 pub fn api_version(driver: &Driver, version: &mut ze_api_version_t) -> Result {
-    let is_recent = driver.config.offers(Feature::InOrderLists);
-    *version = if is_recent {
-        ZE_API_VERSION_1_10
-    } else {
-        ZE_API_VERSION_1_5
+    *version = match driver.config {
+        ref config if config.offers(Feature::LaunchWithArguments) => ZE_API_VERSION_1_14,
+        ref config if config.offers(Feature::InOrderLists) => ZE_API_VERSION_1_10,
+        _ => ZE_API_VERSION_1_5,
     };
     Ok(())
 }
 
-pub fn properties(_: &Driver, mut out: Properties<ze_driver_properties_t>) -> Result {
-    let number = |text: &str| text.parse::<u32>().unwrap_or(0);
+pub fn properties(driver: &Driver, mut out: Properties<ze_driver_properties_t>) -> Result {
     out.uuid.id = *b"zepi level zero.";
-    out.driverVersion = number(env!("CARGO_PKG_VERSION_MAJOR")) << 24
-        | number(env!("CARGO_PKG_VERSION_MINOR")) << 16
-        | number(env!("CARGO_PKG_VERSION_PATCH"));
+    out.driverVersion = driver.config.driver_version;
     if let Some(free) = out.extension::<ze_driver_memory_free_ext_properties_t>() {
         free.freePolicies = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0;
+        if driver.config.offers(Feature::DeferredFree) {
+            free.freePolicies |= ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE.0;
+        }
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use level_zero_sys::*;
 use super::append::{Events, Signal, order};
 use super::argument::{Address, Count, Desc, Properties, check_enum, check_flags};
 use crate::config::Feature;
-use crate::engine::{ImageBox, Pitched, Work};
+use crate::engine::{Access, ImageBox, Pitched, Work};
 use crate::error::{Result, require};
 use crate::handle::{Ref, Shared};
 use crate::object::context::Context;
@@ -194,7 +194,8 @@ pub fn copy_region(
     })
 }
 
-/// Appends a copy between an image and memory. A pitch of zero means tightly packed.
+/// Appends a copy between an image and memory, which it reads or writes as `access` says. A pitch
+/// of zero means tightly packed.
 fn transfer(
     list: Ref<List>,
     image: &Shared<Image>,
@@ -202,7 +203,7 @@ fn transfer(
     Address(address): Address,
     pitches: [u32; 2],
     order: &Order,
-    describe: fn(ImageBox, Pitched) -> Work,
+    access: Access,
 ) -> Result {
     let mut list = list.enter()?;
     let part = part_of(image, region, &list.setup.target)?;
@@ -233,10 +234,14 @@ fn transfer(
         &list.setup.target,
         address,
         memory.span([row, rows, slices]),
+        access,
     )?;
     list.append_work(order, |uses| {
         uses.extend(owner.into_iter().chain([image.id]));
-        describe(part, memory)
+        match (access, part, memory) {
+            (Access::Write, from, to) => Work::ReadImage { to, from },
+            (_, to, from) => Work::WriteImage { to, from },
+        }
     })
 }
 
@@ -271,7 +276,7 @@ pub fn read_pitched(
         to,
         [row_pitch, slice_pitch],
         &order,
-        |from, to| Work::ReadImage { to, from },
+        Access::Write,
     )
 }
 
@@ -306,6 +311,6 @@ pub fn write_pitched(
         from,
         [row_pitch, slice_pitch],
         &order,
-        |to, from| Work::WriteImage { to, from },
+        Access::Read,
     )
 }

@@ -12,6 +12,7 @@ use crate::handle::Ref;
 use crate::object::context::Context;
 use crate::object::driver::{self, Device, Driver};
 use crate::object::memory::{self, Region};
+use crate::object::{deferred, virtual_memory};
 use crate::schedule::{self, Condition};
 
 const MAX_ALIGNMENT: usize = 1 << 30;
@@ -124,18 +125,9 @@ pub fn allocate_shared(
     Ok(())
 }
 
-fn freeable(context: Ref<Context>, Address(address): Address) -> Result<Region> {
-    require!(
-        address != 0,
-        NullPointer,
-        ZE_RESULT_ERROR_INVALID_NULL_POINTER,
-        "the memory address is null"
-    );
-    memory::freeable(context.id, address)
-}
-
 pub fn free(context: Ref<Context>, address: Address) -> Result {
-    memory::free(freeable(context, address)?)
+    deferred::collect();
+    memory::free(memory::freeable(context.id, address.required()?)?)
 }
 
 pub fn free_with_policy(
@@ -143,26 +135,31 @@ pub fn free_with_policy(
     desc: Desc<ze_memory_free_ext_desc_t>,
     address: Address,
 ) -> Result {
-    let region = freeable(context, address)?;
-    if desc.freePolicy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0 {
+    let blocking = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0;
+    let deferring = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE.0;
+    check_flags(desc.freePolicy, blocking | deferring)?;
+    let region = memory::freeable(context.id, address.required()?)?;
+    if desc.freePolicy & blocking != 0 {
         // Any kernel may reach the block through a pointer that it was not passed.
         for end in schedule::ends_in(context.id) {
             // On a lost device, memory can still be freed.
             let _ = schedule::wait(Condition::Point(end), u64::MAX);
         }
-    } else if desc.freePolicy != 0 {
-        return Err(failure!(
-            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            "only the blocking policy is supported"
-        ));
+    } else if desc.freePolicy == deferring {
+        driver::need(Feature::DeferredFree)?;
+        deferred::free(context.id, region);
+        return Ok(());
     }
     memory::free(region)
 }
 
 /// The memory of `context` that contains `address`.
 fn region_in(context: Ref<Context>, Address(address): Address) -> Option<Region> {
-    memory::near(address)
-        .filter(|region| region.contains(address) && region.context == context.id.handle())
+    let region = match memory::near(address)? {
+        region if region.is_reservation() => virtual_memory::mapping_at(address)?.region,
+        region => region,
+    };
+    (region.contains(address) && region.context == context.id.handle()).then_some(region)
 }
 
 pub fn properties(
@@ -224,14 +221,8 @@ pub fn change_residency(
     region.check_reachable(context.id, device)
 }
 
-pub fn import(_: &Driver, Address(address): Address, size: usize) -> Result {
-    require!(
-        address != 0,
-        NullPointer,
-        ZE_RESULT_ERROR_INVALID_NULL_POINTER,
-        "the memory address is null"
-    );
-    memory::import(address, size)
+pub fn import(_: &Driver, address: Address, size: usize) -> Result {
+    memory::import(address.required()?, size)
 }
 
 pub fn release_import(_: &Driver, address: Address) -> Result {

@@ -70,6 +70,10 @@ impl Journaled for u32 {}
 impl Journaled for u64 {}
 impl Journaled for usize {}
 impl Journaled for ze_memory_advice_t {}
+impl Journaled for ze_memory_access_attribute_t {}
+impl Journaled for ze_ipc_mem_handle_t {}
+impl Journaled for ze_group_count_t {}
+impl Journaled for ze_group_size_t {}
 
 macro_rules! slots {
     ($(($($value:ident: $raw:ident => $argument:ident),+))*) => {$(

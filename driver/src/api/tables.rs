@@ -5,7 +5,10 @@
 use level_zero_sys::*;
 
 use super::shim::shim;
-use super::{append, device, driver, event, image, kernel, list, memory, module, sysman};
+use super::{
+    append, device, driver, event, image, ipc, kernel, launch, list, memory, module, sysman,
+    virtual_memory,
+};
 
 /// Exports one getter for each table.
 ///
@@ -48,6 +51,7 @@ tables! {
         pfnGet: zeDriverGet = driver::get;
         pfnGetApiVersion: zeDriverGetApiVersion = driver::api_version;
         pfnGetProperties: zeDriverGetProperties = driver::properties;
+        pfnGetIpcProperties: zeDriverGetIpcProperties = ipc::properties;
         pfnGetExtensionProperties: zeDriverGetExtensionProperties = driver::extensions;
         pfnGetExtensionFunctionAddress:
             zeDriverGetExtensionFunctionAddress = driver::extension_function, since 1;
@@ -73,6 +77,7 @@ tables! {
         pfnGetGlobalTimestamps: zeDeviceGetGlobalTimestamps = device::global_timestamps, since 1;
         pfnPciGetPropertiesExt: zeDevicePciGetPropertiesExt = device::pci_properties, since 3;
         pfnGetRootDevice: zeDeviceGetRootDevice = device::root, since 7;
+        pfnSynchronize: zeDeviceSynchronize = device::synchronize, since 14;
     }
     zeGetContextProcAddrTable(ze_context_dditable_t) {
         pfnCreate: zeContextCreate = driver::create_context;
@@ -117,9 +122,9 @@ tables! {
         pfnAppendEventReset: zeCommandListAppendEventReset = append::reset_event;
         pfnAppendQueryKernelTimestamps:
             zeCommandListAppendQueryKernelTimestamps = append::write_timestamps;
-        pfnAppendLaunchKernel: zeCommandListAppendLaunchKernel = append::launch;
+        pfnAppendLaunchKernel: zeCommandListAppendLaunchKernel = launch::plain;
         pfnAppendLaunchCooperativeKernel:
-            zeCommandListAppendLaunchCooperativeKernel = append::launch_cooperative;
+            zeCommandListAppendLaunchCooperativeKernel = launch::cooperative;
         pfnAppendImageCopyToMemoryExt:
             zeCommandListAppendImageCopyToMemoryExt = image::read_pitched, since 3;
         pfnAppendImageCopyFromMemoryExt:
@@ -130,6 +135,10 @@ tables! {
         pfnGetOrdinal: zeCommandListGetOrdinal = list::ordinal, since 9;
         pfnImmediateGetIndex: zeCommandListImmediateGetIndex = list::index, since 9;
         pfnIsImmediate: zeCommandListIsImmediate = list::is_immediate, since 9;
+        pfnAppendLaunchKernelWithParameters:
+            zeCommandListAppendLaunchKernelWithParameters = launch::with_parameters, since 14;
+        pfnAppendLaunchKernelWithArguments:
+            zeCommandListAppendLaunchKernelWithArguments = launch::with_arguments, since 14;
     }
     zeGetCommandListExpProcAddrTable(ze_command_list_exp_dditable_t) {
         pfnImmediateAppendCommandListsExp:
@@ -177,6 +186,10 @@ tables! {
         pfnGetAllocProperties: zeMemGetAllocProperties = memory::properties;
         pfnGetAddressRange: zeMemGetAddressRange = memory::address_range;
         pfnFreeExt: zeMemFreeExt = memory::free_with_policy, since 3, journal 2;
+        pfnGetIpcHandle: zeMemGetIpcHandle = ipc::get, journal 1;
+        pfnOpenIpcHandle: zeMemOpenIpcHandle = ipc::open;
+        pfnCloseIpcHandle: zeMemCloseIpcHandle = ipc::close, journal 1;
+        pfnPutIpcHandle: zeMemPutIpcHandle = ipc::put, since 6;
     }
     zeGetModuleProcAddrTable(ze_module_dditable_t) {
         pfnCreate: zeModuleCreate = module::create;
@@ -210,8 +223,19 @@ tables! {
     zeGetKernelExpProcAddrTable(ze_kernel_exp_dditable_t) {
         pfnSetGlobalOffsetExp: zeKernelSetGlobalOffsetExp = kernel::set_global_offset, since 1;
     }
-    zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {}
-    zeGetVirtualMemProcAddrTable(ze_virtual_mem_dditable_t) {}
+    zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {
+        pfnCreate: zePhysicalMemCreate = virtual_memory::create_physical;
+        pfnDestroy: zePhysicalMemDestroy = virtual_memory::destroy_physical, journal 1;
+    }
+    zeGetVirtualMemProcAddrTable(ze_virtual_mem_dditable_t) {
+        pfnReserve: zeVirtualMemReserve = virtual_memory::reserve;
+        pfnFree: zeVirtualMemFree = virtual_memory::free, journal 1;
+        pfnQueryPageSize: zeVirtualMemQueryPageSize = virtual_memory::page_size;
+        pfnMap: zeVirtualMemMap = virtual_memory::map, journal 1;
+        pfnUnmap: zeVirtualMemUnmap = virtual_memory::unmap, journal 1;
+        pfnSetAccessAttribute: zeVirtualMemSetAccessAttribute = virtual_memory::set_access;
+        pfnGetAccessAttribute: zeVirtualMemGetAccessAttribute = virtual_memory::access;
+    }
     zesGetGlobalProcAddrTable(zes_global_dditable_t) {
         pfnInit: zesInit = sysman::init, since 5;
     }

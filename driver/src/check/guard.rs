@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::origin::REMEMBERED;
 use crate::engine::{Allocation, Engine, PAGE, Placement};
 use crate::error::{Error, Result, misuse};
-use crate::object::memory::Region;
+use crate::object::memory::{self, Region};
 
 /// Each live block takes two of the 65,530 mappings that Linux gives a process by default.
 const MOST_GUARDED: usize = 16_384;
@@ -158,7 +158,7 @@ unsafe fn damage(region: Region, pages: Range<usize>) -> Option<Error> {
     )
 }
 
-/// An address in the pages of a guarded block, but in no live memory.
+/// An address in the pages of a guarded block, but in no live memory; or one in a reservation.
 #[derive(Clone, Copy)]
 pub struct Hit {
     region: Region,
@@ -176,7 +176,13 @@ impl Hit {
             }
             blocks
         })?;
-        Self::among(&mut blocks, address)
+        Self::among(&mut blocks, address).or_else(|| {
+            Some(Self {
+                region: memory::reservation_of_fault(address)?,
+                is_freed: false,
+                address,
+            })
+        })
     }
 
     fn among(blocks: &mut Blocks, address: usize) -> Option<Self> {
@@ -199,7 +205,13 @@ impl Hit {
             address,
         } = self;
         let offset = address.wrapping_sub(region.base) as isize;
-        if is_freed {
+        if region.is_reservation() {
+            misuse!(
+                Mapping,
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "offset {offset} of {region} {happened}, and no mapping there allows that"
+            )
+        } else if is_freed {
             misuse!(
                 UseAfterFree,
                 ZE_RESULT_ERROR_INVALID_ARGUMENT,

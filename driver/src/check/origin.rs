@@ -60,7 +60,9 @@ pub fn note_destroyed(id: Id) {
     }
     let site = Site::here();
     let Book { origins, dead } = &mut *BOOK.lock();
-    let Some(origin) = origins.get_mut(&id.handle()) else {
+    // A deferred free counts from when it was asked for.
+    let origin = origins.get_mut(&id.handle());
+    let Some(origin) = origin.filter(|it| it.destroyed.is_none()) else {
         return;
     };
     origin.destroyed = Some(site);

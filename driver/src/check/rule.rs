@@ -29,6 +29,8 @@ rules! {
     Fill = "fill",
     Region = "region",
     Free = "free",
+    Mapping = "mapping",
+    Ipc = "ipc",
     UseAfterFree = "use-after-free",
     Overrun = "overrun",
     Leak = "leak",

@@ -1,4 +1,4 @@
-//! Turns a fault in a guard page or a freed block into a finding. Other faults are passed on.
+//! Turns a fault in a guard page, a freed block or a reservation into a finding, and passes on others.
 
 use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};

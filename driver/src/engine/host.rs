@@ -6,6 +6,8 @@ use std::ptr;
 use super::{Allocation, Pitched};
 
 pub const PAGE: usize = 4096;
+/// User addresses have no more bits than this.
+pub const ADDRESS_BITS: u32 = 47;
 
 /// The one clock behind every timestamp, in nanoseconds.
 pub fn now() -> u64 {
@@ -24,17 +26,37 @@ pub fn memory_size() -> u64 {
     pages.max(1) as u64 * PAGE as u64
 }
 
+const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
 /// Maps pages of their own for one allocation, so that a use after free is likely to fault.
-pub fn allocate(
-    Allocation {
-        size, alignment, ..
-    }: Allocation,
-) -> Option<usize> {
-    let padded = size.checked_add(alignment - PAGE)?;
+pub fn allocate(request: Allocation) -> Option<usize> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    map_aligned(request.size, request.alignment, access)
+}
+
+/// Maps pages that any access faults on.
+pub fn reserve(size: usize, alignment: usize) -> Option<usize> {
+    map_aligned(size, alignment, libc::PROT_NONE)
+}
+
+/// As [`reserve`], but at `address` or not at all.
+pub fn reserve_at(address: usize, size: usize) -> Option<usize> {
+    if address == 0 || address.checked_add(size)? > 1 << ADDRESS_BITS {
+        return None;
+    }
+    // SAFETY: the address is only a hint, so the new mapping overlaps nothing.
+    let start = unsafe { libc::mmap(address as _, size, libc::PROT_NONE, ANONYMOUS, -1, 0) };
+    if start != libc::MAP_FAILED && start as usize != address {
+        // SAFETY: the mapping is new, and nobody knows of it.
+        unsafe { unmap(start as usize, size) };
+    }
+    (start as usize == address).then_some(address)
+}
+
+fn map_aligned(size: usize, alignment: usize, access: i32) -> Option<usize> {
+    let padded = size.checked_add(alignment - PAGE)?;
     // SAFETY: a new anonymous mapping overlaps nothing.
-    let start = unsafe { libc::mmap(ptr::null_mut(), padded, access, flags, -1, 0) };
+    let start = unsafe { libc::mmap(ptr::null_mut(), padded, access, ANONYMOUS, -1, 0) };
     if start == libc::MAP_FAILED {
         return None;
     }
@@ -49,7 +71,7 @@ pub fn allocate(
 }
 
 /// # Safety
-/// The pages came from [`allocate`], and are not used again.
+/// The pages came from [`allocate`] or [`reserve`], and are not used again.
 pub unsafe fn unmap(address: usize, size: usize) {
     if size != 0 {
         // SAFETY: the caller gives the pages up.
@@ -57,15 +79,14 @@ pub unsafe fn unmap(address: usize, size: usize) {
     }
 }
 
+/// Puts pages that fault in place of these, which lets go of any file behind them.
+///
 /// # Safety
-/// The pages came from [`allocate`], and are not used again.
+/// The pages came from [`allocate`] or [`reserve`], and their contents are not used again.
 pub unsafe fn seal(pages: Range<usize>) {
-    let start = pages.start as *mut _;
-    // SAFETY: the caller gives the contents up. If either call fails, the pages only stay readable.
-    unsafe {
-        libc::mprotect(start, pages.len(), libc::PROT_NONE);
-        libc::madvise(start, pages.len(), libc::MADV_DONTNEED);
-    }
+    let (start, flags) = (pages.start as *mut _, ANONYMOUS | libc::MAP_FIXED);
+    // SAFETY: the caller gives the contents up. If the call fails, the pages only stay readable.
+    unsafe { libc::mmap(start, pages.len(), libc::PROT_NONE, flags, -1, 0) };
 }
 
 /// # Safety

@@ -5,7 +5,9 @@
 
 mod cpu;
 mod host;
+mod host_paging;
 mod null;
+mod paging;
 mod work;
 
 use std::any::Any;
@@ -18,10 +20,11 @@ use crate::config::EngineChoice;
 use crate::error::Result;
 use crate::spirv::{Interface, Signature};
 
-pub use host::{PAGE, now};
+pub use host::{ADDRESS_BITS, PAGE, now};
+pub use paging::{Access, Paging, Ticket};
 pub use work::{Argument, ImageBox, Launch, Pitched, Work};
 
-/// An engine's own kernel, image or sampler, which comes back to it inside a [`Work`].
+/// An engine's own kernel, image, sampler or physical memory, which only comes back to it.
 pub type Resource = Arc<dyn Any + Send + Sync>;
 
 /// Starts an engine. The error says what is missing.
@@ -48,6 +51,9 @@ pub trait Engine: Send + Sync {
     /// # Safety
     /// The pages are part of one live allocation, and are not used again.
     unsafe fn seal(&self, pages: Range<usize>);
+
+    /// `None` if the engine has neither virtual memory nor memory that processes share.
+    fn paging(&self) -> Option<&dyn Paging>;
 
     /// Compiles and links sources that have no unresolved import. `compiled` is what
     /// [`Program::binary`] gave for the same sources. The error is the build log.

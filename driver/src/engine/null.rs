@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
+use super::host_paging::HostPaging;
 use super::{
-    Allocation, Engine, ImageLimits, ImageShape, KernelTraits, Lane, PAGE, Placement, Program,
-    Resource, Source, Traits, host,
+    Allocation, Engine, ImageLimits, ImageShape, KernelTraits, Lane, PAGE, Paging, Placement,
+    Program, Resource, Source, Traits, host,
 };
 use crate::error::Result;
 use crate::spirv::Signature;
@@ -67,6 +68,10 @@ impl Engine for Null {
     unsafe fn seal(&self, pages: Range<usize>) {
         // SAFETY: the caller gives up part of what `allocate` mapped.
         unsafe { host::seal(pages) }
+    }
+
+    fn paging(&self) -> Option<&dyn Paging> {
+        Some(&HostPaging)
     }
 
     fn build(

@@ -40,11 +40,15 @@ pub enum Kind {
     Image,
     Sampler,
     Import,
+    PhysicalMemory,
+    Reservation,
+    Mapping,
+    IpcHandle,
     Stream,
 }
 
 /// In the order of the variants.
-const KIND_NAMES: [&str; 17] = [
+const KIND_NAMES: [&str; 21] = [
     "driver",
     "device",
     "memory module",
@@ -61,6 +65,10 @@ const KIND_NAMES: [&str; 17] = [
     "image",
     "sampler",
     "imported memory",
+    "physical memory",
+    "reservation",
+    "mapping",
+    "IPC handle",
     "stream",
 ];
 
@@ -76,6 +84,11 @@ const GENERATION: u64 = IDENTITY & !(!0 << KIND_SHIFT);
 impl Kind {
     pub fn name(self) -> &'static str {
         KIND_NAMES[self as usize - Self::Driver as usize]
+    }
+
+    /// Whether `handle` claims to be of this kind.
+    pub fn is_in(self, handle: u64) -> bool {
+        handle >> KIND_SHIFT == self as u64
     }
 
     fn name_in(handle: u64) -> Option<&'static str> {
@@ -164,7 +177,7 @@ impl Id {
     }
 
     pub fn is(self, kind: Kind) -> bool {
-        self.handle >> KIND_SHIFT == kind as u64
+        kind.is_in(self.handle)
     }
 
     fn owns(self, state: u64) -> bool {
@@ -204,6 +217,14 @@ impl Id {
 
     pub fn is_held(self) -> bool {
         self.state.load(SeqCst) & !IDENTITY != 0
+    }
+
+    /// As [`Id::check_unused`], for a caller that has broken no rule if the object is in use.
+    pub fn is_unused(self) -> bool {
+        if self.is_held() {
+            schedule::settle(self);
+        }
+        !self.is_held()
     }
 
     /// Refuses an object that a pending command uses. `name` is for the message.

@@ -140,7 +140,14 @@ impl<T: Sync> Table<T> {
         }
         if matches!(
             self.kind,
-            Kind::Memory | Kind::Import | Kind::Module | Kind::Image | Kind::Sampler
+            Kind::Memory
+                | Kind::Import
+                | Kind::Module
+                | Kind::Image
+                | Kind::Sampler
+                | Kind::PhysicalMemory
+                | Kind::Reservation
+                | Kind::Mapping
         ) {
             ARGUMENT_DEATHS.fetch_add(1, SeqCst);
         }

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::*;
 
-use super::builder;
+use super::{builder, deferred};
 use crate::config::{Config, EngineChoice, Feature};
-use crate::engine::{self, Engine, Program, Source};
+use crate::engine::{self, Engine, Paging, Program, Source};
 use crate::error::{Error, Result, failure, misuse, say};
 use crate::handle::Kind;
 use crate::{check, control, fault, schedule};
@@ -61,6 +61,7 @@ pub fn is_in_first_process() -> bool {
 }
 
 /// Refuses a feature that is withheld.
+#[inline]
 pub fn need(feature: Feature) -> Result {
     get()?.config.need(feature)
 }
@@ -128,6 +129,15 @@ impl Driver {
         self.engine.build(device.root, sources, compiled.or(fresh))
     }
 
+    pub fn paging(&self) -> Result<&dyn Paging> {
+        self.engine.paging().ok_or_else(|| {
+            failure!(
+                ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "the engine has no virtual or IPC memory"
+            )
+        })
+    }
+
     pub fn roots(&self) -> &[Device] {
         &self.devices[..self.config.devices as usize]
     }
@@ -165,12 +175,26 @@ impl Driver {
 
     /// Sub-devices share their root's memory, and so have an equal share of what is free.
     pub fn free_memory(&self, device: &Device) -> u64 {
+        deferred::collect();
         let used = self.devices[device.root].used.load(Relaxed);
         self.usable_memory().saturating_sub(used) / u64::from(self.shares(device))
     }
 
-    /// Counts `size` bytes against a root device's memory.
-    pub fn reserve_memory(&self, root: usize, size: u64) -> Result {
+    /// Counts `size` bytes against the memory of `device`, if there is one and `make` succeeds.
+    pub fn charged<T>(
+        &self,
+        device: Option<&Device>,
+        size: usize,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        deferred::collect();
+        if let Some(device) = device {
+            self.charge(device.root, size as u64)?;
+        }
+        make().inspect_err(|_| self.refund(device, size))
+    }
+
+    fn charge(&self, root: usize, size: u64) -> Result {
         let total = self.usable_memory();
         let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
         self.devices[root]
@@ -186,8 +210,12 @@ impl Driver {
             })
     }
 
-    pub fn release_memory(&self, root: usize, size: u64) {
-        self.devices[root].used.fetch_sub(size, Relaxed);
+    pub fn refund(&self, device: Option<&Device>, size: usize) {
+        if let Some(device) = device {
+            self.devices[device.root]
+                .used
+                .fetch_sub(size as u64, Relaxed);
+        }
     }
 
     pub fn max_allocation(&self) -> u64 {

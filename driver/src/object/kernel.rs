@@ -16,6 +16,7 @@ use super::list::contended;
 use super::memory::{self, Region};
 use super::module::Module;
 use super::queue::Target;
+use super::virtual_memory::{self, Mapping};
 use super::{context, driver};
 use crate::check;
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
@@ -78,6 +79,11 @@ enum Bound {
     Pointer(usize, Option<Region>),
     Local(usize),
     Object(Option<(Id, Placed)>),
+}
+
+/// What is mapped now at a pointer argument, which may have been set before that was.
+fn mapping_under(address: usize, region: &Region) -> Option<Mapping> {
+    (region.is_reservation()).then(|| virtual_memory::mapping_at(address))?
 }
 
 impl Kernel {
@@ -255,6 +261,32 @@ impl Settings {
         self.bind(index, size, value)
     }
 
+    pub fn argument_count(&self) -> usize {
+        self.bindings.len()
+    }
+
+    /// Sets an argument from as many bytes as it takes, which for local memory are its size.
+    #[inline(always)]
+    pub fn pass_argument<'a>(
+        &mut self,
+        index: usize,
+        read: impl FnOnce(usize) -> Result<&'a [u8]>,
+    ) -> Result {
+        let binding = &self.bindings[index];
+        if let Parameter::Value(size) = binding.parameter {
+            return self.set_argument(index as u32, size, Some(read(size)?));
+        }
+        let bytes = read(size_of::<usize>())?;
+        let word = bytes.try_into().map_or(0, usize::from_ne_bytes);
+        match (&binding.value, binding.parameter) {
+            // What is unchanged keeps the approval of the last launch.
+            (Bound::Pointer(old, Some(it)), _) if *old == word && it.owner.is_live() => Ok(()),
+            (Bound::Local(old), _) if *old == word => Ok(()),
+            (_, Parameter::Local) => self.bind(index as u32, word, None),
+            _ => self.bind(index as u32, bytes.len(), Some(bytes)),
+        }
+    }
+
     #[inline(never)]
     fn bind(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
         self.approval = Default::default();
@@ -361,7 +393,7 @@ impl Settings {
                         "argument {index} of {facts} is unset"
                     ));
                 }
-                Bound::Pointer(_, Some(region)) => {
+                Bound::Pointer(address, Some(region)) => {
                     require!(
                         region.owner.is_live(),
                         UseAfterFree,
@@ -369,6 +401,9 @@ impl Settings {
                         "argument {index} of {facts} points into {region}, freed since it was set"
                     );
                     region.check_reachable(target.context, target.device)?;
+                    if let Some(mapping) = mapping_under(*address, region) {
+                        mapping.check_usable(target)?;
+                    }
                 }
                 Bound::Object(Some((id, placed))) => {
                     id.check_live()?;
@@ -424,7 +459,11 @@ impl Settings {
             Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),
             Bound::Local(size) => Argument::Local(*size),
             Bound::Pointer(address, region) => {
-                uses.extend(region.map(|region| region.owner));
+                if let Some(region) = region {
+                    uses.push(region.owner);
+                    let mapping = mapping_under(*address, region);
+                    uses.extend(mapping.into_iter().flat_map(Mapping::owners));
+                }
                 Argument::Pointer(*address)
             }
             Bound::Object(object) => Argument::Object(object.as_ref().map(|(id, placed)| {

@@ -1,18 +1,20 @@
-//! The memory that the driver knows: its own blocks, module globals, and imported host memory.
+//! The memory that the driver knows: blocks, module globals, reservations and imported host memory.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::{fmt, mem};
 
 use level_zero_sys::*;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use smallvec::SmallVec;
 
 use super::driver::{self, Device};
 use super::queue::Target;
-use super::{context, pages};
+use super::{context, pages, virtual_memory};
 use crate::check::{self, guard};
-use crate::engine::{Allocation, Engine, PAGE, Placement};
+use crate::engine::{Access, Allocation, Engine, PAGE, Placement, Resource};
 use crate::error::{Error, Result, failure, misuse, require};
 use crate::handle::{Id, Kind, Table};
 
@@ -35,11 +37,27 @@ pub struct Block {
     kind: AtomicU32,
     device: AtomicUsize,
     context: AtomicU64,
+    backing: Mutex<Backing>,
 }
+
+/// What is behind a block's addresses.
+#[derive(Default)]
+enum Backing {
+    /// An allocation of the engine.
+    #[default]
+    Own,
+    /// The same, once it has been shared: its physical memory, and the block's offset in that.
+    Pinned(Resource, usize),
+    /// Another process's memory, which stays open while this is held.
+    Opened(#[expect(dead_code)] Resource),
+}
+
+/// What a command must hold for one of its accesses.
+pub type Owners = SmallVec<[Id; 1]>;
 
 #[derive(Clone, Copy)]
 pub struct Region {
-    /// What a command that uses the region must hold: the block, the module or the import.
+    /// What a command that uses the region must hold: a block, module, import, reservation or mapping.
     pub owner: Id,
     pub base: usize,
     pub size: usize,
@@ -53,6 +71,8 @@ pub struct Region {
 impl fmt::Display for Region {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let kind = match self.kind {
+            _ if self.is_reservation() => "reserved",
+            _ if self.owner.is(Kind::Mapping) => "mapped",
             ZE_MEMORY_TYPE_HOST => "host",
             ZE_MEMORY_TYPE_DEVICE => "device",
             ZE_MEMORY_TYPE_SHARED => "shared",
@@ -84,6 +104,50 @@ fn pages_for(
     })
 }
 
+/// `why` is empty, or goes on from the sentence.
+pub fn no_room(device: Option<&Device>, size: usize, why: &str) -> Error {
+    match device {
+        Some(device) => failure!(
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+            "{device} has no room for {size} bytes{why}"
+        ),
+        None => failure!(
+            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+            "the host has no room for {size} bytes{why}"
+        ),
+    }
+}
+
+/// Makes `bytes` known as a block.
+fn register(
+    context: Id,
+    kind: ze_memory_type_t,
+    device: Option<&Device>,
+    bytes: Range<usize>,
+    alignment: usize,
+    backing: Backing,
+) -> Result {
+    let block = BLOCKS.insert(|block| {
+        block.base.store(bytes.start, Relaxed);
+        block.size.store(bytes.len(), Relaxed);
+        block.alignment.store(alignment, Relaxed);
+        block.kind.store(kind.0, Relaxed);
+        block
+            .device
+            .store(device.map_or(NO_DEVICE, |device| device.index), Relaxed);
+        block.context.store(context.handle(), Relaxed);
+        *block.backing.lock() = backing;
+    })?;
+    pages::assign(bytes.start..bytes.end + 1, Some(block.id.index()));
+    if check::enabled()
+        && let Some(region) = block_at(bytes.start)
+    {
+        check::origin::rename(block.id, &region);
+        guard::name(region);
+    }
+    Ok(())
+}
+
 pub fn allocate(
     context: Id,
     kind: ze_memory_type_t,
@@ -92,56 +156,61 @@ pub fn allocate(
     alignment: usize,
 ) -> Result<usize> {
     let driver = driver::get()?;
-    let no_room = || match device {
-        Some(device) => failure!(
-            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-            "{device} has no room for {size} bytes"
-        ),
-        None => failure!(
-            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-            "the host has no room for {size} bytes"
-        ),
-    };
-    let fits = size as u64 <= driver.engine.traits().memory_size;
+    let (engine, no_room) = (&*driver.engine, || no_room(device, size, ""));
+    let fits = size as u64 <= engine.traits().memory_size;
     let request = pages_for(size, alignment, kind, device)
         .filter(|_| fits)
         .ok_or_else(no_room)?;
-    if let Some(device) = device {
-        driver.reserve_memory(device.root, size as u64)?;
-    }
-    let engine = &*driver.engine;
-    let register = |base| {
-        let block = BLOCKS.insert(|block| {
-            block.base.store(base, Relaxed);
-            block.size.store(size, Relaxed);
-            block.alignment.store(alignment, Relaxed);
-            block.kind.store(kind.0, Relaxed);
-            block
-                .device
-                .store(device.map_or(NO_DEVICE, |device| device.index), Relaxed);
-            block.context.store(context.handle(), Relaxed);
-        });
+    driver.charged(device, size, || {
+        let base = (check::enabled()
+            .then(|| guard::allocate(engine, request.placement, size, alignment)))
+        .flatten()
+        .or_else(|| engine.allocate(request))
+        .ok_or_else(no_room)?;
+        register(
+            context,
+            kind,
+            device,
+            base..base + size,
+            alignment,
+            Backing::Own,
+        )
         // SAFETY: the pages were just allocated, and nobody has been told of them.
-        let block = block.inspect_err(|_| unsafe { give_back(engine, base, request) })?;
-        pages::assign(base..base + size + 1, Some(block.id.index()));
-        if check::enabled()
-            && let Some(region) = block_at(base)
-        {
-            check::origin::rename(block.id, &region);
-            guard::name(region);
-        }
+        .inspect_err(|_| unsafe { give_back(engine, base, request) })?;
         Ok(base)
-    };
-    let outcome = (check::enabled()
-        .then(|| guard::allocate(engine, request.placement, size, alignment)))
-    .flatten()
-    .or_else(|| engine.allocate(request))
-    .ok_or_else(no_room)
-    .and_then(register);
-    if let (Err(_), Some(device)) = (&outcome, device) {
-        driver.release_memory(device.root, size as u64);
+    })
+}
+
+/// Makes a block of another process's memory, which `view` keeps at `bytes`.
+pub fn adopt(context: Id, device: &Device, bytes: Range<usize>, view: Resource) -> Result {
+    let backing = Backing::Opened(view);
+    register(
+        context,
+        ZE_MEMORY_TYPE_DEVICE,
+        Some(device),
+        bytes,
+        0,
+        backing,
+    )
+}
+
+/// The physical memory of a block, and its offset there. `pin` finds them the first time.
+pub fn pinned(
+    region: Region,
+    pin: impl FnOnce() -> Result<(Resource, usize)>,
+) -> Result<(Resource, usize)> {
+    let (_hold, block) = (region.owner.hold()?, BLOCKS.get(region.owner.handle())?);
+    let mut backing = block.backing.lock();
+    match &*backing {
+        Backing::Own => pin().inspect(|(resource, offset)| {
+            *backing = Backing::Pinned(resource.clone(), *offset);
+        }),
+        Backing::Pinned(resource, offset) => Ok((resource.clone(), *offset)),
+        Backing::Opened(_) => Err(failure!(
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{region} was opened from an IPC handle, and only its owner can make another"
+        )),
     }
-    outcome
 }
 
 /// # Safety
@@ -157,6 +226,29 @@ unsafe fn give_back(engine: &dyn Engine, base: usize, request: Allocation) {
 
 /// The block that starts at `address`, if `context` may free it.
 pub fn freeable(context: Id, address: usize) -> Result<Region> {
+    let region = block_from(context, address)?;
+    require!(
+        !region.is_opened(),
+        Ipc,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "{region} was opened from an IPC handle, so it is closed and not freed"
+    );
+    Ok(region)
+}
+
+/// The block that starts at `address`, if `context` opened it from an IPC handle.
+pub fn closable(context: Id, address: usize) -> Result<Region> {
+    let region = block_from(context, address)?;
+    require!(
+        region.is_opened(),
+        Ipc,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "{region} was not opened from an IPC handle"
+    );
+    Ok(region)
+}
+
+fn block_from(context: Id, address: usize) -> Result<Region> {
     let region = block_at(address);
     if region.is_none() && check::enabled() {
         guard::check_stray(address)?;
@@ -185,16 +277,21 @@ pub fn free(region: Region) -> Result {
         ..
     } = region;
     BLOCKS.remove(owner, &region, |block| {
-        if let Some(request) = pages_for(size, block.alignment.load(Relaxed), kind, device) {
-            pages::assign(base..base + size + 1, None);
+        hide(region);
+        let backing = mem::take(&mut *block.backing.lock());
+        if !matches!(backing, Backing::Opened(_))
+            && let Some(request) = pages_for(size, block.alignment.load(Relaxed), kind, device)
+        {
             // SAFETY: this is the block's one removal, and no pending command holds it.
             unsafe { give_back(&*driver.engine, base, request) };
+            driver.refund(device, size);
         }
-    })?;
-    if let Some(device) = device {
-        driver.release_memory(device.root, size as u64);
-    }
-    Ok(())
+    })
+}
+
+/// No address finds the block from now on.
+pub fn hide(block: Region) {
+    pages::assign(block.base..block.base + block.size + 1, None);
 }
 
 #[inline]
@@ -227,6 +324,12 @@ fn other_at(address: usize) -> Option<Region> {
     region.contains(address).then_some(region)
 }
 
+/// The reservation around `address`. Never sleeps, for the fault handler.
+pub fn reservation_of_fault(address: usize) -> Option<Region> {
+    let region = *OTHERS.try_read()?.range(..=address).next_back()?.1;
+    (region.is_reservation() && region.contains(address)).then_some(region)
+}
+
 fn with_others<T>(change: impl FnOnce(&mut BTreeMap<usize, Region>) -> T) -> T {
     let mut others = OTHERS.write();
     let value = change(&mut others);
@@ -234,13 +337,13 @@ fn with_others<T>(change: impl FnOnce(&mut BTreeMap<usize, Region>) -> T) -> T {
     value
 }
 
-/// Makes a module's global known, so that a copy to or from it holds the module.
-pub fn add_global(region: Region) {
+/// Makes a reservation or a module's global known, so that a command which names it holds its owner.
+pub fn add_other(region: Region) {
     with_others(|others| others.insert(region.base, region));
 }
 
-pub fn forget_globals(module: Id) {
-    with_others(|others| others.retain(|_, region| region.owner != module));
+pub fn forget_others(owner: Id) {
+    with_others(|others| others.retain(|_, region| region.owner != owner));
 }
 
 pub fn import(base: usize, size: usize) -> Result {
@@ -302,6 +405,20 @@ impl Region {
         address.wrapping_sub(self.base) < self.size
     }
 
+    #[inline]
+    pub fn is_reservation(&self) -> bool {
+        self.owner.is(Kind::Reservation)
+    }
+
+    pub fn is_device_block(&self) -> bool {
+        self.owner.is(Kind::Memory) && self.kind == ZE_MEMORY_TYPE_DEVICE
+    }
+
+    fn is_opened(&self) -> bool {
+        let block = BLOCKS.contents(self.owner.index());
+        block.is_some_and(|block| matches!(*block.backing.lock(), Backing::Opened(_)))
+    }
+
     /// What a kernel needs if it reaches the region other than through a pointer argument.
     pub fn indirect_access_flag(&self) -> ze_kernel_indirect_access_flags_t {
         match self.kind {
@@ -315,9 +432,9 @@ impl Region {
     /// Refuses device memory that `device`, in `context`, cannot use.
     #[inline]
     pub fn check_reachable(&self, context: Id, device: &Device) -> Result {
-        let (ZE_MEMORY_TYPE_DEVICE, Some(owner)) = (self.kind, self.device) else {
+        if self.kind != ZE_MEMORY_TYPE_DEVICE {
             return Ok(());
-        };
+        }
         let its_context = self.context;
         require!(
             its_context == context.handle(),
@@ -325,6 +442,9 @@ impl Region {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{self} belongs to context {its_context:#x}, not to {context}"
         );
+        let Some(owner) = self.device else {
+            return Ok(());
+        };
         require!(
             driver::get()?.reaches(device, owner),
             Device,
@@ -338,7 +458,12 @@ impl Region {
 /// Checks a command's access to `size` bytes, and returns what it must hold. Memory that the driver
 /// does not know is taken for the host's.
 #[inline]
-pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Option<Id>> {
+pub fn check_access(
+    target: &Target,
+    address: usize,
+    size: usize,
+    access: Access,
+) -> Result<Owners> {
     if address == 0 {
         return Err(null_address());
     }
@@ -346,9 +471,13 @@ pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Opti
         if size != 0 && check::enabled() {
             guard::check_stray(address)?;
         }
-        return Ok(None);
+        return Ok(Owners::new());
     };
     region.check_reachable(target.context, target.device)?;
+    if region.is_reservation() {
+        let bytes = address..address.saturating_add(size);
+        return virtual_memory::check_access(target, region, bytes, access);
+    }
     let fits = address.wrapping_sub(region.base).saturating_add(size) <= region.size;
     // What lies past an import is still the application's memory.
     require!(
@@ -357,11 +486,11 @@ pub fn check_access(target: &Target, address: usize, size: usize) -> Result<Opti
         ZE_RESULT_ERROR_INVALID_SIZE,
         "{size} bytes at {address:#x} run past the end of {region}"
     );
-    Ok(Some(region.owner))
+    Ok(Owners::from_buf([region.owner]))
 }
 
 #[cold]
-fn null_address() -> Error {
+pub fn null_address() -> Error {
     misuse!(
         NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,

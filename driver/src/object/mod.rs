@@ -3,15 +3,18 @@
 pub mod binary;
 mod builder;
 pub mod context;
+pub mod deferred;
 pub mod driver;
 pub mod event;
 pub mod image;
+pub mod ipc;
 pub mod kernel;
 pub mod list;
 pub mod memory;
 pub mod module;
 mod pages;
 pub mod queue;
+pub mod virtual_memory;
 
 use crate::handle::{Boxed, Id, Kind, Table};
 
@@ -39,7 +42,8 @@ pub fn children_of(context: Id) -> Vec<Id> {
 }
 
 /// How many objects live, for each kind that the application creates and destroys.
-pub fn census() -> [(Kind, usize); 12] {
+pub fn census() -> [(Kind, usize); 16] {
+    deferred::collect();
     [
         context::CONTEXTS.census(),
         queue::QUEUES.census(),
@@ -53,5 +57,9 @@ pub fn census() -> [(Kind, usize); 12] {
         memory::BLOCKS.census(),
         image::IMAGES.census(),
         image::SAMPLERS.census(),
+        virtual_memory::PHYSICALS.census(),
+        virtual_memory::RESERVATIONS.census(),
+        virtual_memory::MAPPINGS.census(),
+        ipc::HANDLES.census(),
     ]
 }

@@ -225,7 +225,7 @@ impl Shared<Module> {
             device: Some(self.device),
             context: self.context.handle(),
         };
-        memory::add_global(region);
+        memory::add_other(region);
         Ok(region)
     }
 
@@ -239,7 +239,7 @@ impl Shared<Module> {
             "{id} still has {count} live kernel(s)"
         );
         MODULES.delete(id)?;
-        memory::forget_globals(id);
+        memory::forget_others(id);
         Ok(())
     }
 }

@@ -5,10 +5,8 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
-use crate::engine::PAGE;
+use crate::engine::{ADDRESS_BITS, PAGE};
 
-/// User addresses have no more bits than this.
-const ADDRESS_BITS: u32 = 47;
 const PAGES_PER_LEAF: usize = 1 << 18;
 const LEAVES: usize = (1 << ADDRESS_BITS) / PAGE / PAGES_PER_LEAF;
 

@@ -15,6 +15,8 @@ pub struct Backlog {
     /// In the order of submission.
     pub commands: VecDeque<Pending>,
     pub context: Option<Id>,
+    /// The number of the root device.
+    pub device: usize,
     /// The position of the command that is ready or running, if one is.
     chosen: Option<usize>,
     pub is_running: bool,

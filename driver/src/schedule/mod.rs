@@ -47,11 +47,13 @@ const LOST: u8 = 2;
 const WATCHED: u8 = 4;
 /// Ready work may be held back, so a thread that waits must say what for.
 const HOLDS_BACK: u8 = 8;
+/// A pause of the driver's own: see [`while_still`].
+const STILL: u8 = 16;
 
 static HOST_SPINNER: Spinner = Spinner::new();
 
 fn is_halted() -> bool {
-    HALTS.load(SeqCst) & (PAUSED | LOST) != 0
+    HALTS.load(SeqCst) & (PAUSED | LOST | STILL) != 0
 }
 
 /// Sets the policy, before any submission. `patience` bounds how long work is held back.
@@ -150,7 +152,26 @@ pub fn running() -> Vec<Arc<Appended>> {
 
 /// The end of the work so far on each busy stream of a context.
 pub fn ends_in(context: Id) -> Vec<Point> {
-    STATE.lock().ends_in(context)
+    STATE.lock().ends(|it| it.context == Some(context))
+}
+
+/// The same for a root device.
+pub fn ends_on(device: usize) -> Vec<Point> {
+    STATE.lock().ends(|it| it.device == device)
+}
+
+/// Calls `act` while no command of `context` runs. Waits only for those that have started.
+pub fn while_still<T>(context: Id, act: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    let mut state = STATE.lock();
+    HALTS.fetch_or(STILL, SeqCst);
+    worker::FINISHED.wait_while(&mut state, |state| state.is_running_in(context));
+    drop(state);
+    let value = act();
+    HALTS.fetch_and(!STILL, SeqCst);
+    poke();
+    value
 }
 
 pub fn pause() {

@@ -78,6 +78,7 @@ impl State {
         let backlog = &mut self.backlogs[index];
         let was_idle = backlog.commands.is_empty();
         backlog.context = Some(route.context);
+        backlog.device = route.device;
         for mut command in commands {
             command
                 .waits
@@ -258,12 +259,12 @@ impl State {
         busy.filter_map(|it| it.chosen()?.origin.clone()).collect()
     }
 
-    pub fn ends_in(&self, context: Id) -> Vec<Point> {
-        let backlogs = self
-            .backlogs
-            .iter()
-            .filter(|backlog| backlog.context == Some(context));
-        backlogs
+    pub fn is_running_in(&self, context: Id) -> bool {
+        (self.backlogs.iter()).any(|it| it.is_running && it.context == Some(context))
+    }
+
+    pub fn ends(&self, counts: impl Fn(&Backlog) -> bool) -> Vec<Point> {
+        (self.backlogs.iter().filter(|backlog| counts(backlog)))
             .filter_map(|backlog| Some(backlog.commands.back()?.end))
             .collect()
     }

@@ -13,12 +13,12 @@ use crate::ze::{self, call, ok};
 
 const CHECKED_CPU: Variables = &[("ZEPI_CHECK", "1")];
 
-fn said(output: Output) -> String {
+pub fn said(output: Output) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
 /// Runs `body`, which must die of a fault. Gives what it said, unless this is that process.
-fn faults(variables: Variables, body: impl FnOnce(&Rig)) -> Option<String> {
+pub fn faults(variables: Variables, body: impl FnOnce(&Rig)) -> Option<String> {
     let output = child_output(variables, || {
         // SAFETY: the request takes one number.
         unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };

@@ -8,6 +8,8 @@ use crate::ze;
 pub type Variables<'a> = &'a [(&'a str, &'a str)];
 
 const IN_CHILD: &str = "ZEPI_TEST_CHILD";
+/// What the OpenCL runtime says as it starts on a processor newer than itself.
+const UNKNOWN_CPU: &[u8] = b"SYCL CPU RT Warning: Unknown host CPU.\n";
 
 /// Runs the current test again in a new process, where `body` is called and `None` returned.
 ///
@@ -35,7 +37,11 @@ pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output>
     child
         .env(IN_CHILD, format!("{variables:?}"))
         .env("ZE_ENABLE_ALT_DRIVERS", ze::driver_path());
-    Some(child.envs(variables.iter().copied()).output().unwrap())
+    let mut output = child.envs(variables.iter().copied()).output().unwrap();
+    if output.stderr.starts_with(UNKNOWN_CPU) {
+        output.stderr.drain(..UNKNOWN_CPU.len());
+    }
+    Some(output)
 }
 
 /// As [`child_output`], for a test that must pass there.

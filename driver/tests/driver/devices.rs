@@ -19,7 +19,11 @@ fn text(letters: &[c_char]) -> String {
 
 #[test]
 fn a_wrong_variable_is_named_and_fails_initialisation() {
-    let cases: [(Variables, &str); 15] = [
+    let cases: [(Variables, &str); 16] = [
+        (
+            &[("ZEPI_DRIVER_VERSION", "1.256.0")],
+            "`1.256.0`, which is no version",
+        ),
         (
             &[("ZEPI_SCHEDULE", "random:x")],
             "ZEPI_SCHEDULE has the value `random:x`",
@@ -262,6 +266,51 @@ fn probe(rig: &Rig, feature: &str) -> [bool; 2] {
             c"zexDriverReleaseImportedPointer",
         ]
         .map(|it| rig.function(it).is_ok()),
+        "virtual-memory" => {
+            let (context, start) = (rig.context, std::ptr::null());
+            [
+                call!(zeVirtualMemReserve(
+                    context,
+                    start,
+                    1 << 21,
+                    &mut null_mut()
+                )),
+                call!(zeVirtualMemQueryPageSize(context, rig.device, 1, &mut 0)),
+            ]
+            .map(works)
+        }
+        "ipc-memory" => {
+            let ipc: ze_driver_ipc_properties_t = make!(zeDriverGetIpcProperties(rig.driver));
+            let block = rig.device_memory(4);
+            let result = call!(zeMemGetIpcHandle(
+                rig.context,
+                block,
+                &mut Default::default()
+            ));
+            [works(result), ipc.flags == ZE_IPC_PROPERTY_FLAG_MEMORY.0]
+        }
+        "launch-with-arguments" => {
+            let mut version = ZE_API_VERSION_1_0;
+            ok!(zeDriverGetApiVersion(rig.driver, &mut version));
+            let result =
+                crate::launch::launch_with(rig.list(), rig.kernel(c"shaped"), [16, 2], &[]);
+            [works(result), version.0 >= ZE_API_VERSION_1_14.0]
+        }
+        "deferred-free" => {
+            let mut free = ze_driver_memory_free_ext_properties_t {
+                stype: ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
+                ..Default::default()
+            };
+            let mut properties = ze_driver_properties_t {
+                pNext: (&raw mut free).cast(),
+                ..Default::default()
+            };
+            ok!(zeDriverGetProperties(rig.driver, &mut properties));
+            [
+                works(memory::free_later(rig, rig.device_memory(4))),
+                free.freePolicies & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE.0 != 0,
+            ]
+        }
         _ => {
             let mut list = rig.regular_list();
             ok!(zeCommandListClose(list));
@@ -281,7 +330,8 @@ fn probe(rig: &Rig, feature: &str) -> [bool; 2] {
 #[test]
 fn a_withheld_feature_is_hidden_and_refused() {
     let features = "counter-events in-order-lists copy-engine images global-offset module-program \
-                    relaxed-limits sysman host-import append-lists";
+                    relaxed-limits sysman host-import append-lists virtual-memory ipc-memory \
+                    launch-with-arguments deferred-free";
     with(NULL_ENGINE, |rig| {
         features
             .split(' ')
@@ -311,4 +361,35 @@ fn concurrent_access_to_shared_memory_can_be_withheld() {
             },
         );
     }
+}
+
+#[test]
+fn the_driver_version_can_be_chosen() {
+    with(
+        &[NULL_ENGINE[0], ("ZEPI_DRIVER_VERSION", "1.14.36035")],
+        |rig| {
+            let properties: ze_driver_properties_t = make!(zeDriverGetProperties(rig.driver));
+            assert_eq!(properties.driverVersion, 0x010E_8CC3);
+        },
+    );
+}
+
+#[test]
+fn synchronising_a_device_waits_for_all_of_its_lists_and_no_others() {
+    let late = [
+        ("ZEPI_SCHEDULE", "late"),
+        ("ZEPI_SCHEDULE_PATIENCE", "100000"),
+    ];
+    with(&[late[0], late[1], ("ZEPI_DEVICES", "2")], |rig| {
+        let (ints, mut never) = (rig.ints(3), rig.event());
+        ints.set(9);
+        ok!(zeCommandListAppendWaitOnEvents(
+            rig.on_device(1).list(),
+            1,
+            &mut never
+        ));
+        (1..3).for_each(|index| copy(rig.list(), ints.at(index).0, ints.0, 4));
+        ok!(zeDeviceSynchronize(rig.device));
+        assert_eq!(ints.first(3), [9; 3]);
+    });
 }

@@ -236,3 +236,37 @@ fn imported_memory_can_be_filled_until_it_is_released() {
         assert_eq!(bytes, [1, 2, 1, 2]);
     });
 }
+
+pub fn free_later(rig: &Rig, block: *mut c_void) -> ze_result_t {
+    let desc = ze_memory_free_ext_desc_t {
+        freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE.0,
+        ..Default::default()
+    };
+    call!(zeMemFreeExt(rig.context, &desc, block))
+}
+
+#[test]
+fn a_deferred_free_returns_at_once_and_frees_after_pending_work() {
+    on_cpu(|rig| {
+        let (list, [used, unnamed, seen]) = (rig.list(), [(); 3].map(|()| rig.ints(1)));
+        used.set(6);
+        ze::limit_memory(12);
+        ze::pause();
+        copy(list, seen.0, used.0, 4);
+        for block in [used, unnamed] {
+            assert_eq!(free_later(rig, block.0), ZE_RESULT_SUCCESS);
+        }
+        let twice = free_later(rig, used.0);
+        refused(twice, ZE_RESULT_ERROR_INVALID_ARGUMENT, &["not the start"]);
+        assert_eq!(
+            allocate(rig, 4, false),
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+        );
+        ze::resume();
+        finish(list);
+        assert_eq!(
+            (seen.get(), allocate(rig, 8, false)),
+            (6, ZE_RESULT_SUCCESS)
+        );
+    });
+}

@@ -228,6 +228,14 @@ impl Rig {
         ))
     }
 
+    /// The `int` at a device address.
+    pub fn read(&self, address: *mut c_void) -> u32 {
+        let (list, mut value) = (self.list(), 0_u32);
+        copy(list, (&raw mut value).cast(), address, 4);
+        finish(list);
+        value
+    }
+
     /// A failure comes with its log.
     pub fn try_module(
         &self,

@@ -6,6 +6,7 @@ use level_zero_sys::*;
 
 use crate::rig::*;
 use crate::spirv;
+use crate::virtual_memory::Space;
 use crate::ze::{self, call, make, ok};
 
 #[allow(dead_code)]
@@ -197,6 +198,16 @@ const MISTAKES: &[Mistake] = &[
     }),
     ("free", &["not the start"], |rig| {
         call!(zeMemFree(rig.context, rig.ints(2).at(1).0));
+    }),
+    (
+        "mapping",
+        &["is not mapped", "reserved memory", "created at"],
+        |rig| {
+            try_fill(rig.list(), Space::new(rig, 1).at(0), &[0], 1);
+        },
+    ),
+    ("ipc", &["was not opened", "allocated at"], |rig| {
+        call!(zeMemCloseIpcHandle(rig.context, rig.device_memory(4)));
     }),
     (
         "use-after-free",

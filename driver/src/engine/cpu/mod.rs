@@ -12,8 +12,10 @@ use std::sync::Arc;
 use level_zero_sys::*;
 use opencl_sys::*;
 
+use super::host_paging::HostPaging;
 use super::{
-    Allocation, Engine, ImageLimits, ImageShape, Lane, Program, Resource, Source, Traits, host,
+    Allocation, Engine, ImageLimits, ImageShape, Lane, Paging, Program, Resource, Source, Traits,
+    host,
 };
 use crate::error::Result;
 use runtime::{Runtime, as_number, as_text};
@@ -125,6 +127,10 @@ impl Engine for Cpu {
     unsafe fn seal(&self, pages: Range<usize>) {
         // SAFETY: the caller gives up part of what `allocate` mapped.
         unsafe { host::seal(pages) }
+    }
+
+    fn paging(&self) -> Option<&dyn Paging> {
+        Some(&HostPaging)
     }
 
     fn build(

@@ -173,9 +173,17 @@ pub struct Source {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Channels {
     R,
+    A,
+    /// One value, read in all four channels.
+    Intensity,
+    /// One value, read in all but alpha.
+    Luminance,
     Rg,
+    Ra,
     Rgba,
     Bgra,
+    Argb,
+    Abgr,
 }
 
 #[derive(Clone, Copy)]
@@ -192,9 +200,9 @@ impl ImageShape {
     pub fn pixel_size(&self) -> usize {
         self.channel_bytes
             * match self.channels {
-                Channels::R => 1,
-                Channels::Rg => 2,
-                Channels::Rgba | Channels::Bgra => 4,
+                Channels::R | Channels::A | Channels::Intensity | Channels::Luminance => 1,
+                Channels::Rg | Channels::Ra => 2,
+                Channels::Rgba | Channels::Bgra | Channels::Argb | Channels::Abgr => 4,
             }
     }
 }

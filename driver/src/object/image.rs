@@ -44,26 +44,40 @@ impl Placed {
 
 /// The channels of a format, and the bytes in each.
 fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
-    let (channels, count, bytes) = match format.layout {
-        ZE_IMAGE_FORMAT_LAYOUT_8 => (Channels::R, 1, 1),
-        ZE_IMAGE_FORMAT_LAYOUT_16 => (Channels::R, 1, 2),
-        ZE_IMAGE_FORMAT_LAYOUT_32 => (Channels::R, 1, 4),
-        ZE_IMAGE_FORMAT_LAYOUT_8_8 => (Channels::Rg, 2, 1),
-        ZE_IMAGE_FORMAT_LAYOUT_16_16 => (Channels::Rg, 2, 2),
-        ZE_IMAGE_FORMAT_LAYOUT_32_32 => (Channels::Rg, 2, 4),
-        ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 => (Channels::Rgba, 4, 1),
-        ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 => (Channels::Rgba, 4, 2),
-        ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 => (Channels::Rgba, 4, 4),
+    let (count, bytes) = match format.layout {
+        ZE_IMAGE_FORMAT_LAYOUT_8 => (1, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16 => (1, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32 => (1, 4),
+        ZE_IMAGE_FORMAT_LAYOUT_8_8 => (2, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16_16 => (2, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32_32 => (2, 4),
+        ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 => (4, 1),
+        ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 => (4, 2),
+        ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 => (4, 4),
         _ => return None,
     };
-    let [r, g] = [ZE_IMAGE_FORMAT_SWIZZLE_R, ZE_IMAGE_FORMAT_SWIZZLE_G];
-    let [b, a] = [ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_A];
-    let swizzle = [format.x, format.y, format.z, format.w];
-    if swizzle[..count] == [r, g, b, a][..count] {
-        Some((channels, bytes))
-    } else {
-        (count == 4 && swizzle == [b, g, r, a]).then_some((Channels::Bgra, bytes))
-    }
+    const R: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_R;
+    const G: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_G;
+    const B: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_B;
+    const A: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_A;
+    const ZERO: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_0;
+    const ONE: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_1;
+    let is_integer = [ZE_IMAGE_FORMAT_TYPE_UINT, ZE_IMAGE_FORMAT_TYPE_SINT].contains(&format.type_);
+    let channels = match (count, [format.x, format.y, format.z, format.w]) {
+        // Integers have no intensity, so for them this is a descriptor whose swizzles were left zero.
+        (1, [R, R, R, R]) if !is_integer => Channels::Intensity,
+        (1, [R, R, R, ONE]) => Channels::Luminance,
+        (1, [R, ..]) => Channels::R,
+        (1, [ZERO, ZERO, ZERO, R]) => Channels::A,
+        (2, [R, G, ..]) => Channels::Rg,
+        (2, [R, ZERO, ZERO, G]) => Channels::Ra,
+        (4, [R, G, B, A]) => Channels::Rgba,
+        (4, [B, G, R, A]) => Channels::Bgra,
+        (4, [A, R, G, B]) => Channels::Argb,
+        (4, [A, B, G, R]) => Channels::Abgr,
+        _ => return None,
+    };
+    Some((channels, bytes))
 }
 
 /// Checks an image's description against the device's limits.

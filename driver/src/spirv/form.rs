@@ -12,7 +12,7 @@ use rspirv::spirv::{AddressingModel, Capability, MAGIC_NUMBER, MemoryModel, Op, 
 
 use super::MAX_VERSION;
 
-const HEADER_WORDS: usize = 5;
+pub const HEADER_WORDS: usize = 5;
 /// The specification's own limit on ids.
 const MAX_BOUND: u32 = 0x40_0000;
 /// Opcodes from here on belong to vendors, whose layouts changed before they were registered.

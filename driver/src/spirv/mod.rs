@@ -3,6 +3,7 @@
 mod form;
 mod interface;
 
+pub use form::HEADER_WORDS;
 pub use interface::{Interface, Parameter, Signature};
 
 /// The newest SPIR-V that is accepted, as major and minor version.
@@ -10,13 +11,16 @@ pub const MAX_VERSION: (u32, u32) = (1, 4);
 
 /// Checks a module and reads its interface. The error is the text for a build log.
 pub fn read(bytes: &[u8]) -> Result<Interface, String> {
-    let (words, rest) = bytes.as_chunks::<4>();
-    if !rest.is_empty() {
+    if !bytes.len().is_multiple_of(4) {
         return Err(format!(
             "its size, {} bytes, is no whole number of words",
             bytes.len()
         ));
     }
-    let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
-    Interface::read(&form::check(&words)?)
+    Interface::read(&form::check(&words(bytes))?)
+}
+
+pub fn words(bytes: &[u8]) -> Vec<u32> {
+    let words = bytes.as_chunks().0.iter();
+    words.copied().map(u32::from_le_bytes).collect()
 }

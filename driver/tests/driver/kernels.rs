@@ -195,3 +195,54 @@ fn images_are_written_copied_sampled_and_read() {
         assert_eq!(sampled.first(4), [28., 29., 30., 31.].map(f32::to_bits));
     });
 }
+
+#[test]
+fn a_kernel_reads_one_channel_through_its_swizzle() {
+    let [r, zero, one] = [
+        ZE_IMAGE_FORMAT_SWIZZLE_R,
+        ZE_IMAGE_FORMAT_SWIZZLE_0,
+        ZE_IMAGE_FORMAT_SWIZZLE_1,
+    ];
+    on_cpu(|rig| {
+        let (list, kernel, sampled) = (rig.list(), rig.kernel(c"sample"), rig.ints(4));
+        for ([x, y, z, w], expected) in [
+            ([r, zero, zero, one], [0.5, 0.0, 0.0, 1.0]),
+            ([zero, zero, zero, r], [0.0, 0.0, 0.0, 0.5]),
+            ([r, r, r, r], [0.5; 4]),
+            ([r, r, r, one], [0.5, 0.5, 0.5, 1.0]),
+        ] {
+            let format = ze_image_format_t {
+                layout: ZE_IMAGE_FORMAT_LAYOUT_32,
+                type_: ZE_IMAGE_FORMAT_TYPE_FLOAT,
+                x,
+                y,
+                z,
+                w,
+            };
+            let desc = ze_image_desc_t {
+                type_: ZE_IMAGE_TYPE_2D,
+                format,
+                width: 4,
+                height: 2,
+                ..Default::default()
+            };
+            let image: ze_image_handle_t = make!(zeImageCreate(rig.context, rig.device, &desc));
+            let pixels = [0.5_f32; 8];
+            ok!(zeCommandListAppendImageCopyFromMemory(
+                list,
+                image,
+                pixels.as_ptr().cast(),
+                null_mut(),
+                NO_EVENT,
+                0,
+                null_mut()
+            ));
+            set(kernel, 0, image);
+            set(kernel, 1, rig.sampler());
+            set(kernel, 2, sampled);
+            launch(list, kernel, NO_EVENT, &[]);
+            finish(list);
+            assert_eq!(sampled.first(4), expected.map(f32::to_bits));
+        }
+    });
+}

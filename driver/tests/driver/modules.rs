@@ -264,3 +264,19 @@ fn dynamic_linking_resolves_imports_and_shares_globals() {
         );
     });
 }
+
+#[test]
+fn a_kernel_with_a_largest_group_size_runs() {
+    on_cpu(|rig| assert_eq!(rig.result_of(rig.module(&spirv::hinted()), c"hinted"), 3));
+}
+
+#[test]
+fn inline_assembly_fails_a_build_unless_it_is_empty() {
+    on_cpu(|rig| {
+        let build = |text| rig.try_module(&spirv::assembled(text), Default::default());
+        let (code, log) = build("fence_sw").unwrap_err();
+        assert_eq!(code, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+        assert!(log.contains("inline assembly"), "{log}");
+        assert_eq!(rig.result_of(build("").unwrap(), c"assembled"), 3);
+    });
+}

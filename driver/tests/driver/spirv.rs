@@ -1,7 +1,7 @@
 //! The SPIR-V modules that the tests run.
 
 use rspirv::binary::Assemble;
-use rspirv::dr::{Builder, Operand};
+use rspirv::dr::{Builder, InsertPoint, Instruction, Operand};
 use rspirv::spirv::*;
 
 /// A module under construction, with the types that most kernels need.
@@ -257,6 +257,48 @@ pub fn importer() -> Vec<u8> {
     m.linkage(next, "next", LinkageType::Import);
     m.b.end_function().unwrap();
     store_next(m, "borrowed", next)
+}
+
+/// The kernel `hinted(int *p)` stores 3, and promises groups of at most 8 by 4 by 2.
+pub fn hinted() -> Vec<u8> {
+    let mut m = Module::new();
+    m.b.capability(Capability::KernelAttributesINTEL);
+    m.b.extension("SPV_INTEL_kernel_attributes");
+    let three = m.number(3);
+    let kernel = m.kernel("hinted", [m.pointer], |m, [p]| m.store(p, three));
+    m.b.execution_mode(kernel, ExecutionMode::MaxWorkgroupSizeINTEL, [8, 4, 2]);
+    m.finish()
+}
+
+/// The kernel `assembled(int *p)` runs `text` as inline assembly, and stores 3.
+pub fn assembled(text: &str) -> Vec<u8> {
+    let mut m = Module::new();
+    m.b.capability(Capability::AsmINTEL);
+    m.b.extension("SPV_INTEL_inline_assembly");
+    let (void, three) = (m.b.type_void(), m.number(3));
+    let (kind, [target, code, call]) = (m.b.type_function(void, []), [(); 3].map(|()| m.b.id()));
+    let triple = vec!["spir64-unknown-unknown".into()];
+    let operands = vec![
+        Operand::IdRef(kind),
+        Operand::IdRef(target),
+        text.into(),
+        "".into(),
+    ];
+    m.b.module_mut().types_global_values.extend([
+        Instruction::new(Op::AsmTargetINTEL, None, Some(target), triple),
+        Instruction::new(Op::AsmINTEL, Some(void), Some(code), operands),
+    ]);
+    m.kernel("assembled", [m.pointer], |m, [p]| {
+        let run = Instruction::new(
+            Op::AsmCallINTEL,
+            Some(void),
+            Some(call),
+            vec![Operand::IdRef(code)],
+        );
+        m.b.insert_into_block(InsertPoint::End, run).unwrap();
+        m.store(p, three);
+    });
+    m.finish()
 }
 
 /// Well formed, but its kernel branches to a number.

@@ -23,9 +23,15 @@ fn format(shape: &ImageShape) -> Option<cl_image_format> {
         image_channel_data_type: by_size[shape.channel_bytes.ilog2() as usize]?,
         image_channel_order: match shape.channels {
             Channels::R => CL_R,
+            Channels::A => CL_A,
+            Channels::Intensity => CL_INTENSITY,
+            Channels::Luminance => CL_LUMINANCE,
+            Channels::Ra => CL_RA,
             Channels::Rg => CL_RG,
             Channels::Rgba => CL_RGBA,
             Channels::Bgra => CL_BGRA,
+            Channels::Argb => CL_ARGB,
+            Channels::Abgr => CL_ABGR,
         },
     })
 }

@@ -3,6 +3,7 @@
 mod extensions;
 mod image;
 mod lane;
+mod prepare;
 mod program;
 mod runtime;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
+use super::prepare::prepare;
 use super::runtime::{Owned, Runtime, as_number, as_text, check, cl, query};
 use super::{MAX_GROUP_SIZE, extensions};
 use crate::engine::{KernelTraits, Program, Resource, Source};
@@ -77,12 +78,13 @@ impl CpuProgram {
         for extension in &source.interface.extensions {
             extensions::check(runtime, extension)?;
         }
-        let spirv = &source.spirv;
+        let spirv = prepare(&source.spirv)?;
+        let size = size_of_val(&spirv[..]);
         // SAFETY: the pointer and length are of one slice.
         let loaded = Self::create(runtime, "clCreateProgramWithIL", |status| unsafe {
             cl!(
                 runtime,
-                clCreateProgramWithIL(runtime.context, spirv.as_ptr().cast(), spirv.len(), status)
+                clCreateProgramWithIL(runtime.context, spirv.as_ptr().cast(), size, status)
             )
         })?;
         for (id, value) in &source.constants {

@@ -1,5 +1,5 @@
-//! Lists what the two `-sys` crates claim about C, for the test that asks a C++ compiler the same,
-//! and the signatures of PI's entry points, for the rig.
+//! Lists what the `-sys` crates claim about C, for the test that asks a C++ compiler the same,
+//! and the signatures of the entry points, for the rig.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use quote::ToTokens;
 use syn::{
-    Fields, GenericArgument, Item, ItemConst, ItemStruct, PathArguments, Type, TypeBareFn, UseTree,
+    Fields, FieldsNamed, FnArg, ForeignItem, GenericArgument, Item, ItemConst, ItemStruct,
+    PathArguments, Type, TypeBareFn, UseTree,
 };
 
 /// The functions that `src/rig/heap.rs` puts in front of the C library's.
@@ -45,19 +46,15 @@ impl Claims {
         );
     }
 
-    fn structure(&mut self, item: &ItemStruct) {
-        let name = item.ident.to_string();
-        let fields: Vec<String> = match &item.fields {
-            Fields::Named(fields) => (fields.named.iter())
-                .filter_map(|field| Some(field.ident.as_ref()?.to_string()))
-                .collect(),
-            _ => Vec::new(),
-        };
+    fn structure(&mut self, name: &str, fields: Option<&FieldsNamed>, is_union: bool) {
+        let fields: Vec<String> = (fields.iter().flat_map(|it| &it.named))
+            .filter_map(|field| Some(field.ident.as_ref()?.to_string()))
+            .collect();
         if fields == ["_unused"] {
             return; // Incomplete in C.
         }
-        self.layout(&name);
-        let (c, rust) = (c_type(&name), format!("{}::{name}", self.krate));
+        self.layout(name);
+        let (c, rust) = (c_type(name), format!("{}::{name}", self.krate));
         for field in fields {
             // bindgen puts an underscore after a Rust keyword.
             let c_field = field.trim_end_matches('_');
@@ -66,6 +63,9 @@ impl Claims {
                 &format!("offsetof({c}, {c_field})"),
                 &format!("offset_of!({rust}, {field}) as i64"),
             );
+            if is_union {
+                continue; // Borrowing its fields is unsafe. The largest shows in the size of the whole.
+            }
             self.push(
                 "Number",
                 &format!("sizeof({c}::{c_field})"),
@@ -117,66 +117,105 @@ fn function_in(slot: &Type) -> Option<&TypeBareFn> {
     }
 }
 
-/// An invocation of `signatures!` with each slot's name and parameter types.
-fn signatures(table: &ItemStruct) -> Option<String> {
-    let mut text = String::from("signatures! {\n");
-    for (slot, field) in table.fields.iter().enumerate() {
-        let parameters = function_in(&field.ty)?.inputs.iter().enumerate();
-        let parameters: Vec<_> = parameters
-            .map(|(i, it)| format!("a{i}: {:?}", it.ty.to_token_stream().to_string()))
-            .collect();
-        text += &format!(
-            "{slot} {}({});\n",
-            field.ident.as_ref()?,
-            parameters.join(", ")
-        );
-    }
-    Some(text + "}")
+/// A line of `signatures!`: each parameter's variable, its name in C, and its type as text and as code.
+fn signature<'a>(
+    name: &impl ToTokens,
+    parameters: impl Iterator<Item = (String, &'a Type)>,
+) -> String {
+    let parameters = Vec::from_iter(parameters.enumerate().map(|(i, (name, kind))| {
+        let kind = kind.to_token_stream().to_string();
+        format!("a{i} {name:?} {kind:?}: {kind}")
+    }));
+    format!("{}({});\n", name.to_token_stream(), parameters.join(", "))
 }
 
+fn slots(table: &ItemStruct) -> Option<String> {
+    let slot = |field: &syn::Field| {
+        let parameters = function_in(&field.ty)?.inputs.iter().enumerate();
+        Some(signature(
+            field.ident.as_ref()?,
+            parameters.map(|(i, it)| (format!("argument {i}"), &it.ty)),
+        ))
+    };
+    table.fields.iter().map(slot).collect()
+}
+
+fn function(item: &ForeignItem) -> Option<String> {
+    let ForeignItem::Fn(function) = item else {
+        return None;
+    };
+    let (name, inputs) = (&function.sig.ident, function.sig.inputs.iter());
+    let parameters = inputs.filter_map(|it| match it {
+        FnArg::Typed(it) => Some((it.pat.to_token_stream().to_string(), &*it.ty)),
+        FnArg::Receiver(_) => None,
+    });
+    (!name.to_string().ends_with("ProcAddrTable")).then(|| signature(name, parameters))
+}
+
+/// What the outputs are called, the source, and its path in Rust. A module that borrows
+/// another's enums comes after it.
+const MODULES: [(&str, &str, &str); 4] = [
+    ("pi", "pi-sys/src/generated.rs", "pi_sys"),
+    (
+        "level_zero",
+        "level-zero-sys/src/generated.rs",
+        "level_zero_sys",
+    ),
+    ("ur_2026_2", "ur-sys/src/v2026_2.rs", "ur_sys::v2026_2"),
+    ("ur_2025_3", "ur-sys/src/v2025_3.rs", "ur_sys::v2025_3"),
+];
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    for package in ["pi-sys", "level-zero-sys"] {
-        let path = format!("../ffi-headers/{package}/src/generated.rs");
+    let (out, mut enums) = (PathBuf::from(env::var("OUT_DIR")?), Vec::new());
+    for (name, source, module) in MODULES {
+        let path = format!("../ffi-headers/{source}");
         println!("cargo::rerun-if-changed={path}");
         let items = syn::parse_file(&fs::read_to_string(&path)?)?.items;
-        let enums: Vec<String> = (items.iter())
-            .filter_map(|item| match item {
-                Item::Struct(item) if matches!(item.fields, Fields::Unnamed(_)) => {
-                    Some(item.ident.to_string())
-                }
-                _ => None,
-            })
-            .collect();
+        enums.extend(items.iter().filter_map(|item| match item {
+            Item::Struct(item) if matches!(item.fields, Fields::Unnamed(_)) => {
+                Some(item.ident.to_string())
+            }
+            _ => None,
+        }));
 
         let mut claims = Claims {
-            krate: package.replace('-', "_"),
+            krate: module.into(),
             text: String::new(),
         };
+        let mut signatures = String::new();
         for item in &items {
             match item {
                 Item::Const(item) => claims.constant(item, &enums),
-                Item::Struct(item) => claims.structure(item),
+                Item::Struct(item) => {
+                    let fields = match &item.fields {
+                        Fields::Named(fields) => Some(fields),
+                        _ => None,
+                    };
+                    claims.structure(&item.ident.to_string(), fields, false);
+                    if item.ident == "_pi_plugin_FunctionPointers" {
+                        signatures = slots(item).ok_or("an odd slot")?;
+                    }
+                }
+                Item::Union(item) => {
+                    claims.structure(&item.ident.to_string(), Some(&item.fields), true)
+                }
                 Item::Type(item) => claims.layout(&item.ident.to_string()),
-                Item::Use(item) => claims.layout(&renamed(&item.tree).ok_or("an odd `use`")?),
+                Item::Use(item) => renamed(&item.tree).iter().for_each(|it| claims.layout(it)),
+                Item::ForeignMod(block) if name != "pi" => {
+                    signatures.extend(block.items.iter().filter_map(function))
+                }
                 Item::Impl(_) | Item::ForeignMod(_) => {}
                 _ => return Err(format!("{path} has a kind of item that is not compared").into()),
             }
         }
         fs::write(
-            out.join(format!("{package}.rs")),
+            out.join(format!("{name}.rs")),
             format!("&[\n{}]", claims.text),
         )?;
-        for item in &items {
-            if let Item::Struct(table) = item
-                && table.ident == "_pi_plugin_FunctionPointers"
-            {
-                fs::write(
-                    out.join("signatures.rs"),
-                    signatures(table).ok_or("an odd slot")?,
-                )?;
-            }
-        }
+        fs::write(
+            out.join(format!("{name}_signatures.rs")),
+            format!("signatures! {{\n{signatures}}}"),
+        )?;
     }
     for name in ALLOCATORS {
         println!("cargo::rustc-link-arg=-Wl,--export-dynamic-symbol={name}");

@@ -8,15 +8,15 @@ use std::path::Path;
 use std::{env, process};
 
 use anyhow::{Context, Result, bail};
-use pi_sys::{PI_DEVICE_INFO_NAME, PI_ERROR_UNSUPPORTED_FEATURE};
-use zepi_tests::rig::{Rig, kernels, pi, tour};
+
+use zepi_tests::rig::{Code, DEVICE_INFO_NAME, Rig, abi, kernels, tour};
 
 fn survey() -> Result<()> {
     let rig = Rig::over_any_driver()?;
-    println!("device: {}", rig.device.info(PI_DEVICE_INFO_NAME).text()?);
+    println!("device: {}", rig.device.info(DEVICE_INFO_NAME).text()?);
     let (mut missing, mut failures) = (tour::supported(), 0);
 
-    for leg in tour::LEGS {
+    for leg in tour::all() {
         if let Some((_, entry_points)) = leg.needs.filter(|_| !leg.is_offered(&rig)) {
             for name in entry_points {
                 println!(
@@ -28,13 +28,17 @@ fn survey() -> Result<()> {
             continue;
         }
         if let Err(error) = (leg.walk)(&rig) {
-            let unsupported = error.code == PI_ERROR_UNSUPPORTED_FEATURE;
+            let unsupported = error.code == Code::Unsupported;
             let verdict = if unsupported { "unsupported" } else { "FAILED" };
-            println!("{verdict:12} {error} in {}: {}", leg.name, pi::last_error());
+            println!(
+                "{verdict:12} {error} in {}: {}",
+                leg.name,
+                abi::last_error()
+            );
             failures += usize::from(!unsupported);
             missing.retain(|name| *name != error.entry_point);
         }
-        pi::release_everything()?;
+        abi::release_everything()?;
     }
 
     let taken = tour::build_what_is_not_spirv(&rig)?;
@@ -43,11 +47,11 @@ fn survey() -> Result<()> {
         failures += 1;
     }
     // The text of the last of those builds.
-    pi::last_error();
-    pi::release_everything()?;
-    pi::tear_down()?;
+    abi::last_error();
+    abi::release_everything()?;
+    abi::tear_down()?;
 
-    let succeeded = pi::succeeded();
+    let succeeded = abi::succeeded();
     for name in missing.iter().filter(|name| !succeeded.contains(name)) {
         println!("FAILED       {name} was not reached");
         failures += 1;

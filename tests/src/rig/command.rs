@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::{Graph, Kernel, Mem, Program, Ptr};
+use super::{Front, Graph, Kernel, Mem, Pool, Program, Ptr, Word, front};
 
 /// Destinations come before sources, and sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,10 @@ pub enum Command<'a> {
     Marker,
     /// A marker that later work also waits for.
     Barrier,
+    /// UR only.
+    BarrierWithProperties,
+    /// UR only: a marker that has times, also on a queue without profiling.
+    Timestamp,
 
     Read(Ptr, Place, usize),
     Write(Place, Ptr, usize),
@@ -25,25 +29,42 @@ pub enum Command<'a> {
 
     Memcpy(Ptr, Ptr, usize),
     Memset(Ptr, u8, usize),
-    /// For command buffers only.
+    /// In PI, for command buffers only.
     FillUsm(Ptr, &'a [u8], usize),
     Prefetch(Ptr, usize),
     /// On a queue it takes no wait list.
-    Advise(Ptr, usize, u32),
+    Advise(Ptr, usize, Word),
     /// The last field is width and height.
     Memcpy2d(Pitched, Pitched, [usize; 2]),
     Memset2d(Pitched, u8, [usize; 2]),
     Fill2d(Pitched, &'a [u8], [usize; 2]),
 
+    /// UR only: frees a block in the order of the queue. The pool may be null.
+    Free(Pool, Ptr),
+
     ReadImage(Pitched, Mem, Texels),
     WriteImage(Mem, Texels, Pitched),
     /// The array is the origin in the destination.
     CopyImage(Mem, [usize; 3], Mem, Texels),
+    /// PI only.
     FillImage(Mem, Texels, [u32; 4]),
 
     ReadGlobal(Ptr, Global<'a>, usize),
     WriteGlobal(Global<'a>, Ptr, usize),
     Replay(Graph),
+}
+
+impl Command<'_> {
+    /// Whether a queue of this process's front end has an entry point for it.
+    pub fn is_offered(&self) -> bool {
+        match self {
+            Self::FillImage(..) => front() == Front::Pi,
+            Self::BarrierWithProperties | Self::Timestamp | Self::FillUsm(..) | Self::Free(..) => {
+                front() != Front::Pi
+            }
+            _ => true,
+        }
+    }
 }
 
 /// The work-items of a launch.

@@ -42,10 +42,14 @@ pub enum Kind {
     Memory,
     Image,
     Sampler,
+    Physical,
+    Reservation,
+    Mapping,
+    IpcHandle,
 }
 
 /// Each kind, the driver's name for it, and how the name of the call that destroys it starts.
-const KINDS: [(Kind, &CStr, &str); 12] = [
+const KINDS: [(Kind, &CStr, &str); 16] = [
     (Kind::Context, c"context", "zeContextDestroy"),
     (Kind::Queue, c"queue", "zeCommandQueueDestroy"),
     (Kind::List, c"list", "zeCommandListDestroy"),
@@ -58,6 +62,10 @@ const KINDS: [(Kind, &CStr, &str); 12] = [
     (Kind::Memory, c"memory", "zeMemFree"),
     (Kind::Image, c"image", "zeImageDestroy"),
     (Kind::Sampler, c"sampler", "zeSamplerDestroy"),
+    (Kind::Physical, c"physical memory", "zePhysicalMemDestroy"),
+    (Kind::Reservation, c"reservation", "zeVirtualMemFree"),
+    (Kind::Mapping, c"mapping", "zeVirtualMemUnmap"),
+    (Kind::IpcHandle, c"IPC handle", "zeMemPutIpcHandle"),
 ];
 
 /// No command starts until [`resume`].
@@ -125,6 +133,9 @@ pub struct Call {
 impl Call {
     /// The kind of object that the call destroys, if it is such a call.
     pub fn destroys(&self) -> Option<Kind> {
+        if self.function == "zeMemCloseIpcHandle" {
+            return Some(Kind::Memory);
+        }
         let found = KINDS.iter().find(|it| self.function.starts_with(it.2));
         found.map(|it| it.0)
     }

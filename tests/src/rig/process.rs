@@ -8,16 +8,19 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, thread};
 
-use pi_sys::pi_result;
+use itertools::iproduct;
 use wait_timeout::ChildExt;
 
-use super::{Rig, Setup, driver, pi};
+use super::{Code, Front, Rig, Setup, abi, driver};
 use crate::toolchain::output_of;
 
 /// Set in a child: the index of the configuration that it runs.
 const CHILD: &str = "ZEPI_TEST_CHILD";
 /// Starts the line by which a child shows that it reached its end, and lists what it called.
 const FINISHED: &str = "finished; entry points that succeeded:";
+
+/// What Intel's OpenCL runtime prints on a CPU that is newer than it is.
+const OPENCL_NOISE: &str = "SYCL CPU RT Warning: Unknown host CPU.\n";
 
 /// What a test body returns, so that it can use `?` on calls that must succeed.
 pub type Outcome<T = ()> = Result<T, Stop>;
@@ -26,45 +29,95 @@ pub type Outcome<T = ()> = Result<T, Stop>;
 #[derive(Debug)]
 pub struct Stop(String);
 
-impl From<pi::Error> for Stop {
+impl From<abi::Error> for Stop {
     #[track_caller]
-    fn from(error: pi::Error) -> Self {
-        let (place, text) = (Location::caller(), pi::last_error());
+    fn from(error: abi::Error) -> Self {
+        let (place, text) = (Location::caller(), abi::last_error());
         Self(format!("{place}: {error}; last error: {text:?}"))
     }
 }
 
 /// Asserts that a call failed with `code`.
 #[track_caller]
-pub fn refused<T: Debug>(result: pi::Result<T>, code: pi_result) {
+pub fn refused<T: Debug>(result: abi::Result<T>, code: Code) {
     match result {
-        Ok(value) => panic!("expected error {}, got Ok({value:?})", code.0),
-        Err(error) => assert!(error.code == code, "expected error {}: {error}", code.0),
+        Ok(value) => panic!("expected {code:?}, got Ok({value:?})"),
+        Err(error) => assert!(error.code == code, "expected {code:?}: {error}"),
     }
 }
 
 /// What a child printed.
 pub struct Report {
+    pub setup: Setup,
     pub stdout: String,
     pub stderr: String,
 }
 
-/// Runs `body` once for each configuration, each time in a new process. A test calls this once.
+/// Runs `body` on each front end, each time in a new process. A test calls this once.
+///
+/// The core does not know its front end, so as a rule only PI gets each configuration. UR 2026.2
+/// gets the first and UR 2025.3 the last. With `ZEPI_TEST_FULL` each front end gets each.
 ///
 /// After the body, the rig releases what the body still holds and tears the plugin down. A finding
 /// of the driver, a driver object that is still live, a crash or a hang fails the test.
 pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -> Vec<Report> {
-    let setups: Vec<Setup> = setups.into_iter().collect();
+    let setups = Vec::from_iter(setups);
+    let count = setups.len();
+    let is_usual = |index: usize| match Front::ALL[index / count] {
+        Front::Pi => true,
+        Front::Ur2025_3 => index % count == count - 1,
+        Front::Ur2026_2 => index.is_multiple_of(count),
+    };
+    run_chosen(on_each(Front::ALL, setups), body, |index| {
+        super::scale(is_usual(index), true)
+    })
+}
+
+/// As [`run`], with each configuration on each of `fronts`.
+pub fn run_on(
+    fronts: &[Front],
+    setups: impl IntoIterator<Item = Setup>,
+    body: fn(&Rig) -> Outcome,
+) -> Vec<Report> {
+    run_each(on_each(fronts, Vec::from_iter(setups)), body)
+}
+
+/// As [`run`], with each configuration on the front end that it names.
+pub fn run_each(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -> Vec<Report> {
+    run_chosen(Vec::from_iter(setups), body, |_| true)
+}
+
+fn on_each(fronts: &[Front], setups: Vec<Setup>) -> Vec<Setup> {
+    iproduct!(fronts, setups)
+        .map(|(&front, it)| it.on(front))
+        .collect()
+}
+
+/// `ZEPI_TEST_FRONT` chooses all the configurations of one front end, in place of the usual ones.
+fn run_chosen(
+    setups: Vec<Setup>,
+    body: fn(&Rig) -> Outcome,
+    is_usual: impl Fn(usize) -> bool,
+) -> Vec<Report> {
     if let Ok(index) = env::var(CHILD) {
         let index: usize = index.parse().expect("an index");
         be_child(&setups[index], body);
     }
-    let this = thread::current();
-    let test = this.name().expect("a test's thread bears its name");
-    let (mut reports, mut failures) = (Vec::new(), String::new());
-    for (index, setup) in setups.iter().enumerate() {
-        match spawn(test, index, wants_valgrind(test, setup, index)) {
-            Ok(report) => reports.push(report),
+    let only = env::var("ZEPI_TEST_FRONT").ok().map(|it| Front::named(&it));
+    let mut previous = None;
+    let (test, mut reports, mut failures) = (this_test(), Vec::new(), String::new());
+    for (index, setup) in setups.into_iter().enumerate() {
+        if !only.map_or_else(|| is_usual(index), |it| it == setup.front) {
+            continue;
+        }
+        let is_first = previous.replace(setup.front) != Some(setup.front);
+        let command = this_executable(wants_valgrind(&test, &setup, is_first));
+        match spawn(command, &test, index) {
+            Ok([stdout, stderr]) => reports.push(Report {
+                setup,
+                stdout,
+                stderr,
+            }),
             Err(why) => failures += &format!("\n== with {setup} ({CHILD}={index}): {why}"),
         }
     }
@@ -72,11 +125,24 @@ pub fn run(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -
     reports
 }
 
+fn this_test() -> String {
+    let this = thread::current();
+    this.name().expect("a test's thread bears its name").into()
+}
+
+/// From inside a body, runs that body once more in another process, where `ZEPI_TEST_PART` is `part`.
+pub fn run_part(part: &str) {
+    let index = env::var(CHILD).expect("a child").parse().expect("an index");
+    let mut command = this_executable(false);
+    command.env("ZEPI_TEST_PART", part);
+    spawn(command, &this_test(), index).unwrap_or_else(|why| panic!("the other process: {why}"));
+}
+
 /// Runs another test of this executable in its first configuration, and returns the entry points
-/// that gave it `PI_SUCCESS`.
+/// that succeeded.
 pub fn entry_points_used_by(test: &str) -> Result<Vec<String>, String> {
-    let report = spawn(test, 0, false)?;
-    let list = (report.stdout.lines()).find_map(|line| line.strip_prefix(FINISHED));
+    let [stdout, _] = spawn(this_executable(false), test, 0)?;
+    let list = stdout.lines().find_map(|line| line.strip_prefix(FINISHED));
     Ok(Vec::from_iter(
         list.unwrap_or("").split_whitespace().map(String::from),
     ))
@@ -88,8 +154,9 @@ fn watchdog_limit() -> Duration {
     Duration::from_secs(seconds)
 }
 
-/// `ZEPI_TEST_VALGRIND` puts a test's first configuration under Valgrind; with `ZEPI_TEST_FULL`, all.
-fn wants_valgrind(test: &str, setup: &Setup, index: usize) -> bool {
+/// `ZEPI_TEST_VALGRIND` puts a test's first configuration on each front end under Valgrind; with
+/// `ZEPI_TEST_FULL`, all.
+fn wants_valgrind(test: &str, setup: &Setup, is_first: bool) -> bool {
     // One would measure Valgrind's own memory. In the other, fork itself loses what a thread had.
     let unfit = [
         "retirement::ten_times_the_launches_hold_no_more_memory",
@@ -100,7 +167,7 @@ fn wants_valgrind(test: &str, setup: &Setup, index: usize) -> bool {
     }
     // The OpenCL runtime is too slow under Valgrind, and is not ours to check.
     let is_null = setup.get("ZEPI_DRIVER") == Some("null");
-    env::var_os("ZEPI_TEST_VALGRIND").is_some() && is_null && super::scale(index == 0, true)
+    env::var_os("ZEPI_TEST_VALGRIND").is_some() && is_null && super::scale(is_first, true)
 }
 
 fn this_executable(valgrind: bool) -> process::Command {
@@ -128,11 +195,18 @@ fn this_executable(valgrind: bool) -> process::Command {
     command
 }
 
-fn spawn(test: &str, index: usize, valgrind: bool) -> Result<Report, String> {
+/// Returns what the child wrote to stdout and to stderr.
+fn spawn(mut command: process::Command, test: &str, index: usize) -> Result<[String; 2], String> {
     let files = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
     let share = |which: usize| Stdio::from(files[which].try_clone().expect("a descriptor"));
-    let mut child = this_executable(valgrind)
-        .args(["--exact", test, "--nocapture", "--quiet"])
+    let mut child = command
+        .args([
+            "--exact",
+            test,
+            "--include-ignored",
+            "--nocapture",
+            "--quiet",
+        ])
         .env(CHILD, index.to_string())
         .stdin(Stdio::null())
         .stdout(share(0))
@@ -147,13 +221,13 @@ fn spawn(test: &str, index: usize, valgrind: bool) -> Result<Report, String> {
     let [stdout, stderr] = files.map(|mut file| {
         let mut bytes = Vec::new();
         (file.rewind().and_then(|()| file.read_to_end(&mut bytes))).expect("the child's output");
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy(&bytes).replace(OPENCL_NOISE, "")
     });
     let why = match status {
         None => "it hung".to_owned(),
         Some(status) if !status.success() => status.to_string(),
         Some(_) if !stdout.contains(FINISHED) => "it never reached its end".to_owned(),
-        Some(_) => return Ok(Report { stdout, stderr }),
+        Some(_) => return Ok([stdout, stderr]),
     };
     Err(format!("{why}\n{stderr}"))
 }
@@ -164,7 +238,12 @@ fn be_child(setup: &Setup, body: fn(&Rig) -> Outcome) -> ! {
     unsafe { libc::atexit(run_exit_hook) };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
         // SAFETY: the only other thread is the harness's, which is waiting for this one.
-        let rig = unsafe { Rig::open(setup) }?;
+        let rig = unsafe { Rig::open(setup) };
+        if setup.get("ZEPI_TEST_REFUSED").is_some() {
+            assert!(rig.is_err(), "the front end served its caller");
+            return Ok(());
+        }
+        let rig = rig?;
         body(&rig)?;
         rig.tear_down()?;
         assert_eq!(driver::all_live(), [], "live after teardown");
@@ -190,7 +269,7 @@ fn give_up() -> ! {
 /// Ends the child as a program does by calling `exit`: nothing is released or torn down first.
 pub fn exit_now() -> ! {
     assert_eq!(driver::findings(), [""; 0], "the driver's findings");
-    println!("\n{FINISHED} {}", pi::succeeded().join(" "));
+    println!("\n{FINISHED} {}", abi::succeeded().join(" "));
     process::exit(0)
 }
 

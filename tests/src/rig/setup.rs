@@ -3,15 +3,23 @@
 use std::path::PathBuf;
 use std::{env, fmt, iter};
 
+use super::Front;
 use crate::toolchain;
 
 const IMMEDIATE_LISTS: &str = "UR_L0_USE_IMMEDIATE_COMMANDLISTS";
 
-const OUR_PREFIXES: [&str; 4] = ["ZEPI_", "UR_L0_", "SYCL_PI_LEVEL_ZERO_", "ZE_DEBUG"];
+const OUR_PREFIXES: [&str; 5] = [
+    "ZEPI_",
+    "UR_",
+    "SYCL_PI_LEVEL_ZERO_",
+    "SYCL_UR_",
+    "ZE_DEBUG",
+];
 
 /// Variables under those prefixes that a process does inherit.
-const INHERITED: [&str; 5] = [
+const INHERITED: [&str; 6] = [
     "ZEPI_TEST_",
+    "ZEPI_RUNTIME_",
     "ZEPI_TOOLCHAIN",
     "ZEPI_ZE_",
     "ZEPI_LOG",
@@ -20,14 +28,13 @@ const INHERITED: [&str; 5] = [
 
 #[derive(Clone, Default)]
 pub struct Setup {
+    pub front: Front,
     variables: Vec<(&'static str, String)>,
 }
 
 /// The engine that runs nothing, but honours waits and pauses.
 pub fn null() -> Setup {
-    Setup {
-        variables: vec![("ZEPI_DRIVER", "null".into())],
-    }
+    Setup::default().set("ZEPI_DRIVER", "null")
 }
 
 /// `quick` as a rule, and `full` where `ZEPI_TEST_FULL` is set.
@@ -41,12 +48,14 @@ pub fn scale<T>(quick: T, full: T) -> T {
 
 /// The engine that really runs kernels.
 pub fn cpu() -> Setup {
-    Setup {
-        variables: vec![("ZEPI_DRIVER", "cpu".into())],
-    }
+    Setup::default().set("ZEPI_DRIVER", "cpu")
 }
 
 impl Setup {
+    pub fn on(self, front: Front) -> Self {
+        Self { front, ..self }
+    }
+
     pub fn set(mut self, variable: &'static str, value: impl ToString) -> Self {
         self.variables.retain(|(name, _)| *name != variable);
         self.variables.push((variable, value.to_string()));
@@ -88,9 +97,30 @@ impl Setup {
         self.get(IMMEDIATE_LISTS) == Some("0")
     }
 
-    /// Intel's plugin in place of ours. Setting `ZEPI_TEST_STOCK` does this for every test.
+    /// Intel's plugin, or its adapter v1, in place of ours. Setting `ZEPI_TEST_STOCK` does this for
+    /// every test.
     pub fn stock(self) -> Self {
         self.set("ZEPI_TEST_STOCK", 1)
+    }
+
+    /// Intel's adapter v2 in place of ours.
+    pub fn stock_v2(self) -> Self {
+        self.set("ZEPI_TEST_STOCK", 2)
+    }
+
+    /// Has UR's loader open Intel's OpenCL adapter of 2025.3 too, after ours.
+    pub fn beside_opencl(self) -> Self {
+        self.set("ZEPI_TEST_OPENCL", 1)
+    }
+
+    /// The front end must refuse to start. The body is then not run.
+    pub fn refused(self) -> Self {
+        self.set("ZEPI_TEST_REFUSED", 1)
+    }
+
+    /// Another loader of UR in place of the release's own.
+    pub fn loader(self, path: &std::path::Path) -> Self {
+        self.set("ZEPI_TEST_LOADER", path.display())
     }
 
     /// This configuration, and the same without `features`.
@@ -108,7 +138,7 @@ impl Setup {
         ]
     }
 
-    /// Makes this the configuration of the process, and returns the plugin to load.
+    /// Makes this the configuration of the process, and returns the library to load.
     ///
     /// # Safety
     ///
@@ -125,10 +155,30 @@ impl Setup {
                 env::set_var(name, value);
             }
         }
-        match env::var_os("ZEPI_TEST_STOCK") {
-            Some(_) => toolchain::installed("lib/libpi_level_zero.so"),
-            None => toolchain::built("libpi_level_zero.so"),
+        let (front, stock) = (self.front, env::var("ZEPI_TEST_STOCK").ok());
+        let mut adapters = vec![match (front, stock.as_deref()) {
+            (Front::Pi, None) => return toolchain::built("libpi_level_zero.so"),
+            (Front::Pi, _) => return front.installed("lib/libpi_level_zero.so"),
+            (_, None) => toolchain::built("libur_adapter_zepi.so"),
+            (_, Some("2")) => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
+            (_, Some(_)) => front.installed("lib/libur_adapter_level_zero.so.0"),
+        }];
+        if self.get("ZEPI_TEST_OPENCL").is_some() {
+            adapters.push(Front::Ur2025_3.installed("lib/libur_adapter_opencl.so.0"));
         }
+        let adapters = Vec::from_iter(adapters.iter().map(|it| it.as_os_str()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            env::set_var("UR_ADAPTERS_FORCE_LOAD", adapters.join(",".as_ref()));
+            if let Some(stock) = stock {
+                env::set_var(
+                    "SYCL_UR_USE_LEVEL_ZERO_V2",
+                    if stock == "2" { "1" } else { "0" },
+                );
+            }
+        }
+        let loader = self.get("ZEPI_TEST_LOADER").map(PathBuf::from);
+        loader.unwrap_or_else(|| front.installed("lib/libur_loader.so.0"))
     }
 }
 
@@ -144,6 +194,11 @@ impl IntoIterator for Setup {
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pairs = self.variables.iter().map(|(k, v)| format!("{k}={v}"));
-        f.write_str(&pairs.collect::<Vec<_>>().join(" "))
+        write!(
+            f,
+            "{} on {}",
+            pairs.collect::<Vec<_>>().join(" "),
+            self.front
+        )
     }
 }

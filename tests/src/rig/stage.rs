@@ -4,11 +4,11 @@ use std::ffi::CStr;
 
 use bytemuck::Pod;
 
+use super::abi::{self, Result, words::*};
 use super::kernels::{BASIC, Source};
-use super::pi::{self, Result};
 use super::{
-    Command, Context, Device, Kernel, Mem, Object, Platform, Program, Ptr, Queue, Setup, Usm,
-    driver,
+    Command, Context, Device, Front, Kernel, Mem, Object, Platform, Program, Ptr, Queue, Setup,
+    Usm, driver,
 };
 
 /// The loaded plugin.
@@ -28,23 +28,23 @@ impl Rig {
     /// No other thread may use the environment meanwhile.
     pub unsafe fn open(setup: &Setup) -> Result<Self> {
         // SAFETY: the caller's promise.
-        pi::load(&unsafe { setup.apply() });
+        abi::load(setup.front, &unsafe { setup.apply() });
         Self::initialise(setup)
     }
 
     /// Loads our plugin over whichever driver the environment gives. [`driver`] is then off limits.
     pub fn over_any_driver() -> Result<Self> {
-        pi::load(&crate::toolchain::built("libpi_level_zero.so"));
+        abi::load(Front::Pi, &crate::toolchain::built("libpi_level_zero.so"));
         Self::initialise(&Setup::default())
     }
 
     /// Initialises the plugin, for the first time or after a teardown.
     pub fn initialise(setup: &Setup) -> Result<Self> {
-        pi::initialise()?;
+        abi::initialise()?;
         let platform = *Platform::all()?
             .first()
             .expect("a Level Zero driver with a device");
-        let devices = platform.devices(pi_sys::PI_DEVICE_TYPE_ALL)?;
+        let devices = platform.devices(DEVICE_TYPE_ALL)?;
         Ok(Self {
             setup: setup.clone(),
             platform,
@@ -56,8 +56,8 @@ impl Rig {
     /// Lets the device run, releases all that the body still holds, and tears the plugin down.
     pub fn tear_down(&self) -> Result<()> {
         driver::resume();
-        pi::release_everything()?;
-        pi::tear_down()
+        abi::release_everything()?;
+        abi::tear_down()
     }
 
     /// A new context over all devices, with an in-order queue on the first.
@@ -79,18 +79,17 @@ impl Stage {
         Ok(Self {
             context,
             device,
-            queue: context.queue(device, 0)?,
+            queue: context.queue(device, NO_FLAGS)?,
         })
     }
 
     /// Another in-order queue.
     pub fn in_order(&self) -> Result<Queue> {
-        self.context.queue(self.device, 0)
+        self.context.queue(self.device, NO_FLAGS)
     }
 
     pub fn out_of_order(&self) -> Result<Queue> {
-        let flag = pi_sys::PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-        self.context.queue(self.device, flag)
+        self.context.queue(self.device, QUEUE_FLAG_OUT_OF_ORDER)
     }
 
     pub fn build(&self, source: &Source) -> Result<Program> {
@@ -125,7 +124,7 @@ impl Stage {
 
     /// A buffer that starts as a copy of `values`.
     pub fn buffer<T: Pod>(&self, values: &[T]) -> Result<Mem> {
-        let flags = pi_sys::PI_MEM_FLAGS_HOST_PTR_COPY;
+        let flags = MEM_FLAG_ALLOC_COPY_HOST_POINTER;
         (self.context).buffer_over(Ptr::to(values), size_of_val(values), flags)
     }
 

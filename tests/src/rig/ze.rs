@@ -29,11 +29,16 @@ macro_rules! try_ze {
     }};
 }
 
-/// Makes a call that must succeed.
+/// Makes a call that must succeed, unless it meets a lack of memory that a test has arranged.
 macro_rules! ze {
-    ($name:ident as $type:ty, $($argument:expr),*) => {
-        assert_eq!(try_ze!($name as $type, $($argument),*), ZE_RESULT_SUCCESS, stringify!($name))
-    };
+    ($name:ident as $type:ty, $($argument:expr),*) => {{
+        let mut result = try_ze!($name as $type, $($argument),*);
+        if [ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY].contains(&result) {
+            result = try_ze!($name as $type, $($argument),*);
+        }
+        assert_eq!(result, ZE_RESULT_SUCCESS, stringify!($name))
+    }};
 }
 
 /// Makes a call whose last argument receives a new handle, and returns that.
@@ -112,29 +117,7 @@ impl Native {
 
     /// A pool, and its one unsignalled event.
     pub fn event(self) -> (usize, usize) {
-        let desc = ze_event_pool_desc_t {
-            stype: ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
-            flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE.0,
-            count: 1,
-            ..Default::default()
-        };
-        let context = raw(self.context);
-        let pool = create!(
-            zeEventPoolCreate as ze_pfnEventPoolCreate_t,
-            context,
-            &desc,
-            0,
-            null_mut()
-        );
-        let desc = ze_event_desc_t {
-            stype: ZE_STRUCTURE_TYPE_EVENT_DESC,
-            signal: ZE_EVENT_SCOPE_FLAG_HOST.0,
-            ..Default::default()
-        };
-        (
-            pool,
-            create!(zeEventCreate as ze_pfnEventCreate_t, raw(pool), &desc),
-        )
+        host_event(self.context)
     }
 
     pub fn module(self, spirv: &[u8]) -> usize {
@@ -200,6 +183,37 @@ impl Native {
         let (context, device) = (raw(self.context), raw(self.device));
         create!(zeImageCreate as ze_pfnImageCreate_t, context, device, &desc)
     }
+}
+
+/// A pool, and its one unsignalled event.
+pub fn host_event(context: usize) -> (usize, usize) {
+    let desc = ze_event_pool_desc_t {
+        stype: ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+        flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE.0,
+        count: 1,
+        ..Default::default()
+    };
+    let pool = create!(
+        zeEventPoolCreate as ze_pfnEventPoolCreate_t,
+        raw(context),
+        &desc,
+        0,
+        null_mut()
+    );
+    let desc = ze_event_desc_t {
+        stype: ZE_STRUCTURE_TYPE_EVENT_DESC,
+        signal: ZE_EVENT_SCOPE_FLAG_HOST.0,
+        ..Default::default()
+    };
+    (
+        pool,
+        create!(zeEventCreate as ze_pfnEventCreate_t, raw(pool), &desc),
+    )
+}
+
+/// Destroys a pool if the driver lets it. If not, the driver has a finding and a live object.
+pub fn discard_pool(pool: usize) {
+    try_ze!(zeEventPoolDestroy as ze_pfnEventPoolDestroy_t, raw(pool));
 }
 
 /// The address that a buffer's native handle stands for.

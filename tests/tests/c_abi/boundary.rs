@@ -1,10 +1,9 @@
 //! Wrong input gives the ABI's error and changes nothing.
 
-use zepi_tests::toolchain::pi_entry_points;
-
 use crate::prelude::*;
 
-const UNKNOWN: u32 = 0x7654_3210;
+const UNKNOWN: Word = Word::raw(0x7654_3210);
+const UNKNOWN_FLAG: Word = Word::raw(1 << 30);
 
 /// One live object of each type.
 struct Objects {
@@ -49,7 +48,7 @@ impl Objects {
             origin: [0; 3],
             size: [1; 3],
         };
-        let on_memory_objects = vec![
+        let mut on_memory_objects = vec![
             Read(block, buffer.at(0), 8),
             Write(buffer.at(0), block, 8),
             CopyBuffer(buffer.at(0), self.buffer.at(32), 8),
@@ -73,12 +72,21 @@ impl Objects {
             Memset2d(rows, 0, [4, 2]),
             Fill2d(rows, &[1], [4, 2]),
         ];
+        on_memory_objects.retain(Command::is_offered);
         (on_memory_objects, others)
     }
 
     fn all_commands(&self) -> Vec<Command<'static>> {
         let (first, second) = self.commands(self.buffer, self.image);
         [first, second].concat()
+    }
+
+    /// Launches with a wrong first argument, which 2026.2 sees only then, and puts the right one
+    /// back.
+    fn launch_with(&self, value: impl abi::Argument) -> abi::Result<()> {
+        let result =
+            (self.kernel.set(0, value)).and_then(|()| self.stage.queue.post(self.kernel.over(1)));
+        self.kernel.set(0, self.block).and(result)
     }
 
     /// Handles that name no live `T`: foreign, inside a live one, and of each other type.
@@ -105,21 +113,20 @@ impl Objects {
     #[track_caller]
     fn refuse<T: Object>(
         &self,
-        make: impl Fn() -> pi::Result<T>,
+        make: impl Fn() -> abi::Result<T>,
         real: T,
-        code: pi_result,
-        uses: impl Fn(T) -> Vec<pi::Result<()>>,
+        code: Code,
+        uses: impl Fn(T) -> Vec<abi::Result<()>>,
     ) -> Outcome {
         let stale = make()?;
         stale.release()?;
         let mut journal = Journal::start();
         for bad in [self.impostors(real), vec![stale, T::from_bits(0)]].concat() {
             for result in [uses(bad), vec![bad.retain(), bad.release_unheld()]].concat() {
-                assert_eq!(
-                    result.map_err(|it| it.code),
-                    Err(code),
-                    "{bad:x?}: {result:?}"
-                );
+                let fits = |it: abi::Error| {
+                    it.code == code || (bad.bits(), it.code) == (0, Code::NullHandle)
+                };
+                assert!(result.is_err_and(fits), "{bad:x?}: {result:?}");
             }
         }
         assert_eq!(journal.count("zeCommandListAppend"), 0);
@@ -132,10 +139,10 @@ fn a_bad_context_is_refused() {
     run(null(), |rig| {
         let it = Objects::new(rig)?;
         let make = || Context::new(&rig.devices);
-        it.refuse(make, it.stage.context, PI_ERROR_INVALID_CONTEXT, |bad| {
+        it.refuse(make, it.stage.context, Code::InvalidContext, |bad| {
             vec![
                 bad.references().map(drop),
-                bad.queue(rig.device, 0).map(drop),
+                bad.queue(rig.device, NO_FLAGS).map(drop),
                 bad.buffer(8).map(drop),
                 bad.edge_sampler().map(drop),
                 bad.program(BASIC.spirv()).map(drop),
@@ -156,7 +163,7 @@ fn a_bad_queue_is_refused() {
         it.refuse(
             || it.stage.in_order(),
             it.stage.queue,
-            PI_ERROR_INVALID_QUEUE,
+            Code::InvalidQueue,
             |bad| {
                 let posts = it
                     .all_commands()
@@ -174,15 +181,15 @@ fn a_bad_memory_object_is_refused() {
     run(null(), |rig| {
         let it = Objects::new(rig)?;
         let (make, queue) = (|| it.stage.context.buffer(64), it.stage.queue);
-        it.refuse(make, it.buffer, PI_ERROR_INVALID_MEM_OBJECT, |bad| {
+        it.refuse(make, it.buffer, Code::InvalidMemory, |bad| {
             let posts = it.commands(bad, bad).0.into_iter().map(|it| queue.post(it));
             let mut results = vec![
-                bad.info(PI_MEM_SIZE).size().map(drop),
+                bad.info(MEM_INFO_SIZE).size().map(drop),
                 bad.sub_buffer(0, 8).map(drop),
-                queue.map(bad.at(0), 8, PI_MAP_READ).map(drop),
+                queue.map(bad.at(0), 8, MAP_FLAG_READ).map(drop),
             ];
             // A null buffer is a good argument.
-            results.extend((bad.bits() != 0).then(|| it.kernel.set(0, bad)));
+            results.extend((bad.bits() != 0).then(|| it.launch_with(bad)));
             results.into_iter().chain(posts).collect()
         })
     });
@@ -193,7 +200,7 @@ fn a_buffer_and_an_image_do_not_pass_for_each_other() {
     run(null(), |rig| {
         let it = Objects::new(rig)?;
         for command in it.commands(it.image, it.buffer).0 {
-            refused(it.stage.queue.post(command), PI_ERROR_INVALID_MEM_OBJECT);
+            refused(it.stage.queue.post(command), Code::InvalidMemory);
         }
         Ok(())
     });
@@ -205,7 +212,7 @@ fn a_bad_program_kernel_or_sampler_is_refused() {
         let it = Objects::new(rig)?;
         let Stage { context, queue, .. } = it.stage;
         let make = || context.program(BASIC.spirv());
-        it.refuse(make, it.program, PI_ERROR_INVALID_PROGRAM, |bad| {
+        it.refuse(make, it.program, Code::InvalidProgram, |bad| {
             vec![
                 bad.build(&rig.devices, c""),
                 bad.compile(&rig.devices),
@@ -216,21 +223,22 @@ fn a_bad_program_kernel_or_sampler_is_refused() {
             ]
         })?;
         let make = || it.program.kernel(c"fold");
-        it.refuse(make, it.kernel, PI_ERROR_INVALID_KERNEL, |bad| {
-            vec![
-                bad.set(0, it.block),
-                bad.set(0, it.buffer),
-                bad.set(1, 1),
+        it.refuse(make, it.kernel, Code::InvalidKernel, |bad| {
+            let mut results = vec![
                 bad.references().map(drop),
                 queue.post(bad.over(1)),
                 it.graph.record(&[], bad.over(1)).map(drop),
-            ]
+            ];
+            if rig.setup.front != Front::Ur2026_2 {
+                results.extend([bad.set(0, it.block), bad.set(0, it.buffer), bad.set(1, 1)]);
+            }
+            results
         })?;
         it.refuse(
             || context.edge_sampler(),
             it.sampler,
-            PI_ERROR_INVALID_SAMPLER,
-            |bad| vec![bad.references().map(drop), it.kernel.set(0, bad)],
+            Code::InvalidSampler,
+            |bad| vec![bad.references().map(drop), it.launch_with(bad)],
         )
     });
 }
@@ -243,11 +251,11 @@ fn a_bad_event_or_command_buffer_is_refused() {
         it.refuse(
             || context.event(),
             it.event,
-            PI_ERROR_INVALID_EVENT,
+            Code::InvalidEvent,
             |bad| {
                 for command in it.all_commands() {
                     let result = queue.post_after(&[it.event, bad], command);
-                    refused(result, PI_ERROR_INVALID_EVENT_WAIT_LIST);
+                    refused(result, Code::InvalidWaitList);
                 }
                 vec![
                     Event::wait_all(&[it.event, bad]),
@@ -257,7 +265,7 @@ fn a_bad_event_or_command_buffer_is_refused() {
                 ]
             },
         )?;
-        let code = PI_ERROR_INVALID_COMMAND_BUFFER_KHR;
+        let code = Code::InvalidGraph;
         it.refuse(
             || context.graph(rig.device),
             it.graph,
@@ -274,21 +282,18 @@ fn a_bad_event_or_command_buffer_is_refused() {
 fn a_bad_device_or_platform_is_refused() {
     run(null(), |rig| {
         let it = Objects::new(rig)?;
-        let (context, code) = (it.stage.context, PI_ERROR_INVALID_DEVICE);
+        let (context, code) = (it.stage.context, Code::InvalidDevice);
         for bad in it.impostors(rig.device) {
-            refused(bad.info(PI_DEVICE_INFO_NAME).text(), code);
+            refused(bad.info(DEVICE_INFO_NAME).text(), code);
             refused(bad.retain(), code);
             refused(Context::new(&[rig.device, bad]), code);
-            refused(context.queue(bad, 0), code);
+            refused(context.queue(bad, NO_FLAGS), code);
             refused(context.allocate(Usm::Device, bad, 8, 0), code);
             refused(it.program.log(bad), code);
         }
         for bad in it.impostors(rig.platform) {
-            refused(
-                bad.info(PI_PLATFORM_INFO_NAME).text(),
-                PI_ERROR_INVALID_PLATFORM,
-            );
-            refused(bad.devices(PI_DEVICE_TYPE_ALL), PI_ERROR_INVALID_PLATFORM);
+            refused(bad.info(PLATFORM_INFO_NAME).text(), Code::InvalidPlatform);
+            refused(bad.devices(DEVICE_TYPE_ALL), Code::InvalidPlatform);
         }
         Ok(())
     });
@@ -304,7 +309,7 @@ fn a_stale_handle_is_still_refused_a_thousand_releases_later() {
             stale.release()?;
             for _ in 0..1024 {
                 let fresh = context.edge_sampler()?;
-                refused(stale.references(), PI_ERROR_INVALID_SAMPLER);
+                refused(stale.references(), Code::InvalidSampler);
                 fresh.release()?;
             }
         }
@@ -322,9 +327,9 @@ fn one_release_too_many_takes_nothing_from_a_launch() {
         kernel.release()?;
         event.release()?;
         stage.context.release()?;
-        refused(kernel.release(), PI_ERROR_INVALID_KERNEL);
-        refused(event.release(), PI_ERROR_INVALID_EVENT);
-        refused(stage.context.release(), PI_ERROR_INVALID_CONTEXT);
+        refused(kernel.release(), Code::InvalidKernel);
+        refused(event.release(), Code::InvalidEvent);
+        refused(stage.context.release(), Code::InvalidContext);
         assert_eq!(driver::live(Kind::Kernel), 1);
         Ok(())
     });
@@ -346,10 +351,10 @@ fn an_object_of_another_context_is_refused() {
 #[test]
 fn no_entry_point_accepts_or_crashes_on_all_zeros() {
     run(null(), |_| {
-        let mut names = pi_entry_points();
-        // A teardown takes no argument, and a wait on no events has nothing wrong with it.
-        names.retain(|name| name != "piTearDown" && name != "piEventsWait");
-        names.retain(|name| pi::call_with_zeros(name) == PI_SUCCESS);
+        let mut names = Vec::from_iter(abi::entry_points());
+        // There is nothing wrong with a teardown, a wait on no events, or asking for no adapters.
+        names.retain(|name| !["piTearDown", "piEventsWait", "urAdapterGet"].contains(name));
+        names.retain(|name| abi::call_with_zeros(name).is_ok());
         assert_eq!(names, [""; 0]);
         Ok(())
     });
@@ -367,40 +372,43 @@ fn a_short_output_or_an_unknown_key_is_refused_and_nothing_is_written() {
             },
             kernel,
         ) = (it.stage, it.kernel);
-        let profiled = context.queue(device, PI_QUEUE_FLAG_PROFILING_ENABLE)?;
+        let profiled = context.queue(device, QUEUE_FLAG_PROFILING)?;
         let timed = profiled.submit(kernel.over(1))?;
         timed.wait()?;
 
         macro_rules! pair {
             ($query:ident($($of:expr),*), $key:expr) => {{
-                let mut unknown = $key;
-                unknown.0 = UNKNOWN;
-                (Query::$query($($of,)* $key), Query::$query($($of,)* unknown))
+
+                (Query::$query($($of,)* $key), Query::$query($($of,)* UNKNOWN))
+
             }};
         }
         for (known, unknown) in [
-            pair!(Platform(rig.platform), PI_PLATFORM_INFO_NAME),
-            pair!(Device(device), PI_DEVICE_INFO_MAX_WORK_ITEM_SIZES),
-            pair!(Peer(device, rig.devices[1]), PI_PEER_ACCESS_SUPPORTED),
-            pair!(Context(context), PI_CONTEXT_INFO_DEVICES),
-            pair!(Queue(queue), PI_QUEUE_INFO_DEVICE),
-            pair!(Mem(it.buffer), PI_MEM_SIZE),
-            pair!(Image(it.image), PI_IMAGE_INFO_WIDTH),
-            pair!(Sampler(it.sampler), PI_SAMPLER_INFO_CONTEXT),
-            pair!(Usm(context, it.block), PI_MEM_ALLOC_TYPE),
-            pair!(Program(it.program), PI_PROGRAM_INFO_KERNEL_NAMES),
-            pair!(Build(it.program, device), PI_PROGRAM_BUILD_INFO_BINARY_TYPE),
-            pair!(Kernel(kernel), PI_KERNEL_INFO_FUNCTION_NAME),
-            pair!(Group(kernel, device), PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE),
-            pair!(SubGroup(kernel, device), PI_KERNEL_MAX_SUB_GROUP_SIZE),
-            pair!(Event(it.event), PI_EVENT_INFO_CONTEXT),
-            pair!(Profiling(timed), PI_PROFILING_INFO_COMMAND_END),
+            pair!(Platform(rig.platform), PLATFORM_INFO_NAME),
+            pair!(Device(device), DEVICE_INFO_MAX_WORK_ITEM_SIZES),
+            pair!(Peer(device, rig.devices[1]), PEER_ACCESS),
+            pair!(Context(context), CONTEXT_INFO_DEVICES),
+            pair!(Queue(queue), QUEUE_INFO_DEVICE),
+            pair!(Mem(it.buffer), MEM_INFO_SIZE),
+            pair!(Image(it.image), IMAGE_INFO_WIDTH),
+            pair!(Sampler(it.sampler), SAMPLER_INFO_CONTEXT),
+            pair!(Usm(context, it.block), USM_ALLOC_INFO_TYPE),
+            pair!(Program(it.program), PROGRAM_INFO_KERNEL_NAMES),
+            pair!(Build(it.program, device), PROGRAM_BUILD_INFO_BINARY_TYPE),
+            pair!(Kernel(kernel), KERNEL_INFO_FUNCTION_NAME),
+            pair!(Group(kernel, device), KERNEL_GROUP_INFO_WORK_GROUP_SIZE),
+            pair!(
+                SubGroup(kernel, device),
+                KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE
+            ),
+            pair!(Event(it.event), EVENT_INFO_CONTEXT),
+            pair!(Profiling(timed), PROFILING_INFO_COMMAND_END),
         ] {
             let (size, mut reply) = (known.size()?, [0xEE; 512]);
             for result in [known.fill(&mut reply[..size - 1]), unknown.fill(&mut reply)] {
                 assert_eq!(
                     result.map_err(|it| it.code),
-                    Err(PI_ERROR_INVALID_VALUE),
+                    Err(Code::InvalidValue),
                     "{known:?}"
                 );
             }
@@ -414,34 +422,25 @@ fn a_short_output_or_an_unknown_key_is_refused_and_nothing_is_written() {
 fn an_unknown_enum_value_is_refused() {
     run(null(), |rig| {
         let it = Objects::new(rig)?;
-        let (context, code) = (it.stage.context, PI_ERROR_INVALID_VALUE);
-        let (addressing, filter) = (
-            PI_SAMPLER_ADDRESSING_MODE_NONE,
-            PI_SAMPLER_FILTER_MODE_LINEAR,
-        );
-        refused(
-            context.sampler(true, _pi_sampler_addressing_mode(UNKNOWN), filter),
-            code,
-        );
-        refused(
-            context.sampler(true, addressing, _pi_sampler_filter_mode(UNKNOWN)),
-            code,
-        );
-        refused(context.queue(rig.device, 1 << 40), code);
-        refused(context.queue_with(rig.device, &[UNKNOWN.into(), 0]), code);
-        refused(context.buffer_over(Ptr::NULL, 8, 1 << 40), code);
-        refused(it.stage.queue.map(it.buffer.at(0), 8, 1 << 40), code);
-        refused(
-            it.kernel.set_exec_info(_pi_kernel_exec_info(UNKNOWN), 1),
-            code,
-        );
+        let (context, code) = (it.stage.context, Code::InvalidValue);
+        let (addressing, filter) = (SAMPLER_ADDRESSING_MODE_NONE, SAMPLER_FILTER_MODE_LINEAR);
+        refused(context.sampler(true, UNKNOWN, filter), code);
+        refused(context.sampler(true, addressing, UNKNOWN), code);
+        refused(context.queue(rig.device, UNKNOWN_FLAG), code);
+
+        refused(context.buffer_over(Ptr::NULL, 8, UNKNOWN_FLAG), code);
+        refused(it.stage.queue.map(it.buffer.at(0), 8, UNKNOWN_FLAG), code);
+        refused(it.kernel.set_exec_info(UNKNOWN, Word::raw(1)), code);
         refused(
             it.kernel
-                .set_exec_info(PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG, UNKNOWN),
+                .set_exec_info(KERNEL_EXEC_INFO_CACHE_CONFIG, UNKNOWN),
             code,
         );
-        refused(rig.device.partition(&[UNKNOWN as isize, 1]), code);
-        refused(context.event()?.set_status(UNKNOWN as i32), code);
+        refused(rig.device.partition(UNKNOWN, Word::raw(1)), code);
+        if rig.setup.front == Front::Pi {
+            refused(context.queue_with(rig.device, &[UNKNOWN.value(), 0]), code);
+            refused(context.event()?.set_status(UNKNOWN.int() as i32), code);
+        }
         Ok(())
     });
 }
@@ -450,7 +449,7 @@ fn an_unknown_enum_value_is_refused() {
 fn an_empty_answer_needs_nowhere_to_go() {
     run(null(), |rig| {
         // The runtime passes the data pointer of an empty vector, which is null.
-        let components = rig.device.info(PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES);
+        let components = rig.device.info(DEVICE_INFO_COMPONENT_DEVICES);
         assert_eq!(components.size()?, 0);
         Ok(components.fill(&mut [])?)
     });

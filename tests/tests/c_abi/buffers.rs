@@ -32,8 +32,11 @@ fn a_buffer_is_written_computed_on_copied_and_read() {
         let stage = rig.stage()?;
         for queue in [stage.queue, stage.out_of_order()?] {
             let (first, second) = (stage.context.buffer(80)?, stage.buffer(&[9u32; 20])?);
-            assert_eq!(first.info(PI_MEM_SIZE).get::<usize>()?, 80);
-            assert_eq!(first.info(PI_MEM_CONTEXT).get::<Context>()?, stage.context);
+            assert_eq!(first.info(MEM_INFO_SIZE).get::<usize>()?, 80);
+            assert_eq!(
+                first.info(MEM_INFO_CONTEXT).get::<Context>()?,
+                stage.context
+            );
             let (kernel, host) = (stage.kernel(c"fold")?.with(&[&first, &4])?, Ptr::zeroed(24));
 
             let mut last = Vec::new();
@@ -57,10 +60,10 @@ fn a_buffer_is_written_computed_on_copied_and_read() {
 fn copied_first_contents_are_taken_at_creation() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
-        for extra in [0, PI_MEM_FLAGS_HOST_PTR_ALLOC] {
+        for extra in [NO_FLAGS, MEM_FLAG_ALLOC_HOST_POINTER] {
             let host = Ptr::to(&noise(300));
             let buffer =
-                (stage.context).buffer_over(host, 300, PI_MEM_FLAGS_HOST_PTR_COPY | extra)?;
+                (stage.context).buffer_over(host, 300, MEM_FLAG_ALLOC_COPY_HOST_POINTER | extra)?;
             host.write(&[0u8; 300]);
             assert_eq!(stage.contents::<u8>(buffer, 300)?, noise(300));
         }
@@ -76,12 +79,12 @@ fn a_buffer_over_host_memory_maps_to_that_memory() {
         host.write(&[1u32; 16]);
         let buffer = stage
             .context
-            .buffer_over(host, 64, PI_MEM_FLAGS_HOST_PTR_USE)?;
+            .buffer_over(host, 64, MEM_FLAG_USE_HOST_POINTER)?;
         stage
             .queue
             .post(stage.kernel(c"fold")?.with(&[&buffer, &2])?.over(16))?;
 
-        let mapped = stage.queue.map(buffer.at(16), 32, PI_MAP_READ)?;
+        let mapped = stage.queue.map(buffer.at(16), 32, MAP_FLAG_READ)?;
         assert_eq!(mapped, host.plus(16));
         assert_eq!(mapped.read::<u32>(8), [33; 8]);
         Ok(stage.queue.run(Unmap(buffer, mapped))?)
@@ -93,10 +96,11 @@ fn what_is_written_to_a_mapping_reaches_the_buffer_at_unmap() {
     run(cpu().on_each_path(), |rig| {
         let stage = rig.stage()?;
         let (queue, kernel) = (stage.queue, stage.kernel(c"ramp")?);
-        let placements = [0, PI_MEM_FLAGS_HOST_PTR_ALLOC];
-        for (placement, flags) in
-            iproduct!(placements, [PI_MAP_WRITE, PI_MAP_WRITE_INVALIDATE_REGION])
-        {
+        let placements = [NO_FLAGS, MEM_FLAG_ALLOC_HOST_POINTER];
+        for (placement, flags) in iproduct!(
+            placements,
+            [MAP_FLAG_WRITE, MAP_FLAG_WRITE_INVALIDATE_REGION]
+        ) {
             let buffer = stage.context.buffer_over(Ptr::NULL, 32, placement)?;
             queue.post(kernel.with(&[&buffer, &1, &0])?.over(8))?;
             // Two mappings at once, undone in the order that they were made.
@@ -104,7 +108,7 @@ fn what_is_written_to_a_mapping_reaches_the_buffer_at_unmap() {
                 queue.map(buffer.at(4), 8, flags)?,
                 queue.map(buffer.at(20), 8, flags)?,
             );
-            if flags == PI_MAP_WRITE {
+            if flags == MAP_FLAG_WRITE {
                 assert_eq!(high.read::<u32>(2), [5, 6]);
             }
             low.write(&[10u32, 20]);
@@ -115,7 +119,7 @@ fn what_is_written_to_a_mapping_reaches_the_buffer_at_unmap() {
                 stage.contents::<u32>(buffer, 8)?,
                 [0, 10, 20, 3, 4, 50, 60, 7]
             );
-            refused(queue.post(Unmap(buffer, low)), PI_ERROR_INVALID_VALUE);
+            refused(queue.post(Unmap(buffer, low)), Code::InvalidValue);
         }
         Ok(())
     });
@@ -153,7 +157,7 @@ fn a_sub_buffer_is_a_window_on_its_buffer() {
         let stage = rig.stage()?;
         let buffer = stage.buffer(&[1u32; 512])?;
         let window = buffer.sub_buffer(1024, 16)?;
-        assert_eq!(window.info(PI_MEM_SIZE).get::<usize>()?, 16);
+        assert_eq!(window.info(MEM_INFO_SIZE).get::<usize>()?, 16);
         stage
             .queue
             .post(stage.kernel(c"ramp")?.with(&[&window, &1, &5])?.over(4))?;
@@ -163,7 +167,7 @@ fn a_sub_buffer_is_a_window_on_its_buffer() {
             [1, 5, 6, 7, 0, 1]
         );
 
-        let mapped = stage.queue.map(window.at(4), 8, PI_MAP_READ)?;
+        let mapped = stage.queue.map(window.at(4), 8, MAP_FLAG_READ)?;
         assert_eq!(mapped.read::<u32>(2), [6, 7]);
         Ok(stage.queue.run(Unmap(window, mapped))?)
     });
@@ -246,18 +250,18 @@ fn a_range_outside_a_buffer_is_refused() {
             CopyRect(large, buffer, Rect { from: huge, ..rect }),
         ] {
             let result = stage.queue.post(command).map_err(|it| it.code);
-            assert_eq!(result, Err(PI_ERROR_INVALID_VALUE), "{command:?}");
+            assert_eq!(result, Err(Code::InvalidValue), "{command:?}");
         }
         refused(
-            stage.queue.map(buffer.at(60), 5, PI_MAP_READ),
-            PI_ERROR_INVALID_VALUE,
+            stage.queue.map(buffer.at(60), 5, MAP_FLAG_READ),
+            Code::InvalidValue,
         );
         assert!(buffer.sub_buffer(0, 65).is_err() && buffer.sub_buffer(usize::MAX, 2).is_err());
         assert!(stage.context.buffer(0).is_err());
         assert!(
             stage
                 .context
-                .buffer_over(Ptr::NULL, 8, PI_MEM_FLAGS_HOST_PTR_USE)
+                .buffer_over(Ptr::NULL, 8, MEM_FLAG_USE_HOST_POINTER)
                 .is_err()
         );
         assert_eq!(journal.count("zeCommandListAppend"), 0);

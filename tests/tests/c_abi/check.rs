@@ -4,15 +4,19 @@ use crate::prelude::*;
 
 /// Runs a mistake with the check on and off. Only the first may say anything.
 fn reported(mistake: fn(&Rig) -> Outcome, words: &[&str]) {
-    let reports = run([null().unpooled(), null()], mistake);
-    let (checked, unchecked) = (&reports[0].stderr, &reports[1].stderr);
-    // The lines that follow a finding are a stack, which holds the test's own name.
-    let findings = Vec::from_iter(checked.lines().filter(|line| line.starts_with("zepi")));
-    assert!(
-        matches!(findings[..], [one] if words.iter().all(|it| one.contains(it))),
-        "{checked}"
-    );
-    assert_eq!(unchecked, "");
+    let reports = run_on(Front::ALL, [null().unpooled(), null()], mistake);
+    for Report { setup, stderr, .. } in reports {
+        if setup.get("ZEPI_CHECK").is_none() {
+            assert_eq!(stderr, "", "{setup}");
+            continue;
+        }
+        // The lines that follow a finding are a stack, which holds the test's own name.
+        let findings = Vec::from_iter(stderr.lines().filter(|line| line.starts_with("zepi")));
+        assert!(
+            matches!(findings[..], [one] if words.iter().all(|it| one.contains(it))),
+            "{setup}: {stderr}"
+        );
+    }
 }
 
 #[test]
@@ -20,7 +24,7 @@ fn a_double_release_is_reported() {
     let mistake = |rig: &Rig| {
         let sampler = rig.stage()?.context.edge_sampler()?;
         sampler.release()?;
-        refused(sampler.release(), PI_ERROR_INVALID_SAMPLER);
+        refused(sampler.release(), Code::InvalidSampler);
         Ok(())
     };
     reported(mistake, &["double release"]);
@@ -31,7 +35,7 @@ fn a_bad_free_is_reported() {
     let mistake = |rig: &Rig| {
         let stage = rig.stage()?;
         let block = stage.allocate(Usm::Host, 64)?;
-        refused(stage.context.free(block.plus(8)), PI_ERROR_INVALID_VALUE);
+        refused(stage.context.free(block.plus(8)), Code::InvalidValue);
         Ok(())
     };
     reported(mistake, &["bad free"]);
@@ -52,7 +56,7 @@ fn usm_that_is_never_freed_is_reported_with_its_size() {
 fn a_correct_caller_is_told_nothing() {
     let reports = run(
         null().unpooled().devices(2).set("ZEPI_SUBDEVICES", 2),
-        |rig| Ok(tour::LEGS.iter().try_for_each(|leg| (leg.walk)(rig))?),
+        |rig| Ok(tour::walk(rig)?),
     );
-    assert_eq!(reports[0].stderr, "");
+    all_silent(reports);
 }

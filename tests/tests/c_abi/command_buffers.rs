@@ -12,7 +12,7 @@ fn setups(engine: Setup) -> Vec<Setup> {
 }
 
 /// A finalised command buffer in which each command follows the one before.
-fn chain(stage: &Stage, commands: &[Command]) -> pi::Result<Graph> {
+fn chain(stage: &Stage, commands: &[Command]) -> abi::Result<Graph> {
     let graph = stage.context.graph(stage.device)?;
     let mut last = Vec::new();
     for &command in commands {
@@ -31,7 +31,7 @@ fn usm_commands_and_kernels_run_at_each_replay_and_not_before() {
         let graph = chain(
             &stage,
             &[
-                Advise(input, 24, PI_MEM_ADVICE_CUDA_SET_READ_MOSTLY.0),
+                Advise(input, 24, USM_ADVICE_FLAG_SET_READ_MOSTLY),
                 Prefetch(input, 24),
                 FillUsm(scratch, bytemuck::cast_slice(&[1u32, 2, 3]), 24),
                 kernel.with(&[&scratch, &scratch, &input])?.over(6),
@@ -200,13 +200,10 @@ fn recording_and_replaying_out_of_turn_are_refused() {
             stage.context.graph(rig.device)?,
             stage.kernel(c"nothing")?.over(1),
         );
-        refused(stage.queue.post(Replay(graph)), PI_ERROR_INVALID_OPERATION);
-        refused(
-            graph.record(&[12345], launch),
-            PI_ERROR_INVALID_SYNC_POINT_WAIT_LIST_KHR,
-        );
+        refused(stage.queue.post(Replay(graph)), Code::InvalidOperation);
+        refused(graph.record(&[12345], launch), Code::InvalidSyncPoint);
         graph.finalise()?;
-        refused(graph.record(&[], launch), PI_ERROR_INVALID_OPERATION);
+        refused(graph.record(&[], launch), Code::InvalidOperation);
         // An empty one is still a command buffer.
         Ok(stage.queue.submit(Replay(graph))?.wait()?)
     });

@@ -9,19 +9,16 @@ fn a_context_knows_its_devices() {
     run(null().devices(3), |rig| {
         let chosen = [rig.devices[2], rig.devices[0]];
         let context = Context::new(&chosen)?;
-        assert_eq!(
-            context.info(PI_CONTEXT_INFO_DEVICES).list::<Device>()?,
-            chosen
-        );
-        assert_eq!(context.info(PI_CONTEXT_INFO_NUM_DEVICES).get::<u32>()?, 2);
+        assert_eq!(context.info(CONTEXT_INFO_DEVICES).list::<Device>()?, chosen);
+        assert_eq!(context.info(CONTEXT_INFO_NUM_DEVICES).get::<u32>()?, 2);
 
         let outsider = rig.devices[1];
-        refused(context.queue(outsider, 0), PI_ERROR_INVALID_DEVICE);
+        refused(context.queue(outsider, NO_FLAGS), Code::InvalidDevice);
         refused(
             context.allocate(Usm::Device, outsider, 8, 0),
-            PI_ERROR_INVALID_DEVICE,
+            Code::InvalidDevice,
         );
-        refused(Context::new(&[]), PI_ERROR_INVALID_VALUE);
+        refused(Context::new(&[]), Code::InvalidValue);
         Ok(())
     });
 }

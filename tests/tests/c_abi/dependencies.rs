@@ -16,10 +16,10 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
     let mut random = fastrand::Rng::with_seed(seed);
     let new_queue = |kind: usize| {
         let flags = [
-            0,
-            PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE,
-            PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE | PI_QUEUE_FLAG_PROFILING_ENABLE,
-            PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE,
+            NO_FLAGS,
+            QUEUE_FLAG_OUT_OF_ORDER,
+            QUEUE_FLAG_OUT_OF_ORDER | QUEUE_FLAG_PROFILING,
+            QUEUE_FLAG_SUBMISSION_BATCHED,
         ];
         stage.context.queue(stage.device, flags[kind])
     };

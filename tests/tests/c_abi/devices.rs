@@ -1,10 +1,12 @@
-//! Platforms and devices, and what they say about themselves.
+//! Platforms and devices, and what they say about themselves in PI. For UR, see `ur::devices`.
+
+use pi_sys::*;
 
 use crate::prelude::*;
 
 #[test]
 fn the_platform_describes_itself() {
-    run(null(), |rig| {
+    run_on(Front::PI, null(), |rig| {
         let platform = rig.platform;
         assert_eq!(Platform::all()?, [platform]);
         // oneDNN looks for both words.
@@ -37,20 +39,24 @@ fn the_platform_describes_itself() {
 
 #[test]
 fn devices_are_listed_by_type() {
-    run(
+    run_on(
+        Front::PI,
         [
             null().devices(3),
             null().devices(3).set("ZEPI_DEVICE_TYPE", "cpu"),
         ],
         |rig| {
             let (own, other) = match rig.setup.get("ZEPI_DEVICE_TYPE") {
-                Some(_) => (PI_DEVICE_TYPE_CPU, PI_DEVICE_TYPE_GPU),
-                None => (PI_DEVICE_TYPE_GPU, PI_DEVICE_TYPE_CPU),
+                Some(_) => (DEVICE_TYPE_CPU, DEVICE_TYPE_GPU),
+                None => (DEVICE_TYPE_GPU, DEVICE_TYPE_CPU),
             };
             assert_eq!(rig.devices.len(), 3);
             assert_eq!(rig.platform.devices(own)?, rig.devices);
             assert_eq!(rig.platform.devices(other)?, []);
-            assert_eq!(rig.device.info(PI_DEVICE_INFO_TYPE).get::<u64>()?, own.0);
+            assert_eq!(
+                rig.device.info(PI_DEVICE_INFO_TYPE).get::<u64>()?,
+                own.value()
+            );
             let uuid = |i: usize| rig.devices[i].info(PI_DEVICE_INFO_UUID).get::<[u8; 16]>();
             assert_ne!(uuid(0)?, uuid(1)?);
             Ok(())
@@ -123,7 +129,7 @@ const NEVER_ZERO: [(usize, &[pi_device_info]); 2] = [
 
 #[test]
 fn a_device_answers_in_the_types_that_the_runtime_reads() {
-    run([cpu(), null()], |rig| {
+    run_on(Front::PI, [cpu(), null()], |rig| {
         let device = rig.device;
         for (size, keys) in NEVER_ZERO {
             for &key in keys {
@@ -167,7 +173,7 @@ fn a_device_answers_in_the_types_that_the_runtime_reads() {
 
 #[test]
 fn what_is_unsupported_is_not_advertised() {
-    run(null(), |rig| {
+    run_on(Front::PI, null(), |rig| {
         for key in [
             PI_EXT_ONEAPI_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT,
             PI_EXT_ONEAPI_DEVICE_INFO_MIPMAP_SUPPORT,
@@ -188,13 +194,9 @@ fn what_is_unsupported_is_not_advertised() {
 #[test]
 fn free_memory_is_reported_with_no_variable_set() {
     run(cpu(), |rig| {
-        let free = || {
-            rig.device
-                .info(PI_EXT_INTEL_DEVICE_INFO_FREE_MEMORY)
-                .get::<u64>()
-        };
+        let free = || rig.device.info(DEVICE_INFO_GLOBAL_MEM_FREE).get::<u64>();
         let before = free()?;
-        assert!(before <= rig.device.info(PI_DEVICE_INFO_GLOBAL_MEM_SIZE).get()?);
+        assert!(before <= rig.device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get()?);
         rig.stage()?.allocate(Usm::Device, 256 << 20)?;
         assert!(free()? <= before - (256 << 20));
         Ok(())
@@ -206,14 +208,12 @@ fn without_sysman_the_free_memory_query_fails_and_does_not_guess() {
     run(null().withhold("sysman"), |rig| {
         assert!(
             rig.device
-                .info(PI_EXT_INTEL_DEVICE_INFO_FREE_MEMORY)
+                .info(DEVICE_INFO_GLOBAL_MEM_FREE)
                 .get::<u64>()
                 .is_err()
         );
         assert_ne!(
-            rig.device
-                .info(PI_DEVICE_INFO_GLOBAL_MEM_SIZE)
-                .get::<u64>()?,
+            rig.device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get::<u64>()?,
             0
         );
         Ok(())
@@ -228,7 +228,7 @@ fn a_root_device_survives_any_number_of_releases() {
             rig.device.release()?;
         }
         assert_eq!(rig.device.references()?, 1);
-        assert_eq!(rig.platform.devices(PI_DEVICE_TYPE_ALL)?, rig.devices);
+        assert_eq!(rig.platform.devices(DEVICE_TYPE_ALL)?, rig.devices);
         Ok(())
     });
 }
@@ -241,10 +241,7 @@ fn spirv_is_selected_among_images_for_other_targets() {
                 .select_binary(&[c"nvptx64", c"spir64", c"amdgcn"])?,
             1
         );
-        refused(
-            rig.device.select_binary(&[c"nvptx64"]),
-            PI_ERROR_INVALID_BINARY,
-        );
+        refused(rig.device.select_binary(&[c"nvptx64"]), Code::InvalidBinary);
         Ok(())
     });
 }
@@ -263,10 +260,7 @@ fn optimisation_levels_have_a_spelling_that_builds() {
                 .program(BASIC.spirv())?
                 .build(&[rig.device], &option)?;
         }
-        refused(
-            rig.platform.backend_option(c"-Onone"),
-            PI_ERROR_INVALID_VALUE,
-        );
+        refused(rig.platform.backend_option(c"-Onone"), Code::InvalidValue);
         Ok(())
     });
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use zepi_tests::toolchain::pi_entry_points;
 
+use crate::prelude::abi::pi;
 use crate::prelude::*;
 
 const PAGE: &str = include_str!("../../../docs/entry-points.md");
@@ -60,10 +61,10 @@ fn each_supported_entry_point_succeeds_in_the_test_that_the_page_names() {
 
 #[test]
 fn each_unsupported_entry_point_says_so() {
-    run(null(), |_| {
+    run_on(Front::PI, null(), |_| {
         for (name, _) in rows().into_iter().filter(|(_, test)| test.is_none()) {
-            let code = pi::call_with_zeros(name);
-            assert_eq!(code, PI_ERROR_UNSUPPORTED_FEATURE, "{name}");
+            let result = abi::call_with_zeros(name).map_err(|it| it.code);
+            assert_eq!(result, Err(Code::Unsupported), "{name}");
         }
         Ok(())
     });
@@ -71,7 +72,7 @@ fn each_unsupported_entry_point_says_so() {
 
 #[test]
 fn each_entry_point_is_exported_and_fills_its_slot() {
-    run(null(), |_| {
+    run_on(Front::PI, null(), |_| {
         let (names, slots) = (pi_entry_points(), pi::slots());
         assert_eq!(names.len(), slots.len());
         for (name, slot) in names.iter().zip(slots) {
@@ -83,7 +84,7 @@ fn each_entry_point_is_exported_and_fills_its_slot() {
 
 #[test]
 fn the_plugin_serves_its_own_version_of_pi_only() {
-    run(null(), |_| {
+    run_on(Front::PI, null(), |_| {
         assert!(pi::initialise_as(c"15.47")?.starts_with("15.47"));
         assert!(pi::initialise_as(c"14.39").is_err());
         assert!(pi::initialise_as(c"16.50").is_err());

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use crate::prelude::*;
 
 /// Each call of a new callback, with its arguments.
-fn watch(event: Event) -> pi::Result<Receiver<(Event, i32)>> {
+fn watch(event: Event) -> abi::Result<Receiver<(Event, bool)>> {
     let (sender, receiver) = mpsc::channel();
     event.on_completion(move |event, status| sender.send((event, status)).unwrap())?;
     Ok(receiver)
@@ -17,26 +17,23 @@ fn an_event_describes_its_command() {
         let stage = rig.stage()?;
         let (buffer, host) = (stage.context.buffer(64)?, Ptr::zeroed(64));
         for (command, kind) in [
-            (
-                stage.kernel(c"nothing")?.over(1),
-                PI_COMMAND_TYPE_NDRANGE_KERNEL,
-            ),
-            (
-                Write(buffer.at(0), host, 8),
-                PI_COMMAND_TYPE_MEM_BUFFER_WRITE,
-            ),
-            (Read(host, buffer.at(0), 8), PI_COMMAND_TYPE_MEM_BUFFER_READ),
-            (Fill(buffer.at(0), &[1], 8), PI_COMMAND_TYPE_MEM_BUFFER_FILL),
-            (Barrier, PI_COMMAND_TYPE_BARRIER),
+            (stage.kernel(c"nothing")?.over(1), COMMAND_KERNEL_LAUNCH),
+            (Write(buffer.at(0), host, 8), COMMAND_MEM_BUFFER_WRITE),
+            (Read(host, buffer.at(0), 8), COMMAND_MEM_BUFFER_READ),
+            (Fill(buffer.at(0), &[1], 8), COMMAND_MEM_BUFFER_FILL),
+            (Barrier, COMMAND_EVENTS_WAIT_WITH_BARRIER),
         ] {
             let event = stage.queue.submit(command)?;
-            assert_eq!(event.info(PI_EVENT_INFO_COMMAND_TYPE).get::<u32>()?, kind.0);
             assert_eq!(
-                event.info(PI_EVENT_INFO_COMMAND_QUEUE).get::<Queue>()?,
+                event.info(EVENT_INFO_COMMAND_TYPE).get::<u32>()?,
+                kind.int()
+            );
+            assert_eq!(
+                event.info(EVENT_INFO_COMMAND_QUEUE).get::<Queue>()?,
                 stage.queue
             );
             assert_eq!(
-                event.info(PI_EVENT_INFO_CONTEXT).get::<Context>()?,
+                event.info(EVENT_INFO_CONTEXT).get::<Context>()?,
                 stage.context
             );
         }
@@ -90,7 +87,7 @@ fn a_created_event_is_complete_and_belongs_to_no_queue() {
         assert!(event.is_complete()?);
         event.wait()?;
         stage.queue.submit_after(&[event], Marker)?.wait()?;
-        assert_eq!(event.info(PI_EVENT_INFO_COMMAND_QUEUE).get::<usize>()?, 0);
+        assert_eq!(event.info(EVENT_INFO_COMMAND_QUEUE).get::<usize>()?, 0);
         Ok(())
     });
 }
@@ -110,14 +107,14 @@ fn a_host_event_holds_commands_and_threads_until_it_is_set() {
         waiter.join().unwrap()?;
         copy.wait()?;
         assert_eq!(to.read::<u32>(1), [2]);
-        assert_eq!(Vec::from_iter(calls.try_iter()), [(gate, 0)]);
+        assert_eq!(Vec::from_iter(calls.try_iter()), [(gate, true)]);
         Ok(())
     });
 }
 
 #[test]
 fn the_status_of_a_commands_event_cannot_be_set() {
-    run(null(), |rig| {
+    run_on(Front::PI, null(), |rig| {
         let stage = rig.stage()?;
         driver::pause();
         let event = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
@@ -141,7 +138,7 @@ fn callbacks_have_run_once_when_a_wait_returns() {
             event.wait()?;
             let late = watch(event)?;
             for calls in watchers.iter().chain([&late]) {
-                assert_eq!(Vec::from_iter(calls.try_iter()), [(event, 0)]);
+                assert_eq!(Vec::from_iter(calls.try_iter()), [(event, true)]);
             }
             stage.queue.finish()?;
             assert!(watchers[0].try_recv().is_err());
@@ -159,7 +156,9 @@ fn a_callback_runs_although_nobody_waits_and_the_event_is_released() {
         let calls = watch(event)?;
         event.release()?;
         driver::resume();
-        eventually("the callback runs", || calls.try_recv() == Ok((event, 0)));
+        eventually("the callback runs", || {
+            calls.try_recv() == Ok((event, true))
+        });
         Ok(())
     });
 }
@@ -209,10 +208,7 @@ fn a_callback_hears_of_a_lost_device_as_an_error() {
         driver::lose_device();
         assert!(event.wait().is_err());
         let statuses = Vec::from_iter(calls.try_iter().map(|(_, status)| status));
-        assert!(
-            matches!(statuses[..], [status] if status < 0),
-            "{statuses:?}"
-        );
+        assert_eq!(statuses, [false]);
         Ok(())
     });
 }
@@ -229,7 +225,7 @@ fn held_from_another_context(rig: &Rig) -> Outcome<(Event, Event)> {
 fn a_wait_across_contexts_ends_after_a_teardown_has_stopped_the_reaper() {
     run(null(), |rig| {
         let (gate, held) = held_from_another_context(rig)?;
-        pi::tear_down()?;
+        abi::tear_down()?;
         gate.complete()?;
         held.wait()?;
         assert!(held.is_complete()?);

@@ -17,13 +17,6 @@ fn many_times() -> Vec<Setup> {
     setups.take(scale(3, 200)).collect()
 }
 
-#[track_caller]
-fn all_silent(reports: Vec<Report>) {
-    for report in reports {
-        assert_eq!(report.stderr, "");
-    }
-}
-
 /// Leaves launches in flight, some on a released queue, so that the reaper is running too.
 fn busy(rig: &Rig) -> Outcome<(Stage, Kernel)> {
     let stage = rig.stage()?;
@@ -85,7 +78,7 @@ fn the_reaper_starts_on_need_and_teardown_joins_it() {
         assert_eq!(thread_count(), before + 1);
         rig.tear_down()?;
         eventually("the thread is gone", || thread_count() <= before);
-        Ok(pi::initialise()?)
+        Ok(abi::initialise()?)
     });
 }
 
@@ -126,8 +119,8 @@ fn exit_is_quiet_with_calls_from_a_static_destructor() {
         at_exit(move || {
             assert_eq!(stage.context.references()?, 1);
             stage.queue.finish()?;
-            pi::release_everything()?;
-            Ok(pi::tear_down()?)
+            abi::release_everything()?;
+            Ok(abi::tear_down()?)
         });
         exit_now()
     }));
@@ -140,8 +133,8 @@ fn exit_is_quiet_with_calls_from_the_destructor_of_an_opened_library() {
         at_unload(move || {
             // The driver may be gone by now, and then an error is the right answer.
             let _ = (stage.queue.post(kernel.over(1)), stage.queue.finish());
-            pi::release_everything()?;
-            pi::tear_down()?;
+            abi::release_everything()?;
+            abi::tear_down()?;
             println!("the destructor ended");
             Ok(())
         });
@@ -161,7 +154,7 @@ fn releases_after_a_teardown_do_no_harm() {
     all_silent(run(on_both_engines(), |rig| {
         let (stage, kernel) = busy(rig)?;
         driver::resume();
-        pi::tear_down()?;
+        abi::tear_down()?;
         // A static destructor may come this late. Either answer will do.
         let _ = (
             kernel.release(),
@@ -181,8 +174,8 @@ fn a_thread_local_destructor_may_call_in() {
             let Self(stage, kernel) = *self;
             stage.queue.submit(kernel.over(1)).unwrap().wait().unwrap();
             kernel.release().unwrap();
-            refused(kernel.release(), PI_ERROR_INVALID_KERNEL);
-            pi::last_error();
+            refused(kernel.release(), Code::InvalidKernel);
+            abi::last_error();
         }
     }
 
@@ -194,7 +187,7 @@ fn a_thread_local_destructor_may_call_in() {
         let worker = thread::spawn(move || {
             // Made before any of the plugin's thread-local state, so destroyed after it.
             LATE.set(Some(Late(stage, kernel)));
-            refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+            refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
             stage.queue.run(kernel.over(1))
         });
         worker.join().unwrap()?;
@@ -204,8 +197,12 @@ fn a_thread_local_destructor_may_call_in() {
 }
 
 #[test]
-fn closing_the_plugin_or_the_driver_leaves_it_mapped() {
-    for name in ["libpi_level_zero.so", "libze_zepi.so"] {
+fn closing_a_front_end_or_the_driver_leaves_it_mapped() {
+    for name in [
+        "libpi_level_zero.so",
+        "libur_adapter_zepi.so",
+        "libze_zepi.so",
+    ] {
         let mut readelf =
             std::process::Command::new(installed("bin/x86_64-conda-linux-gnu-readelf"));
         let dynamic_section = output_of(readelf.arg("--dynamic").arg(built(name)));

@@ -8,8 +8,8 @@ use crate::prelude::*;
 fn the_last_error_names_the_level_zero_call_and_its_result() {
     run(null(), |rig| {
         driver::fail_next("zeContextCreate", ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
-        refused(Context::new(&rig.devices), PI_ERROR_OUT_OF_HOST_MEMORY);
-        let text = pi::last_error();
+        refused(Context::new(&rig.devices), Code::OutOfHostMemory);
+        let text = abi::last_error();
         assert!(text.contains("zeContextCreate"), "{text}");
         assert!(
             text.contains("ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY"),
@@ -23,7 +23,7 @@ fn the_last_error_names_the_level_zero_call_and_its_result() {
 fn a_lost_device_is_an_error_and_never_complete() {
     run(null().on_each_path(), |rig| {
         let stage = rig.stage()?;
-        let (kernel, lost) = (stage.kernel(c"nothing")?, PI_ERROR_DEVICE_NOT_AVAILABLE);
+        let (kernel, lost) = (stage.kernel(c"nothing")?, Code::DeviceLost);
         driver::pause();
         let launch = stage.queue.submit(kernel.over(1))?;
         let waiter = blocked(move || launch.wait());
@@ -38,7 +38,7 @@ fn a_lost_device_is_an_error_and_never_complete() {
             refused(stage.queue.is_empty(), lost);
             refused(stage.queue.post(kernel.over(1)), lost);
         }
-        assert!(pi::last_error().contains("ZE_RESULT_ERROR_DEVICE_LOST"));
+        assert!(abi::last_error().contains("ZE_RESULT_ERROR_DEVICE_LOST"));
         Ok(())
     });
 }
@@ -49,7 +49,7 @@ fn the_reaper_lets_go_of_work_on_a_lost_device() {
         let stage = rig.stage()?;
         driver::pause();
         stage.queue.post(stage.kernel(c"nothing")?.over(1))?;
-        pi::release_everything()?;
+        abi::release_everything()?;
         driver::lose_device();
         eventually("all is destroyed", || driver::all_live().is_empty());
         Ok(())
@@ -110,7 +110,7 @@ fn a_full_device_is_an_error_that_a_free_cures_with_old_data_intact() {
                 Err(error) => break error,
             }
         };
-        assert_eq!((blocks.len(), error.code), (4, PI_ERROR_OUT_OF_RESOURCES));
+        assert_eq!((blocks.len(), error.code), (4, Code::OutOfDeviceMemory));
         // The freed blocks are of another size, so the pool must give them back to the driver.
         stage.queue.post(Memset(blocks[0], 0, SIZE))?;
         blocks

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-fn table(queue: Queue, program: Program) -> pi::Result<Vec<u32>> {
+fn table(queue: Queue, program: Program) -> abi::Result<Vec<u32>> {
     let host = Ptr::zeroed(16);
     queue.run(ReadGlobal(host, Global(program, c"table", 0), 16))?;
     Ok(host.read(4))
@@ -36,7 +36,7 @@ fn the_host_and_a_kernel_see_one_global() {
 fn a_global_holds_different_values_on_two_devices() {
     run(cpu().devices(2), |rig| {
         let first = rig.stage()?;
-        let queues = [first.queue, first.context.queue(rig.devices[1], 0)?];
+        let queues = [first.queue, first.context.queue(rig.devices[1], NO_FLAGS)?];
         let program = first.context.program(GLOBALS.spirv())?;
         program.build(&rig.devices, c"")?;
         let kernel = program.kernel(c"scale_table")?;
@@ -67,11 +67,11 @@ fn an_unknown_name_or_a_range_past_the_end_is_an_error() {
             let global = Global(program, name, offset);
             refused(
                 stage.queue.run(ReadGlobal(host, global, size)),
-                PI_ERROR_INVALID_VALUE,
+                Code::InvalidValue,
             );
             refused(
                 stage.queue.run(WriteGlobal(global, host, size)),
-                PI_ERROR_INVALID_VALUE,
+                Code::InvalidValue,
             );
         }
         assert!(program.global(rig.device, c"absent").is_err());

@@ -11,8 +11,19 @@ fn whole(size: [usize; 3]) -> Texels {
     }
 }
 
+/// UR has no fill of an image, so there this is a write.
+fn fill(image: Mem, part: Texels, colour: [u8; 4]) -> Command<'static> {
+    let fill = FillImage(image, part, colour.map(u32::from));
+    let host = Ptr::to(&colour.repeat(part.size.iter().product()));
+    if fill.is_offered() {
+        fill
+    } else {
+        WriteImage(image, part, Pitched(host, 0))
+    }
+}
+
 /// All texels of an image of four bytes a texel.
-pub fn texels(stage: &Stage, image: Mem, size: [usize; 3]) -> pi::Result<Vec<u32>> {
+pub fn texels(stage: &Stage, image: Mem, size: [usize; 3]) -> abi::Result<Vec<u32>> {
     let count = size.iter().product();
     let host = Ptr::zeroed(4 * count);
     stage
@@ -45,9 +56,7 @@ fn images_of_each_dimension_are_written_copied_filled_and_read() {
             stage
                 .queue
                 .post(CopyImage(to, inner.map(|it| 2 * it), from, part))?;
-            stage
-                .queue
-                .post(FillImage(to, whole([2, 1, 1]), [1, 2, 3, 4]))?;
+            stage.queue.post(fill(to, whole([2, 1, 1]), [1, 2, 3, 4]))?;
 
             let mut expected = vec![7; count];
             let index = |at: [usize; 3]| (at[2] * size[1] + at[1]) * size[0] + at[0];
@@ -67,7 +76,7 @@ fn host_rows_may_have_a_pitch() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
         let mut shape = ImageShape::rgba8(&[2, 3]);
-        shape.desc.image_row_pitch = 12;
+        shape.row_pitch = 12;
         let image = stage.context.image(shape, Ptr::to(&ramp(9, 1, 0)))?;
         assert_eq!(texels(&stage, image, [2, 3, 1])?, [0, 1, 3, 4, 6, 7]);
 
@@ -101,18 +110,17 @@ fn a_kernel_writes_an_image_and_another_samples_it() {
 
         stage
             .queue
-            .post(FillImage(image, whole([1, 2, 1]), [5, 0, 0, 0]))?;
+            .post(fill(image, whole([1, 2, 1]), [5, 0, 0, 0]))?;
         for (addressing, expected) in [
             (
-                PI_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE,
+                SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE,
                 [5, 5, 5, 1, 2, 3, 3, 3],
             ),
-            (PI_SAMPLER_ADDRESSING_MODE_CLAMP, [0, 0, 5, 1, 2, 3, 0, 0]),
+            (SAMPLER_ADDRESSING_MODE_CLAMP, [0, 0, 5, 1, 2, 3, 0, 0]),
         ] {
-            let sampler =
-                stage
-                    .context
-                    .sampler(false, addressing, PI_SAMPLER_FILTER_MODE_NEAREST)?;
+            let sampler = stage
+                .context
+                .sampler(false, addressing, SAMPLER_FILTER_MODE_NEAREST)?;
             let kernel = program
                 .kernel(c"sample_row")?
                 .with(&[&out, &image, &sampler, &1])?;
@@ -129,38 +137,35 @@ fn images_and_samplers_describe_themselves() {
         let context = rig.stage()?.context;
         let image = context.image(ImageShape::rgba8(&[6, 5, 4]), Ptr::NULL)?;
         for (key, value) in [
-            (PI_IMAGE_INFO_WIDTH, 6),
-            (PI_IMAGE_INFO_HEIGHT, 5),
-            (PI_IMAGE_INFO_DEPTH, 4),
-            (PI_IMAGE_INFO_ELEMENT_SIZE, 4),
+            (IMAGE_INFO_WIDTH, 6),
+            (IMAGE_INFO_HEIGHT, 5),
+            (IMAGE_INFO_DEPTH, 4),
+            (IMAGE_INFO_ELEMENT_SIZE, 4),
         ] {
             assert_eq!(Query::Image(image, key).get::<usize>()?, value);
         }
         let format = [
-            PI_IMAGE_CHANNEL_ORDER_RGBA.0,
-            PI_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8.0,
+            IMAGE_CHANNEL_ORDER_RGBA.int(),
+            IMAGE_CHANNEL_TYPE_UNSIGNED_INT8.int(),
         ];
         assert_eq!(
-            Query::Image(image, PI_IMAGE_INFO_FORMAT).get::<[u32; 2]>()?,
+            Query::Image(image, IMAGE_INFO_FORMAT).get::<[u32; 2]>()?,
             format
         );
 
-        let (addressing, filter) = (
-            PI_SAMPLER_ADDRESSING_MODE_REPEAT,
-            PI_SAMPLER_FILTER_MODE_LINEAR,
-        );
+        let (addressing, filter) = (SAMPLER_ADDRESSING_MODE_REPEAT, SAMPLER_FILTER_MODE_LINEAR);
         let sampler = context.sampler(true, addressing, filter)?;
-        assert!(sampler.info(PI_SAMPLER_INFO_NORMALIZED_COORDS).flag()?);
+        assert!(sampler.info(SAMPLER_INFO_NORMALIZED_COORDS).flag()?);
         assert_eq!(
-            sampler.info(PI_SAMPLER_INFO_ADDRESSING_MODE).get::<u32>()?,
-            addressing.0
+            sampler.info(SAMPLER_INFO_ADDRESSING_MODE).get::<u32>()?,
+            addressing.int()
         );
         assert_eq!(
-            sampler.info(PI_SAMPLER_INFO_FILTER_MODE).get::<u32>()?,
-            filter.0
+            sampler.info(SAMPLER_INFO_FILTER_MODE).get::<u32>()?,
+            filter.int()
         );
         assert_eq!(
-            sampler.info(PI_SAMPLER_INFO_CONTEXT).get::<Context>()?,
+            sampler.info(SAMPLER_INFO_CONTEXT).get::<Context>()?,
             context
         );
         Ok(())
@@ -172,7 +177,7 @@ fn a_wrong_shape_or_region_is_refused() {
     run(null(), |rig| {
         let stage = rig.stage()?;
         let mut unknown = ImageShape::rgba8(&[4, 4]);
-        unknown.format.image_channel_order = _pi_image_channel_order(1);
+        unknown.order = Word::raw(999);
         for shape in [
             unknown,
             ImageShape::rgba8(&[0, 4]),
@@ -183,7 +188,7 @@ fn a_wrong_shape_or_region_is_refused() {
         let image = stage.context.image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)?;
         for size in [[5, 1, 1], [1, 5, 1], [1, 1, 2], [1, (1 << 32) + 1, 1]] {
             let read = ReadImage(Pitched(Ptr::zeroed(64), 0), image, whole(size));
-            refused(stage.queue.post(read), PI_ERROR_INVALID_VALUE);
+            refused(stage.queue.post(read), Code::InvalidValue);
         }
         Ok(())
     });
@@ -192,7 +197,7 @@ fn a_wrong_shape_or_region_is_refused() {
 #[test]
 fn a_device_without_images_says_so() {
     run(null().withhold("images"), |rig| {
-        assert!(!rig.device.info(PI_DEVICE_INFO_IMAGE_SUPPORT).flag()?);
+        assert!(!rig.device.info(DEVICE_INFO_IMAGE_SUPPORT).flag()?);
         assert!(
             rig.stage()?
                 .context

@@ -45,7 +45,7 @@ fn without_the_extension_an_offset_is_an_error_and_zero_is_not() {
         let kernel = stage.kernel_of(&FEATURES, c"coordinates")?;
         coordinates(&stage, kernel, Grid::new(&[4, 2]).from(&[0, 0]))?;
         let shifted = Launch(kernel, Grid::new(&[4, 2]).from(&[0, 1]));
-        refused(stage.queue.post(shifted), PI_ERROR_UNSUPPORTED_FEATURE);
+        refused(stage.queue.post(shifted), Code::Unsupported);
         Ok(())
     });
 }
@@ -56,21 +56,21 @@ fn a_range_that_cannot_run_is_refused() {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
         let launch = |grid| stage.queue.post(Launch(kernel, grid));
-        let limit: usize = rig.device.info(PI_DEVICE_INFO_MAX_WORK_GROUP_SIZE).get()?;
+        let limit: usize = rig.device.info(DEVICE_INFO_MAX_WORK_GROUP_SIZE).get()?;
         for grid in [
             Grid::new(&[10]).groups_of(&[4]),
             Grid::new(&[2 * limit]).groups_of(&[2 * limit]),
             Grid::new(&[limit, 2]).groups_of(&[limit, 2]),
             Grid::new(&[(1 << 32) + 4]).groups_of(&[(1 << 32) + 4]),
         ] {
-            refused(launch(grid), PI_ERROR_INVALID_WORK_GROUP_SIZE);
+            refused(launch(grid), Code::InvalidGroupSize);
         }
         for dimensions in [0, 4] {
             let grid = Grid {
                 dimensions,
                 ..Grid::new(&[1])
             };
-            refused(launch(grid), PI_ERROR_INVALID_WORK_DIMENSION);
+            refused(launch(grid), Code::InvalidDimensions);
         }
         assert!(launch(Grid::new(&[1 << 40]).groups_of(&[1])).is_err());
         // More work-items than 32 bits count are fine while the groups fit.
@@ -95,14 +95,24 @@ fn wrong_and_missing_arguments_are_refused() {
     run(null(), |rig| {
         let stage = rig.stage()?;
         let (kernel, out) = (stage.kernel(c"ramp")?, stage.shared(&[0u32; 4])?);
-        refused(kernel.set(3, 1), PI_ERROR_INVALID_ARG_INDEX);
-        refused(kernel.set(u32::MAX, out), PI_ERROR_INVALID_ARG_INDEX);
+        // UR 2026.2 sees an argument only at the launch.
+        let launch = |()| {
+            stage
+                .queue
+                .post(kernel.over(4))
+                .inspect_err(|_| _ = kernel.without_arguments())
+        };
+        refused(
+            kernel.set(3, 1).and_then(launch),
+            Code::InvalidArgumentIndex,
+        );
+        refused(
+            kernel.set(u32::MAX, out).and_then(launch),
+            Code::InvalidArgumentIndex,
+        );
         kernel.set(0, out)?;
         kernel.set(2, 1)?;
-        refused(
-            stage.queue.post(kernel.over(4)),
-            PI_ERROR_INVALID_KERNEL_ARGS,
-        );
+        refused(stage.queue.post(kernel.over(4)), Code::UnsetArgument);
         Ok(stage.queue.run(kernel.with(&[&out, &1])?.over(4))?)
     });
 }
@@ -137,7 +147,7 @@ fn a_pointer_argument_may_change_between_usm_a_buffer_and_null() {
         let stage = rig.stage()?;
         let (out, buffer) = (stage.shared(&[0u32])?, stage.context.buffer(4)?);
         let kernel = stage.kernel_of(&FEATURES, c"is_null")?;
-        let cases: [(&dyn pi::Argument, u32); 5] = [
+        let cases: [(&dyn abi::Argument, u32); 5] = [
             (&out, 1),
             (&Ptr::NULL, 2),
             (&buffer, 1),
@@ -182,19 +192,19 @@ fn required_sizes_are_reported_and_obeyed() {
         let required = Query::Group(
             kernel,
             rig.device,
-            PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE,
+            KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE,
         );
         assert_eq!(required.get::<[usize; 3]>()?, [4, 2, 1]);
         let grid = Grid::new(&[16, 4]);
         stage.queue.run(Launch(kernel, grid))?;
         assert_eq!(out.read::<u32>(3), [4, 2, 1]);
         let other = Launch(kernel, grid.groups_of(&[2, 2]));
-        refused(stage.queue.post(other), PI_ERROR_INVALID_WORK_GROUP_SIZE);
+        refused(stage.queue.post(other), Code::InvalidGroupSize);
 
         let kernel = program.kernel(c"fixed_sub_group")?.with(&[&out])?;
         for key in [
-            PI_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL,
-            PI_KERNEL_MAX_SUB_GROUP_SIZE,
+            KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL,
+            KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,
         ] {
             assert_eq!(Query::SubGroup(kernel, rig.device, key).get::<u32>()?, 16);
         }
@@ -211,34 +221,34 @@ fn a_kernel_describes_itself() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"ramp")?;
-        assert_eq!(kernel.info(PI_KERNEL_INFO_FUNCTION_NAME).text()?, "ramp");
-        assert_eq!(kernel.info(PI_KERNEL_INFO_NUM_ARGS).get::<u32>()?, 3);
+        assert_eq!(kernel.info(KERNEL_INFO_FUNCTION_NAME).text()?, "ramp");
+        assert_eq!(kernel.info(KERNEL_INFO_NUM_ARGS).get::<u32>()?, 3);
         assert_eq!(
-            kernel.info(PI_KERNEL_INFO_CONTEXT).get::<Context>()?,
+            kernel.info(KERNEL_INFO_CONTEXT).get::<Context>()?,
             stage.context
         );
-        kernel.info(PI_KERNEL_INFO_ATTRIBUTES).text()?;
+        kernel.info(KERNEL_INFO_ATTRIBUTES).text()?;
 
         let group = |key| Query::Group(kernel, rig.device, key);
-        let limit: usize = rig.device.info(PI_DEVICE_INFO_MAX_WORK_GROUP_SIZE).get()?;
+        let limit: usize = rig.device.info(DEVICE_INFO_MAX_WORK_GROUP_SIZE).get()?;
         for key in [
-            PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE,
-            PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+            KERNEL_GROUP_INFO_WORK_GROUP_SIZE,
+            KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
         ] {
             assert!((1..=limit).contains(&group(key).get()?));
         }
         assert_eq!(
-            group(PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE).get::<[usize; 3]>()?,
+            group(KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE).get::<[usize; 3]>()?,
             [0; 3]
         );
-        assert_eq!(group(PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE).get::<u64>()?, 0);
-        assert_eq!(group(PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE).size()?, 8);
-        assert_eq!(group(PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE).size()?, 24);
+        assert_eq!(group(KERNEL_GROUP_INFO_LOCAL_MEM_SIZE).get::<u64>()?, 0);
+        assert_eq!(group(KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE).size()?, 8);
+        assert_eq!(group(KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE).size()?, 24);
 
         let sub_group = |key| Query::SubGroup(kernel, rig.device, key).get::<u32>();
-        assert_ne!(sub_group(PI_KERNEL_MAX_NUM_SUB_GROUPS)?, 0);
-        assert_eq!(sub_group(PI_KERNEL_COMPILE_NUM_SUB_GROUPS)?, 0);
-        assert_eq!(sub_group(PI_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL)?, 0);
+        assert_ne!(sub_group(KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS)?, 0);
+        assert_eq!(sub_group(KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS)?, 0);
+        assert_eq!(sub_group(KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL)?, 0);
         Ok(())
     });
 }
@@ -253,9 +263,9 @@ fn indirect_access_and_the_cache_configuration_reach_the_driver() {
         let mut journal = Journal::start();
         // The runtime says this again before each launch.
         for _ in 0..3 {
-            kernel.set_exec_info(PI_USM_INDIRECT_ACCESS, PI_TRUE)?;
-            let large_slm = PI_EXT_KERNEL_EXEC_INFO_CACHE_LARGE_SLM.0;
-            kernel.set_exec_info(PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG, large_slm)?;
+            kernel.set_exec_info(KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, Word::raw(1))?;
+            let large_slm = KERNEL_CACHE_CONFIG_LARGE_SLM;
+            kernel.set_exec_info(KERNEL_EXEC_INFO_CACHE_CONFIG, large_slm)?;
             stage.queue.post(kernel.over(1))?;
         }
         assert_eq!(stage.fetch::<u32>(target, 1)?, [42]);
@@ -270,7 +280,7 @@ fn a_cooperative_launch_runs_as_many_groups_as_were_suggested() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"ramp")?;
-        let count = 4 * kernel.cooperative_groups(4)? as usize;
+        let count = 4 * kernel.cooperative_groups(rig.device, 4)? as usize;
         assert_ne!(count, 0);
         let out = stage.shared(&vec![0u32; count])?;
         let mut journal = Journal::start();
@@ -294,7 +304,7 @@ fn asking_for_a_cooperative_count_does_not_disturb_the_next_launch() {
         let kernel = stage.kernel_of(&FEATURES, c"coordinates")?;
         let grid = Grid::new(&[32]).groups_of(&[8]);
         coordinates(&stage, kernel, grid)?;
-        kernel.cooperative_groups(2)?;
+        kernel.cooperative_groups(rig.device, 2)?;
         coordinates(&stage, kernel, grid)
     });
 }
@@ -306,10 +316,9 @@ fn a_kernel_prints() {
         let kernel = stage.kernel_of(&FEATURES, c"say")?.with(&[&1234])?;
         Ok(stage.queue.run(kernel.over(1))?)
     });
-    assert_eq!(
-        reports[0].stdout.matches("the kernel says 1234\n").count(),
-        1
-    );
+    for report in reports {
+        assert_eq!(report.stdout.matches("the kernel says 1234\n").count(), 1);
+    }
 }
 
 #[test]

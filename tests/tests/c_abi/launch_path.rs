@@ -7,11 +7,11 @@ use crate::prelude::*;
 const SET_ARGUMENT: &str = "zeKernelSetArgumentValue";
 const APPEND: &str = "zeCommandListAppendLaunchKernel";
 
-fn stream(stage: &Stage) -> Outcome<pi::Stream> {
-    Ok(pi::Stream {
+fn stream(stage: &Stage) -> Outcome<abi::Stream> {
+    Ok(abi::Stream {
         queue: stage.queue,
         kernel: stage.kernel(c"ramp")?,
-        out: stage.shared(&[0u32; pi::Stream::WORK_ITEMS])?,
+        out: stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?,
         events: true,
     })
 }
@@ -23,7 +23,7 @@ fn a_steady_launch_allocates_nothing() {
         let base = stream(&stage)?;
         let queues = [stage.queue, stage.out_of_order()?];
         for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-            let stream = pi::Stream {
+            let stream = abi::Stream {
                 queue,
                 events,
                 ..base
@@ -202,7 +202,7 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
         base.launch(0..10)?;
         let mut journal = Journal::start();
         for queue in [stage.in_order()?, stage.out_of_order()?] {
-            pi::Stream { queue, ..base }.launch(0..10)?;
+            abi::Stream { queue, ..base }.launch(0..10)?;
             queue.finish()?;
         }
         assert_eq!(

@@ -1,5 +1,6 @@
 //! The `-sys` crates against the installed headers. `build.rs` lists the claims.
 
+use std::collections::HashSet;
 use std::ffi::CStr;
 use std::fs;
 use std::io::Write;
@@ -10,9 +11,19 @@ use std::process::Command;
 use zepi_tests::toolchain::{self, output_of};
 
 /// A C++ expression, and the value that Rust gives it.
+#[derive(Clone, Copy)]
 enum Claim {
     Number(&'static str, i64),
     Text(&'static str, &'static CStr),
+}
+
+impl Claim {
+    /// The constant or the type that it is about.
+    fn subject(&self) -> &'static str {
+        let (Self::Number(c, _) | Self::Text(c, _)) = *self;
+        let inner = c.split_once('(').map_or(c, |(_, inner)| inner);
+        inner.split([',', ':', ')']).next().unwrap()
+    }
 }
 
 const fn field_size<S, F>(_: fn(&S) -> &F) -> i64 {
@@ -20,9 +31,14 @@ const fn field_size<S, F>(_: fn(&S) -> &F) -> i64 {
 }
 
 #[allow(clippy::unnecessary_cast)]
-static PI: &[Claim] = include!(concat!(env!("OUT_DIR"), "/pi-sys.rs"));
+static PI: &[Claim] = include!(concat!(env!("OUT_DIR"), "/pi.rs"));
 #[allow(clippy::unnecessary_cast)]
-static LEVEL_ZERO: &[Claim] = include!(concat!(env!("OUT_DIR"), "/level-zero-sys.rs"));
+static LEVEL_ZERO: &[Claim] = include!(concat!(env!("OUT_DIR"), "/level_zero.rs"));
+#[allow(clippy::unnecessary_cast)]
+static UR_2026_2: &[Claim] = include!(concat!(env!("OUT_DIR"), "/ur_2026_2.rs"));
+/// Only what differs from 2026.2.
+#[allow(clippy::unnecessary_cast)]
+static UR_2025_3: &[Claim] = include!(concat!(env!("OUT_DIR"), "/ur_2025_3.rs"));
 
 /// Whether a later Level Zero may give an expression a higher value and stay compatible.
 fn may_grow(expression: &str) -> bool {
@@ -30,7 +46,8 @@ fn may_grow(expression: &str) -> bool {
         && (expression.ends_with("dditable_t)") || expression.ends_with("dditable_driver_t)"));
     // This struct holds all the tables by value. It never crosses the ABI.
     let table_of_tables = expression.contains("(_ze_dditable_t");
-    expression.ends_with("_CURRENT") || table_size || table_of_tables
+    let is_ur = expression.starts_with("UR_") || expression.contains("(ur_");
+    !is_ur && (expression.ends_with("_CURRENT") || table_size || table_of_tables)
 }
 
 /// Has the toolchain's compiler evaluate each claim, and describes those that it contradicts.
@@ -104,6 +121,35 @@ fn level_zero_sys_agrees_with_the_installed_headers() {
 }
 
 #[test]
+fn ur_sys_agrees_with_the_headers_of_2026_2() {
+    assert!(UR_2026_2.len() > 2000, "only {} claims", UR_2026_2.len());
+    let (include, header) = (
+        toolchain::installed_2026_2("include"),
+        "unified-runtime/ur_ddi.h",
+    );
+    assert_eq!(contradicted(UR_2026_2, &include, &[header]), [""; 0]);
+}
+
+#[test]
+fn ur_sys_agrees_with_the_header_of_2025_3_also_in_what_it_takes_from_2026_2() {
+    let include = toolchain::installed_2025_3("include");
+    let header = fs::read_to_string(include.join("ur_api.h")).unwrap();
+    let code = header
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"));
+    let mut shared: HashSet<_> = code
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+    for claim in UR_2025_3 {
+        shared.remove(claim.subject());
+    }
+    let taken = UR_2026_2.iter().filter(|it| shared.contains(it.subject()));
+    let claims = Vec::from_iter(UR_2025_3.iter().chain(taken).copied());
+    assert!(claims.len() > 1500, "only {} claims", claims.len());
+    assert_eq!(contradicted(&claims, &include, &["ur_api.h"]), [""; 0]);
+}
+
+#[test]
 fn a_wrong_claim_is_contradicted() {
     let claims = [
         Claim::Number("sizeof(pi_plugin)", 1320),
@@ -120,4 +166,5 @@ fn a_table_may_grow_but_its_slots_may_not_move() {
     assert!(!may_grow("offsetof(_ze_kernel_dditable_t, pfnDestroy)"));
     assert!(!may_grow("offsetof(_ze_dditable_driver_t, Kernel)"));
     assert!(!may_grow("sizeof(_ze_kernel_desc_t)"));
+    assert!(!may_grow("sizeof(ur_kernel_dditable_t)"));
 }

@@ -256,7 +256,7 @@ fn a_pending_waiter_does_not_keep_the_command_that_it_waited_for() {
     });
 }
 
-fn counts_1_2_1<T: Object>(object: T, count: fn(T) -> pi::Result<u32>) -> Outcome {
+pub fn counts_1_2_1<T: Object>(object: T, count: fn(T) -> abi::Result<u32>) -> Outcome {
     let before = count(object)?;
     object.retain()?;
     let retained = count(object)?;
@@ -288,7 +288,7 @@ fn reference_counts_are_the_callers_own_whatever_is_in_flight() {
         buffer.retain()?;
         buffer.release()?;
         buffer.release()?;
-        refused(buffer.release(), PI_ERROR_INVALID_MEM_OBJECT);
+        refused(buffer.release(), Code::InvalidMemory);
         Ok(())
     });
 }
@@ -303,16 +303,13 @@ fn a_released_parent_keeps_its_handle_while_a_child_holds_it() {
         stage.queue.release()?;
         stage.context.release()?;
 
+        assert_eq!(kernel.info(KERNEL_INFO_PROGRAM).get::<Program>()?, program);
         assert_eq!(
-            kernel.info(PI_KERNEL_INFO_PROGRAM).get::<Program>()?,
-            program
-        );
-        assert_eq!(
-            program.info(PI_PROGRAM_INFO_CONTEXT).get::<Context>()?,
+            program.info(PROGRAM_INFO_CONTEXT).get::<Context>()?,
             stage.context
         );
         assert_eq!(program.references()?, 0);
-        refused(program.release(), PI_ERROR_INVALID_PROGRAM);
+        refused(program.release(), Code::InvalidProgram);
 
         program.retain()?;
         kernel.release()?;

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 const VALUE_BYTES: usize = 1 << 24;
-const REFUSAL: pi_result = PI_ERROR_INVALID_VALUE;
+const REFUSAL: Code = Code::InvalidValue;
 
 #[test]
 fn a_program_or_binary_over_2_gib_is_refused() {
@@ -28,16 +28,19 @@ fn a_value_may_have_16_mib_and_no_more() {
             vec![0u8; VALUE_BYTES + 1],
         );
         let uses = |value: &[u8]| {
-            [
-                kernel.set(1, value),
+            let mut results = vec![
                 program.specialise_bytes(1, value),
                 stage.queue.run(Fill(buffer.at(0), value, value.len())),
-            ]
+            ];
+            results.extend((rig.setup.front != Front::Ur2026_2).then(|| kernel.set(1, value)));
+            results
         };
         uses(&bytes)
             .into_iter()
             .for_each(|result| refused(result, REFUSAL));
-        assert_eq!(uses(&bytes[1..]), [Ok(()); 3]);
+        uses(&bytes[1..])
+            .into_iter()
+            .try_for_each(|result| result)?;
         Ok(())
     });
 }
@@ -48,11 +51,19 @@ fn an_overlong_list_is_refused_before_its_items_are_looked_at() {
         let (stage, zeros) = (rig.stage()?, vec![0usize; (1 << 24) + 1]);
         refused(Event::wait_all(bytemuck::cast_slice(&zeros)), REFUSAL);
         let marker = stage.queue.post_after(bytemuck::cast_slice(&zeros), Marker);
-        refused(marker, PI_ERROR_INVALID_EVENT_WAIT_LIST);
-        assert!(pi::last_error().contains("limit"));
+        refused(marker, Code::InvalidWaitList);
+        assert!(abi::last_error().contains("limit"));
         refused(Context::new(bytemuck::cast_slice(&zeros)), REFUSAL);
 
-        let properties = |count| [PI_QUEUE_FLAGS, 0].repeat(count);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_list_of_properties_may_have_256_and_no_more() {
+    run_on(Front::PI, null(), |rig| {
+        let stage = rig.stage()?;
+        let properties = |count| [pi_sys::PI_QUEUE_FLAGS, 0].repeat(count);
         stage.context.queue_with(rig.device, &properties(256))?;
         refused(
             stage.context.queue_with(rig.device, &properties(257)),

@@ -1,4 +1,5 @@
-//! Tests of the plugin through its C ABI, over this project's driver. See `zepi_tests::rig`.
+//! Tests of the PI plugin and the UR adapter through their C ABIs, over this project's driver. See
+//! `zepi_tests::rig`.
 
 mod boundary;
 mod buffers;
@@ -28,16 +29,24 @@ mod retirement;
 mod several_devices;
 mod sweep;
 mod threads;
+mod ur;
 mod usm;
 mod variables;
 
 mod prelude {
-    pub use pi_sys::*;
+
     pub use zepi_tests::rig::Command::*;
+    pub use zepi_tests::rig::abi::Handle;
     pub use zepi_tests::rig::driver::{Journal, Kind};
     pub use zepi_tests::rig::kernels::*;
-    pub use zepi_tests::rig::pi::Handle;
     pub use zepi_tests::rig::*;
+
+    #[track_caller]
+    pub fn all_silent(reports: Vec<Report>) {
+        for Report { setup, stderr, .. } in reports {
+            assert_eq!(stderr, "", "{setup}");
+        }
+    }
 
     /// Bytes that repeat at no small period, so that a misplaced copy shows.
     pub fn noise(count: usize) -> Vec<u8> {

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use crate::prelude::*;
 
 /// Bits of a handle that was released, with `later` others of its type made and released since.
-fn released<T: Object>(later: usize, make: impl Fn() -> pi::Result<T>) -> pi::Result<usize> {
+fn released<T: Object>(later: usize, make: impl Fn() -> abi::Result<T>) -> abi::Result<usize> {
     let first = make()?;
     first.release()?;
     (0..later).try_for_each(|_| make()?.release())?;
     Ok(first.bits())
 }
 
-fn impostors(rig: &Rig) -> Outcome<pi::Impostors> {
+fn impostors(rig: &Rig) -> Outcome<abi::Impostors> {
     let stage = rig.stage()?;
     let (context, program) = (stage.context, stage.build(&BASIC)?);
     let mut dead = vec![
@@ -34,7 +34,7 @@ fn impostors(rig: &Rig) -> Outcome<pi::Impostors> {
             released(later, || context.graph(rig.device))?,
         ]);
     }
-    let live = [
+    let mut live = vec![
         rig.platform.bits(),
         rig.device.bits(),
         context.bits(),
@@ -46,18 +46,30 @@ fn impostors(rig: &Rig) -> Outcome<pi::Impostors> {
         context.event()?.bits(),
         context.graph(rig.device)?.bits(),
     ];
-    Ok(pi::Impostors { dead, live })
+    if rig.setup.front != Front::Pi {
+        let pool = || context.pool(Default::default());
+        let physical = || context.physical(rig.device, context.page_size(rig.device)?);
+        live.extend([
+            abi::ur::adapter().bits(),
+            pool()?.bits(),
+            physical()?.bits(),
+        ]);
+        for later in [500, 0] {
+            dead.extend([released(later, pool)?, released(later, physical)?]);
+        }
+    }
+    Ok(abi::Impostors { dead, live })
 }
 
 #[test]
 fn every_entry_point_refuses_each_wrong_argument() {
     run(null().devices(2).set("ZEPI_SUBDEVICES", 2), |rig| {
-        let (result, verdicts) = pi::misusing(impostors(rig)?, || {
-            pi::last_error();
-            tour::LEGS.iter().try_for_each(|leg| (leg.walk)(rig))
+        let (result, verdicts) = abi::misusing(impostors(rig)?, || {
+            abi::last_error();
+            tour::walk(rig)
         });
         let complaint =
-            |it: &pi::Verdict| Some(format!("{}: {}", it.entry_point, it.complaint.as_ref()?));
+            |it: &abi::Verdict| Some(format!("{}: {}", it.entry_point, it.complaint.as_ref()?));
         let complaints: BTreeSet<_> = verdicts.iter().filter_map(complaint).collect();
         assert!(complaints.is_empty(), "{complaints:#?}");
         // The wrong calls changed nothing that the good ones need.
@@ -65,7 +77,8 @@ fn every_entry_point_refuses_each_wrong_argument() {
 
         let mut untried = tour::supported();
         untried.retain(|name| !verdicts.iter().any(|it| it.entry_point == *name));
-        assert_eq!(untried, ["piTearDown"], "only that has no wrong argument");
+        untried.retain(|name| !["piTearDown", "urAdapterGet"].contains(name));
+        assert_eq!(untried, [""; 0], "only those two have no wrong argument");
         println!("{} wrong calls", verdicts.len());
         Ok(())
     });

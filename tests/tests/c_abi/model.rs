@@ -26,8 +26,8 @@ impl<T: Object + PartialEq> Held<T> {
     fn step(
         &mut self,
         random: &mut fastrand::Rng,
-        make: impl FnOnce() -> pi::Result<T>,
-        references: Option<fn(T) -> pi::Result<u32>>,
+        make: impl FnOnce() -> abi::Result<T>,
+        references: Option<fn(T) -> abi::Result<u32>>,
     ) -> Outcome {
         let object = if random.usize(..2 * MOST) < self.0.len() {
             let object = self.0.swap_remove(random.usize(..self.0.len()));
@@ -178,8 +178,9 @@ impl Model {
                 .buffers
                 .step(random, || stage.context.buffer(64), None)?,
             5 | 6 => {
-                let flags = random.u64(..4); // Out of order, and profiling.
-                let make = || stage.context.queue(stage.device, flags);
+                let [order, profiling] = [QUEUE_FLAG_OUT_OF_ORDER, QUEUE_FLAG_PROFILING]
+                    .map(|flag| if random.bool() { flag } else { NO_FLAGS });
+                let make = || stage.context.queue(stage.device, order | profiling);
                 self.queues.step(random, make, Some(Queue::references))?;
             }
             7..=9 => self
@@ -226,7 +227,7 @@ fn walk(rig: &Rig, seed: u64, steps: usize) -> Outcome {
         }
     }
     driver::resume();
-    pi::release_everything()?;
+    abi::release_everything()?;
     eventually("everything goes", || driver::all_live().is_empty());
     Ok(())
 }

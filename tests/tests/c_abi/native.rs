@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use zepi_tests::rig::Ownership::{Borrowed, Transferred};
-use zepi_tests::rig::pi::NativeQueue;
+use zepi_tests::rig::abi::NativeQueue;
 
 use crate::prelude::*;
 use crate::programs::runs_ramp;
@@ -49,7 +49,7 @@ fn an_imported_context_runs_work_and_is_emptied_at_its_last_release() {
             runs_ramp(&stage, stage.build(&BASIC)?)?;
 
             context.abandon();
-            pi::release_everything()?;
+            abi::release_everything()?;
             release_and_settle(context, owner, Kind::Context, native)?;
             assert_eq!(driver::all_live(), []);
         }
@@ -186,7 +186,7 @@ fn imported_memory_becomes_a_buffer() {
             let memory = native.device_memory(4096);
             stage.queue.run(Memset(memory, 0, 4096))?;
             let buffer = stage.context.import_buffer(memory.address(), owner)?;
-            assert_eq!(buffer.info(PI_MEM_SIZE).get::<usize>()?, 4096);
+            assert_eq!(buffer.info(MEM_INFO_SIZE).get::<usize>()?, 4096);
             assert_eq!(buffer.native(rig.device)?, memory.address());
             stage.queue.post(kernel.with(&[&buffer, &6])?.over(4))?;
             assert_eq!(stage.fetch::<u32>(memory, 5)?, [6, 6, 6, 6, 0]);
@@ -235,7 +235,7 @@ fn a_module_and_its_kernel_are_imported_and_exported() {
             let program = stage.context.import_program(module, owner)?;
             let kernel = stage.context.import_kernel(native, program, owner)?;
             assert_eq!((program.native()?, kernel.native()?), (module, native));
-            assert_eq!(kernel.info(PI_KERNEL_INFO_FUNCTION_NAME).text()?, "ramp");
+            assert_eq!(kernel.info(KERNEL_INFO_FUNCTION_NAME).text()?, "ramp");
 
             let (own, out) = (program.kernel(c"fold")?, stage.shared(&[0u32; 4])?);
             stage.queue.post(kernel.with(&[&out, &1, &0])?.over(4))?;

@@ -2,13 +2,13 @@
 
 use crate::prelude::*;
 
-fn profiled(stage: &Stage, flags: u64) -> pi::Result<Queue> {
-    (stage.context).queue(stage.device, flags | PI_QUEUE_FLAG_PROFILING_ENABLE)
+fn profiled(stage: &Stage, flags: Word) -> abi::Result<Queue> {
+    (stage.context).queue(stage.device, flags | QUEUE_FLAG_PROFILING)
 }
 
 /// The device's clock and an event's times are each rounded to a tick.
-fn tick(device: Device) -> pi::Result<u64> {
-    device.info(PI_DEVICE_INFO_PROFILING_TIMER_RESOLUTION).get()
+fn tick(device: Device) -> abi::Result<u64> {
+    device.info(DEVICE_INFO_PROFILING_TIMER_RESOLUTION).get()
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn commands_lie_in_order_between_two_readings_of_the_clock() {
             Memcpy(Ptr::zeroed(1 << 20), block, 1 << 20),
             Barrier,
         ];
-        for flags in [0, PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE] {
+        for flags in [NO_FLAGS, QUEUE_FLAG_OUT_OF_ORDER] {
             let queue = profiled(&stage, flags)?;
             let (mut times, mut events) = (vec![rig.device.now()?], Vec::new());
             for command in commands {
@@ -33,7 +33,7 @@ fn commands_lie_in_order_between_two_readings_of_the_clock() {
             for event in &events {
                 let (start, end) = event.span()?;
                 let submitted: u64 =
-                    Query::Profiling(*event, PI_PROFILING_INFO_COMMAND_SUBMIT).get()?;
+                    Query::Profiling(*event, PROFILING_INFO_COMMAND_SUBMIT).get()?;
                 assert!(submitted <= start);
                 times.extend([start, end]);
             }
@@ -52,7 +52,7 @@ fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
     const BITS: u32 = 28;
     run(cpu().set("ZEPI_TIMESTAMP_BITS", BITS), |rig| {
         let stage = rig.stage()?;
-        let (queue, kernel) = (profiled(&stage, 0)?, stage.kernel(c"nothing")?);
+        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
         let tick = tick(rig.device)?;
         let (first, period) = (rig.device.now()?, tick << BITS);
         let (mut before, mut kept) = (first, None);
@@ -82,7 +82,7 @@ fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
 fn an_event_keeps_its_times_while_others_are_recycled() {
     run(cpu().on_each_path(), |rig| {
         let stage = rig.stage()?;
-        let (queue, kernel) = (profiled(&stage, 0)?, stage.kernel(c"nothing")?);
+        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
         let first = queue.submit(kernel.over(1))?;
         queue.finish()?;
         let then = rig.device.now()?;
@@ -102,7 +102,7 @@ fn there_are_no_times_without_profiling() {
         let stage = rig.stage()?;
         let event = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
         event.wait()?;
-        refused(event.span(), PI_ERROR_PROFILING_INFO_NOT_AVAILABLE);
+        refused(event.span(), Code::NoProfilingInfo);
         Ok(())
     });
 }

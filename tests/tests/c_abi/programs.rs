@@ -14,15 +14,15 @@ pub fn runs_ramp(stage: &Stage, program: Program) -> Outcome {
     Ok(())
 }
 
-fn compiled(stage: &Stage, source: &Source) -> pi::Result<Program> {
+fn compiled(stage: &Stage, source: &Source) -> abi::Result<Program> {
     let program = stage.context.program(source.spirv())?;
     program.compile(&[stage.device])?;
     Ok(program)
 }
 
-fn binary_type(program: Program, device: Device) -> pi::Result<pi_program_binary_type> {
-    let query = Query::Build(program, device, PI_PROGRAM_BUILD_INFO_BINARY_TYPE);
-    query.get().map(_pi_program_binary_type)
+fn binary_type(program: Program, device: Device) -> abi::Result<u32> {
+    let query = Query::Build(program, device, PROGRAM_BUILD_INFO_BINARY_TYPE);
+    query.get()
 }
 
 #[test]
@@ -33,30 +33,30 @@ fn a_program_describes_itself() {
         let mut spirv = BASIC.spirv().to_vec();
         let program = stage.context.program(&spirv)?;
         spirv.fill(0);
-        refused(program.kernel(c"ramp"), PI_ERROR_INVALID_PROGRAM_EXECUTABLE);
+        refused(program.kernel(c"ramp"), Code::NotBuilt);
         assert_eq!(
             binary_type(program, rig.device)?,
-            PI_PROGRAM_BINARY_TYPE_NONE
+            PROGRAM_BINARY_TYPE_NONE.int()
         );
 
         program.build(&[rig.device], c"-ze-opt-disable")?;
         assert_eq!(
             binary_type(program, rig.device)?,
-            PI_PROGRAM_BINARY_TYPE_EXECUTABLE
+            PROGRAM_BINARY_TYPE_EXECUTABLE.int()
         );
-        let options = Query::Build(program, rig.device, PI_PROGRAM_BUILD_INFO_OPTIONS);
+        let options = Query::Build(program, rig.device, PROGRAM_BUILD_INFO_OPTIONS);
         assert_eq!(options.text()?, "-ze-opt-disable");
-        assert_eq!(program.info(PI_PROGRAM_INFO_NUM_DEVICES).get::<u32>()?, 1);
+        assert_eq!(program.info(PROGRAM_INFO_NUM_DEVICES).get::<u32>()?, 1);
         assert_eq!(
-            program.info(PI_PROGRAM_INFO_DEVICES).list::<Device>()?,
+            program.info(PROGRAM_INFO_DEVICES).list::<Device>()?,
             [rig.device]
         );
-        assert_eq!(program.info(PI_PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 4);
-        let names = program.info(PI_PROGRAM_INFO_KERNEL_NAMES).text()?;
+        assert_eq!(program.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 4);
+        let names = program.info(PROGRAM_INFO_KERNEL_NAMES).text()?;
         let mut names: Vec<_> = names.split(';').collect();
         names.sort();
         assert_eq!(names, ["add", "fold", "nothing", "ramp"]);
-        refused(program.kernel(c"absent"), PI_ERROR_INVALID_KERNEL_NAME);
+        refused(program.kernel(c"absent"), Code::InvalidKernelName);
         Ok(())
     });
 }
@@ -65,17 +65,11 @@ fn a_program_describes_itself() {
 fn a_failed_build_returns_its_log_and_leaks_neither_log_nor_module() {
     run([cpu(), null()], |rig| {
         let program = rig.stage()?.context.program(IMPORTER.spirv())?;
-        refused(
-            program.build(&[rig.device], c""),
-            PI_ERROR_BUILD_PROGRAM_FAILURE,
-        );
+        refused(program.build(&[rig.device], c""), Code::BuildFailed);
         assert_eq!([Kind::BuildLog, Kind::Module].map(driver::live), [0, 0]);
         let log = program.log(rig.device)?;
         assert!(log.contains("triple"), "{log}");
-        refused(
-            program.kernel(c"tripled"),
-            PI_ERROR_INVALID_PROGRAM_EXECUTABLE,
-        );
+        refused(program.kernel(c"tripled"), Code::NotBuilt);
         Ok(())
     });
 }
@@ -86,10 +80,7 @@ fn a_build_that_the_driver_failed_can_be_tried_again() {
         let stage = rig.stage()?;
         let program = stage.context.program(BASIC.spirv())?;
         driver::fail_next("zeModuleCreate", ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
-        refused(
-            program.build(&[rig.device], c""),
-            PI_ERROR_BUILD_PROGRAM_FAILURE,
-        );
+        refused(program.build(&[rig.device], c""), Code::BuildFailed);
         assert_eq!([Kind::BuildLog, Kind::Module].map(driver::live), [0, 0]);
         program.build(&[rig.device], c"")?;
         runs_ramp(&stage, program)
@@ -103,7 +94,7 @@ fn compiled_programs_link_and_the_result_needs_neither() {
         let inputs = [compiled(&stage, &IMPORTER)?, compiled(&stage, &EXPORTER)?];
         assert_eq!(
             binary_type(inputs[0], rig.device)?,
-            PI_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
+            PROGRAM_BINARY_TYPE_COMPILED_OBJECT.int()
         );
         let (result, linked) = stage.context.link(&[rig.device], &inputs);
         result?;
@@ -126,7 +117,7 @@ fn a_linked_program_has_the_kernels_of_all_its_inputs() {
         let inputs = [compiled(&stage, &GLOBALS)?, compiled(&stage, &BASIC)?];
         let (result, linked) = stage.context.link(&[rig.device], &inputs);
         let linked = result.map(|()| linked.unwrap())?;
-        assert_eq!(linked.info(PI_PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 5);
+        assert_eq!(linked.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 5);
         assert_eq!(linked.global(rig.device, c"table")?.1, 16);
         runs_ramp(&stage, linked)
     });
@@ -138,7 +129,7 @@ fn a_failed_link_names_what_is_missing() {
         let stage = rig.stage()?;
         let inputs = [compiled(&stage, &IMPORTER)?, compiled(&stage, &BASIC)?];
         let (result, linked) = stage.context.link(&[rig.device], &inputs);
-        refused(result, PI_ERROR_LINK_PROGRAM_FAILURE);
+        refused(result, Code::LinkFailed);
         let log = linked.expect("a program for the log").log(rig.device)?;
         assert!(log.contains("triple"), "{log}");
         assert_eq!([Kind::BuildLog, Kind::Module].map(driver::live), [0, 0]);
@@ -189,7 +180,7 @@ fn a_damaged_or_foreign_binary_is_refused() {
     run(cpu().devices(2), |rig| {
         let stage = rig.stage()?;
         let program = stage.build(&BASIC)?;
-        let built_for = program.info(PI_PROGRAM_INFO_DEVICES).list::<Device>()?;
+        let built_for = program.info(PROGRAM_INFO_DEVICES).list::<Device>()?;
         let index = built_for.iter().position(|&it| it == rig.device).unwrap();
         let binary = program.binaries()?.remove(index);
         let load = |device, bytes: &[u8]| {
@@ -209,7 +200,7 @@ fn a_damaged_or_foreign_binary_is_refused() {
             let code = load(device, bytes)
                 .expect_err("a bad binary was taken")
                 .code;
-            assert!([PI_ERROR_INVALID_BINARY, PI_ERROR_BUILD_PROGRAM_FAILURE].contains(&code));
+            assert!([Code::InvalidBinary, Code::BuildFailed].contains(&code));
         }
         assert_eq!([Kind::BuildLog, Kind::Module].map(driver::live), [0, 2]);
         Ok(())
@@ -228,7 +219,7 @@ fn a_function_has_an_address_and_an_unknown_name_has_none() {
         assert_eq!(out.read::<u32>(1), [42]);
         refused(
             program.function_pointer(rig.device, c"absent"),
-            PI_ERROR_INVALID_KERNEL_NAME,
+            Code::InvalidKernelName,
         );
         Ok(())
     });

@@ -196,24 +196,23 @@ fn a_queue_of_each_kind_reports_its_properties_and_runs_work() {
         let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
         kernel.with(&[&value, &4])?;
         let all = [
-            0,
-            PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE,
-            PI_QUEUE_FLAG_PROFILING_ENABLE,
-            PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS,
-            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW,
-            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH,
-            PI_EXT_QUEUE_FLAG_SUBMISSION_IMMEDIATE,
-            PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE,
+            NO_FLAGS,
+            QUEUE_FLAG_OUT_OF_ORDER,
+            QUEUE_FLAG_PROFILING,
+            QUEUE_FLAG_DISCARD_EVENTS,
+            QUEUE_FLAG_PRIORITY_LOW,
+            QUEUE_FLAG_PRIORITY_HIGH,
+            QUEUE_FLAG_SUBMISSION_IMMEDIATE,
+            QUEUE_FLAG_SUBMISSION_BATCHED,
         ];
         for flags in all {
-            let indexed = [PI_QUEUE_FLAGS, flags, PI_QUEUE_COMPUTE_INDEX, 0];
             for queue in [
                 context.plain_queue(device, flags)?,
-                context.queue_with(device, &indexed)?,
+                context.queue_at(device, flags, Some(0))?,
             ] {
-                assert_eq!(queue.info(PI_QUEUE_INFO_CONTEXT).get::<Context>()?, context);
-                assert_eq!(queue.info(PI_QUEUE_INFO_DEVICE).get::<Device>()?, device);
-                assert_eq!(queue.info(PI_QUEUE_INFO_PROPERTIES).get::<u64>()?, flags);
+                assert_eq!(queue.info(QUEUE_INFO_CONTEXT).get::<Context>()?, context);
+                assert_eq!(queue.info(QUEUE_INFO_DEVICE).get::<Device>()?, device);
+                assert_eq!(queue.info(QUEUE_INFO_FLAGS).flags()?, flags.value());
                 queue.run(kernel.over(1))?;
             }
         }
@@ -227,8 +226,8 @@ fn a_queue_may_choose_its_own_way_of_submitting() {
     run(null(), |rig| {
         let context = rig.stage()?.context;
         for (flag, kind) in [
-            (PI_EXT_QUEUE_FLAG_SUBMISSION_IMMEDIATE, Kind::List),
-            (PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE, Kind::Queue),
+            (QUEUE_FLAG_SUBMISSION_IMMEDIATE, Kind::List),
+            (QUEUE_FLAG_SUBMISSION_BATCHED, Kind::Queue),
         ] {
             assert_eq!(context.queue(rig.device, flag)?.native()?.0, kind);
         }
@@ -240,8 +239,7 @@ fn a_queue_may_choose_its_own_way_of_submitting() {
 fn immediate_and_regular_queues_wait_for_each_other() {
     run(cpu().and_without("counter-events"), |rig| {
         let stage = rig.stage()?;
-        let regular =
-            (stage.context).queue(rig.device, PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE)?;
+        let regular = (stage.context).queue(rig.device, QUEUE_FLAG_SUBMISSION_BATCHED)?;
         let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
         driver::pause();
         let mut last = stage.queue.submit(Marker)?;
@@ -262,10 +260,7 @@ fn a_list_is_not_reused_for_another_priority() {
     run(null(), |rig| {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
-        for flags in [
-            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW,
-            PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH,
-        ] {
+        for flags in [QUEUE_FLAG_PRIORITY_LOW, QUEUE_FLAG_PRIORITY_HIGH] {
             let mut journal = Journal::start();
             let queue = stage.context.queue(rig.device, flags)?;
             queue.run(kernel.over(1))?;
@@ -281,7 +276,7 @@ fn a_new_in_order_queue_never_inherits_an_out_of_order_list() {
     run(null().on_each_path(), |rig| {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
-        let unordered = pi::NativeQueue(Kind::List, stage.native()?.immediate_list(false));
+        let unordered = abi::NativeQueue(Kind::List, stage.native()?.immediate_list(false));
         let imported =
             (stage.context).import_queue(unordered, rig.device, Ownership::Transferred)?;
         for queue in [stage.out_of_order()?, imported] {

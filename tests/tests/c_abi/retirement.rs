@@ -6,7 +6,7 @@ use crate::prelude::*;
 const LARGE: usize = 65 << 20;
 
 /// A paused device, and a kernel that only the launch which `launch` submits keeps alive.
-fn orphan<T>(stage: &Stage, launch: impl Fn(Command) -> pi::Result<T>) -> Outcome<T> {
+fn orphan<T>(stage: &Stage, launch: impl Fn(Command) -> abi::Result<T>) -> Outcome<T> {
     let kernel = stage.kernel(c"nothing")?;
     driver::pause();
     let submitted = launch(kernel.over(1))?;
@@ -36,7 +36,7 @@ fn any_wait_lets_go_of_an_earlier_launch_that_has_no_event() {
     run(null().on_each_path(), |rig| {
         let stage = rig.stage()?;
         let block = stage.allocate(Usm::Device, 4)?;
-        let waits: [&dyn Fn() -> pi::Result<()>; 3] = [
+        let waits: [&dyn Fn() -> abi::Result<()>; 3] = [
             &|| stage.queue.finish(),
             &|| stage.queue.submit(Barrier)?.wait(),
             &|| stage.fetch::<u32>(block, 1).map(drop),
@@ -133,7 +133,7 @@ fn a_stream_that_never_waits_stays_in_bounded_memory() {
         let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
         let queues = [stage.queue, stage.out_of_order()?];
         for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-            let stream = pi::Stream {
+            let stream = abi::Stream {
                 queue,
                 kernel,
                 out,
@@ -159,7 +159,7 @@ fn submission_never_waits_for_room_and_idle_events_are_bounded() {
         let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
         let (queue, events) = (stage.queue, true);
         driver::pause();
-        pi::Stream {
+        abi::Stream {
             queue,
             kernel,
             out,
@@ -305,13 +305,13 @@ fn ten_times_the_launches_hold_no_more_memory() {
         let stage = rig.stage()?;
         let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
         for events in [true, false] {
-            let stream = pi::Stream {
+            let stream = abi::Stream {
                 queue: stage.in_order()?,
                 kernel,
                 out,
                 events,
             };
-            let held_after = |bursts: u32| -> pi::Result<usize> {
+            let held_after = |bursts: u32| -> abi::Result<usize> {
                 for _ in 0..bursts {
                     driver::pause();
                     stream.launch(1..OUTSTANDING)?;

@@ -3,12 +3,6 @@
 use crate::prelude::*;
 use crate::programs::runs_ramp;
 
-const BY_DOMAIN: isize = PI_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
-const NEXT_DOMAIN: [isize; 2] = [
-    BY_DOMAIN,
-    PI_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE as isize,
-];
-
 /// One context, a stage on each of its first two devices, and a program built for both.
 fn pair(devices: &[Device], source: &Source) -> Outcome<([Stage; 2], Program)> {
     let context = Context::new(devices)?;
@@ -35,8 +29,7 @@ fn two_unlike_devices_each_run_the_same_kernel() {
         let (stages, program) = pair(&rig.devices, &BASIC)?;
         let kernel = program.kernel(c"ramp")?;
         let limit = |i: usize| {
-            Query::Group(kernel, rig.devices[i], PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE)
-                .get::<usize>()
+            Query::Group(kernel, rig.devices[i], KERNEL_GROUP_INFO_WORK_GROUP_SIZE).get::<usize>()
         };
         assert!(limit(1)? < limit(0)?);
 
@@ -55,10 +48,7 @@ fn two_unlike_devices_each_run_the_same_kernel() {
         }
         let widest = Launch(kernel, Grid::new(&[count]).groups_of(&[limit(0)?]));
         stages[0].queue.run(widest)?;
-        refused(
-            stages[1].queue.run(widest),
-            PI_ERROR_INVALID_WORK_GROUP_SIZE,
-        );
+        refused(stages[1].queue.run(widest), Code::InvalidGroupSize);
         Ok(())
     });
 }
@@ -120,8 +110,8 @@ fn a_buffer_that_is_only_read_is_not_moved_again_and_a_write_ends_that() {
             stages[0].allocate(Usm::Host, 32)?,
         );
         let kernel = program.kernel(c"add")?.with(&[&out])?;
-        kernel.set_buffer(1, input, PI_ACCESS_READ_ONLY)?;
-        kernel.set_buffer(2, input, PI_ACCESS_READ_ONLY)?;
+        kernel.set_buffer(1, input, ACCESS_READ_ONLY)?;
+        kernel.set_buffer(2, input, ACCESS_READ_ONLY)?;
         let both_give = |sum: u32| {
             stages.iter().try_for_each(|stage| {
                 stage.queue.run(kernel.over(8))?;
@@ -180,7 +170,7 @@ fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
         const RESIDENT: &str = "zeContextMakeMemoryResident";
         let ([user, owner], program) = pair(&rig.devices, &BASIC)?;
         assert_eq!(
-            Query::Peer(user.device, owner.device, PI_PEER_ACCESS_SUPPORTED).get::<i32>()?,
+            Query::Peer(user.device, owner.device, PEER_ACCESS).get::<i32>()?,
             1
         );
         let mut journal = Journal::start();
@@ -208,7 +198,7 @@ fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
 #[test]
 fn peer_access_that_the_driver_lacks_is_neither_reported_nor_enabled() {
     run(null().devices(2).withhold("peer-access"), |rig| {
-        for key in [PI_PEER_ACCESS_SUPPORTED, PI_PEER_ATOMICS_SUPPORTED] {
+        for key in [PEER_ACCESS, PEER_ATOMICS] {
             assert_eq!(
                 Query::Peer(rig.device, rig.devices[1], key).get::<i32>()?,
                 0
@@ -224,26 +214,21 @@ fn a_device_is_partitioned_into_its_sub_devices() {
     run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
         let root = rig.device;
         assert_eq!(
-            root.info(PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
+            root.info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
                 .get::<u32>()?,
             2
         );
-        assert!(
-            root.info(PI_DEVICE_INFO_PARTITION_PROPERTIES)
-                .list::<isize>()?
-                .contains(&BY_DOMAIN)
-        );
-        assert_eq!(root.info(PI_DEVICE_INFO_PARENT_DEVICE).get::<usize>()?, 0);
-        let parts = root.partition(&NEXT_DOMAIN)?;
+        // PI lists words and UR 32-bit values. Halves of words serve for both.
+        let kinds = root.info(DEVICE_INFO_SUPPORTED_PARTITIONS).list::<u32>()?;
+        assert!(kinds.contains(&BY_AFFINITY_DOMAIN.int()));
+        assert_eq!(root.info(DEVICE_INFO_PARENT_DEVICE).get::<usize>()?, 0);
+        let parts = root.partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?;
         assert_eq!(parts.len(), 2);
         for part in &parts {
+            assert_eq!(part.info(DEVICE_INFO_PARENT_DEVICE).get::<Device>()?, root);
             assert_eq!(
-                part.info(PI_DEVICE_INFO_PARENT_DEVICE).get::<Device>()?,
-                root
-            );
-            assert_eq!(
-                part.info(PI_DEVICE_INFO_PARTITION_TYPE).list::<isize>()?[0],
-                BY_DOMAIN
+                part.info(DEVICE_INFO_PARTITION_TYPE).list::<u32>()?[0],
+                BY_AFFINITY_DOMAIN.int()
             );
             assert_eq!(Device::import(part.native()?, None)?, *part);
         }
@@ -260,9 +245,12 @@ fn a_sub_device_works_in_the_context_and_with_the_program_of_its_root() {
     run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
         let root = rig.stage()?;
         let (kernel, buffer) = (root.kernel(c"fold")?, root.buffer(&[1u32; 4])?);
-        for (digit, part) in (1..).zip(rig.device.partition(&NEXT_DOMAIN)?) {
+        for (digit, part) in (1..).zip(
+            rig.device
+                .partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?,
+        ) {
             root.context
-                .queue(part, 0)?
+                .queue(part, NO_FLAGS)?
                 .run(kernel.with(&[&buffer, &digit])?.over(4))?;
         }
         assert_eq!(root.contents::<u32>(buffer, 4)?, [folded(1, [1, 2]); 4]);
@@ -275,11 +263,16 @@ fn a_device_without_parts_cannot_be_partitioned() {
     run(null(), |rig| {
         assert_eq!(
             rig.device
-                .info(PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
+                .info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
                 .get::<u32>()?,
             0
         );
-        assert_eq!(rig.device.partition(&NEXT_DOMAIN).unwrap_or_default(), []);
+        assert_eq!(
+            rig.device
+                .partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)
+                .unwrap_or_default(),
+            []
+        );
         Ok(())
     });
 }

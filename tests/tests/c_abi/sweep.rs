@@ -5,20 +5,14 @@ use level_zero_sys::*;
 use crate::buffers::rects;
 use crate::prelude::*;
 
-type Workload = fn(&Rig) -> pi::Result<()>;
+type Workload = fn(&Rig) -> abi::Result<()>;
 
-/// What the driver answers, and the errors that fit it.
-const FAULTS: [(ze_result_t, &[pi_result]); 2] = [
-    (
-        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-        &[PI_ERROR_OUT_OF_HOST_MEMORY],
-    ),
+/// What the driver answers, and the error that fits it.
+const FAULTS: [(ze_result_t, Code); 2] = [
+    (ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, Code::OutOfHostMemory),
     (
         ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-        &[
-            PI_ERROR_OUT_OF_RESOURCES,
-            PI_ERROR_MEM_OBJECT_ALLOCATION_FAILURE,
-        ],
+        Code::OutOfDeviceMemory,
     ),
 ];
 
@@ -39,22 +33,22 @@ fn trial(
     let mut journal = Journal::start();
     driver::fail_nth("*", nth, fault);
     let (result, errors) = match retry {
-        true => pi::retrying(|| workload(rig)),
+        true => abi::retrying(|| workload(rig)),
         false => (workload(rig), Vec::new()),
     };
-    pi::release_everything()?;
+    abi::release_everything()?;
     // This joins the reaper, after it has seen everything through.
-    pi::tear_down()?;
+    abi::tear_down()?;
 
     let failed = journal.calls().iter().find(|call| call.result == fault);
     let Some((function, destroys)) = failed.map(|call| (call.function.clone(), call.destroys()))
     else {
         while ze::idle_call(native) != fault {}
-        pi::initialise()?;
+        abi::initialise()?;
         result?;
         return Ok(None);
     };
-    pi::initialise()?;
+    abi::initialise()?;
 
     let mut complaints = Vec::new();
     if retry && result.is_err() {
@@ -63,20 +57,21 @@ fn trial(
     let unfitting = errors
         .into_iter()
         .chain(result.err())
-        .filter(|it| !fitting.contains(&it.code));
+        .filter(|it| it.code != fitting);
     complaints.extend(unfitting.map(|error| error.to_string()));
     let findings = driver::findings();
     let mut leaked = driver::all_live();
     leaked.retain(|count| !before.contains(count));
     if let Some(kind) = destroys {
         // The object stays, and the driver refuses to destroy what contains it.
-        let container = match kind {
-            Kind::Kernel => Kind::Module,
-            Kind::Event => Kind::EventPool,
-            Kind::Fence => Kind::Queue,
-            other => other,
+        let containers: &[Kind] = match kind {
+            Kind::Kernel => &[Kind::Module],
+            Kind::Event => &[Kind::EventPool],
+            Kind::Fence => &[Kind::Queue],
+            Kind::Mapping => &[Kind::Reservation, Kind::Physical],
+            _ => &[],
         };
-        leaked.retain(|(it, _)| ![kind, container, Kind::Context].contains(it));
+        leaked.retain(|(it, _)| ![kind, Kind::Context].contains(it) && !containers.contains(it));
     } else {
         complaints.extend(findings);
     }
@@ -92,9 +87,9 @@ fn sweep(rig: &Rig, workloads: impl IntoIterator<Item = (&'static str, Workload)
     for (name, workload) in workloads {
         // What the plugin asks only once is not part of the workload.
         workload(rig)?;
-        pi::release_everything()?;
+        abi::release_everything()?;
         rig.tear_down()?;
-        pi::initialise()?;
+        abi::initialise()?;
         for retry in [false, true] {
             let mut nth = 1;
             while let Some(found) = trial(rig, name, workload, nth, retry)? {
@@ -115,12 +110,12 @@ fn each_call_of_a_tour_of_all_entry_points_may_fail() {
     let plain = null().devices(2).set("ZEPI_SUBDEVICES", 2);
     let setups = plain.on_each_path().into_iter().take(scale(1, 4));
     run(setups, |rig| {
-        sweep(rig, tour::LEGS.iter().map(|leg| (leg.name, leg.walk)))
+        sweep(rig, tour::all().map(|leg| (leg.name, leg.walk)))
     });
 }
 
 /// Data goes through host memory, USM, a buffer on each of two devices, and a mapping.
-fn transfers(rig: &Rig) -> pi::Result<()> {
+fn transfers(rig: &Rig) -> abi::Result<()> {
     let stage = rig.stage()?;
     let (other, unordered) = (
         Stage::on(stage.context, rig.devices[1])?,
@@ -142,7 +137,7 @@ fn transfers(rig: &Rig) -> pi::Result<()> {
     stage.context.free(block)?;
     let mapped = stage
         .queue
-        .map(to.at(1000), 8, PI_MAP_READ | PI_MAP_WRITE)?;
+        .map(to.at(1000), 8, MAP_FLAG_READ | MAP_FLAG_WRITE)?;
     mapped.write(&[0u8; 4]);
     stage.queue.run(Unmap(to, mapped))?;
 
@@ -155,7 +150,7 @@ fn transfers(rig: &Rig) -> pi::Result<()> {
 }
 
 /// The result shows a launch that ran although it failed, or did not although it succeeded.
-fn launches(rig: &Rig) -> pi::Result<()> {
+fn launches(rig: &Rig) -> abi::Result<()> {
     let stage = Stage::on(Context::new(&[rig.device])?, rig.device)?;
     let (buffer, unordered) = (stage.buffer(&[2u32; 4])?, stage.out_of_order()?);
     let kernel = stage.kernel(c"fold")?;
@@ -167,7 +162,7 @@ fn launches(rig: &Rig) -> pi::Result<()> {
 }
 
 /// Each replay moves the bytes on by one place.
-fn replays(rig: &Rig) -> pi::Result<()> {
+fn replays(rig: &Rig) -> abi::Result<()> {
     let stage = rig.stage()?;
     let (graph, buffer) = (stage.context.graph(rig.device)?, stage.buffer(&noise(8))?);
     let scratch = stage.allocate(Usm::Device, 8)?;

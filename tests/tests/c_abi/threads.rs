@@ -33,7 +33,7 @@ fn a_thread_that_waits_stops_no_other_from_submitting_or_asking() {
                 blocked(move || queue.finish()),
                 blocked(move || first.wait()),
                 blocked(move || queue.run(Read(Ptr::zeroed(64), buffer.at(0), 64))),
-                blocked(move || queue.map(buffer.at(0), 64, PI_MAP_READ).map(drop)),
+                blocked(move || queue.map(buffer.at(0), 64, MAP_FLAG_READ).map(drop)),
             ];
 
             for _ in 0..100 {
@@ -221,12 +221,12 @@ fn each_thread_has_its_own_last_error() {
         driver::fail_next("zeSamplerCreate", lost);
         assert!(stage.context.edge_sampler().is_err());
         let elsewhere = thread::spawn(move || {
-            let before = pi::last_error();
-            refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+            let before = abi::last_error();
+            refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
             before
         });
         assert_eq!(elsewhere.join().unwrap(), "");
-        assert!(pi::last_error().contains("zeSamplerCreate"));
+        assert!(abi::last_error().contains("zeSamplerCreate"));
         Ok(())
     });
 }
@@ -235,7 +235,8 @@ fn each_thread_has_its_own_last_error() {
 fn sixteen_threads_share_one_kernel_with_their_own_arguments() {
     run([cpu(), cpu().regular_lists()], |rig| {
         let stage = rig.stage()?;
-        // PI sets arguments and launches in separate calls, so the runtime locks around them.
+        // Arguments and the launch are separate calls before UR 2026.2, so the runtime locks around
+        // them.
         let kernel = Mutex::new(stage.kernel(c"fold")?);
         together(16, |index| {
             let queue = if index % 2 == 0 {

@@ -30,24 +30,24 @@ fn each_kind_is_copied_to_each_kind() {
 fn a_block_is_described_from_any_address_inside_it() {
     run([null(), null().unpooled()].map(|it| it.devices(2)), |rig| {
         let (context, device) = (rig.stage()?.context, rig.devices[1]);
-        let kinds = [PI_MEM_TYPE_HOST, PI_MEM_TYPE_DEVICE, PI_MEM_TYPE_SHARED];
+        let kinds = [USM_TYPE_HOST, USM_TYPE_DEVICE, USM_TYPE_SHARED];
         for (kind, reported) in Usm::ALL.into_iter().zip(kinds) {
             // The second block of a pool is not where the driver's allocation starts.
             context.allocate(kind, device, 100, 0)?;
             let block = context.allocate(kind, device, 100, 0)?;
             let about = |key| Query::Usm(context, block.plus(99), key);
-            assert_eq!(about(PI_MEM_ALLOC_TYPE).get::<u32>()?, reported.0);
+            assert_eq!(about(USM_ALLOC_INFO_TYPE).get::<u32>()?, reported.int());
             assert_eq!(
-                about(PI_MEM_ALLOC_BASE_PTR).get::<usize>()?,
+                about(USM_ALLOC_INFO_BASE_PTR).get::<usize>()?,
                 block.address()
             );
-            assert!((100..=4096).contains(&about(PI_MEM_ALLOC_SIZE).get::<usize>()?));
+            assert!((100..=4096).contains(&about(USM_ALLOC_INFO_SIZE).get::<usize>()?));
             if kind != Usm::Host {
-                assert_eq!(about(PI_MEM_ALLOC_DEVICE).get::<Device>()?, device);
+                assert_eq!(about(USM_ALLOC_INFO_DEVICE).get::<Device>()?, device);
             }
         }
-        let plain = Query::Usm(context, Ptr::zeroed(8), PI_MEM_ALLOC_TYPE);
-        assert_eq!(plain.get::<u32>()?, PI_MEM_TYPE_UNKNOWN.0);
+        let plain = Query::Usm(context, Ptr::zeroed(8), USM_ALLOC_INFO_TYPE);
+        assert_eq!(plain.get::<u32>()?, USM_TYPE_UNKNOWN.int());
         Ok(())
     });
 }
@@ -72,7 +72,7 @@ fn blocks_are_aligned_and_never_overlap() {
         assert!(blocks.as_flattened().is_sorted());
         refused(
             context.allocate(Usm::Host, rig.device, 8, 24),
-            PI_ERROR_INVALID_VALUE,
+            Code::InvalidValue,
         );
         Ok(())
     });
@@ -146,7 +146,7 @@ fn an_allocation_over_4_gb_works_with_no_variable_set() {
 fn an_allocation_that_the_driver_cannot_make_is_an_error() {
     run(null().withhold("relaxed-limits"), |rig| {
         let stage = rig.stage()?;
-        let limit: usize = rig.device.info(PI_DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
+        let limit: usize = rig.device.info(DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
         for (kind, size) in iproduct!(Usm::ALL, [limit + 1, usize::MAX]) {
             assert!(stage.allocate(kind, size).is_err(), "{kind:?}, {size}");
         }
@@ -159,7 +159,7 @@ fn an_allocation_that_the_driver_cannot_make_is_an_error() {
 fn pitched_copies_and_fills_leave_the_padding_alone() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
-        let supported = PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT;
+        let supported = CONTEXT_INFO_USM_MEMCPY2D_SUPPORT;
         assert!(stage.context.info(supported).flag()?);
         let source = noise(17 * 5);
         let from = Pitched(stage.shared(&source)?, 17);
@@ -177,7 +177,7 @@ fn pitched_copies_and_fills_leave_the_padding_alone() {
             check(Memset2d(to, 5, [12, 4]), &|_, _| 5)?;
             check(Fill2d(to, &[1, 2, 3, 4], [12, 4]), &|x, _| x as u8 % 4 + 1)?;
             check(Fill2d(to, &[1, 2, 3], [12, 4]), &|x, _| x as u8 % 3 + 1)?;
-            refused(queue.post(Memset2d(to, 0, [21, 2])), PI_ERROR_INVALID_VALUE);
+            refused(queue.post(Memset2d(to, 0, [21, 2])), Code::InvalidValue);
         }
         Ok(())
     });
@@ -190,16 +190,15 @@ fn prefetch_and_advice_reach_the_driver_and_keep_their_place_in_line() {
         let (block, gate) = (stage.shared(&noise(4096))?, stage.context.host_event()?);
         let mut journal = Journal::start();
         let prefetch = stage.queue.submit_after(&[gate], Prefetch(block, 4096))?;
-        let advice =
-            stage
-                .queue
-                .submit(Advise(block, 4096, PI_MEM_ADVICE_CUDA_SET_READ_MOSTLY.0))?;
+        let advice = stage
+            .queue
+            .submit(Advise(block, 4096, USM_ADVICE_FLAG_SET_READ_MOSTLY))?;
         assert!(!prefetch.is_complete()? && !advice.is_complete()?);
         gate.complete()?;
         Event::wait_all(&[prefetch, advice])?;
         stage
             .queue
-            .run(Advise(block, 4096, PI_MEM_ADVICE_RESET.0))?;
+            .run(Advise(block, 4096, USM_ADVICE_FLAG_DEFAULT))?;
 
         assert_eq!(journal.count("zeCommandListAppendMemoryPrefetch"), 1);
         assert!(journal.count("zeCommandListAppendMemAdvise") > 0);

@@ -121,32 +121,40 @@ fn debug_variables_log_calls_to_stderr() {
 #[test]
 fn the_trace_shows_a_launch_and_the_destroy_order() {
     let reports = run(cpu().set("ZEPI_LOG", "trace"), launch_and_check);
-    let log = &reports[0].stderr;
-    let place = |name| {
-        log.find(name)
-            .unwrap_or_else(|| panic!("no {name} in:\n{log}"))
-    };
-    let order = [
-        "zeModuleBuildLogDestroy",
-        "piEnqueueKernelLaunch",
-        "zeKernelDestroy",
-        "zeModuleDestroy",
-        "zeContextDestroy",
-    ];
-    assert!(order.map(place).is_sorted(), "{log}");
-    assert!(
-        log.contains("PI_SUCCESS") && log.contains("ZE_RESULT_SUCCESS"),
-        "{log}"
-    );
+    for Report {
+        setup, stderr: log, ..
+    } in reports
+    {
+        let place = |name| {
+            log.find(name)
+                .unwrap_or_else(|| panic!("no {name} in:\n{log}"))
+        };
+        let (launch, success) = match setup.front {
+            Front::Pi => ("piEnqueueKernelLaunch", "PI_SUCCESS"),
+            _ => ("urEnqueueKernelLaunch", "UR_RESULT_SUCCESS"),
+        };
+        let order = [
+            "zeModuleBuildLogDestroy",
+            launch,
+            "zeKernelDestroy",
+            "zeModuleDestroy",
+            "zeContextDestroy",
+        ];
+        assert!(order.map(place).is_sorted(), "{log}");
+        assert!(
+            log.contains(success) && log.contains("ZE_RESULT_SUCCESS"),
+            "{log}"
+        );
+    }
 }
 
 #[test]
 fn with_no_variable_set_nothing_is_printed() {
     let reports = run(cpu(), |rig| {
-        refused(Kernel::from_bits(8).retain(), PI_ERROR_INVALID_KERNEL);
+        refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
         launch_and_check(rig)
     });
-    assert_eq!(reports[0].stderr, "");
+    all_silent(reports);
 }
 
 #[test]
@@ -155,7 +163,7 @@ fn relaxed_limits_can_be_asked_for_as_on_the_stock_backend() {
     run(setups, |rig| {
         let stage = rig.stage()?;
         let block = stage.allocate(Usm::Device, 5 << 30)?;
-        let size: usize = Query::Usm(stage.context, block, PI_MEM_ALLOC_SIZE).get()?;
+        let size: usize = Query::Usm(stage.context, block, USM_ALLOC_INFO_SIZE).get()?;
         assert!(size >= 5 << 30);
         Ok(())
     });

@@ -1,6 +1,6 @@
 //! What is timed. A new case is a function and a line in [`CASES`].
 
-use zepi_tests::rig::pi::{Result, Stream};
+use zepi_tests::rig::abi::{Result, Stream};
 use zepi_tests::rig::{Queue, Rig, Stage, Usm};
 
 /// Does [`BATCH`] operations.

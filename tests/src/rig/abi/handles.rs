@@ -2,21 +2,17 @@
 
 use std::fmt::Debug;
 use std::ptr;
-use std::sync::Mutex;
-
-use pi_sys::*;
+use std::sync::{Arc, Mutex};
 
 use super::Result;
 use crate::rig::Ptr;
 
 /// A handle of one type. Its bits may be anything.
 pub trait Handle: Copy + Debug {
-    type Pointee;
-
     fn from_bits(bits: usize) -> Self;
     fn bits(self) -> usize;
 
-    fn raw(self) -> *mut Self::Pointee {
+    fn raw<T>(self) -> *mut T {
         ptr::with_exposed_provenance_mut(self.bits())
     }
 }
@@ -40,13 +36,13 @@ pub trait Object: Handle {
 }
 
 macro_rules! handles {
-    ($($name:ident: $pointee:ident $(, $retain:ident, $release:ident)?;)*) => {$(
+    ($($name:ident $(: $how:ident! $($retain:ident)+, $($release:ident)+)?;)*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(transparent)]
-        pub struct $name(usize);
+        pub struct $name(pub(super) usize);
 
         impl Handle for $name {
-            type Pointee = $pointee;
+
 
             fn from_bits(bits: usize) -> Self {
                 Self(bits)
@@ -59,49 +55,63 @@ macro_rules! handles {
 
         $(impl Object for $name {
             fn retain(self) -> Result<()> {
-                pi!($retain(self.raw()))?;
-                hold::<Self>(self.raw());
+                $how!($($retain(self.raw())),+)?;
+                hold::<Self>(self.0);
                 Ok(())
             }
 
             fn release_unheld(self) -> Result<()> {
-                pi!($release(self.raw()))
+                $how!($($release(self.raw())),+)
             }
         })?
     )*};
 }
 
 handles! {
-    Platform: _pi_platform;
-    Device: _pi_device, piDeviceRetain, piDeviceRelease;
-    Context: _pi_context, piContextRetain, piContextRelease;
-    Queue: _pi_queue, piQueueRetain, piQueueRelease;
-    Mem: _pi_mem, piMemRetain, piMemRelease;
-    Sampler: _pi_sampler, piSamplerRetain, piSamplerRelease;
-    Program: _pi_program, piProgramRetain, piProgramRelease;
-    Kernel: _pi_kernel, piKernelRetain, piKernelRelease;
-    Event: _pi_event, piEventRetain, piEventRelease;
-    Graph: _pi_ext_command_buffer, piextCommandBufferRetain, piextCommandBufferRelease;
+    Platform;
+    Device: call! piDeviceRetain urDeviceRetain, piDeviceRelease urDeviceRelease;
+    Context: call! piContextRetain urContextRetain, piContextRelease urContextRelease;
+    Queue: call! piQueueRetain urQueueRetain, piQueueRelease urQueueRelease;
+    Mem: call! piMemRetain urMemRetain, piMemRelease urMemRelease;
+    Sampler: call! piSamplerRetain urSamplerRetain, piSamplerRelease urSamplerRelease;
+    Program: call! piProgramRetain urProgramRetain, piProgramRelease urProgramRelease;
+    Kernel: call! piKernelRetain urKernelRetain, piKernelRelease urKernelRelease;
+    Event: call! piEventRetain urEventRetain, piEventRelease urEventRelease;
+    Graph: call! piextCommandBufferRetain urCommandBufferRetainExp,
+        piextCommandBufferRelease urCommandBufferReleaseExp;
+    Adapter: ur! urAdapterRetain, urAdapterRelease;
+    Pool: ur! urUSMPoolRetain, urUSMPoolRelease;
+    Physical: ur! urPhysicalMemRetain, urPhysicalMemRelease;
 }
 
-#[derive(Clone, Copy)]
+type Settle = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+
+#[derive(Clone)]
 enum Debt {
     Reference(fn(usize) -> Result<()>),
     Block(Context),
+    Other(Settle),
 }
 
 static LEDGER: Mutex<Vec<(usize, Debt)>> = Mutex::new(Vec::new());
 
-pub(super) fn hold<T: Object>(raw: *mut T::Pointee) -> T {
-    assert!(!raw.is_null(), "the call succeeded but gave no handle");
-    let bits = raw.expose_provenance();
+pub(super) fn hold<T: Object>(bits: usize) -> T {
+    assert!(bits != 0, "the call succeeded but gave no handle");
     let debt = Debt::Reference(|bits| T::from_bits(bits).release());
     LEDGER.lock().unwrap().push((bits, debt));
     T::from_bits(bits)
 }
 
-pub(super) fn hold_block(context: Context, block: Ptr) {
+pub(super) fn hold_block(context: Context, raw: *mut std::ffi::c_void) -> Ptr {
+    assert!(!raw.is_null(), "the call succeeded but gave no memory");
+    let block = Ptr::from_raw(raw);
     (LEDGER.lock().unwrap()).push((block.address(), Debt::Block(context)));
+    block
+}
+
+/// Has the rig call `settle` unless the test does. It must strike `bits` off the ledger.
+pub(super) fn owe(bits: usize, settle: impl Fn() -> Result<()> + Send + Sync + 'static) {
+    (LEDGER.lock().unwrap()).push((bits, Debt::Other(Arc::new(settle))));
 }
 
 impl Ptr {
@@ -121,10 +131,11 @@ pub(super) fn strike(bits: usize) {
 /// Releases every reference, and frees every block, that the test still holds.
 pub fn release_everything() -> Result<()> {
     loop {
-        let newest = LEDGER.lock().unwrap().last().copied();
+        let newest = LEDGER.lock().unwrap().last().cloned();
         match newest {
             Some((bits, Debt::Reference(release))) => release(bits)?,
             Some((address, Debt::Block(context))) => context.free(Ptr(address))?,
+            Some((_, Debt::Other(settle))) => settle()?,
             None => return Ok(()),
         }
     }

@@ -1,13 +1,11 @@
-//! Submits a [`Command`] to a queue, or records it in a command buffer.
-
-use std::ptr::{self, null, null_mut};
+//! PI's entry point for each [`Command`].
 
 use pi_sys::*;
 
-use super::handles::hold;
-use super::{Context, Device, Event, Graph, Handle, Kernel, Queue, Result, list};
 use crate::rig::Command::{self, *};
-use crate::rig::{Global, Grid, Pitched, Place, Ptr, Rect};
+use crate::rig::abi::commands::sizes;
+use crate::rig::abi::{Event, Graph, Handle, Queue, Result, list};
+use crate::rig::{Global, Pitched, Place, Rect};
 
 /// PI's offsets and regions are structs of three sizes, which it only reads.
 fn triple<T>(sizes: &[usize; 3]) -> *mut T {
@@ -15,87 +13,12 @@ fn triple<T>(sizes: &[usize; 3]) -> *mut T {
     sizes.as_ptr().cast_mut().cast()
 }
 
-/// The offset, the global size and the local size.
-fn sizes(grid: &Grid) -> [*const usize; 3] {
-    let optional = |it: &Option<[usize; 3]>| it.as_ref().map_or(null(), |sizes| sizes.as_ptr());
-    [
-        optional(&grid.offset),
-        grid.global.as_ptr(),
-        optional(&grid.local),
-    ]
-}
-
 impl Queue {
-    /// Submits after `waits`, and asks for an event.
-    pub fn submit_after(self, waits: &[Event], command: Command) -> Result<Event> {
-        let mut out = null_mut();
-        self.enqueue(&command, PI_FALSE, waits, &mut out)?;
-        Ok(hold(out))
-    }
-
-    pub fn submit(self, command: Command) -> Result<Event> {
-        self.submit_after(&[], command)
-    }
-
-    /// Submits after `waits`, and asks for no event.
-    pub fn post_after(self, waits: &[Event], command: Command) -> Result<()> {
-        self.enqueue(&command, PI_FALSE, waits, null_mut())
-    }
-
-    pub fn post(self, command: Command) -> Result<()> {
-        self.post_after(&[], command)
-    }
-
-    /// Returns once the command is over: by its blocking flag if it has one, or else by a finish.
-    pub fn run(self, command: Command) -> Result<()> {
-        self.enqueue(&command, PI_TRUE, &[], null_mut())?;
-        match command {
-            Read(..) | Write(..) | ReadRect(..) | WriteRect(..) | Memcpy(..) | Memcpy2d(..)
-            | ReadImage(..) | WriteImage(..) | ReadGlobal(..) | WriteGlobal(..) => Ok(()),
-            _ => self.finish(),
-        }
-    }
-
-    /// A blocking map with `PI_MAP_*` bits.
-    pub fn map(self, Place(buffer, offset): Place, bytes: usize, flags: u64) -> Result<Ptr> {
-        let mut out = null_mut();
-        pi!(piEnqueueMemBufferMap(
-            self.raw(),
-            buffer.raw(),
-            PI_TRUE,
-            flags,
-            offset,
-            bytes,
-            0,
-            null(),
-            null_mut(),
-            &mut out,
-        ))?;
-        Ok(Ptr::from_raw(out))
-    }
-
-    /// A map for reading and writing that returns at once.
-    pub fn map_after(self, waits: &[Event], place: Place, bytes: usize) -> Result<(Ptr, Event)> {
-        let (Place(buffer, offset), flags) = (place, PI_MAP_READ | PI_MAP_WRITE);
-        let ((n, waits), mut event, mut out) = (list(waits), null_mut(), null_mut());
-        pi!(piEnqueueMemBufferMap(
-            self.raw(),
-            buffer.raw(),
-            PI_FALSE,
-            flags,
-            offset,
-            bytes,
-            n,
-            waits,
-            &mut event,
-            &mut out,
-        ))?;
-        Ok((Ptr::from_raw(out), hold(event)))
-    }
-
     #[rustfmt::skip] // One call a line or two, in the order of PI's parameters.
-    fn enqueue(self, it: &Command, block: u32, waits: &[Event], out: *mut pi_event) -> Result<()> {
-        let (q, (n, waits)) = (self.raw(), list(waits));
+    pub(in crate::rig::abi) fn enqueue_in_pi(
+        self, it: &Command, block: bool, waits: &[Event], out: *mut pi_event,
+    ) -> Result<()> {
+        let (q, (n, waits), block) = (self.raw(), list(waits), block.into());
         match it {
             Launch(kernel, grid) => {
                 let [offset, global, local] = sizes(grid);
@@ -136,7 +59,7 @@ impl Queue {
             &Prefetch(at, size) => pi!(piextUSMEnqueuePrefetch(
                 q, at.raw(), size, _pi_usm_migration_flags(0), n, waits, out)),
             &Advise(at, size, advice) => pi!(piextUSMEnqueueMemAdvise(
-                q, at.raw(), size, _pi_mem_advice(advice), out)),
+                q, at.raw(), size, _pi_mem_advice(advice.int()), out)),
             &Memcpy2d(to, from, [width, height]) => pi!(piextUSMEnqueueMemcpy2D(
                 q, block, to.0.raw(), to.1, from.0.raw(), from.1, width, height, n, waits, out)),
             &Memset2d(to, value, [width, height]) => pi!(piextUSMEnqueueMemset2D(
@@ -164,30 +87,20 @@ impl Queue {
             }
             &WriteGlobal(Global(program, name, offset), from, size) => {
                 pi!(piextEnqueueDeviceGlobalVariableWrite(
-                    q, program.raw(), name.as_ptr(), block, size, offset, from.raw(), n, waits, out))
+                    q, program.raw(), name.as_ptr(), block, size, offset, from.raw(), n, waits,
+                    out))
             }
             Replay(graph) => pi!(piextEnqueueCommandBuffer(graph.raw(), q, n, waits, out)),
-            FillUsm(..) => unreachable!("a queue has no entry point for {it:?}"),
+            FillUsm(..) | BarrierWithProperties | Timestamp | Free(..) => {
+                unreachable!("PI has no entry point for {it:?}")
+            }
         }
     }
 }
 
-impl Context {
-    /// An empty command buffer.
-    pub fn graph(self, device: Device) -> Result<Graph> {
-        let desc = pi_ext_command_buffer_desc::default();
-        create!(piextCommandBufferCreate(self.raw(), device.raw(), &desc))
-    }
-}
-
 impl Graph {
-    pub fn finalise(self) -> Result<()> {
-        pi!(piextCommandBufferFinalize(self.raw()))
-    }
-
-    /// Records a command after the sync points `after`, and returns its own.
     #[rustfmt::skip] // As above.
-    pub fn record(self, after: &[u32], command: Command) -> Result<u32> {
+    pub(in crate::rig::abi) fn record_in_pi(self, after: &[u32], command: Command) -> Result<u32> {
         let (g, (n, after), mut point) = (self.raw(), list(after), u32::MAX);
         let out = &raw mut point;
         match &command {
@@ -226,58 +139,9 @@ impl Graph {
             &Prefetch(at, size) => pi!(piextCommandBufferPrefetchUSM(
                 g, at.raw(), size, _pi_usm_migration_flags(0), n, after, out)),
             &Advise(at, size, advice) => pi!(piextCommandBufferAdviseUSM(
-                g, at.raw(), size, _pi_mem_advice(advice), n, after, out)),
+                g, at.raw(), size, _pi_mem_advice(advice.int()), n, after, out)),
             _ => unreachable!("a command buffer has no entry point for {command:?}"),
         }?;
         Ok(point)
-    }
-}
-
-/// Launches of the kernel `ramp` with the calls that the SYCL runtime makes for each.
-///
-/// It bypasses the rig's ledger, so that the time and the allocations are the plugin's.
-#[derive(Clone, Copy)]
-pub struct Stream {
-    pub queue: Queue,
-    pub kernel: Kernel,
-    pub out: Ptr,
-    /// Whether each launch asks for an event, which is released at once.
-    pub events: bool,
-}
-
-impl Stream {
-    pub const WORK_ITEMS: usize = 64;
-
-    /// Sets all three arguments each time. Only the last changes, to each of `values` in turn.
-    pub fn launch(&self, values: std::ops::Range<u32>) -> Result<()> {
-        let (queue, kernel) = (self.queue.raw(), self.kernel.raw());
-        let (offset, global) = ([0; 3], [Self::WORK_ITEMS, 1, 1]);
-        let mut event = null_mut();
-        for value in values {
-            self.kernel.set(0, self.out)?;
-            self.kernel.set(1, 1)?;
-            self.kernel.set(2, value)?;
-            let out = if self.events {
-                ptr::from_mut(&mut event)
-            } else {
-                null_mut()
-            };
-            let (offset, global) = (offset.as_ptr(), global.as_ptr());
-            pi!(piEnqueueKernelLaunch(
-                queue,
-                kernel,
-                1,
-                offset,
-                global,
-                null(),
-                0,
-                null(),
-                out
-            ))?;
-            if self.events {
-                pi!(piEventRelease(event))?;
-            }
-        }
-        Ok(())
     }
 }

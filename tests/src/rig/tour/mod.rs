@@ -2,12 +2,13 @@
 //!
 //! It uses none of the driver's controls, so it can be made on any driver.
 
-use pi_sys::*;
+mod ur;
 
 use super::Command::*;
 use super::Ownership::Borrowed;
+use super::abi::{self, Result};
 use super::kernels::{BASIC, EXPORTER, FEATURES, GLOBALS, IMAGES, IMPORTER, INDIRECT, SPECIALISED};
-use super::pi::{self, Result};
+
 use super::*;
 
 type Feature = fn(&Rig) -> bool;
@@ -38,6 +39,8 @@ macro_rules! legs {
     (@needs $offered:ident $entry_points:expr) => { Some(($offered, $entry_points)) };
 }
 
+use legs;
+
 legs! {
     devices,
     sub_devices if has_parts for &["piDevicePartition"],
@@ -67,6 +70,17 @@ legs! {
     command_buffers,
 }
 
+/// The tour of this process's front end.
+pub fn all() -> impl Iterator<Item = &'static Leg> {
+    LEGS.iter()
+        .chain(ur::LEGS.iter().filter(|_| front() != Front::Pi))
+}
+
+/// Makes the whole tour.
+pub fn walk(rig: &Rig) -> Result<()> {
+    all().try_for_each(|leg| (leg.walk)(rig))
+}
+
 const RECT: Rect = Rect {
     to: Side {
         origin: [4, 1, 0],
@@ -88,9 +102,10 @@ fn retain_and_release(object: impl Object) -> Result<()> {
 
 /// Submits each command on an in-order queue and an out-of-order one, with an event and without.
 fn submit_all(stage: &Stage, commands: &[Command]) -> Result<()> {
+    let commands = Vec::from_iter(commands.iter().copied().filter(Command::is_offered));
     for queue in [stage.queue, stage.out_of_order()?] {
         let mut last = Vec::new();
-        for &command in commands {
+        for &command in &commands {
             last = vec![queue.submit_after(&last, command)?];
         }
         queue.finish()?;
@@ -100,37 +115,36 @@ fn submit_all(stage: &Stage, commands: &[Command]) -> Result<()> {
 
 fn devices(rig: &Rig) -> Result<()> {
     let platform = Platform::all()?[0];
-    platform.info(PI_PLATFORM_INFO_NAME).text()?;
+    platform.info(PLATFORM_INFO_NAME).text()?;
     platform.backend_option(c"-O2")?;
-    let device = platform.devices(PI_DEVICE_TYPE_ALL)?[0];
-    device.info(PI_DEVICE_INFO_NAME).text()?;
-    device.info(PI_DEVICE_INFO_EXTENSIONS).text()?;
-    device.info(PI_DEVICE_INFO_GLOBAL_MEM_SIZE).get::<u64>()?;
+    let device = platform.devices(DEVICE_TYPE_ALL)?[0];
+    device.info(DEVICE_INFO_NAME).text()?;
+    device.info(DEVICE_INFO_EXTENSIONS).text()?;
+    device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get::<u64>()?;
     device.select_binary(&[c"spir64"])?;
     let last = rig.devices[rig.devices.len() - 1];
-    Query::Peer(device, last, PI_PEER_ACCESS_SUPPORTED).get::<i32>()?;
+    Query::Peer(device, last, PEER_ACCESS).get::<i32>()?;
     retain_and_release(device)
 }
 
 fn has_parts(rig: &Rig) -> bool {
     let parts = rig
         .device
-        .info(PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
+        .info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
         .get::<u32>();
     parts.is_ok_and(|parts| parts > 1)
 }
 
 fn sub_devices(rig: &Rig) -> Result<()> {
-    let next = PI_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE as isize;
     let parts = rig
         .device
-        .partition(&[PI_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, next])?;
+        .partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?;
     let stage = Stage::on(Context::new(&parts)?, parts[1])?;
     stage.queue.run(stage.kernel(c"nothing")?.over(1))
 }
 
 fn has_a_peer(rig: &Rig) -> bool {
-    let reaches = |&peer| Query::Peer(rig.device, peer, PI_PEER_ACCESS_SUPPORTED).get() == Ok(1);
+    let reaches = |&peer| Query::Peer(rig.device, peer, PEER_ACCESS).get() == Ok(1);
     rig.devices.get(1).is_some_and(reaches)
 }
 
@@ -147,14 +161,14 @@ fn peers(rig: &Rig) -> Result<()> {
 fn queues(rig: &Rig) -> Result<()> {
     let stage = rig.stage()?;
     let (context, kernel) = (stage.context, stage.kernel(c"nothing")?);
-    context.info(PI_CONTEXT_INFO_DEVICES).list::<Device>()?;
+    context.info(CONTEXT_INFO_DEVICES).list::<Device>()?;
     context.on_destruction(|| {})?;
     retain_and_release(context)?;
     for flags in [
-        PI_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE,
-        PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_HIGH,
-        PI_EXT_ONEAPI_QUEUE_FLAG_PRIORITY_LOW,
-        PI_EXT_QUEUE_FLAG_SUBMISSION_NO_IMMEDIATE,
+        QUEUE_FLAG_OUT_OF_ORDER,
+        QUEUE_FLAG_PRIORITY_HIGH,
+        QUEUE_FLAG_PRIORITY_LOW,
+        QUEUE_FLAG_SUBMISSION_BATCHED,
     ] {
         let queue = context.plain_queue(rig.device, flags)?;
         for command in [kernel.over(1), Marker, kernel.over(1), Barrier] {
@@ -186,12 +200,10 @@ fn events(rig: &Rig) -> Result<()> {
 
 fn profiling(rig: &Rig) -> Result<()> {
     let stage = rig.stage()?;
-    let queue = stage
-        .context
-        .queue(rig.device, PI_QUEUE_FLAG_PROFILING_ENABLE)?;
+    let queue = stage.context.queue(rig.device, QUEUE_FLAG_PROFILING)?;
     let event = queue.submit(stage.kernel(c"nothing")?.over(1))?;
     event.wait()?;
-    Query::Profiling(event, PI_PROFILING_INFO_COMMAND_SUBMIT).get::<u64>()?;
+    Query::Profiling(event, PROFILING_INFO_COMMAND_SUBMIT).get::<u64>()?;
     rig.device.now().map(drop)
 }
 
@@ -203,7 +215,7 @@ fn usm(rig: &Rig) -> Result<()> {
         stage.allocate(Usm::Shared, 4096)?,
     );
     let device = stage.allocate(Usm::Device, LARGE)?;
-    Query::Usm(stage.context, device, PI_MEM_ALLOC_TYPE).get::<u32>()?;
+    Query::Usm(stage.context, device, USM_ALLOC_INFO_TYPE).get::<u32>()?;
     submit_all(
         &stage,
         &[
@@ -212,7 +224,7 @@ fn usm(rig: &Rig) -> Result<()> {
             Memcpy(Ptr::zeroed(64), device, 64),
             Memcpy(shared, Ptr::zeroed(64), 64),
             Prefetch(shared, 4096),
-            Advise(shared, 4096, PI_MEM_ADVICE_CUDA_SET_READ_MOSTLY.0),
+            Advise(shared, 4096, USM_ADVICE_FLAG_SET_READ_MOSTLY),
         ],
     )?;
     stage.context.free(device)
@@ -241,9 +253,9 @@ fn imported_host_memory(rig: &Rig) -> Result<()> {
 
 fn buffers(rig: &Rig) -> Result<()> {
     let (stage, host) = (rig.stage()?, Ptr::zeroed(2048));
-    let used = (stage.context).buffer_over(Ptr::zeroed(2048), 2048, PI_MEM_FLAGS_HOST_PTR_USE)?;
+    let used = (stage.context).buffer_over(Ptr::zeroed(2048), 2048, MEM_FLAG_USE_HOST_POINTER)?;
     let part = stage.buffer(&[1u8; 2048])?.sub_buffer(1024, 1024)?;
-    part.info(PI_MEM_SIZE).get::<usize>()?;
+    part.info(MEM_INFO_SIZE).get::<usize>()?;
     retain_and_release(part)?;
     submit_all(
         &stage,
@@ -259,7 +271,7 @@ fn buffers(rig: &Rig) -> Result<()> {
     for buffer in [used, part] {
         let mapped = stage
             .queue
-            .map(buffer.at(0), 64, PI_MAP_READ | PI_MAP_WRITE)?;
+            .map(buffer.at(0), 64, MAP_FLAG_READ | MAP_FLAG_WRITE)?;
         stage.queue.run(Unmap(buffer, mapped))?;
     }
     Ok(())
@@ -273,7 +285,7 @@ fn fills(rig: &Rig) -> Result<()> {
 }
 
 fn has_images(rig: &Rig) -> bool {
-    rig.device.info(PI_DEVICE_INFO_IMAGE_SUPPORT).flag() == Ok(true)
+    rig.device.info(DEVICE_INFO_IMAGE_SUPPORT).flag() == Ok(true)
 }
 
 fn images(rig: &Rig) -> Result<()> {
@@ -283,7 +295,7 @@ fn images(rig: &Rig) -> Result<()> {
         context.image(shape, Ptr::zeroed(64))?,
         context.image(shape, Ptr::NULL)?,
     );
-    Query::Image(from, PI_IMAGE_INFO_WIDTH).get::<usize>()?;
+    Query::Image(from, IMAGE_INFO_WIDTH).get::<usize>()?;
     context.import_image(from.native(rig.device)?, shape, Borrowed)?;
     let sampler = context.edge_sampler()?;
     sampler.references()?;
@@ -311,7 +323,7 @@ fn programs(rig: &Rig) -> Result<()> {
     program.specialise(7, 1i32)?;
     program.build(&[rig.device], c"-ze-opt-level=2")?;
     program.log(rig.device)?;
-    program.info(PI_PROGRAM_INFO_KERNEL_NAMES).text()?;
+    program.info(PROGRAM_INFO_KERNEL_NAMES).text()?;
     retain_and_release(program)
 }
 
@@ -360,12 +372,12 @@ fn kernels(rig: &Rig) -> Result<()> {
     let (program, out) = (stage.build(&FEATURES)?, stage.allocate(Usm::Device, 4096)?);
     let kernel = program.kernel(c"group_sums")?.with(&[&out])?;
     kernel.set_local(1, 64)?;
-    kernel.set_exec_info(PI_USM_INDIRECT_ACCESS, PI_TRUE)?;
-    let large_slm = PI_EXT_KERNEL_EXEC_INFO_CACHE_LARGE_SLM.0;
-    kernel.set_exec_info(PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG, large_slm)?;
-    kernel.info(PI_KERNEL_INFO_FUNCTION_NAME).text()?;
-    Query::Group(kernel, rig.device, PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE).get::<usize>()?;
-    Query::SubGroup(kernel, rig.device, PI_KERNEL_MAX_SUB_GROUP_SIZE).get::<u32>()?;
+    kernel.set_exec_info(KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, Word::raw(1))?;
+    let large_slm = KERNEL_CACHE_CONFIG_LARGE_SLM;
+    kernel.set_exec_info(KERNEL_EXEC_INFO_CACHE_CONFIG, large_slm)?;
+    kernel.info(KERNEL_INFO_FUNCTION_NAME).text()?;
+    Query::Group(kernel, rig.device, KERNEL_GROUP_INFO_WORK_GROUP_SIZE).get::<usize>()?;
+    Query::SubGroup(kernel, rig.device, KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE).get::<u32>()?;
     retain_and_release(kernel)?;
 
     let shifted = program
@@ -388,7 +400,7 @@ fn kernels(rig: &Rig) -> Result<()> {
 fn cooperative_launch(rig: &Rig) -> Result<()> {
     let stage = rig.stage()?;
     let kernel = stage.kernel(c"nothing")?;
-    kernel.cooperative_groups(4)?;
+    kernel.cooperative_groups(rig.device, 4)?;
     submit_all(
         &stage,
         &[LaunchCooperative(kernel, Grid::new(&[4]).groups_of(&[4]))],
@@ -424,7 +436,7 @@ fn command_buffers(rig: &Rig) -> Result<()> {
         FillUsm(block, &[1, 2, 3], 12),
         Memcpy(block.plus(16), block, 12),
         Prefetch(block, 4096),
-        Advise(block, 4096, PI_MEM_ADVICE_CUDA_SET_READ_MOSTLY.0),
+        Advise(block, 4096, USM_ADVICE_FLAG_SET_READ_MOSTLY),
         Write(a.at(0), block, 64),
         Fill(b.at(0), &[1], 64),
         CopyBuffer(b.at(64), a.at(0), 64),
@@ -457,7 +469,8 @@ pub fn build_what_is_not_spirv(rig: &Rig) -> Result<Vec<usize>> {
 /// The entry points that are implemented, as the plugin itself tells.
 pub fn supported() -> Vec<&'static str> {
     let implemented = |name: &&str| {
-        *name == "piTearDown" || pi::call_with_zeros(name) != PI_ERROR_UNSUPPORTED_FEATURE
+        *name == "piTearDown"
+            || !abi::call_with_zeros(name).is_err_and(|it| it.code == Code::Unsupported)
     };
-    pi::entry_points().filter(implemented).collect()
+    abi::entry_points().filter(implemented).collect()
 }

@@ -1,0 +1,144 @@
+//! Every call of a front end. A method makes the call that PI or UR has for its purpose, and adds
+//! no checks of its own.
+
+/// Calls an entry point with the signature that a module of [`calls`] gives it.
+macro_rules! enter {
+    ($module:ident::$name:ident($($argument:expr),*)) => {{
+        // SAFETY: each method passes pointers that are null or cover what the call touches, for
+        // as long as it does. Handles may be anything, since the front ends promise to check them.
+        unsafe { $crate::rig::abi::calls::$module::$name($($argument),*) }
+    }};
+}
+
+macro_rules! pi {
+    ($name:ident($($argument:expr),* $(,)?)) => { enter!(pi::$name($($argument),*)) };
+}
+
+/// Calls an entry point that only 2026.2 has, or that is the same in both releases.
+macro_rules! ur {
+    ($name:ident($($argument:expr),* $(,)?)) => { enter!(ur_2026_2::$name($($argument),*)) };
+}
+
+macro_rules! ur_2025_3 {
+    ($name:ident($($argument:expr),* $(,)?)) => { enter!(ur_2025_3::$name($($argument),*)) };
+}
+
+/// Makes the first call on PI and the second on UR.
+macro_rules! call {
+    ($pi:ident $pi_arguments:tt, $ur:ident $ur_arguments:tt $(,)?) => {
+        match $crate::rig::front() {
+            $crate::rig::Front::Pi => pi!($pi $pi_arguments),
+            _ => ur!($ur $ur_arguments),
+        }
+    };
+}
+
+/// Calls an entry point whose last argument receives a new handle, which the rig then holds.
+macro_rules! create {
+    ($abi:ident! $name:ident($($argument:expr),* $(,)?)) => {{
+        let mut out = 0usize;
+        let result = $abi!($name($($argument,)* (&raw mut out).cast()));
+        result.map(|()| $crate::rig::abi::handles::hold(out))
+    }};
+    ($pi:ident $pi_arguments:tt, $ur:ident $ur_arguments:tt $(,)?) => {
+        match $crate::rig::front() {
+            $crate::rig::Front::Pi => create!(pi! $pi $pi_arguments),
+            _ => create!(ur! $ur $ur_arguments),
+        }
+    };
+}
+
+/// A UR struct with its `stype`, and zeros in the fields that are not given.
+macro_rules! desc {
+    ($stype:ident, $type:ident { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
+        let plain = $type { $($field $(: $value)?,)* ..Default::default() };
+        $type { stype: $stype, ..plain }
+    }};
+}
+
+pub mod pi;
+pub mod ur;
+pub mod words;
+
+mod arguments;
+mod calls;
+mod commands;
+mod error;
+mod events;
+mod handles;
+mod intercept;
+mod memory;
+mod misuse;
+mod native;
+mod platform;
+mod programs;
+mod query;
+
+use std::path::Path;
+
+use super::{Front, front};
+
+pub use arguments::Argument;
+pub use calls::{call_with_zeros, entry_points, succeeded};
+pub use commands::Stream;
+pub use error::{Code, Error, Result};
+pub use handles::*;
+pub use intercept::retrying;
+pub use memory::{ImageShape, Usm};
+pub use misuse::{Impostors, Verdict, misusing};
+pub use native::{NativeQueue, Ownership};
+pub use query::Query;
+
+/// Opens the PI plugin at `path`, or the loader that opens the UR adapter.
+pub(super) fn load(front: Front, path: &Path) {
+    front.choose();
+    match front {
+        Front::Pi => pi::load(path),
+        _ => ur::load(path),
+    }
+}
+
+pub fn initialise() -> Result<()> {
+    match front() {
+        Front::Pi => pi::initialise_as(c"15.47").map(drop),
+        _ => ur::initialise(),
+    }
+}
+
+pub fn tear_down() -> Result<()> {
+    match front() {
+        Front::Pi => pi::tear_down(),
+        _ => ur::tear_down(),
+    }
+}
+
+/// This thread's last-error text.
+pub fn last_error() -> String {
+    let text = match front() {
+        Front::Pi => pi::last_error(),
+        _ => ur::last_error(),
+    };
+    // SAFETY: the front end keeps the string until this thread's next error.
+    unsafe { string(text) }
+}
+
+/// # Safety
+///
+/// `text` must be null or a C string.
+unsafe fn string(text: *const std::ffi::c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    let text = unsafe { std::ffi::CStr::from_ptr(text) };
+    text.to_string_lossy().into_owned()
+}
+
+/// The count and the pointer by which a call takes a list. An empty list is a null pointer.
+fn list<T, Raw>(items: &[T]) -> (u32, *const Raw) {
+    const { assert!(size_of::<T>() == size_of::<Raw>()) };
+    match items {
+        [] => (0, std::ptr::null()),
+        _ => (items.len() as u32, items.as_ptr().cast()),
+    }
+}

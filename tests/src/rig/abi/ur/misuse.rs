@@ -1,0 +1,61 @@
+//! What each parameter of UR is, by its declared name and type.
+
+use crate::rig::abi::calls::Entry;
+use crate::rig::abi::misuse::Role;
+
+const NUMBERS: [&str; 5] = [
+    "usize",
+    "bool",
+    "u32",
+    "ur_rect_offset_t",
+    "ur_rect_region_t",
+];
+const ENUM_ENDINGS: [&str; 3] = ["_info_t", "_type_t", "_level_t"];
+
+/// Parameters that may be null wherever they occur.
+const OPTIONAL_NAMES: &[&str] = &[
+    "pOptions",
+    "pUSMDesc",
+    "pUserData",
+    "pool",
+    "pSyncPoint",
+    "pDesc",
+    "pGlobalVariableSizeRet",
+    "pDeviceTimestamp",
+];
+
+/// The others that may be null although the good call gives one.
+const OPTIONAL: &[(&str, &str)] = &[
+    // Null is a value here: a null argument, or no allocation.
+    ("urKernelSetArgMemObj", "hArgValue"),
+    ("urKernelSetArgPointer", "pArgValue"),
+    ("urUSMFree", "pMem"),
+    // Handles that the adapter can do without.
+    ("urMemGetNativeHandle", "hDevice"),
+    ("urQueueCreateWithNativeHandle", "hDevice"),
+    ("urVirtualMemGranularityGetInfo", "hDevice"),
+];
+
+pub fn role(entry: &Entry, index: usize) -> Role {
+    let (function, name, kind) = (entry.name, entry.names[index], entry.types[index]);
+    let is_command = function.starts_with("urEnqueue") || function.contains("Append");
+    if name == "propSize" && function.contains("Get") {
+        Role::Room
+    } else if NUMBERS.contains(&kind) {
+        Role::Number
+    } else if kind.ends_with("_flags_t") {
+        Role::Flags(1 << 30)
+    } else if !kind.starts_with('*') && ENUM_ENDINGS.iter().any(|end| kind.ends_with(end)) {
+        Role::Enum
+    } else if is_command && name.ends_with("WaitList") {
+        Role::WaitList
+    } else {
+        let of_commands = ["phEvent", "pPool", "pGlobalWorkOffset", "pLocalWorkSize"];
+        let may_be_null = (OPTIONAL_NAMES.contains(&name) && function != "urSamplerCreate")
+            || (is_command && of_commands.contains(&name))
+            || (name == "pProperties" && function != "urDevicePartition")
+            || (name == "launchPropList" && function.ends_with("WithArgsExp"))
+            || OPTIONAL.contains(&(function, name));
+        Role::Pointer { may_be_null }
+    }
+}

@@ -1,0 +1,73 @@
+//! The adapter object: its count, its last error and its logger.
+
+use std::sync::mpsc;
+
+use super::prelude::*;
+
+fn make_a_mistake() {
+    refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
+}
+
+#[test]
+fn only_the_last_release_of_the_adapter_tears_down() {
+    run_on(Front::UR, null(), |rig| {
+        let stage = rig.stage()?;
+        stage.context.free(stage.allocate(Usm::Device, 64)?)?;
+        let second = Adapter::get()?;
+        assert_eq!((second, second.references()?), (adapter(), 2));
+        second.release()?;
+        assert_eq!(driver::live(Kind::Memory), 1, "the pool keeps its memory");
+
+        abi::tear_down()?;
+        assert_eq!(driver::live(Kind::Memory), 0);
+        assert!(adapter().release_unheld().is_err());
+        abi::initialise()?;
+        assert_eq!(adapter().references()?, 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_logger_hears_of_an_error_until_its_level_is_raised() {
+    all_silent(run_on(Front::UR, null(), |_| {
+        let (sender, heard) = mpsc::channel();
+        adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |level, text| {
+            _ = sender.send((level, text))
+        })?;
+        make_a_mistake();
+        let lines = Vec::from_iter(heard.try_iter());
+        assert!(
+            lines
+                .iter()
+                .any(|(_, text)| text.contains("urKernelRetain")),
+            "{lines:?}"
+        );
+
+        adapter().log_from(UR_LOGGER_LEVEL_QUIET)?;
+        heard.try_iter().for_each(drop);
+        make_a_mistake();
+        assert_eq!(Vec::from_iter(heard.try_iter()), []);
+        Ok(())
+    }));
+}
+
+#[test]
+fn a_logger_may_call_back_in_and_a_later_one_replaces_it() {
+    run_on(Front::UR, null(), |rig| {
+        let (context, (sender, heard)) = (rig.stage()?.context, mpsc::channel());
+        for name in ["first", "second"] {
+            let sender = sender.clone();
+            adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, _| {
+                make_a_mistake();
+                adapter().log_from(UR_LOGGER_LEVEL_DEBUG).unwrap();
+                _ = sender.send((name, context.references()));
+            })?;
+            heard.try_iter().for_each(drop);
+            make_a_mistake();
+            let mut calls = Vec::from_iter(heard.try_iter());
+            calls.dedup();
+            assert_eq!(calls, [(name, Ok(1))]);
+        }
+        Ok(adapter().log_to(UR_LOGGER_LEVEL_QUIET, |_, _| {})?)
+    });
+}

@@ -1,0 +1,89 @@
+//! Device memory that processes share.
+
+use std::{env, fs};
+
+use super::prelude::*;
+
+/// The second process. It computes on the first one's block, and closes that under its launch.
+fn guest(stage: &Stage, handle: &[u8]) -> Outcome {
+    let block = stage.context.open_shared(stage.device, handle)?;
+    assert_eq!(stage.fetch::<u32>(block, 16)?, [5; 16]);
+    let kernel = stage.kernel(c"fold")?.with(&[&block, &7])?;
+    let mut journal = Journal::start();
+    driver::pause();
+    stage.queue.post(kernel.over(16))?;
+    stage.context.close_shared(block)?;
+    assert_eq!(journal.count("zeMemCloseIpcHandle"), 0);
+    driver::resume();
+    stage.queue.finish()?;
+    eventually("the block is closed", || {
+        journal.count("zeMemCloseIpcHandle") == 1
+    });
+    Ok(())
+}
+
+#[test]
+fn another_process_computes_on_a_block_and_leaves_its_neighbours_alone() {
+    all_silent(run_on(LATEST, plain_and_checked(cpu()), |rig| {
+        let stage = rig.stage()?;
+        if let Ok(path) = env::var("ZEPI_TEST_PART") {
+            return guest(&stage, &fs::read(path).unwrap());
+        }
+        // In a pool, the second block is not where the driver's allocation starts.
+        let blocks = [(); 3].map(|()| stage.allocate(Usm::Device, 64).unwrap());
+        for block in blocks {
+            stage.queue.run(FillUsm(block, &5u32.to_le_bytes(), 64))?;
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, stage.context.share(blocks[1])?.bytes()).unwrap();
+        run_part(file.path().to_str().unwrap());
+
+        for (block, value) in blocks.into_iter().zip([5, folded(5, [7]), 5]) {
+            assert_eq!(stage.fetch::<u32>(block, 16)?, [value; 16]);
+        }
+        Ok(())
+    }));
+}
+
+#[test]
+fn a_handle_goes_with_its_block() {
+    all_silent(run_on(LATEST, plain_and_checked(null()), |rig| {
+        let stage = rig.stage()?;
+        let block = stage.allocate(Usm::Device, 64)?;
+        let handle = stage.context.share(block)?;
+        assert_eq!(driver::live(Kind::IpcHandle), 1);
+        handle.abandon();
+        stage.context.free(block)?;
+        assert_eq!(driver::live(Kind::IpcHandle), 0);
+        refused(stage.context.unshare(handle), Code::InvalidValue);
+        Ok(())
+    }));
+}
+
+#[test]
+fn a_wrong_block_or_a_damaged_handle_is_refused() {
+    run_on(LATEST, null(), |rig| {
+        let stage = rig.stage()?;
+        let (context, block) = (stage.context, stage.allocate(Usm::Device, 64)?);
+        refused(context.share(Ptr::zeroed(64)), Code::InvalidValue);
+        refused(rig.stage()?.context.share(block), Code::InvalidValue);
+        refused(context.close_shared(block), Code::InvalidValue);
+
+        let good = context.share(block)?.bytes();
+        let mut too_large = good.clone();
+        *too_large.last_mut().unwrap() = 0xFF;
+        for bad in [
+            &good[..good.len() - 1],
+            &good[..1],
+            &noise(good.len()),
+            &too_large,
+        ] {
+            refused(context.open_shared(rig.device, bad), Code::InvalidValue);
+        }
+        let opened = context.open_shared(rig.device, &good)?;
+        assert!(context.free(opened).is_err());
+        context.close_shared(opened)?;
+        refused(context.close_shared(opened), Code::InvalidValue);
+        Ok(())
+    });
+}

@@ -1,0 +1,26 @@
+//! What only the UR adapter has.
+
+mod adapter;
+mod commands;
+mod devices;
+mod entry_points;
+mod ipc;
+mod pools;
+mod runtimes;
+mod stock;
+mod tables;
+mod virtual_memory;
+
+mod prelude {
+    pub use ur_sys::v2026_2::*;
+    pub use zepi_tests::rig::abi::ur::*;
+
+    pub use crate::prelude::*;
+
+    pub const LATEST: &[Front] = &[Front::Ur2026_2];
+
+    /// With pooling, and with the check on. Pass the reports to [`all_silent`].
+    pub fn plain_and_checked(engine: Setup) -> [Setup; 2] {
+        [engine.clone(), engine.unpooled()]
+    }
+}

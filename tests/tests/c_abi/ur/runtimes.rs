@@ -1,0 +1,103 @@
+//! How the adapter tells which runtime is calling.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use zepi_tests::toolchain::{built, installed, output_of};
+
+use super::prelude::tables::filled_by;
+use super::prelude::*;
+
+const VARIABLE: &str = "ZEPI_UR_RUNTIME";
+
+/// Asks for the kernel table from this executable, which is no runtime. The process has loaded PI.
+fn kernel_table() -> (i32, Vec<usize>) {
+    filled_by(&built("libur_adapter_zepi.so"), "urGetKernelProcAddrTable")
+}
+
+fn refuses_and_writes_nothing(_: &Rig) -> Outcome {
+    for _ in 0..2 {
+        let (result, table) = kernel_table();
+        assert!(result != 0 && table.is_empty(), "{result}, {table:x?}");
+    }
+    Ok(())
+}
+
+#[track_caller]
+fn each_says_once(reports: Vec<Report>, words: &[&str]) {
+    for Report { setup, stderr, .. } in reports {
+        let lines = stderr
+            .lines()
+            .filter(|line| words.iter().all(|it| line.contains(it)));
+        assert_eq!(lines.count(), 1, "{setup}: {stderr}");
+    }
+}
+
+#[test]
+fn an_unknown_caller_is_refused_and_told_what_is_supported() {
+    let reports = run_on(Front::PI, null(), refuses_and_writes_nothing);
+    each_says_once(reports, &["2025.3", "2026.2", VARIABLE]);
+}
+
+#[test]
+fn the_variable_forces_a_layout() {
+    let setups = ["2025.3", "2026.2"].map(|it| null().set(VARIABLE, it));
+    all_silent(run_on(Front::PI, setups, |rig| {
+        let declared = Front::named(rig.setup.get(VARIABLE).unwrap()).declared();
+        let slots = declared
+            .iter()
+            .filter(|it| it.starts_with("urKernel"))
+            .count();
+        let (result, table) = kernel_table();
+        assert_eq!((result, table.len()), (0, slots));
+        Ok(())
+    }));
+}
+
+#[test]
+fn a_wrong_value_of_the_variable_is_named() {
+    let reports = run_on(
+        Front::PI,
+        null().set(VARIABLE, "2027.9"),
+        refuses_and_writes_nothing,
+    );
+    each_says_once(reports, &[VARIABLE, "2027.9", "2025.3", "2026.2"]);
+}
+
+fn each_is_refused(loaders: &[PathBuf]) {
+    let setups = loaders.iter().map(|it| null().loader(it).refused());
+    let reports = run_on(LATEST, setups, |_| unreachable!());
+    each_says_once(reports, &["2025.3", "2026.2"]);
+}
+
+#[test]
+fn the_loader_of_2024_2_is_refused() {
+    each_is_refused(&[installed("lib/libur_loader.so.0")]);
+}
+
+#[test]
+#[ignore = "downloads five runtimes with pip"]
+fn the_loaders_of_other_releases_are_refused() {
+    let loaders = ["2025.0.5", "2025.1.1", "2025.2.2", "2026.0.0", "2026.1.2"].map(|version| {
+        let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("ur-{version}"));
+        let loader = prefix.join("lib/libur_loader.so.0");
+        if !loader.exists() {
+            output_of(
+                Command::new("python3")
+                    .args([
+                        "-m",
+                        "pip",
+                        "install",
+                        "--no-deps",
+                        "--ignore-installed",
+                        "--target",
+                    ])
+                    .arg(&prefix)
+                    .arg(format!("intel-cmplr-lib-ur=={version}"))
+                    .env_remove("LD_LIBRARY_PATH"),
+            );
+        }
+        loader
+    });
+    each_is_refused(&loaders);
+}

@@ -29,6 +29,7 @@ pub struct KernelProperties {
     pub max_sub_group_size: u32,
     pub local_memory: u32,
     pub private_memory: u32,
+    pub spill_memory: u32,
 }
 
 impl Kernel {
@@ -89,6 +90,7 @@ impl Kernel {
             max_sub_group_size: raw.maxSubgroupSize,
             local_memory: raw.localMemSize,
             private_memory: raw.privateMemSize,
+            spill_memory: raw.spillMemSize,
         })
     }
 

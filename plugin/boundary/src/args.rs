@@ -51,7 +51,7 @@ pub trait Triple<F>: Sized {
 
 #[cold]
 fn null(name: &str) -> Error {
-    error!(InvalidValue, "{name} is null")
+    error!(NullPointer, "{name} is null")
 }
 
 /// A pointer that may be null.
@@ -62,6 +62,12 @@ pub trait Nullable {
 impl<T> Nullable for *const T {
     fn is_null(&self) -> bool {
         <*const T>::is_null(*self)
+    }
+}
+
+impl Nullable for usize {
+    fn is_null(&self) -> bool {
+        *self == 0
     }
 }
 
@@ -152,6 +158,13 @@ impl<T> Out<T> {
     pub fn write(self, value: T) {
         // SAFETY: promised at conversion.
         unsafe { self.0.write(value) }
+    }
+}
+
+impl<Opaque> Out<*mut Opaque> {
+    #[inline]
+    pub(crate) fn untyped(self) -> Out<*mut ()> {
+        Out(self.0.cast())
     }
 }
 

@@ -10,11 +10,36 @@ use zepi_core::{Error, Kind, Result};
 pub trait FrontEnd {
     type Status: Copy + PartialEq;
     const SUCCESS: Self::Status;
+    /// The error for a null handle, if that is not the one for any bad handle of its type.
+    const NULL_HANDLE: Option<Kind>;
 
     fn status(kind: Kind) -> Self::Status;
 
     /// The constant's name in C.
     fn status_name(status: Self::Status) -> &'static str;
+}
+
+/// Implements [`FrontEnd`] from a table of the core's kinds of error and the interface's statuses.
+#[macro_export]
+macro_rules! front_end {
+    ($front:ty, $type:ty, $success:ident, null handle: $null:expr; $($($kind:ident)|+ => $status:ident,)*) => {
+        impl $crate::FrontEnd for $front {
+            type Status = $type;
+            const SUCCESS: $type = $success;
+            const NULL_HANDLE: Option<Kind> = $null;
+
+            fn status(kind: Kind) -> $type {
+                match kind {
+                    $($(Kind::$kind)|+ => $status,)*
+                }
+            }
+
+            fn status_name(status: $type) -> &'static str {
+                let names = [$(($status, stringify!($status)),)*];
+                $crate::lookup(&names, status).unwrap_or(stringify!($success))
+            }
+        }
+    };
 }
 
 thread_local!(static LAST_ERROR: RefCell<Option<(Kind, CString)>> = const { RefCell::new(None) });
@@ -40,13 +65,20 @@ fn remember(name: &str, error: Error) -> Kind {
     error.kind()
 }
 
-/// This thread's last error. The text stays valid until its next.
-pub fn last_error() -> Option<(Kind, *const c_char)> {
-    LAST_ERROR
-        .try_with(|last| {
-            last.borrow()
-                .as_ref()
-                .map(|(kind, text)| (*kind, text.as_ptr()))
+/// The whole of an entry point that is not built.
+pub fn refuse<F: FrontEnd>(name: &'static str) -> F::Status {
+    let refusal = || {
+        guard::<F, ()>(name, || {
+            Err(Error::new(Kind::Unsupported, "zepi does not support this"))
         })
-        .ok()?
+    };
+    crate::logged::<F>(name, &refusal, &|_| Vec::new())
+}
+
+/// This thread's last error, or success and no text. The text stays valid until its next.
+pub fn last_error<F: FrontEnd>() -> (F::Status, *const c_char) {
+    let last = LAST_ERROR.try_with(|last| {
+        (last.borrow().as_ref()).map(|(kind, text)| (F::status(*kind), text.as_ptr()))
+    });
+    last.ok().flatten().unwrap_or((F::SUCCESS, c"".as_ptr()))
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use zepi_core::*;
 
-use crate::{Arg, Array, Out};
+use crate::{Arg, Array, FrontEnd, Out};
 
 /// An object that callers have handles to.
 pub trait HandleType: Object {
@@ -31,11 +31,28 @@ handle_types! {
     Program: InvalidProgram,
     Kernel: InvalidKernel,
     CommandBuffer: InvalidCommandBuffer,
+    UsmPool: InvalidValue,
+    PhysicalMemory: InvalidMemory,
 }
 
 /// A front end's C type for `T`: its handles are `*mut Opaque`.
-pub trait Exposes<T> {
+pub trait Exposes<T>: FrontEnd {
     type Opaque;
+}
+
+#[macro_export]
+macro_rules! exposes {
+    ($front:ty, $($type:ty: $opaque:ty,)*) => {$(
+        impl $crate::Exposes<$type> for $front {
+            type Opaque = $opaque;
+        }
+    )*};
+}
+
+#[cold]
+fn bad_argument<F: FrontEnd, T: HandleType>(handle: usize) -> Error {
+    let null = F::NULL_HANDLE.filter(|_| handle == 0);
+    invalid::<T>(handle).with_kind(null.unwrap_or(T::INVALID))
 }
 
 #[cold]
@@ -66,6 +83,9 @@ impl<F: Exposes<T>, T: HandleType> Arg<F> for Handle<T> {
 
     #[inline]
     unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
+        if F::NULL_HANDLE.is_some() && abi.is_null() {
+            return Err(bad_argument::<F, T>(0));
+        }
         Ok(Self::new(abi as usize))
     }
 }
@@ -75,7 +95,7 @@ impl<F: Exposes<T>, T: HandleType> Arg<F> for Ref<T> {
 
     #[inline]
     unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
-        Handle::new(abi as usize).get()
+        Ref::from_handle(abi as usize).ok_or_else(|| bad_argument::<F, T>(abi as usize))
     }
 }
 
@@ -86,7 +106,7 @@ impl<F: Exposes<T>, T: HandleType> Arg<F> for Lent<T> {
     #[inline]
     unsafe fn convert(abi: Self::Abi, _: &str) -> Result<Self> {
         // SAFETY: the interface has a caller keep its count of an object through a call on it.
-        unsafe { Lent::from_handle(abi as usize) }.ok_or_else(|| invalid::<T>(abi as usize))
+        unsafe { Lent::from_handle(abi as usize) }.ok_or_else(|| bad_argument::<F, T>(abi as usize))
     }
 }
 

@@ -1,13 +1,13 @@
-//! `ZEPI_LOG`: one line on stderr for each event that its filter lets through.
+//! The log: one line on stderr for each event that `ZEPI_LOG` lets through, and one to a listener.
 //!
 //! The usual formatting layers keep thread-local buffers, and panic when a call arrives after
 //! those are destroyed. This subscriber keeps no state.
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
-use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once, PoisonError, RwLock};
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -16,18 +16,58 @@ use tracing_subscriber::filter::Targets;
 
 use crate::FrontEnd;
 
-struct Stderr(Targets);
+type Callback = Arc<dyn Fn(Level, &str) + Send + Sync>;
 
-impl Subscriber for Stderr {
-    fn enabled(&self, metadata: &Metadata) -> bool {
+/// A caller's own logger, and the most detail that it wants.
+static LISTENER: RwLock<(Option<Callback>, LevelFilter)> = RwLock::new((None, LevelFilter::OFF));
+
+fn listener() -> (Option<Callback>, LevelFilter) {
+    match LISTENER
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
+    {
+        (None, _) => (None, LevelFilter::OFF),
+        set => set,
+    }
+}
+
+fn change_listener(change: impl FnOnce(&mut (Option<Callback>, LevelFilter))) {
+    start_log();
+    change(&mut LISTENER.write().unwrap_or_else(PoisonError::into_inner));
+    tracing::callsite::rebuild_interest_cache();
+    MAY_LOG.store(tracing::level_enabled!(Level::TRACE), Relaxed);
+}
+
+/// `callback` may run inside any call, so it must not call back in.
+pub fn set_log_listener(callback: impl Fn(Level, &str) + Send + Sync + 'static) {
+    change_listener(|listener| listener.0 = Some(Arc::new(callback)));
+}
+
+/// `None` silences it.
+pub fn set_listener_level(level: Option<Level>) {
+    change_listener(|listener| listener.1 = level.into());
+}
+
+/// With the filter for stderr.
+struct Log(Targets);
+
+impl Log {
+    fn prints(&self, metadata: &Metadata) -> bool {
         self.0.would_enable(metadata.target(), metadata.level())
+    }
+}
+
+impl Subscriber for Log {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        self.prints(metadata) || *metadata.level() <= listener().1
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        self.0
-            .iter()
-            .map(|(_, level)| level)
+        let levels = self.0.iter().map(|(_, level)| level);
+        levels
             .chain(self.0.default_level())
+            .chain([listener().1])
             .max()
     }
 
@@ -49,8 +89,16 @@ impl Subscriber for Stderr {
                 }
             })
             .collect();
-        line.push('\n');
-        _ = std::io::stderr().write_all(line.as_bytes());
+        let level = *event.metadata().level();
+        if let (Some(callback), most) = listener()
+            && level <= most
+        {
+            callback(level, &line);
+        }
+        if self.prints(event.metadata()) {
+            line.push('\n');
+            _ = std::io::stderr().write_all(line.as_bytes());
+        }
     }
 
     fn new_span(&self, _: &span::Attributes) -> span::Id {
@@ -88,31 +136,29 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
     }
 }
 
-/// Starts the log, if a variable asks for one.
 fn start_log() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        subscribe();
+        _ = tracing::subscriber::set_global_default(Log(filter()));
         MAY_LOG.store(tracing::level_enabled!(Level::TRACE), Relaxed);
     });
 }
 
-fn subscribe() {
+/// What the variables ask for.
+fn filter() -> Targets {
     let asked = std::env::var_os("ZEPI_LOG").map(|text| text.to_string_lossy().into_owned());
     let asked = asked.filter(|text| !text.trim().is_empty());
-    let Some(text) = asked.or_else(|| zepi_core::settings().log_calls.then(|| "trace".into()))
-    else {
-        return;
-    };
-    match parse_filter(&text) {
-        Ok(targets) => _ = tracing::subscriber::set_global_default(Stderr(targets)),
-        Err(why) => {
+    let asked = asked.or_else(|| zepi_core::settings().log_calls.then(|| "trace".into()));
+    let parse = |text: String| {
+        let complain = |why: &String| {
             _ = writeln!(
                 std::io::stderr(),
                 "zepi: ZEPI_LOG={text:?} is ignored: {why}"
             )
-        }
-    }
+        };
+        parse_filter(&text).inspect_err(complain).ok()
+    };
+    asked.and_then(parse).unwrap_or_default()
 }
 
 /// True until the first call has read the variables, and afterwards if calls are logged.

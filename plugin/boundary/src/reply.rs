@@ -1,6 +1,6 @@
 //! Answers to queries. A short buffer is an error, and then nothing is written.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 
 use zepi_core::{Object, Ref, Result, ensure};
 
@@ -37,12 +37,12 @@ impl Reply {
         // libsycl asks for an empty list a second time, with the null data of an empty vector.
         ensure!(
             wanted || !self.needed.is_null() || size == 0,
-            InvalidValue,
+            NullPointer,
             "the query has nowhere to put its answer"
         );
         ensure!(
             !wanted || self.capacity >= size,
-            InvalidValue,
+            InvalidSize,
             "the answer has {size} bytes, but the buffer only {}",
             self.capacity
         );
@@ -71,6 +71,17 @@ impl Reply {
 
     pub fn put_text(self, text: impl AsRef<[u8]>) -> Result<Answered> {
         self.put_all(&[text.as_ref(), &[0]].concat())
+    }
+
+    /// With semicolons between them.
+    pub fn put_names(self, names: &[CString]) -> Result<Answered> {
+        self.put_text(
+            names
+                .iter()
+                .map(|name| name.to_bytes())
+                .collect::<Vec<_>>()
+                .join(&b';'),
+        )
     }
 
     /// Null for `None`. No count changes.
@@ -122,7 +133,7 @@ impl<F, H> Triple<F> for Listing<H> {
         );
         ensure!(
             array.is_null() || capacity > 0,
-            InvalidValue,
+            InvalidSize,
             "the array has no room"
         );
         Ok(Self {

@@ -13,8 +13,17 @@ pub struct CommandBuffer {
     state: Mutex<State>, // Dropped first: the list goes before what it names.
     /// Apart from `state`, since a queue's ledger looks into it.
     holds: Mutex<Vec<Hold>>,
+    options: RecordingOptions,
     device: Ref<Device>,
     context: Ref<Context>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RecordingOptions {
+    /// Each command follows the one before, whatever its sync points.
+    pub in_order: bool,
+    /// Only reported back: a run has times when its queue has profiling.
+    pub profiling: bool,
 }
 
 object!(CommandBuffer, "command buffer", |this: &Ref<
@@ -76,7 +85,11 @@ impl State {
 }
 
 impl CommandBuffer {
-    pub fn new(context: Ref<Context>, device: Ref<Device>) -> Result<Ref<Self>> {
+    pub fn new(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        options: RecordingOptions,
+    ) -> Result<Ref<Self>> {
         context.home_of(&device)?;
         let list = CommandList::regular(&context.raw, device.raw, device.compute_group)?;
         let state = State {
@@ -91,9 +104,14 @@ impl CommandBuffer {
         Ok(Ref::new(Self {
             state: Mutex::new(state),
             holds: Mutex::default(),
+            options,
             device,
             context,
         }))
+    }
+
+    pub fn options(&self) -> RecordingOptions {
+        self.options
     }
 
     /// Records `command` to run after those sync points, and gives its own.
@@ -117,6 +135,11 @@ impl CommandBuffer {
                 "the command buffer has no sync point {unknown}"
             ));
         }
+        let previous = state
+            .commands
+            .checked_sub(1)
+            .filter(|_| self.options.in_order);
+        let after = previous.as_ref().map_or(after, std::slice::from_ref);
         let recorded = command.lower(&mut plan, |_, work| match work {
             Work::Ops(ops) => state.append(ops, after).map(|()| None),
             Work::Replay(_) => unreachable!("refused above"),

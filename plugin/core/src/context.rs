@@ -1,5 +1,8 @@
 //! Contexts, and what their queues share.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use zepi_handles::{Object, Ref, Weak, object};
@@ -24,6 +27,7 @@ pub struct Context {
     homes: Vec<Ref<Device>>,
     /// Every queue that has unfinished work, and some that had.
     busy: Mutex<Vec<Weak<Queue>>>,
+    busy_count: AtomicUsize,
     pub(crate) migration: Mutex<()>,
     deleters: Mutex<Vec<Deleter>>,
     borrowed: bool,
@@ -71,6 +75,7 @@ impl Context {
             devices,
             homes,
             busy: Mutex::default(),
+            busy_count: AtomicUsize::new(0),
             migration: Mutex::default(),
             deleters: Mutex::default(),
             borrowed: native.is_some_and(|native| native.is_borrowed()),
@@ -95,6 +100,10 @@ impl Context {
 
     pub(crate) fn covers(&self, device: &Device) -> bool {
         self.home_of(device).is_ok()
+    }
+
+    pub fn check_device(&self, device: &Device) -> Result<()> {
+        self.home_of(device).map(drop)
     }
 
     /// The index in [`Self::homes`] of `device`, or of the device that it is part of.
@@ -127,16 +136,27 @@ impl Context {
         }
     }
 
+    fn change_busy(&self, change: impl FnOnce(&mut Vec<Weak<Queue>>)) {
+        let mut busy = self.busy.lock();
+        change(&mut busy);
+        self.busy_count.store(busy.len(), Release);
+    }
+
     pub(crate) fn list_busy(&self, queue: &Ref<Queue>) {
-        self.busy.lock().push(queue.downgrade());
+        self.change_busy(|busy| busy.push(queue.downgrade()));
     }
 
     pub(crate) fn unlist_busy(&self, queue: Weak<Queue>) {
-        self.busy.lock().retain(|other| *other != queue);
+        self.change_busy(|busy| busy.retain(|other| *other != queue));
     }
 
     pub(crate) fn forget_dead_queues(&self) {
-        self.busy.lock().retain(Weak::is_alive);
+        self.change_busy(|busy| busy.retain(Weak::is_alive));
+    }
+
+    #[inline]
+    pub(crate) fn has_busy_queues(&self) -> bool {
+        self.busy_count.load(Acquire) != 0
     }
 
     pub(crate) fn busy_queues(&self) -> impl Iterator<Item = Ref<Queue>> {
@@ -227,6 +247,6 @@ impl Drop for Context {
             .get_mut()
             .drain(..)
             .for_each(|deleter| deleter());
-        self.usm.report_never_freed();
+        self.usm.pool.report_never_freed();
     }
 }

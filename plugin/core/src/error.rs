@@ -9,6 +9,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     InvalidValue,
+    NullPointer,
+    NullHandle,
+    /// A value that is not of its enumeration.
+    UnknownValue,
+    /// A query that has no answer.
+    UnknownQuery,
+    /// A buffer or a range that is too short, too long or empty.
+    InvalidSize,
+    InvalidUsmSize,
+    InvalidConstantId,
+    InvalidQueueOptions,
     InvalidOperation,
     InvalidPlatform,
     InvalidDevice,

@@ -17,11 +17,20 @@ pub(crate) enum Hold {
     CommandBuffer(Ref<CommandBuffer>),
     /// An event that the command waits on. An event owns no command data, so nothing chains.
     Event(Ref<Event>),
-    /// Memory that was freed while the command was unfinished, or that it uses as scratch.
+    /// Memory that was given up while the command was unfinished.
+    Freed(Arc<Freed>),
+    /// Memory that it uses as scratch.
     Block(#[allow(dead_code, reason = "held for its drop")] Arc<Block>),
     Gate(#[allow(dead_code, reason = "held for its drop")] Opener),
     /// The first signal of a command that failed part of the way.
     Timing(#[allow(dead_code, reason = "held for its drop")] Box<Option<Timing>>),
+}
+
+#[allow(dead_code, reason = "each is held for its drop")]
+pub(crate) enum Freed {
+    Block(Block),
+    Mapping(zepi_loader::Mapping),
+    Import(zepi_loader::IpcImport),
 }
 
 pub(crate) type Holds = Scratch<Hold>;
@@ -40,14 +49,14 @@ impl Hold {
             Self::Sampler(sampler) => sampler.handle() == handle,
             Self::Event(event) => event.handle() == handle,
             Self::CommandBuffer(buffer) => buffer.handle() == handle || buffer.keeps(handle),
-            Self::Block(_) | Self::Gate(_) | Self::Timing(_) => false,
+            Self::Freed(_) | Self::Block(_) | Self::Gate(_) | Self::Timing(_) => false,
         }
     }
 
     /// Whether letting go of this gives memory back.
     pub fn is_released_memory(&self) -> bool {
         match self {
-            Self::Block(_) => true,
+            Self::Freed(_) | Self::Block(_) => true,
             Self::Memory(memory) => memory.callers() == 0,
             _ => false,
         }

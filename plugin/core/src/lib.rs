@@ -14,6 +14,7 @@
 //! | `Memory::residence` | Which copies of one buffer are current |
 //! | `Queue::scheduler` | A queue's lists: the order of submission |
 //! | `Queue::ledger` | What a queue's unfinished commands hold |
+//! | `Usm::device_pools` | A context's default pools |
 //! | All others | Leaves: pools, caches, programs, callbacks, the reaper's lists |
 
 #![forbid(unsafe_code)]
@@ -42,22 +43,25 @@ mod scratch;
 mod settings;
 mod usm;
 
-pub use command::{Command, CommandKind, ImageRegion, Place, Region};
-pub use command_buffer::CommandBuffer;
+pub use command::{Command, CommandKind, Corner, ImageRegion, Place, Region};
+pub use command_buffer::{CommandBuffer, RecordingOptions};
 pub use context::Context;
 pub use device::Device;
 pub use error::{Error, Kind, Result};
 pub use event::{Event, Times, Waits};
-pub use kernel::{Argument, CacheConfig, Kernel, Launch};
+pub use kernel::{Argument, Arguments, CacheConfig, Kernel, Launch, SetArguments};
 pub use lifecycle::{initialise, tear_down};
 pub use memory::{
-    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, MapAccess, Memory,
+    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, ImageShape, MapAccess,
+    Memory,
 };
 pub use platform::Platform;
 pub use program::{Program, Stage};
 pub use queue::{NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
 pub use sampler::{Sampler, SamplerOptions};
 pub use settings::{Settings, settings};
-pub use usm::{UsmHints, UsmInfo};
-pub use zepi_handles::{Lent, Object, Ref, ReleaseError};
-pub use zepi_loader::{Address, MemoryKind, Native, Ownership, sys as ze};
+pub use usm::{
+    Account, Gauge, IPC_HANDLE_SIZE, PhysicalMemory, PoolOptions, UsmInfo, UsmOptions, UsmPool,
+};
+pub use zepi_handles::{Lent, Object, Ref, ReleaseError, set_dispatch_table};
+pub use zepi_loader::{Access as PageAccess, Address, MemoryKind, Native, Ownership, sys as ze};

@@ -8,7 +8,8 @@ use zepi_handles::Object;
 use zepi_loader::Loader;
 
 use crate::{
-    CommandBuffer, Context, Event, Kernel, Memory, Program, Queue, Sampler, reaper, settings,
+    CommandBuffer, Context, Event, Kernel, Memory, PhysicalMemory, Program, Queue, Sampler,
+    UsmPool, reaper, settings,
 };
 
 /// How long teardown gives released work to end. What is still unfinished then is left alive.
@@ -52,7 +53,7 @@ pub fn tear_down() {
     }
     for context in Context::table().live() {
         context.empty_pools();
-        context.usm.report_never_freed();
+        context.usm.pool.report_never_freed();
     }
     if settings().report_leaks {
         report_leaks();
@@ -72,11 +73,13 @@ fn report_leaks() {
         count::<Program>(),
         count::<Kernel>(),
         count::<CommandBuffer>(),
+        count::<UsmPool>(),
+        count::<PhysicalMemory>(),
         (
             "USM allocation",
             Context::table()
                 .live()
-                .map(|context| context.usm.allocations())
+                .map(|context| context.usm.pool.allocations())
                 .sum(),
         ),
     ];

@@ -28,15 +28,17 @@ pub(crate) struct Features {
     pub static_link: bool,
     pub relaxed_limits: bool,
     pub kernel_group_limit: bool,
+    pub ipc_memory: bool,
 }
 
 impl Features {
-    fn of(driver: &DriverProperties) -> Self {
+    fn of(driver: &DriverProperties, ipc_memory: bool) -> Self {
         let has = |name| driver.has_extension(name);
         let counter_events = has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
         // The flag cannot be tried out: a driver that does not know it may ignore it.
         let in_order_lists = driver.api_version >= (1, 7);
         Self {
+            ipc_memory,
             in_order_lists,
             counter_events: counter_events && in_order_lists,
             append_lists: has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
@@ -78,7 +80,7 @@ impl Platform {
 
     fn discover(driver: Driver) -> Result<Ref<Self>> {
         let properties = driver.properties()?;
-        let features = Features::of(&properties);
+        let features = Features::of(&properties, driver.has_ipc_memory()?);
         let this = Ref::new(Self {
             driver,
             features,
@@ -108,6 +110,16 @@ impl Platform {
 
     pub fn properties(&self) -> &DriverProperties {
         &self.properties
+    }
+
+    pub fn has_ipc_memory(&self) -> bool {
+        self.features.ipc_memory
+    }
+
+    pub fn vendor(&self) -> &'static str {
+        self.devices()
+            .first()
+            .map_or("Unknown", |device| device.vendor())
     }
 
     /// The root devices.

@@ -13,6 +13,7 @@ mod table;
 pub use counted::{Lent, Ref, ReleaseError, Weak};
 
 pub use recycling::{LocalSlots, STALE_WINDOW};
+pub use slot::set_dispatch_table;
 pub use table::Table;
 
 /// A type that lives in a [`Table`]. [`object!`] implements it.

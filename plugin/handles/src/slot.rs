@@ -3,10 +3,17 @@
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 #[cfg(not(test))]
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicU64;
 
 #[cfg(test)]
-use loom::sync::atomic::{AtomicU64, AtomicUsize};
+use loom::sync::atomic::AtomicU64;
+
+static DISPATCH: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+
+/// Sets the first word of every handle. Only the first call counts, and it comes before any object.
+pub fn set_dispatch_table(address: usize) {
+    DISPATCH.get_or_init(|| address);
+}
 
 /// One hold, in the low half of [`Slot::counts`].
 pub(crate) const HOLD: u64 = 1;
@@ -16,7 +23,7 @@ pub(crate) const CALLER: u64 = 1 << 32;
 #[repr(C, align(64))]
 pub(crate) struct Slot<T> {
     /// Unified Runtime's loader reads a dispatch table from a handle's first word.
-    pub dispatch: AtomicUsize,
+    dispatch: usize,
     /// Zero exactly when `value` holds nothing, or is being made or dropped.
     pub counts: AtomicU64,
     /// How many objects have died here, which lets a [`crate::Weak`] know its own.
@@ -30,7 +37,7 @@ unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 impl<T> Slot<T> {
     pub fn empty() -> Self {
         Self {
-            dispatch: AtomicUsize::new(0),
+            dispatch: DISPATCH.get().copied().unwrap_or(0),
             counts: AtomicU64::new(0),
             generation: AtomicU64::new(0),
             value: UnsafeCell::new(MaybeUninit::uninit()),

@@ -21,8 +21,25 @@ pub fn entry(
     name: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
+    shim(name, item, quote!(#[unsafe(no_mangle)]))
+}
+
+/// Like [`entry`], for a function that is reached only through a table, and so is not exported.
+#[proc_macro_attribute]
+pub fn slot(
+    name: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    shim(name, item, TokenStream::new())
+}
+
+fn shim(
+    name: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+    export: TokenStream,
+) -> proc_macro::TokenStream {
     let name = parse_macro_input!(name as Ident);
-    expand(&name, parse_macro_input!(item as ItemFn))
+    expand(&name, parse_macro_input!(item as ItemFn), &export)
         .unwrap_or_else(Error::into_compile_error)
         .into()
 }
@@ -100,7 +117,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
     })
 }
 
-fn expand(name: &Ident, mut body: ItemFn) -> syn::Result<TokenStream> {
+fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<TokenStream> {
     let parameters = body.sig.inputs.iter_mut().map(|input| match input {
         FnArg::Typed(typed) => parameter(typed),
         FnArg::Receiver(receiver) => {
@@ -121,7 +138,7 @@ fn expand(name: &Ident, mut body: ItemFn) -> syn::Result<TokenStream> {
         #[allow(clippy::too_many_arguments)]
         #body
 
-        #[unsafe(no_mangle)]
+        #export
         #[allow(non_snake_case, unused_unsafe, unused_variables, clippy::all)]
         pub unsafe extern "C" fn #name(#declarations) -> #status {
             #[inline(never)]

@@ -1,42 +1,7 @@
 //! Command buffers, on which SYCL's graphs run.
 
-use crate::Front;
 use crate::prelude::*;
-use crate::transfer::{Extent, Origin, linear_fill, rectangle};
-
-/// The end of every recording call's parameters: sync points to follow, and where the new one goes.
-pub struct Record {
-    after: Vec<pi_ext_sync_point>,
-    point: Option<Out<pi_ext_sync_point>>,
-}
-
-impl Triple<Front> for Record {
-    type A = u32;
-    type B = *const pi_ext_sync_point;
-    type C = *mut pi_ext_sync_point;
-
-    unsafe fn convert(count: u32, after: Self::B, point: Self::C) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let after =
-                <&[_] as Array<Front>>::convert(after, count as usize, "the sync point list");
-            Ok(Self {
-                after: after
-                    .map_err(|error| error.with_kind(Kind::InvalidSyncPoint))?
-                    .to_vec(),
-                point: Arg::<Front>::convert(point, "point")?,
-            })
-        }
-    }
-}
-
-impl Record {
-    fn add(self, graph: &CommandBuffer, command: Command) -> Result<()> {
-        let point = graph.record(&command, &self.after)?;
-        self.point.into_iter().for_each(|out| out.write(point));
-        Ok(())
-    }
-}
+use crate::transfer::{Extent, Origin, rectangle};
 
 #[entry(piextCommandBufferCreate)]
 fn create(
@@ -45,7 +10,11 @@ fn create(
     _desc: *const pi_ext_command_buffer_desc,
     out: Out<pi_ext_command_buffer>,
 ) -> Result<()> {
-    out.give(CommandBuffer::new(context, device)?);
+    out.give(CommandBuffer::new(
+        context,
+        device,
+        RecordingOptions::default(),
+    )?);
     Ok(())
 }
 
@@ -66,12 +35,7 @@ fn finalize(graph: Ref<CommandBuffer>) -> Result<()> {
 
 #[entry(piextEnqueueCommandBuffer)]
 fn replay(graph: Ref<CommandBuffer>, queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.submit(
-        &queue,
-        CommandKind::Replay,
-        PI_FALSE,
-        Command::Replay(&graph),
-    )
+    order.submit(&queue, CommandKind::Replay, false, Command::Replay(&graph))
 }
 
 #[entry(piextCommandBufferNDRangeKernel)]
@@ -88,7 +52,8 @@ fn launch(
         &graph,
         Command::Launch(
             &kernel,
-            &crate::kernel::shape(dimensions, offset, global, local, false)?,
+            &Launch::new(dimensions, offset, global, local, false)?,
+            None,
         ),
     )
 }
@@ -249,7 +214,7 @@ fn fill(
 ) -> Result<()> {
     order.add(
         &graph,
-        linear_fill(Place::Buffer(&buffer), offset, size, pattern.0),
+        Command::linear_fill(Place::Buffer(&buffer), offset, size, pattern.0),
     )
 }
 
@@ -264,7 +229,7 @@ fn fill_usm(
 ) -> Result<()> {
     order.add(
         &graph,
-        linear_fill(Place::Pointer(to.0), 0, size, pattern.0),
+        Command::linear_fill(Place::Pointer(to.0), 0, size, pattern.0),
     )
 }
 
@@ -292,7 +257,7 @@ fn advise(
         Command::Advise {
             start: start.0,
             size,
-            advice: crate::usm::advice(value)?,
+            advice: crate::usm::advice(value)?.as_slice(),
         },
     )
 }

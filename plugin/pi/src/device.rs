@@ -31,23 +31,14 @@ fn list(platform: Ref<Platform>, types: pi_device_type, out: Listing<pi_device>)
     Ok(())
 }
 
-/// Only sub-devices are counted.
 #[entry(piDeviceRetain)]
 fn device_retain(device: Ref<Device>) -> Result<()> {
-    if device.parent().is_some() {
-        retain(&device)
-    } else {
-        Ok(())
-    }
+    retain_device(&device)
 }
 
 #[entry(piDeviceRelease)]
 fn device_release(device: Handle<Device>) -> Result<()> {
-    if device.get()?.parent().is_some() {
-        release(device)
-    } else {
-        Ok(())
-    }
+    release_device(device)
 }
 
 #[entry(piDevicePartition)]
@@ -65,17 +56,7 @@ unsafe fn partition(
         domain,
         Some(PI_DEVICE_AFFINITY_DOMAIN_NUMA | PI_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE)
     );
-    ensure!(
-        known,
-        InvalidValue,
-        "a device can be divided only by NUMA or next partitionable affinity domain"
-    );
-    ensure!(
-        !device.sub_devices().is_empty(),
-        PartitionFailed,
-        "the device has no sub-devices"
-    );
-    out.put(device.sub_devices()).iter().try_for_each(retain)
+    partition_device(&device, known, out)
 }
 
 #[entry(piextDeviceSelectBinary)]
@@ -91,20 +72,11 @@ unsafe fn select_binary(
         "there are no binaries"
     );
     // SAFETY: the array is as long as `count` says; its items and their targets are null or valid.
-    let target = |index: &u32| unsafe {
-        let binary = binaries.add(*index as usize).read().as_ref()?;
+    let target = |index: u32| unsafe {
+        let binary = binaries.add(index as usize).read().as_ref()?;
         (!binary.DeviceTargetSpec.is_null()).then(|| CStr::from_ptr(binary.DeviceTargetSpec))
     };
-    let find = |wanted| (0..count).find(|index| target(index) == Some(wanted));
-    let ahead_of_time =
-        find(__SYCL_PI_DEVICE_BINARY_TARGET_SPIRV64_GEN).filter(|_| device.is_intel_gpu());
-    let found = ahead_of_time.or_else(|| find(__SYCL_PI_DEVICE_BINARY_TARGET_SPIRV64));
-    out.write(found.ok_or_else(|| {
-        error!(
-            InvalidBinary,
-            "none of the binaries is SPIR-V, or native to the device"
-        )
-    })?);
+    out.write(device.select_binary(&(0..count).map(target).collect::<Vec<_>>())?);
     Ok(())
 }
 
@@ -120,19 +92,10 @@ fn import(
     platform: Option<Ref<Platform>>,
     out: Out<pi_device>,
 ) -> Result<()> {
-    let mut platforms = Platform::all()?
-        .iter()
-        .filter(|other| platform.as_ref().is_none_or(|platform| platform == *other));
-    let device = platforms.find_map(|platform| platform.find_device(handle));
-    let device = device.ok_or_else(|| {
-        error!(
-            InvalidValue,
-            "{handle:#x} is no Level Zero device of the platform"
-        )
-    })?;
-    device_retain(device.clone())?;
-    out.write(device.handle() as _);
-    Ok(())
+    match &platform {
+        Some(platform) => import_device(std::slice::from_ref(platform), handle, out),
+        None => import_device(Platform::all()?, handle, out),
+    }
 }
 
 #[entry(piGetDeviceAndHostTimer)]
@@ -141,11 +104,7 @@ fn timers(
     device_time: Option<Out<u64>>,
     host_time: Option<Out<u64>>,
 ) -> Result<()> {
-    let (on_device, on_host) = device.time()?;
-    for (out, time) in [(device_time, on_device), (host_time, on_host)] {
-        out.into_iter().for_each(|out| out.write(time));
-    }
-    Ok(())
+    read_clocks(&device, device_time, host_time)
 }
 
 #[entry(piextEnablePeerAccess)]

@@ -15,19 +15,6 @@ pub const MEMORY_SCOPES: u64 = PI_MEMORY_SCOPE_WORK_ITEM
     | PI_MEMORY_SCOPE_DEVICE
     | PI_MEMORY_SCOPE_SYSTEM;
 
-/// Level Zero reports no vector widths; these are the lanes of a 16-byte register.
-const VECTOR_BYTES: u32 = 16;
-/// Nor a cache line; this is x86's, and that of Intel's GPUs.
-const CACHE_LINE: u32 = 64;
-
-fn translate(flags: u32, table: &[(u32, u64)]) -> u64 {
-    table
-        .iter()
-        .filter(|(from, _)| flags & from != 0)
-        .map(|(_, to)| to)
-        .sum()
-}
-
 fn fp_config(flags: u32, present: bool) -> pi_device_fp_config {
     let table = [
         (ZE_DEVICE_FP_FLAG_DENORM.0, PI_FP_DENORM),
@@ -42,7 +29,11 @@ fn fp_config(flags: u32, present: bool) -> pi_device_fp_config {
             PI_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         ),
     ];
-    if present { translate(flags, &table) } else { 0 }
+    if present {
+        translate(flags, &table).sum()
+    } else {
+        0
+    }
 }
 
 fn usm_capabilities(flags: u32) -> u64 {
@@ -58,7 +49,7 @@ fn usm_capabilities(flags: u32) -> u64 {
             PI_USM_CONCURRENT_ATOMIC_ACCESS.0,
         ),
     ];
-    translate(flags, &table)
+    translate(flags, &table).sum()
 }
 
 fn flag(device: &Device, key: pi_device_info) -> Option<bool> {
@@ -103,16 +94,6 @@ fn flag(device: &Device, key: pi_device_info) -> Option<bool> {
 fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
     let properties = device.properties();
     let (core, image) = (&properties.core, &properties.image);
-    let lanes = |bytes: u32, flag| {
-        if device.has_module_flag(flag) {
-            VECTOR_BYTES / bytes
-        } else {
-            0
-        }
-    };
-    let least = |field: fn(&ze_device_memory_properties_t) -> u32| {
-        properties.memories.iter().map(field).min().unwrap_or(0)
-    };
     Some(match key {
         PI_DEVICE_INFO_VENDOR_ID => core.vendorId,
         PI_DEVICE_INFO_DEVICE_ID => core.deviceId,
@@ -127,40 +108,33 @@ fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
         PI_DEVICE_INFO_MAX_CLOCK_FREQUENCY => core.coreClockRate,
         PI_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS => 3,
         PI_DEVICE_INFO_ADDRESS_BITS => usize::BITS,
-        PI_DEVICE_INFO_MAX_NUM_SUB_GROUPS => {
-            properties.compute.maxTotalGroupSize
-                / device
-                    .sub_group_sizes()
-                    .iter()
-                    .copied()
-                    .min()
-                    .unwrap_or(1)
-                    .max(1)
-        }
+        PI_DEVICE_INFO_MAX_NUM_SUB_GROUPS => device.max_sub_groups(),
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => {
-            VECTOR_BYTES
+            device.vector_lanes(1, None)
         }
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => {
-            VECTOR_BYTES / 2
+            device.vector_lanes(2, None)
         }
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT
         | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT
         | PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT
-        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => VECTOR_BYTES / 4,
+        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => device.vector_lanes(4, None),
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG => {
-            VECTOR_BYTES / 8
+            device.vector_lanes(8, None)
         }
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
-            lanes(2, ZE_DEVICE_MODULE_FLAG_FP16)
+            device.vector_lanes(2, Some(ZE_DEVICE_MODULE_FLAG_FP16))
         }
         PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE
-        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => lanes(8, ZE_DEVICE_MODULE_FLAG_FP64),
+        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            device.vector_lanes(8, Some(ZE_DEVICE_MODULE_FLAG_FP64))
+        }
         PI_DEVICE_INFO_MAX_READ_IMAGE_ARGS => image.maxReadImageArgs,
         PI_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => image.maxWriteImageArgs,
         PI_DEVICE_INFO_MAX_SAMPLERS => image.maxSamplers,
         // In bits: a sub-buffer may start at any byte.
         PI_DEVICE_INFO_MEM_BASE_ADDR_ALIGN => 8,
-        PI_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => CACHE_LINE,
+        PI_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => device.cache_line(),
         PI_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE if properties.caches.is_empty() => {
             PI_DEVICE_MEM_CACHE_TYPE_NONE.0
         }
@@ -169,8 +143,12 @@ fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
         // Constant memory is ordinary memory, so every argument can point to some.
         PI_DEVICE_INFO_MAX_CONSTANT_ARGS => properties.module.maxArgumentsSize / (usize::BITS / 8),
         PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES => device.sub_devices().len() as u32,
-        PI_EXT_INTEL_DEVICE_INFO_MEMORY_CLOCK_RATE => least(|memory| memory.maxClockRate),
-        PI_EXT_INTEL_DEVICE_INFO_MEMORY_BUS_WIDTH => least(|memory| memory.maxBusWidth),
+        PI_EXT_INTEL_DEVICE_INFO_MEMORY_CLOCK_RATE => {
+            device.least_of_memories(|memory| memory.maxClockRate)
+        }
+        PI_EXT_INTEL_DEVICE_INFO_MEMORY_BUS_WIDTH => {
+            device.least_of_memories(|memory| memory.maxBusWidth)
+        }
         PI_EXT_INTEL_DEVICE_INFO_MAX_COMPUTE_QUEUE_INDICES => device.compute_queues().numQueues,
         _ => return None,
     })
@@ -193,12 +171,7 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
         PI_DEVICE_INFO_MAX_MEM_ALLOC_SIZE => device.max_allocation(),
         PI_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => properties.core.maxMemAllocSize,
         PI_DEVICE_INFO_GLOBAL_MEM_SIZE => device.total_memory(),
-        PI_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => properties
-            .caches
-            .iter()
-            .map(|cache| cache.cacheSize as u64)
-            .max()
-            .unwrap_or(0),
+        PI_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => device.cache_size(),
         PI_DEVICE_INFO_MAX_PARAMETER_SIZE => module.maxArgumentsSize.into(),
         PI_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
         PI_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => device.timer_resolution(),
@@ -259,13 +232,7 @@ fn info(device: Ref<Device>, key: pi_device_info, reply: Reply) -> Result<Answer
         return reply.put(value);
     }
     let (platform, properties) = (device.platform(), device.properties());
-    let compute = &properties.compute;
-    let group_counts = [
-        compute.maxGroupCountX,
-        compute.maxGroupCountY,
-        compute.maxGroupCountZ,
-    ]
-    .map(|n| n as usize);
+    let group_counts = device.max_group_counts();
     match key {
         PI_DEVICE_INFO_NAME => reply.put_text(&properties.name),
         PI_DEVICE_INFO_VENDOR => reply.put_text(device.vendor()),
@@ -276,32 +243,14 @@ fn info(device: Ref<Device>, key: pi_device_info, reply: Reply) -> Result<Answer
         PI_DEVICE_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
         PI_DEVICE_INFO_EXTENSIONS => reply.put_text(device.extensions().join(" ")),
         PI_DEVICE_INFO_BUILT_IN_KERNELS | PI_DEVICE_INFO_OPENCL_C_VERSION => reply.put_text(""),
-        PI_DEVICE_INFO_IL_VERSION => {
-            let version = properties.module.spirvVersionSupported;
-            reply.put_text(format!("SPIR-V_{}.{}", version >> 16, version & 0xffff))
-        }
-        PI_DEVICE_INFO_PCI_ADDRESS => {
-            let pci = properties
-                .pci
-                .ok_or_else(|| error!(Unsupported, "the driver gives no PCI address"))?;
-            reply.put_text(format!(
-                "{:04x}:{:02x}:{:02x}.{:x}",
-                pci.domain, pci.bus, pci.device, pci.function
-            ))
-        }
+        PI_DEVICE_INFO_IL_VERSION => reply.put_text(device.il_version()),
+        PI_DEVICE_INFO_PCI_ADDRESS => reply.put_text(device.pci_address()?),
         PI_DEVICE_INFO_UUID => reply.put(properties.core.uuid.id),
         PI_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
         PI_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
         PI_EXT_ONEAPI_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle::<Device>(None),
         PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles::<Device>(&[]),
-        PI_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(
-            [
-                compute.maxGroupSizeX,
-                compute.maxGroupSizeY,
-                compute.maxGroupSizeZ,
-            ]
-            .map(|n| n as usize),
-        ),
+        PI_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_1D => reply.put_all(&group_counts[..1]),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_2D => reply.put_all(&group_counts[..2]),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.put(group_counts),

@@ -12,7 +12,11 @@ type event_callback = Option<unsafe extern "C" fn(pi_event, i32, *mut c_void)>;
 fn command_type(kind: CommandKind) -> pi_command_type {
     match kind {
         CommandKind::User => PI_COMMAND_TYPE_USER,
-        CommandKind::Marker | CommandKind::Advise => PI_COMMAND_TYPE_MARKER,
+        CommandKind::Marker
+        | CommandKind::Advise
+        | CommandKind::Allocate(_)
+        | CommandKind::Free
+        | CommandKind::Timestamp => PI_COMMAND_TYPE_MARKER,
         CommandKind::Barrier => PI_COMMAND_TYPE_BARRIER,
         CommandKind::Launch => PI_COMMAND_TYPE_NDRANGE_KERNEL,
         CommandKind::BufferRead => PI_COMMAND_TYPE_MEM_BUFFER_READ,
@@ -28,8 +32,8 @@ fn command_type(kind: CommandKind) -> pi_command_type {
         CommandKind::ImageWrite => PI_COMMAND_TYPE_IMAGE_WRITE,
         CommandKind::ImageCopy => PI_COMMAND_TYPE_IMAGE_COPY,
         CommandKind::ImageFill => PI_COMMAND_TYPE_FILL_IMAGE,
-        CommandKind::UsmCopy => PI_COMMAND_TYPE_SVM_MEMCPY,
-        CommandKind::UsmFill => PI_COMMAND_TYPE_SVM_MEMFILL,
+        CommandKind::UsmCopy | CommandKind::UsmCopy2d => PI_COMMAND_TYPE_SVM_MEMCPY,
+        CommandKind::UsmFill | CommandKind::UsmFill2d => PI_COMMAND_TYPE_SVM_MEMFILL,
         CommandKind::Prefetch => PI_COMMAND_TYPE_MIGRATE_MEM_OBJECTS,
         CommandKind::GlobalRead => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_READ,
         CommandKind::GlobalWrite => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_WRITE,
@@ -88,9 +92,7 @@ fn profiling_info(event: Ref<Event>, key: pi_profiling_info, reply: Reply) -> Re
 
 #[entry(piEventsWait)]
 fn wait(_count: u32, #[len(_count)] handles: &[pi_event]) -> Result<()> {
-    crate::enqueue::events(handles)?
-        .iter()
-        .try_for_each(Event::wait)
+    events(handles)?.iter().try_for_each(Event::wait)
 }
 
 /// Level Zero does not show when a command starts, so "running" is reported at its end.

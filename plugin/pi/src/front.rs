@@ -4,15 +4,8 @@ use crate::prelude::*;
 
 pub struct Front;
 
-macro_rules! expose {
-    ($($type:ty: $opaque:ty,)*) => {$(
-        impl Exposes<$type> for Front {
-            type Opaque = $opaque;
-        }
-    )*};
-}
-
-expose! {
+exposes! {
+    Front,
     Platform: _pi_platform,
     Device: _pi_device,
     Context: _pi_context,
@@ -25,37 +18,17 @@ expose! {
     CommandBuffer: _pi_ext_command_buffer,
 }
 
-macro_rules! statuses {
-    ($($kind:ident => $status:ident,)*) => {
-        impl FrontEnd for Front {
-            type Status = pi_result;
-            const SUCCESS: pi_result = PI_SUCCESS;
-
-            fn status(kind: Kind) -> pi_result {
-                match kind {
-                    $(Kind::$kind => $status,)*
-                }
-            }
-
-            fn status_name(status: pi_result) -> &'static str {
-                match status {
-                    $($status => stringify!($status),)*
-                    _ => "PI_SUCCESS",
-                }
-            }
-        }
-    };
-}
-
-statuses! {
-    InvalidValue => PI_ERROR_INVALID_VALUE,
+front_end! {
+    Front, pi_result, PI_SUCCESS, null handle: None;
+    InvalidValue | NullPointer | NullHandle | UnknownValue | UnknownQuery | InvalidSize
+        | InvalidConstantId | InvalidQueueOptions => PI_ERROR_INVALID_VALUE,
     InvalidOperation => PI_ERROR_INVALID_OPERATION,
     InvalidPlatform => PI_ERROR_INVALID_PLATFORM,
     InvalidDevice => PI_ERROR_INVALID_DEVICE,
     InvalidContext => PI_ERROR_INVALID_CONTEXT,
     InvalidQueue => PI_ERROR_INVALID_QUEUE,
     InvalidMemory => PI_ERROR_INVALID_MEM_OBJECT,
-    InvalidBufferSize => PI_ERROR_INVALID_BUFFER_SIZE,
+    InvalidBufferSize | InvalidUsmSize => PI_ERROR_INVALID_BUFFER_SIZE,
     InvalidHostPointer => PI_ERROR_INVALID_HOST_PTR,
     InvalidImageSize => PI_ERROR_INVALID_IMAGE_SIZE,
     UnsupportedImageFormat => PI_ERROR_IMAGE_FORMAT_NOT_SUPPORTED,
@@ -89,51 +62,4 @@ statuses! {
     Unsupported => PI_ERROR_UNSUPPORTED_FEATURE,
     Uninitialized => PI_ERROR_UNINITIALIZED,
     Unknown => PI_ERROR_UNKNOWN,
-}
-
-/// The error for an enum value, flag or property that we do not know.
-pub fn unknown(value: impl std::fmt::Debug) -> Error {
-    error!(InvalidValue, "unknown value {value:x?} (hexadecimal)")
-}
-
-/// The value beside `key` in a table of PI's names and the core's.
-pub fn lookup<K: PartialEq, V: Copy>(table: &[(K, V)], key: K) -> Option<V> {
-    table
-        .iter()
-        .find(|(other, _)| *other == key)
-        .map(|(_, value)| *value)
-}
-
-pub fn reverse_lookup<K: Copy, V: PartialEq>(table: &[(K, V)], value: V) -> Result<K> {
-    let found = table
-        .iter()
-        .find(|(_, other)| *other == value)
-        .map(|(key, _)| *key);
-    found.ok_or_else(|| error!(Unknown, "PI has no name for the value"))
-}
-
-/// A Level Zero handle from the caller.
-pub struct Foreign(usize);
-
-impl Arg<Front> for Foreign {
-    type Abi = pi_native_handle;
-
-    unsafe fn convert(handle: pi_native_handle, name: &str) -> Result<Self> {
-        ensure!(handle != 0, InvalidValue, "{name} is null");
-        Ok(Self(handle))
-    }
-}
-
-pub fn native(Foreign(handle): Foreign, transferred: bool) -> Native {
-    // SAFETY: a `Foreign` comes only from an entry point's caller, whom PI asks for a live handle.
-    unsafe {
-        Native::new(
-            handle,
-            if transferred {
-                Ownership::Transferred
-            } else {
-                Ownership::Borrowed
-            },
-        )
-    }
 }

@@ -61,13 +61,12 @@ fn layout(format: &pi_image_format, desc: &pi_image_desc) -> Result<ImageLayout>
         Unsupported,
         "mipmaps and multisampling are not supported"
     );
-    let (width, height, layers) = (desc.image_width, desc.image_height, desc.image_array_size);
-    let (kind, extent) = match desc.image_type {
-        PI_MEM_TYPE_IMAGE1D => (ze::ZE_IMAGE_TYPE_1D, [width, 1, 1]),
-        PI_MEM_TYPE_IMAGE1D_ARRAY => (ze::ZE_IMAGE_TYPE_1DARRAY, [width, layers, 1]),
-        PI_MEM_TYPE_IMAGE2D => (ze::ZE_IMAGE_TYPE_2D, [width, height, 1]),
-        PI_MEM_TYPE_IMAGE2D_ARRAY => (ze::ZE_IMAGE_TYPE_2DARRAY, [width, height, layers]),
-        PI_MEM_TYPE_IMAGE3D => (ze::ZE_IMAGE_TYPE_3D, [width, height, desc.image_depth]),
+    let kind = match desc.image_type {
+        PI_MEM_TYPE_IMAGE1D => ze::ZE_IMAGE_TYPE_1D,
+        PI_MEM_TYPE_IMAGE1D_ARRAY => ze::ZE_IMAGE_TYPE_1DARRAY,
+        PI_MEM_TYPE_IMAGE2D => ze::ZE_IMAGE_TYPE_2D,
+        PI_MEM_TYPE_IMAGE2D_ARRAY => ze::ZE_IMAGE_TYPE_2DARRAY,
+        PI_MEM_TYPE_IMAGE3D => ze::ZE_IMAGE_TYPE_3D,
         PI_MEM_TYPE_IMAGE1D_BUFFER | PI_MEM_TYPE_IMAGE_CUBEMAP => {
             return Err(error!(
                 Unsupported,
@@ -76,11 +75,12 @@ fn layout(format: &pi_image_format, desc: &pi_image_desc) -> Result<ImageLayout>
         }
         other => return Err(unknown(other)),
     };
-    Ok(ImageLayout {
+    Ok(ImageLayout::new(
         kind,
         format,
-        extent,
-    })
+        [desc.image_width, desc.image_height, desc.image_depth],
+        desc.image_array_size,
+    ))
 }
 
 fn region(image: &Ref<Memory>, In(origin): In<pi_image_offset_struct>) -> ImageRegion<'_> {
@@ -90,7 +90,7 @@ fn region(image: &Ref<Memory>, In(origin): In<pi_image_offset_struct>) -> ImageR
     }
 }
 
-fn pixels(In(extent): In<pi_image_region_struct>) -> [usize; 3] {
+fn extent_of(In(extent): In<pi_image_region_struct>) -> [usize; 3] {
     [extent.width, extent.height, extent.depth]
 }
 
@@ -106,15 +106,10 @@ unsafe fn create(
 ) -> Result<()> {
     let layout = layout(format, desc)?;
     let pitch = [desc.image_row_pitch, desc.image_slice_pitch];
-    let mut data = None;
-    if crate::memory::has_data(flags, host)? {
-        // SAFETY: with these flags `host` has the whole image.
-        data = Some((
-            unsafe { <Bytes as Array<Front>>::convert(host, layout.host_span(pitch)?, "host") }?.0,
-            pitch,
-        ));
-    }
-    out.give(Memory::image(context, layout, data)?);
+    // SAFETY: with these flags `host` has the whole image.
+    let data = crate::memory::has_data(flags, host)?
+        .then(|| unsafe { pixels::<Front>(host, &layout, pitch) });
+    out.give(Memory::image(context, layout, data.transpose()?)?);
     Ok(())
 }
 
@@ -138,26 +133,18 @@ fn import(
 #[entry(piMemImageGetInfo)]
 fn info(image: Ref<Memory>, key: pi_image_info, reply: Reply) -> Result<Answered> {
     let layout = image.layout()?;
-    let [row, slice] = layout.host_pitch([0; 2], layout.extent)?;
-    // As in OpenCL, a dimension that the image lacks reads as zero.
-    let (height, depth, slice) = match layout.kind {
-        ze::ZE_IMAGE_TYPE_1D => (0, 0, 0),
-        ze::ZE_IMAGE_TYPE_1DARRAY => (0, 0, row),
-        ze::ZE_IMAGE_TYPE_2D => (layout.extent[1], 0, 0),
-        ze::ZE_IMAGE_TYPE_2DARRAY => (layout.extent[1], 0, slice),
-        _ => (layout.extent[1], layout.extent[2], slice),
-    };
+    let shape = layout.shape()?;
     match key {
         PI_IMAGE_INFO_FORMAT => reply.put(pi_image_format {
             image_channel_order: reverse_lookup(&ORDERS, layout.format.order)?,
             image_channel_data_type: reverse_lookup(&CHANNELS, layout.format.channel)?,
         }),
         PI_IMAGE_INFO_ELEMENT_SIZE => reply.put(layout.format.pixel_size()),
-        PI_IMAGE_INFO_ROW_PITCH => reply.put(row),
-        PI_IMAGE_INFO_SLICE_PITCH => reply.put(slice),
+        PI_IMAGE_INFO_ROW_PITCH => reply.put(shape.row_pitch),
+        PI_IMAGE_INFO_SLICE_PITCH => reply.put(shape.slice_pitch),
         PI_IMAGE_INFO_WIDTH => reply.put(layout.extent[0]),
-        PI_IMAGE_INFO_HEIGHT => reply.put(height),
-        PI_IMAGE_INFO_DEPTH => reply.put(depth),
+        PI_IMAGE_INFO_HEIGHT => reply.put(shape.height),
+        PI_IMAGE_INFO_DEPTH => reply.put(shape.depth),
         _ => Err(unknown(key)),
     }
 }
@@ -178,9 +165,14 @@ fn read(
         to: to.0,
         pitch: [row, slice],
         from: region(&image, origin),
-        extent: pixels(extent),
+        extent: extent_of(extent),
     };
-    order.submit(&queue, CommandKind::ImageRead, blocking, command)
+    order.submit(
+        &queue,
+        CommandKind::ImageRead,
+        blocking != PI_FALSE,
+        command,
+    )
 }
 
 #[entry(piEnqueueMemImageWrite)]
@@ -199,9 +191,14 @@ fn write(
         to: region(&image, origin),
         from: from.0,
         pitch: [row, slice],
-        extent: pixels(extent),
+        extent: extent_of(extent),
     };
-    order.submit(&queue, CommandKind::ImageWrite, blocking, command)
+    order.submit(
+        &queue,
+        CommandKind::ImageWrite,
+        blocking != PI_FALSE,
+        command,
+    )
 }
 
 #[entry(piEnqueueMemImageCopy)]
@@ -217,9 +214,9 @@ fn copy(
     let command = Command::CopyImage {
         to: region(&to, to_origin),
         from: region(&from, from_origin),
-        extent: pixels(extent),
+        extent: extent_of(extent),
     };
-    order.submit(&queue, CommandKind::ImageCopy, PI_FALSE, command)
+    order.submit(&queue, CommandKind::ImageCopy, false, command)
 }
 
 #[entry(piEnqueueMemImageFill)]
@@ -241,5 +238,5 @@ fn fill(
         colour,
         extent: three(extent),
     };
-    order.submit(&queue, CommandKind::ImageFill, PI_FALSE, command)
+    order.submit(&queue, CommandKind::ImageFill, false, command)
 }

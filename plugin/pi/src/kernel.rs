@@ -130,14 +130,7 @@ fn group_info(
         &device.properties().compute,
     );
     match key {
-        PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => {
-            let axes = [
-                (limits.maxGroupSizeX, limits.maxGroupCountX),
-                (limits.maxGroupSizeY, limits.maxGroupCountY),
-                (limits.maxGroupSizeZ, limits.maxGroupCountZ),
-            ];
-            reply.put(axes.map(|(size, count)| size as usize * count as usize))
-        }
+        PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => reply.put(device.max_global_sizes()),
         PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => reply.put(
             properties
                 .max_group_size
@@ -185,7 +178,7 @@ fn cooperative_groups(
     _local_memory: usize,
     out: Out<u32>,
 ) -> Result<()> {
-    out.write(kernel.max_cooperative_groups(group_size)?);
+    out.write(kernel.max_cooperative_groups(None, [group_size, 1, 1])?);
     Ok(())
 }
 
@@ -213,37 +206,12 @@ fn import(
     transferred: bool,
     out: Out<pi_kernel>,
 ) -> Result<()> {
-    ensure!(
-        *program.context() == context,
-        InvalidContext,
-        "the program belongs to another context"
-    );
-    out.give(Kernel::import(program, native(handle, transferred))?);
+    out.give(Kernel::import(
+        &context,
+        program,
+        native(handle, transferred),
+    )?);
     Ok(())
-}
-
-#[inline]
-pub fn shape(
-    dimensions: u32,
-    offset: Option<&[usize]>,
-    global: &[usize],
-    local: Option<&[usize]>,
-    cooperative: bool,
-) -> Result<Launch> {
-    ensure!(
-        (1..=3).contains(&dimensions),
-        InvalidDimensions,
-        "a launch has 1 to 3 dimensions, not {dimensions}"
-    );
-    let padded = |values: &[usize], rest| {
-        std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
-    };
-    Ok(Launch {
-        global: padded(global, 1),
-        local: local.map(|local| padded(local, 1)),
-        offset: padded(offset.unwrap_or_default(), 0),
-        cooperative,
-    })
 }
 
 #[entry(piEnqueueKernelLaunch)]
@@ -259,8 +227,12 @@ fn launch(
     order.submit(
         &queue,
         CommandKind::Launch,
-        PI_FALSE,
-        Command::Launch(&kernel, &shape(dimensions, offset, global, local, false)?),
+        false,
+        Command::Launch(
+            &kernel,
+            &Launch::new(dimensions, offset, global, local, false)?,
+            None,
+        ),
     )
 }
 
@@ -277,7 +249,11 @@ fn launch_cooperatively(
     order.submit(
         &queue,
         CommandKind::Launch,
-        PI_FALSE,
-        Command::Launch(&kernel, &shape(dimensions, offset, global, local, true)?),
+        false,
+        Command::Launch(
+            &kernel,
+            &Launch::new(dimensions, offset, global, local, true)?,
+            None,
+        ),
     )
 }

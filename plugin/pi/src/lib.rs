@@ -7,7 +7,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod device_info;
-mod enqueue;
+
 mod event;
 mod front;
 mod image;
@@ -32,7 +32,4 @@ mod prelude {
     pub(crate) use zepi_boundary::*;
     pub(crate) use zepi_core::*;
     pub(crate) use zepi_macros::entry;
-
-    pub(crate) use crate::enqueue::Enqueue;
-    pub(crate) use crate::front::{Foreign, lookup, native, reverse_lookup, unknown};
 }

@@ -45,18 +45,9 @@ unsafe fn create(
         return Err(unknown(key));
     }
     // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
-    let data = unsafe {
-        match has_data(flags, host)? {
-            false => None,
-            true if flags & PI_MEM_FLAGS_HOST_PTR_USE != 0 => {
-                Some(HostData::Use(Address::new(host)))
-            }
-            true => Some(HostData::Copy(
-                <Bytes as Array<Front>>::convert(host, size, "host")?.0,
-            )),
-        }
-    };
-    out.give(Memory::buffer(context, size, data)?);
+    let data = has_data(flags, host)?
+        .then(|| unsafe { host_data::<Front>(host, size, flags & PI_MEM_FLAGS_HOST_PTR_USE != 0) });
+    out.give(Memory::buffer(context, size, data.transpose()?)?);
     Ok(())
 }
 
@@ -136,16 +127,19 @@ fn map(
         PI_MAP_WRITE_INVALIDATE_REGION => MapAccess::Overwrite,
         _ => return Err(unknown(flags)),
     };
-    order.with(CommandKind::Map, blocking, |submission| {
-        let (address, event) = Memory::map(&buffer, &queue, (offset, size), access, submission)?;
-        out.write(address.as_ptr());
-        Ok(event)
-    })
+    order.map(
+        &queue,
+        &buffer,
+        (offset, size),
+        access,
+        blocking != PI_FALSE,
+        out,
+    )
 }
 
 #[entry(piEnqueueMemUnmap)]
 fn unmap(queue: Ref<Queue>, buffer: Ref<Memory>, mapped: Target, order: Enqueue) -> Result<()> {
-    order.with(CommandKind::Unmap, PI_FALSE, |submission| {
+    order.with(CommandKind::Unmap, false, |submission| {
         Memory::unmap(&buffer, &queue, mapped.0, submission)
     })
 }

@@ -12,12 +12,7 @@ fn list(out: Listing<pi_platform>) -> Result<()> {
 fn info(platform: Ref<Platform>, key: pi_platform_info, reply: Reply) -> Result<Answered> {
     match key {
         PI_PLATFORM_INFO_NAME => reply.put_text(platform.name()),
-        PI_PLATFORM_INFO_VENDOR => reply.put_text(
-            platform
-                .devices()
-                .first()
-                .map_or("Unknown", |device| device.vendor()),
-        ),
+        PI_PLATFORM_INFO_VENDOR => reply.put_text(platform.vendor()),
         PI_PLATFORM_INFO_VERSION => reply.put_text(platform.api_version()),
         PI_PLATFORM_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
         PI_PLATFORM_INFO_EXTENSIONS => reply.put_text(platform.extensions().join(" ")),

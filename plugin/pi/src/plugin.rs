@@ -54,9 +54,7 @@ pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_r
         if message.is_null() {
             return PI_ERROR_INVALID_VALUE;
         }
-        let (status, text) = last_error().map_or((PI_SUCCESS, c"".as_ptr()), |(kind, text)| {
-            (Front::status(kind), text)
-        });
+        let (status, text) = last_error::<Front>();
         // SAFETY: the caller passes room for a pointer.
         unsafe { message.write(text.cast_mut()) };
         status

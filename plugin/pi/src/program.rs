@@ -36,7 +36,7 @@ unsafe fn create_from_binaries(
     context: Ref<Context>,
     _count: u32,
     #[len(_count)] devices: Vec<Ref<Device>>,
-    #[len(_count)] lengths: &[usize],
+    lengths: *const usize,
     binaries: *mut *const u8,
     _metadata_count: usize,
     _metadata: *const pi_device_binary_property,
@@ -45,19 +45,8 @@ unsafe fn create_from_binaries(
 ) -> Result<()> {
     let count = devices.len();
     // SAFETY: there is a binary for each device, as long as `lengths` says.
-    let binaries = unsafe {
-        let starts: &[*const u8] =
-            Array::<Front>::convert(binaries.cast_const(), count, "binaries")?;
-        let slices = starts.iter().zip(lengths).map(|(start, length)| {
-            <Bytes as Array<Front>>::convert(start.cast(), *length, "a binary")
-                .map(|Bytes(bytes)| bytes)
-        });
-        slices.collect::<Result<Vec<&[u8]>>>()?
-    };
-    let program = Program::from_binaries(
-        context,
-        &devices.into_iter().zip(binaries).collect::<Vec<_>>(),
-    );
+    let binaries = unsafe { device_binaries::<Front>(devices, lengths, binaries) }?;
+    let program = Program::from_binaries(context, &binaries);
     let status = program
         .as_ref()
         .map_or_else(|error| Front::status(error.kind()), |_| PI_SUCCESS);
@@ -131,12 +120,6 @@ unsafe fn link(
     out: Out<pi_program>,
 ) -> Result<()> {
     let (program, result) = Program::link(context, &devices, options.unwrap_or_default(), &inputs)?;
-    if result
-        .as_ref()
-        .is_err_and(|error| error.kind() != Kind::LinkFailed)
-    {
-        return result;
-    }
     let handle = program.handle();
     out.give(program);
     // SAFETY: both are the caller's.
@@ -157,14 +140,7 @@ fn info(program: Ref<Program>, key: pi_program_info, reply: Reply) -> Result<Ans
         }
         PI_PROGRAM_INFO_BINARIES => reply.put_blobs(&program.binaries()?),
         PI_PROGRAM_INFO_NUM_KERNELS => reply.put(program.kernel_names()?.len()),
-        PI_PROGRAM_INFO_KERNEL_NAMES => reply.put_text(
-            program
-                .kernel_names()?
-                .iter()
-                .map(|name| name.to_bytes())
-                .collect::<Vec<_>>()
-                .join(&b';'),
-        ),
+        PI_PROGRAM_INFO_KERNEL_NAMES => reply.put_names(&program.kernel_names()?),
         _ => Err(unknown(key)),
     }
 }

@@ -39,26 +39,25 @@ fn options(properties: &[(u64, u64)]) -> Result<QueueOptions> {
     let options = QueueOptions {
         out_of_order: flags & OUT_OF_ORDER != 0,
         profiling: flags & PI_QUEUE_FLAG_PROFILING_ENABLE != 0,
-        discard_events: flags & PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS != 0,
+        flags,
         priority: lookup(&PRIORITIES, flags & (PRIORITIES[1].0 | PRIORITIES[2].0))
             .ok_or_else(contradiction)?,
         immediate: lookup(&MODES, flags & (MODES[1].0 | MODES[2].0)).ok_or_else(contradiction)?,
         compute_index,
         release_orders_later_work: true,
     };
-    if flags_of(options)? == flags {
+    let known = OUT_OF_ORDER
+        | PI_QUEUE_FLAG_PROFILING_ENABLE
+        | PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS
+        | PRIORITIES[1].0
+        | PRIORITIES[2].0
+        | MODES[1].0
+        | MODES[2].0;
+    if flags & !known == 0 {
         Ok(options)
     } else {
         Err(unknown(flags))
     }
-}
-
-fn flags_of(options: QueueOptions) -> Result<u64> {
-    Ok((u64::from(options.out_of_order) * OUT_OF_ORDER)
-        | (u64::from(options.profiling) * PI_QUEUE_FLAG_PROFILING_ENABLE)
-        | (u64::from(options.discard_events) * PI_EXT_ONEAPI_QUEUE_FLAG_DISCARD_EVENTS)
-        | reverse_lookup(&PRIORITIES, options.priority)?
-        | reverse_lookup(&MODES, options.immediate)?)
 }
 
 #[entry(piQueueCreate)]
@@ -94,7 +93,7 @@ fn info(queue: Ref<Queue>, key: pi_queue_info, reply: Reply) -> Result<Answered>
         PI_QUEUE_INFO_CONTEXT => reply.put_handle(queue.context()),
         PI_QUEUE_INFO_DEVICE => reply.put_handle(queue.device()),
         PI_QUEUE_INFO_DEVICE_DEFAULT => reply.put_handle::<Queue>(None),
-        PI_QUEUE_INFO_PROPERTIES => reply.put(flags_of(queue.options())?),
+        PI_QUEUE_INFO_PROPERTIES => reply.put(queue.options().flags),
         PI_QUEUE_INFO_REFERENCE_COUNT => reply.put(queue.callers()),
         PI_QUEUE_INFO_SIZE => Err(error!(
             InvalidQueue,
@@ -160,4 +159,14 @@ fn import(
         Some(native),
     )?);
     Ok(())
+}
+
+#[entry(piEnqueueEventsWait)]
+fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
+    order.mark(&queue, CommandKind::Marker, false)
+}
+
+#[entry(piEnqueueEventsWaitWithBarrier)]
+fn barrier(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
+    order.mark(&queue, CommandKind::Barrier, false)
 }

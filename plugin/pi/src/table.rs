@@ -17,19 +17,10 @@ macro_rules! table {
         $(
             #[unsafe(no_mangle)]
             extern "C" fn $missing() -> pi_result {
-                refuse(stringify!($missing))
+                refuse::<Front>(stringify!($missing))
             }
         )*
     };
-}
-
-fn refuse(name: &'static str) -> pi_result {
-    let refusal = || {
-        guard::<Front, ()>(name, || {
-            Err(error!(Unsupported, "zepi does not support this"))
-        })
-    };
-    logged::<Front>(name, &refusal, &|_| Vec::new())
 }
 
 table! {
@@ -54,9 +45,6 @@ table! {
     }
     device_info {
         piDeviceGetInfo
-    }
-    enqueue {
-        piEnqueueEventsWait piEnqueueEventsWaitWithBarrier
     }
     event {
         piEventCreate piEventGetInfo piEventGetProfilingInfo piEventsWait piEventSetCallback
@@ -95,6 +83,7 @@ table! {
     queue {
         piQueueCreate piextQueueCreate piQueueGetInfo piQueueFinish piQueueFlush piQueueRetain
         piQueueRelease piextQueueGetNativeHandle piextQueueCreateWithNativeHandle
+        piEnqueueEventsWait piEnqueueEventsWaitWithBarrier
     }
     sampler {
         piSamplerCreate piSamplerGetInfo piSamplerRetain piSamplerRelease

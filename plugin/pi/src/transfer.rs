@@ -14,32 +14,14 @@ pub fn rectangle<'a>(to: Side<'a>, from: Side<'a>, In(extent): Extent) -> Result
         extent.height_scalar,
         extent.depth_scalar,
     ];
-    let region = |(place, In(origin), pitch): Side<'a>| {
-        Region::rectangle(
+    let corner = |(place, In(origin), pitch): Side<'a>| {
+        (
             place,
             [origin.x_bytes, origin.y_scalar, origin.z_scalar],
             pitch,
-            extent,
         )
     };
-    Ok(Command::Copy {
-        to: region(to)?,
-        from: region(from)?,
-        extent,
-    })
-}
-
-pub fn linear_fill<'a>(
-    place: Place<'a>,
-    offset: usize,
-    size: usize,
-    pattern: &'a [u8],
-) -> Command<'a> {
-    Command::Fill {
-        to: Region::linear(place, offset),
-        pattern,
-        extent: [size, 1, 1],
-    }
+    Command::rectangle_copy(corner(to), corner(from), extent)
 }
 
 #[entry(piEnqueueMemBufferRead)]
@@ -57,7 +39,7 @@ fn read(
         (Place::Buffer(&buffer), offset),
         size,
     );
-    order.submit(&queue, CommandKind::BufferRead, blocking, copy)
+    order.submit(&queue, CommandKind::BufferRead, blocking != PI_FALSE, copy)
 }
 
 #[entry(piEnqueueMemBufferWrite)]
@@ -75,7 +57,7 @@ fn write(
         (Place::Pointer(from.0), 0),
         size,
     );
-    order.submit(&queue, CommandKind::BufferWrite, blocking, copy)
+    order.submit(&queue, CommandKind::BufferWrite, blocking != PI_FALSE, copy)
 }
 
 #[entry(piEnqueueMemBufferCopy)]
@@ -93,7 +75,7 @@ fn copy(
         (Place::Buffer(&from), from_offset),
         size,
     );
-    order.submit(&queue, CommandKind::BufferCopy, PI_FALSE, copy)
+    order.submit(&queue, CommandKind::BufferCopy, false, copy)
 }
 
 #[entry(piEnqueueMemBufferReadRect)]
@@ -116,7 +98,12 @@ fn read_rectangle(
         (Place::Buffer(&buffer), origin, [row, slice]),
         extent,
     )?;
-    order.submit(&queue, CommandKind::BufferReadRect, blocking, copy)
+    order.submit(
+        &queue,
+        CommandKind::BufferReadRect,
+        blocking != PI_FALSE,
+        copy,
+    )
 }
 
 #[entry(piEnqueueMemBufferWriteRect)]
@@ -139,7 +126,12 @@ fn write_rectangle(
         (Place::Pointer(from.0), host_origin, [host_row, host_slice]),
         extent,
     )?;
-    order.submit(&queue, CommandKind::BufferWriteRect, blocking, copy)
+    order.submit(
+        &queue,
+        CommandKind::BufferWriteRect,
+        blocking != PI_FALSE,
+        copy,
+    )
 }
 
 #[entry(piEnqueueMemBufferCopyRect)]
@@ -161,7 +153,7 @@ fn copy_rectangle(
         (Place::Buffer(&from), from_origin, [from_row, from_slice]),
         extent,
     )?;
-    order.submit(&queue, CommandKind::BufferCopyRect, PI_FALSE, copy)
+    order.submit(&queue, CommandKind::BufferCopyRect, false, copy)
 }
 
 #[entry(piEnqueueMemBufferFill)]
@@ -177,8 +169,8 @@ fn fill(
     order.submit(
         &queue,
         CommandKind::BufferFill,
-        PI_FALSE,
-        linear_fill(Place::Buffer(&buffer), offset, size, pattern.0),
+        false,
+        Command::linear_fill(Place::Buffer(&buffer), offset, size, pattern.0),
     )
 }
 
@@ -220,13 +212,17 @@ unsafe fn write_global(
     let sets_up = (size, offset) == (size_of::<usize>(), 0)
         && !order.has_waits()
         && unsafe { holds_device_pointer(queue.context(), from.0) }?;
-    order.with(CommandKind::GlobalWrite, blocking, |submission| {
-        let event = Queue::enqueue(&queue, &copy, submission)?;
-        if sets_up && !queue.is_gated() {
-            Queue::finish(&queue)?;
-        }
-        Ok(event)
-    })
+    order.with(
+        CommandKind::GlobalWrite,
+        blocking != PI_FALSE,
+        |submission| {
+            let event = Queue::enqueue(&queue, &copy, submission)?;
+            if sets_up && !queue.is_gated() {
+                Queue::finish(&queue)?;
+            }
+            Ok(event)
+        },
+    )
 }
 
 #[entry(piextEnqueueDeviceGlobalVariableRead)]
@@ -245,5 +241,5 @@ fn read_global(
         (Place::Global(&program, name), offset),
         size,
     );
-    order.submit(&queue, CommandKind::GlobalRead, blocking, copy)
+    order.submit(&queue, CommandKind::GlobalRead, blocking != PI_FALSE, copy)
 }

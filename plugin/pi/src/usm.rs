@@ -3,9 +3,8 @@
 use zepi_core::ze::*;
 
 use crate::prelude::*;
-use crate::transfer::linear_fill;
 
-fn hints(properties: &[(u64, u64)]) -> Result<UsmHints> {
+fn options(properties: &[(u64, u64)], alignment: u32) -> Result<UsmOptions<'static>> {
     const KNOWN: u64 = PI_MEM_ALLOC_WRTITE_COMBINED
         | PI_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE
         | PI_MEM_ALLOC_INITIAL_PLACEMENT_HOST
@@ -19,7 +18,9 @@ fn hints(properties: &[(u64, u64)]) -> Result<UsmHints> {
             _ => return Err(unknown((key, value))),
         }
     }
-    Ok(UsmHints {
+    Ok(UsmOptions {
+        alignment: alignment as usize,
+        pool: None,
         write_combined: flags & PI_MEM_ALLOC_WRTITE_COMBINED != 0,
         start_on_device: flags & PI_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE != 0,
         start_on_host: flags & PI_MEM_ALLOC_INITIAL_PLACEMENT_HOST != 0,
@@ -56,21 +57,20 @@ pub fn prefetch(
 #[entry(piextUSMHostAlloc)]
 fn allocate_host(
     out: Out<*mut c_void>,
-    context: Ref<Context>,
+    context: Lent<Context>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
     out.write(
-        context
-            .allocate(
-                MemoryKind::Host,
-                None,
-                size,
-                alignment as usize,
-                hints(&properties.0)?,
-            )?
-            .as_ptr(),
+        Context::allocate(
+            &context,
+            MemoryKind::Host,
+            None,
+            size,
+            options(&properties.0, alignment)?,
+        )?
+        .as_ptr(),
     );
     Ok(())
 }
@@ -78,22 +78,21 @@ fn allocate_host(
 #[entry(piextUSMDeviceAlloc)]
 fn allocate_device(
     out: Out<*mut c_void>,
-    context: Ref<Context>,
+    context: Lent<Context>,
     device: Ref<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
     out.write(
-        context
-            .allocate(
-                MemoryKind::Device,
-                Some(&device),
-                size,
-                alignment as usize,
-                hints(&properties.0)?,
-            )?
-            .as_ptr(),
+        Context::allocate(
+            &context,
+            MemoryKind::Device,
+            Some(&device),
+            size,
+            options(&properties.0, alignment)?,
+        )?
+        .as_ptr(),
     );
     Ok(())
 }
@@ -101,28 +100,27 @@ fn allocate_device(
 #[entry(piextUSMSharedAlloc)]
 fn allocate_shared(
     out: Out<*mut c_void>,
-    context: Ref<Context>,
+    context: Lent<Context>,
     device: Ref<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
     out.write(
-        context
-            .allocate(
-                MemoryKind::Shared,
-                Some(&device),
-                size,
-                alignment as usize,
-                hints(&properties.0)?,
-            )?
-            .as_ptr(),
+        Context::allocate(
+            &context,
+            MemoryKind::Shared,
+            Some(&device),
+            size,
+            options(&properties.0, alignment)?,
+        )?
+        .as_ptr(),
     );
     Ok(())
 }
 
 #[entry(piextUSMFree)]
-fn free(context: Ref<Context>, pointer: Option<Target>) -> Result<()> {
+fn free(context: Lent<Context>, pointer: Option<Target>) -> Result<()> {
     pointer.map_or(Ok(()), |pointer| context.free(pointer.0))
 }
 
@@ -181,7 +179,7 @@ fn copy(
     order.submit(
         &queue,
         CommandKind::UsmCopy,
-        blocking,
+        blocking != PI_FALSE,
         Command::linear_copy((Place::Pointer(to.0), 0), (Place::Pointer(from.0), 0), size),
     )
 }
@@ -191,19 +189,9 @@ fn memset(queue: Ref<Queue>, to: Target, value: i32, size: usize, order: Enqueue
     order.submit(
         &queue,
         CommandKind::UsmFill,
-        PI_FALSE,
-        linear_fill(Place::Pointer(to.0), 0, size, &[value as u8]),
+        false,
+        Command::linear_fill(Place::Pointer(to.0), 0, size, &[value as u8]),
     )
-}
-
-fn rows(start: Address, pitch: usize, extent: [usize; 3]) -> Result<Region<'static>> {
-    ensure!(
-        pitch >= extent[0],
-        InvalidValue,
-        "a pitch of {pitch} is less than the width, {}",
-        extent[0]
-    );
-    Region::rectangle(Place::Pointer(start), [0; 3], [pitch, 0], extent)
 }
 
 #[entry(piextUSMEnqueueMemcpy2D)]
@@ -218,13 +206,8 @@ fn copy_2d(
     height: usize,
     order: Enqueue,
 ) -> Result<()> {
-    let extent = [width, height, 1];
-    let copy = Command::Copy {
-        to: rows(to.0, to_pitch, extent)?,
-        from: rows(from.0, from_pitch, extent)?,
-        extent,
-    };
-    order.submit(&queue, CommandKind::UsmCopy, blocking, copy)
+    let copy = Command::copy_2d((to.0, to_pitch), (from.0, from_pitch), width, height)?;
+    order.submit(&queue, CommandKind::UsmCopy, blocking != PI_FALSE, copy)
 }
 
 #[entry(piextUSMEnqueueFill2D)]
@@ -238,17 +221,8 @@ fn fill_2d(
     height: usize,
     order: Enqueue,
 ) -> Result<()> {
-    let extent = [width, height, 1];
-    order.submit(
-        &queue,
-        CommandKind::UsmFill,
-        PI_FALSE,
-        Command::Fill {
-            to: rows(to.0, pitch, extent)?,
-            pattern: pattern.0,
-            extent,
-        },
-    )
+    let fill = Command::fill_2d((to.0, pitch), pattern.0, width, height)?;
+    order.submit(&queue, CommandKind::UsmFill, false, fill)
 }
 
 #[entry(piextUSMEnqueueMemset2D)]
@@ -284,7 +258,7 @@ fn enqueue_prefetch(
     order.submit(
         &queue,
         CommandKind::Prefetch,
-        PI_FALSE,
+        false,
         prefetch(start, size, flags)?,
     )
 }
@@ -300,11 +274,11 @@ fn advise(
     Enqueue::unordered(event).submit(
         &queue,
         CommandKind::Advise,
-        PI_FALSE,
+        false,
         Command::Advise {
             start: start.0,
             size,
-            advice: advice(value)?,
+            advice: advice(value)?.as_slice(),
         },
     )
 }

@@ -14,7 +14,9 @@ pub use self::place::{Place, Region};
 pub(crate) use self::place::{Side, Staging, resolve_pitch, span, volume};
 pub(crate) use self::plan::Plan;
 use crate::queue::Work;
-use crate::{Address, CommandBuffer, Event, Kernel, Launch, MemoryKind, Order, Result};
+use crate::{
+    Address, CommandBuffer, Event, Kernel, Launch, MemoryKind, Order, Result, SetArguments,
+};
 
 /// What an event says that its command was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +40,12 @@ pub enum CommandKind {
     ImageFill,
     UsmCopy,
     UsmFill,
+    UsmCopy2d,
+    UsmFill2d,
+    Allocate(MemoryKind),
+    Free,
+    /// A marker whose event has times, on any queue.
+    Timestamp,
     Prefetch,
     Advise,
     GlobalRead,
@@ -50,7 +58,8 @@ pub enum CommandKind {
 pub enum Command<'a> {
     /// Does nothing but wait and be waited for.
     Marker(Order),
-    Launch(&'a Ref<Kernel>, &'a Launch),
+    /// With the arguments that the kernel has, after those that are given here are set.
+    Launch(&'a Ref<Kernel>, &'a Launch, Option<SetArguments<'a>>),
     Copy {
         to: Region<'a>,
         from: Region<'a>,
@@ -68,7 +77,7 @@ pub enum Command<'a> {
     Advise {
         start: Address,
         size: usize,
-        advice: Option<ze_memory_advice_t>,
+        advice: &'a [ze_memory_advice_t],
     },
     /// A `pitch` is the bytes between rows and between slices; zero means tightly packed.
     ReadImage {
@@ -97,11 +106,13 @@ pub enum Command<'a> {
     Replay(&'a Ref<CommandBuffer>),
 }
 
+pub type Corner<'a> = (Place<'a>, [usize; 3], [usize; 2]);
 pub(crate) type Ops<'a> = smallvec::SmallVec<[Op<'a>; 1]>;
 pub(crate) type Emitted = Result<Option<Ref<Event>>>;
 
 impl<'a> Command<'a> {
-    pub(crate) const NOTHING: Command<'static> = Command::Marker(Order {
+    /// Waits for its wait list alone.
+    pub const NOTHING: Command<'static> = Command::Marker(Order {
         after_earlier: false,
         before_later: false,
     });
@@ -115,6 +126,54 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// A fill of `size` consecutive bytes.
+    pub fn linear_fill(place: Place<'a>, offset: usize, size: usize, pattern: &'a [u8]) -> Self {
+        Self::Fill {
+            to: Region::linear(place, offset),
+            pattern,
+            extent: [size, 1, 1],
+        }
+    }
+
+    /// Each side is a place, an origin, and the row and slice pitches.
+    pub fn rectangle_copy(to: Corner<'a>, from: Corner<'a>, extent: [usize; 3]) -> Result<Self> {
+        let region = |(place, origin, pitch)| Region::rectangle(place, origin, pitch, extent);
+        Ok(Self::Copy {
+            to: region(to)?,
+            from: region(from)?,
+            extent,
+        })
+    }
+
+    /// A copy of rows. Each side is a first byte and a pitch.
+    pub fn copy_2d(
+        to: (Address, usize),
+        from: (Address, usize),
+        width: usize,
+        height: usize,
+    ) -> Result<Self> {
+        let extent = [width, height, 1];
+        Ok(Self::Copy {
+            to: Region::rows(to, extent)?,
+            from: Region::rows(from, extent)?,
+            extent,
+        })
+    }
+
+    pub fn fill_2d(
+        to: (Address, usize),
+        pattern: &'a [u8],
+        width: usize,
+        height: usize,
+    ) -> Result<Self> {
+        let extent = [width, height, 1];
+        Ok(Self::Fill {
+            to: Region::rows(to, extent)?,
+            pattern,
+            extent,
+        })
+    }
+
     /// Checks the command, enters what it needs in `plan`, and hands its work to `emit`.
     #[inline(always)]
     pub(crate) fn lower(
@@ -123,7 +182,9 @@ impl<'a> Command<'a> {
         emit: impl FnOnce(&mut Plan, Work) -> Emitted,
     ) -> Emitted {
         let ops = match *self {
-            Self::Launch(kernel, launch) => return Kernel::launch(kernel, launch, plan, emit),
+            Self::Launch(kernel, launch, set) => {
+                return Kernel::launch(kernel, launch, set, plan, emit);
+            }
             Self::Replay(buffer) => return CommandBuffer::replay(buffer, plan, emit),
             _ => self.operations(plan)?,
         };
@@ -175,8 +236,8 @@ impl<'a> Command<'a> {
                 size,
                 advice,
             } if is_shared(plan, start, size)? => Ok(advice
-                .into_iter()
-                .map(|advice| Op::Advise {
+                .iter()
+                .map(|&advice| Op::Advise {
                     device: plan.device.raw,
                     start,
                     size,

@@ -132,6 +132,16 @@ impl<'a> Region<'a> {
         })
     }
 
+    pub(super) fn rows((start, pitch): (Address, usize), extent: [usize; 3]) -> Result<Self> {
+        ensure!(
+            pitch >= extent[0],
+            InvalidSize,
+            "a pitch of {pitch} is less than the width, {}",
+            extent[0]
+        );
+        Self::rectangle(Place::Pointer(start), [0; 3], [pitch, 0], extent)
+    }
+
     /// Checks the bounds, enters the place in `plan`, and gives the first byte.
     pub(super) fn resolve(
         &self,

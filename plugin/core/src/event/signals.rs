@@ -135,6 +135,10 @@ impl SignalSupply {
         }
     }
 
+    pub fn kind(&self) -> EventKind {
+        self.kind
+    }
+
     /// An event that a command can signal.
     #[inline]
     pub fn take(&mut self) -> Result<Signal> {

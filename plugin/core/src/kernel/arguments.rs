@@ -21,6 +21,14 @@ pub enum Argument<'a> {
     Sampler(&'a Ref<Sampler>),
 }
 
+impl<'a> Argument<'a> {
+    /// No memory object is the null pointer.
+    #[inline]
+    pub fn memory(memory: Option<&'a Ref<Memory>>, access: Access) -> Self {
+        memory.map_or(Self::Pointer(None), |memory| Self::Memory(memory, access))
+    }
+}
+
 /// An argument holds nothing: only a launch does.
 #[derive(Default, Clone, Copy, PartialEq)]
 enum Value {

@@ -14,6 +14,33 @@ pub struct Launch {
     pub cooperative: bool,
 }
 
+impl Launch {
+    /// Each list has `dimensions` numbers.
+    #[inline]
+    pub fn new(
+        dimensions: u32,
+        offset: Option<&[usize]>,
+        global: &[usize],
+        local: Option<&[usize]>,
+        cooperative: bool,
+    ) -> Result<Self> {
+        ensure!(
+            (1..=3).contains(&dimensions),
+            InvalidDimensions,
+            "a launch has 1 to 3 dimensions, not {dimensions}"
+        );
+        let padded = |values: &[usize], rest| {
+            std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
+        };
+        Ok(Self {
+            global: padded(global, 1),
+            local: local.map(|local| padded(local, 1)),
+            offset: padded(offset.unwrap_or_default(), 0),
+            cooperative,
+        })
+    }
+}
+
 /// A launch in Level Zero's terms.
 #[derive(Clone, Copy)]
 pub(super) struct Geometry {
@@ -38,12 +65,7 @@ impl Geometry {
         suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
     ) -> Result<Self> {
         let limits = &device.properties().compute;
-        let widest = [
-            limits.maxGroupSizeX,
-            limits.maxGroupSizeY,
-            limits.maxGroupSizeZ,
-        ]
-        .map(|n| n as usize);
+        let widest = device.max_group_sizes();
         let most = kernel.max_group_size.unwrap_or(limits.maxTotalGroupSize) as usize;
         let required =
             Some(kernel.required_group_size.map(|n| n as usize)).filter(|size| size[0] != 0);
@@ -74,13 +96,10 @@ impl Geometry {
             "groups of {local:?} do not divide {global:?}"
         );
 
-        let allowed = [
-            limits.maxGroupCountX,
-            limits.maxGroupCountY,
-            limits.maxGroupCountZ,
-        ];
+        let allowed = device.max_group_counts();
         let groups = narrow([0, 1, 2].map(|axis| global[axis] / local[axis]));
-        let groups = groups.filter(|groups| (0..3).all(|axis| groups[axis] <= allowed[axis]));
+        let groups =
+            groups.filter(|groups| (0..3).all(|axis| groups[axis] as usize <= allowed[axis]));
         let groups = groups.ok_or_else(|| {
             error!(
                 InvalidGlobalSize,

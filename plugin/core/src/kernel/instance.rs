@@ -112,17 +112,15 @@ impl Instance {
         (self.group_size, self.offset, self.options) = (None, None, None);
     }
 
-    pub fn max_cooperative_groups(&mut self, group_size: usize) -> Result<u32> {
-        let shared = self.shared_lock();
-        let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
+    pub fn max_cooperative_groups(&mut self, group_size: [usize; 3]) -> Result<u32> {
         let size = match self.properties.required_group_size {
-            [0, ..] => narrow([group_size, 1, 1]).filter(|_| group_size > 0),
+            [0, ..] => narrow(group_size).filter(|size| !size.contains(&0)),
             required => Some(required),
         };
         self.group_size = None;
-        self.raw.set_group_size(
-            size.ok_or_else(|| error!(InvalidGroupSize, "a group cannot have {group_size} items"))?,
-        )?;
+        self.raw.set_group_size(size.ok_or_else(|| {
+            error!(InvalidGroupSize, "a group cannot have {group_size:?} items")
+        })?)?;
         Ok(self.raw.max_cooperative_groups()?)
     }
 
@@ -172,7 +170,7 @@ impl Instance {
     }
 
     #[inline]
-    fn geometry(&mut self, launch: &Launch, device: &Device) -> Result<Geometry> {
+    pub fn geometry(&mut self, launch: &Launch, device: &Device) -> Result<Geometry> {
         let same = |known: &Launch| known.global == launch.global && known.local == launch.local;
         if let Some((_, geometry)) = self.shapes.iter().find(|(known, _)| same(known)) {
             return Ok(*geometry);

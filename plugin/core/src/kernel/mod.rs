@@ -17,7 +17,7 @@ use self::instance::Instance;
 use crate::command::{Emitted, Plan};
 
 use crate::queue::Work;
-use crate::{Device, Program, Result};
+use crate::{Context, Device, Program, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum CacheConfig {
@@ -44,6 +44,30 @@ struct State {
     instances: Vec<Instance>,
     arguments: Vec<Slot>,
     options: Options,
+}
+
+/// A kernel's arguments, while the kernel is locked.
+pub struct Arguments<'a> {
+    slots: &'a mut [Slot],
+    name: &'a CStr,
+}
+
+/// Sets the arguments of one launch, with no other thread in between.
+pub type SetArguments<'a> = &'a dyn Fn(&mut Arguments) -> Result<()>;
+
+impl Arguments<'_> {
+    #[inline(always)]
+    pub fn set(&mut self, index: u32, value: Argument) -> Result<()> {
+        let (count, name) = (self.slots.len(), self.name);
+        let slot = self.slots.get_mut(index as usize);
+        slot.ok_or_else(|| {
+            error!(
+                InvalidArgumentIndex,
+                "{name:?} has {count} arguments, so none with index {index}"
+            )
+        })?
+        .set(value)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -77,7 +101,16 @@ impl Kernel {
     }
 
     /// `native` is a kernel of `program`'s module. A failure leaves it with its owner.
-    pub fn import(program: Ref<Program>, native: Native) -> Result<Ref<Self>> {
+    pub fn import(
+        context: &Ref<Context>,
+        program: Ref<Program>,
+        native: Native,
+    ) -> Result<Ref<Self>> {
+        ensure!(
+            program.context() == context,
+            InvalidContext,
+            "the program belongs to another context"
+        );
         let (first, name) = Instance::import(&*program.first_executable()?, native)?;
         Ok(Self::wrap(
             program,
@@ -111,24 +144,18 @@ impl Kernel {
 
     /// On `device`, or on the first that it was built for.
     pub fn properties(&self, device: Option<&Ref<Device>>) -> Result<KernelProperties> {
-        let mut state = self.state.lock();
-        let index = device.map_or(Ok(0), |device| self.instance_for(&mut state, device))?;
-        Ok(state.instances[index].properties)
+        self.with_instance(device, |instance| Ok(instance.properties))
     }
 
     /// The driver gets it at the next launch, if it differs from what it has.
     #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
-        let mut state = self.state.lock();
-        let count = state.arguments.len();
-        let slot = state.arguments.get_mut(index as usize);
-        slot.ok_or_else(|| {
-            error!(
-                InvalidArgumentIndex,
-                "{:?} has {count} arguments, so none with index {index}", self.name
-            )
-        })?
-        .set(value)
+        let slots = &mut self.state.lock().arguments;
+        Arguments {
+            slots,
+            name: &self.name,
+        }
+        .set(index, value)
     }
 
     /// Lets the kernel follow pointers that are not its arguments.
@@ -141,8 +168,38 @@ impl Kernel {
     }
 
     /// How many groups of that size can run together in a cooperative launch.
-    pub fn max_cooperative_groups(&self, group_size: usize) -> Result<u32> {
-        self.state.lock().instances[0].max_cooperative_groups(group_size)
+    pub fn max_cooperative_groups(
+        &self,
+        device: Option<&Ref<Device>>,
+        group_size: [usize; 3],
+    ) -> Result<u32> {
+        self.with_instance(device, |instance| {
+            instance.max_cooperative_groups(group_size)
+        })
+    }
+
+    /// The group size that a launch would get.
+    pub fn group_size(&self, device: &Ref<Device>, launch: &Launch) -> Result<[u32; 3]> {
+        if launch.global.contains(&0) {
+            return Ok([1; 3]);
+        }
+        self.with_instance(Some(device), |instance| {
+            Ok(instance.geometry(launch, device)?.group_size)
+        })
+    }
+
+    /// On `device`, or on the first that it was built for.
+    fn with_instance<T>(
+        &self,
+        device: Option<&Ref<Device>>,
+        action: impl FnOnce(&mut Instance) -> Result<T>,
+    ) -> Result<T> {
+        let mut state = self.state.lock();
+        let index = device.map_or(Ok(0), |device| self.instance_for(&mut state, device))?;
+        let instance = &mut state.instances[index];
+        let shared = instance.shared_lock();
+        let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
+        action(instance)
     }
 
     #[inline]
@@ -167,6 +224,7 @@ impl Kernel {
     pub(crate) fn launch<'a>(
         this: &'a Ref<Self>,
         launch: &Launch,
+        set: Option<SetArguments>,
         plan: &mut Plan<'a>,
         emit: impl FnOnce(&mut Plan, Work) -> Emitted,
     ) -> Emitted {
@@ -175,6 +233,12 @@ impl Kernel {
             return emit(plan, Work::MARKER);
         }
         let mut state = this.state.lock();
+        if let Some(set) = set {
+            set(&mut Arguments {
+                slots: &mut state.arguments,
+                name: &this.name,
+            })?;
+        }
         let index = this.instance_for(&mut state, plan.device)?;
         let State {
             instances,

@@ -43,6 +43,15 @@ pub struct ImageLayout {
     pub extent: [usize; 3],
 }
 
+/// An image as queries describe it. As in OpenCL, a dimension that it lacks reads as zero.
+pub struct ImageShape {
+    pub height: usize,
+    pub depth: usize,
+    pub layers: usize,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+}
+
 impl ChannelOrder {
     /// For each channel in memory, its index in red, green, blue, alpha.
     fn components(self) -> &'static [usize] {
@@ -158,6 +167,46 @@ impl ImageFormat {
 }
 
 impl ImageLayout {
+    /// The sizes that its kind has no use for are ignored.
+    pub fn new(
+        kind: ze_image_type_t,
+        format: ImageFormat,
+        [width, height, depth]: [usize; 3],
+        layers: usize,
+    ) -> Self {
+        let extent = match kind {
+            ZE_IMAGE_TYPE_1D => [width, 1, 1],
+            ZE_IMAGE_TYPE_1DARRAY => [width, layers, 1],
+            ZE_IMAGE_TYPE_2D => [width, height, 1],
+            ZE_IMAGE_TYPE_2DARRAY => [width, height, layers],
+            _ => [width, height, depth],
+        };
+        Self {
+            kind,
+            format,
+            extent,
+        }
+    }
+
+    pub fn shape(&self) -> Result<ImageShape> {
+        let ([row_pitch, slice], [_, second, third]) =
+            (self.host_pitch([0; 2], self.extent)?, self.extent);
+        let (height, depth, layers, slice_pitch) = match self.kind {
+            ZE_IMAGE_TYPE_1D => (0, 0, 0, 0),
+            ZE_IMAGE_TYPE_1DARRAY => (0, 0, second, row_pitch),
+            ZE_IMAGE_TYPE_2D => (second, 0, 0, 0),
+            ZE_IMAGE_TYPE_2DARRAY => (second, 0, third, slice),
+            _ => (second, third, 0, slice),
+        };
+        Ok(ImageShape {
+            height,
+            depth,
+            layers,
+            row_pitch,
+            slice_pitch,
+        })
+    }
+
     pub(super) fn fits(&self, device: &Device) -> bool {
         let limits = &device.properties().image;
         let (one, two, layers) = (

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 use zepi_loader::Image;
 
-pub use self::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout};
+pub use self::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout, ImageShape};
 pub use self::mapping::MapAccess;
 use self::mapping::Mapping;
 use self::native::Imported;
@@ -39,6 +39,8 @@ pub struct Memory {
     backing: Backing,
     size: usize,
     mappings: Mutex<Vec<Mapping>>,
+    /// The front end's own, only reported back.
+    pub flags: OnceLock<u32>,
     context: Ref<Context>,
 }
 
@@ -99,6 +101,7 @@ impl Memory {
             backing,
             size,
             mappings: Mutex::default(),
+            flags: OnceLock::new(),
             context,
         })
     }

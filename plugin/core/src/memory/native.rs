@@ -96,7 +96,7 @@ impl Memory {
         });
         if let Storage::Block(block) = Self::storage_on(this, device)? {
             contents.exported.store(true, Relaxed);
-            context.usm.lend(block);
+            context.usm.pool.set_viewed(block, true);
         }
         Self::gather_on(this, device)?;
         Self::native_on(this, device)
@@ -145,7 +145,7 @@ impl Drop for Memory {
             .filter(|_| contents.exported.load(Relaxed))
         {
             if let Some(Storage::Block(block)) = storage.get() {
-                self.context.usm.end_loan(block);
+                self.context.usm.pool.set_viewed(block, false);
             }
         }
     }

@@ -202,6 +202,24 @@ impl Program {
         Ok(())
     }
 
+    /// The SPIR-V that it was made from; empty for a binary, a link or an imported module.
+    pub fn spirv(&self) -> Arc<[u8]> {
+        match self.state.lock().units.as_slice() {
+            [
+                Unit {
+                    code: Code::Spirv(code),
+                    ..
+                },
+            ] => code.clone(),
+            _ => Arc::default(),
+        }
+    }
+
+    /// The ids of the specialisation constants that its SPIR-V declares, with their sizes.
+    pub fn constants(&self) -> BTreeMap<u32, usize> {
+        spirv::constants(&self.spirv())
+    }
+
     /// Level Zero compiles only as it links, so this checks the code and keeps the options.
     pub fn compile(&self, devices: &[Ref<Device>], options: &CStr) -> Result<()> {
         check_devices(&self.context, devices)?;
@@ -230,7 +248,7 @@ impl Program {
         state.conclude(built, Stage::Built, Kind::BuildFailed)
     }
 
-    /// A failed link gives a program too, which has the log.
+    /// Code that does not link gives a program too, which has the log.
     pub fn link(
         context: Ref<Context>,
         devices: &[Ref<Device>],
@@ -265,7 +283,10 @@ impl Program {
         let linked = state.build(&this.context, devices);
         let linked = state.conclude(linked, Stage::Built, Kind::LinkFailed);
         drop(state);
-        Ok((this, linked))
+        match linked {
+            Err(error) if error.kind() != Kind::LinkFailed => Err(error),
+            linked => Ok((this, linked)),
+        }
     }
 
     /// The runtime builds for one device and then launches on any, so a missing one is built now.
@@ -319,6 +340,29 @@ impl Program {
         match self.state.lock().executables.as_slice() {
             [] => Ok(vec![Vec::new(); self.context.devices().len()]),
             built => built.iter().map(|built| built.binary()).collect(),
+        }
+    }
+
+    /// Empty if it is not built for `device`.
+    pub fn binary(&self, device: &Ref<Device>) -> Result<Vec<u8>> {
+        let state = self.state.lock();
+        let built = state
+            .executables
+            .iter()
+            .find(|built| built.device == *device);
+        built.map_or(Ok(Vec::new()), |built| built.binary())
+    }
+
+    /// The devices that it was given binaries for; otherwise all of the context's.
+    pub fn possible_devices(&self) -> Vec<Ref<Device>> {
+        match self.state.lock().units.as_slice() {
+            [
+                Unit {
+                    code: Code::Native(all),
+                    ..
+                },
+            ] => all.iter().map(|(device, _)| device.clone()).collect(),
+            _ => self.context.devices().to_vec(),
         }
     }
 

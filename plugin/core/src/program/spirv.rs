@@ -1,9 +1,9 @@
-//! A check of SPIR-V's framing, made before any driver sees the code.
+//! Reading SPIR-V: its constants, and a check of its framing before any driver sees it.
 //!
 //! Intel's driver ends the process on a wrong magic number, and builds a truncated module into one
 //! with no kernels.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::Result;
 
@@ -14,21 +14,60 @@ const MOST_IDS: u32 = 0x3f_ffff;
 
 const OP_MEMORY_MODEL: u32 = 14;
 const OP_ENTRY_POINT: u32 = 15;
+const OP_TYPE_BOOL: u32 = 20;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_SPEC_CONSTANT_TRUE: u32 = 48;
+const OP_SPEC_CONSTANT: u32 = 50;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_END: u32 = 56;
 const OP_FUNCTION_CALL: u32 = 57;
 const OP_VARIABLE: u32 = 59;
+const OP_DECORATE: u32 = 71;
+const SPEC_ID: u32 = 1;
+
+fn words(code: &[u8]) -> Vec<u32> {
+    (code.as_chunks().0.iter())
+        .map(|word| u32::from_le_bytes(*word))
+        .collect()
+}
+
+/// The sizes of the specialisation constants, by id, as far as the code can be read.
+pub(super) fn constants(code: &[u8]) -> BTreeMap<u32, usize> {
+    let words = words(code);
+    let (mut ids, mut sizes) = (Vec::new(), HashMap::new());
+    let mut at = HEADER_WORDS;
+    while let Some(first) = words.get(at)
+        && let Some(operands) = words.get(at + 1..at + (first >> 16) as usize)
+    {
+        match (first & 0xffff, operands) {
+            (OP_DECORATE, &[target, SPEC_ID, id]) => ids.push((id, target)),
+            (OP_TYPE_BOOL, &[result]) => _ = sizes.insert(result, 1),
+            (OP_TYPE_INT | OP_TYPE_FLOAT, &[result, bits, ..]) => {
+                _ = sizes.insert(result, bits as usize / 8)
+            }
+            (OP_SPEC_CONSTANT_TRUE..=OP_SPEC_CONSTANT, &[of_type, result, ..]) => {
+                sizes.extend(sizes.get(&of_type).map(|size| (result, *size)))
+            }
+            (OP_FUNCTION, _) => break,
+            _ => {}
+        }
+        at += 1 + operands.len();
+    }
+    (ids.into_iter())
+        .filter_map(|(id, target)| Some((id, *sizes.get(&target)?)))
+        .collect()
+}
 
 pub(super) fn check_framing(code: &[u8]) -> Result<()> {
-    let (words, rest) = code.as_chunks::<4>();
-    let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let words = words(code);
     ensure!(
         words.first() == Some(&MAGIC),
         BuildFailed,
         "the code is not SPIR-V: it lacks the magic number"
     );
     ensure!(
-        rest.is_empty() && words.len() > HEADER_WORDS,
+        code.len().is_multiple_of(4) && words.len() > HEADER_WORDS,
         BuildFailed,
         "the SPIR-V is truncated: it has {} bytes",
         code.len()

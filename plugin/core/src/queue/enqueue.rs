@@ -4,7 +4,9 @@ use zepi_handles::Ref;
 
 use super::{Queue, Request, Role, Work};
 use crate::command::{Plan, Side};
-use crate::{Command, CommandKind, Context, Error, Event, Place, Region, Result, Waits, settings};
+use crate::{
+    Command, CommandKind, Context, Device, Error, Event, Place, Region, Result, Waits, settings,
+};
 
 /// From this size on, a copy is worth the switch of engines on an in-order queue.
 const LARGE_COPY: usize = 1 << 20;
@@ -85,6 +87,21 @@ impl Queue {
             event.iter().try_for_each(Event::wait)?;
         }
         Ok(event.filter(|_| wants_event))
+    }
+
+    /// Runs `command` on a queue of its own, and waits for it.
+    pub(crate) fn run_apart(
+        context: &Ref<Context>,
+        device: &Ref<Device>,
+        command: &Command,
+    ) -> Result<()> {
+        let submission = Submission {
+            kind: CommandKind::Marker,
+            waits: &mut Waits::new(),
+            wants_event: false,
+            blocking: true,
+        };
+        Self::enqueue(&Self::helper(context, device)?, command, submission).map(drop)
     }
 
     /// Submits work that is already lowered. This retires nothing, so the caller may hold locks.

@@ -6,7 +6,7 @@ use zepi_loader::{Engine, EventKind, Native};
 use super::channel::Channel;
 use super::{NativeQueue, Priority, Queue};
 use crate::Result;
-use crate::event::{Gates, SignalSupply};
+use crate::event::{Gates, Signal, SignalSupply};
 
 /// What a lane is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,9 @@ pub(crate) enum Role {
 pub(super) struct Lane {
     pub channel: Channel,
     pub role: Role,
-    pub signals: SignalSupply,
+    signals: SignalSupply,
+    /// For the timestamps of a queue with no profiling.
+    timed_signals: Option<SignalSupply>,
     /// What its unfinished commands wait at.
     pub gates: Gates,
     /// Commands since the last that had an event.
@@ -61,10 +63,27 @@ impl Lane {
             channel,
             role,
             signals,
+            timed_signals: None,
             gates: Gates::default(),
             unsignalled: 0,
             unflushed: false,
         }
+    }
+
+    /// An event for a command to signal; one that records times, if that is `needed`.
+    #[inline]
+    pub fn signal(&mut self, queue: &Queue, needed: bool) -> Result<Signal> {
+        if !needed || queue.options.profiling {
+            return self.signals.take();
+        }
+        let kind = EventKind {
+            timestamps: true,
+            ..self.signals.kind()
+        };
+        (self
+            .timed_signals
+            .get_or_insert_with(|| SignalSupply::new(&queue.context, kind)))
+        .take()
     }
 
     fn engine(queue: &Queue, role: Role) -> Engine {

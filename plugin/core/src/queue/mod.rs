@@ -44,8 +44,8 @@ pub enum Priority {
 pub struct QueueOptions {
     pub out_of_order: bool,
     pub profiling: bool,
-    /// Only reported back: a command gets an event exactly when its caller asks for one.
-    pub discard_events: bool,
+    /// The front end's own, only reported back. A command gets an event when its caller asks for one.
+    pub flags: u64,
     pub priority: Priority,
     /// Immediate lists, or regular ones; `None` leaves the choice to us.
     pub immediate: Option<bool>,

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use zepi_handles::Ref;
+use zepi_handles::{Object, Ref};
 use zepi_sync::QuickGuard;
 
 use super::Queue;
 use super::ledger::{Ledger, Position, Retired};
-use crate::hold::Hold;
-use crate::usm::Block;
-use crate::{Error, Event, Kind, Result, Waits, reaper};
+use crate::hold::{Freed, Hold};
+use crate::{Device, Error, Event, Kind, Result, Waits, reaper};
 
 impl Queue {
     /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
@@ -137,7 +136,7 @@ impl Queue {
     }
 
     /// Has the work so far seen through unasked, and `freed` kept until then. Says if there is any.
-    pub(crate) fn watch(this: &Ref<Self>, freed: Option<&Arc<Block>>) -> bool {
+    pub(crate) fn watch(this: &Ref<Self>, freed: Option<&Arc<Freed>>) -> bool {
         let mut ledger = this.ledger.lock();
         this.count_foreign_work(&mut ledger);
         if ledger.is_idle() {
@@ -147,7 +146,7 @@ impl Queue {
         for lane in ledger.lanes.iter_mut().filter(|lane| !lane.is_idle()) {
             freed
                 .into_iter()
-                .for_each(|block| lane.add_hold(Hold::Block(block.clone())));
+                .for_each(|freed| lane.add_hold(Hold::Freed(freed.clone())));
         }
         ledger.watch(this);
         this.due.store(true, Relaxed);
@@ -161,6 +160,14 @@ impl Queue {
         this.retirement.let_end();
         reaper::help();
         result
+    }
+
+    /// Waits for everything that was submitted to `device`, through any queue.
+    pub fn finish_all_of(device: &Device) -> Result<()> {
+        let mut queues = Self::table()
+            .live()
+            .filter(|queue| device.covers(&queue.device));
+        queues.try_for_each(|queue| Self::finish(&queue))
     }
 
     fn wait_for_lanes(this: &Ref<Self>) -> Result<()> {

@@ -252,12 +252,14 @@ impl Scheduler {
             handles.extend(request.waits.iter().map(|event| event.raw().wait_handle()));
         }
         let signalled = request.wants_event || lane.unsignalled >= MARKER_PERIOD;
-        let signal = signalled.then(|| lane.signals.take()).transpose()?;
+        let timed = request.wants_event
+            && (queue.options.profiling || request.kind == CommandKind::Timestamp);
+        let signal = signalled.then(|| lane.signal(queue, timed)).transpose()?;
         let mut timing = None;
-        if request.wants_event && queue.options.profiling {
+        if timed {
             let first = work
                 .has_several_steps()
-                .then(|| lane.signals.take())
+                .then(|| lane.signal(queue, true))
                 .transpose()?;
             timing = Some(Timing {
                 submitted: queue.device.clock.read()?.0,

@@ -1,20 +1,28 @@
 //! Unified shared memory: what callers have allocated, and freeing it safely.
 
+mod account;
+mod ipc;
+mod ordered;
 mod pool;
+mod slabs;
+mod virtual_memory;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
-use zepi_findings::Site;
 use zepi_handles::{Object, Ref};
 use zepi_loader::sys::*;
 use zepi_loader::{Allocation, AllocationInfo, Placement};
 
+pub use self::account::{Account, Gauge, PoolOptions, UsmPool};
+pub use self::ipc::IPC_HANDLE_SIZE;
+use self::pool::Wanted;
 pub(crate) use self::pool::{Block, Pool};
-use crate::{Address, Context, Device, MemoryKind, Queue, Result, misuse};
+pub use self::virtual_memory::PhysicalMemory;
+use crate::hold::Freed;
+use crate::{Address, Command, Context, Device, MemoryKind, Place, Queue, Result, misuse};
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 
@@ -28,8 +36,11 @@ pub(crate) fn forget_addresses() {
     EPOCH.fetch_add(1, Release);
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct UsmHints {
+#[derive(Clone, Copy, Default)]
+pub struct UsmOptions<'a> {
+    /// A power of two, or 0 for the default.
+    pub alignment: usize,
+    pub pool: Option<&'a UsmPool>,
     pub write_combined: bool,
     pub start_on_device: bool,
     pub start_on_host: bool,
@@ -40,58 +51,20 @@ pub struct UsmInfo<'a> {
     pub base: Address,
     pub size: usize,
     pub device: Option<&'a Ref<Device>>,
+    pub pool: Option<Ref<UsmPool>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Usm {
-    live: Mutex<BTreeMap<Address, Live>>,
+    shares: Mutex<ipc::Shares>, // Dropped first: an offer goes before its memory.
+    /// Spares most frees the look at `shares`.
+    has_shares: AtomicBool,
+    space: Mutex<virtual_memory::AddressSpace>,
+    device_pools: Mutex<Vec<account::DevicePools>>,
     pub pool: Arc<Pool>,
 }
 
-/// Memory whose address a caller has.
-struct Live {
-    info: AllocationInfo,
-    /// `None` for a buffer's memory, which the caller may not free.
-    block: Option<Block>,
-    /// Where it was allocated, if checking is on and it has not been reported.
-    site: Option<Site>,
-}
-
-impl Usm {
-    pub fn allocations(&self) -> usize {
-        self.live
-            .lock()
-            .values()
-            .filter(|live| live.block.is_some())
-            .count()
-    }
-
-    /// Reports each allocation once, if checking is on.
-    pub fn report_never_freed(&self) {
-        for live in self.live.lock().values_mut() {
-            if let Some(site) = live.site.take() {
-                misuse::never_freed(live.info.base, live.info.size, &site);
-            }
-        }
-    }
-
-    /// Makes a buffer's memory known to queries, since a caller has its address now.
-    pub fn lend(&self, block: &Block) {
-        self.live.lock().insert(
-            block.address(),
-            Live {
-                info: block.info(),
-                block: None,
-                site: None,
-            },
-        );
-    }
-
-    pub fn end_loan(&self, block: &Block) {
-        self.live.lock().remove(&block.address());
-    }
-}
-
+#[inline]
 fn contains(info: &AllocationInfo, address: Address) -> bool {
     address.get().wrapping_sub(info.base.get()) < info.size
 }
@@ -104,72 +77,108 @@ fn is_ours(address: Address) -> bool {
 }
 
 impl Context {
-    /// `alignment` is a power of two, or 0 for the default.
+    #[inline]
     pub fn allocate(
-        &self,
+        this: &Ref<Self>,
         kind: MemoryKind,
         device: Option<&Ref<Device>>,
         size: usize,
-        alignment: usize,
-        hints: UsmHints,
+        options: UsmOptions,
     ) -> Result<Address> {
-        ensure!(size > 0, InvalidBufferSize, "an allocation cannot be empty");
+        let alignment = options.alignment;
+        ensure!(size > 0, InvalidUsmSize, "an allocation cannot be empty");
         ensure!(
             alignment == 0 || alignment.is_power_of_two(),
             InvalidValue,
             "an alignment of {alignment} is no power of two"
         );
-        device.map(|device| self.home_of(device)).transpose()?;
+        device.map(|device| this.home_of(device)).transpose()?;
+        options
+            .pool
+            .map(|pool| pool.check_context(this))
+            .transpose()?;
         let flag = |on: bool, flag: u32| if on { flag } else { 0 };
         let shared = kind == MemoryKind::Shared;
         let placement = Placement {
             host_flags: flag(
-                hints.write_combined && kind != MemoryKind::Device,
+                options.write_combined && kind != MemoryKind::Device,
                 ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED.0,
             ) | flag(
-                hints.start_on_host && shared,
+                options.start_on_host && shared,
                 ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT.0,
             ),
             device_flags: flag(
-                hints.start_on_device && shared,
+                options.start_on_device && shared,
                 ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT.0,
             ),
             ..Placement::new(kind, device.map(|device| device.raw))
         };
-        let block = Self::with_room(|| self.block(placement, device, size, alignment))?;
-        let address = block.address();
-        let site = zepi_findings::enabled().then(Site::here);
-        self.usm.live.lock().insert(
-            address,
-            Live {
-                info: block.info(),
-                block: Some(block),
-                site,
+        // A host access migrates a whole allocation, from under a kernel that uses a neighbour.
+        let alone = shared && !device.is_some_and(|device| device.shares_memory_concurrently());
+        let wanted = Wanted {
+            placement,
+            size,
+            alignment: if alone {
+                alignment.max(slabs::SLAB)
+            } else {
+                alignment
             },
-        );
+            pool: options.pool,
+        };
+        let rules = options.pool.map(UsmPool::options).unwrap_or_default();
+        if !rules.zeroed
+            && rules.capacity.is_none()
+            && let Some(address) = this.usm.pool.hand_over_idle(wanted)
+        {
+            return Ok(address);
+        }
+        Self::allocate_slowly(this, wanted, device, rules)
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(
+        this: &Ref<Self>,
+        wanted: Wanted,
+        device: Option<&Ref<Device>>,
+        rules: PoolOptions,
+    ) -> Result<Address> {
+        let block = Self::with_room(|| this.block(wanted, device))?;
+        let address = this.usm.pool.hand_over(block, rules.capacity)?;
+        if rules.zeroed {
+            let zeros = Command::linear_fill(Place::Pointer(address), 0, wanted.size, &[0]);
+            Queue::run_apart(this, device.unwrap_or(&this.devices()[0]), &zeros)
+                .inspect_err(|_| crate::error::report(this.free(address)))?;
+        }
         Ok(address)
     }
 
     pub(crate) fn host_block(&self, size: usize) -> Result<Block> {
-        self.block(Placement::new(MemoryKind::Host, None), None, size, 0)
+        self.own_block(MemoryKind::Host, None, size)
     }
 
     pub(crate) fn device_block(&self, device: &Ref<Device>, size: usize) -> Result<Block> {
-        self.block(
-            Placement::new(MemoryKind::Device, Some(device.raw)),
-            Some(device),
-            size,
-            0,
-        )
+        self.own_block(MemoryKind::Device, Some(device), size)
     }
 
-    fn block(
+    fn own_block(
         &self,
-        placement: Placement,
+        kind: MemoryKind,
         device: Option<&Ref<Device>>,
         size: usize,
-        alignment: usize,
     ) -> Result<Block> {
+        let wanted = Wanted {
+            placement: Placement::new(kind, device.map(|device| device.raw)),
+            size,
+            alignment: 0,
+            pool: None,
+        };
+        self.block(wanted, device)
+    }
+
+    fn block(&self, wanted: Wanted, device: Option<&Ref<Device>>) -> Result<Block> {
+        let Wanted {
+            placement, size, ..
+        } = wanted;
         let limit = device
             .unwrap_or(&self.devices()[0])
             .properties()
@@ -181,14 +190,6 @@ impl Context {
             InvalidBufferSize,
             "{size} bytes are more than the device's limit of {limit}"
         );
-        // A host access migrates a whole allocation, from under a kernel that uses a neighbour.
-        let alone = placement.kind == MemoryKind::Shared
-            && !device.is_some_and(|device| device.shares_memory_concurrently());
-        let alignment = if alone {
-            alignment.max(pool::SLAB)
-        } else {
-            alignment
-        };
         let owner = device.filter(|_| placement.kind == MemoryKind::Device);
         Self::with_spare_room(|| {
             let make = |size, alignment| {
@@ -207,34 +208,53 @@ impl Context {
                     .filter(|guest| self.covers(guest))
                     .collect()
             };
-            self.usm.pool.take(placement, size, alignment, make, guests)
+            self.usm.pool.take(wanted, make, guests)
         })
     }
 
     /// Returns at once. The memory stays until the work submitted so far is over.
+    #[inline]
     pub fn free(&self, address: Address) -> Result<()> {
-        let mut live = self.usm.live.lock();
-        let owned = live.get_mut(&address).and_then(|live| live.block.take());
-        if owned.is_some() {
-            live.remove(&address);
+        if self.usm.has_shares.load(Relaxed) {
+            self.withdraw_offers_of(address);
         }
-        drop(live);
-        let block = owned.map_or_else(|| self.adopt(address), Ok)?;
+        if !self.has_busy_queues() && self.usm.pool.free_now(address) {
+            return Ok(());
+        }
+        self.free_later(address)
+    }
 
-        let mut queues = self.busy_queues().peekable();
-        if queues.peek().is_some() {
-            let block = Arc::new(block);
-            queues.for_each(|queue| _ = Queue::watch(&queue, Some(&block)));
-        }
+    #[inline(never)]
+    fn free_later(&self, address: Address) -> Result<()> {
+        let block = (self.usm.pool.take_back(address)).map_or_else(|| self.adopt(address), Ok)?;
+        self.keep_for_work(Freed::Block(block));
         Ok(())
+    }
+
+    /// Lets go of `freed` when the work submitted so far is over.
+    fn keep_for_work(&self, freed: impl Into<Arc<Freed>>) {
+        let freed = freed.into();
+        (self.busy_queues()).for_each(|queue| _ = Queue::watch(&queue, Some(&freed)));
+    }
+
+    /// Copies between any two pointers, outside of all queues, and waits for that.
+    pub fn copy_now(this: &Ref<Self>, to: Address, from: Address, size: usize) -> Result<()> {
+        let owner = |address| {
+            Ok::<_, crate::Error>(
+                this.locate(address)?
+                    .and_then(|found| this.owner_of(&found)),
+            )
+        };
+        let device = (owner(to)?.or(owner(from)?)).filter(|device| this.covers(device));
+        let copy = Command::linear_copy((Place::Pointer(to), 0), (Place::Pointer(from), 0), size);
+        Queue::run_apart(this, device.unwrap_or(&this.devices()[0]), &copy)
     }
 
     /// Takes over what the caller allocated from Level Zero directly.
     fn adopt(&self, address: Address) -> Result<Block> {
-        let found = self
-            .raw
-            .allocation_at(address)?
-            .filter(|found| found.base == address && !is_ours(address));
+        let found = self.raw.allocation_at(address)?.filter(|found| {
+            found.base == address && !is_ours(address) && self.opened_at(address).is_none()
+        });
         let adopted = found.and_then(|found| {
             self.usm
                 .pool
@@ -266,14 +286,8 @@ impl Context {
 
     /// The caller's allocation that holds `address`.
     pub fn usm_info(&self, address: Address) -> Result<Option<UsmInfo<'_>>> {
-        let before = self
-            .usm
-            .live
-            .lock()
-            .range(..=address)
-            .next_back()
-            .map(|(_, live)| live.info);
-        let found = match before.filter(|info| contains(info, address)) {
+        let (known, pool) = self.usm.pool.known_at(address).unzip();
+        let found = match known.or_else(|| self.opened_at(address)) {
             // The driver would also describe a freed block's slab, or another context's.
             None => self
                 .raw
@@ -286,6 +300,7 @@ impl Context {
             base: found.base,
             size: found.size,
             device: self.owner_of(&found),
+            pool: pool.flatten().and_then(|pool| pool.upgrade()),
         }))
     }
 }

@@ -1,26 +1,22 @@
-//! A context's memory: slabs from the driver, cut into blocks of one size each.
+//! A context's memory: taking blocks, handing them to callers, and taking them back.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use zepi_handles::Ref;
+use zepi_findings::Site;
+use zepi_handles::{Ref, Weak};
 use zepi_loader::{Allocation, AllocationInfo, Placement};
+use zepi_sync::QuickMutex;
 
-use crate::{Address, Device, MemoryKind, Result};
+use super::account::{Account, AccountId, UsmPool};
+use super::slabs::{Class, SLAB, Slab, Slabs, Tenant};
+use crate::{Address, Device, MemoryKind, Result, misuse};
 
 /// The least size and alignment of a block: that of SYCL's widest vector.
 const SMALLEST: usize = 128;
-/// The least size of a slab, and the alignment of all.
-pub(super) const SLAB: usize = 64 << 10;
 const LARGEST: usize = 64 << 20;
-/// Bytes in wholly idle slabs that a context keeps.
-const IDLE_LIMIT: usize = 256 << 20;
-
-/// Blocks that can stand in for each other.
-type Class = (Placement, usize);
 
 /// The size of block that serves a request, unless that is not pooled.
+#[inline]
 fn block_size(size: usize, alignment: usize) -> Option<usize> {
     if size > LARGEST || alignment > SLAB {
         return None;
@@ -34,166 +30,74 @@ fn block_size(size: usize, alignment: usize) -> Option<usize> {
     })
 }
 
-struct Slab(Allocation);
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub placement: Placement,
+    pub size: usize,
+    pub alignment: usize,
+    pub pool: Option<&'a UsmPool>,
+}
 
-impl Drop for Slab {
-    fn drop(&mut self) {
-        super::forget_addresses();
+impl Wanted<'_> {
+    #[inline]
+    fn account(&self) -> AccountId {
+        self.pool.map(|pool| pool.account).unwrap_or_default()
+    }
+
+    #[inline]
+    fn class(&self) -> Option<Class> {
+        let largest = self.pool.and_then(|pool| pool.options().largest_pooled);
+        // A checking driver can guard only the blocks that it sees.
+        let pooled = !zepi_findings::enabled() && largest.is_none_or(|most| self.size <= most);
+        Some(Class {
+            placement: self.placement,
+            size: block_size(self.size, self.alignment).filter(|_| pooled)?,
+            account: self.account(),
+        })
     }
 }
 
-struct Entry {
-    slab: Arc<Slab>,
-    /// `None` for an allocation that is one block and is not kept.
-    class: Option<Class>,
-    free: Vec<Address>,
-    in_use: usize,
-    /// [`State::returns`] when a block last came back.
-    last_used: u64,
-}
-
 #[derive(Default)]
-pub(crate) struct Pool(Mutex<State>);
+pub(crate) struct Pool(QuickMutex<Slabs>);
 
-#[derive(Default)]
-struct State {
-    slabs: BTreeMap<Address, Entry>,
-    /// The slabs that have a free block.
-    open: HashMap<Class, BTreeSet<Address>>,
-    idle_bytes: usize,
-    /// How many blocks have come back.
-    returns: u64,
-}
-
-/// Memory in use. Dropping it makes it available at once, so commands must hold it.
+/// Memory in use by the plugin. Dropping it makes it available at once, so commands must hold it.
 pub(crate) struct Block {
     address: Address,
     size: usize,
     slab: Arc<Slab>,
-    pool: Arc<Pool>,
-}
-
-impl State {
-    fn take(&mut self, class: Class) -> Option<(Address, Arc<Slab>)> {
-        let open = self.open.get_mut(&class)?;
-        let entry = self.slabs.get_mut(open.first()?)?;
-        let address = entry.free.pop()?;
-        if entry.free.is_empty() {
-            open.pop_first();
-        }
-        if entry.in_use == 0 {
-            self.idle_bytes -= entry.slab.0.info().size;
-        }
-        entry.in_use += 1;
-        Some((address, entry.slab.clone()))
-    }
-
-    /// Enters a slab whose first block is in use.
-    fn insert(&mut self, allocation: Allocation, class: Option<Class>) -> Arc<Slab> {
-        let AllocationInfo { base, size, .. } = *allocation.info();
-        let step = class.map_or(size, |(_, step)| step);
-        let free: Vec<_> = (1..size / step)
-            .rev()
-            .map(|index| base.plus(index * step))
-            .collect();
-        if let Some(class) = class.filter(|_| !free.is_empty()) {
-            self.open.entry(class).or_default().insert(base);
-        }
-        let slab = Arc::new(Slab(allocation));
-        self.slabs.insert(
-            base,
-            Entry {
-                slab: slab.clone(),
-                class,
-                free,
-                in_use: 1,
-                last_used: 0,
-            },
-        );
-        slab
-    }
-
-    /// Gives the slabs that are to go back to the driver, once the lock is let go.
-    fn put(&mut self, base: Address, address: Address) -> Vec<Arc<Slab>> {
-        let Some(entry) = self.slabs.get_mut(&base) else {
-            return Vec::new();
-        };
-        let Some(class) = entry.class else {
-            return self.remove(base).into_iter().collect();
-        };
-        self.returns += 1;
-        entry.last_used = self.returns;
-        entry.in_use -= 1;
-        if entry.in_use == 0 {
-            self.idle_bytes += entry.slab.0.info().size;
-        }
-        if entry.free.is_empty() {
-            self.open.entry(class).or_default().insert(base);
-        }
-        entry.free.push(address);
-        // Well under the limit, so that the search is seldom made.
-        if self.idle_bytes > IDLE_LIMIT {
-            self.evict_down_to(IDLE_LIMIT / 4 * 3)
-        } else {
-            Vec::new()
-        }
-    }
-
-    /// Takes out idle slabs, those unused for longest first.
-    fn evict_down_to(&mut self, bytes: usize) -> Vec<Arc<Slab>> {
-        let idle = self.slabs.iter().filter(|(_, entry)| entry.in_use == 0);
-        let mut idle: Vec<_> = idle.map(|(base, entry)| (entry.last_used, *base)).collect();
-        idle.sort_unstable();
-        let evict = |(_, base)| {
-            let slab = (self.idle_bytes > bytes).then(|| self.remove(base))??;
-            self.idle_bytes -= slab.0.info().size;
-            Some(slab)
-        };
-        idle.into_iter().map_while(evict).collect()
-    }
-
-    fn remove(&mut self, base: Address) -> Option<Arc<Slab>> {
-        let entry = self.slabs.remove(&base)?;
-        if let Some(open) = entry.class.and_then(|class| self.open.get_mut(&class)) {
-            open.remove(&base);
-        }
-        Some(entry.slab)
-    }
+    /// `None` once a caller has it.
+    pool: Option<Arc<Pool>>,
 }
 
 impl Pool {
+    fn block(self: &Arc<Self>, address: Address, size: usize, slab: Arc<Slab>) -> Block {
+        Block {
+            address,
+            size,
+            slab,
+            pool: Some(self.clone()),
+        }
+    }
+
     /// `make` allocates a slab, by size and alignment; it is made resident on the `guests`.
-    pub fn take(
+    pub(super) fn take(
         self: &Arc<Self>,
-        placement: Placement,
-        size: usize,
-        alignment: usize,
+        wanted: Wanted,
         make: impl FnOnce(usize, usize) -> Result<Allocation>,
         guests: impl FnOnce() -> Vec<Ref<Device>>,
     ) -> Result<Block> {
-        // A checking driver can guard only the blocks that it sees.
-        let class = block_size(size, alignment)
-            .filter(|_| !zepi_findings::enabled())
-            .map(|step| (placement, step));
-        if let Some((address, slab)) = class.and_then(|class| self.0.lock().take(class)) {
-            return Ok(Block {
-                address,
-                size,
-                slab,
-                pool: self.clone(),
-            });
+        let class = wanted.class();
+        if let Some(class) = &class
+            && let Some((address, entry, _)) = self.0.lock().take(class)
+        {
+            return Ok(self.block(address, wanted.size, entry.slab.clone()));
         }
         let allocation = match class {
-            Some((_, step)) => make(step.max(SLAB), SLAB)?,
-            None => make(size, alignment.max(SMALLEST))?,
+            Some(class) => make(class.size.max(SLAB), SLAB)?,
+            None => make(wanted.size, wanted.alignment.max(SMALLEST))?,
         };
-        let slab = self.0.lock().insert(allocation, class);
-        let block = Block {
-            address: slab.0.info().base,
-            size,
-            slab,
-            pool: self.clone(),
-        };
+        let slab = self.0.lock().insert(allocation, class, wanted.account());
+        let block = self.block(slab.0.info().base, wanted.size, slab);
         // Asked only now, so that a guest added meanwhile is seen by one side or the other.
         for guest in guests() {
             block.slab.0.set_resident(guest.raw, true)?;
@@ -201,46 +105,185 @@ impl Pool {
         Ok(block)
     }
 
+    /// Hands a caller a block that is at hand, if there is one.
+    #[inline]
+    pub(super) fn hand_over_idle(&self, wanted: Wanted) -> Option<Address> {
+        let class = wanted.class()?;
+        let mut slabs = self.0.lock();
+        let (address, entry, account) = slabs.take(&class)?;
+        *entry.block_at(address).1 = Tenant::Owner(wanted.size);
+        account.used.add(wanted.size);
+        Some(address)
+    }
+
+    /// Makes `block` a caller's, unless its account would then use more than `capacity`.
+    pub(super) fn hand_over(&self, mut block: Block, capacity: Option<usize>) -> Result<Address> {
+        let site = zepi_findings::enabled().then(Site::here);
+        if let Some((entry, account)) = self.0.lock().at(block.address) {
+            let (used, most) = (account.used.now, capacity.unwrap_or(usize::MAX));
+            ensure!(
+                used + block.size <= most,
+                OutOfDeviceMemory,
+                "the pool has {used} of its {most} bytes in use, and no room for {}",
+                block.size
+            );
+            *entry.block_at(block.address).1 = Tenant::Owner(block.size);
+            entry.site = site;
+            account.used.add(block.size);
+        }
+        block.pool = None;
+        Ok(block.address)
+    }
+
+    /// Ends a caller's ownership of the block at `address`. Gives its slab's base, and its size.
+    #[inline]
+    fn disown(slabs: &mut Slabs, address: Address) -> Option<(Address, usize)> {
+        let (entry, account) = slabs.at(address)?;
+        let (start, tenant) = entry.block_at(address);
+        let (Tenant::Owner(size), true) = (*tenant, start == address) else {
+            return None;
+        };
+        *tenant = Tenant::Nobody;
+        account.used.now -= size;
+        Some((entry.info.base, size))
+    }
+
+    /// Takes a caller's block back, if there is one at `address`.
+    pub(super) fn take_back(self: &Arc<Self>, address: Address) -> Option<Block> {
+        let mut slabs = self.0.lock();
+        let (_, size) = Self::disown(&mut slabs, address)?;
+        Some(self.block(address, size, slabs.at(address)?.0.slab.clone()))
+    }
+
+    /// Like dropping what [`Self::take_back`] gives. Says whether there was such a block.
+    #[inline]
+    pub(super) fn free_now(&self, address: Address) -> bool {
+        let mut slabs = self.0.lock();
+        let evicted = Self::disown(&mut slabs, address).map(|(base, _)| slabs.put(base, address));
+        drop(slabs);
+        evicted.is_some()
+    }
+
     /// Makes a block of someone else's allocation at `base`, unless another thread just did.
-    pub fn adopt(
+    pub(super) fn adopt(
         self: &Arc<Self>,
         base: Address,
         adopt: impl FnOnce() -> Allocation,
     ) -> Option<Block> {
-        let mut state = self.0.lock();
-        let slab = (!state.slabs.contains_key(&base)).then(|| state.insert(adopt(), None))?;
-        Some(Block {
-            address: base,
-            size: slab.0.info().size,
-            slab,
-            pool: self.clone(),
-        })
+        let mut slabs = self.0.lock();
+        let slab = (slabs.at(base).is_none())
+            .then(|| slabs.insert(adopt(), None, AccountId::default()))?;
+        Some(self.block(base, slab.0.info().size, slab))
+    }
+
+    /// Makes a buffer's memory known to queries while a caller has its address.
+    pub fn set_viewed(&self, block: &Block, viewed: bool) {
+        if let Some((entry, _)) = self.0.lock().at(block.address) {
+            *entry.block_at(block.address).1 = match viewed {
+                true => Tenant::Viewer(block.size),
+                false => Tenant::Nobody,
+            };
+        }
+    }
+
+    /// The block that holds `address`, as a caller knows it, and its pool.
+    pub(super) fn known_at(
+        &self,
+        address: Address,
+    ) -> Option<(AllocationInfo, Option<Weak<UsmPool>>)> {
+        let mut slabs = self.0.lock();
+        let (entry, account) = slabs.at(address)?;
+        let (base, &mut (Tenant::Owner(size) | Tenant::Viewer(size))) = entry.block_at(address)
+        else {
+            return None;
+        };
+        let info = AllocationInfo {
+            base,
+            size,
+            ..entry.info
+        };
+        super::contains(&info, address).then_some((info, account.pool))
     }
 
     pub fn slab_at(&self, address: Address) -> Option<AllocationInfo> {
-        let state = self.0.lock();
-        let info = *state.slabs.range(..=address).next_back()?.1.slab.0.info();
-        super::contains(&info, address).then_some(info)
+        self.0.lock().at(address).map(|(entry, _)| entry.info)
+    }
+
+    /// How many blocks callers have yet to free.
+    pub fn allocations(&self) -> usize {
+        let mut slabs = self.0.lock();
+        slabs
+            .entries()
+            .map(|entry| entry.owned_blocks().count())
+            .sum()
+    }
+
+    /// Reports each of those once, if checking is on.
+    pub fn report_never_freed(&self) {
+        let mut leaks = Vec::new();
+        for entry in self.0.lock().entries() {
+            let size = entry.owned_blocks().next();
+            leaks.extend(
+                size.zip(entry.site.take())
+                    .map(|leak| (entry.info.base, leak)),
+            );
+        }
+        leaks.sort_by_key(|(address, _)| *address);
+        for (address, (size, site)) in leaks {
+            misuse::never_freed(address, size, &site);
+        }
     }
 
     /// Gives the idle slabs back to the driver, and counts them.
     pub fn trim(&self) -> usize {
-        let slabs = self.0.lock().evict_down_to(0);
-        slabs.len()
+        let accounts = self.0.lock().accounts.len();
+        (0..accounts)
+            .map(|id| self.trim_account(AccountId(id), 0))
+            .sum()
+    }
+
+    pub(super) fn trim_account(&self, id: AccountId, keep: usize) -> usize {
+        let evicted = self
+            .0
+            .lock()
+            .evict(id, |account| account.reserved.now > keep);
+        evicted.len()
+    }
+
+    pub(super) fn open_account(
+        &self,
+        make: impl FnOnce(AccountId) -> Ref<UsmPool>,
+    ) -> Ref<UsmPool> {
+        let accounts = &mut self.0.lock().accounts;
+        let spent =
+            (accounts.iter()).position(|account| account.closed && account.reserved.now == 0);
+        let index = spent.unwrap_or_else(|| {
+            accounts.push(Account::default());
+            accounts.len() - 1
+        });
+        let pool = make(AccountId(index));
+        accounts[index] = Account {
+            pool: Some(pool.downgrade()),
+            ..Account::default()
+        };
+        pool
+    }
+
+    pub(super) fn with_account<T>(
+        &self,
+        id: AccountId,
+        action: impl FnOnce(&mut Account) -> T,
+    ) -> T {
+        action(&mut self.0.lock().accounts[id.0])
     }
 
     /// Makes `owner`'s device memory resident on `guest`, or evicts it.
     pub fn set_resident(&self, owner: &Device, guest: &Device, resident: bool) -> Result<()> {
-        let owned = |slab: &Arc<Slab>| {
-            slab.0.info().kind == MemoryKind::Device && slab.0.info().device == Some(owner.raw)
-        };
-        let slabs: Vec<_> = self
-            .0
-            .lock()
-            .slabs
-            .values()
+        let slabs: Vec<_> = (self.0.lock().entries())
+            .filter(|entry| {
+                (entry.info.kind, entry.info.device) == (MemoryKind::Device, Some(owner.raw))
+            })
             .map(|entry| entry.slab.clone())
-            .filter(owned)
             .collect();
         Ok(slabs
             .iter()
@@ -253,14 +296,6 @@ impl Block {
         self.address
     }
 
-    pub fn info(&self) -> AllocationInfo {
-        AllocationInfo {
-            base: self.address,
-            size: self.size,
-            ..*self.slab.0.info()
-        }
-    }
-
     /// For a host block that no command uses yet.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         assert!(offset + bytes.len() <= self.size);
@@ -270,12 +305,10 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let evicted = self
-            .pool
-            .0
-            .lock()
-            .put(self.slab.0.info().base, self.address);
-        drop(evicted);
+        if let Some(pool) = &self.pool {
+            let evicted = pool.0.lock().put(self.slab.0.info().base, self.address);
+            drop(evicted);
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Devices and sub-devices, kept for the life of the process.
 
+mod abilities;
+
 use std::sync::OnceLock;
 
 use dashmap::DashMap;
@@ -21,6 +23,7 @@ pub struct Device {
     pub(crate) compute_group: u32,
     pub(crate) copy_group: Option<u32>,
     pub(crate) clock: Clock,
+    virtual_memory: OnceLock<bool>,
     /// What this device can do with each other's memory.
     peer_flags: DashMap<zepi_loader::Device, u32>,
     /// The devices that were granted access to this one's memory.
@@ -55,6 +58,7 @@ impl Device {
             compute_group: group(compute, compute).unwrap_or(0),
             copy_group: group(compute | copy, copy),
             clock: Clock::new(raw, &properties.core),
+            virtual_memory: OnceLock::new(),
             peer_flags: DashMap::new(),
             guests: Mutex::default(),
             properties,
@@ -91,108 +95,6 @@ impl Device {
     /// Whether `other` is this device or a part of it.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.raw == other.raw || other.parent().is_some_and(|parent| self.covers(parent))
-    }
-
-    pub fn vendor(&self) -> &'static str {
-        if self.properties.core.vendorId == 0x8086 {
-            "Intel(R) Corporation"
-        } else {
-            "Unknown"
-        }
-    }
-
-    pub fn compute_queues(&self) -> ze_command_queue_group_properties_t {
-        self.properties
-            .queue_groups
-            .get(self.compute_group as usize)
-            .copied()
-            .unwrap_or_default()
-    }
-
-    pub fn compute_units(&self) -> u32 {
-        let core = &self.properties.core;
-        core.numEUsPerSubslice * core.numSubslicesPerSlice * core.numSlices
-    }
-
-    pub fn sub_group_sizes(&self) -> &[u32] {
-        let compute = &self.properties.compute;
-        &compute.subGroupSizes[..compute
-            .subGroupSizes
-            .len()
-            .min(compute.numSubGroupSizes as usize)]
-    }
-
-    pub fn has_images(&self) -> bool {
-        self.properties.image.maxImageDims1D > 0
-    }
-
-    pub fn has_module_flag(&self, flag: ze_device_module_flag_t) -> bool {
-        self.properties.module.flags & flag.0 != 0
-    }
-
-    /// Whether this is one of Intel's GPUs, which run code that is special to them.
-    pub fn is_intel_gpu(&self) -> bool {
-        let core = &self.properties.core;
-        // The top bits of the IP version name the architecture, from 8 up.
-        core.type_ == ZE_DEVICE_TYPE_GPU
-            && core.vendorId == 0x8086
-            && self.properties.ip_version.is_some_and(|ip| ip >> 22 >= 8)
-    }
-
-    /// The OpenCL names by which a SYCL runtime learns what the device can do.
-    pub fn extensions(&self) -> Vec<&'static str> {
-        let has = |flag| self.has_module_flag(flag);
-        let atomics = has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
-        let bfloat16 = self
-            .platform
-            .properties()
-            .has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME);
-        let names = [
-            ("cl_khr_il_program", true),
-            ("cl_khr_subgroups", true),
-            ("cl_intel_subgroups", true),
-            ("cl_intel_subgroups_short", true),
-            ("cl_intel_required_subgroup_size", true),
-            ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
-            ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
-            ("cl_khr_int64_base_atomics", atomics),
-            ("cl_khr_int64_extended_atomics", atomics),
-            (
-                "cl_khr_3d_image_writes",
-                self.properties.image.maxImageDims3D > 0,
-            ),
-            ("cl_intel_bfloat16_conversions", bfloat16),
-            ("ur_exp_command_buffer", true),
-        ];
-        names
-            .into_iter()
-            .filter_map(|(name, present)| present.then_some(name))
-            .collect()
-    }
-
-    /// Whether the host may touch shared memory while a kernel uses it.
-    pub(crate) fn shares_memory_concurrently(&self) -> bool {
-        self.properties.access.sharedSingleDeviceAllocCapabilities
-            & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
-            != 0
-    }
-
-    pub fn total_memory(&self) -> u64 {
-        self.properties
-            .memories
-            .iter()
-            .map(|memory| memory.totalSize)
-            .sum()
-    }
-
-    /// The largest allocation that can succeed.
-    pub fn max_allocation(&self) -> u64 {
-        let stated = self.properties.core.maxMemAllocSize;
-        if self.platform.features.relaxed_limits {
-            stated.max(self.total_memory())
-        } else {
-            stated
-        }
     }
 
     pub fn free_memory(&self) -> Result<u64> {

@@ -1,0 +1,42 @@
+//! Allocating and freeing in a queue's order.
+
+use zepi_handles::Ref;
+
+use super::{UsmOptions, UsmPool};
+use crate::error::report;
+use crate::{Address, Command, Context, Event, MemoryKind, Queue, Result, Submission};
+
+impl Queue {
+    /// The memory is there at once. With no pool, it comes from the device's current one.
+    pub fn allocate(
+        this: &Ref<Self>,
+        kind: MemoryKind,
+        pool: Option<Ref<UsmPool>>,
+        size: usize,
+        submission: Submission,
+    ) -> Result<(Address, Option<Ref<Event>>)> {
+        let (context, device) = (this.context(), this.device());
+        let pool = pool.map_or_else(|| UsmPool::current_of(context, device), Ok)?;
+        let options = UsmOptions {
+            pool: Some(&pool),
+            ..UsmOptions::default()
+        };
+        let owner = (kind != MemoryKind::Host).then_some(device);
+        let address = Context::allocate(context, kind, owner, size, options)?;
+        let event = Self::enqueue(this, &Command::NOTHING, submission);
+        Ok((
+            address,
+            event.inspect_err(|_| report(context.free(address)))?,
+        ))
+    }
+
+    /// The memory stays until the wait list is over, since by then that is submitted work.
+    pub fn free(
+        this: &Ref<Self>,
+        address: Address,
+        submission: Submission,
+    ) -> Result<Option<Ref<Event>>> {
+        let event = Self::enqueue(this, &Command::NOTHING, submission)?;
+        this.context().free(address).map(|()| event)
+    }
+}

@@ -1,0 +1,333 @@
+//! What a device says of itself.
+
+use zepi_core::ze::*;
+
+use crate::device::{DOMAINS, device_type};
+use crate::prelude::*;
+
+const FLOAT_FLAGS: [(u32, u32); 8] = [
+    (
+        ZE_DEVICE_FP_FLAG_DENORM.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_DENORM.0,
+    ),
+    (
+        ZE_DEVICE_FP_FLAG_INF_NAN.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_INF_NAN.0,
+    ),
+    (
+        ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_NEAREST.0,
+    ),
+    (
+        ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_ZERO.0,
+    ),
+    (
+        ZE_DEVICE_FP_FLAG_ROUND_TO_INF.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_INF.0,
+    ),
+    (ZE_DEVICE_FP_FLAG_FMA.0, UR_DEVICE_FP_CAPABILITY_FLAG_FMA.0),
+    (
+        ZE_DEVICE_FP_FLAG_SOFT_FLOAT.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_SOFT_FLOAT.0,
+    ),
+    (
+        ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT.0,
+        UR_DEVICE_FP_CAPABILITY_FLAG_CORRECTLY_ROUNDED_DIVIDE_SQRT.0,
+    ),
+];
+
+const USM_FLAGS: [(u32, u32); 4] = [
+    (
+        ZE_MEMORY_ACCESS_CAP_FLAG_RW.0,
+        UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS.0,
+    ),
+    (
+        ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC.0,
+        UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS.0,
+    ),
+    (
+        ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0,
+        UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS.0,
+    ),
+    (
+        ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0,
+        UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCURRENT_ACCESS.0,
+    ),
+];
+
+fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
+    let has = |flag: ze_device_property_flag_t| device.properties().core.flags & flag.0 != 0;
+    Some(match key {
+        UR_DEVICE_INFO_AVAILABLE
+        | UR_DEVICE_INFO_ENDIAN_LITTLE
+        | UR_DEVICE_INFO_PREFERRED_INTEROP_USER_SYNC
+        | UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT
+        | UR_DEVICE_INFO_USM_POOL_SUPPORT
+        | UR_DEVICE_INFO_PROGRAM_SET_SPECIALIZATION_CONSTANTS
+        | UR_DEVICE_INFO_COMMAND_BUFFER_SUPPORT_EXP
+        | UR_DEVICE_INFO_TIMESTAMP_RECORDING_SUPPORT_EXP
+        | UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP
+        | UR_DEVICE_INFO_USM_P2P_SUPPORT_EXP
+        | UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP
+        | UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP
+        | UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP => true,
+        UR_DEVICE_INFO_COMPILER_AVAILABLE | UR_DEVICE_INFO_LINKER_AVAILABLE => {
+            device.properties().module.spirvVersionSupported != 0
+        }
+        UR_DEVICE_INFO_IMAGE_SUPPORT => device.has_images(),
+        UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => has(ZE_DEVICE_PROPERTY_FLAG_ECC),
+        UR_DEVICE_INFO_HOST_UNIFIED_MEMORY | UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
+            has(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED)
+        }
+        UR_DEVICE_INFO_ATOMIC_64 => device.has_module_flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
+        UR_DEVICE_INFO_ESIMD_SUPPORT => device.is_intel_gpu(),
+        UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => device.platform().has_ipc_memory(),
+        UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => {
+            (device.platform().properties()).has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
+        }
+        UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
+        | UR_DEVICE_INFO_IMAGE_SRGB
+        | UR_DEVICE_INFO_BUILD_ON_SUBDEVICE
+        | UR_DEVICE_INFO_KERNEL_SET_SPECIALIZATION_CONSTANTS
+        | UR_DEVICE_INFO_ASYNC_BARRIER
+        | UR_DEVICE_INFO_MEM_CHANNEL_SUPPORT
+        | UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT
+        | UR_DEVICE_INFO_USE_NATIVE_ASSERT
+        | UR_DEVICE_INFO_COMMAND_BUFFER_EVENT_SUPPORT_EXP
+        | UR_DEVICE_INFO_COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_MIPMAP_SUPPORT_EXP
+        | UR_DEVICE_INFO_MIPMAP_ANISOTROPY_SUPPORT_EXP
+        | UR_DEVICE_INFO_MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
+        | UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP
+        | UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
+        | UR_DEVICE_INFO_CUBEMAP_SUPPORT_EXP
+        | UR_DEVICE_INFO_CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP
+        | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP
+        | UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
+        | UR_DEVICE_INFO_LOW_POWER_EVENTS_SUPPORT_EXP
+        | UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP
+        | UR_DEVICE_INFO_IPC_PHYSICAL_MEMORY_SUPPORT_EXP
+        | UR_DEVICE_INFO_REUSABLE_EVENTS_SUPPORT_EXP
+        | UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP
+        | UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP
+        | UR_DEVICE_INFO_CLOCK_WORK_GROUP_SUPPORT_EXP
+        | UR_DEVICE_INFO_CLOCK_DEVICE_SUPPORT_EXP
+        | UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
+        | UR_DEVICE_INFO_USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
+        | UR_DEVICE_INFO_PER_EVENT_PROFILING_SUPPORT_EXP
+        | UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP
+        | UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP => false,
+        _ => return None,
+    })
+}
+
+/// The answers of 32 bits: counts, enumerations and flags.
+fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
+    let properties = device.properties();
+    let (core, module, image, access) = (
+        &properties.core,
+        &properties.module,
+        &properties.image,
+        &properties.access,
+    );
+    let floats =
+        |flags, needed: Option<_>| match needed.is_none_or(|flag| device.has_module_flag(flag)) {
+            true => translate(flags, &FLOAT_FLAGS).sum(),
+            false => 0,
+        };
+    let usm = |flags| translate(flags, &USM_FLAGS).sum();
+    let (half, double) = (
+        Some(ZE_DEVICE_MODULE_FLAG_FP16),
+        Some(ZE_DEVICE_MODULE_FLAG_FP64),
+    );
+    Some(match key {
+        UR_DEVICE_INFO_TYPE => device_type(device).0,
+        UR_DEVICE_INFO_VENDOR_ID => core.vendorId,
+        UR_DEVICE_INFO_DEVICE_ID => core.deviceId,
+        UR_DEVICE_INFO_IP_VERSION => properties.ip_version.unwrap_or(0),
+        UR_DEVICE_INFO_REFERENCE_COUNT => device.parent().map_or(1, |_| device.callers()),
+        UR_DEVICE_INFO_MAX_COMPUTE_UNITS | UR_DEVICE_INFO_GPU_EU_COUNT => device.compute_units(),
+        UR_DEVICE_INFO_NUM_COMPUTE_UNITS => core.numSubslicesPerSlice * core.numSlices,
+        UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH => core.physicalEUSimdWidth,
+        UR_DEVICE_INFO_GPU_EU_SLICES => core.numSlices,
+        UR_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE => core.numSubslicesPerSlice,
+        UR_DEVICE_INFO_GPU_EU_COUNT_PER_SUBSLICE => core.numEUsPerSubslice,
+        UR_DEVICE_INFO_GPU_HW_THREADS_PER_EU => core.numThreadsPerEU,
+        UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => core.coreClockRate,
+        UR_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS => 3,
+        UR_DEVICE_INFO_ADDRESS_BITS => usize::BITS,
+        UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => device.max_sub_groups(),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => {
+            device.vector_lanes(1, None)
+        }
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => {
+            device.vector_lanes(2, None)
+        }
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT
+        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT
+        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT
+        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => device.vector_lanes(4, None),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG
+        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG
+        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG_LONG
+        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG_LONG => device.vector_lanes(8, None),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
+            device.vector_lanes(2, half)
+        }
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE
+        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => device.vector_lanes(8, double),
+        UR_DEVICE_INFO_SINGLE_FP_CONFIG => floats(module.fp32flags, None),
+        UR_DEVICE_INFO_HALF_FP_CONFIG => floats(module.fp16flags, half),
+        UR_DEVICE_INFO_DOUBLE_FP_CONFIG => floats(module.fp64flags, double),
+        UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS => image.maxReadImageArgs,
+        UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => image.maxWriteImageArgs,
+        UR_DEVICE_INFO_MAX_SAMPLERS => image.maxSamplers,
+        // In bits: a sub-buffer may start at any byte.
+        UR_DEVICE_INFO_MEM_BASE_ADDR_ALIGN => 8,
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => device.cache_line(),
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE if properties.caches.is_empty() => {
+            UR_DEVICE_MEM_CACHE_TYPE_NONE.0
+        }
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE.0,
+        UR_DEVICE_INFO_LOCAL_MEM_TYPE => UR_DEVICE_LOCAL_MEM_TYPE_LOCAL.0,
+        // Constant memory is ordinary memory, so every argument can point to some.
+        UR_DEVICE_INFO_MAX_CONSTANT_ARGS => module.maxArgumentsSize / (usize::BITS / 8),
+        UR_DEVICE_INFO_MEMORY_CLOCK_RATE => device.least_of_memories(|memory| memory.maxClockRate),
+        UR_DEVICE_INFO_MEMORY_BUS_WIDTH => device.least_of_memories(|memory| memory.maxBusWidth),
+        UR_DEVICE_INFO_MAX_COMPUTE_QUEUE_INDICES => device.compute_queues().numQueues,
+        UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => {
+            UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE.0 | UR_QUEUE_FLAG_PROFILING_ENABLE.0
+        }
+        UR_DEVICE_INFO_EXECUTION_CAPABILITIES => UR_DEVICE_EXEC_CAPABILITY_FLAG_KERNEL.0,
+        UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES => {
+            u32::from(device.has_cooperative_launches())
+                * UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE.0
+        }
+        UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES => device.sub_devices().len() as u32,
+        UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN => {
+            u32::from(!device.sub_devices().is_empty()) * DOMAINS
+        }
+        UR_DEVICE_INFO_USM_HOST_SUPPORT => usm(access.hostAllocCapabilities),
+        UR_DEVICE_INFO_USM_DEVICE_SUPPORT => usm(access.deviceAllocCapabilities),
+        UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT => usm(access.sharedSingleDeviceAllocCapabilities),
+        UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT => usm(access.sharedCrossDeviceAllocCapabilities),
+        UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT => usm(access.sharedSystemAllocCapabilities),
+        // Every order and every scope.
+        UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES
+        | UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => !UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK,
+        UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
+        | UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => !UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK,
+        UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES
+        | UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS
+        | UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP
+        | UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP
+        | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
+        | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => 0,
+        _ => return None,
+    })
+}
+
+/// The answers of 64 bits: sizes.
+fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
+    let properties = device.properties();
+    let (compute, module, image) = (&properties.compute, &properties.module, &properties.image);
+    Some(match key {
+        UR_DEVICE_INFO_MAX_WORK_GROUP_SIZE => compute.maxTotalGroupSize.into(),
+        UR_DEVICE_INFO_MAX_WORK_GROUPS => device
+            .max_group_counts()
+            .into_iter()
+            .fold(1, usize::saturating_mul) as u64,
+        UR_DEVICE_INFO_LOCAL_MEM_SIZE => compute.maxSharedLocalMemory.into(),
+        UR_DEVICE_INFO_MAX_MEM_ALLOC_SIZE => device.max_allocation(),
+        UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => properties.core.maxMemAllocSize,
+        UR_DEVICE_INFO_GLOBAL_MEM_SIZE => device.total_memory(),
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => device.cache_size(),
+        UR_DEVICE_INFO_MAX_PARAMETER_SIZE => module.maxArgumentsSize.into(),
+        UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
+        UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => device.timer_resolution(),
+        UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT => {
+            image.maxImageDims2D.into()
+        }
+        UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH
+        | UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT
+        | UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH => image.maxImageDims3D.into(),
+        UR_DEVICE_INFO_IMAGE_MAX_BUFFER_SIZE => image.maxImageBufferSize,
+        UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE => image.maxImageArraySlices.into(),
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP
+        | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP
+        | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => 0,
+        _ => return None,
+    })
+}
+
+#[slot(urDeviceGetInfo)]
+fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answered> {
+    if let Some(value) = flag(&device, key) {
+        return put_bool(reply, value);
+    }
+    if let Some(value) = narrow(&device, key) {
+        return reply.put(value);
+    }
+    if let Some(value) = wide(&device, key) {
+        return reply.put(value);
+    }
+    let optional = |error: Error| match error.kind() {
+        Kind::Unsupported => error.with_kind(Kind::UnknownQuery),
+        _ => error,
+    };
+    let (platform, properties) = (device.platform(), device.properties());
+    let by_domain = ur_device_partition_property_t {
+        type_: UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
+        value: ur_device_partition_value_t {
+            affinity_domain: UR_DEVICE_AFFINITY_DOMAIN_FLAG_NUMA.0,
+        },
+    };
+    match key {
+        UR_DEVICE_INFO_NAME => reply.put_text(&properties.name),
+        UR_DEVICE_INFO_VENDOR => reply.put_text(device.vendor()),
+        UR_DEVICE_INFO_VERSION | UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => {
+            reply.put_text(platform.api_version())
+        }
+        UR_DEVICE_INFO_DRIVER_VERSION => reply.put_text(platform.driver_version()),
+        UR_DEVICE_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
+        UR_DEVICE_INFO_EXTENSIONS => reply.put_text(device.extensions().join(" ")),
+        UR_DEVICE_INFO_BUILT_IN_KERNELS => reply.put_text(""),
+        UR_DEVICE_INFO_IL_VERSION => reply.put_text(device.il_version()),
+        UR_DEVICE_INFO_PCI_ADDRESS => reply.put_text(device.pci_address().map_err(optional)?),
+        UR_DEVICE_INFO_UUID => reply.put(properties.core.uuid.id),
+        UR_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
+        UR_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
+        UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle::<Device>(None),
+        UR_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles::<Device>(&[]),
+        UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
+        UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.put(device.max_group_counts()),
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => reply.put_all(device.sub_group_sizes()),
+        UR_DEVICE_INFO_SUPPORTED_PARTITIONS => reply.put_all(
+            device
+                .sub_devices()
+                .first()
+                .map(|_| by_domain.type_)
+                .as_slice(),
+        ),
+        UR_DEVICE_INFO_PARTITION_TYPE => {
+            reply.put_all(device.parent().map(|_| by_domain).as_slice())
+        }
+        UR_DEVICE_INFO_GLOBAL_MEM_FREE => reply.put::<u64>(device.free_memory().map_err(optional)?),
+        UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(reply, device.has_virtual_memory()?),
+        _ => Err(unanswered(key)),
+    }
+}

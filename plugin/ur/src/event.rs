@@ -1,0 +1,130 @@
+//! Events.
+
+use crate::front::adopted;
+use crate::prelude::*;
+
+fn command_type(kind: CommandKind) -> ur_command_t {
+    use CommandKind::*;
+    match kind {
+        User | Marker => UR_COMMAND_EVENTS_WAIT,
+        Barrier => UR_COMMAND_EVENTS_WAIT_WITH_BARRIER,
+        Launch => UR_COMMAND_KERNEL_LAUNCH,
+        BufferRead => UR_COMMAND_MEM_BUFFER_READ,
+        BufferWrite => UR_COMMAND_MEM_BUFFER_WRITE,
+        BufferCopy => UR_COMMAND_MEM_BUFFER_COPY,
+        BufferReadRect => UR_COMMAND_MEM_BUFFER_READ_RECT,
+        BufferWriteRect => UR_COMMAND_MEM_BUFFER_WRITE_RECT,
+        BufferCopyRect => UR_COMMAND_MEM_BUFFER_COPY_RECT,
+        BufferFill => UR_COMMAND_MEM_BUFFER_FILL,
+        Map => UR_COMMAND_MEM_BUFFER_MAP,
+        Unmap => UR_COMMAND_MEM_UNMAP,
+        ImageRead => UR_COMMAND_MEM_IMAGE_READ,
+        ImageWrite | ImageFill => UR_COMMAND_MEM_IMAGE_WRITE,
+        ImageCopy => UR_COMMAND_MEM_IMAGE_COPY,
+        UsmCopy => UR_COMMAND_USM_MEMCPY,
+        UsmFill => UR_COMMAND_USM_FILL,
+        UsmCopy2d => UR_COMMAND_USM_MEMCPY_2D,
+        UsmFill2d => UR_COMMAND_USM_FILL_2D,
+        Allocate(MemoryKind::Device) => UR_COMMAND_ENQUEUE_USM_DEVICE_ALLOC_EXP,
+        Allocate(MemoryKind::Shared) => UR_COMMAND_ENQUEUE_USM_SHARED_ALLOC_EXP,
+        Allocate(MemoryKind::Host) => UR_COMMAND_ENQUEUE_USM_HOST_ALLOC_EXP,
+        Free => UR_COMMAND_ENQUEUE_USM_FREE_EXP,
+        Timestamp => UR_COMMAND_TIMESTAMP_RECORDING_EXP,
+        Prefetch => UR_COMMAND_USM_PREFETCH,
+        Advise => UR_COMMAND_USM_ADVISE,
+        GlobalRead => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ,
+        GlobalWrite => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE,
+        Replay => UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP,
+    }
+}
+
+#[slot(urEventGetInfo)]
+fn info(event: Ref<Event>, key: ur_event_info_t, reply: Reply) -> Result<Answered> {
+    match key {
+        UR_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(event.queue().as_ref()),
+        UR_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
+        UR_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
+        UR_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
+        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => reply.put(match Event::is_complete(&event)? {
+            true => UR_EVENT_STATUS_COMPLETE,
+            false => UR_EVENT_STATUS_SUBMITTED,
+        }),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urEventGetProfilingInfo)]
+fn profiling_info(event: Ref<Event>, key: ur_profiling_info_t, reply: Reply) -> Result<Answered> {
+    reply.put::<u64>(match key {
+        UR_PROFILING_INFO_COMMAND_QUEUED | UR_PROFILING_INFO_COMMAND_SUBMIT => {
+            event.submit_time()?
+        }
+        // A timestamp is one moment.
+        UR_PROFILING_INFO_COMMAND_START if event.kind() != CommandKind::Timestamp => {
+            Event::times(&event)?.start
+        }
+        UR_PROFILING_INFO_COMMAND_START
+        | UR_PROFILING_INFO_COMMAND_END
+        | UR_PROFILING_INFO_COMMAND_COMPLETE => Event::times(&event)?.end,
+        _ => return Err(unanswered(key)),
+    })
+}
+
+#[slot(urEventWait)]
+fn wait(_count: u32, #[len(_count)] handles: &[ur_event_handle_t]) -> Result<()> {
+    events(handles)?.iter().try_for_each(Event::wait)
+}
+
+/// Level Zero does not show when a command starts, so "running" is reported at its end.
+#[slot(urEventSetCallback)]
+unsafe fn set_callback(
+    event: Ref<Event>,
+    stage: ur_execution_info_t,
+    callback: ur_event_callback_t,
+    data: *mut c_void,
+) -> Result<()> {
+    let callback = callback.ok_or_else(|| error!(NullPointer, "callback is null"))?;
+    let (handle, data) = (event.handle(), data as usize);
+    // SAFETY: the caller gave this function to be called with this data.
+    let notify = move || unsafe { callback(handle as _, stage, data as _) };
+    match stage {
+        UR_EXECUTION_INFO_COMPLETE | UR_EXECUTION_INFO_RUNNING => {
+            Event::on_complete(&event, move |_| notify())?
+        }
+        UR_EXECUTION_INFO_SUBMITTED => notify(),
+        UR_EXECUTION_INFO_QUEUED => return Err(unanswered(stage)),
+        _ => return Err(unknown(stage)),
+    }
+    Ok(())
+}
+
+#[slot(urEventRetain)]
+fn event_retain(event: Ref<Event>) -> Result<()> {
+    retain(&event)
+}
+
+#[slot(urEventRelease)]
+fn event_release(event: Handle<Event>) -> Result<()> {
+    release(event)
+}
+
+#[slot(urEventGetNativeHandle)]
+fn export(event: Ref<Event>, out: Out<ur_native_handle_t>) -> Result<()> {
+    out.write(event.native());
+    Ok(())
+}
+
+/// With no handle it makes an event for the caller to signal through Level Zero. libsycl relies on that.
+#[slot(urEventCreateWithNativeHandle)]
+fn import(
+    handle: Option<Foreign>,
+    context: Ref<Context>,
+    properties: Option<&ur_event_native_properties_t>,
+    out: Out<ur_event_handle_t>,
+) -> Result<()> {
+    out.give(match handle {
+        Some(handle) => Event::import(&context, adopted!(handle, properties)),
+        None => Event::of_host(&context)?,
+    });
+    Ok(())
+}

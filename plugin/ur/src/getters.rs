@@ -1,0 +1,157 @@
+//! The exported functions: one for each table, which it fills as the calling release lays it out.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+use crate::fingerprint::Library;
+use crate::prelude::*;
+use crate::releases::{RELEASES, Release};
+
+const FORCE: &str = "ZEPI_UR_RUNTIME";
+
+fn supported() -> String {
+    RELEASES.map(|release| release.name).join(" and ")
+}
+
+fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Release, String> {
+    let forced = std::env::var_os(FORCE).unwrap_or_default();
+    let forced = forced.to_string_lossy();
+    if !forced.trim().is_empty() {
+        let found = RELEASES
+            .into_iter()
+            .find(|release| release.name == forced.trim());
+        return found.ok_or_else(|| {
+            format!(
+                "{FORCE}={forced:?} is no runtime that zepi supports: those are {}",
+                supported()
+            )
+        });
+    }
+    let known = caller.entry_points();
+    let matches = |release: &&Release| {
+        release.version == version && release.entry_points().collect::<BTreeSet<_>>() == known
+    };
+    RELEASES.into_iter().find(matches).ok_or_else(|| {
+        let path = Some(caller.path.clone()).filter(|path| !path.as_os_str().is_empty());
+        let path = path
+            .or_else(|| std::env::current_exe().ok())
+            .unwrap_or_default();
+        format!(
+            "{path:?} is no SYCL runtime that zepi supports: those are {}. \
+             If it has the same interface as one of them, name that in {FORCE}",
+            supported()
+        )
+    })
+}
+
+/// A handle names one table, so a process has one release.
+fn serve(
+    release: &'static Release,
+    served: &mut Option<&'static Release>,
+) -> Result<&'static Release, String> {
+    let first = *served.get_or_insert_with(|| {
+        let slots = release.tables.iter().flat_map(|(_, slots)| *slots);
+        let flat: Vec<_> = slots.map(|slot| slot.function).collect();
+        set_dispatch_table(flat.leak().as_ptr() as usize);
+        release
+    });
+    match first.name == release.name {
+        true => Ok(release),
+        false => Err(format!(
+            "runtime {} is refused, since this process has runtime {} already",
+            release.name, first.name
+        )),
+    }
+}
+
+/// Each caller is judged once, and told of a refusal once.
+///
+/// # Safety
+/// The code at `return_address` is running.
+unsafe fn release_of(return_address: usize, version: ur_api_version_t) -> Option<&'static Release> {
+    type Verdicts = Vec<((usize, ur_api_version_t), Option<&'static Release>)>;
+    static STATE: Mutex<(Verdicts, Option<&'static Release>)> = Mutex::new((Vec::new(), None));
+    // SAFETY: a library whose code is running stays loaded.
+    let caller = unsafe { Library::at(return_address) };
+    let (verdicts, served) = &mut *STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    lookup(verdicts, (caller.base, version)).unwrap_or_else(|| {
+        let verdict = recognise(&caller, version).and_then(|release| serve(release, served));
+        let verdict = verdict
+            .inspect_err(|why| _ = writeln!(std::io::stderr(), "zepi: {why}"))
+            .ok();
+        verdicts.push(((caller.base, version), verdict));
+        verdict
+    })
+}
+
+/// # Safety
+/// `table` is null, or the caller's table of that name.
+unsafe fn fill(
+    name: &str,
+    version: ur_api_version_t,
+    table: *mut *const (),
+    return_address: usize,
+) -> ur_result_t {
+    if table.is_null() {
+        return UR_RESULT_ERROR_INVALID_NULL_POINTER;
+    }
+    // SAFETY: the address is that of our caller.
+    let release = std::panic::catch_unwind(|| unsafe { release_of(return_address, version) });
+    let slots = release
+        .ok()
+        .flatten()
+        .and_then(|release| lookup(release.tables, name));
+    let Some(slots) = slots else {
+        return UR_RESULT_ERROR_UNSUPPORTED_VERSION;
+    };
+    for (index, slot) in slots.iter().enumerate() {
+        // SAFETY: the caller's release has that many slots.
+        unsafe { table.add(index).write(slot.function) };
+    }
+    UR_RESULT_SUCCESS
+}
+
+macro_rules! getters {
+    ($($getter:ident $table:ident)*) => {$(
+        /// Passes on its return address, which says who calls.
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $getter(_version: ur_api_version_t, _table: *mut *const ()) -> ur_result_t {
+            unsafe extern "C" fn called(version: ur_api_version_t, table: *mut *const (), from: usize) -> ur_result_t {
+                // SAFETY: the caller follows the C interface.
+                unsafe { fill(stringify!($table), version, table, from) }
+            }
+            std::arch::naked_asm!("mov rdx, [rsp]", "jmp {}", sym called)
+        }
+    )*};
+}
+
+getters! {
+    urGetAdapterProcAddrTable Adapter
+    urGetPlatformProcAddrTable Platform
+    urGetContextProcAddrTable Context
+    urGetEventProcAddrTable Event
+    urGetEventExpProcAddrTable EventExp
+    urGetProgramProcAddrTable Program
+    urGetProgramExpProcAddrTable ProgramExp
+    urGetKernelProcAddrTable Kernel
+    urGetQueueProcAddrTable Queue
+    urGetQueueExpProcAddrTable QueueExp
+    urGetSamplerProcAddrTable Sampler
+    urGetMemProcAddrTable Mem
+    urGetPhysicalMemProcAddrTable PhysicalMem
+    urGetEnqueueProcAddrTable Enqueue
+    urGetEnqueueExpProcAddrTable EnqueueExp
+    urGetUSMProcAddrTable USM
+    urGetUSMExpProcAddrTable USMExp
+    urGetBindlessImagesExpProcAddrTable BindlessImagesExp
+    urGetCommandBufferExpProcAddrTable CommandBufferExp
+    urGetGraphExpProcAddrTable GraphExp
+    urGetIPCExpProcAddrTable IPCExp
+    urGetMemoryExportExpProcAddrTable MemoryExportExp
+    urGetUsmP2PExpProcAddrTable UsmP2PExp
+    urGetVirtualMemProcAddrTable VirtualMem
+    urGetDeviceProcAddrTable Device
+    urGetDeviceExpProcAddrTable DeviceExp
+}

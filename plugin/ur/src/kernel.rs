@@ -1,0 +1,170 @@
+//! Kernels and what they say of themselves.
+
+use crate::front::adopted;
+use crate::prelude::*;
+
+#[slot(urKernelCreate)]
+fn create(program: Ref<Program>, name: &CStr, out: Out<ur_kernel_handle_t>) -> Result<()> {
+    out.give(Kernel::new(program, name)?);
+    Ok(())
+}
+
+#[slot(urKernelSetExecInfo)]
+fn set_exec_info(
+    kernel: Lent<Kernel>,
+    key: ur_kernel_exec_info_t,
+    _size: usize,
+    _properties: *const ur_kernel_exec_info_properties_t,
+    #[len(_size)] value: Bytes,
+) -> Result<()> {
+    let short = || error!(InvalidSize, "the value is too short");
+    match key {
+        UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS if *value.0.first().ok_or_else(short)? == 0 => {}
+        // Level Zero takes no list of pointers, so the kernel may follow any.
+        UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS | UR_KERNEL_EXEC_INFO_USM_PTRS => {
+            kernel.allow_indirect_access()
+        }
+        UR_KERNEL_EXEC_INFO_CACHE_CONFIG => {
+            let word = u32::from_ne_bytes(*value.0.first_chunk().ok_or_else(short)?);
+            kernel.set_cache_config(match ur_kernel_cache_config_t(word) {
+                UR_KERNEL_CACHE_CONFIG_DEFAULT => CacheConfig::Default,
+                UR_KERNEL_CACHE_CONFIG_LARGE_SLM => CacheConfig::LargeLocalMemory,
+                UR_KERNEL_CACHE_CONFIG_LARGE_DATA => CacheConfig::LargeData,
+                other => return Err(unknown(other)),
+            })
+        }
+        _ => return Err(unknown(key)),
+    }
+    Ok(())
+}
+
+#[slot(urKernelGetInfo)]
+fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answered> {
+    let program = kernel.program();
+    match key {
+        UR_KERNEL_INFO_FUNCTION_NAME => reply.put_text(kernel.name().to_bytes()),
+        UR_KERNEL_INFO_NUM_ARGS => reply.put(kernel.argument_count()),
+        UR_KERNEL_INFO_REFERENCE_COUNT => reply.put(kernel.callers()),
+        UR_KERNEL_INFO_CONTEXT => reply.put_handle(program.context()),
+        UR_KERNEL_INFO_PROGRAM => reply.put_handle(program),
+        UR_KERNEL_INFO_ATTRIBUTES => reply.put_text(kernel.attributes()?),
+        UR_KERNEL_INFO_SPILL_MEM_SIZE => {
+            let spill = |device| Ok(kernel.properties(Some(device))?.spill_memory);
+            reply.put_all(
+                &program
+                    .possible_devices()
+                    .iter()
+                    .map(spill)
+                    .collect::<Result<Vec<u32>>>()?,
+            )
+        }
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urKernelGetGroupInfo)]
+fn group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    key: ur_kernel_group_info_t,
+    reply: Reply,
+) -> Result<Answered> {
+    let properties = kernel.properties(Some(&device))?;
+    let most = device.properties().compute.maxTotalGroupSize;
+    let size = match key {
+        UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return reply.put(device.max_global_sizes()),
+        UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
+            return reply.put(properties.required_group_size.map(|n| n as usize));
+        }
+        UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => properties.max_group_size.unwrap_or(most),
+        UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => properties.local_memory,
+        UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => properties.private_memory,
+        UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+            properties.max_sub_group_size.max(1)
+        }
+        _ => return Err(unanswered(key)),
+    };
+    reply.put(size as usize)
+}
+
+#[slot(urKernelGetSubGroupInfo)]
+fn sub_group_info(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    key: ur_kernel_sub_group_info_t,
+    reply: Reply,
+) -> Result<Answered> {
+    let properties = kernel.properties(Some(&device))?;
+    reply.put::<u32>(match key {
+        UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
+        UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,
+        UR_KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS => properties.required_sub_groups,
+        UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL => properties.required_sub_group_size,
+        _ => return Err(unanswered(key)),
+    })
+}
+
+#[slot(urKernelGetSuggestedLocalWorkSize)]
+pub unsafe fn suggest_group_size(
+    kernel: Ref<Kernel>,
+    queue: Ref<Queue>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] offset: Option<&[usize]>,
+    #[len(dimensions.min(3))] global: &[usize],
+    out: *mut usize,
+) -> Result<()> {
+    let launch = Launch::new(dimensions, offset, global, None, false)?;
+    ensure!(!out.is_null(), NullPointer, "out is null");
+    let size = kernel
+        .group_size(queue.device(), &launch)?
+        .map(|n| n as usize);
+    // SAFETY: the caller has room for each dimension, of which there are at most three.
+    unsafe { out.copy_from_nonoverlapping(size.as_ptr(), dimensions as usize) };
+    Ok(())
+}
+
+#[slot(urKernelSuggestMaxCooperativeGroupCount)]
+fn cooperative_groups(
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] local: &[usize],
+    _local_memory: usize,
+    out: Out<u32>,
+) -> Result<()> {
+    let one_group = Launch::new(dimensions, None, local, None, true)?;
+    out.write(kernel.max_cooperative_groups(Some(&device), one_group.global)?);
+    Ok(())
+}
+
+#[slot(urKernelRetain)]
+fn kernel_retain(kernel: Ref<Kernel>) -> Result<()> {
+    retain(&kernel)
+}
+
+#[slot(urKernelRelease)]
+fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
+    release(kernel)
+}
+
+#[slot(urKernelGetNativeHandle)]
+fn export(kernel: Ref<Kernel>, out: Out<ur_native_handle_t>) -> Result<()> {
+    out.write(kernel.export());
+    Ok(())
+}
+
+#[slot(urKernelCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    program: Ref<Program>,
+    properties: Option<&ur_kernel_native_properties_t>,
+    out: Out<ur_kernel_handle_t>,
+) -> Result<()> {
+    out.give(Kernel::import(
+        &context,
+        program,
+        adopted!(handle, properties),
+    )?);
+    Ok(())
+}

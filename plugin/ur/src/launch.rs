@@ -1,0 +1,140 @@
+//! Arguments, and launches that bring theirs along.
+
+use crate::Front;
+use crate::prelude::*;
+
+/// No flags mean reading and writing.
+#[inline]
+pub fn access(flags: ur_mem_flags_t) -> Result<Access> {
+    Ok(
+        match ur_mem_flag_t(check_flags(flags, UR_MEM_FLAGS_MASK)?) {
+            UR_MEM_FLAG_READ_ONLY => Access::Read,
+            _ => Access::Write,
+        },
+    )
+}
+
+/// A list of arguments, not looked into yet.
+pub struct Given<'a>(&'a [ur_exp_kernel_arg_properties_t]);
+
+impl Array<Front> for Given<'_> {
+    type Abi = *const ur_exp_kernel_arg_properties_t;
+
+    #[inline]
+    unsafe fn convert(list: Self::Abi, length: usize, name: &str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Array::<Front>::convert(list, length, name) }.map(Self)
+    }
+}
+
+impl Given<'_> {
+    #[inline]
+    pub fn set(&self, arguments: &mut Arguments) -> Result<()> {
+        for given in self.0 {
+            let (index, value) = (given.index, &given.value);
+            // SAFETY: the type says which member is set, and conversion was promised that it is sound.
+            unsafe {
+                match given.type_ {
+                    UR_EXP_KERNEL_ARG_TYPE_VALUE => {
+                        let Bytes(bytes) =
+                            Array::<Front>::convert(value.value, given.size, "a value")?;
+                        arguments.set(index, Argument::Bytes(bytes))
+                    }
+                    UR_EXP_KERNEL_ARG_TYPE_POINTER => {
+                        let pointer: Option<Source> = Arg::<Front>::convert(value.pointer, "")?;
+                        arguments.set(index, Argument::Pointer(pointer.map(|pointer| pointer.0)))
+                    }
+                    UR_EXP_KERNEL_ARG_TYPE_LOCAL => {
+                        arguments.set(index, Argument::Local(given.size))
+                    }
+                    UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
+                        let memory: Option<Lent<Memory>> =
+                            Arg::<Front>::convert(value.memObjTuple.hMem, "")?;
+                        arguments.set(
+                            index,
+                            Argument::memory(memory.as_deref(), access(value.memObjTuple.flags)?),
+                        )
+                    }
+                    UR_EXP_KERNEL_ARG_TYPE_SAMPLER => {
+                        let sampler: Lent<Sampler> =
+                            Arg::<Front>::convert(value.sampler, "a sampler")?;
+                        arguments.set(index, Argument::Sampler(&sampler))
+                    }
+                    other => Err(unknown(other)),
+                }
+            }?;
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+pub fn unsupported_property() -> Error {
+    error!(
+        Unsupported,
+        "Level Zero has no clusters, and takes local memory only as an argument"
+    )
+}
+
+/// Serialising is a wish that may be ignored.
+///
+/// # Safety
+/// The chain is as the interface describes it.
+#[inline]
+unsafe fn is_cooperative(properties: &ur_kernel_launch_ext_properties_t) -> Result<bool> {
+    for stype in [
+        UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY,
+        UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY,
+    ] {
+        // SAFETY: the caller's promise.
+        if unsafe { chained::<ur_base_properties_t>(properties.pNext, stype) }?.is_some() {
+            return Err(unsupported_property());
+        }
+    }
+    Ok(check_flags(properties.flags, UR_KERNEL_LAUNCH_FLAGS_MASK)?
+        & UR_KERNEL_LAUNCH_FLAG_COOPERATIVE.0
+        != 0)
+}
+
+#[slot(urEnqueueKernelLaunchWithArgsExp)]
+unsafe fn launch(
+    queue: Lent<Queue>,
+    kernel: Lent<Kernel>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] offset: Option<&[usize]>,
+    #[len(dimensions.min(3))] global: &[usize],
+    #[len(dimensions.min(3))] local: Option<&[usize]>,
+    _count: u32,
+    #[len(_count)] arguments: Given,
+    properties: Option<&ur_kernel_launch_ext_properties_t>,
+    order: Enqueue,
+) -> Result<()> {
+    // SAFETY: the caller's chain.
+    let cooperative = properties.map_or(Ok(false), |properties| unsafe {
+        is_cooperative(properties)
+    })?;
+    let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
+    let set = |slots: &mut Arguments| arguments.set(slots);
+    order.submit(
+        &queue,
+        CommandKind::Launch,
+        false,
+        Command::Launch(&kernel, &launch, Some(&set)),
+    )
+}
+
+/// Level Zero's suggestion does not depend on the arguments.
+#[slot(urKernelGetSuggestedLocalWorkSizeWithArgs)]
+unsafe fn suggest_group_size(
+    kernel: Ref<Kernel>,
+    queue: Ref<Queue>,
+    dimensions: u32,
+    #[len(dimensions.min(3))] offset: Option<&[usize]>,
+    #[len(dimensions.min(3))] global: &[usize],
+    _count: u32,
+    #[len(_count)] _arguments: Given,
+    out: *mut usize,
+) -> Result<()> {
+    // SAFETY: the caller's room.
+    unsafe { crate::kernel::suggest_group_size(kernel, queue, dimensions, offset, global, out) }
+}

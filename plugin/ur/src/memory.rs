@@ -1,0 +1,136 @@
+//! Buffers, and what they share with images.
+
+use crate::Front;
+use crate::front::adopted;
+use crate::prelude::*;
+
+const USE: u32 = UR_MEM_FLAG_USE_HOST_POINTER.0;
+const WITH_DATA: u32 = USE | UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER.0;
+const RESTRICTED: u32 = UR_MEM_FLAG_READ_ONLY.0 | UR_MEM_FLAG_WRITE_ONLY.0;
+
+/// Checks a new object's flags, and says whether it starts with the data at `host`.
+pub fn has_data(flags: ur_mem_flags_t, host: *mut c_void) -> Result<bool> {
+    let wanted = check_flags(flags, UR_MEM_FLAGS_MASK)? & WITH_DATA;
+    ensure!(
+        wanted != WITH_DATA,
+        InvalidValue,
+        "host memory can be used or copied, not both"
+    );
+    ensure!(
+        wanted == 0 || !host.is_null(),
+        InvalidHostPointer,
+        "the flags ask for host memory, but there is none"
+    );
+    Ok(wanted != 0)
+}
+
+/// The chain's structures place memory on an FPGA, and mean nothing here.
+#[slot(urMemBufferCreate)]
+unsafe fn create(
+    context: Ref<Context>,
+    flags: ur_mem_flags_t,
+    size: usize,
+    properties: Option<&ur_buffer_properties_t>,
+    out: Out<ur_mem_handle_t>,
+) -> Result<()> {
+    let host = properties.copied().unwrap_or_default().pHost;
+    // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
+    let data =
+        has_data(flags, host)?.then(|| unsafe { host_data::<Front>(host, size, flags & USE != 0) });
+    let buffer = Memory::buffer(context, size, data.transpose()?)?;
+    buffer.flags.get_or_init(|| flags);
+    out.give(buffer);
+    Ok(())
+}
+
+#[slot(urMemBufferPartition)]
+fn partition(
+    buffer: Ref<Memory>,
+    flags: ur_mem_flags_t,
+    kind: ur_buffer_create_type_t,
+    region: &ur_buffer_region_t,
+    out: Out<ur_mem_handle_t>,
+) -> Result<()> {
+    let access = check_flags(flags, UR_MEM_FLAGS_MASK)? & (RESTRICTED | UR_MEM_FLAG_READ_WRITE.0);
+    if kind != UR_BUFFER_CREATE_TYPE_REGION {
+        return Err(unknown(kind));
+    }
+    let restriction = buffer.flags.get().map_or(0, |flags| flags & RESTRICTED);
+    ensure!(
+        restriction == 0 || access & !restriction == 0,
+        InvalidValue,
+        "a sub-buffer cannot have access that its buffer lacks"
+    );
+    out.give(Memory::sub_buffer(buffer, region.origin, region.size)?);
+    Ok(())
+}
+
+#[slot(urMemGetInfo)]
+fn info(memory: Ref<Memory>, key: ur_mem_info_t, reply: Reply) -> Result<Answered> {
+    match key {
+        UR_MEM_INFO_SIZE => reply.put(memory.size()),
+        UR_MEM_INFO_CONTEXT => reply.put_handle(memory.context()),
+        UR_MEM_INFO_REFERENCE_COUNT => reply.put(memory.callers()),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urMemRetain)]
+fn memory_retain(memory: Ref<Memory>) -> Result<()> {
+    retain(&memory)
+}
+
+#[slot(urMemRelease)]
+fn memory_release(memory: Handle<Memory>) -> Result<()> {
+    release(memory)
+}
+
+#[slot(urMemGetNativeHandle)]
+fn export(
+    memory: Ref<Memory>,
+    device: Option<Ref<Device>>,
+    out: Out<ur_native_handle_t>,
+) -> Result<()> {
+    out.write(Memory::export(&memory, device.as_ref())?);
+    Ok(())
+}
+
+#[slot(urMemBufferCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    properties: Option<&ur_mem_native_properties_t>,
+    out: Out<ur_mem_handle_t>,
+) -> Result<()> {
+    out.give(Memory::import_buffer(
+        context,
+        adopted!(handle, properties),
+    )?);
+    Ok(())
+}
+
+#[slot(urEnqueueMemBufferMap)]
+fn map(
+    queue: Ref<Queue>,
+    buffer: Ref<Memory>,
+    blocking: bool,
+    flags: ur_map_flags_t,
+    offset: usize,
+    size: usize,
+    order: Enqueue,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    let access = match ur_map_flag_t(check_flags(flags, UR_MAP_FLAGS_MASK)?) {
+        UR_MAP_FLAG_READ => MapAccess::Read,
+        UR_MAP_FLAG_WRITE_INVALIDATE_REGION => MapAccess::Overwrite,
+        _ => MapAccess::ReadWrite,
+    };
+    order.map(&queue, &buffer, (offset, size), access, blocking, out)
+}
+
+#[slot(urEnqueueMemUnmap)]
+fn unmap(queue: Ref<Queue>, buffer: Ref<Memory>, mapped: Target, order: Enqueue) -> Result<()> {
+    order.with(CommandKind::Unmap, false, |submission| {
+        Memory::unmap(&buffer, &queue, mapped.0, submission)
+    })
+}

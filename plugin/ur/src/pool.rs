@@ -1,0 +1,230 @@
+//! USM pools, and allocating and freeing in a queue's order.
+
+use crate::Front;
+use crate::prelude::*;
+
+/// Gives the descriptor's largest size too.
+///
+/// # Safety
+/// The descriptor's chain is as the interface describes it.
+unsafe fn options(desc: ur_usm_pool_desc_t) -> Result<(PoolOptions, Option<usize>)> {
+    // SAFETY: the caller's promise.
+    let (limits, buffer) = unsafe {
+        (
+            chained::<ur_usm_pool_limits_desc_t>(
+                desc.pNext,
+                UR_STRUCTURE_TYPE_USM_POOL_LIMITS_DESC,
+            )?,
+            chained::<ur_usm_pool_buffer_desc_t>(
+                desc.pNext,
+                UR_STRUCTURE_TYPE_USM_POOL_BUFFER_DESC,
+            )?,
+        )
+    };
+    ensure!(
+        buffer.is_none(),
+        Unsupported,
+        "a pool cannot be made over the caller's memory"
+    );
+    let flags = check_flags(desc.flags, UR_USM_POOL_FLAGS_MASK)?;
+    let options = PoolOptions {
+        zeroed: flags & UR_USM_POOL_FLAG_ZERO_INITIALIZE_BLOCK.0 != 0,
+        ..PoolOptions::default()
+    };
+    Ok((options, limits.map(|limits| limits.maxPoolableSize)))
+}
+
+#[slot(urUSMPoolCreate)]
+unsafe fn create(
+    context: Ref<Context>,
+    desc: In<ur_usm_pool_desc_t>,
+    out: Out<ur_usm_pool_handle_t>,
+) -> Result<()> {
+    // SAFETY: the caller's chain.
+    let (options, largest_pooled) = unsafe { options(desc.0) }?;
+    out.give(UsmPool::new(
+        &context,
+        PoolOptions {
+            largest_pooled,
+            ..options
+        },
+    ));
+    Ok(())
+}
+
+/// libsycl passes a pool's `maximum_size` here as the largest size, and 0 for none.
+#[slot(urUSMPoolCreateExp)]
+unsafe fn create_for_device(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    desc: In<ur_usm_pool_desc_t>,
+    out: Out<ur_usm_pool_handle_t>,
+) -> Result<()> {
+    context.check_device(&device)?;
+    // SAFETY: the caller's chain.
+    let (options, largest) = unsafe { options(desc.0) }?;
+    let capacity = largest.filter(|bytes| *bytes > 0);
+    out.give(UsmPool::new(
+        &context,
+        PoolOptions {
+            capacity,
+            ..options
+        },
+    ));
+    Ok(())
+}
+
+#[slot(urUSMPoolRetain)]
+fn pool_retain(pool: Ref<UsmPool>) -> Result<()> {
+    retain(&pool)
+}
+
+#[slot(urUSMPoolRelease)]
+fn pool_release(pool: Handle<UsmPool>) -> Result<()> {
+    release(pool)
+}
+
+/// A default pool goes with its context, so destroying it does nothing.
+#[slot(urUSMPoolDestroyExp)]
+fn destroy(context: Ref<Context>, device: Ref<Device>, pool: Handle<UsmPool>) -> Result<()> {
+    let found = pool.get()?;
+    found.check_context(&context)?;
+    match found == UsmPool::default_of(&context, &device)? {
+        true => Ok(()),
+        false => release(pool),
+    }
+}
+
+#[slot(urUSMPoolGetInfo)]
+fn info(pool: Ref<UsmPool>, key: ur_usm_pool_info_t, reply: Reply) -> Result<Answered> {
+    let account = pool.account(|account| *account)?;
+    match key {
+        UR_USM_POOL_INFO_REFERENCE_COUNT => reply.put(pool.callers()),
+        UR_USM_POOL_INFO_CONTEXT => reply.put_handle(&pool.context()?),
+        UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => reply.put(account.threshold),
+        UR_USM_POOL_INFO_MAXIMUM_SIZE_EXP => reply.put(pool.options().capacity.unwrap_or(0)),
+        UR_USM_POOL_INFO_RESERVED_CURRENT_EXP => reply.put(account.reserved.now),
+        UR_USM_POOL_INFO_RESERVED_HIGH_EXP => reply.put(account.reserved.peak),
+        UR_USM_POOL_INFO_USED_CURRENT_EXP => reply.put(account.used.now),
+        UR_USM_POOL_INFO_USED_HIGH_EXP => reply.put(account.used.peak),
+        _ => Err(unanswered(key)),
+    }
+}
+
+/// The caller gives no size, and is taken to have room for a `size_t`.
+#[slot(urUSMPoolGetInfoExp)]
+unsafe fn unsized_info(
+    pool: Ref<UsmPool>,
+    key: ur_usm_pool_info_t,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> Result<Answered> {
+    // SAFETY: the caller has room for the answer that it asks for, and none is longer.
+    info(pool, key, unsafe {
+        Triple::<Front>::convert(size_of::<usize>(), value, needed)
+    }?)
+}
+
+/// A peak can only be started afresh, whatever the value.
+#[slot(urUSMPoolSetInfoExp)]
+unsafe fn set_info(
+    pool: Ref<UsmPool>,
+    key: ur_usm_pool_info_t,
+    value: *mut c_void,
+    size: usize,
+) -> Result<()> {
+    ensure!(
+        size >= size_of::<usize>(),
+        InvalidSize,
+        "the value has only {size} bytes"
+    );
+    // SAFETY: the value is null, or as long as the size says.
+    let In(value): In<usize> = unsafe { Arg::<Front>::convert(value.cast(), "value") }?;
+    pool.account(|account| {
+        match key {
+            UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => account.threshold = value,
+            UR_USM_POOL_INFO_RESERVED_HIGH_EXP => account.reserved.peak = account.reserved.now,
+            UR_USM_POOL_INFO_USED_HIGH_EXP => account.used.peak = account.used.now,
+            _ => return Err(unanswered(key)),
+        }
+        Ok(())
+    })?
+}
+
+#[slot(urUSMPoolGetDefaultDevicePoolExp)]
+fn default_pool(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    out: Out<ur_usm_pool_handle_t>,
+) -> Result<()> {
+    out.write(UsmPool::default_of(&context, &device)?.handle() as _);
+    Ok(())
+}
+
+#[slot(urUSMPoolGetDevicePoolExp)]
+fn current_pool(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    out: Out<ur_usm_pool_handle_t>,
+) -> Result<()> {
+    out.write(UsmPool::current_of(&context, &device)?.handle() as _);
+    Ok(())
+}
+
+#[slot(urUSMPoolSetDevicePoolExp)]
+fn choose_pool(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>) -> Result<()> {
+    UsmPool::choose(&pool, &context, &device)
+}
+
+#[slot(urUSMPoolTrimToExp)]
+fn trim(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>, keep: usize) -> Result<()> {
+    context.check_device(&device)?;
+    pool.check_context(&context)?;
+    pool.trim_to(keep)
+}
+
+/// The three differ only in their kind. Each has its result between its wait list and its event.
+macro_rules! allocations {
+    ($($slot:ident $function:ident $kind:ident,)*) => {$(
+        #[slot($slot)]
+        unsafe fn $function(
+            queue: Ref<Queue>,
+            pool: Option<Ref<UsmPool>>,
+            size: usize,
+            properties: Option<&ur_exp_async_usm_alloc_properties_t>,
+            count: u32,
+            waits: *const ur_event_handle_t,
+            out: Out<*mut c_void>,
+            event: *mut ur_event_handle_t,
+        ) -> Result<()> {
+            let flags = properties.map_or(0, |properties| properties.flags);
+            check_flags(flags, UR_EXP_ASYNC_USM_ALLOC_FLAGS_MASK)?;
+            // SAFETY: the caller's wait list and event.
+            let order: Enqueue = unsafe { Triple::<Front>::convert(count, waits, event) }?;
+            order.with(CommandKind::Allocate(MemoryKind::$kind), false, |submission| {
+                let (address, event) = Queue::allocate(&queue, MemoryKind::$kind, pool, size, submission)?;
+                out.write(address.as_ptr());
+                Ok(event)
+            })
+        }
+    )*};
+}
+
+allocations! {
+    urEnqueueUSMDeviceAllocExp allocate_device Device,
+    urEnqueueUSMSharedAllocExp allocate_shared Shared,
+    urEnqueueUSMHostAllocExp allocate_host Host,
+}
+
+/// Memory knows its own pool.
+#[slot(urEnqueueUSMFreeExp)]
+fn free(
+    queue: Ref<Queue>,
+    _pool: Option<Ref<UsmPool>>,
+    pointer: Target,
+    order: Enqueue,
+) -> Result<()> {
+    order.with(CommandKind::Free, false, |submission| {
+        Queue::free(&queue, pointer.0, submission)
+    })
+}

@@ -1,0 +1,198 @@
+//! Queues, and the commands that only order others.
+
+use crate::front::adopted;
+use crate::prelude::*;
+
+/// # Safety
+/// `chain` is a chain of structures.
+unsafe fn options(chain: *const c_void) -> Result<QueueOptions> {
+    // SAFETY: the caller's promise.
+    let (properties, index) = unsafe {
+        (
+            chained::<ur_queue_properties_t>(chain, UR_STRUCTURE_TYPE_QUEUE_PROPERTIES)?,
+            chained::<ur_queue_index_properties_t>(
+                chain,
+                UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES,
+            )?,
+        )
+    };
+    options_of(properties.map_or(0, |properties| properties.flags), index)
+}
+
+fn options_of(
+    flags: ur_queue_flags_t,
+    index: Option<&ur_queue_index_properties_t>,
+) -> Result<QueueOptions> {
+    check_flags(flags, UR_QUEUE_FLAGS_MASK)?;
+    let has = |flag: ur_queue_flag_t| flags & flag.0 != 0;
+    let either = |yes, no| {
+        ensure!(
+            !(has(yes) && has(no)),
+            InvalidQueueOptions,
+            "the queue flags {flags:#x} contradict each other"
+        );
+        Ok((has(yes) || has(no)).then_some(has(yes)))
+    };
+    ensure!(
+        !has(UR_QUEUE_FLAG_ON_DEVICE) && !has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT),
+        InvalidQueueOptions,
+        "Level Zero has no queues on the device"
+    );
+    Ok(QueueOptions {
+        out_of_order: has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+        profiling: has(UR_QUEUE_FLAG_PROFILING_ENABLE),
+        flags: flags.into(),
+        priority: match either(UR_QUEUE_FLAG_PRIORITY_HIGH, UR_QUEUE_FLAG_PRIORITY_LOW)? {
+            Some(true) => Priority::High,
+            Some(false) => Priority::Low,
+            None => Priority::Normal,
+        },
+        immediate: either(
+            UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE,
+            UR_QUEUE_FLAG_SUBMISSION_BATCHED,
+        )?,
+        compute_index: index.map(|index| index.computeIndex),
+        release_orders_later_work: false,
+    })
+}
+
+#[slot(urQueueCreate)]
+unsafe fn create(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    properties: Option<&ur_queue_properties_t>,
+    out: Out<ur_queue_handle_t>,
+) -> Result<()> {
+    let properties = properties.copied().unwrap_or_default();
+    // SAFETY: the caller's chain.
+    let index = unsafe { chained(properties.pNext, UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES) }?;
+    out.give(Queue::new(
+        context,
+        device,
+        options_of(properties.flags, index)?,
+        None,
+    )?);
+    Ok(())
+}
+
+#[slot(urQueueGetInfo)]
+fn info(queue: Ref<Queue>, key: ur_queue_info_t, reply: Reply) -> Result<Answered> {
+    match key {
+        UR_QUEUE_INFO_CONTEXT => reply.put_handle(queue.context()),
+        UR_QUEUE_INFO_DEVICE => reply.put_handle(queue.device()),
+        UR_QUEUE_INFO_FLAGS => reply.put(queue.options().flags as ur_queue_flags_t),
+        UR_QUEUE_INFO_REFERENCE_COUNT => reply.put(queue.callers()),
+        UR_QUEUE_INFO_EMPTY => put_bool(reply, Queue::is_idle(&queue)?),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urQueueFinish)]
+fn finish(queue: Ref<Queue>) -> Result<()> {
+    Queue::finish(&queue)
+}
+
+/// Every command goes to the device as it is submitted.
+#[slot(urQueueFlush)]
+fn flush(_queue: Ref<Queue>) -> Result<()> {
+    Ok(())
+}
+
+/// Capture cannot be begun, but libsycl asks all the same.
+#[slot(urQueueIsGraphCaptureEnabledExp)]
+fn is_capturing(_queue: Lent<Queue>, out: Out<bool>) -> Result<()> {
+    out.write(false);
+    Ok(())
+}
+
+#[slot(urQueueRetain)]
+fn queue_retain(queue: Ref<Queue>) -> Result<()> {
+    retain(&queue)
+}
+
+#[slot(urQueueRelease)]
+fn queue_release(queue: Handle<Queue>) -> Result<()> {
+    release(queue)
+}
+
+/// A descriptor's data is an `int32_t`: whether the handle is an immediate list.
+#[slot(urQueueGetNativeHandle)]
+unsafe fn export(
+    queue: Ref<Queue>,
+    desc: Option<In<ur_queue_native_desc_t>>,
+    out: Out<ur_native_handle_t>,
+) -> Result<()> {
+    let (handle, is_list) = match Queue::export(&queue)? {
+        NativeQueue::ImmediateList(handle) => (handle, 1),
+        NativeQueue::CommandQueue(handle) => (handle, 0),
+    };
+    out.write(handle);
+    // SAFETY: the data is null or room for that number.
+    if let Some(data) = desc.and_then(|In(desc)| unsafe { desc.pNativeData.cast::<i32>().as_mut() })
+    {
+        *data = is_list;
+    }
+    Ok(())
+}
+
+/// With no descriptor the handle is an immediate list, as our own are.
+#[slot(urQueueCreateWithNativeHandle)]
+unsafe fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    device: Option<Ref<Device>>,
+    properties: Option<&ur_queue_native_properties_t>,
+    out: Out<ur_queue_handle_t>,
+) -> Result<()> {
+    let chain = properties.map_or(std::ptr::null(), |properties| properties.pNext.cast_const());
+    // SAFETY: the caller's chain, and data as above.
+    let (options, is_list) = unsafe {
+        let desc = chained::<ur_queue_native_desc_t>(chain, UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC)?;
+        (
+            options(chain)?,
+            desc.and_then(|desc| desc.pNativeData.cast::<i32>().as_ref()),
+        )
+    };
+    let native = match is_list {
+        Some(0) => NativeQueue::CommandQueue(adopted!(handle, properties)),
+        Some(1) | None => NativeQueue::ImmediateList(adopted!(handle, properties)),
+        Some(other) => return Err(unknown(other)),
+    };
+    let device = device.unwrap_or_else(|| context.devices()[0].clone());
+    out.give(Queue::new(context, device, options, Some(native))?);
+    Ok(())
+}
+
+#[slot(urEnqueueEventsWait)]
+fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
+    order.mark(&queue, CommandKind::Marker, false)
+}
+
+#[slot(urEnqueueEventsWaitWithBarrier)]
+fn barrier(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
+    order.mark(&queue, CommandKind::Barrier, false)
+}
+
+/// The one flag, for low-power events, is a hint.
+#[slot(urEnqueueEventsWaitWithBarrierExt)]
+fn hinted_barrier(
+    queue: Ref<Queue>,
+    properties: Option<&ur_exp_enqueue_ext_properties_t>,
+    order: Enqueue,
+) -> Result<()> {
+    check_flags(
+        properties.map_or(0, |properties| properties.flags),
+        UR_EXP_ENQUEUE_EXT_FLAGS_MASK,
+    )?;
+    barrier(queue, order)
+}
+
+#[slot(urEnqueueTimestampRecordingExp)]
+fn timestamp(queue: Ref<Queue>, blocking: bool, order: Enqueue) -> Result<()> {
+    ensure!(
+        order.wants_event(),
+        NullPointer,
+        "a timestamp has no event to go to"
+    );
+    order.mark(&queue, CommandKind::Timestamp, blocking)
+}

@@ -1,0 +1,77 @@
+//! Samplers.
+
+use zepi_core::ze::*;
+
+use crate::prelude::*;
+
+const ADDRESSING: [(ur_sampler_addressing_mode_t, ze_sampler_address_mode_t); 5] = [
+    (
+        UR_SAMPLER_ADDRESSING_MODE_NONE,
+        ZE_SAMPLER_ADDRESS_MODE_NONE,
+    ),
+    (
+        UR_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE,
+        ZE_SAMPLER_ADDRESS_MODE_CLAMP,
+    ),
+    (
+        UR_SAMPLER_ADDRESSING_MODE_CLAMP,
+        ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
+    ),
+    (
+        UR_SAMPLER_ADDRESSING_MODE_REPEAT,
+        ZE_SAMPLER_ADDRESS_MODE_REPEAT,
+    ),
+    (
+        UR_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT,
+        ZE_SAMPLER_ADDRESS_MODE_MIRROR,
+    ),
+];
+
+const FILTERS: [(ur_sampler_filter_mode_t, ze_sampler_filter_mode_t); 2] = [
+    (
+        UR_SAMPLER_FILTER_MODE_NEAREST,
+        ZE_SAMPLER_FILTER_MODE_NEAREST,
+    ),
+    (UR_SAMPLER_FILTER_MODE_LINEAR, ZE_SAMPLER_FILTER_MODE_LINEAR),
+];
+
+#[slot(urSamplerCreate)]
+fn create(
+    context: Ref<Context>,
+    desc: &ur_sampler_desc_t,
+    out: Out<ur_sampler_handle_t>,
+) -> Result<()> {
+    let options = SamplerOptions {
+        normalized: desc.normalizedCoords,
+        addressing: lookup(&ADDRESSING, desc.addressingMode)
+            .ok_or_else(|| unknown(desc.addressingMode))?,
+        filter: lookup(&FILTERS, desc.filterMode).ok_or_else(|| unknown(desc.filterMode))?,
+    };
+    out.give(Sampler::new(context, options)?);
+    Ok(())
+}
+
+#[slot(urSamplerGetInfo)]
+fn info(sampler: Ref<Sampler>, key: ur_sampler_info_t, reply: Reply) -> Result<Answered> {
+    let options = sampler.options();
+    match key {
+        UR_SAMPLER_INFO_REFERENCE_COUNT => reply.put(sampler.callers()),
+        UR_SAMPLER_INFO_CONTEXT => reply.put_handle(sampler.context()),
+        UR_SAMPLER_INFO_NORMALIZED_COORDS => put_bool(reply, options.normalized),
+        UR_SAMPLER_INFO_ADDRESSING_MODE => {
+            reply.put(reverse_lookup(&ADDRESSING, options.addressing)?)
+        }
+        UR_SAMPLER_INFO_FILTER_MODE => reply.put(reverse_lookup(&FILTERS, options.filter)?),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urSamplerRetain)]
+fn sampler_retain(sampler: Ref<Sampler>) -> Result<()> {
+    retain(&sampler)
+}
+
+#[slot(urSamplerRelease)]
+fn sampler_release(sampler: Handle<Sampler>) -> Result<()> {
+    release(sampler)
+}

@@ -1,0 +1,146 @@
+//! Virtual and physical memory.
+
+use crate::prelude::*;
+
+const ACCESS: [(ur_virtual_mem_access_flag_t, PageAccess); 3] = [
+    (UR_VIRTUAL_MEM_ACCESS_FLAG_NONE, PageAccess::None),
+    (UR_VIRTUAL_MEM_ACCESS_FLAG_READ_ONLY, PageAccess::ReadOnly),
+    (UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE, PageAccess::ReadWrite),
+];
+
+/// The widest that the flags name.
+fn access(flags: ur_virtual_mem_access_flags_t) -> Result<PageAccess> {
+    check_flags(flags, UR_VIRTUAL_MEM_ACCESS_FLAGS_MASK)?;
+    let named = ACCESS.iter().rfind(|(flag, _)| flags & flag.0 != 0);
+    Ok(named.map_or(PageAccess::None, |(_, access)| *access))
+}
+
+/// Level Zero has one page size for each size of allocation.
+#[slot(urVirtualMemGranularityGetInfo)]
+fn granularity(
+    context: Ref<Context>,
+    device: Option<Ref<Device>>,
+    size: usize,
+    key: ur_virtual_mem_granularity_info_t,
+    reply: Reply,
+) -> Result<Answered> {
+    match key {
+        UR_VIRTUAL_MEM_GRANULARITY_INFO_MINIMUM | UR_VIRTUAL_MEM_GRANULARITY_INFO_RECOMMENDED => {
+            reply.put(context.page_size(device.as_ref(), size)?)
+        }
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urVirtualMemReserve)]
+fn reserve(
+    context: Ref<Context>,
+    wish: *const c_void,
+    size: usize,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    out.write(context.reserve_addresses(wish as usize, size)?.as_ptr());
+    Ok(())
+}
+
+#[slot(urVirtualMemFree)]
+fn free(context: Ref<Context>, start: Source, size: usize) -> Result<()> {
+    context.free_addresses(start.0, size)
+}
+
+#[slot(urVirtualMemMap)]
+fn map(
+    context: Ref<Context>,
+    start: Source,
+    size: usize,
+    memory: Ref<PhysicalMemory>,
+    offset: usize,
+    flags: ur_virtual_mem_access_flags_t,
+) -> Result<()> {
+    context.map(start.0, size, &memory, offset, access(flags)?)
+}
+
+#[slot(urVirtualMemUnmap)]
+fn unmap(context: Ref<Context>, start: Source, size: usize) -> Result<()> {
+    context.unmap(start.0, size)
+}
+
+#[slot(urVirtualMemSetAccess)]
+fn set_access(
+    context: Ref<Context>,
+    start: Source,
+    size: usize,
+    flags: ur_virtual_mem_access_flags_t,
+) -> Result<()> {
+    context.set_page_access(start.0, size, access(flags)?)
+}
+
+#[slot(urVirtualMemGetInfo)]
+fn info(
+    context: Ref<Context>,
+    start: Source,
+    size: usize,
+    key: ur_virtual_mem_info_t,
+    reply: Reply,
+) -> Result<Answered> {
+    match key {
+        UR_VIRTUAL_MEM_INFO_ACCESS_MODE => reply.put(reverse_lookup(
+            &ACCESS,
+            context.page_access(start.0, size)?,
+        )?),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urPhysicalMemCreate)]
+fn create(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    size: usize,
+    properties: Option<&ur_physical_mem_properties_t>,
+    out: Out<ur_physical_mem_handle_t>,
+) -> Result<()> {
+    // One release has a flag that means nothing, and the other has the one for IPC.
+    let forbidden = UR_PHYSICAL_MEM_FLAGS_MASK & ur_sys::v2025_3::UR_PHYSICAL_MEM_FLAGS_MASK;
+    let flags = check_flags(
+        properties.map_or(0, |properties| properties.flags),
+        forbidden,
+    )?;
+    ensure!(
+        flags & UR_PHYSICAL_MEM_FLAG_ENABLE_IPC.0 == 0,
+        Unsupported,
+        "physical memory cannot be shared between processes"
+    );
+    out.give(PhysicalMemory::new(context, device, size, flags)?);
+    Ok(())
+}
+
+#[slot(urPhysicalMemGetInfo)]
+fn physical_info(
+    memory: Ref<PhysicalMemory>,
+    key: ur_physical_mem_info_t,
+    reply: Reply,
+) -> Result<Answered> {
+    match key {
+        UR_PHYSICAL_MEM_INFO_CONTEXT => reply.put_handle(memory.context()),
+        UR_PHYSICAL_MEM_INFO_DEVICE => reply.put_handle(memory.device()),
+        UR_PHYSICAL_MEM_INFO_SIZE => reply.put(memory.size()),
+        UR_PHYSICAL_MEM_INFO_PROPERTIES => reply.put(ur_physical_mem_properties_t {
+            stype: UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES,
+            pNext: std::ptr::null_mut(),
+            flags: memory.flags,
+        }),
+        UR_PHYSICAL_MEM_INFO_REFERENCE_COUNT => reply.put(memory.callers()),
+        _ => Err(unanswered(key)),
+    }
+}
+
+#[slot(urPhysicalMemRetain)]
+fn physical_retain(memory: Ref<PhysicalMemory>) -> Result<()> {
+    retain(&memory)
+}
+
+#[slot(urPhysicalMemRelease)]
+fn physical_release(memory: Handle<PhysicalMemory>) -> Result<()> {
+    release(memory)
+}

@@ -5,7 +5,7 @@
 //!
 //! - answers a request for that plugin with the file that `ZEPI_PLUGIN` names;
 //! - answers a request for Intel's Unified Runtime adapter with `ZEPI_ADAPTER`, and hides the second
-//!   version of that adapter;
+//!   version of that adapter, and the plugin through which runtime 2024.2 would reach them;
 //! - answers a request for `libze_loader.so.1` with `ZEPI_ZE_LOADER`, so that a program which calls
 //!   Level Zero itself shares one loader with the plugin;
 //! - swaps a C++ runtime that is older than that loader's for the loader's;
@@ -106,6 +106,8 @@ pub unsafe extern "C" fn la_objsearch(
         b"libpi_level_zero.so" => ours.plugin.as_deref(),
         b"libur_adapter_level_zero.so.0" => ours.adapter.as_deref(),
         b"libur_adapter_level_zero_v2.so.0" => ours.adapter.as_ref().map(|_| NO_FILE),
+        // Runtime 2024.2 crashes at exit if this plugin's early UR loader meets a refusal.
+        b"libpi_unified_runtime.so" => ours.adapter.as_ref().map(|_| NO_FILE),
         b"libze_loader.so.1" => ours.loader.as_deref(),
         _ => None,
     };

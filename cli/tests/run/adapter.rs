@@ -47,13 +47,17 @@ fn a_loader_that_looks_for_intels_adapters_finds_ours_once() {
     let names = [
         "libur_adapter_level_zero.so.0",
         "libur_adapter_level_zero_v2.so.0",
+        "libpi_unified_runtime.so",
     ];
     let stock = names.map(|name| zepi.library(name, "").display().to_string());
     let opened = |options| {
         let open = |path| printed(zepi.run(options).arg(&opener).arg(path));
         stock.each_ref().map(open)
     };
-    assert_eq!(opened("--driver null"), [&zepi.path(ADAPTER), "nothing"]);
+    assert_eq!(
+        opened("--driver null"),
+        [&zepi.path(ADAPTER), "nothing", "nothing"]
+    );
     assert_eq!(opened("--driver null --stock"), stock);
 }
 

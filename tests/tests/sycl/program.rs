@@ -20,6 +20,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(180);
 /// Makes both backends' devices visible. `zepi run` warns of it.
 const BOTH_BACKENDS: &str = "level_zero:*;opencl:*";
 
+/// What the OpenCL runtime of 2024.2 prints on a processor that is newer than itself.
+const OPENCL_NOISE: &str = "SYCL CPU RT Warning: Unknown host CPU.\n";
+
 /// The DPC++ release that builds and runs a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Runtime {
@@ -203,7 +206,7 @@ impl Run {
         Ended {
             status: child.wait().unwrap(),
             stdout: text(stdout),
-            stderr: text(stderr).replacen(&warning, "", 1),
+            stderr: (text(stderr).replacen(&warning, "", 1)).replace(OPENCL_NOISE, ""),
             platform: match (self.stock, self.runtime) {
                 (false, _) => "platform: zepi",
                 (true, Runtime::Pi) => "platform: Intel(R) Level-Zero",

@@ -20,10 +20,10 @@ def main() -> None:
     host = [i * 7919 % 1009 for i in range(10_000)]
     values = dpnp.arange(len(host)) * 7919 % 1009
     expect("the array's device", values.sycl_device, device)
-    expect("the array", values.tolist(), host)
+    expect("the array", values.asnumpy().tolist(), host)
     expect("the sum of squares", int((values * values).sum()), sum(x * x for x in host))
-    expect("the sorted array", dpnp.sort(values).tolist(), sorted(host))
-    expect("a selection", values[values > 1000].tolist(), [x for x in host if x > 1000])
+    expect("the sorted array", dpnp.sort(values).asnumpy().tolist(), sorted(host))
+    expect("a selection", values[values > 1000].asnumpy().tolist(), [x for x in host if x > 1000])
     print("ok")
 
 

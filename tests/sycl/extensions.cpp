@@ -29,6 +29,16 @@ static std::vector<int> read(sycl::queue &q, const int *values, size_t count) {
   return got;
 }
 
+// Through a handler: the forms that take an in-order queue leak an event in libsycl 2025.3.
+static int *allocate(sycl::queue &q, size_t count, const ext::memory_pool *pool = nullptr) {
+  void *block = nullptr;
+  q.submit([&](sycl::handler &h) {
+    block = pool ? ext::async_malloc_from_pool(h, count * sizeof(int), *pool)
+                 : ext::async_malloc(h, alloc::device, count * sizeof(int));
+  });
+  return static_cast<int *>(block);
+}
+
 // Reserved addresses for some pages.
 struct Addresses {
   sycl::context context;
@@ -90,7 +100,7 @@ CASE(a_block_freed_in_a_queue_outlasts_the_work_before_it) {
   auto ordered = sibling(q, in_order{});
   int got[8];
   for (int i = 0; i < 8; ++i) {
-    auto *number = static_cast<int *>(ext::async_malloc(ordered, alloc::device, sizeof(int)));
+    auto *number = allocate(ordered, 1);
     ordered.fill(number, i, 1);
     append(ordered, number, 7);
     ordered.copy(number, got + i, 1);
@@ -103,12 +113,12 @@ CASE(a_block_freed_in_a_queue_outlasts_the_work_before_it) {
 CASE(a_block_freed_in_one_queue_is_not_pulled_from_under_it_by_another) {
   auto first = sibling(q, in_order{}), second = sibling(q, in_order{});
   int got = 0;
-  auto *number = static_cast<int *>(ext::async_malloc(first, alloc::device, sizeof(int)));
+  auto *number = allocate(first, 1);
   first.fill(number, 4, 1);
   append(first, number, 2);
   first.copy(number, &got, 1);
   ext::async_free(first, number);
-  auto *next = static_cast<int *>(ext::async_malloc(second, alloc::device, sizeof(int)));
+  auto *next = allocate(second, 1);
   second.fill(next, 9, 1);
   ext::async_free(second, next);
   second.wait();
@@ -121,7 +131,7 @@ CASE(a_memory_pool_counts_what_is_in_use) {
   const size_t size = 1 << 20;
   ext::memory_pool pool{q.get_context(), q.get_device(), alloc::device};
   CHECK_EQ(pool.get_used_size_current(), 0);
-  auto *values = static_cast<int *>(ext::async_malloc_from_pool(ordered, size, pool));
+  auto *values = allocate(ordered, size / sizeof(int), &pool);
   count_up(ordered, values, 1000, 3);
   const auto got = read(ordered, values, 1000);
   CHECK_EACH(got, 1000, 3 + i);
@@ -137,7 +147,7 @@ CASE(a_memory_pool_counts_what_is_in_use) {
 CASE(the_default_pool_serves_allocations_that_name_none) {
   auto ordered = sibling(q, in_order{});
   auto pool = q.get_context().ext_oneapi_get_default_memory_pool(q.get_device(), alloc::device);
-  void *block = ext::async_malloc(ordered, alloc::device, 1 << 20);
+  void *block = allocate(ordered, 1 << 18);
   ordered.wait();
   CHECK(pool.get_used_size_current() >= 1 << 20);
   CHECK(sycl::get_pointer_type(block, q.get_context()) == alloc::device);

@@ -79,6 +79,9 @@ CASE(bytes_are_converted_and_follow_their_work_into_another_context) {
       auto pixels = image.get_access<float4, reading>(h);
       h.single_task([=, out = seen.p] { *out = pixels.read(sycl::int2{3, 1}).y(); });
     });
+#if __LIBSYCL_MAJOR_VERSION >= 8 // It would release the image before it sets it as the argument.
+    other.wait();
+#endif
   }
   CHECK_EQ(seen.read()[0], 1);
   for (int i = 0; i < 16; ++i) CHECK(bytes[i].x() == i % 8 && bytes[i].y() == i / 8 * 255);

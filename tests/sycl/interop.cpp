@@ -86,6 +86,8 @@ CASE(a_host_task_sees_a_buffers_device_memory) {
 
 CASE(a_native_context) {
   for (auto owner : both_ways) {
+    // libsycl 2025.3 tells the adapter that every context is borrowed.
+    if (__LIBSYCL_MAJOR_VERSION >= 8 && owner == ownership::transfer) continue;
     Journal journal;
     ze_context_handle_t handle = nullptr;
     ZE(zeContextCreate(native(q.get_device().get_platform()), {}, &handle));

@@ -50,6 +50,10 @@ impl Runtime {
                 command.env_remove(variable);
             }
         }
+        // On a processor that it does not know, the older OpenCL runtime miscompiles calls to `exp`.
+        if self == Self::Pi && is_x86_feature_detected!("avx2") {
+            command.env("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2");
+        }
         (command.env("LD_LIBRARY_PATH", self.installed("lib")))
             .env("OCL_ICD_VENDORS", self.installed("etc/OpenCL/vendors"))
             .env(

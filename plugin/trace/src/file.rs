@@ -1,0 +1,275 @@
+//! The file that all processes of a program share.
+//!
+//! It is a JSON array with one event on each line. A writer takes a lock and puts its lines in
+//! place of the closing bracket, so the file is whole between any two writes. The first line has a
+//! fixed length, and holds the time that counts as zero and the number of processes so far.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{self, Path, PathBuf};
+
+use crate::system::{self, Lock};
+
+const MARK: &str = r#"[{"ph":"M","name":"zepi_trace","pid":0,"args":{"version":1,"origin_ns":"#;
+const END: &[u8] = b"]\n";
+
+/// The byte whose lock a writer holds.
+const WRITING: i64 = 0;
+/// The byte whose lock each [`Watch`] shares.
+const WATCHING: i64 = 1;
+
+#[derive(Clone, Copy)]
+struct Head {
+    /// Nanoseconds since 1970.
+    origin: u64,
+    processes: u32,
+}
+
+impl Head {
+    fn new() -> Self {
+        Self {
+            origin: system::wall_clock(),
+            processes: 0,
+        }
+    }
+
+    fn line(self) -> String {
+        let Self { origin, processes } = self;
+        format!("{MARK}{origin:20},\"processes\":{processes:10}}}}}\n")
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        let numbers = str::from_utf8(line).ok()?.strip_prefix(MARK)?;
+        let (origin, processes) = (numbers.strip_suffix("}}\n")?).split_once(",\"processes\":")?;
+        Some(Self {
+            origin: origin.trim().parse().ok()?,
+            processes: processes.trim().parse().ok()?,
+        })
+    }
+}
+
+fn open(path: &Path, create: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    let file = options.read(true).write(true).create(create).open(path)?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
+}
+
+/// The sole right to write.
+struct Turn<'a>(&'a File);
+
+impl<'a> Turn<'a> {
+    fn take(file: &'a File) -> io::Result<Self> {
+        system::lock(file, WRITING, Lock::Sole).map_err(|error| {
+            io::Error::other(format!("its file system does not lock files: {error}"))
+        })?;
+        Ok(Self(file))
+    }
+
+    /// `None` for an empty file.
+    fn head(&self) -> io::Result<Option<Head>> {
+        if self.0.metadata()?.len() == 0 {
+            return Ok(None);
+        }
+        let mut line = Head::new().line().into_bytes();
+        let foreign = || io::Error::other("it holds something other than a trace of zepi's");
+        match self.0.read_exact_at(&mut line, 0) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(foreign()),
+            read => read.and_then(|()| Head::parse(&line).map(Some).ok_or_else(foreign)),
+        }
+    }
+
+    fn start_over(&self) -> io::Result<Head> {
+        let head = Head::new();
+        self.0.set_len(0)?;
+        (self
+            .0
+            .write_all_at(&[head.line().as_bytes(), END].concat(), 0))
+        .inspect_err(|_| _ = self.0.set_len(0))?;
+        Ok(head)
+    }
+
+    /// Where the last whole event ends. Cuts off what a writer that was killed left after it.
+    fn end_of_events(&self) -> io::Result<u64> {
+        let mut end = self.0.metadata()?.len();
+        let mut last = [0; 3];
+        self.0.read_exact_at(&mut last, end.saturating_sub(3))?;
+        if last.strip_suffix(END) == Some(b"\n") {
+            return Ok(end - END.len() as u64);
+        }
+        while end > 0 {
+            self.0.read_exact_at(&mut last[..1], end - 1)?;
+            if last[0] == b'\n' {
+                break;
+            }
+            end -= 1;
+        }
+        self.close_at(end)?;
+        Ok(end)
+    }
+
+    fn close_at(&self, end: u64) -> io::Result<()> {
+        self.0.set_len(end)?;
+        self.0.write_all_at(END, end)
+    }
+}
+
+impl Drop for Turn<'_> {
+    /// Closing the file would not do, since a child that was forked meanwhile has it open too.
+    fn drop(&mut self) {
+        _ = system::lock(self.0, WRITING, Lock::None);
+    }
+}
+
+/// One process's access to a trace. It keeps no descriptor, which the program might close.
+pub struct TraceFile {
+    path: PathBuf,
+    head: Head,
+}
+
+impl TraceFile {
+    /// Adds this process to the trace at `path`, or begins one.
+    pub fn join(path: &Path) -> io::Result<Self> {
+        let path = path::absolute(path)?;
+        let file = open(&path, true)?;
+        let turn = Turn::take(&file)?;
+        let mut head = turn.head()?.map_or_else(|| turn.start_over(), Ok)?;
+        head.processes = head.processes.saturating_add(1);
+        file.write_all_at(head.line().as_bytes(), 0)?;
+        Ok(Self { path, head })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// This process's number, from 1. Ids of the system can repeat, between machines and over time.
+    pub fn process(&self) -> u32 {
+        self.head.processes
+    }
+
+    /// The time that counts as zero, in nanoseconds since 1970.
+    pub fn origin(&self) -> u64 {
+        self.head.origin
+    }
+
+    /// Adds all of `lines` or none. Each starts with a comma.
+    pub fn append(&self, lines: &[u8]) -> io::Result<()> {
+        let file = open(&self.path, false)?;
+        let turn = Turn::take(&file)?;
+        if turn.head()?.map(|head| head.origin) != Some(self.head.origin) {
+            return Err(io::Error::other("another trace has replaced it"));
+        }
+        let end = turn.end_of_events()?;
+        (file.write_all_at(&[lines, END].concat(), end)).inspect_err(|_| _ = turn.close_at(end))
+    }
+}
+
+/// A command's claim on a trace that its program writes. No other command empties it meanwhile.
+pub struct Watch(File);
+
+impl Watch {
+    /// Makes `path` an empty trace, unless it is being watched already.
+    pub fn begin(path: &Path) -> io::Result<Self> {
+        let file = open(path, true)?;
+        let turn = Turn::take(&file)?;
+        if turn.head()?.is_none() || !system::is_locked(&file, WATCHING)? {
+            turn.start_over()?;
+        }
+        system::lock(&file, WATCHING, Lock::Shared)?;
+        drop(turn);
+        Ok(Self(file))
+    }
+
+    /// Makes the file whole. The last watch to end gets its events, each as JSON.
+    pub fn end(self) -> io::Result<Option<impl Iterator<Item = io::Result<String>>>> {
+        let Self(mut file) = self;
+        let turn = Turn::take(&file)?;
+        system::lock(&file, WATCHING, Lock::None)?;
+        (turn.head()?).ok_or_else(|| io::Error::other("something has emptied it"))?;
+        let end = turn.end_of_events()?;
+        drop(turn);
+        if system::is_locked(&file, WATCHING)? {
+            return Ok(None);
+        }
+        file.rewind()?;
+        let lines = BufReader::new(file.take(end)).lines().skip(1);
+        let without_comma = |line: String| line.trim_start_matches(',').to_owned();
+        Ok(Some(lines.map(move |line| line.map(without_comma))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, thread};
+
+    use serde_json::Value;
+    use tempfile::NamedTempFile;
+
+    use super::{TraceFile, Watch};
+
+    fn events(file: &NamedTempFile) -> Vec<Value> {
+        let all: Vec<Value> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+        all[1..].to_vec()
+    }
+
+    #[test]
+    fn writers_at_the_same_time_lose_nothing_and_get_a_number_each() {
+        let file = NamedTempFile::new().unwrap();
+        let write = || {
+            let trace = TraceFile::join(file.path()).unwrap();
+            let line = format!(",{{\"pid\":{}}}\n", trace.process());
+            (0..200).for_each(|_| trace.append(line.as_bytes()).unwrap());
+        };
+        thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(write)));
+        let events = events(&file);
+        let count = |pid| events.iter().filter(|event| event["pid"] == pid).count();
+        assert_eq!([1, 2, 3, 4].map(count), [200; 4]);
+    }
+
+    #[test]
+    fn a_write_that_was_cut_short_anywhere_is_mended() {
+        let torn = b",{\"torn\":[1]}\n]\n";
+        for kept in 0..torn.len() {
+            let file = NamedTempFile::new().unwrap();
+            let trace = TraceFile::join(file.path()).unwrap();
+            let whole = fs::read(&file).unwrap();
+            fs::write(&file, [&whole[..whole.len() - 2], &torn[..kept]].concat()).unwrap();
+            trace.append(b",{\"next\":1}\n").unwrap();
+            let events = events(&file);
+            assert_eq!(events.len(), if kept < torn.len() - 2 { 1 } else { 2 });
+            assert_eq!(events.last().unwrap()["next"], 1);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_no_trace_is_left_alone() {
+        for text in ["results".to_owned(), "results\n".repeat(100)] {
+            let file = NamedTempFile::new().unwrap();
+            fs::write(&file, &text).unwrap();
+            assert!(TraceFile::join(file.path()).is_err());
+            assert!(Watch::begin(file.path()).is_err());
+            assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn only_the_first_watch_empties_a_trace_and_only_the_last_reads_it() {
+        let file = NamedTempFile::new().unwrap();
+        let stale = TraceFile::join(file.path()).unwrap();
+        stale.append(b",{\"run\":1}\n").unwrap();
+
+        let first = Watch::begin(file.path()).unwrap();
+        assert!(stale.append(b",{\"run\":1}\n").is_err());
+        let trace = TraceFile::join(file.path()).unwrap();
+        trace.append(b",{\"run\":2}\n").unwrap();
+        let second = Watch::begin(file.path()).unwrap();
+
+        assert!(first.end().unwrap().is_none());
+        let lines = second.end().unwrap().unwrap().map(Result::unwrap);
+        assert_eq!(Vec::from_iter(lines), ["{\"run\":2}"]);
+    }
+}

@@ -1,0 +1,30 @@
+//! Writes a timeline in the JSON form of the Trace Event Format, which Perfetto opens.
+//!
+//! Each process has one [`Recorder`], and all of them add to one [`TraceFile`].
+
+mod file;
+mod names;
+mod recorder;
+mod system;
+
+pub use file::{TraceFile, Watch};
+pub use names::{Name, demangle};
+pub use recorder::{Arrow, Recorder, Row, Work, recorder, start};
+pub use system::now;
+
+/// The variable that names the file.
+pub const VARIABLE: &str = "ZEPI_TRACE";
+
+/// The categories of events.
+pub mod category {
+    /// A call of an entry point.
+    pub const HOST: &str = "host";
+    /// A command, timed by its device.
+    pub const DEVICE: &str = "device";
+    /// A command that its device did not time.
+    pub const UNTIMED: &str = "untimed";
+    /// An arrow from a call to its command.
+    pub const SUBMISSION: &str = "submission";
+    /// A counter of bytes.
+    pub const MEMORY: &str = "memory";
+}

@@ -1,0 +1,98 @@
+//! Names, as people wrote them and as JSON holds them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// Of a name, in bytes. Substitutions let a short symbol stand for any amount of text.
+const LONGEST: usize = 4096;
+
+/// Text that displays as a JSON string.
+#[derive(Clone)]
+pub struct Name(Arc<str>);
+
+impl Name {
+    pub fn new(text: &str) -> Self {
+        Self(serde_json::Value::from(text).to_string().into())
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Text that takes no more once it is full.
+#[derive(Default)]
+struct Bounded {
+    text: String,
+    full: bool,
+}
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        for character in more.chars() {
+            self.full |= self.text.len() >= LONGEST;
+            if self.full {
+                return Err(fmt::Error);
+            }
+            self.text.push(character);
+        }
+        Ok(())
+    }
+}
+
+/// A kernel's name in its source. SYCL's symbol for a kernel is that of a type's name.
+pub fn demangle(symbol: &[u8]) -> String {
+    let mut name = Bounded::default();
+    // Without the prefix, a symbol would be read as a type: `f` as `float`.
+    let parsed = symbol.starts_with(b"_Z").then(|| Symbol::new(symbol).ok());
+    let whole = parsed.flatten().is_some_and(|parsed| {
+        (parsed.structured_demangle(&mut name, &DemangleOptions::default())).is_ok()
+    });
+    if !whole && !name.full {
+        name = Bounded::default();
+        _ = fmt::Write::write_str(&mut name, &String::from_utf8_lossy(symbol));
+    }
+    let text = name.text.trim_start_matches("typeinfo name for ");
+    format!("{text}{}", if name.full { "…" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{LONGEST, Name, demangle};
+
+    #[test]
+    fn a_kernel_has_the_name_of_its_type_or_function() {
+        for (symbol, name) in [
+            ("_ZTS5Triad", "Triad"),
+            ("_ZTSN4mesh5RelaxIfLi3EEE", "mesh::Relax<float, 3>"),
+            ("_ZTSZ4mainE4Fill", "main::Fill"),
+            ("_ZTSZ4mainEUlvE_", "main::{lambda()#1}"),
+            ("_Z5scalePfi", "scale(float*, int)"),
+            ("f", "f"),
+            ("_ZTS9short", "_ZTS9short"),
+        ] {
+            assert_eq!(demangle(symbol.as_bytes()), name);
+        }
+    }
+
+    #[test]
+    fn a_name_that_doubles_at_each_step_is_cut() {
+        let steps = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars();
+        let steps = String::from_iter(steps.map(|step| format!("S_IS{step}_S{step}_E")));
+        let name = demangle(format!("_Z1f1PIiiE{steps}").as_bytes());
+        assert!(name.starts_with("f(P<int, int>, P<P<int") && name.ends_with('…'));
+        assert!(name.len() < LONGEST + 8);
+    }
+
+    #[test]
+    fn any_name_stays_one_string_on_one_line() {
+        let json = Name::new(&demangle(b"a\"}\n]\\\x1b\xff")).to_string();
+        assert!(!json.contains('\n'));
+        let text: String = serde_json::from_str(&json).unwrap();
+        assert_eq!(text, "a\"}\n]\\\x1b\u{fffd}");
+    }
+}

@@ -1,0 +1,344 @@
+//! One process's events, from the moment that they happen until they are in the file.
+
+use std::cell::Cell;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::time::Duration;
+use std::{env, mem, process, thread};
+
+use crate::category::{DEVICE, HOST, MEMORY, SUBMISSION, UNTIMED};
+use crate::system::{self, now};
+use crate::{Name, TraceFile, VARIABLE};
+
+/// How often events are written, and so how much of its end a process that is killed loses.
+const PERIOD: Duration = Duration::from_millis(20);
+/// A thread that finds this many bytes of events unwritten writes them itself.
+const BACKLOG: usize = 1 << 20;
+/// Rows pass for threads, with ids above any that Linux gives.
+const FIRST_ROW: u32 = 5_000_001;
+/// Where MPI launchers leave a process's rank.
+const RANKS: [&str; 4] = [
+    "PMIX_RANK",
+    "PMI_RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
+
+static RECORDER: OnceLock<Recorder> = OnceLock::new();
+/// Set when the file fails, and in a forked child, whose locks may be held by threads that it lacks.
+static STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// Starts recording if the variable asks for it, once. `poll` runs before each periodic write.
+pub fn start(poll: fn()) {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {
+            return;
+        };
+        match TraceFile::join(path.as_ref()) {
+            Ok(file) => RECORDER.get_or_init(|| Recorder::new(file)).run(poll),
+            Err(error) => complain("there is no trace", path.as_ref(), &error),
+        }
+    });
+}
+
+/// The recorder, while this process is being traced.
+#[inline]
+pub fn recorder() -> Option<&'static Recorder> {
+    RECORDER.get().filter(|_| !STOPPED.load(Relaxed))
+}
+
+fn complain(outcome: &str, path: &Path, error: &io::Error) {
+    let line = format!("zepi: {outcome}: cannot write to {VARIABLE}={path:?}: {error}\n");
+    _ = io::stderr().write_all(line.as_bytes());
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A line of the timeline for work that does not overlap.
+#[derive(Clone, Copy)]
+pub struct Row(u32);
+
+/// Leads from a call to the work that it submitted.
+#[derive(Clone, Copy)]
+pub struct Arrow(u64);
+
+/// A command that has ended. Its times are those of [`now`].
+pub struct Work<'a> {
+    pub name: &'a Name,
+    pub start: u64,
+    pub end: u64,
+    /// Whether the times are the device's own.
+    pub timed: bool,
+    /// The members of a JSON object.
+    pub details: &'a dyn Display,
+}
+
+/// Nanoseconds, which display as the format's microseconds.
+struct Micros(u64);
+
+impl Display for Micros {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+/// A call that has not returned.
+struct Call {
+    thread: u32,
+    name: &'static str,
+    start: u64,
+    /// Its beginning has been recorded by itself.
+    announced: bool,
+}
+
+#[derive(Default)]
+struct Unwritten {
+    lines: Vec<u8>,
+    calls: Vec<Call>,
+}
+
+pub struct Recorder {
+    /// Held throughout a write, and taken before `unwritten`.
+    file: Mutex<TraceFile>,
+    unwritten: Mutex<Unwritten>,
+    process: u32,
+    /// Added to a time of [`now`], it gives the time since the trace's origin.
+    shift: i64,
+    rows: AtomicU32,
+    arrows: AtomicU64,
+    /// No periodic write can be counted on.
+    writes_through: AtomicBool,
+}
+
+impl Recorder {
+    fn new(file: TraceFile) -> Self {
+        // Another machine's clock may be behind the one that set the origin.
+        let age = system::wall_clock().saturating_sub(file.origin());
+        Self {
+            shift: age as i64 - now() as i64,
+            process: file.process(),
+            file: Mutex::new(file),
+            unwritten: Mutex::default(),
+            rows: AtomicU32::new(FIRST_ROW),
+            arrows: AtomicU64::new(0),
+            writes_through: AtomicBool::new(false),
+        }
+    }
+
+    fn run(&'static self, poll: fn()) {
+        extern "C" fn stop() {
+            STOPPED.store(true, Relaxed);
+        }
+        extern "C" fn write_through() {
+            if let Some(recorder) = recorder() {
+                recorder.writes_through.store(true, Relaxed);
+                recorder.write();
+            }
+        }
+        system::in_forked_child(stop);
+        system::at_exit(write_through);
+        self.label("process_name", 0, &process_name());
+        self.write();
+        let spawned = system::spawn("zepi-trace", move || {
+            while !STOPPED.load(Relaxed) && !self.writes_through.load(Relaxed) {
+                thread::sleep(PERIOD);
+                poll();
+                self.announce_calls();
+                self.write();
+            }
+        });
+        if spawned.is_err() {
+            write_through();
+        }
+    }
+
+    fn write(&self) {
+        let file = lock(&self.file);
+        let lines = mem::take(&mut lock(&self.unwritten).lines);
+        if !lines.is_empty()
+            && !STOPPED.load(Relaxed)
+            && let Err(error) = file.append(&lines)
+        {
+            STOPPED.store(true, Relaxed);
+            complain("the trace ends here", file.path(), &error);
+        }
+    }
+
+    fn time(&self, time: u64) -> Micros {
+        Micros(time.saturating_add_signed(self.shift))
+    }
+
+    fn line(&self, lines: &mut Vec<u8>, phase: char, thread: u32, rest: fmt::Arguments) {
+        let process = self.process;
+        _ = writeln!(
+            lines,
+            r#",{{"ph":"{phase}","pid":{process},"tid":{thread},{rest}}}"#
+        );
+    }
+
+    fn record(&self, add: impl FnOnce(&mut Unwritten)) {
+        let mut unwritten = lock(&self.unwritten);
+        add(&mut unwritten);
+        let due = unwritten.lines.len() >= BACKLOG || self.writes_through.load(Relaxed);
+        drop(unwritten);
+        if due {
+            self.write();
+        }
+    }
+
+    fn event(&self, phase: char, thread: u32, rest: fmt::Arguments) {
+        self.record(|unwritten| self.line(&mut unwritten.lines, phase, thread, rest));
+    }
+
+    fn label(&self, what: &str, thread: u32, name: &str) {
+        let name = Name::new(name);
+        self.event(
+            'M',
+            thread,
+            format_args!(r#""name":"{what}","args":{{"name":{name}}}"#),
+        );
+    }
+
+    fn this_thread(&self) -> u32 {
+        // With no destructor, it serves calls from other destructors too.
+        thread_local!(static ID: Cell<u32> = const { Cell::new(0) });
+        if ID.get() == 0 {
+            let (id, name) = system::this_thread();
+            ID.set(id);
+            self.label("thread_name", id, &name);
+        }
+        ID.get()
+    }
+
+    /// This thread enters the function `name`, a C identifier.
+    pub fn begin_call(&self, name: &'static str) {
+        let thread = self.this_thread();
+        lock(&self.unwritten).calls.push(Call {
+            thread,
+            name,
+            start: now(),
+            announced: false,
+        });
+    }
+
+    /// This thread's latest call returns. `error` is a C identifier.
+    pub fn end_call(&self, error: Option<&str>) {
+        let (end, thread) = (now(), self.this_thread());
+        let error = error.map(|error| format!(r#","args":{{"error":"{error}"}}"#));
+        let error = error.unwrap_or_default();
+        self.record(|Unwritten { lines, calls }| {
+            let Some(index) = calls.iter().rposition(|call| call.thread == thread) else {
+                return;
+            };
+            let call = calls.remove(index);
+            let (name, ts, dur) = (call.name, self.time(call.start), Micros(end - call.start));
+            if call.announced {
+                let ts = self.time(end);
+                self.line(
+                    lines,
+                    'E',
+                    thread,
+                    format_args!(r#""cat":"{HOST}","name":"{name}","ts":{ts}{error}"#),
+                );
+            } else {
+                self.line(
+                    lines,
+                    'X',
+                    thread,
+                    format_args!(r#""cat":"{HOST}","name":"{name}","ts":{ts},"dur":{dur}{error}"#),
+                );
+            }
+        });
+    }
+
+    /// Records the beginnings of the calls under way, so that one that never returns is seen.
+    fn announce_calls(&self) {
+        self.record(|Unwritten { lines, calls }| {
+            for call in calls.iter_mut().filter(|call| !call.announced) {
+                call.announced = true;
+                let (name, ts) = (call.name, self.time(call.start));
+                self.line(
+                    lines,
+                    'B',
+                    call.thread,
+                    format_args!(r#""cat":"{HOST}","name":"{name}","ts":{ts}"#),
+                );
+            }
+        });
+    }
+
+    pub fn add_row(&self, name: &str) -> Row {
+        let row = self.rows.fetch_add(1, Relaxed);
+        self.label("thread_name", row, name);
+        Row(row)
+    }
+
+    /// Starts an arrow in the call that this thread was in at `time`.
+    pub fn submitted(&self, time: u64) -> Arrow {
+        let id = (u64::from(self.process) << 40) + self.arrows.fetch_add(1, Relaxed);
+        let ts = self.time(time);
+        self.event(
+            's',
+            self.this_thread(),
+            format_args!(r#""cat":"{SUBMISSION}","name":"submit","id":"{id:#x}","ts":{ts}"#),
+        );
+        Arrow(id)
+    }
+
+    pub fn work(&self, Row(row): Row, Arrow(id): Arrow, work: Work) {
+        let Work { name, details, .. } = work;
+        let cat = if work.timed { DEVICE } else { UNTIMED };
+        let (ts, dur) = (self.time(work.start), Micros(work.end - work.start));
+        self.record(|Unwritten { lines, .. }| {
+            self.line(
+                lines,
+                'X',
+                row,
+                format_args!(
+                    r#""cat":"{cat}","name":{name},"ts":{ts},"dur":{dur},"args":{{{details}}}"#
+                ),
+            );
+            self.line(
+                lines,
+                'f',
+                row,
+                format_args!(
+                    r#""cat":"{SUBMISSION}","name":"submit","id":"{id:#x}","ts":{ts},"bp":"e""#
+                ),
+            );
+        });
+    }
+
+    /// Sets a counter, whose `name` needs no escaping.
+    pub fn memory(&self, name: &'static str, bytes: usize) {
+        let ts = self.time(now());
+        self.event(
+            'C',
+            0,
+            format_args!(
+                r#""cat":"{MEMORY}","name":"{name}","ts":{ts},"args":{{"bytes":{bytes}}}"#
+            ),
+        );
+    }
+}
+
+fn process_name() -> String {
+    let command = env::args_os().next().unwrap_or_default();
+    let program = Path::new(&command).file_name().unwrap_or_default();
+    let rank = RANKS.iter().find_map(|name| env::var(name).ok());
+    format!(
+        "{} ({}pid {} on {})",
+        program.to_string_lossy(),
+        rank.map(|rank| format!("rank {rank}, "))
+            .unwrap_or_default(),
+        process::id(),
+        system::host_name()
+    )
+}

@@ -253,7 +253,10 @@ impl Context {
     /// Takes over what the caller allocated from Level Zero directly.
     fn adopt(&self, address: Address) -> Result<Block> {
         let found = self.raw.allocation_at(address)?.filter(|found| {
-            found.base == address && !is_ours(address) && self.opened_at(address).is_none()
+            found.base == address
+                && !is_ours(address)
+                && self.opened_at(address).is_none()
+                && !self.is_reserved(address)
         });
         let adopted = found.and_then(|found| {
             self.usm

@@ -79,6 +79,15 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+fn check_pages(page: usize, numbers: &[usize]) -> Result<()> {
+    ensure!(
+        numbers.iter().all(|number| number.is_multiple_of(page)),
+        InvalidValue,
+        "addresses, sizes and offsets must be multiples of the page's {page} bytes"
+    );
+    Ok(())
+}
+
 impl AddressSpace {
     fn reservation(&self, start: Address, size: usize) -> Result<&Reservation> {
         let before = self.reservations.range(..=start).next_back();
@@ -126,6 +135,11 @@ impl Context {
             self.home_of(device)?;
             Ok(page.max(self.raw.virtual_page_size(device.raw, size.max(1))?))
         })
+    }
+
+    /// Whether `address` lies in a reservation, which the driver may describe as an allocation.
+    pub(super) fn is_reserved(&self, address: Address) -> bool {
+        self.usm.space.lock().reservation(address, 1).is_ok()
     }
 
     /// Starts at `wish` if that is free and not zero.
@@ -177,6 +191,8 @@ impl Context {
             "{size} bytes at {offset} are no part of physical memory of {}",
             memory.size()
         );
+        let page = self.page_size(Some(&memory.device), size)?;
+        check_pages(page, &[start.get(), size, offset])?;
         let in_the_way: Vec<_> = (self.usm.space.lock().leaving.iter())
             .filter(|(other, _)| overlap(other, &span(start, size)))
             .map(|(_, freed)| freed.clone())
@@ -222,6 +238,7 @@ impl Context {
     /// Taking access away waits for the work submitted so far, which may need it.
     pub fn set_page_access(&self, start: Address, size: usize, access: PageAccess) -> Result<()> {
         let reservation = self.usm.space.lock().reservation(start, size)?.clone();
+        check_pages(self.page_size(None, 1)?, &[start.get(), size])?;
         let had = reservation.access(start, size)?;
         if access != PageAccess::ReadWrite
             && had != (PageAccess::None, size)
@@ -240,6 +257,7 @@ impl Context {
         if space.mappings_in(start, 1).is_empty() {
             return Ok(PageAccess::None);
         }
+        check_pages(self.page_size(None, 1)?, &[start.get(), size])?;
         Ok(reservation.access(start, size)?.0)
     }
 }

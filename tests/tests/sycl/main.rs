@@ -172,7 +172,7 @@ fn loads_a_binary(runtime: Runtime, cache: &Path) -> bool {
     let called = |name| calls.iter().any(|call| call == name);
     let (from_binary, from_spirv) = match runtime {
         Pi => ("piProgramCreateWithBinary", "piProgramCreate"),
-        Runtime::Ur => ("urProgramCreateWithBinary", "urProgramCreateWithIL"),
+        _ => ("urProgramCreateWithBinary", "urProgramCreateWithIL"),
     };
     assert_ne!(called(from_binary), called(from_spirv));
     called(from_binary)

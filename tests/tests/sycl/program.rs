@@ -12,7 +12,7 @@ use std::{env, process};
 
 use wait_timeout::ChildExt;
 use zepi_tests::toolchain::{
-    built, installed, installed_2025_3, mpi, onednn, output_of, ze_loader,
+    built, installed, installed_2025_3, installed_2026_2, mpi, onednn, output_of, ze_loader,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -30,13 +30,16 @@ pub enum Runtime {
     Pi,
     /// 2025.3, which loads the adapter.
     Ur,
+    /// 2026.2, which does too. It has no compiler, so its programs have no kernels.
+    Ur2026,
 }
 
 impl Runtime {
+    /// 2026.2 borrows the compiler and OpenCL of 2025.3. Its own libraries come through an RPATH.
     fn installed(self, path: &str) -> PathBuf {
         match self {
             Self::Pi => installed(path),
-            Self::Ur => installed_2025_3(path),
+            Self::Ur | Self::Ur2026 => installed_2025_3(path),
         }
     }
 
@@ -72,8 +75,13 @@ fn source(file: &str) -> PathBuf {
 
 fn compiler(runtime: Runtime, name: &str) -> Command {
     let mut icpx = runtime.command(runtime.installed("bin/icpx"));
-    icpx.args(["-fsycl", "-Wall", "-Werror", "-O2", "-Xarch_host", "-O0"]);
-    icpx.arg(source(&format!("{name}.cpp")));
+    icpx.args(["-Wall", "-Werror"])
+        .arg(source(&format!("{name}.cpp")));
+    match runtime {
+        Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
+            .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),
+        _ => icpx.args(["-fsycl", "-O2", "-Xarch_host", "-O0"]),
+    };
     match name {
         "kernels" | "programs" => icpx.arg("-fsycl-device-code-split=per_kernel"),
         "interop" => icpx.arg(ze_loader()).arg("-ldl"),
@@ -214,7 +222,7 @@ impl Run {
             platform: match (self.stock, self.runtime) {
                 (false, _) => "platform: zepi",
                 (true, Runtime::Pi) => "platform: Intel(R) Level-Zero",
-                (true, Runtime::Ur) => "platform: Intel(R) oneAPI Unified Runtime over Level-Zero",
+                (true, _) => "platform: Intel(R) oneAPI Unified Runtime over Level-Zero",
             },
             command,
         }

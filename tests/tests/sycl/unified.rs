@@ -1,7 +1,7 @@
 //! The same programs, and some more, built by DPC++ 2025.3 and run through the UR adapter.
 
 use crate::checking::{checked, in_every_setting, on};
-use crate::program::{Run, Runtime::Ur};
+use crate::program::{Run, Runtime::Ur, Runtime::Ur2026};
 use crate::{start, ways};
 
 /// Starting a compiler for each module would take most of the time.
@@ -85,4 +85,12 @@ fn a_selector_finds_a_cpu_type_device() {
 #[test]
 fn work_crosses_between_zepi_and_a_second_adapter() {
     checked(start(Ur, "two_backends")).beside_opencl().passes();
+}
+
+#[test]
+fn runtime_2026_2_takes_zepi_alone_or_beside_the_adapter_that_it_has_linked_in() {
+    checked(start(Ur2026, "no_kernels")).passes();
+    checked(start(Ur2026, "no_kernels"))
+        .beside_opencl()
+        .passes();
 }

@@ -447,10 +447,13 @@ fn an_unknown_enum_value_is_refused() {
 
 #[test]
 fn an_empty_answer_needs_nowhere_to_go() {
-    run(null(), |rig| {
+    run_on(Front::PI, null(), |rig| {
         // The runtime passes the data pointer of an empty vector, which is null.
-        let components = rig.device.info(DEVICE_INFO_COMPONENT_DEVICES);
-        assert_eq!(components.size()?, 0);
-        Ok(components.fill(&mut [])?)
+        let list = rig.device.info(match rig.setup.front {
+            Front::Pi => DEVICE_INFO_COMPONENT_DEVICES,
+            _ => DEVICE_INFO_SUPPORTED_PARTITIONS,
+        });
+        assert_eq!(list.size()?, 0);
+        Ok(list.fill(&mut [])?)
     });
 }

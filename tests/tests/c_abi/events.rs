@@ -208,7 +208,9 @@ fn a_callback_hears_of_a_lost_device_as_an_error() {
         driver::lose_device();
         assert!(event.wait().is_err());
         let statuses = Vec::from_iter(calls.try_iter().map(|(_, status)| status));
-        assert_eq!(statuses, [false]);
+        // UR's callbacks have no word for an error, so there the event has to be asked.
+        assert_eq!(statuses, [rig.setup.front != Front::Pi]);
+        refused(event.is_complete(), Code::DeviceLost);
         Ok(())
     });
 }

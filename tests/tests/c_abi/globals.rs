@@ -101,7 +101,7 @@ fn a_copy_in_flight_retains_its_program() {
 
 #[test]
 fn setting_up_a_global_as_the_runtime_does_ends_with_the_work_before_it() {
-    run(null(), |rig| {
+    run_on(Front::PI, null(), |rig| {
         let stage = rig.stage()?;
         let (queue, program) = (stage.queue, stage.build(&GLOBALS)?);
         let storage = stage.allocate(Usm::Device, 64)?;

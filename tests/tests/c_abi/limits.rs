@@ -28,11 +28,11 @@ fn a_value_may_have_16_mib_and_no_more() {
             vec![0u8; VALUE_BYTES + 1],
         );
         let uses = |value: &[u8]| {
-            let mut results = vec![
-                program.specialise_bytes(1, value),
-                stage.queue.run(Fill(buffer.at(0), value, value.len())),
-            ];
-            results.extend((rig.setup.front != Front::Ur2026_2).then(|| kernel.set(1, value)));
+            let mut results = vec![stage.queue.run(Fill(buffer.at(0), value, value.len()))];
+            // UR takes a constant only in its declared size, and 2026.2 an argument only at a launch.
+            let front = rig.setup.front;
+            results.extend((front == Front::Pi).then(|| program.specialise_bytes(1, value)));
+            results.extend((front != Front::Ur2026_2).then(|| kernel.set(1, value)));
             results
         };
         uses(&bytes)

@@ -21,6 +21,8 @@ fn release_and_settle(
         assert_eq!(journal.times_destroyed(native), 0, "{kind:?}");
         ze::destroy(kind, native);
     }
+    // The reaper may be looking at it just now, and is then the one to let it go.
+    eventually("it is destroyed", || journal.times_destroyed(native) > 0);
     assert_eq!(journal.times_destroyed(native), 1, "{owner:?} {kind:?}");
     Ok(())
 }

@@ -300,7 +300,7 @@ fn a_new_in_order_queue_never_inherits_an_out_of_order_list() {
 /// away with it because Intel's plugin waits when a queue is released.
 #[test]
 fn what_a_thread_submits_after_releasing_a_busy_queue_runs_after_that_queues_work() {
-    run(cpu().on_each_path(), |rig| {
+    run_on(Front::PI, cpu().on_each_path(), |rig| {
         let stage = rig.stage()?;
         let (kernel, values) = (stage.kernel(c"fold")?, stage.shared(&[1u32; 4096])?);
         let (older, result) = ([stage.queue, stage.out_of_order()?], Ptr::zeroed(8));
@@ -339,7 +339,7 @@ fn a_released_queue_that_waits_for_the_host_holds_up_no_later_work() {
 
 #[test]
 fn a_submission_follows_each_of_many_released_queues() {
-    run(cpu().set("ZEPI_SCHEDULE", "random:1"), |rig| {
+    run_on(Front::PI, cpu().set("ZEPI_SCHEDULE", "random:1"), |rig| {
         let stage = rig.stage()?;
         // The last queue to be waited for hides the others, so each takes a turn at being slowest.
         for slowest in 0..12 {

@@ -4,7 +4,7 @@ use ur_sys::v2026_2::*;
 
 use super::{Leg, legs, retain_and_release, submit_all};
 use crate::rig::Command::*;
-use crate::rig::abi::ur::PoolShape;
+use crate::rig::abi::ur::{Change, PoolShape};
 use crate::rig::abi::{Result, last_error};
 use crate::rig::kernels::{BASIC, EXPORTER, IMPORTER};
 use crate::rig::*;
@@ -13,7 +13,9 @@ legs! {
     adapters,
     whole_contexts,
     more_commands,
+    updates,
     more_handles,
+    updates,
     pools,
     asynchronous_usm,
     virtual_memory,
@@ -48,12 +50,9 @@ fn more_commands(rig: &Rig) -> Result<()> {
     let block = stage.allocate(Usm::Device, 64)?;
     submit_all(
         &stage,
-        &[
-            FillUsm(block, &[1, 2, 3, 4], 64),
-            BarrierWithProperties,
-            Timestamp,
-        ],
+        &[FillUsm(block, &[1, 2, 3, 4], 64), BarrierWithProperties],
     )?;
+    stage.queue.submit(Timestamp)?.wait()?;
     stage.context.copy(Ptr::zeroed(64), block, 64)?;
     stage
         .kernel(c"fold")?
@@ -69,11 +68,35 @@ fn more_commands(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+fn updates(rig: &Rig) -> Result<()> {
+    let stage = rig.stage()?;
+    let graph = stage.context.updatable_graph(rig.device)?;
+    let (_, launch) = graph.record_launch(&[], stage.kernel(c"nothing")?, 1, &[])?;
+    graph.finalise()?;
+    graph.update(&[Change {
+        launch,
+        items: Some(2),
+        ..Change::default()
+    }])
+}
+
 fn more_handles(rig: &Rig) -> Result<()> {
     let context = rig.stage()?.context;
     context
         .import_sampler(context.edge_sampler()?.native()?)
         .map(drop)
+}
+
+fn updates(rig: &Rig) -> Result<()> {
+    let stage = rig.stage()?;
+    let (graph, buffer) = (
+        stage.context.updatable_graph(rig.device)?,
+        stage.context.buffer(16)?,
+    );
+    let launch = graph.record_for_update(stage.kernel(c"fold")?.with(&[&buffer, &1])?.over(4))?;
+    graph.finalise()?;
+    graph.update(launch, stage.context.buffer(16)?)?;
+    stage.queue.run(Replay(graph))
 }
 
 fn pools(rig: &Rig) -> Result<()> {

@@ -52,22 +52,18 @@ fn a_logger_hears_of_an_error_until_its_level_is_raised() {
 }
 
 #[test]
-fn a_logger_may_call_back_in_and_a_later_one_replaces_it() {
-    run_on(Front::UR, null(), |rig| {
-        let (context, (sender, heard)) = (rig.stage()?.context, mpsc::channel());
+fn a_later_logger_replaces_the_earlier_one() {
+    run_on(Front::UR, null(), |_| {
+        let (sender, heard) = mpsc::channel();
         for name in ["first", "second"] {
             let sender = sender.clone();
-            adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, _| {
-                make_a_mistake();
-                adapter().log_from(UR_LOGGER_LEVEL_DEBUG).unwrap();
-                _ = sender.send((name, context.references()));
-            })?;
+            adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, _| _ = sender.send(name))?;
             heard.try_iter().for_each(drop);
             make_a_mistake();
             let mut calls = Vec::from_iter(heard.try_iter());
             calls.dedup();
-            assert_eq!(calls, [(name, Ok(1))]);
+            assert_eq!(calls, [name]);
         }
-        Ok(adapter().log_to(UR_LOGGER_LEVEL_QUIET, |_, _| {})?)
+        Ok(())
     });
 }

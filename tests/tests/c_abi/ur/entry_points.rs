@@ -8,7 +8,7 @@ const PAGE: &str = include_str!("../../../../docs/ur-entry-points.md");
 
 /// The entry points that the page names under its heading "Unsupported".
 fn listed() -> BTreeSet<&'static str> {
-    let (_, section) = PAGE.split_once("\n## Unsupported\n").unwrap();
+    let (_, section) = PAGE.split_once("## Unsupported\n").unwrap();
     let rows = section.lines().filter(|line| line.starts_with('|'));
     rows.flat_map(|row| row.split('`'))
         .filter(|it| it.starts_with("ur"))

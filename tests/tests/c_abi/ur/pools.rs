@@ -178,7 +178,9 @@ fn a_device_pool_counts_its_bytes_and_is_trimmed() {
 
         context.destroy_pool(device, pool)?;
         assert_eq!(context.current_pool(device)?, usual);
-        assert!(context.destroy_pool(device, usual).is_err());
+        // A default pool goes only with its context.
+        context.destroy_pool(device, usual)?;
+        queue.allocate(context, &[], usual, Usm::Device, 64)?;
         Ok(())
     });
 }

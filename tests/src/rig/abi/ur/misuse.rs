@@ -19,6 +19,7 @@ const OPTIONAL_NAMES: &[&str] = &[
     "pUserData",
     "pool",
     "pSyncPoint",
+    "phCommand",
     "pDesc",
     "pGlobalVariableSizeRet",
     "pDeviceTimestamp",
@@ -30,6 +31,11 @@ const OPTIONAL: &[(&str, &str)] = &[
     ("urKernelSetArgMemObj", "hArgValue"),
     ("urKernelSetArgPointer", "pArgValue"),
     ("urUSMFree", "pMem"),
+    // One of two outputs is enough.
+    ("urIPCGetMemHandleExp", "ppIPCMemHandleData"),
+    ("urIPCGetMemHandleExp", "pIPCMemHandleDataSizeRet"),
+    // Without a native event the adapter makes one.
+    ("urEventCreateWithNativeHandle", "hNativeEvent"),
     // Handles that the adapter can do without.
     ("urMemGetNativeHandle", "hDevice"),
     ("urQueueCreateWithNativeHandle", "hDevice"),
@@ -47,6 +53,9 @@ pub fn role(entry: &Entry, index: usize) -> Role {
         Role::Flags(1 << 30)
     } else if !kind.starts_with('*') && ENUM_ENDINGS.iter().any(|end| kind.ends_with(end)) {
         Role::Enum
+    } else if name == "phEventWaitList" && function.contains("Append") {
+        // Any event is unsupported there, so none is looked at.
+        Role::Number
     } else if is_command && name.ends_with("WaitList") {
         Role::WaitList
     } else {

@@ -35,8 +35,8 @@ pub fn filled_by(library: &Path, getter: &str) -> (i32, Vec<usize>) {
 
 /// # Safety
 ///
-/// `address` must be an entry point that can take `word` for each argument.
-unsafe fn call_with_all(address: usize, word: usize) -> i32 {
+/// `address` must be an entry point that can take `first` for two arguments and `word` for the rest.
+unsafe fn call_with(address: usize, first: usize, word: usize) -> i32 {
     type Widest = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, Stack) -> i32;
     #[repr(C)]
     struct Stack(Words);
@@ -44,8 +44,8 @@ unsafe fn call_with_all(address: usize, word: usize) -> i32 {
     // caller cleans up. So a callee finds what it takes and ignores the rest.
     unsafe {
         std::mem::transmute::<usize, Widest>(address)(
-            word,
-            word,
+            first,
+            first,
             word,
             word,
             word,
@@ -77,8 +77,16 @@ pub fn slot_of(name: &str) -> usize {
     table[0] = mock;
 
     let loader = open(&front().installed("lib/libur_loader.so.0"));
-    // SAFETY: an intercepting loader only follows the first handle, and passes the call on.
-    unsafe { call_with_all(symbol(loader, name), mock) };
+    let mut output = 0usize;
+    // SAFETY: an intercepting loader follows a handle among the first two arguments, may clear an
+    // output among the others, and passes the call on.
+    unsafe {
+        call_with(
+            symbol(loader, name),
+            mock,
+            (&raw mut output).expose_provenance(),
+        )
+    };
     CALLED
         .take()
         .unwrap_or_else(|| panic!("the loader did not pass {name} on"))
@@ -97,6 +105,6 @@ pub fn call_slot(handle: usize, slot: usize) -> Option<i32> {
     unsafe {
         Some(*table.add(slot))
             .filter(|&it| it != 0)
-            .map(|it| call_with_all(it, 0))
+            .map(|it| call_with(it, 0, 0))
     }
 }

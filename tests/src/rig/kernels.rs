@@ -28,6 +28,7 @@ macro_rules! sources {
 
 sources! {
     BASIC = "kernels/basic.cl";
+    BENCH = "../../bench/kernels.cl";
     EXPORTER = "kernels/exporter.cl";
     FEATURES = "kernels/features.cl";
     GLOBALS = "kernels/globals.cl";

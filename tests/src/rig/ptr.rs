@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 /// An address in host, shared or device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
 pub struct Ptr(pub(super) usize);
 
 impl Ptr {

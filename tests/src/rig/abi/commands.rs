@@ -118,7 +118,7 @@ impl Graph {
     pub fn record(self, after: &[u32], command: Command) -> Result<u32> {
         match front() {
             Front::Pi => self.record_in_pi(after, command),
-            _ => self.record_in_ur(after, command, null_mut()),
+            _ => self.record_in_ur(after, command),
         }
     }
 }

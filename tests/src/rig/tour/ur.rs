@@ -15,7 +15,6 @@ legs! {
     more_commands,
     updates,
     more_handles,
-    updates,
     pools,
     asynchronous_usm,
     virtual_memory,
@@ -85,18 +84,6 @@ fn more_handles(rig: &Rig) -> Result<()> {
     context
         .import_sampler(context.edge_sampler()?.native()?)
         .map(drop)
-}
-
-fn updates(rig: &Rig) -> Result<()> {
-    let stage = rig.stage()?;
-    let (graph, buffer) = (
-        stage.context.updatable_graph(rig.device)?,
-        stage.context.buffer(16)?,
-    );
-    let launch = graph.record_for_update(stage.kernel(c"fold")?.with(&[&buffer, &1])?.over(4))?;
-    graph.finalise()?;
-    graph.update(launch, stage.context.buffer(16)?)?;
-    stage.queue.run(Replay(graph))
 }
 
 fn pools(rig: &Rig) -> Result<()> {

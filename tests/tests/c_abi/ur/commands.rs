@@ -229,35 +229,3 @@ fn buffers_and_command_buffers_report_the_callers_own_count() {
         crate::lifetimes::counts_1_2_1(graph, Graph::references)
     });
 }
-
-#[test]
-fn a_replay_in_flight_keeps_the_buffer_that_an_update_replaces() {
-    all_silent(run_on(Front::UR, cpu().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let (old, new) = (stage.buffer(&[1u32; 4])?, stage.buffer(&[2u32; 4])?);
-        let (graph, kernel) = (
-            stage.context.updatable_graph(rig.device)?,
-            stage.kernel(c"fold")?,
-        );
-        let launch = graph.record_for_update(kernel.with(&[&old, &7])?.over(4))?;
-        graph.finalise()?;
-        kernel.release()?;
-        for wrong in [Recorded(0), Recorded(8), Recorded(graph.bits())] {
-            assert!(graph.update(wrong, new).is_err());
-        }
-        refused(graph.update(launch, Mem::from_bits(8)), Code::InvalidMemory);
-
-        let (gate, result) = (stage.context.host_event()?, Ptr::zeroed(16));
-        stage.queue.post_after(&[gate], Replay(graph))?;
-        stage.queue.post(Read(result, old.at(0), 16))?;
-        old.release()?;
-        graph.update(launch, new)?;
-        stage.queue.post(Replay(graph))?;
-        graph.release()?;
-        gate.complete()?;
-        assert_eq!(stage.contents::<u32>(new, 4)?, [folded(2, [7]); 4]);
-        assert_eq!(result.read::<u32>(4), [folded(1, [7]); 4]);
-        eventually("the kernel goes", || driver::live(Kind::Kernel) == 0);
-        Ok(())
-    }));
-}

@@ -90,7 +90,7 @@ fn the_loaders_of_other_releases_are_refused() {
                         "install",
                         "--no-deps",
                         "--ignore-installed",
-                        "--target",
+                        "--prefix",
                     ])
                     .arg(&prefix)
                     .arg(format!("intel-cmplr-lib-ur=={version}"))

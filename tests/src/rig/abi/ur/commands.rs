@@ -133,15 +133,14 @@ impl Queue {
 
 impl Graph {
     #[rustfmt::skip] // As above.
-    pub(in crate::rig::abi) fn record_in_ur(
-        self, after: &[u32], command: Command, handle: *mut ur_exp_command_buffer_command_handle_t,
-    ) -> Result<u32> {
+    pub(in crate::rig::abi) fn record_in_ur(self, after: &[u32], command: Command) -> Result<u32> {
         let ((n, after), mut point) = (list(after), u32::MAX);
         let out = &raw mut point;
-        // They all end alike. None is given events, or asked for one.
+        // They all end alike. None is given events, or asked for an event or a command's handle.
         macro_rules! append {
             ($name:ident($($argument:expr),*)) => {
-                ur!($name(self.raw(), $($argument,)* n, after, 0, null(), out, null_mut(), handle))
+                ur!($name(
+                    self.raw(), $($argument,)* n, after, 0, null(), out, null_mut(), null_mut()))
             };
         }
         match &command {

@@ -10,7 +10,6 @@ pub mod tables;
 mod adapter;
 mod memory;
 mod update;
-mod update;
 
 use std::ffi::c_char;
 use std::path::Path;
@@ -24,7 +23,6 @@ use super::{Adapter, Error, Handle, Result, calls};
 
 pub use memory::{IpcHandle, PoolShape};
 pub use update::{Change, Recorded};
-pub use update::Recorded;
 
 static ADAPTER: AtomicUsize = AtomicUsize::new(0);
 static HELD: AtomicBool = AtomicBool::new(false);

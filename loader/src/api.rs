@@ -21,7 +21,7 @@ macro_rules! query {
             Some(None) => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
             None => level_zero_sys::ZE_RESULT_ERROR_UNINITIALIZED,
         };
-        if tracing::level_enabled!(tracing::Level::TRACE) {
+        if !cfg!(zepi_unobserved) && tracing::level_enabled!(tracing::Level::TRACE) {
             $crate::api::log(stringify!($function), &[$(&{ $argument }),*], result);
         }
         $crate::error::check(stringify!($function), result)

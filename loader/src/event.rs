@@ -109,6 +109,7 @@ impl Event {
         }
     }
 
+    #[inline]
     pub(crate) fn raw_or_null(event: Option<&Self>) -> ze_event_handle_t {
         event.map_or(ptr::null_mut(), |event| event.raw.get())
     }
@@ -128,6 +129,7 @@ impl Event {
     }
 
     /// Whether it was signalled within `patience`. This also flushes what its kernel printed.
+    #[inline]
     pub fn is_signalled_within(&self, patience: Duration) -> Result<bool> {
         // SAFETY: a live event; any thread may wait.
         unsafe { query!(zeEventHostSynchronize(self.raw.get(), timeout(patience))) }

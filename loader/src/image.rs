@@ -99,6 +99,13 @@ impl Sampler {
         })
     }
 
+    pub fn adopt(context: &Context, native: Native) -> Self {
+        Self {
+            raw: Owned::adopt(native),
+            _context: context.clone(),
+        }
+    }
+
     pub fn native(&self) -> usize {
         self.raw.get() as usize
     }

@@ -82,6 +82,22 @@ pub struct Dependencies<'a> {
     pub signal: Option<&'a Event>,
 }
 
+impl Dependencies<'_> {
+    /// The last three arguments of an append.
+    #[inline(always)]
+    fn raw(self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
+        let waits = match self.waits {
+            [] => ptr::null_mut(),
+            waits => waits.as_ptr().cast_mut().cast(),
+        };
+        (
+            Event::raw_or_null(self.signal),
+            self.waits.len() as u32,
+            waits,
+        )
+    }
+}
+
 pub(crate) struct RawList {
     pub raw: Owned<_ze_command_list_handle_t>,
     _context: Context,
@@ -164,15 +180,39 @@ impl CommandList {
         unsafe { call!(zeCommandListReset(self.0.raw.get())) }
     }
 
+    /// [`Op::Launch`].
+    #[inline(always)]
+    pub fn launch(
+        &mut self,
+        kernel: &Kernel,
+        [x, y, z]: [u32; 3],
+        cooperative: bool,
+        order: Dependencies,
+    ) -> Result<()> {
+        let (list, kernel, (signal, count, waits)) =
+            (self.0.raw.get(), kernel.raw.get(), order.raw());
+        let groups = ze_group_count_t {
+            groupCountX: x,
+            groupCountY: y,
+            groupCountZ: z,
+        };
+        // SAFETY: as in `append`.
+        unsafe {
+            if cooperative {
+                call!(zeCommandListAppendLaunchCooperativeKernel(
+                    list, kernel, &groups, signal, count, waits
+                ))
+            } else {
+                call!(zeCommandListAppendLaunchKernel(
+                    list, kernel, &groups, signal, count, waits
+                ))
+            }
+        }
+    }
+
     #[inline]
     pub fn append(&mut self, op: &Op, order: Dependencies) -> Result<()> {
-        let list = self.0.raw.get();
-        let signal = Event::raw_or_null(order.signal);
-        let count = order.waits.len() as u32;
-        let waits: *mut ze_event_handle_t = match order.waits {
-            [] => ptr::null_mut(),
-            waits => waits.as_ptr().cast_mut().cast(),
-        };
+        let (list, (signal, count, waits)) = (self.0.raw.get(), order.raw());
         // SAFETY: no other thread has the list, and descriptors live through the call. That the
         // memory and objects outlive the command is this crate's one condition.
         unsafe {
@@ -191,25 +231,9 @@ impl CommandList {
                 }
                 Op::Launch {
                     kernel,
-                    groups: [x, y, z],
+                    groups,
                     cooperative,
-                } => {
-                    let groups = ze_group_count_t {
-                        groupCountX: x,
-                        groupCountY: y,
-                        groupCountZ: z,
-                    };
-                    let kernel = kernel.raw.get();
-                    if cooperative {
-                        call!(zeCommandListAppendLaunchCooperativeKernel(
-                            list, kernel, &groups, signal, count, waits
-                        ))
-                    } else {
-                        call!(zeCommandListAppendLaunchKernel(
-                            list, kernel, &groups, signal, count, waits
-                        ))
-                    }
-                }
+                } => self.launch(kernel, groups, cooperative, order),
                 Op::Copy { to, from, size } => {
                     call!(zeCommandListAppendMemoryCopy(
                         list,

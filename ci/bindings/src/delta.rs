@@ -5,7 +5,10 @@ use std::collections::HashSet;
 /// The top-level items of formatted Rust, each with its attributes.
 fn items(text: &str) -> Vec<String> {
     let (mut items, mut item) = (Vec::new(), String::new());
-    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")) {
+    for line in text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("//"))
+    {
         item.push_str(line);
         item.push('\n');
         let depth: isize = (item.chars())

@@ -91,18 +91,32 @@ fn ur(include: &Path, header: &str) -> Result<Builder> {
 
 fn generate(builder: Builder, name: &str) -> Result<String> {
     let bindings = builder.generate();
-    Ok(bindings.with_context(|| format!("cannot read the headers of {name}"))?.to_string())
+    Ok(bindings
+        .with_context(|| format!("cannot read the headers of {name}"))?
+        .to_string())
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ffi-headers");
-    let ur_2026_2 = generate(ur(&options.ur_2026_2_include, "unified-runtime/ur_ddi.h")?, "UR 2026.2")?;
+    let ur_2026_2 = generate(
+        ur(&options.ur_2026_2_include, "unified-runtime/ur_ddi.h")?,
+        "UR 2026.2",
+    )?;
     let ur_2025_3 = generate(ur(&options.ur_2025_3_include, "ur_api.h")?, "UR 2025.3")?;
     for (name, text) in [
-        ("level-zero-sys/src/generated.rs", generate(level_zero(&options.ze_include)?, "Level Zero")?),
-        ("pi-sys/src/generated.rs", generate(pi(&options.sycl_include)?, "PI")?),
-        ("ur-sys/src/v2025_3.rs", delta::from_base(&ur_2025_3, "v2026_2", &ur_2026_2)),
+        (
+            "level-zero-sys/src/generated.rs",
+            generate(level_zero(&options.ze_include)?, "Level Zero")?,
+        ),
+        (
+            "pi-sys/src/generated.rs",
+            generate(pi(&options.sycl_include)?, "PI")?,
+        ),
+        (
+            "ur-sys/src/v2025_3.rs",
+            delta::from_base(&ur_2025_3, "v2026_2", &ur_2026_2),
+        ),
         ("ur-sys/src/v2026_2.rs", ur_2026_2),
     ] {
         let path = root.join(name);

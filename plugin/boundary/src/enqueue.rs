@@ -10,11 +10,20 @@ pub struct Enqueue {
     event: Option<Out<*mut ()>>,
 }
 
-pub fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
+fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
     (handles
         .iter()
         .map(|handle| Handle::new(*handle as usize).get()))
     .collect()
+}
+
+/// A bad handle is an error before anything is waited for.
+#[inline]
+pub fn wait_for<Opaque>(handles: &[*mut Opaque]) -> Result<()> {
+    match handles {
+        [only] => Event::wait(&Handle::new(*only as usize).get()?),
+        _ => events(handles)?.iter().try_for_each(Event::wait),
+    }
 }
 
 impl<F: Exposes<Event>> Triple<F> for Enqueue {
@@ -59,10 +68,12 @@ impl Enqueue {
         }
     }
 
+    #[inline]
     pub fn has_waits(&self) -> bool {
         !self.waits.is_empty()
     }
 
+    #[inline]
     pub fn wants_event(&self) -> bool {
         self.event.is_some()
     }
@@ -98,6 +109,34 @@ impl Enqueue {
         self.with(kind, blocking, |submission| {
             Queue::enqueue(queue, &command, submission)
         })
+    }
+
+    /// `set` gives the arguments that come with the launch, if any do.
+    #[inline(always)]
+    pub fn launch(
+        mut self,
+        queue: &Ref<Queue>,
+        kernel: &Ref<Kernel>,
+        launch: &Launch,
+        set: impl Fn(&mut Arguments) -> Result<()>,
+    ) -> Result<()> {
+        if !self.has_waits()
+            && let Express::Sent(event) =
+                Queue::launch(queue, kernel, launch, &set, self.wants_event())?
+        {
+            if let (Some(event), Some(out)) = (event, self.event.take()) {
+                out.write(event.into_handle() as _);
+            }
+            return Ok(());
+        }
+        // A copy, so that the short way need not keep the original in memory.
+        let launch = *launch;
+        self.submit(
+            queue,
+            CommandKind::Launch,
+            false,
+            Command::Launch(kernel, &launch, Some(&set)),
+        )
     }
 
     pub fn map(
@@ -156,5 +195,17 @@ impl Record {
         let point = graph.record(&command, &self.after)?;
         self.point.into_iter().for_each(|out| out.write(point));
         Ok(())
+    }
+
+    /// Gives the name by which an update finds the command.
+    pub fn add_named(
+        self,
+        graph: &CommandBuffer,
+        command: Command,
+        leeway: Leeway,
+    ) -> Result<Ref<RecordedCommand>> {
+        let (point, name) = graph.record_named(&command, &self.after, leeway)?;
+        self.point.into_iter().for_each(|out| out.write(point));
+        Ok(name)
     }
 }

@@ -31,6 +31,7 @@ handle_types! {
     Program: InvalidProgram,
     Kernel: InvalidKernel,
     CommandBuffer: InvalidCommandBuffer,
+    RecordedCommand: InvalidRecordedCommand,
     UsmPool: InvalidValue,
     PhysicalMemory: InvalidMemory,
 }
@@ -131,6 +132,7 @@ impl<Opaque> Out<*mut Opaque> {
     }
 }
 
+#[inline]
 pub fn retain<T: HandleType>(object: &Ref<T>) -> Result<()> {
     ensure!(
         object.retain(),

@@ -14,7 +14,7 @@ mod values;
 pub use args::{Arg, Array, Bytes, In, Out, Pairs, Source, Target, Triple};
 pub use contents::{device_binaries, host_data, pixels};
 pub use devices::{import_device, partition_device, read_clocks, release_device, retain_device};
-pub use enqueue::{Enqueue, Record, events};
+pub use enqueue::{Enqueue, Record, wait_for};
 pub use guard::{FrontEnd, guard, last_error, refuse};
 pub use handles::{Exposes, Handle, HandleType, release, retain};
 pub use log::{logged, may_log, set_listener_level, set_log_listener};

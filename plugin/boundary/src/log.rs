@@ -13,6 +13,7 @@ use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber, span};
 use tracing_subscriber::filter::Targets;
+use zepi_core::timeline;
 
 use crate::FrontEnd;
 
@@ -36,7 +37,7 @@ fn change_listener(change: impl FnOnce(&mut (Option<Callback>, LevelFilter))) {
     start_log();
     change(&mut LISTENER.write().unwrap_or_else(PoisonError::into_inner));
     tracing::callsite::rebuild_interest_cache();
-    MAY_LOG.store(tracing::level_enabled!(Level::TRACE), Relaxed);
+    choose_path();
 }
 
 /// `callback` may run inside any call, so it must not call back in.
@@ -140,7 +141,7 @@ fn start_log() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         _ = tracing::subscriber::set_global_default(Log(filter()));
-        MAY_LOG.store(tracing::level_enabled!(Level::TRACE), Relaxed);
+        choose_path();
     });
 }
 
@@ -161,23 +162,34 @@ fn filter() -> Targets {
     asked.and_then(parse).unwrap_or_default()
 }
 
-/// True until the first call has read the variables, and afterwards if calls are logged.
+/// True until the first call has read the variables, and afterwards if calls are logged or traced.
 static MAY_LOG: AtomicBool = AtomicBool::new(true);
+
+fn choose_path() {
+    let traced = timeline::start();
+    MAY_LOG.store(traced || tracing::level_enabled!(Level::TRACE), Relaxed);
+}
 
 /// Whether an entry point must go through [`logged`].
 #[inline]
 pub fn may_log() -> bool {
-    MAY_LOG.load(Relaxed)
+    // The benchmark builds with this, to count what the switches cost.
+    !cfg!(zepi_unobserved) && MAY_LOG.load(Relaxed)
 }
 
-/// Runs `call`, and logs it if that is asked for. `arguments` is told whether it succeeded.
+/// Runs `call`, and logs and traces it if asked to. `arguments` is told whether it succeeded.
 pub fn logged<F: FrontEnd>(
-    name: &str,
+    name: &'static str,
     call: &dyn Fn() -> F::Status,
     arguments: &dyn Fn(bool) -> Vec<String>,
 ) -> F::Status {
     start_log();
+    zepi_trace::recorder().inspect(|recorder| recorder.begin_call(name));
     let status = call();
+    if let Some(recorder) = zepi_trace::recorder() {
+        recorder.end_call((status != F::SUCCESS).then(|| F::status_name(status)));
+        timeline::after_call();
+    }
     tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
     status
 }

@@ -32,6 +32,7 @@ impl<F> Triple<F> for Reply {
 
 impl Reply {
     /// Checks the room for `size` bytes, and says whether there is a buffer to fill.
+    #[inline(always)]
     fn reserve(&self, size: usize) -> Result<bool> {
         let wanted = !self.buffer.is_null();
         // libsycl asks for an empty list a second time, with the null data of an empty vector.
@@ -53,6 +54,7 @@ impl Reply {
         Ok(wanted)
     }
 
+    #[inline(always)]
     pub fn put_all<T: Copy>(self, values: &[T]) -> Result<Answered> {
         if self.reserve(size_of_val(values))? {
             // SAFETY: promised at conversion, and the size is checked. Bytes need no alignment.
@@ -65,6 +67,7 @@ impl Reply {
         Ok(Answered(()))
     }
 
+    #[inline(always)]
     pub fn put<T: Copy>(self, value: T) -> Result<Answered> {
         self.put_all(&[value])
     }

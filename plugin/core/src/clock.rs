@@ -1,11 +1,15 @@
 //! One time base for a device, whose counters are narrow and wrap.
 
-use parking_lot::Mutex;
 use zepi_loader::sys::ze_device_properties_t;
+
+use zepi_sync::QuickMutex;
 
 use crate::Result;
 
 const SECOND: u128 = 1_000_000_000;
+/// For this many nanoseconds after a reading, the host's clock stands in for the device's, which is
+/// slow to read. Two crystals drift apart by at most a tenth of a microsecond in that time.
+const FRESH: u64 = 1_000_000;
 
 pub(crate) struct Clock {
     device: zepi_loader::Device,
@@ -13,7 +17,9 @@ pub(crate) struct Clock {
     global_mask: u64,
     kernel_mask: u64,
     /// The latest reading: unwrapped ticks, and the host's nanoseconds.
-    latest: Mutex<Option<(u64, u64)>>,
+    latest: QuickMutex<Option<(u64, u64)>>,
+    /// Ticks in 2³² nanoseconds.
+    rate: u64,
 }
 
 fn mask(bits: u32) -> u64 {
@@ -43,18 +49,41 @@ impl Clock {
             hertz: properties.timerResolution.max(1),
             global_mask: mask(properties.timestampValidBits),
             kernel_mask: mask(properties.kernelTimestampValidBits),
-            latest: Mutex::new(None),
+            latest: QuickMutex::new(None),
+            rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
         }
     }
 
     /// The device's ticks, unwrapped, and the host's nanoseconds.
+    #[inline]
     pub fn read(&self) -> Result<(u64, u64)> {
+        let latest = *self.latest.lock();
+        let host = zepi_loader::host_time();
+        match latest {
+            Some((ticks, then)) if host - then < FRESH => {
+                Ok((ticks + self.ticks_in(host - then), host))
+            }
+            _ => self.ask(),
+        }
+    }
+
+    #[inline]
+    fn ticks_in(&self, nanoseconds: u64) -> u64 {
+        ((u128::from(nanoseconds) * u128::from(self.rate)) >> 32) as u64
+    }
+
+    #[inline(never)]
+    fn ask(&self) -> Result<(u64, u64)> {
         let mut latest = self.latest.lock();
         let (raw, host) = self.device.timestamps()?;
         // The host's clock says how often the counter wrapped since the last reading.
         let floor = latest.map_or(0, |(ticks, then)| {
-            let passed = (u128::from(host - then) * u128::from(self.hertz) / SECOND) as u64;
-            ticks + passed.saturating_sub(self.global_mask / 2)
+            let passed = self.ticks_in(host - then);
+            // Nor may it fall behind what was given out meanwhile.
+            let given = self
+                .ticks_in((host - then).min(FRESH))
+                .min(self.global_mask / 2);
+            ticks + passed.saturating_sub(self.global_mask / 2).max(given)
         });
         Ok(*latest.insert((unwrap_from(floor, raw, self.global_mask), host)))
     }

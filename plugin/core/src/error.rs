@@ -50,6 +50,7 @@ pub enum Kind {
     InvalidEvent,
     InvalidWaitList,
     InvalidCommandBuffer,
+    InvalidRecordedCommand,
     InvalidSyncPoint,
     Overlap,
     NoProfilingInfo,

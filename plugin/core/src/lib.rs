@@ -7,7 +7,8 @@
 //!
 //! | Lock | Guards |
 //! |---|---|
-//! | `CommandBuffer::state` | The list being recorded, and its last execution |
+//! | A command buffer's `Script` | The commands of an updatable one |
+//! | A command buffer's `State` | The list being recorded, and its last execution |
 //! | `Kernel::state` | Arguments, and what the driver was last sent |
 //! | `Instance::shared` | A native kernel that has several wrappers |
 //! | `Context::migration` | Where the buffers of a context with several devices are |
@@ -15,6 +16,7 @@
 //! | `Queue::scheduler` | A queue's lists: the order of submission |
 //! | `Queue::ledger` | What a queue's unfinished commands hold |
 //! | `Usm::device_pools` | A context's default pools |
+//! | `TIMELINE` | The unfinished commands of a trace |
 //! | All others | Leaves: pools, caches, programs, callbacks, the reaper's lists |
 
 #![forbid(unsafe_code)]
@@ -28,6 +30,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod exported;
 mod hold;
 mod kernel;
 mod lifecycle;
@@ -41,10 +44,11 @@ mod reaper;
 mod sampler;
 mod scratch;
 mod settings;
+pub mod timeline;
 mod usm;
 
 pub use command::{Command, CommandKind, Corner, ImageRegion, Place, Region};
-pub use command_buffer::{CommandBuffer, RecordingOptions};
+pub use command_buffer::{CommandBuffer, Leeway, RecordedCommand, RecordingOptions, Update};
 pub use context::Context;
 pub use device::Device;
 pub use error::{Error, Kind, Result};
@@ -57,11 +61,11 @@ pub use memory::{
 };
 pub use platform::Platform;
 pub use program::{Program, Stage};
-pub use queue::{NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
+pub use queue::{Express, NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
 pub use sampler::{Sampler, SamplerOptions};
 pub use settings::{Settings, settings};
 pub use usm::{
     Account, Gauge, IPC_HANDLE_SIZE, PhysicalMemory, PoolOptions, UsmInfo, UsmOptions, UsmPool,
 };
-pub use zepi_handles::{Lent, Object, Ref, ReleaseError, set_dispatch_table};
+pub use zepi_handles::{Counted, Lent, Object, Ref, ReleaseError, set_dispatch_table};
 pub use zepi_loader::{Access as PageAccess, Address, MemoryKind, Native, Ownership, sys as ze};

@@ -10,7 +10,6 @@ use std::thread::LocalKey;
 use zepi_handles::Ref;
 use zepi_loader::WaitHandle;
 
-use crate::event::Signal;
 use crate::hold::Hold;
 use crate::{Access, Event, Memory};
 
@@ -33,7 +32,7 @@ macro_rules! items {
     )*};
 }
 
-items!(Hold, Ref<Event>, Signal, WaitHandle, (Ref<Memory>, Access));
+items!(Hold, Ref<Event>, WaitHandle, (Ref<Memory>, Access));
 
 /// The vector is dropped only by `give_back`, so an unused list costs one comparison.
 pub struct Scratch<T: Item>(ManuallyDrop<Vec<T>>);
@@ -62,10 +61,6 @@ impl<T: Item> Scratch<T> {
 
     pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
         self.0.retain(keep);
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
     }
 
     #[inline(never)]

@@ -10,6 +10,8 @@ pub struct Settings {
     pub(crate) copy_engine: bool,
     pub(crate) relaxed_limits: bool,
 
+    /// `ZEPI_TRACE` names a file.
+    pub trace: bool,
     pub(crate) report_leaks: bool,
     /// One of the stock plugin's variables asks for a log of calls.
     pub log_calls: bool,
@@ -62,6 +64,7 @@ impl Settings {
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS").unwrap_or(true),
 
+            trace: lookup("ZEPI_TRACE").is_some_and(|path| !path.is_empty()),
             report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),
             log_calls: stock("DEBUG").or(ze_debug).unwrap_or(false),
         };

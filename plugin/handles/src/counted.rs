@@ -13,6 +13,9 @@ const MOST: u64 = 1 << 31;
 /// A hold on an object, like an `Arc`.
 pub struct Ref<T: Object>(&'static Slot<T>);
 
+/// A caller's count, on its way to the caller.
+pub struct Counted<T: Object>(&'static Slot<T>);
+
 /// Finds an object again if it still lives, and holds nothing.
 pub struct Weak<T: Object> {
     slot: &'static Slot<T>,
@@ -35,21 +38,32 @@ pub enum ReleaseError {
 impl<T: Object> Ref<T> {
     #[inline]
     pub fn new(value: T) -> Self {
-        Self(Self::fill(value, HOLD))
+        Self(Self::fill(|| value, HOLD, true))
     }
 
-    /// Two holds on a new object, for less than a clone costs.
-    #[inline]
-    pub fn new_pair(value: T) -> (Self, Self) {
-        let slot = Self::fill(value, 2 * HOLD);
+    /// Two holds on a new object, for which [`Object::released`] is not run.
+    #[inline(always)]
+    pub fn new_pair(value: impl FnOnce() -> T) -> (Self, Self) {
+        let slot = Self::fill(value, 2 * HOLD, false);
         (Self(slot), Self(slot))
     }
 
+    /// A hold on a new object, and a caller's count if one is `wanted`, for less than a clone costs.
+    ///
+    /// [`Object::released`] is not run for this object.
     #[inline(always)]
-    fn fill(value: T, counts: u64) -> &'static Slot<T> {
+    pub fn new_counted(value: impl FnOnce() -> T, wanted: bool) -> (Self, Option<Counted<T>>) {
+        let slot = Self::fill(value, HOLD + u64::from(wanted) * CALLER, false);
+        (Self(slot), wanted.then(|| Counted(slot)))
+    }
+
+    /// The value is made after its slot is found, so that it is written in place.
+    #[inline(always)]
+    fn fill(value: impl FnOnce() -> T, counts: u64, hooked: bool) -> &'static Slot<T> {
         let slot = recycling::take::<T>();
         // SAFETY: an empty slot has one user, and nobody reads it while its counts are zero.
-        unsafe { (*slot.value.get()).write(value) };
+        unsafe { (*slot.value.get()).write(value()) };
+        slot.hooked.store(hooked, Relaxed);
         slot.counts.store(counts, Release);
         slot
     }
@@ -77,14 +91,14 @@ impl<T: Object> Ref<T> {
     /// Turns the hold on a new object into its first caller's count.
     #[inline]
     pub fn into_handle(self) -> usize {
-        self.0.counts.fetch_add(CALLER - HOLD, Release);
-        ManuallyDrop::new(self).handle()
+        Counted::from(self).into_handle()
     }
 
     /// Adds a caller. Gives `false`, and changes nothing, if there are too many.
     #[must_use]
+    #[inline]
     pub fn retain(&self) -> bool {
-        let add = |counts| (counts / CALLER < MOST).then(|| counts + CALLER);
+        let add = |counts| (counts != 0 && counts / CALLER < MOST).then(|| counts + CALLER);
         self.0.counts.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
@@ -94,20 +108,26 @@ impl<T: Object> Ref<T> {
         let slot = T::table()
             .slot_at(handle)
             .ok_or(ReleaseError::NoSuchObject)?;
-        // The caller's count becomes a hold, so that the object outlives its `released`.
-        match slot.counts.fetch_update(AcqRel, Relaxed, |counts| {
-            counts.checked_sub(CALLER).map(|rest| rest + HOLD)
-        }) {
-            Ok(before) => {
-                let this = Self(slot);
-                if before / CALLER == 1 {
-                    T::released(&this);
-                }
-                Ok(())
-            }
-            Err(0) => Err(ReleaseError::NoSuchObject),
-            Err(_) => Err(ReleaseError::OverReleased),
+        let mut hooked = false;
+        let before = slot.counts.fetch_update(AcqRel, Acquire, |counts| {
+            let rest = counts.checked_sub(CALLER)?;
+            hooked = rest < CALLER && slot.hooked.load(Relaxed);
+            // The caller's count then becomes a hold, so that the object outlives its `released`.
+            Some(rest + u64::from(hooked) * HOLD)
+        });
+        match before {
+            Ok(_) if hooked => Self::run_hook(Self(slot)),
+            Ok(CALLER) => ManuallyDrop::new(Self(slot)).destroy(),
+            Ok(_) => {}
+            Err(0) => return Err(ReleaseError::NoSuchObject),
+            Err(_) => return Err(ReleaseError::OverReleased),
         }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_hook(self) {
+        T::released(&self);
     }
 
     /// The count that retain and release change.
@@ -129,25 +149,59 @@ impl<T: Object> Ref<T> {
         }
     }
 
-    /// Drops this hold. If it is the last, `salvage` sees the object just before its end.
+    /// Drops these holds. `salvage` sees each object that ends here, just before it does.
     #[inline]
-    pub fn drop_with(self, salvage: impl FnOnce(&mut T)) {
-        let mut this = ManuallyDrop::new(self);
-        if this.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
-            // SAFETY: the counts are zero and nothing raises them from there, so the value is ours alone.
-            salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
-            this.destroy();
+    pub fn drop_all(holds: impl Iterator<Item = Self>, mut salvage: impl FnMut(&mut T)) {
+        let mut emptied = arrayvec::ArrayVec::<_, 64>::new();
+        for hold in holds {
+            let mut this = ManuallyDrop::new(hold);
+            if this.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
+                // SAFETY: the counts are zero and nothing raises them from there, so the value is ours alone.
+                salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
+                this.empty();
+                if emptied.try_push(this.0).is_err() {
+                    recycling::put(&[this.0]);
+                }
+            }
         }
+        if !emptied.is_empty() {
+            recycling::put(&emptied);
+        }
+    }
+
+    #[inline(always)]
+    fn empty(&mut self) {
+        (self.0.generation).store(self.0.generation.load(Relaxed) + 1, Relaxed);
+        // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
+        unsafe { (*self.0.value.get()).assume_init_drop() };
     }
 
     #[inline(never)]
     fn destroy(&mut self) {
-        self.0
-            .generation
-            .store(self.0.generation.load(Relaxed) + 1, Relaxed);
-        // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
-        unsafe { (*self.0.value.get()).assume_init_drop() };
-        recycling::put(self.0);
+        self.empty();
+        recycling::put(&[self.0]);
+    }
+}
+
+impl<T: Object> Counted<T> {
+    #[inline]
+    pub fn into_handle(self) -> usize {
+        std::ptr::from_ref(ManuallyDrop::new(self).0) as usize
+    }
+}
+
+impl<T: Object> From<Ref<T>> for Counted<T> {
+    #[inline]
+    fn from(hold: Ref<T>) -> Self {
+        hold.0.counts.fetch_add(CALLER - HOLD, Release);
+        Self(ManuallyDrop::new(hold).0)
+    }
+}
+
+impl<T: Object> Drop for Counted<T> {
+    #[cold]
+    fn drop(&mut self) {
+        _ = Ref::<T>::release(std::ptr::from_ref(self.0) as usize);
     }
 }
 

@@ -10,7 +10,7 @@ mod recycling;
 mod slot;
 mod table;
 
-pub use counted::{Lent, Ref, ReleaseError, Weak};
+pub use counted::{Counted, Lent, Ref, ReleaseError, Weak};
 
 pub use recycling::{LocalSlots, STALE_WINDOW};
 pub use slot::set_dispatch_table;
@@ -21,6 +21,9 @@ pub trait Object: Send + Sync + Sized + 'static {
     /// What messages call it.
     const NAME: &'static str;
 
+    /// How many slots the table starts with, a multiple of 64. These are the quickest to find.
+    const FIRST_CHUNK: usize = 64;
+
     fn table() -> &'static Table<Self>;
 
     fn local_slots() -> &'static std::thread::LocalKey<LocalSlots<Self>>;
@@ -29,12 +32,14 @@ pub trait Object: Send + Sync + Sized + 'static {
     fn released(_this: &Ref<Self>) {}
 }
 
-/// Gives a type its table: `object!(Type, "name")`, with an optional [`Object::released`].
+/// Gives a type its table: `object!(Type, "name")`, with an optional [`Object::released`],
+/// and after a semicolon an optional [`Object::FIRST_CHUNK`].
 #[macro_export]
 macro_rules! object {
-    ($type:ty, $name:literal $(, $released:expr)?) => {
+    ($type:ty, $name:literal $(, $released:expr)? $(; $first_chunk:expr)?) => {
         impl $crate::Object for $type {
             const NAME: &'static str = $name;
+            $(const FIRST_CHUNK: usize = $first_chunk;)?
 
             #[inline]
             fn table() -> &'static $crate::Table<Self> {

@@ -63,15 +63,14 @@ impl<T: Object> Slots<T> {
         shared::<T>().parked.pop().unwrap_or_else(Self::empty)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn take_aged(&mut self) -> Option<Free<T>> {
+        (self.emptied.len() > STALE_WINDOW).then(|| self.emptied.pop_front())?
+    }
+
     fn take(&mut self) -> Free<T> {
         loop {
-            let source = if self.emptied.len() > STALE_WINDOW {
-                &mut self.emptied
-            } else {
-                &mut self.ready
-            };
-            match source.pop_front() {
+            match self.take_aged().or_else(|| self.ready.pop_front()) {
                 Some(slot) => return slot,
                 None => self.refill(),
             }
@@ -94,12 +93,12 @@ impl<T: Object> Slots<T> {
     }
 
     #[inline]
-    fn put(&mut self, slot: Free<T>) {
-        if self.emptied.len() == BATCH {
+    fn put(&mut self, slots: &[Free<T>]) {
+        if self.emptied.len() + slots.len() > BATCH && self.emptied.capacity() < SURPLUS + BATCH {
             // The type is in steady use here, so the queue gets all its room now and never grows again.
-            self.emptied.reserve(SURPLUS - BATCH);
+            self.emptied.reserve(SURPLUS + BATCH - self.emptied.len());
         }
-        self.emptied.push_back(slot);
+        self.emptied.extend(slots);
         if self.emptied.len() >= SURPLUS {
             shared::<T>().aged.extend(self.emptied.drain(..BATCH));
         }
@@ -136,12 +135,22 @@ fn with_slots<T: Object, R>(action: impl Fn(&mut Slots<T>) -> R) -> R {
         .unwrap_or_else(|| action(LocalSlots::new().0.get_mut()))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn take<T: Object>() -> Free<T> {
-    with_slots(Slots::take)
+    #[inline(never)]
+    fn take_any<T: Object>() -> Free<T> {
+        with_slots(Slots::take)
+    }
+    let aged = || {
+        T::local_slots()
+            .try_with(|local| local.0.borrow_mut().take_aged())
+            .ok()?
+    };
+    (!cfg!(test)).then(aged).flatten().unwrap_or_else(take_any)
 }
 
+/// At most [`BATCH`] at a time.
 #[inline]
-pub(crate) fn put<T: Object>(slot: Free<T>) {
-    with_slots(|slots| slots.put(slot));
+pub(crate) fn put<T: Object>(emptied: &[Free<T>]) {
+    with_slots(|slots| slots.put(emptied));
 }

@@ -3,10 +3,10 @@
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 #[cfg(not(test))]
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 #[cfg(test)]
-use loom::sync::atomic::AtomicU64;
+use loom::sync::atomic::{AtomicBool, AtomicU64};
 
 static DISPATCH: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
 
@@ -28,6 +28,8 @@ pub(crate) struct Slot<T> {
     pub counts: AtomicU64,
     /// How many objects have died here, which lets a [`crate::Weak`] know its own.
     pub generation: AtomicU64,
+    /// Whether [`crate::Object::released`] is to run.
+    pub hooked: AtomicBool,
     pub value: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -40,6 +42,7 @@ impl<T> Slot<T> {
             dispatch: DISPATCH.get().copied().unwrap_or(0),
             counts: AtomicU64::new(0),
             generation: AtomicU64::new(0),
+            hooked: AtomicBool::new(false),
             value: UnsafeCell::new(MaybeUninit::uninit()),
         }
     }

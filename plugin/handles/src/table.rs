@@ -9,8 +9,7 @@ use crate::slot::{CALLER, Slot};
 use crate::{Object, Ref};
 
 /// Each chunk is twice the one before, so a look-up passes few of them.
-const FIRST_CHUNK: usize = if cfg!(test) { 2 } else { 256 };
-const CHUNKS: usize = 24;
+const CHUNKS: usize = 26;
 
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
@@ -36,22 +35,30 @@ impl<T: Object> Table<T> {
     }
 
     /// The slot at exactly `address`. Nothing is read through the address itself.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
-        self.chunks().find_map(|chunk| {
-            let offset = address.wrapping_sub(chunk.as_ptr() as usize);
-            let index = offset / size_of::<Slot<T>>();
-            chunk
-                .get(index)
-                .filter(|_| offset.is_multiple_of(size_of::<Slot<T>>()))
-        })
+        Self::slot_in(self.chunks[0].get()?, address).or_else(|| self.search(address))
+    }
+
+    #[inline(never)]
+    fn search(&self, address: usize) -> Option<&'static Slot<T>> {
+        self.chunks()
+            .find_map(|chunk| Self::slot_in(chunk, address))
+    }
+
+    #[inline(always)]
+    fn slot_in(chunk: &'static [Slot<T>], address: usize) -> Option<&'static Slot<T>> {
+        let offset = address.wrapping_sub(chunk.as_ptr() as usize);
+        let exact = offset < size_of_val(chunk) && offset.is_multiple_of(size_of::<Slot<T>>());
+        // SAFETY: that is the start of one of the chunk's slots.
+        exact.then(|| unsafe { &*chunk.as_ptr().byte_add(offset) })
     }
 
     /// Adds a chunk. The caller has the lock of `shared`.
     pub(crate) fn grow(&self) -> &'static [Slot<T>] {
         let index = self.chunks().count();
         self.chunks[index].get_or_init(|| {
-            (0..FIRST_CHUNK << index)
+            (0..if cfg!(test) { 2 } else { T::FIRST_CHUNK } << index)
                 .map(|_| Slot::empty())
                 .collect::<Vec<_>>()
                 .leak()

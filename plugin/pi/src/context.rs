@@ -53,7 +53,7 @@ fn info(context: Ref<Context>, key: pi_context_info, reply: Reply) -> Result<Ans
 }
 
 #[entry(piContextRetain)]
-fn context_retain(context: Ref<Context>) -> Result<()> {
+fn context_retain(context: Lent<Context>) -> Result<()> {
     retain(&context)
 }
 

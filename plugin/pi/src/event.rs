@@ -92,7 +92,7 @@ fn profiling_info(event: Ref<Event>, key: pi_profiling_info, reply: Reply) -> Re
 
 #[entry(piEventsWait)]
 fn wait(_count: u32, #[len(_count)] handles: &[pi_event]) -> Result<()> {
-    events(handles)?.iter().try_for_each(Event::wait)
+    wait_for(handles)
 }
 
 /// Level Zero does not show when a command starts, so "running" is reported at its end.
@@ -120,7 +120,7 @@ unsafe fn set_callback(
 }
 
 #[entry(piEventRetain)]
-fn event_retain(event: Ref<Event>) -> Result<()> {
+fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 

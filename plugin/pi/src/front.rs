@@ -51,7 +51,7 @@ front_end! {
     InvalidOffset => PI_ERROR_INVALID_GLOBAL_OFFSET,
     InvalidEvent => PI_ERROR_INVALID_EVENT,
     InvalidWaitList => PI_ERROR_INVALID_EVENT_WAIT_LIST,
-    InvalidCommandBuffer => PI_ERROR_INVALID_COMMAND_BUFFER_KHR,
+    InvalidCommandBuffer | InvalidRecordedCommand => PI_ERROR_INVALID_COMMAND_BUFFER_KHR,
     InvalidSyncPoint => PI_ERROR_INVALID_SYNC_POINT_WAIT_LIST_KHR,
     Overlap => PI_ERROR_MEM_COPY_OVERLAP,
     NoProfilingInfo => PI_ERROR_PROFILING_INFO_NOT_AVAILABLE,

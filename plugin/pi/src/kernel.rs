@@ -120,8 +120,8 @@ fn info(kernel: Ref<Kernel>, key: pi_kernel_info, reply: Reply) -> Result<Answer
 
 #[entry(piKernelGetGroupInfo)]
 fn group_info(
-    kernel: Ref<Kernel>,
-    device: Ref<Device>,
+    kernel: Lent<Kernel>,
+    device: Lent<Device>,
     key: pi_kernel_group_info,
     reply: Reply,
 ) -> Result<Answered> {
@@ -183,7 +183,7 @@ fn cooperative_groups(
 }
 
 #[entry(piKernelRetain)]
-fn kernel_retain(kernel: Ref<Kernel>) -> Result<()> {
+fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
@@ -194,7 +194,7 @@ fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
 
 #[entry(piextKernelGetNativeHandle)]
 fn export(kernel: Ref<Kernel>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(kernel.export());
+    out.write(Kernel::export(&kernel));
     Ok(())
 }
 
@@ -224,16 +224,8 @@ fn launch(
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     order: Enqueue,
 ) -> Result<()> {
-    order.submit(
-        &queue,
-        CommandKind::Launch,
-        false,
-        Command::Launch(
-            &kernel,
-            &Launch::new(dimensions, offset, global, local, false)?,
-            None,
-        ),
-    )
+    let launch = Launch::new(dimensions, offset, global, local, false)?;
+    order.launch(&queue, &kernel, &launch, |_| Ok(()))
 }
 
 #[entry(piextEnqueueCooperativeKernelLaunch)]
@@ -246,14 +238,11 @@ fn launch_cooperatively(
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     order: Enqueue,
 ) -> Result<()> {
+    let launch = Launch::new(dimensions, offset, global, local, true)?;
     order.submit(
         &queue,
         CommandKind::Launch,
         false,
-        Command::Launch(
-            &kernel,
-            &Launch::new(dimensions, offset, global, local, true)?,
-            None,
-        ),
+        Command::Launch(&kernel, &launch, None),
     )
 }

@@ -79,7 +79,7 @@ fn info(memory: Ref<Memory>, key: pi_mem_info, reply: Reply) -> Result<Answered>
 }
 
 #[entry(piMemRetain)]
-fn memory_retain(memory: Ref<Memory>) -> Result<()> {
+fn memory_retain(memory: Lent<Memory>) -> Result<()> {
     retain(&memory)
 }
 

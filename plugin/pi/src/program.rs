@@ -197,7 +197,7 @@ fn global_pointer(
 }
 
 #[entry(piProgramRetain)]
-fn program_retain(program: Ref<Program>) -> Result<()> {
+fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 

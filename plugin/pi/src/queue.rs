@@ -116,7 +116,7 @@ fn flush(_queue: Ref<Queue>) -> Result<()> {
 }
 
 #[entry(piQueueRetain)]
-fn queue_retain(queue: Ref<Queue>) -> Result<()> {
+fn queue_retain(queue: Lent<Queue>) -> Result<()> {
     retain(&queue)
 }
 

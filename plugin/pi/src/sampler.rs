@@ -70,7 +70,7 @@ fn create(
 
 #[entry(piSamplerGetInfo)]
 fn info(sampler: Ref<Sampler>, key: pi_sampler_info, reply: Reply) -> Result<Answered> {
-    let options = sampler.options();
+    let options = sampler.options()?;
     match key {
         PI_SAMPLER_INFO_REFERENCE_COUNT => reply.put(sampler.callers()),
         PI_SAMPLER_INFO_CONTEXT => reply.put_handle(sampler.context()),

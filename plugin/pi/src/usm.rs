@@ -79,7 +79,7 @@ fn allocate_host(
 fn allocate_device(
     out: Out<*mut c_void>,
     context: Lent<Context>,
-    device: Ref<Device>,
+    device: Lent<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
@@ -101,7 +101,7 @@ fn allocate_device(
 fn allocate_shared(
     out: Out<*mut c_void>,
     context: Lent<Context>,
-    device: Ref<Device>,
+    device: Lent<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,

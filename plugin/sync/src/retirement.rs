@@ -15,16 +15,11 @@ impl<T> Pending<T> {
         Self(VecDeque::with_capacity(capacity))
     }
 
-    /// Takes out up to `most` items of commands up to `completed`.
+    /// Takes out the oldest item, if it is of a command up to `completed`.
     #[inline]
-    pub fn take_through(&mut self, completed: u64, most: usize) -> impl Iterator<Item = T> {
-        let due = self
-            .0
-            .iter()
-            .take(most)
-            .take_while(|(serial, _)| *serial <= completed)
-            .count();
-        self.0.drain(..due).map(|(_, item)| item)
+    pub fn take_through(&mut self, completed: u64) -> Option<T> {
+        self.0.front().filter(|(serial, _)| *serial <= completed)?;
+        self.0.pop_front().map(|(_, item)| item)
     }
 }
 
@@ -130,7 +125,7 @@ mod tests {
                 lock(),
                 lock,
                 |ledger, batch: &mut Vec<u64>| {
-                    batch.extend(ledger.take_through(completed, 1));
+                    batch.extend(ledger.take_through(completed));
                     batch.is_empty()
                 },
                 |batch| {

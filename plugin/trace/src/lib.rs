@@ -8,7 +8,7 @@ mod recorder;
 mod system;
 
 pub use file::{TraceFile, Watch};
-pub use names::{Name, demangle};
+pub use names::Name;
 pub use recorder::{Arrow, Recorder, Row, Work, recorder, start};
 pub use system::now;
 

@@ -1,12 +1,15 @@
 //! Names, as people wrote them and as JSON holds them.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
 /// Of a name, in bytes. Substitutions let a short symbol stand for any amount of text.
 const LONGEST: usize = 4096;
+/// How many kernels' names are remembered.
+const REMEMBERED: usize = 4096;
 
 /// Text that displays as a JSON string.
 #[derive(Clone)]
@@ -15,6 +18,20 @@ pub struct Name(Arc<str>);
 impl Name {
     pub fn new(text: &str) -> Self {
         Self(serde_json::Value::from(text).to_string().into())
+    }
+
+    pub fn of_kernel(symbol: &[u8]) -> Self {
+        static KNOWN: Mutex<BTreeMap<Vec<u8>, Name>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(name) = known.get(symbol) {
+            return name.clone();
+        }
+        if known.len() == REMEMBERED {
+            known.clear();
+        }
+        let name = Self::new(&demangle(symbol));
+        known.insert(symbol.into(), name.clone());
+        name
     }
 }
 
@@ -45,7 +62,7 @@ impl fmt::Write for Bounded {
 }
 
 /// A kernel's name in its source. SYCL's symbol for a kernel is that of a type's name.
-pub fn demangle(symbol: &[u8]) -> String {
+fn demangle(symbol: &[u8]) -> String {
     let mut name = Bounded::default();
     // Without the prefix, a symbol would be read as a type: `f` as `float`.
     let parsed = symbol.starts_with(b"_Z").then(|| Symbol::new(symbol).ok());

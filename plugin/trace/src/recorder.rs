@@ -32,7 +32,9 @@ static RECORDER: OnceLock<Recorder> = OnceLock::new();
 /// Set when the file fails, and in a forked child, whose locks may be held by threads that it lacks.
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
-/// Starts recording if the variable asks for it, once. `poll` runs before each periodic write.
+/// Starts recording if the variable asks for it, once.
+///
+/// `poll` runs before each periodic write, and after the last.
 pub fn start(poll: fn()) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -153,6 +155,7 @@ impl Recorder {
                 self.announce_calls();
                 self.write();
             }
+            poll();
         });
         if spawned.is_err() {
             write_through();

@@ -1,4 +1,4 @@
-//! Command buffers, on which SYCL's graphs run. They cannot be updated, and take no events.
+//! Command buffers, on which SYCL's graphs run. Their commands take no events.
 
 use zepi_core::Place::{Buffer, Pointer};
 
@@ -6,6 +6,7 @@ use crate::Front;
 use crate::launch::Given;
 use crate::prelude::*;
 use crate::transfer::rectangle;
+use crate::update::Alternatives;
 use crate::usm::{advice, prefetch};
 
 #[slot(urCommandBufferCreateExp)]
@@ -15,14 +16,10 @@ fn create(
     desc: &ur_exp_command_buffer_desc_t,
     out: Out<ur_exp_command_buffer_handle_t>,
 ) -> Result<()> {
-    ensure!(
-        desc.isUpdatable == 0,
-        Unsupported,
-        "a command buffer cannot be updated"
-    );
     let options = RecordingOptions {
         in_order: desc.isInOrder != 0,
         profiling: desc.enableProfiling != 0,
+        updatable: desc.isUpdatable != 0,
     };
     out.give(CommandBuffer::new(context, device, options)?);
     Ok(())
@@ -38,6 +35,7 @@ fn info(
         UR_EXP_COMMAND_BUFFER_INFO_REFERENCE_COUNT => reply.put(graph.callers()),
         UR_EXP_COMMAND_BUFFER_INFO_DESCRIPTOR => reply.put(ur_exp_command_buffer_desc_t {
             stype: UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC,
+            isUpdatable: graph.options().updatable.into(),
             isInOrder: graph.options().in_order.into(),
             enableProfiling: graph.options().profiling.into(),
             ..Default::default()
@@ -67,8 +65,9 @@ fn replay(queue: Ref<Queue>, graph: Ref<CommandBuffer>, order: Enqueue) -> Resul
 }
 
 /// Writes entry points that record a command. All start and end with the same parameters.
+/// A launch says, after its command, what an update needs to know of it.
 macro_rules! recorders {
-    ($($slot:ident: fn $function:ident($($parameters:tt)*) => $command:expr;)*) => {$(
+    ($($slot:ident: fn $function:ident($($parameters:tt)*) => $command:expr $(, $leeway:expr)?;)*) => {$(
         #[slot($slot)]
         unsafe fn $function(
             graph: Ref<CommandBuffer>,
@@ -79,13 +78,17 @@ macro_rules! recorders {
             _events: *const ur_event_handle_t,
             point: *mut ur_exp_command_buffer_sync_point_t,
             event: *mut ur_event_handle_t,
-            handle: *mut ur_exp_command_buffer_command_handle_t,
+            handle: Option<Out<ur_exp_command_buffer_command_handle_t>>,
         ) -> Result<()> {
             ensure!(event_count == 0 && event.is_null(), Unsupported, "a recorded command takes no events");
-            ensure!(handle.is_null(), InvalidOperation, "a recorded command cannot be updated, so it has no handle");
             // SAFETY: the caller's sync points.
             let order: Record = unsafe { Triple::<Front>::convert(count, after, point) }?;
-            order.add(&graph, $command)
+            let Some(handle) = handle else {
+                return order.add(&graph, $command);
+            };
+            let leeway = None$(.or(Some($leeway)))?.unwrap_or_default();
+            handle.write(order.add_named(&graph, $command, leeway)?.handle() as _);
+            Ok(())
         }
     )*};
 }
@@ -97,8 +100,9 @@ recorders! {
         #[len(dimensions.min(3))] offset: Option<&[usize]>,
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
-        _alternative_count: u32, _alternatives: *mut ur_kernel_handle_t,
-    ) => Command::Launch(&kernel, &Launch::new(dimensions, offset, global, local, false)?, None);
+        _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
+    ) => Command::Launch(&kernel, &Launch::new(dimensions, offset, global, local, false)?, None),
+        alternatives.leeway(&kernel, dimensions)?;
 
     urCommandBufferAppendKernelLaunchWithArgsExp: fn launch_with_arguments(
         kernel: Ref<Kernel>,
@@ -107,12 +111,12 @@ recorders! {
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
         _argument_count: u32, #[len(_argument_count)] arguments: Given,
-        _alternative_count: u32, _alternatives: *mut ur_kernel_handle_t,
+        _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
     ) => Command::Launch(
         &kernel,
         &Launch::new(dimensions, offset, global, local, false)?,
         Some(&|slots| arguments.set(slots)),
-    );
+    ), alternatives.leeway(&kernel, dimensions)?;
 
     urCommandBufferAppendUSMMemcpyExp: fn copy_usm(to: Target, from: Source, size: usize,)
         => Command::linear_copy((Pointer(to.0), 0), (Pointer(from.0), 0), size);

@@ -33,7 +33,7 @@ fn info(context: Ref<Context>, key: ur_context_info_t, reply: Reply) -> Result<A
 }
 
 #[slot(urContextRetain)]
-fn context_retain(context: Ref<Context>) -> Result<()> {
+fn context_retain(context: Lent<Context>) -> Result<()> {
     retain(&context)
 }
 

@@ -231,9 +231,12 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         | UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => !UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK,
         UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
         | UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => !UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK,
+        UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
+            !(UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAGS_MASK
+                | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_EVENTS.0)
+        }
         UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES
         | UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS
-        | UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP
         | UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP
         | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
         | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => 0,
@@ -312,7 +315,6 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
         UR_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
         UR_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
         UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle::<Device>(None),
-        UR_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles::<Device>(&[]),
         UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
         UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.put(device.max_group_counts()),
         UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => reply.put_all(device.sub_group_sizes()),
@@ -328,6 +330,7 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
         }
         UR_DEVICE_INFO_GLOBAL_MEM_FREE => reply.put::<u64>(device.free_memory().map_err(optional)?),
         UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(reply, device.has_virtual_memory()?),
+        // With no answer to `COMPONENT_DEVICES`, libsycl takes the device to have none.
         _ => Err(unanswered(key)),
     }
 }

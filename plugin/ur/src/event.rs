@@ -72,7 +72,8 @@ fn profiling_info(event: Ref<Event>, key: ur_profiling_info_t, reply: Reply) -> 
 
 #[slot(urEventWait)]
 fn wait(_count: u32, #[len(_count)] handles: &[ur_event_handle_t]) -> Result<()> {
-    events(handles)?.iter().try_for_each(Event::wait)
+    ensure!(!handles.is_empty(), InvalidValue, "the list is empty");
+    wait_for(handles)
 }
 
 /// Level Zero does not show when a command starts, so "running" is reported at its end.
@@ -99,7 +100,7 @@ unsafe fn set_callback(
 }
 
 #[slot(urEventRetain)]
-fn event_retain(event: Ref<Event>) -> Result<()> {
+fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 
@@ -110,7 +111,7 @@ fn event_release(event: Handle<Event>) -> Result<()> {
 
 #[slot(urEventGetNativeHandle)]
 fn export(event: Ref<Event>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(event.native());
+    out.write(Event::export(&event));
     Ok(())
 }
 

@@ -20,6 +20,7 @@ exposes! {
     Program: ur_program_handle_t_,
     Kernel: ur_kernel_handle_t_,
     CommandBuffer: ur_exp_command_buffer_handle_t_,
+    RecordedCommand: ur_exp_command_buffer_command_handle_t_,
     UsmPool: ur_usm_pool_handle_t_,
     PhysicalMemory: ur_physical_mem_handle_t_,
 }
@@ -63,6 +64,7 @@ front_end! {
     InvalidEvent => UR_RESULT_ERROR_INVALID_EVENT,
     InvalidWaitList => UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST,
     InvalidCommandBuffer => UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP,
+    InvalidRecordedCommand => UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP,
     InvalidSyncPoint => UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP,
     Overlap => UR_RESULT_ERROR_OVERLAPPING_REGIONS,
     NoProfilingInfo => UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE,

@@ -5,7 +5,7 @@ use crate::front::adopted;
 use crate::prelude::*;
 use crate::transfer::{extent_of, origin_of};
 
-const ORDERS: [(ur_image_channel_order_t, ChannelOrder); 8] = [
+const ORDERS: [(ur_image_channel_order_t, ChannelOrder); 10] = [
     (UR_IMAGE_CHANNEL_ORDER_R, ChannelOrder::R),
     (UR_IMAGE_CHANNEL_ORDER_A, ChannelOrder::A),
     (UR_IMAGE_CHANNEL_ORDER_RG, ChannelOrder::Rg),
@@ -14,6 +14,8 @@ const ORDERS: [(ur_image_channel_order_t, ChannelOrder); 8] = [
     (UR_IMAGE_CHANNEL_ORDER_BGRA, ChannelOrder::Bgra),
     (UR_IMAGE_CHANNEL_ORDER_ARGB, ChannelOrder::Argb),
     (UR_IMAGE_CHANNEL_ORDER_ABGR, ChannelOrder::Abgr),
+    (UR_IMAGE_CHANNEL_ORDER_INTENSITY, ChannelOrder::Intensity),
+    (UR_IMAGE_CHANNEL_ORDER_LUMINANCE, ChannelOrder::Luminance),
 ];
 
 const CHANNELS: [(ur_image_channel_type_t, ChannelType); 12] = {

@@ -64,8 +64,8 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answ
 
 #[slot(urKernelGetGroupInfo)]
 fn group_info(
-    kernel: Ref<Kernel>,
-    device: Ref<Device>,
+    kernel: Lent<Kernel>,
+    device: Lent<Device>,
     key: ur_kernel_group_info_t,
     reply: Reply,
 ) -> Result<Answered> {
@@ -138,7 +138,7 @@ fn cooperative_groups(
 }
 
 #[slot(urKernelRetain)]
-fn kernel_retain(kernel: Ref<Kernel>) -> Result<()> {
+fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
@@ -149,7 +149,7 @@ fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
 
 #[slot(urKernelGetNativeHandle)]
 fn export(kernel: Ref<Kernel>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(kernel.export());
+    out.write(Kernel::export(&kernel));
     Ok(())
 }
 
@@ -157,14 +157,12 @@ fn export(kernel: Ref<Kernel>, out: Out<ur_native_handle_t>) -> Result<()> {
 fn import(
     handle: Foreign,
     context: Ref<Context>,
-    program: Ref<Program>,
+    program: Option<Ref<Program>>,
     properties: Option<&ur_kernel_native_properties_t>,
     out: Out<ur_kernel_handle_t>,
 ) -> Result<()> {
-    out.give(Kernel::import(
-        &context,
-        program,
-        adopted!(handle, properties),
-    )?);
+    let native = adopted!(handle, properties);
+    let program = program.map_or_else(|| Kernel::program_of(native), Ok)?;
+    out.give(Kernel::import(&context, program, native)?);
     Ok(())
 }

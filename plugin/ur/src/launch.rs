@@ -114,13 +114,7 @@ unsafe fn launch(
         is_cooperative(properties)
     })?;
     let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
-    let set = |slots: &mut Arguments| arguments.set(slots);
-    order.submit(
-        &queue,
-        CommandKind::Launch,
-        false,
-        Command::Launch(&kernel, &launch, Some(&set)),
-    )
+    order.launch(&queue, &kernel, &launch, |slots| arguments.set(slots))
 }
 
 /// Level Zero's suggestion does not depend on the arguments.

@@ -24,6 +24,7 @@ mod queue;
 mod releases;
 mod sampler;
 mod transfer;
+mod update;
 mod usm;
 mod virtual_memory;
 

@@ -12,14 +12,14 @@ const RESTRICTED: u32 = UR_MEM_FLAG_READ_ONLY.0 | UR_MEM_FLAG_WRITE_ONLY.0;
 pub fn has_data(flags: ur_mem_flags_t, host: *mut c_void) -> Result<bool> {
     let wanted = check_flags(flags, UR_MEM_FLAGS_MASK)? & WITH_DATA;
     ensure!(
-        wanted != WITH_DATA,
-        InvalidValue,
-        "host memory can be used or copied, not both"
-    );
-    ensure!(
         wanted == 0 || !host.is_null(),
         InvalidHostPointer,
         "the flags ask for host memory, but there is none"
+    );
+    ensure!(
+        wanted != WITH_DATA,
+        InvalidValue,
+        "host memory can be used or copied, not both"
     );
     Ok(wanted != 0)
 }
@@ -61,7 +61,11 @@ fn partition(
         InvalidValue,
         "a sub-buffer cannot have access that its buffer lacks"
     );
-    out.give(Memory::sub_buffer(buffer, region.origin, region.size)?);
+    let part = Memory::sub_buffer(buffer, region.origin, region.size);
+    out.give(part.map_err(|error| match error.kind() {
+        Kind::InvalidSize => error.with_kind(Kind::InvalidBufferSize),
+        _ => error,
+    })?);
     Ok(())
 }
 
@@ -76,7 +80,7 @@ fn info(memory: Ref<Memory>, key: ur_mem_info_t, reply: Reply) -> Result<Answere
 }
 
 #[slot(urMemRetain)]
-fn memory_retain(memory: Ref<Memory>) -> Result<()> {
+fn memory_retain(memory: Lent<Memory>) -> Result<()> {
     retain(&memory)
 }
 

@@ -222,7 +222,7 @@ fn global_pointer(
 }
 
 #[slot(urProgramRetain)]
-fn program_retain(program: Ref<Program>) -> Result<()> {
+fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 

@@ -106,7 +106,7 @@ fn is_capturing(_queue: Lent<Queue>, out: Out<bool>) -> Result<()> {
 }
 
 #[slot(urQueueRetain)]
-fn queue_retain(queue: Ref<Queue>) -> Result<()> {
+fn queue_retain(queue: Lent<Queue>) -> Result<()> {
     retain(&queue)
 }
 

@@ -2,6 +2,7 @@
 
 use zepi_core::ze::*;
 
+use crate::front::adopted;
 use crate::prelude::*;
 
 const ADDRESSING: [(ur_sampler_addressing_mode_t, ze_sampler_address_mode_t); 5] = [
@@ -53,15 +54,16 @@ fn create(
 
 #[slot(urSamplerGetInfo)]
 fn info(sampler: Ref<Sampler>, key: ur_sampler_info_t, reply: Reply) -> Result<Answered> {
-    let options = sampler.options();
     match key {
         UR_SAMPLER_INFO_REFERENCE_COUNT => reply.put(sampler.callers()),
         UR_SAMPLER_INFO_CONTEXT => reply.put_handle(sampler.context()),
-        UR_SAMPLER_INFO_NORMALIZED_COORDS => put_bool(reply, options.normalized),
+        UR_SAMPLER_INFO_NORMALIZED_COORDS => put_bool(reply, sampler.options()?.normalized),
         UR_SAMPLER_INFO_ADDRESSING_MODE => {
-            reply.put(reverse_lookup(&ADDRESSING, options.addressing)?)
+            reply.put(reverse_lookup(&ADDRESSING, sampler.options()?.addressing)?)
         }
-        UR_SAMPLER_INFO_FILTER_MODE => reply.put(reverse_lookup(&FILTERS, options.filter)?),
+        UR_SAMPLER_INFO_FILTER_MODE => {
+            reply.put(reverse_lookup(&FILTERS, sampler.options()?.filter)?)
+        }
         _ => Err(unanswered(key)),
     }
 }
@@ -74,4 +76,21 @@ fn sampler_retain(sampler: Ref<Sampler>) -> Result<()> {
 #[slot(urSamplerRelease)]
 fn sampler_release(sampler: Handle<Sampler>) -> Result<()> {
     release(sampler)
+}
+
+#[slot(urSamplerGetNativeHandle)]
+fn export(sampler: Ref<Sampler>, out: Out<ur_native_handle_t>) -> Result<()> {
+    out.write(Sampler::export(&sampler)?);
+    Ok(())
+}
+
+#[slot(urSamplerCreateWithNativeHandle)]
+fn import(
+    handle: Foreign,
+    context: Ref<Context>,
+    properties: Option<&ur_sampler_native_properties_t>,
+    out: Out<ur_sampler_handle_t>,
+) -> Result<()> {
+    out.give(Sampler::import(context, adopted!(handle, properties))?);
+    Ok(())
 }

@@ -144,7 +144,7 @@ fn allocate_host(
 #[slot(urUSMDeviceAlloc)]
 fn allocate_device(
     context: Lent<Context>,
-    device: Ref<Device>,
+    device: Lent<Device>,
     desc: Wishes,
     pool: Option<Ref<UsmPool>>,
     size: usize,
@@ -164,7 +164,7 @@ fn allocate_device(
 #[slot(urUSMSharedAlloc)]
 fn allocate_shared(
     context: Lent<Context>,
-    device: Ref<Device>,
+    device: Lent<Device>,
     desc: Wishes,
     pool: Option<Ref<UsmPool>>,
     size: usize,

@@ -33,7 +33,7 @@ impl<'a> ImageRegion<'a> {
         };
         ensure!(
             (0..3).all(fits),
-            InvalidValue,
+            InvalidSize,
             "{extent:?} pixels at {:?} are no part of an image of {:?}",
             self.origin,
             layout.extent

@@ -51,13 +51,13 @@ impl Place<'_> {
 #[derive(Clone, Copy)]
 pub struct Region<'a> {
     pub(crate) place: Place<'a>,
-    offset: usize,
+    pub(crate) offset: usize,
     /// Bytes between rows, and between slices.
     pub(crate) pitch: [usize; 2],
 }
 
 fn overflow() -> crate::Error {
-    error!(InvalidValue, "the region is larger than the address space")
+    error!(InvalidSize, "the region is larger than the address space")
 }
 
 pub(crate) fn volume([width, rows, slices]: [usize; 3]) -> Result<usize> {
@@ -87,12 +87,12 @@ pub(crate) fn resolve_pitch(
     let slice = if slice == 0 { tight } else { slice };
     ensure!(
         row >= width,
-        InvalidValue,
+        InvalidSize,
         "a row pitch of {row} is less than the width, {width}"
     );
     ensure!(
         slice >= tight,
-        InvalidValue,
+        InvalidSize,
         "a slice pitch of {slice} is less than its rows, {tight}"
     );
     Ok([row, slice])
@@ -158,7 +158,7 @@ impl<'a> Region<'a> {
                 let size = buffer.buffer_size()?;
                 ensure!(
                     end <= size,
-                    InvalidValue,
+                    InvalidSize,
                     "bytes {}..{end} are past the end of a buffer of {size}",
                     self.offset
                 );

@@ -110,12 +110,12 @@ pub(super) fn fill<'a>(
     limits::VALUE_BYTES.check(length)?;
     ensure!(
         length > 0 && slices == 1,
-        InvalidValue,
+        InvalidSize,
         "a fill needs a pattern, and has at most two dimensions"
     );
     ensure!(
         width.is_multiple_of(length),
-        InvalidValue,
+        InvalidSize,
         "{width} bytes are no whole number of {length}-byte patterns"
     );
     let start = to.resolve(plan, extent, Access::Write)?;

@@ -22,7 +22,8 @@ pub struct Device {
     /// Ordinals of queue groups.
     pub(crate) compute_group: u32,
     pub(crate) copy_group: Option<u32>,
-    pub(crate) clock: Clock,
+    /// Leaked, like the device, so that events can name it with no count.
+    pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
     /// What this device can do with each other's memory.
     peer_flags: DashMap<zepi_loader::Device, u32>,
@@ -57,12 +58,16 @@ impl Device {
             sub_devices: OnceLock::new(),
             compute_group: group(compute, compute).unwrap_or(0),
             copy_group: group(compute | copy, copy),
-            clock: Clock::new(raw, &properties.core),
+            clock: Box::leak(Box::new(Clock::new(raw, &properties.core))),
             virtual_memory: OnceLock::new(),
             peer_flags: DashMap::new(),
             guests: Mutex::default(),
             properties,
         });
+        if parent.is_none() {
+            // Callers do not count root devices. With this count a call on one needs no hold.
+            _ = this.retain();
+        }
         let parts = raw
             .sub_devices()?
             .into_iter()

@@ -10,12 +10,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
 
-use zepi_handles::{Ref, Weak, object};
+use zepi_handles::{Counted, Ref, Weak, object};
 use zepi_loader::{EventKind, Native};
 
 use self::callbacks::Callbacks;
 pub(crate) use self::gates::{Gate, Gates, Opener};
+use self::signals::Recycler;
 pub(crate) use self::signals::{Signal, SignalPool, SignalSupply};
+use crate::clock::Clock;
+use crate::exported::Exported;
 use crate::queue::Position;
 use crate::scratch::Scratch;
 use crate::{CommandKind, Context, Device, Kind, Queue, Result, reaper};
@@ -31,12 +34,16 @@ pub struct Event {
     signal: Signal,
     origin: Origin,
     kind: CommandKind,
+    /// Callers may ask for its times. Under tracing, others have times too.
+    profiled: bool,
     /// Moves on from `PENDING` when the command retires. Other events can be reset, so theirs stays.
     outcome: AtomicU8,
     callbacks: Callbacks,
 }
 
-object!(Event, "event", Event::last_release);
+object!(Event, "event", Event::last_release; 2 * zepi_handles::STALE_WINDOW);
+
+static EXPORTED: Exported<Event> = Exported::new();
 
 enum Origin {
     Command(Source),
@@ -44,6 +51,8 @@ enum Origin {
     Outside {
         gate: Mutex<Arc<Gate>>,
         native: Option<Native>,
+        /// Known if it is the native handle of one of our commands.
+        queue: Option<Weak<Queue>>,
     },
 }
 
@@ -57,10 +66,21 @@ pub(crate) struct Source {
 }
 
 pub(crate) struct Timing {
-    pub device: Ref<Device>,
-    pub submitted: u64,
+    clock: &'static Clock,
+    submitted: u64,
     /// The signal of the first operation, if the command has several.
-    pub first: Option<Signal>,
+    pub first: Option<Box<Signal>>,
+}
+
+impl Timing {
+    #[inline]
+    pub fn begin(device: &Device) -> Result<Self> {
+        Ok(Self {
+            clock: device.clock,
+            submitted: device.clock.read()?.0,
+            first: None,
+        })
+    }
 }
 
 /// When a command ran, in nanoseconds of its device's clock.
@@ -77,39 +97,62 @@ impl Event {
             signal,
             origin,
             kind,
+            profiled: false,
             outcome: AtomicU8::new(PENDING),
             callbacks: Callbacks::default(),
         }
     }
 
     fn outside(signal: Signal, native: Option<Native>) -> Ref<Self> {
+        let ours = native.and_then(|native| EXPORTED.find(native.handle()));
+        let queue = ours.and_then(|event| Some(event.source()?.queue));
         Ref::new(Self::value(
             signal,
             Origin::Outside {
                 gate: Mutex::default(),
                 native,
+                queue,
             },
             CommandKind::User,
         ))
     }
 
-    /// One hold for the queue, and one for the caller.
+    /// One hold for the queue, and one for the submitter.
     #[inline(always)]
     pub(crate) fn of_command(
         signal: Signal,
         source: Source,
         kind: CommandKind,
+        profiled: bool,
     ) -> (Ref<Self>, Ref<Self>) {
-        Ref::new_pair(Self::value(signal, Origin::Command(source), kind))
+        Ref::new_pair(|| Self {
+            profiled,
+            ..Self::value(signal, Origin::Command(source), kind)
+        })
     }
 
-    /// Empties `events`, and recycles together the signals of those that end here.
-    pub(crate) fn drop_all(events: &mut Waits) {
-        let mut signals = Scratch::new();
-        while let Some(event) = events.pop() {
-            event.drop_with(|event| signals.push(event.signal.take()));
-        }
-        Signal::recycle(&mut signals);
+    /// One hold for the queue, and a count for a caller that `wants` it.
+    #[inline(always)]
+    pub(crate) fn of_launch(
+        signal: Signal,
+        source: Source,
+        wants: bool,
+    ) -> (Ref<Self>, Option<Counted<Self>>) {
+        let profiled = source.timing.is_some();
+        Ref::new_counted(
+            || Self {
+                profiled,
+                ..Self::value(signal, Origin::Command(source), CommandKind::Launch)
+            },
+            wants,
+        )
+    }
+
+    /// Drops `events`, and recycles together the signals of those that end here.
+    #[inline]
+    pub(crate) fn drop_all(events: impl Iterator<Item = Ref<Self>>) {
+        let mut recycler = Recycler::default();
+        Ref::drop_all(events, |event| recycler.add(&mut event.signal));
     }
 
     /// An event that the host sets. It starts complete.
@@ -142,6 +185,11 @@ impl Event {
         self.kind
     }
 
+    /// As [`Self::native`], and an import of the handle will know its queue.
+    pub fn export(this: &Ref<Self>) -> usize {
+        EXPORTED.note(this.native(), this)
+    }
+
     pub fn native(&self) -> usize {
         self.signal.native()
     }
@@ -160,7 +208,10 @@ impl Event {
 
     /// The command's queue, while that lives.
     pub fn queue(&self) -> Option<Ref<Queue>> {
-        self.source()?.queue.upgrade()
+        match &self.origin {
+            Origin::Command(source) => source.queue.upgrade(),
+            Origin::Outside { queue, .. } => queue.as_ref()?.upgrade(),
+        }
     }
 
     /// Whether the command is known to be over, without asking the driver.
@@ -206,6 +257,17 @@ impl Event {
 
     /// Acts on what the driver said of the event: retires its command, and runs its callbacks.
     fn conclude(this: &Ref<Self>, answer: Result<bool>) -> Result<bool> {
+        let queue = (!matches!(answer, Ok(false)) || this.outcome.load(Acquire) == LOST)
+            .then(|| this.queue());
+        Self::conclude_on(this, queue.flatten().as_ref(), answer)
+    }
+
+    #[inline(always)]
+    fn conclude_on(
+        this: &Ref<Self>,
+        queue: Option<&Ref<Queue>>,
+        answer: Result<bool>,
+    ) -> Result<bool> {
         let answer = match answer {
             Ok(_) if this.outcome.load(Acquire) == LOST => Err(error!(
                 DeviceLost,
@@ -221,9 +283,9 @@ impl Event {
             return answer;
         }
         match &this.origin {
-            Origin::Command(source) => match (source.queue.upgrade(), lost) {
-                (Some(queue), Some(cause)) => Queue::lose(&queue, cause),
-                (Some(queue), None) => Queue::retire_through(&queue, source.position),
+            Origin::Command(source) => match (queue, lost) {
+                (Some(queue), Some(cause)) => Queue::lose(queue, cause),
+                (Some(queue), None) => Queue::retire_through(queue, source.position),
                 (None, _) => {}
             },
             Origin::Outside { gate, .. } => gate.lock().open(),
@@ -243,11 +305,17 @@ impl Event {
     }
 
     /// Waits for this event alone. Afterwards its callbacks have run and its command holds nothing.
+    #[inline]
     pub fn wait(this: &Ref<Self>) -> Result<()> {
         // Even a finished command is waited on, since that is what flushes its `printf`.
         let waited = reaper::wait(|patience| this.signal.is_signalled_within(patience));
-        let result = Self::conclude(this, waited.map(|()| true).map_err(Into::into));
-        if let Some(queue) = this.queue() {
+        let queue = this.queue();
+        let result = Self::conclude_on(
+            this,
+            queue.as_ref(),
+            waited.map(|()| true).map_err(Into::into),
+        );
+        if let Some(queue) = queue {
             queue.retirement.let_end();
         }
         this.callbacks.wait();
@@ -284,34 +352,42 @@ impl Event {
         Self::conclude(this, Ok(true)).map(drop)
     }
 
-    fn timing(&self) -> Result<&Timing> {
+    fn timing(&self, for_caller: bool) -> Result<&Timing> {
         let timing = self.source().and_then(|source| source.timing.as_ref());
-        timing.ok_or_else(|| {
-            error!(
-                NoProfilingInfo,
-                "the event is not from a queue with profiling"
-            )
-        })
+        timing
+            .filter(|_| self.profiled || !for_caller)
+            .ok_or_else(|| {
+                error!(
+                    NoProfilingInfo,
+                    "the event is not from a queue with profiling"
+                )
+            })
     }
 
     /// When the command was submitted, in nanoseconds of its device's clock.
     pub fn submit_time(&self) -> Result<u64> {
-        self.timing()
-            .map(|timing| timing.device.clock.nanoseconds(timing.submitted))
+        self.timing(true)
+            .map(|timing| timing.clock.nanoseconds(timing.submitted))
     }
 
     pub fn times(this: &Ref<Self>) -> Result<Times> {
-        let timing = this.timing()?;
+        this.timing(true)?;
         ensure!(
             Self::is_complete(this)?,
             NoProfilingInfo,
             "the command has not ended"
         );
+        Self::measured_times(this)
+    }
+
+    /// Of a command that is known to be over; also if it is timed only for the trace.
+    pub(crate) fn measured_times(this: &Ref<Self>) -> Result<Times> {
+        let timing = this.timing(false)?;
         let (mut start, end) = this.signal.timestamps()?;
         if let Some(first) = &timing.first {
             start = first.timestamps()?.0;
         }
-        let clock = &timing.device.clock;
+        let clock = timing.clock;
         let start = clock.after(timing.submitted, start);
         Ok(Times {
             start: clock.nanoseconds(start),

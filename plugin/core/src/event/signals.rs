@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
 use parking_lot::Mutex;
 use zepi_handles::Ref;
 use zepi_loader::{Device, Event as RawEvent, EventKind, EventPool, Native};
@@ -140,7 +141,7 @@ impl SignalSupply {
     }
 
     /// An event that a command can signal.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Result<Signal> {
         let token = match self.ready.pop() {
             Some(token) => token,
@@ -194,25 +195,6 @@ impl Signal {
         })))
     }
 
-    /// Leaves an empty signal behind, which is good only for dropping.
-    #[inline]
-    pub fn take(&mut self) -> Self {
-        Self(self.0.take())
-    }
-
-    /// Empties `signals`, with one lock for each run that returns to the same list.
-    pub fn recycle(signals: &mut [Self]) {
-        for run in signals.chunk_by_mut(|a, b| Arc::ptr_eq(a.returns(), b.returns())) {
-            let returns = run[0].returns().clone();
-            let mut tokens = run.iter_mut().filter_map(|signal| signal.0.take());
-            if let Some(returned) = returns.tokens.lock().as_mut() {
-                let room = LIST_LIMIT - returned.len();
-                returned.extend(tokens.by_ref().take(room));
-            }
-            tokens.for_each(Token::back_to_context);
-        }
-    }
-
     #[inline]
     fn token(&self) -> &Token {
         self.0.as_ref().expect("present until drop")
@@ -241,8 +223,57 @@ impl Deref for Signal {
 impl Drop for Signal {
     #[inline]
     fn drop(&mut self) {
+        #[inline(never)]
+        fn recycle(signal: &mut Signal) {
+            Recycler::default().add(signal);
+        }
         if self.0.is_some() {
-            Self::recycle(std::slice::from_mut(self));
+            recycle(self);
+        }
+    }
+}
+
+/// Gathers signals that return to the same list, to take its lock once for them all.
+#[derive(Default)]
+pub(super) struct Recycler(ArrayVec<Box<Token>, 64>);
+
+impl Recycler {
+    /// Leaves an empty signal behind, which is good only for dropping.
+    #[inline(always)]
+    pub fn add(&mut self, signal: &mut Signal) {
+        let Some(token) = signal.0.take() else {
+            return;
+        };
+        let home = |token: &Token| token.returns.as_ref().map(Arc::as_ptr);
+        if self.0.is_full()
+            || self
+                .0
+                .first()
+                .is_some_and(|first| home(first) != home(&token))
+        {
+            self.flush();
+        }
+        self.0.push(token);
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        let Some(returns) = self.0.last().and_then(|token| token.returns.clone()) else {
+            return;
+        };
+        if let Some(returned) = returns.tokens.lock().as_mut() {
+            let surplus = self.0.len().saturating_sub(LIST_LIMIT - returned.len());
+            returned.extend(self.0.drain(surplus..));
+        }
+        self.0.drain(..).for_each(Token::back_to_context);
+    }
+}
+
+impl Drop for Recycler {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            self.flush();
         }
     }
 }

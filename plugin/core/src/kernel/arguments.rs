@@ -1,12 +1,15 @@
 //! A kernel's arguments, and sending the driver those that it does not have.
 
+use std::ffi::CStr;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::{Ref, Weak};
 
 use crate::command::Plan;
 use crate::hold::Hold;
-use crate::{Access, Address, Memory, Result, Sampler, limits};
+use crate::{Access, Address, Context, Memory, Result, Sampler, limits};
 
 const POINTER: usize = size_of::<usize>();
 
@@ -29,6 +32,89 @@ impl<'a> Argument<'a> {
     }
 }
 
+/// A small argument's value, which can be compared without the kernel's lock.
+///
+/// A reading that is torn overlaps another thread's write, which may then count as the later one.
+#[derive(Default)]
+pub(super) struct Echo {
+    /// 0 matches nothing.
+    form: AtomicU64,
+    word: AtomicU64,
+}
+
+impl Echo {
+    #[inline(always)]
+    fn of(argument: Argument) -> (u64, u64) {
+        match argument {
+            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
+                (Ok(bytes), _) => (4, u32::from_ne_bytes(bytes).into()),
+                (_, Ok(bytes)) => (8, u64::from_ne_bytes(bytes)),
+                _ => (0, 0),
+            },
+            Argument::Pointer(address) => (1, address.map_or(0, Address::get) as u64),
+            Argument::Local(size) => (2, size as u64),
+            Argument::Memory(..) | Argument::Sampler(_) => (0, 0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is(&self, argument: Argument) -> bool {
+        let (form, word) = Self::of(argument);
+        form != 0 && self.word.load(Relaxed) == word && self.form.load(Relaxed) == form
+    }
+}
+
+/// A set of arguments. The last bit stands for all from there on.
+pub(super) type Mask = u64;
+pub(super) const LAST_BIT: usize = Mask::BITS as usize - 1;
+
+#[derive(Clone)]
+pub(super) struct Slots {
+    pub all: Box<[Slot]>,
+    /// Those that the next launch must look at.
+    pub unsettled: Mask,
+    /// How many are memory objects or samplers, which a launch must hold.
+    pub objects: usize,
+}
+
+/// A kernel's arguments, while the kernel is locked.
+pub struct Arguments<'a> {
+    pub(super) slots: &'a mut Slots,
+    pub(super) echoes: &'a [Echo],
+    pub(super) name: &'a CStr,
+}
+
+impl Arguments<'_> {
+    #[inline(always)]
+    pub fn set(&mut self, index: u32, value: Argument) -> Result<()> {
+        let index = index as usize;
+        let (Some(echo), Some(slot)) = (self.echoes.get(index), self.slots.all.get_mut(index))
+        else {
+            return Err(no_such_argument(self.name, self.echoes.len(), index));
+        };
+        if echo.is(value) {
+            return Ok(());
+        }
+        let was_object = slot.is_object();
+        slot.set(value)?;
+        self.slots.objects =
+            self.slots.objects + usize::from(slot.is_object()) - usize::from(was_object);
+        self.slots.unsettled |= 1 << index.min(LAST_BIT);
+        let (form, word) = Echo::of(value);
+        echo.form.store(form, Relaxed);
+        echo.word.store(word, Relaxed);
+        Ok(())
+    }
+}
+
+#[cold]
+fn no_such_argument(kernel: &CStr, count: usize, index: usize) -> crate::Error {
+    error!(
+        InvalidArgumentIndex,
+        "{kernel:?} has {count} arguments, so none with index {index}"
+    )
+}
+
 /// An argument holds nothing: only a launch does.
 #[derive(Default, Clone, Copy, PartialEq)]
 enum Value {
@@ -46,7 +132,7 @@ enum Value {
     Sampler(Weak<Sampler>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Slot {
     value: Value,
     /// Its room is kept from one value to the next.
@@ -102,7 +188,9 @@ impl Slot {
 
     #[inline(always)]
     fn assign(&mut self, value: Value) {
-        if value != self.value {
+        // The echo has shown a small value to be new.
+        let small = !matches!(value, Value::Bytes | Value::Memory(..) | Value::Sampler(_));
+        if small || value != self.value {
             self.value = value;
             self.version += 1;
         }
@@ -118,23 +206,25 @@ impl Slot {
         Ok(())
     }
 
-    /// Whether a launch has nothing to do for this argument.
-    #[inline]
-    pub fn is_settled(&self, sent: &Sent) -> bool {
-        sent.version == self.version
-            && !matches!(
-                self.value,
-                Value::Unset | Value::Memory(..) | Value::Sampler(_)
-            )
+    #[inline(always)]
+    pub fn is_object(&self) -> bool {
+        matches!(self.value, Value::Memory(..) | Value::Sampler(_))
     }
 
+    /// Whether the kernel has the value, and is known to keep it.
+    #[inline(always)]
+    pub fn is_sent(&self, sent: &Sent) -> bool {
+        sent.version == self.version && !self.is_unset()
+    }
+
+    #[inline(always)]
     pub fn is_unset(&self) -> bool {
         self.version == 0
     }
 
-    /// Enters what the argument names in `plan`, and sends it unless the kernel has it.
-    #[inline]
-    pub fn send(
+    /// Enters the object in `plan`, and sends it unless the kernel has it.
+    #[inline(never)]
+    pub fn send_object(
         &self,
         kernel: &mut zepi_loader::Kernel,
         index: u32,
@@ -169,12 +259,27 @@ impl Slot {
                 }
                 plan.hold(Hold::Sampler(sampler));
             }
-            _ if !changed => {}
+            _ => {}
+        }
+        sent.version = self.version;
+        Ok(())
+    }
+
+    /// For an argument that is no object.
+    #[inline(always)]
+    pub fn send(
+        &self,
+        kernel: &mut zepi_loader::Kernel,
+        index: u32,
+        sent: &mut Sent,
+        context: &Context,
+    ) -> Result<()> {
+        match &self.value {
             Value::Pointer(address) => {
-                send_word(address.get())?;
+                kernel.set_argument(index, &address.get().to_ne_bytes())?;
                 if !sent.slab.contains(&address.get()) {
                     // We would not hear of a foreign pointer being freed, so it is never remembered.
-                    let Some(slab) = plan.context.usm.pool.slab_at(*address) else {
+                    let Some(slab) = context.usm.pool.slab_at(*address) else {
                         sent.version = 0;
                         return Ok(());
                     };
@@ -185,7 +290,7 @@ impl Slot {
             Value::Bytes8(bytes) => kernel.set_argument(index, bytes)?,
             Value::Bytes => kernel.set_argument(index, &self.bytes)?,
             Value::Empty(size) => kernel.set_empty_argument(index, *size)?,
-            Value::Unset => {}
+            Value::Unset | Value::Memory(..) | Value::Sampler(_) => {}
         }
         sent.version = self.version;
         Ok(())

@@ -10,12 +10,12 @@ use zepi_handles::Ref;
 use zepi_loader::sys::*;
 use zepi_loader::{Kernel, KernelProperties, Native};
 
-use super::arguments::{Sent, Slot};
+use super::arguments::{LAST_BIT, Mask, Sent, Slot, Slots};
 use super::geometry::{Geometry, Launch, narrow};
 use super::{CacheConfig, Options};
 use crate::command::Plan;
 use crate::program::Executable;
-use crate::{Device, Result, usm};
+use crate::{Context, Device, Result, usm};
 
 /// How many launch shapes a kernel remembers the groups of.
 const SHAPES: usize = 4;
@@ -26,13 +26,15 @@ static SHARED: LazyLock<DashMap<usize, Weak<Mutex<()>>>> = LazyLock::new(DashMap
 pub(super) struct Instance {
     raw: Kernel,
     pub properties: KernelProperties,
-    device: Ref<Device>,
+    pub device: Ref<Device>,
     imported: bool,
     /// Present once others can change the kernel behind our back.
     shared: Option<Arc<Mutex<()>>>,
     shapes: SmallVec<[(Launch, Geometry); SHAPES]>,
     // What the driver has. `None` is unknown.
     arguments: Vec<Sent>,
+    /// The launch for which it has the group size and offset, with its number of groups.
+    shape: Option<(Launch, [u32; 3])>,
     group_size: Option<[u32; 3]>,
     offset: Option<[usize; 3]>,
     options: Option<Options>,
@@ -50,6 +52,7 @@ impl Instance {
             shared: None,
             shapes: SmallVec::new(),
             arguments: vec![Sent::default(); properties.arguments as usize],
+            shape: None,
             group_size: None,
             offset: Some([0; 3]),
             options: Some(Options::default()),
@@ -94,6 +97,11 @@ impl Instance {
     }
 
     #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    #[inline]
     pub fn raw(&self) -> &Kernel {
         &self.raw
     }
@@ -107,7 +115,10 @@ impl Instance {
         Ok(self.raw.attributes()?)
     }
 
-    pub fn forget(&mut self) {
+    #[cold]
+    pub fn forget(&mut self, slots: &mut Slots) {
+        slots.unsettled = Mask::MAX;
+        self.shape = None;
         self.arguments.fill(Sent::default());
         (self.group_size, self.offset, self.options) = (None, None, None);
     }
@@ -117,7 +128,7 @@ impl Instance {
             [0, ..] => narrow(group_size).filter(|size| !size.contains(&0)),
             required => Some(required),
         };
-        self.group_size = None;
+        (self.shape, self.group_size) = (None, None);
         self.raw.set_group_size(size.ok_or_else(|| {
             error!(InvalidGroupSize, "a group cannot have {group_size:?} items")
         })?)?;
@@ -125,37 +136,97 @@ impl Instance {
     }
 
     /// Sends what has changed, and gives the number of groups. After an error, call [`Self::forget`].
-    #[inline]
+    ///
+    /// A kernel with objects among its arguments needs a `plan`.
+    #[inline(always)]
     pub fn prepare(
         &mut self,
-        slots: &[Slot],
+        slots: &mut Slots,
         options: Options,
         launch: &Launch,
-        plan: &mut Plan,
+        (context, device): (&Context, &Device),
+        mut plan: Option<&mut Plan>,
     ) -> Result<[u32; 3]> {
-        let geometry = self.geometry(launch, plan.device)?;
-        if self.shared.is_some() {
-            // Its other users may have set anything, and also the arguments that we were not given.
-            self.forget();
+        let known = (self.shape.as_ref()).filter(|(known, _)| known.has_shape_of(launch));
+        let known = known.map(|(_, groups)| *groups);
+        let geometry = match known {
+            Some(_) => None,
+            None => Some(self.geometry(launch, device)?),
+        };
+        if self.epoch != usm::epoch() {
+            self.forget_addresses(slots);
         }
+        let mut pending = std::mem::take(&mut slots.unsettled);
+        while pending != 0 {
+            let bit = pending.trailing_zeros() as usize;
+            pending &= pending - 1;
+            let settled = match slots.all.get(bit) {
+                None => break,
+                Some(_) if bit == LAST_BIT => {
+                    self.send_rest(&slots.all, context, plan.as_deref_mut())?
+                }
+                Some(slot) => self.send_argument(bit, slot, context, plan.as_deref_mut())?,
+            };
+            slots.unsettled |= Mask::from(!settled) << bit;
+        }
+        let groups = match geometry {
+            Some(geometry) => self.send_shape(launch, geometry)?,
+            None => known.unwrap_or_default(),
+        };
+        if self.options != Some(options) {
+            self.send_options(options)?;
+        }
+        Ok(groups)
+    }
 
-        let epoch = usm::epoch();
-        if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            slots
-                .iter()
-                .zip(&mut self.arguments)
-                .for_each(|(slot, sent)| sent.forget_addresses(slot));
+    #[cold]
+    fn forget_addresses(&mut self, slots: &mut Slots) {
+        self.epoch = usm::epoch();
+        slots.unsettled = Mask::MAX;
+        (slots.all.iter().zip(&mut self.arguments))
+            .for_each(|(slot, sent)| sent.forget_addresses(slot));
+    }
+
+    /// Says whether later launches can pass it over.
+    #[inline(always)]
+    fn send_argument(
+        &mut self,
+        index: usize,
+        slot: &Slot,
+        context: &Context,
+        plan: Option<&mut Plan>,
+    ) -> Result<bool> {
+        let sent = &mut self.arguments[index];
+        if let Some(plan) = plan.filter(|_| slot.is_object()) {
+            return slot
+                .send_object(&mut self.raw, index as u32, sent, plan)
+                .map(|()| false);
         }
-        for (index, (slot, sent)) in slots.iter().zip(&mut self.arguments).enumerate() {
-            if !slot.is_settled(sent) {
-                ensure!(
-                    !slot.is_unset() || self.shared.is_some(),
-                    UnsetArgument,
-                    "argument {index} is not set"
-                );
-                slot.send(&mut self.raw, index as u32, sent, plan)?;
-            }
+        if !slot.is_sent(sent) {
+            ensure!(
+                !slot.is_unset() || self.shared.is_some(),
+                UnsetArgument,
+                "argument {index} is not set"
+            );
+            slot.send(&mut self.raw, index as u32, sent, context)?;
         }
+        Ok(slot.is_sent(sent))
+    }
+
+    #[inline(never)]
+    fn send_rest(
+        &mut self,
+        slots: &[Slot],
+        context: &Context,
+        mut plan: Option<&mut Plan>,
+    ) -> Result<bool> {
+        (slots.iter().enumerate().skip(LAST_BIT)).try_fold(true, |settled, (index, slot)| {
+            Ok(self.send_argument(index, slot, context, plan.as_deref_mut())? && settled)
+        })
+    }
+
+    #[inline(never)]
+    fn send_shape(&mut self, launch: &Launch, geometry: Geometry) -> Result<[u32; 3]> {
         if self.group_size != Some(geometry.group_size) {
             self.raw.set_group_size(geometry.group_size)?;
             self.group_size = Some(geometry.group_size);
@@ -163,13 +234,11 @@ impl Instance {
         if self.offset != Some(launch.offset) {
             self.send_offset(launch.offset)?;
         }
-        if self.options != Some(options) {
-            self.send_options(options)?;
-        }
+        self.shape = Some((*launch, geometry.groups));
         Ok(geometry.groups)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn geometry(&mut self, launch: &Launch, device: &Device) -> Result<Geometry> {
         let same = |known: &Launch| known.global == launch.global && known.local == launch.local;
         if let Some((_, geometry)) = self.shapes.iter().find(|(known, _)| same(known)) {
@@ -199,6 +268,7 @@ impl Instance {
         Ok(())
     }
 
+    #[inline(never)]
     fn send_options(&mut self, options: Options) -> Result<()> {
         if options.indirect_access {
             self.raw.allow_indirect_access()?;

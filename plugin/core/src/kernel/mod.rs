@@ -10,12 +10,13 @@ use zepi_handles::{Ref, object};
 use zepi_loader::{KernelProperties, Native, Op};
 use zepi_sync::QuickMutex;
 
-pub use self::arguments::Argument;
-use self::arguments::Slot;
+pub use self::arguments::{Argument, Arguments};
+use self::arguments::{Echo, Mask, Slot, Slots};
 pub use self::geometry::Launch;
 use self::instance::Instance;
 use crate::command::{Emitted, Plan};
 
+use crate::exported::Exported;
 use crate::queue::Work;
 use crate::{Context, Device, Program, Result};
 
@@ -29,6 +30,9 @@ pub enum CacheConfig {
 
 pub struct Kernel {
     state: QuickMutex<State>, // Dropped first: Level Zero kernels go before their module.
+    echoes: Box<[Echo]>,
+    /// Of the first instance. libsycl asks before each launch, so they are kept outside the lock.
+    properties: (Ref<Device>, KernelProperties),
     name: CString,
     borrowed: bool,
     program: Ref<Program>,
@@ -39,36 +43,19 @@ object!(Kernel, "kernel", |this: &Ref<Kernel>| this
     .context()
     .see_out(this, this.borrowed));
 
+static EXPORTED: Exported<Kernel> = Exported::new();
+
 struct State {
     /// Never empty.
     instances: Vec<Instance>,
-    arguments: Vec<Slot>,
+    /// The instance of the latest launch, of which `arguments` knows what it lacks.
+    current: usize,
+    arguments: Slots,
     options: Options,
-}
-
-/// A kernel's arguments, while the kernel is locked.
-pub struct Arguments<'a> {
-    slots: &'a mut [Slot],
-    name: &'a CStr,
 }
 
 /// Sets the arguments of one launch, with no other thread in between.
 pub type SetArguments<'a> = &'a dyn Fn(&mut Arguments) -> Result<()>;
-
-impl Arguments<'_> {
-    #[inline(always)]
-    pub fn set(&mut self, index: u32, value: Argument) -> Result<()> {
-        let (count, name) = (self.slots.len(), self.name);
-        let slot = self.slots.get_mut(index as usize);
-        slot.ok_or_else(|| {
-            error!(
-                InvalidArgumentIndex,
-                "{name:?} has {count} arguments, so none with index {index}"
-            )
-        })?
-        .set(value)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 struct Options {
@@ -78,16 +65,22 @@ struct Options {
 
 impl Kernel {
     fn wrap(program: Ref<Program>, name: CString, first: Instance, borrowed: bool) -> Ref<Self> {
-        let arguments = (0..first.properties.arguments)
-            .map(|_| Slot::default())
-            .collect();
+        let properties = (first.device.clone(), first.properties);
+        let indices = 0..first.properties.arguments;
         let state = State {
             instances: vec![first],
-            arguments,
+            current: 0,
+            arguments: Slots {
+                all: indices.clone().map(|_| Slot::default()).collect(),
+                unsettled: Mask::MAX,
+                objects: 0,
+            },
             options: Options::default(),
         };
         Ref::new(Self {
             state: QuickMutex::new(state),
+            echoes: indices.map(|_| Echo::default()).collect(),
+            properties,
             name,
             borrowed,
             program,
@@ -98,6 +91,26 @@ impl Kernel {
         let executable = program.first_executable()?;
         let first = Instance::new(&executable, &executable.device, name)?;
         Ok(Self::wrap(program, name.to_owned(), first, false))
+    }
+
+    /// A kernel apart from this one, with its arguments and options as they are, and then `set`.
+    pub(crate) fn duplicate(&self, set: Option<SetArguments>) -> Result<Ref<Self>> {
+        let copy = Self::new(self.program.clone(), &self.name)?;
+        let (slots, options) = {
+            let state = self.state.lock();
+            (state.arguments.clone(), state.options)
+        };
+        let mut state = copy.state.lock();
+        state.options = options;
+        // Its echoes are blank, and its instance has been sent nothing.
+        state.arguments = Slots {
+            unsettled: Mask::MAX,
+            ..slots
+        };
+        set.map(|set| set(&mut copy.arguments(&mut state)))
+            .transpose()?;
+        drop(state);
+        Ok(copy)
     }
 
     /// `native` is a kernel of `program`'s module. A failure leaves it with its owner.
@@ -120,9 +133,23 @@ impl Kernel {
         ))
     }
 
+    /// The program of a native kernel that came from us. Level Zero does not name a kernel's module.
+    pub fn program_of(native: Native) -> Result<Ref<Program>> {
+        let ours = EXPORTED
+            .find(native.handle())
+            .map(|kernel| kernel.program.clone());
+        ours.ok_or_else(|| {
+            error!(
+                NullHandle,
+                "a kernel that zepi did not make needs its program"
+            )
+        })
+    }
+
     /// From now on nothing is assumed about the native kernel's state.
-    pub fn export(&self) -> usize {
-        self.state.lock().instances[0].expose()
+    pub fn export(this: &Ref<Self>) -> usize {
+        let native = this.state.lock().instances[0].expose();
+        EXPORTED.note(native, this)
     }
 
     pub fn name(&self) -> &CStr {
@@ -135,7 +162,7 @@ impl Kernel {
     }
 
     pub fn argument_count(&self) -> u32 {
-        self.state.lock().arguments.len() as u32
+        self.echoes.len() as u32
     }
 
     pub fn attributes(&self) -> Result<String> {
@@ -143,19 +170,30 @@ impl Kernel {
     }
 
     /// On `device`, or on the first that it was built for.
+    #[inline(always)]
     pub fn properties(&self, device: Option<&Ref<Device>>) -> Result<KernelProperties> {
+        if device.is_none_or(|device| *device == self.properties.0) {
+            return Ok(self.properties.1);
+        }
         self.with_instance(device, |instance| Ok(instance.properties))
     }
 
     /// The driver gets it at the next launch, if it differs from what it has.
     #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
-        let slots = &mut self.state.lock().arguments;
+        if (self.echoes.get(index as usize)).is_some_and(|echo| echo.is(value)) {
+            return Ok(());
+        }
+        self.arguments(&mut self.state.lock()).set(index, value)
+    }
+
+    #[inline(always)]
+    fn arguments<'a>(&'a self, state: &'a mut State) -> Arguments<'a> {
         Arguments {
-            slots,
+            slots: &mut state.arguments,
+            echoes: &self.echoes,
             name: &self.name,
         }
-        .set(index, value)
     }
 
     /// Lets the kernel follow pointers that are not its arguments.
@@ -180,7 +218,7 @@ impl Kernel {
 
     /// The group size that a launch would get.
     pub fn group_size(&self, device: &Ref<Device>, launch: &Launch) -> Result<[u32; 3]> {
-        if launch.global.contains(&0) {
+        if launch.is_empty() {
             return Ok([1; 3]);
         }
         self.with_instance(Some(device), |instance| {
@@ -189,6 +227,7 @@ impl Kernel {
     }
 
     /// On `device`, or on the first that it was built for.
+    #[inline(never)]
     fn with_instance<T>(
         &self,
         device: Option<&Ref<Device>>,
@@ -229,29 +268,40 @@ impl Kernel {
         emit: impl FnOnce(&mut Plan, Work) -> Emitted,
     ) -> Emitted {
         plan.check_context(this.program.context(), "kernel")?;
-        if launch.global.contains(&0) {
+        if launch.is_empty() {
             return emit(plan, Work::MARKER);
         }
         let mut state = this.state.lock();
         if let Some(set) = set {
-            set(&mut Arguments {
-                slots: &mut state.arguments,
-                name: &this.name,
-            })?;
+            set(&mut this.arguments(&mut state))?;
         }
         let index = this.instance_for(&mut state, plan.device)?;
+        if std::mem::replace(&mut state.current, index) != index {
+            state.arguments.unsettled = Mask::MAX;
+        }
         let State {
             instances,
             arguments,
             options,
+            ..
         } = &mut *state;
         let instance = &mut instances[index];
         let shared = instance.shared_lock();
         let _other_wrappers = shared.as_ref().map(|lock| lock.lock());
+        if shared.is_some() {
+            // Its other users may have set anything, and also the arguments that we were not given.
+            instance.forget(arguments);
+        }
 
         plan.request.kernel = Some(this);
         let result = instance
-            .prepare(arguments, *options, launch, plan)
+            .prepare(
+                arguments,
+                *options,
+                launch,
+                (plan.context, plan.device),
+                Some(plan),
+            )
             .and_then(|groups| {
                 emit(
                     plan,
@@ -262,9 +312,41 @@ impl Kernel {
                     }]),
                 )
             });
-        if result.is_err() {
-            instance.forget();
+        result.inspect_err(|_| instance.forget(arguments))
+    }
+
+    /// Like [`Self::launch`], for a launch that holds nothing but the kernel. Any other gives `None`.
+    #[inline(always)]
+    pub(crate) fn launch_alone<T>(
+        &self,
+        launch: &Launch,
+        device: &Ref<Device>,
+        set: impl Fn(&mut Arguments) -> Result<()>,
+        emit: impl FnOnce(&zepi_loader::Kernel, [u32; 3]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let state = &mut *self.state.lock();
+        if state.arguments.objects > 0 || launch.is_empty() {
+            return Ok(None);
         }
-        result
+        set(&mut self.arguments(state))?;
+        let State {
+            instances,
+            current,
+            arguments,
+            options,
+        } = state;
+        let instance = &mut instances[*current];
+        if arguments.objects > 0 || instance.is_shared() || !instance.serves(device) {
+            return Ok(None);
+        }
+        let groups = instance.prepare(
+            arguments,
+            *options,
+            launch,
+            (self.program.context(), device),
+            None,
+        );
+        let sent = groups.and_then(|groups| emit(instance.raw(), groups));
+        sent.map(Some).inspect_err(|_| instance.forget(arguments))
     }
 }

@@ -17,6 +17,10 @@ pub enum ChannelOrder {
     Bgra,
     Argb,
     Abgr,
+    /// One channel, read as all four.
+    Intensity,
+    /// One channel, read as red, green and blue.
+    Luminance,
 }
 
 /// How each channel is stored, and in how many bytes.
@@ -56,7 +60,7 @@ impl ChannelOrder {
     /// For each channel in memory, its index in red, green, blue, alpha.
     fn components(self) -> &'static [usize] {
         match self {
-            Self::R => &[0],
+            Self::R | Self::Intensity | Self::Luminance => &[0],
             Self::A => &[3],
             Self::Rg => &[0, 1],
             Self::Ra => &[0, 3],
@@ -84,6 +88,8 @@ impl ChannelOrder {
             Self::Bgra => [b, g, r, a],
             Self::Argb => [a, r, g, b],
             Self::Abgr => [a, b, g, r],
+            Self::Intensity => [r; 4],
+            Self::Luminance => [r, r, r, one],
         }
     }
 }

@@ -50,7 +50,7 @@ impl Memory {
         let whole = this.buffer_size()?;
         ensure!(
             size > 0 && offset <= whole && size <= whole - offset,
-            InvalidValue,
+            InvalidSize,
             "{size} bytes at {offset} are no part of a buffer of {whole}"
         );
         let (address, block) = match this.contents().host {

@@ -197,7 +197,7 @@ impl Memory {
         ensure!(size > 0, InvalidBufferSize, "a sub-buffer cannot be empty");
         ensure!(
             origin <= whole && size <= whole - origin,
-            InvalidValue,
+            InvalidSize,
             "{size} bytes at {origin} are no part of a buffer of {whole}"
         );
         Ok(Self::wrap(

@@ -9,6 +9,7 @@ use zepi_loader::Op;
 use super::Memory;
 use crate::hold::Hold;
 use crate::queue::{Request, Work};
+use crate::timeline::{self, Details, Label};
 use crate::usm::Block;
 use crate::{Address, CommandKind, Device, Event, Queue, Result, Waits};
 
@@ -183,10 +184,13 @@ impl Memory {
                 extent,
             },
         };
-        Queue::submit(
-            &Queue::helper(&this.context, device)?,
-            Work::Ops(&[op]),
-            &mut request,
-        )
+        let queue = Queue::helper(&this.context, device)?;
+        let label = || match direction {
+            Direction::In => Label::new("move buffer to device", Details::Bytes(size)),
+            Direction::Out => Label::new("move buffer from device", Details::Bytes(size)),
+        };
+        timeline::follow(&queue, label, || {
+            Queue::submit(&queue, Work::Ops(&[op]), &mut request)
+        })
     }
 }

@@ -39,6 +39,18 @@ impl Queue {
         command: &Command,
         submission: Submission,
     ) -> Result<Option<Ref<Event>>> {
+        match this.traced {
+            true => Self::enqueue_traced(this, command, submission),
+            false => Self::enqueue_untraced(this, command, submission),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn enqueue_untraced(
+        this: &Ref<Self>,
+        command: &Command,
+        submission: Submission,
+    ) -> Result<Option<Ref<Event>>> {
         let (kind, wants_event, blocking) =
             (submission.kind, submission.wants_event, submission.blocking);
         Self::tidy(this)?;
@@ -75,7 +87,7 @@ impl Queue {
             std::mem::swap(&mut plan.request.waits, submission.waits);
             drop(plan);
             return if Context::make_room()? {
-                Self::enqueue(this, command, submission)
+                Self::enqueue_untraced(this, command, submission)
             } else {
                 event
             };

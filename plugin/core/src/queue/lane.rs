@@ -6,7 +6,10 @@ use zepi_loader::{Engine, EventKind, Native};
 use super::channel::Channel;
 use super::{NativeQueue, Priority, Queue};
 use crate::Result;
-use crate::event::{Gates, Signal, SignalSupply};
+use crate::event::{Gates, Signal, SignalSupply, Timing};
+
+/// A stream with no events gets one this often, so that its progress shows.
+const MARKER_PERIOD: u32 = 64;
 
 /// What a lane is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +24,7 @@ pub(crate) enum Role {
 pub(super) struct Lane {
     pub channel: Channel,
     pub role: Role,
-    signals: SignalSupply,
+    pub signals: SignalSupply,
     /// For the timestamps of a queue with no profiling.
     timed_signals: Option<SignalSupply>,
     /// What its unfinished commands wait at.
@@ -70,20 +73,35 @@ impl Lane {
         }
     }
 
-    /// An event for a command to signal; one that records times, if that is `needed`.
-    #[inline]
-    pub fn signal(&mut self, queue: &Queue, needed: bool) -> Result<Signal> {
-        if !needed || queue.options.profiling {
-            return self.signals.take();
-        }
+    /// An event that records times, for a command that is about to be sent.
+    pub fn timed_signal(&mut self, queue: &Queue, several_steps: bool) -> Result<(Signal, Timing)> {
         let kind = EventKind {
             timestamps: true,
             ..self.signals.kind()
         };
-        (self
-            .timed_signals
-            .get_or_insert_with(|| SignalSupply::new(&queue.context, kind)))
-        .take()
+        let supply = match queue.options.profiling {
+            true => &mut self.signals,
+            false => {
+                (self.timed_signals).get_or_insert_with(|| SignalSupply::new(&queue.context, kind))
+            }
+        };
+        let mut timing = Timing::begin(&queue.device)?;
+        timing.first = several_steps
+            .then(|| supply.take().map(Box::new))
+            .transpose()?;
+        Ok((supply.take()?, timing))
+    }
+
+    #[inline]
+    pub fn needs_marker(&self) -> bool {
+        self.unsignalled >= MARKER_PERIOD
+    }
+
+    /// After the device has been given a command.
+    #[inline]
+    pub fn count_command(&mut self, signalled: bool) {
+        self.unflushed = true;
+        self.unsignalled = if signalled { 0 } else { self.unsignalled + 1 };
     }
 
     fn engine(queue: &Queue, role: Role) -> Engine {

@@ -1,11 +1,15 @@
 //! The record of a queue's unfinished commands, and of all that they hold.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayVec;
 use zepi_handles::Ref;
 use zepi_sync::Pending;
 
 use super::Queue;
-use crate::hold::{Hold, Holds};
-use crate::{Event, Kernel, Result, Waits, reaper};
+use crate::event::{Gates, Source, Timing};
+use crate::hold::Hold;
+use crate::{Event, Kernel, Result, reaper};
 
 /// A command's place: its lane, and its number there, from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,21 +21,32 @@ pub(crate) struct Position {
 /// How much is taken out of the ledger at a time, to be dropped outside the lock.
 const RETIRED_AT_ONCE: usize = 64;
 
+/// A submission looks for finished work this often.
+const POLL_PERIOD: u32 = 16;
+
+/// In [`Queue::busy_lanes`], which knows only the first lanes.
+#[inline]
+fn lane_bit(index: usize) -> u32 {
+    if index < 32 { 1 << index } else { 0 }
+}
+
 /// What finished commands held.
 #[derive(Default)]
 pub(super) struct Retired {
-    holds: Holds,
-    events: Waits,
+    holds: ArrayVec<Hold, RETIRED_AT_ONCE>,
+    events: ArrayVec<Ref<Event>, RETIRED_AT_ONCE>,
 }
 
 impl Retired {
-    pub fn len(&self) -> usize {
-        self.holds.len() + self.events.len()
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.holds.is_full() || self.events.is_full()
     }
 
+    #[inline]
     pub fn let_go(&mut self) {
         self.holds.clear();
-        Event::drop_all(&mut self.events);
+        Event::drop_all(std::iter::from_fn(|| self.events.pop()));
     }
 }
 
@@ -71,6 +86,27 @@ impl LaneLedger {
 
     pub fn is_idle(&self) -> bool {
         self.completed == self.submitted
+    }
+
+    /// For the event of the newest command.
+    #[inline(always)]
+    pub fn source(
+        &self,
+        queue: &Ref<Queue>,
+        lane: usize,
+        gates: Gates,
+        timing: Option<Timing>,
+    ) -> Source {
+        let position = Position {
+            lane,
+            serial: self.submitted,
+        };
+        Source {
+            queue: queue.downgrade(),
+            position,
+            gates,
+            timing,
+        }
     }
 
     /// Gives the newest command its event.
@@ -128,6 +164,7 @@ impl LaneLedger {
     }
 
     /// Asks the driver how far the lane has got. The usual answers, all or none, take few calls.
+    #[inline]
     pub fn ask_events(&mut self) -> Result<()> {
         let (mut over, mut unfinished) = (0, self.events.len());
         while over < unfinished {
@@ -150,13 +187,14 @@ impl LaneLedger {
     /// Moves what finished commands hold into `retired`, as far as it has room.
     #[inline]
     fn take_finished(&mut self, retired: &mut Retired, lost: bool) {
-        let holds = self
-            .holds
-            .take_through(self.completed, RETIRED_AT_ONCE - retired.len());
-        retired.holds.extend(holds);
-        for event in self
-            .events
-            .take_through(self.completed, RETIRED_AT_ONCE - retired.len())
+        while !retired.is_full()
+            && let Some(hold) = self.holds.take_through(self.completed)
+        {
+            retired.holds.push(hold);
+        }
+        // An event shows as retired only when the command data before it is on its way out.
+        while !retired.is_full()
+            && let Some(event) = self.events.take_through(self.completed)
         {
             event.retire(lost);
             retired.events.push(event);
@@ -173,13 +211,37 @@ impl Ledger {
         self.watched
     }
 
+    /// Counts a command that the device has been given. Its holds follow, then [`Self::close_entry`].
+    #[inline(always)]
+    pub fn enter(&mut self, queue: &Queue, lane: usize) -> &mut LaneLedger {
+        (queue.busy_lanes).store(queue.busy_lanes.load(Relaxed) | lane_bit(lane), Relaxed);
+        let entries = &mut self.lanes[lane];
+        entries.submitted += 1;
+        entries
+    }
+
+    #[inline(always)]
+    pub fn close_entry(&mut self, queue: &Ref<Queue>, failed: bool) {
+        self.list(queue);
+        if queue.callers() == 0 || failed {
+            self.watch(queue);
+        }
+        self.unpolled += 1;
+        if self.unpolled >= POLL_PERIOD || self.watched {
+            queue.due.store(true, Relaxed);
+        }
+    }
+
     /// Fills `retired`. Says whether that was all, and then ends a watch that is no longer needed.
     #[inline]
     pub fn take_finished(&mut self, queue: &Ref<Queue>, retired: &mut Retired, lost: bool) -> bool {
-        self.lanes
-            .iter_mut()
-            .for_each(|lane| lane.take_finished(retired, lost));
-        let all = retired.len() < RETIRED_AT_ONCE;
+        let mut busy = 0;
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            lane.take_finished(retired, lost);
+            busy |= u32::from(!lane.is_idle()) * lane_bit(index);
+        }
+        queue.busy_lanes.store(busy, Relaxed);
+        let all = !retired.is_full();
         if all
             && self.watched
             && self
@@ -205,7 +267,8 @@ impl Ledger {
 
     #[inline]
     pub fn list(&mut self, queue: &Ref<Queue>) {
-        if !std::mem::replace(&mut self.listed, true) {
+        if !self.listed {
+            self.listed = true;
             queue.context.list_busy(queue);
         }
     }

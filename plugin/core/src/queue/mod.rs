@@ -7,15 +7,17 @@
 mod channel;
 mod detour;
 mod enqueue;
+mod express;
 mod lane;
 mod ledger;
 mod progress;
 mod scheduler;
 mod succession;
+mod traced;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use zepi_handles::{Ref, object};
 use zepi_loader::Native;
@@ -23,6 +25,7 @@ use zepi_sync::{QuickMutex, Retirement};
 
 pub(crate) use self::channel::{ListCache, Work};
 pub use self::enqueue::Submission;
+pub use self::express::Express;
 use self::lane::Lane;
 pub(crate) use self::lane::Role;
 use self::ledger::Ledger;
@@ -73,6 +76,10 @@ pub struct Queue {
     ledger: QuickMutex<Ledger>,
     /// The next submission should look for finished work first.
     due: AtomicBool,
+    /// The lanes with unfinished work, as bits. Written under the lock of `ledger`.
+    busy_lanes: AtomicU32,
+    /// Its commands go on the timeline.
+    traced: bool,
     pub(crate) retirement: Retirement,
     /// Others can submit to the first lane.
     exposed: AtomicBool,
@@ -111,6 +118,8 @@ impl Queue {
             scheduler: QuickMutex::default(),
             ledger: QuickMutex::default(),
             due: AtomicBool::new(false),
+            busy_lanes: AtomicU32::new(0),
+            traced: settings().trace,
             retirement: Retirement::default(),
             exposed: AtomicBool::new(native.is_some()),
             lost: OnceLock::new(),

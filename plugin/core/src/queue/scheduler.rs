@@ -6,20 +6,17 @@ use zepi_handles::Ref;
 use zepi_loader::{Dependencies, WaitHandle};
 
 use super::channel::Work;
+use super::express::Ready;
 use super::lane::{Lane, Role};
-use super::ledger::{LaneLedger, Ledger, Position};
+use super::ledger::{LaneLedger, Ledger};
 use super::{NativeQueue, Order, Queue};
-use crate::event::{Gates, Opener, Source, Timing};
+use crate::event::{Gates, Opener, Source};
 use crate::hold::{Hold, Holds};
 use crate::scratch::Scratch;
 use crate::{CommandKind, Event, Kernel, Result, Waits};
 
 /// Lanes of one role over which an out-of-order queue spreads its work. Gates may add more.
-const SPREAD: usize = 4;
-/// A stream with no events gets one this often, so that its progress shows.
-const MARKER_PERIOD: u32 = 64;
-/// A submission looks for finished work this often.
-const POLL_PERIOD: u32 = 16;
+pub(super) const SPREAD: usize = 4;
 
 /// A command that is ready to be submitted.
 pub(crate) struct Request<'a> {
@@ -52,9 +49,10 @@ impl Request<'_> {
 pub(super) struct Scheduler {
     pub lanes: Vec<Lane>,
     /// The lane of the latest command.
-    last: usize,
+    pub last: usize,
     /// On an out-of-order queue, what every later command waits for.
-    barrier: Option<Ref<Event>>,
+    pub barrier: Option<Ref<Event>>,
+    pub ready: Ready,
 }
 
 impl Scheduler {
@@ -90,6 +88,7 @@ impl Scheduler {
     pub fn expose(&mut self, queue: &Ref<Queue>) -> Result<NativeQueue<usize>> {
         self.rejoin(queue)?;
         queue.exposed.store(true, Relaxed);
+        self.survey(queue);
         Ok(self.lanes[0].channel.native())
     }
 
@@ -113,9 +112,21 @@ impl Scheduler {
         request: &mut Request,
     ) -> Result<Option<Ref<Event>>> {
         queue.check_not_lost()?;
-        if queue.options.out_of_order {
-            return self.submit_out_of_order(queue, work, request);
-        }
+        let event = match queue.options.out_of_order {
+            true => self.submit_out_of_order(queue, work, request),
+            false => self.submit_in_order(queue, work, request),
+        };
+        self.survey(queue);
+        event
+    }
+
+    #[inline]
+    fn submit_in_order(
+        &mut self,
+        queue: &Ref<Queue>,
+        work: Work,
+        request: &mut Request,
+    ) -> Result<Option<Ref<Event>>> {
         let lane = match self.lanes.iter().position(|lane| lane.serves(request.role)) {
             Some(lane) => lane,
             None => self.open_lane(queue, request.role)?,
@@ -251,24 +262,24 @@ impl Scheduler {
                 .retain(|event| !event.source().is_some_and(implied));
             handles.extend(request.waits.iter().map(|event| event.raw().wait_handle()));
         }
-        let signalled = request.wants_event || lane.unsignalled >= MARKER_PERIOD;
-        let timed = request.wants_event
-            && (queue.options.profiling || request.kind == CommandKind::Timestamp);
-        let signal = signalled.then(|| lane.signal(queue, timed)).transpose()?;
-        let mut timing = None;
-        if timed {
-            let first = work
-                .has_several_steps()
-                .then(|| lane.signal(queue, true))
-                .transpose()?;
-            timing = Some(Timing {
-                submitted: queue.device.clock.read()?.0,
-                device: queue.device.clone(),
-                first,
-            });
+        let signalled = request.wants_event || lane.needs_marker();
+        let profiled = queue.options.profiling || request.kind == CommandKind::Timestamp;
+        let (mut signal, mut timing) = (None, None);
+        if request.wants_event && (profiled || queue.traced) {
+            match lane.timed_signal(queue, work.has_several_steps()) {
+                Ok(timed) => (signal, timing) = (Some(timed.0), Some(timed.1)),
+                Err(error) if profiled => return Err(error),
+                // The trace then makes do with the host's times.
+                Err(_) => {}
+            }
+        }
+        if signalled && signal.is_none() {
+            signal = Some(lane.signals.take()?);
         }
 
-        let first = timing.as_ref().and_then(|timing| timing.first.as_deref());
+        let first = timing
+            .as_ref()
+            .and_then(|timing| Some(&***timing.first.as_ref()?));
         let sent = lane.channel.send(
             work,
             Dependencies {
@@ -282,12 +293,10 @@ impl Scheduler {
         }
         // From here on the device may be at work, even if a later step failed.
         lane.gates.merge(gates);
-        lane.unflushed = true;
-        lane.unsignalled += 1;
+        lane.count_command(signal.is_some() && sent.is_ok());
 
         let mut ledger = queue.ledger.lock();
-        let entries = &mut ledger.lanes[index];
-        entries.submitted += 1;
+        let entries = ledger.enter(queue, index);
         while let Some(hold) = request.holds.pop() {
             entries.add_hold(hold);
         }
@@ -307,29 +316,12 @@ impl Scheduler {
         if sent.is_err() {
             entries.add_hold(Hold::Timing(Box::new(timing)));
         } else if let Some(signal) = signal {
-            let position = Position {
-                lane: index,
-                serial: entries.submitted,
-            };
-            let source = Source {
-                queue: queue.downgrade(),
-                position,
-                gates: lane.gates.clone(),
-                timing,
-            };
-            let (ours, theirs) = Event::of_command(signal, source, request.kind);
+            let source = entries.source(queue, index, lane.gates.clone(), timing);
+            let (ours, theirs) = Event::of_command(signal, source, request.kind, profiled);
             event = request.wants_event.then_some(theirs);
             entries.add_event(ours);
-            lane.unsignalled = 0;
         }
-        ledger.list(queue);
-        if queue.callers() == 0 || sent.is_err() {
-            ledger.watch(queue);
-        }
-        ledger.unpolled += 1;
-        if ledger.unpolled >= POLL_PERIOD || ledger.is_watched() {
-            queue.due.store(true, Relaxed);
-        }
+        ledger.close_entry(queue, sent.is_err());
         sent.map(|()| event)
     }
 }

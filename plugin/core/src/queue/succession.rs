@@ -25,6 +25,18 @@ static EVER_USED: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static LEFT_RUNNING: RefCell<Vec<Tail>> = const { RefCell::new(Vec::new()) });
 
+/// Whether this thread's next command may have something to follow.
+#[inline]
+pub(super) fn is_pending() -> bool {
+    #[inline(never)]
+    fn has_tails() -> bool {
+        LEFT_RUNNING
+            .try_with(|tails| !tails.borrow().is_empty())
+            .unwrap_or(false)
+    }
+    EVER_USED.load(Relaxed) && has_tails()
+}
+
 impl Queue {
     /// Work behind a gate is not followed: it may be waiting for a later command.
     pub(super) fn leave_running(this: &Ref<Self>) -> Result<()> {

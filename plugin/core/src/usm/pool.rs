@@ -9,6 +9,7 @@ use zepi_sync::QuickMutex;
 
 use super::account::{Account, AccountId, UsmPool};
 use super::slabs::{Class, SLAB, Slab, Slabs, Tenant};
+use crate::timeline::count_own_bytes;
 use crate::{Address, Device, MemoryKind, Result, misuse};
 
 /// The least size and alignment of a block: that of SYCL's widest vector.
@@ -71,6 +72,7 @@ pub(crate) struct Block {
 
 impl Pool {
     fn block(self: &Arc<Self>, address: Address, size: usize, slab: Arc<Slab>) -> Block {
+        count_own_bytes(size as isize);
         Block {
             address,
             size,
@@ -132,6 +134,7 @@ impl Pool {
             account.used.add(block.size);
         }
         block.pool = None;
+        count_own_bytes(-(block.size as isize));
         Ok(block.address)
     }
 
@@ -234,6 +237,13 @@ impl Pool {
         }
     }
 
+    /// The bytes that callers have, and those that the driver has given, over all accounts.
+    pub fn totals(&self) -> (usize, usize) {
+        (self.0.lock().accounts.iter()).fold((0, 0), |(used, reserved), account| {
+            (used + account.used.now, reserved + account.reserved.now)
+        })
+    }
+
     /// Gives the idle slabs back to the driver, and counts them.
     pub fn trim(&self) -> usize {
         let accounts = self.0.lock().accounts.len();
@@ -306,6 +316,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if let Some(pool) = &self.pool {
+            count_own_bytes(-(self.size as isize));
             let evicted = pool.0.lock().put(self.slab.0.info().base, self.address);
             drop(evicted);
         }

@@ -39,7 +39,8 @@ macro_rules! common_tables {
         };
         const SAMPLER: &[Slot] = slots! {
             (sampler::urSamplerCreate) (sampler::urSamplerRetain) (sampler::urSamplerRelease)
-            (sampler::urSamplerGetInfo) urSamplerGetNativeHandle urSamplerCreateWithNativeHandle
+            (sampler::urSamplerGetInfo) (sampler::urSamplerGetNativeHandle)
+            (sampler::urSamplerCreateWithNativeHandle)
         };
         const MEM: &[Slot] = slots! {
             (image::urMemImageCreate) (memory::urMemBufferCreate) (memory::urMemRetain)

@@ -90,7 +90,7 @@ const COMMAND_BUFFER_EXP: &[Slot] = slots! {
     (command_buffer::urCommandBufferAppendMemBufferFillExp)
     (command_buffer::urCommandBufferAppendUSMPrefetchExp)
     (command_buffer::urCommandBufferAppendUSMAdviseExp) urCommandBufferAppendNativeCommandExp
-    urCommandBufferUpdateKernelLaunchExp urCommandBufferUpdateSignalEventExp
+    (update::urCommandBufferUpdateKernelLaunchExp) urCommandBufferUpdateSignalEventExp
     urCommandBufferUpdateWaitEventsExp (command_buffer::urCommandBufferGetInfoExp)
     urCommandBufferGetNativeHandleExp
 };
@@ -176,12 +176,7 @@ fn launch(
         }
     }
     let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
-    order.submit(
-        &queue,
-        CommandKind::Launch,
-        false,
-        Command::Launch(&kernel, &launch, None),
-    )
+    order.launch(&queue, &kernel, &launch, |_| Ok(()))
 }
 
 #[slot(urProgramBuildExp)]

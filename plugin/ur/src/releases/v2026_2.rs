@@ -102,7 +102,7 @@ const COMMAND_BUFFER_EXP: &[Slot] = slots! {
     (command_buffer::urCommandBufferAppendMemBufferFillExp)
     (command_buffer::urCommandBufferAppendUSMPrefetchExp)
     (command_buffer::urCommandBufferAppendUSMAdviseExp) urCommandBufferAppendNativeCommandExp
-    urCommandBufferUpdateKernelLaunchExp urCommandBufferUpdateSignalEventExp
+    (update::urCommandBufferUpdateKernelLaunchExp) urCommandBufferUpdateSignalEventExp
     urCommandBufferUpdateWaitEventsExp (command_buffer::urCommandBufferGetInfoExp)
     urCommandBufferGetNativeHandleExp
 };

@@ -1,21 +1,31 @@
 //! Command buffers: commands recorded once in a regular list, and run many times.
 
+mod kept;
+mod update;
+
 use parking_lot::{Mutex, MutexGuard};
 use zepi_handles::{Ref, object};
 use zepi_loader::{CommandList, Dependencies, Op};
 
+use self::update::Script;
+pub use self::update::{Leeway, RecordedCommand, Update};
 use crate::command::{Emitted, Plan};
 use crate::hold::Hold;
 use crate::queue::{Request, Role, Work};
 use crate::{Access, Command, CommandKind, Context, Device, Event, Memory, Result};
 
 pub struct CommandBuffer {
-    state: Mutex<State>, // Dropped first: the list goes before what it names.
-    /// Apart from `state`, since a queue's ledger looks into it.
+    body: Body, // Dropped first: the list goes before what it names.
+    /// Apart from `body`, since a queue's ledger looks into it.
     holds: Mutex<Vec<Hold>>,
     options: RecordingOptions,
     device: Ref<Device>,
     context: Ref<Context>,
+}
+
+enum Body {
+    Fixed(Mutex<State>),
+    Updatable(Mutex<Script>),
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,6 +34,7 @@ pub struct RecordingOptions {
     pub in_order: bool,
     /// Only reported back: a run has times when its queue has profiling.
     pub profiling: bool,
+    pub updatable: bool,
 }
 
 object!(CommandBuffer, "command buffer", |this: &Ref<
@@ -91,18 +102,29 @@ impl CommandBuffer {
         options: RecordingOptions,
     ) -> Result<Ref<Self>> {
         context.home_of(&device)?;
-        let list = CommandList::regular(&context.raw, device.raw, device.compute_group)?;
-        let state = State {
-            list,
-            phase: Phase::Recording,
-            commands: 0,
-            behind_barrier: 0,
-            has_fragment: false,
-            uses: Vec::new(),
-            last_run: None,
+        let body = if options.updatable {
+            let options = RecordingOptions {
+                updatable: false,
+                ..options
+            };
+            Body::Updatable(Mutex::new(Script::new(Self::new(
+                context.clone(),
+                device.clone(),
+                options,
+            )?)))
+        } else {
+            Body::Fixed(Mutex::new(State {
+                list: CommandList::regular(&context.raw, device.raw, device.compute_group)?,
+                phase: Phase::Recording,
+                commands: 0,
+                behind_barrier: 0,
+                has_fragment: false,
+                uses: Vec::new(),
+                last_run: None,
+            }))
         };
         Ok(Ref::new(Self {
-            state: Mutex::new(state),
+            body,
             holds: Mutex::default(),
             options,
             device,
@@ -114,8 +136,44 @@ impl CommandBuffer {
         self.options
     }
 
+    fn fixed(&self) -> &Mutex<State> {
+        match &self.body {
+            Body::Fixed(state) => state,
+            Body::Updatable(_) => unreachable!("its script has the recording"),
+        }
+    }
+
+    fn script(&self) -> Result<MutexGuard<'_, Script>> {
+        match &self.body {
+            Body::Updatable(script) => Ok(script.lock()),
+            Body::Fixed(_) => Err(error!(
+                InvalidOperation,
+                "the command buffer was not made updatable"
+            )),
+        }
+    }
+
+    /// As [`Self::record`], and gives a name for updates too.
+    pub fn record_named(
+        &self,
+        command: &Command,
+        after: &[u32],
+        leeway: Leeway,
+    ) -> Result<(u32, Ref<RecordedCommand>)> {
+        self.script()?.record(command, after, leeway)
+    }
+
+    /// Makes all the changes, or none. Runs that were enqueued before go on as they were.
+    pub fn update(&self, updates: &[Update]) -> Result<()> {
+        let outdated = self.script()?.update(updates);
+        outdated.map(drop)
+    }
+
     /// Records `command` to run after those sync points, and gives its own.
     pub fn record(&self, command: &Command, after: &[u32]) -> Result<u32> {
+        if self.options.updatable {
+            return Ok(self.record_named(command, after, Leeway::default())?.0);
+        }
         ensure!(
             !matches!(command, Command::Replay(_)),
             InvalidOperation,
@@ -127,7 +185,7 @@ impl CommandBuffer {
             Request::new(CommandKind::Replay, false),
         );
         plan.recording = true;
-        let mut state = self.state.lock();
+        let mut state = self.fixed().lock();
         state.expect(Phase::Recording)?;
         if let Some(unknown) = after.iter().find(|point| **point >= state.commands) {
             return Err(error!(
@@ -160,7 +218,10 @@ impl CommandBuffer {
     }
 
     pub fn finalize(&self) -> Result<()> {
-        let mut state = self.state.lock();
+        if self.options.updatable {
+            return self.script()?.recording.finalize();
+        }
+        let mut state = self.fixed().lock();
         state.expect(Phase::Recording)?;
         state.barrier()?;
         state.list.close()?;
@@ -179,7 +240,15 @@ impl CommandBuffer {
             InvalidDevice,
             "the command buffer was recorded for another device"
         );
-        let mut state = this.state.lock();
+        let latest;
+        let this = if this.options.updatable {
+            plan.hold(Hold::CommandBuffer(this.clone()));
+            latest = this.script()?.recording.clone();
+            &latest
+        } else {
+            this
+        };
+        let mut state = this.fixed().lock();
         state.expect(Phase::Finalized)?;
         // A command queue may not be given a list that the device still has.
         while plan.request.role == Role::Regular

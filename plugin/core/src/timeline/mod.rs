@@ -1,0 +1,147 @@
+//! The device's side of a trace: commands from their submission to their end, and live memory.
+//!
+//! It only looks on. It retires nothing and runs no callback, and an event that has retired is let
+//! go before the call that retired it returns, so objects die when they would without it.
+
+mod label;
+mod memory;
+mod placing;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Once};
+
+use parking_lot::Mutex;
+use zepi_handles::Ref;
+use zepi_loader::Loader;
+use zepi_trace::{Arrow, Recorder, now, recorder};
+
+pub(crate) use self::label::{Details, Label};
+use self::memory::Counters;
+pub(crate) use self::memory::count_own_bytes;
+use self::placing::{Offsets, Track, Tracks};
+use crate::lifecycle::is_forked;
+use crate::{Event, Queue, Result};
+
+/// A command whose end has not been seen.
+struct Unfinished {
+    event: Ref<Event>,
+    serial: u64,
+    label: Label,
+    submitted: u64,
+    arrow: Arrow,
+    track: Arc<Mutex<Track>>,
+}
+
+struct Timeline {
+    /// By queue and lane, each in the order in which it runs.
+    lanes: BTreeMap<(usize, usize), VecDeque<Unfinished>>,
+    tracks: Tracks,
+    offsets: Offsets,
+    counters: Counters,
+    /// From the first command until exit, the trace's own thread may call drivers.
+    polled: bool,
+}
+
+static TIMELINE: Mutex<Timeline> = Mutex::new(Timeline {
+    lanes: BTreeMap::new(),
+    tracks: Tracks::new(),
+    offsets: Offsets::new(),
+    counters: Counters::new(),
+    polled: false,
+});
+
+impl Timeline {
+    /// Records the commands whose events `is_over` picks, as far as each lane has got.
+    fn collect(&mut self, recorder: &Recorder, is_over: impl Fn(&Event) -> Result<bool>) {
+        self.lanes.retain(|&(_, lane), commands| {
+            while let Some(command) = commands.front() {
+                match is_over(&command.event) {
+                    Ok(false) => return true,
+                    Ok(true) => self.offsets.place(recorder, command, lane),
+                    // Its device is lost, so it never ends.
+                    Err(_) => {}
+                }
+                commands.pop_front();
+            }
+            false
+        });
+        self.counters.sample(recorder);
+    }
+
+    fn ask_drivers(&mut self, recorder: &Recorder) {
+        self.collect(recorder, |event| {
+            Ok(event.has_retired() || event.raw().is_signalled()?)
+        });
+    }
+}
+
+/// Starts the trace, if one is asked for. Says whether one is being written.
+pub fn start() -> bool {
+    zepi_trace::start(|| {
+        let mut timeline = TIMELINE.lock();
+        match recorder() {
+            _ if !timeline.polled => {}
+            Some(recorder) => timeline.ask_drivers(recorder),
+            None => timeline.lanes.clear(),
+        }
+    });
+    recorder().is_some()
+}
+
+/// Records what the call that is returning has seen end, and how it has changed memory.
+pub fn after_call() {
+    if let Some(recorder) = recorder() {
+        (TIMELINE.lock()).collect(recorder, |event| Ok(event.has_retired()));
+    }
+}
+
+extern "C" fn at_exit() {
+    if is_forked() {
+        return;
+    }
+    let mut timeline = TIMELINE.lock();
+    timeline.polled = false;
+    if let Some(recorder) = recorder() {
+        timeline.ask_drivers(recorder);
+    }
+}
+
+/// Runs `submit`, and enters the command whose event it gives. The caller may hold any lock.
+pub(crate) fn follow(
+    queue: &Ref<Queue>,
+    label: impl FnOnce() -> Label,
+    submit: impl FnOnce() -> Result<Option<Ref<Event>>>,
+) -> Result<Option<Ref<Event>>> {
+    let Some(recorder) = recorder() else {
+        return submit();
+    };
+    static EXIT: Once = Once::new();
+    EXIT.call_once(|| {
+        if let Ok(loader) = Loader::open() {
+            TIMELINE.lock().polled = true;
+            loader.at_exit(at_exit);
+        }
+    });
+
+    let submitted = now();
+    let given = submit()?;
+    if let Some(event) = &given
+        && let Some(position) = event.source().map(|source| source.position)
+    {
+        let (label, arrow) = (label(), recorder.submitted(submitted));
+        let mut timeline = TIMELINE.lock();
+        let command = Unfinished {
+            event: event.clone(),
+            serial: position.serial,
+            label,
+            submitted,
+            arrow,
+            track: timeline.tracks.of(queue),
+        };
+        let commands = (timeline.lanes.entry((queue.handle(), position.lane))).or_default();
+        // Threads that share a queue can get here out of turn.
+        let earlier = commands.iter().rposition(|it| it.serial < command.serial);
+        commands.insert(earlier.map_or(0, |index| index + 1), command);
+    }
+    Ok(given)
+}

@@ -1,0 +1,126 @@
+//! Changes to the launches of a finalised command buffer.
+
+use crate::Front;
+use crate::launch::access;
+use crate::prelude::*;
+
+/// The kernels that an update may put in the place of a launch's first.
+pub struct Alternatives(Vec<Ref<Kernel>>);
+
+impl Array<Front> for Alternatives {
+    type Abi = *mut ur_kernel_handle_t;
+
+    unsafe fn convert(list: Self::Abi, length: usize, name: &str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Array::<Front>::convert(list.cast_const(), length, name) }.map(Self)
+    }
+}
+
+impl Alternatives {
+    pub fn leeway(self, first: &Ref<Kernel>, dimensions: u32) -> Result<Leeway> {
+        ensure!(
+            !self.0.contains(first),
+            InvalidValue,
+            "a kernel is no alternative to itself"
+        );
+        Ok(Leeway {
+            dimensions,
+            alternatives: self.0,
+        })
+    }
+}
+
+type Description = ur_exp_command_buffer_update_kernel_launch_desc_t;
+
+/// # Safety
+/// The description's lists are as long as their counts say, and so are their values.
+unsafe fn set_arguments(desc: &Description, arguments: &mut Arguments) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let memories: &[_] = Array::<Front>::convert(
+            desc.pNewMemObjArgList,
+            desc.numNewMemObjArgs as usize,
+            "the memory objects",
+        )?;
+        for new in memories {
+            let memory: Option<Ref<Memory>> =
+                Arg::<Front>::convert(new.hNewMemObjArg, "a memory object")?;
+            let access = access(
+                new.pProperties
+                    .as_ref()
+                    .map_or(0, |properties| properties.memoryAccess),
+            )?;
+            arguments.set(new.argIndex, Argument::memory(memory.as_ref(), access))?;
+        }
+        let pointers: &[_] = Array::<Front>::convert(
+            desc.pNewPointerArgList,
+            desc.numNewPointerArgs as usize,
+            "the pointers",
+        )?;
+        for new in pointers {
+            // Unlike at a launch, this is the place that holds the pointer.
+            let place = new.pNewPointerArg.cast::<*const c_void>();
+            let pointer = if place.is_null() {
+                std::ptr::null()
+            } else {
+                place.read_unaligned()
+            };
+            let pointer: Option<Source> = Arg::<Front>::convert(pointer, "a pointer")?;
+            arguments.set(
+                new.argIndex,
+                Argument::Pointer(pointer.map(|pointer| pointer.0)),
+            )?;
+        }
+        let values: &[_] = Array::<Front>::convert(
+            desc.pNewValueArgList,
+            desc.numNewValueArgs as usize,
+            "the values",
+        )?;
+        for new in values {
+            let value: Option<Bytes> =
+                Array::<Front>::convert(new.pNewValueArg, new.argSize, "a value")?;
+            arguments.set(
+                new.argIndex,
+                value.map_or(Argument::Local(new.argSize), |value| {
+                    Argument::Bytes(value.0)
+                }),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// Each list of sizes is null, or has a number for each dimension.
+unsafe fn convert<'a>(desc: &'a Description, arguments: SetArguments<'a>) -> Result<Update<'a>> {
+    let length = desc.newWorkDim.min(3) as usize;
+    // SAFETY: the caller's promise. Any number can be tried as a handle.
+    unsafe {
+        let sizes = |list: *mut usize| Array::<Front>::convert(list.cast_const(), length, "sizes");
+        Ok(Update {
+            command: Arg::<Front>::convert(desc.hCommand, "the command")?,
+            kernel: Arg::<Front>::convert(desc.hNewKernel, "the kernel")?,
+            arguments,
+            dimensions: desc.newWorkDim,
+            offset: sizes(desc.pNewGlobalWorkOffset)?,
+            global: sizes(desc.pNewGlobalWorkSize)?,
+            local: sizes(desc.pNewLocalWorkSize)?,
+        })
+    }
+}
+
+#[slot(urCommandBufferUpdateKernelLaunchExp)]
+unsafe fn update(
+    graph: Ref<CommandBuffer>,
+    count: u32,
+    #[len(count)] descs: &[Description],
+) -> Result<()> {
+    ensure!(count > 0, InvalidSize, "there are no updates");
+    let setters: Vec<_> = (descs.iter())
+        // SAFETY: the descriptions are as the interface has them.
+        .map(|desc| move |arguments: &mut Arguments| unsafe { set_arguments(desc, arguments) })
+        .collect();
+    // SAFETY: as above.
+    let updates = (descs.iter().zip(&setters)).map(|(desc, set)| unsafe { convert(desc, set) });
+    graph.update(&updates.collect::<Result<Vec<_>>>()?)
+}

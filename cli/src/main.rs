@@ -11,6 +11,7 @@ mod program;
 mod report;
 mod setup;
 mod supervise;
+mod trace;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -24,6 +25,7 @@ use discover::Search;
 use options::Options;
 use program::Unrunnable;
 use report::Report;
+use trace::Trace;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
 const CANNOT_RUN: u8 = 125;
@@ -69,18 +71,22 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     let (name, arguments) = command.split_first().context("no program was named")?;
     let path = program::find(name)?;
     program::check_unprivileged(&path)?;
-    let environment = setup::prepare(options, &Search::new(Some(&path)))?;
+    let mut environment = setup::prepare(options, &Search::new(Some(&path)))?;
+    let trace = Trace::begin(options, &mut environment)?;
     let mut program = Command::new(&path);
     environment.apply(program.arg0(name).args(arguments));
-    if !options.check {
+    if !options.check && trace.is_none() {
         // zepi becomes the program, so signals and the exit status need no passing on.
         return Err(Unrunnable::new(name, program.exec()).into());
     }
 
-    let report = Report::create()?;
-    program.env(zepi_findings::REPORT, report.path());
+    let report = options.check.then(Report::create).transpose()?;
+    program.envs(report.iter().map(|it| (zepi_findings::REPORT, it.path())));
     let status = supervise::run(&mut program).map_err(|cause| Unrunnable::new(name, cause))?;
-    let findings = report.close()?;
+    if let Some(trace) = trace {
+        trace.end();
+    }
+    let findings = report.map_or(Ok(0), Report::close)?;
     if findings > 0 {
         eprintln!("zepi: the check had {findings} finding(s)");
     }
@@ -92,7 +98,10 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
 }
 
 fn print_environment(options: &Options) -> Result<ExitCode> {
-    let environment = setup::prepare(options, &Search::new(None)).inspect_err(|_| fail_eval())?;
+    let prepared = setup::prepare(options, &Search::new(None)).and_then(|mut environment| {
+        Trace::begin(options, &mut environment).map(|_| environment)
+    });
+    let environment = prepared.inspect_err(|_| fail_eval())?;
     (io::stdout().write_all(&environment.script())).context("cannot print the set-up")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,7 @@
 //! What a user can choose about a run.
 
+use std::ffi::OsString;
+
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
@@ -15,6 +17,10 @@ pub struct Options {
     /// Report each broken rule and each leak, and then exit with a status other than 0
     #[arg(long, env = "ZEPI_CHECK", value_parser = switch)]
     pub check: bool,
+
+    /// Write a timeline that Perfetto opens, and end with a table of where time went
+    #[arg(long, env = "ZEPI_TRACE", value_name = "FILE")]
+    pub trace: Option<OsString>,
 
     /// When the cpu and null drivers run work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]

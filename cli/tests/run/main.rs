@@ -3,6 +3,7 @@
 mod adapter;
 mod exports;
 mod rig;
+mod trace;
 
 use std::ffi::OsStr;
 use std::fs;

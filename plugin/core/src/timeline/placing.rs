@@ -8,7 +8,7 @@ use zepi_handles::{Ref, Weak};
 use zepi_trace::{Recorder, Row, Work, now};
 
 use super::Unfinished;
-use crate::{Device, Queue, Times};
+use crate::{Device, Event, Queue, Times};
 
 /// Nanoseconds for which a comparison of two clocks is used. They drift apart.
 const FRESH: u64 = 100_000_000;
@@ -132,7 +132,10 @@ impl Offsets {
     /// Records a command that is over.
     pub fn place(&mut self, recorder: &Recorder, command: &Unfinished, lane: usize) {
         let (mut track, seen) = (command.track.lock(), now());
-        let times = crate::Event::measured_times(&command.event).ok();
+        // A driver with no timer may answer with zeros.
+        let is_blank = || matches!(command.event.raw().timestamps(), Ok((0, 0)));
+        let times = Event::measured_times(&command.event).ok();
+        let times = times.filter(|times| times.start < times.end || !is_blank());
         let timed = times.and_then(|times| {
             let offset = self.of(&track.device, seen)?;
             (times.end.wrapping_add(offset) <= seen + SLACK).then_some((times, offset))

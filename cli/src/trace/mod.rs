@@ -1,0 +1,63 @@
+//! The command's part in a trace: the file before the program starts, and the table after it ends.
+
+mod summary;
+mod table;
+
+use std::io::{self, Write};
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result};
+use zepi_trace::{VARIABLE, Watch};
+
+use self::summary::Summary;
+use crate::environment::Environment;
+use crate::options::Options;
+
+pub struct Trace {
+    path: PathBuf,
+    watch: Watch,
+}
+
+impl Trace {
+    /// Begins the trace that `options` ask for, if any, and has the program write to it.
+    pub fn begin(options: &Options, environment: &mut Environment) -> Result<Option<Self>> {
+        let asked = options.trace.as_ref();
+        let Some(path) = asked.filter(|path| !path.is_empty()) else {
+            // An empty option overrides the variable.
+            if asked.is_some() {
+                environment.unset(VARIABLE);
+            }
+            return Ok(None);
+        };
+        if options.stock {
+            eprintln!(
+                "zepi: there is no trace with --stock, since zepi's own plugin writes it; {} is \
+                 left as it is",
+                path.display()
+            );
+            environment.unset(VARIABLE);
+            return Ok(None);
+        }
+        let refusal = || format!("cannot write a trace to {}", path.display());
+        // The program may change its working folder.
+        let path = path::absolute(path).with_context(refusal)?;
+        let watch = Watch::begin(&path).with_context(refusal)?;
+        environment.set(VARIABLE, &path);
+        Ok(Some(Self { path, watch }))
+    }
+
+    /// Prints where time went. A failure here does not change how the command ends.
+    pub fn end(self) {
+        let summary = (self.watch.end()).and_then(|events| events.map(Summary::of).transpose());
+        let text = match summary {
+            Ok(Some(summary)) => table::of(&summary, &self.path),
+            // Another `zepi run` shares the file, and will speak for both.
+            Ok(None) => return,
+            Err(error) => format!(
+                "zepi: cannot read the trace in {}: {error}\n",
+                self.path.display()
+            ),
+        };
+        _ = io::stderr().write_all(text.as_bytes());
+    }
+}

@@ -74,6 +74,7 @@ fn demangle(symbol: &[u8]) -> String {
         _ = fmt::Write::write_str(&mut name, &String::from_utf8_lossy(symbol));
     }
     let text = name.text.trim_start_matches("typeinfo name for ");
+    let text = text.replace("sycl::_V1::", "sycl::");
     format!("{text}{}", if name.full { "…" } else { "" })
 }
 
@@ -89,6 +90,7 @@ mod tests {
             ("_ZTSZ4mainE4Fill", "main::Fill"),
             ("_ZTSZ4mainEUlvE_", "main::{lambda()#1}"),
             ("_Z5scalePfi", "scale(float*, int)"),
+            ("_ZTSN4sycl3_V16detail4FillE", "sycl::detail::Fill"),
             ("f", "f"),
             ("_ZTS9short", "_ZTS9short"),
         ] {

@@ -1,4 +1,5 @@
 //! What the tests and the benchmark share.
 
 pub mod rig;
+pub mod timeline;
 pub mod toolchain;

@@ -39,6 +39,7 @@ macro_rules! through_both {
 mod checking;
 mod libraries;
 mod program;
+mod tracing;
 mod unified;
 
 fn start(runtime: Runtime, program: &'static str) -> Run {

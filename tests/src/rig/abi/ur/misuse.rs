@@ -19,6 +19,7 @@ const OPTIONAL_NAMES: &[&str] = &[
     "pUserData",
     "pool",
     "pSyncPoint",
+    "pGlobalWorkOffset",
     "phCommand",
     "pDesc",
     "pGlobalVariableSizeRet",
@@ -37,6 +38,7 @@ const OPTIONAL: &[(&str, &str)] = &[
     // Without a native event the adapter makes one.
     ("urEventCreateWithNativeHandle", "hNativeEvent"),
     // Handles that the adapter can do without.
+    ("urKernelCreateWithNativeHandle", "hProgram"),
     ("urMemGetNativeHandle", "hDevice"),
     ("urQueueCreateWithNativeHandle", "hDevice"),
     ("urVirtualMemGranularityGetInfo", "hDevice"),
@@ -59,7 +61,7 @@ pub fn role(entry: &Entry, index: usize) -> Role {
     } else if is_command && name.ends_with("WaitList") {
         Role::WaitList
     } else {
-        let of_commands = ["phEvent", "pPool", "pGlobalWorkOffset", "pLocalWorkSize"];
+        let of_commands = ["phEvent", "pPool", "pLocalWorkSize"];
         let may_be_null = (OPTIONAL_NAMES.contains(&name) && function != "urSamplerCreate")
             || (is_command && of_commands.contains(&name))
             || (name == "pProperties" && function != "urDevicePartition")

@@ -12,10 +12,10 @@ use crate::check;
 use crate::engine::{Access, Pitched, Work};
 use crate::error::{Result, misuse, require};
 use crate::handle::Ref;
-use crate::object::driver::Device;
+use crate::object::driver::{self, Device};
 use crate::object::event::Event;
-use crate::object::list::{List, Order};
-use crate::object::memory::check_access;
+use crate::object::list::{Contents, List, Order};
+use crate::object::memory::{check_access, is_plainly_accessible};
 use crate::schedule::{Action, Point, Uses};
 
 pub type Signal = Option<Ref<Event>>;
@@ -30,15 +30,13 @@ pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> 
     })
 }
 
-#[inline]
 fn copy_between(
-    list: Ref<List>,
+    list: &mut Contents,
     to: Pitched,
     from: Pitched,
     extent: [usize; 3],
     order: &Order,
 ) -> Result {
-    let mut list = list.enter()?;
     let target = &list.setup.target;
     let written = check_access(target, to.address, to.span(extent), Access::Write)?;
     let read = check_access(target, from.address, from.span(extent), Access::Read)?;
@@ -48,6 +46,7 @@ fn copy_between(
     })
 }
 
+#[inline(always)]
 pub fn copy(
     list: Ref<List>,
     to: Address,
@@ -57,13 +56,17 @@ pub fn copy(
     count: Count,
     waits: Events,
 ) -> Result {
-    copy_between(
-        list,
-        Pitched::flat(to.0),
-        Pitched::flat(from.0),
-        [size, 1, 1],
-        &order(signal, count, &waits)?,
-    )
+    let order = order(signal, count, &waits)?;
+    let mut list = list.enter()?;
+    if driver::is_instant()
+        && is_plainly_accessible(&list.setup.target, to.0, size)
+        && is_plainly_accessible(&list.setup.target, from.0, size)
+        && list.try_skip(&order)?
+    {
+        return Ok(());
+    }
+    let (to, from) = (Pitched::flat(to.0), Pitched::flat(from.0));
+    copy_between(&mut list, to, from, [size, 1, 1], &order)
 }
 
 /// Where a region starts. A depth of zero means two dimensions.
@@ -120,7 +123,8 @@ pub fn copy_region(
     );
     let to = corner(to, to_region, to_row_pitch, to_slice_pitch)?;
     let from = corner(from, from_region, from_row_pitch, from_slice_pitch)?;
-    copy_between(list, to, from, extent, &order(signal, count, &waits)?)
+    let order = order(signal, count, &waits)?;
+    copy_between(&mut *list.enter()?, to, from, extent, &order)
 }
 
 pub fn fill(

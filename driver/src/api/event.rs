@@ -117,14 +117,17 @@ pub fn signal(event: Ref<Event>) -> Result {
     Ok(())
 }
 
+#[inline(always)]
 pub fn synchronize(event: Ref<Event>, timeout: u64) -> Result {
     event.wait(timeout)
 }
 
+#[inline(always)]
 pub fn query(event: Ref<Event>) -> Result {
     event.wait(0)
 }
 
+#[inline(always)]
 pub fn reset(event: Ref<Event>) -> Result {
     event.reset()
 }

@@ -48,6 +48,7 @@ pub fn set_argument(kernel: Ref<Kernel>, index: u32, size: Count, value: Array<c
     kernel.enter()?.set_argument(index, size.get(), value)
 }
 
+#[inline(always)]
 pub fn set_group_size(kernel: Ref<Kernel>, x: u32, y: u32, z: u32) -> Result {
     kernel.enter()?.set_group_size([x, y, z])
 }
@@ -100,7 +101,7 @@ pub fn suggest_group_size(
             "the global size is empty"
         ));
     }
-    [*out_x, *out_y, *out_z] = kernel.facts()?.suggest_group_size([x, y, z]);
+    [*out_x, *out_y, *out_z] = kernel.suggest_group_size([x, y, z]);
     Ok(())
 }
 

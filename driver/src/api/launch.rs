@@ -5,6 +5,7 @@
 
 use std::ffi::c_void;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use level_zero_sys::*;
 
@@ -17,6 +18,7 @@ use crate::handle::Ref;
 use crate::object::driver;
 use crate::object::kernel::{Kernel, Settings};
 use crate::object::list::{Contents, List, Order};
+use crate::schedule::Action;
 
 #[inline(always)]
 fn append(
@@ -31,7 +33,13 @@ fn append(
         return list.append_marker(order);
     }
     // The kernel is let go before the submission, which on a synchronous list is a long wait.
-    list.append_work(order, move |uses| Work::Launch(kernel.launch(groups, uses)))
+    list.append_action(order, move |uses| {
+        kernel.list_uses(uses);
+        match driver::is_instant() {
+            true => Action::EmptyLaunch,
+            false => Action::Engine(Arc::new(Work::Launch(kernel.launch(groups)))),
+        }
+    })
 }
 
 #[inline(always)]
@@ -108,6 +116,7 @@ pub fn with_parameters(
 }
 
 /// The group size and the arguments stay on the kernel, as if each had been set by its own call.
+#[inline(always)]
 pub fn with_arguments(
     list: Ref<List>,
     kernel: Ref<Kernel>,

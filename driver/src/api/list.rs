@@ -160,7 +160,7 @@ pub fn execute(
 }
 
 pub fn synchronize_queue(queue: Shared<Queue>, timeout: u64) -> Result {
-    queue.runner.synchronize(timeout)
+    queue.runner.route.stream.synchronize(timeout)
 }
 
 pub fn queue_ordinal(queue: Shared<Queue>, out: &mut u32) -> Result {
@@ -227,8 +227,9 @@ pub fn reset(list: Ref<List>) -> Result {
     list.enter()?.reset()
 }
 
+#[inline(always)]
 pub fn synchronize(list: Ref<List>, timeout: u64) -> Result {
-    list.setup()?.runner(list.id)?.synchronize(timeout)
+    list.stream()?.synchronize(timeout)
 }
 
 pub fn append_lists(

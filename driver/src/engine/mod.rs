@@ -68,7 +68,7 @@ pub trait Engine: Send + Sync {
 
     fn create_sampler(&self, device: usize, desc: &ze_sampler_desc_t) -> Result<Resource>;
 
-    /// A lane for one worker thread.
+    /// A lane, which one thread at a time uses.
     fn open_lane(&self) -> Result<Box<dyn Lane>, String>;
 
     /// The process is exiting, and whatever is below the engine must not be called again.
@@ -76,7 +76,7 @@ pub trait Engine: Send + Sync {
 }
 
 /// Runs work in the order that it is started. An error loses the device.
-pub trait Lane {
+pub trait Lane: Send {
     /// # Safety
     /// The memory that `work` names stays valid until [`Lane::finish`] returns.
     unsafe fn start(&mut self, device: usize, work: &Work) -> Result<(), String>;

@@ -4,6 +4,8 @@
 //! or wrong-type one is told apart without touching freed memory. Slots are never freed, and
 //! finding one takes no lock.
 
+mod claim;
+pub mod fence;
 mod slots;
 
 use std::fmt;
@@ -18,6 +20,7 @@ use crate::check;
 use crate::error::{Error, Result, misuse};
 use crate::schedule;
 
+pub use claim::{Claim, Entered, Viewed};
 pub use slots::Table;
 
 /// The top byte of a handle. No user address has one of these.

@@ -12,7 +12,7 @@ use super::{builder, deferred};
 use crate::config::{Config, EngineChoice, Feature};
 use crate::engine::{self, Engine, Paging, Program, Source};
 use crate::error::{Error, Result, failure, misuse, say};
-use crate::handle::Kind;
+use crate::handle::{Kind, fence};
 use crate::{check, control, fault, schedule};
 
 /// Past this, an allocation needs the relaxed-limits descriptor.
@@ -80,6 +80,9 @@ impl Driver {
         };
         let engine = engine::start(config.engine)?;
         IS_INSTANT.store(engine.traits().is_instant, Relaxed);
+        if is_instant() {
+            fence::make_uneven();
+        }
         if check::enabled() {
             check::start();
         }

@@ -11,7 +11,7 @@ use super::queue::Queue;
 use super::{context, driver};
 use crate::engine;
 use crate::error::{Result, require};
-use crate::handle::{Boxed, Id, Ref, Shared, table};
+use crate::handle::{Boxed, Id, Ref, Shared, fence, table};
 use crate::schedule::{self, Condition, Point};
 
 table!(POOLS: Boxed<Pool>, EventPool, _ze_event_pool_handle_t);
@@ -239,7 +239,8 @@ impl Ref<Event> {
             return self.set(Point::REACHED);
         }
         // A waiter announces itself and then reads the point, so one of the two sees the other.
-        self.point.store(Point::REACHED.0, SeqCst);
+        self.set(Point::REACHED);
+        fence::light();
         if self.id.is_held() || self.waiters.load(SeqCst) != 0 {
             schedule::poke();
         }
@@ -253,12 +254,17 @@ impl Ref<Event> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(self, timeout: u64) -> Result {
         let point = self.point();
         if point.is_reached() {
             return schedule::check_not_lost();
         }
+        self.wait_unsignalled(point, timeout)
+    }
+
+    #[inline(never)]
+    fn wait_unsignalled(self, point: Point, timeout: u64) -> Result {
         let condition = if self.is_counter_based() {
             Condition::Point(point)
         } else {
@@ -268,6 +274,7 @@ impl Ref<Event> {
             return schedule::wait(condition, 0);
         }
         self.waiters.fetch_add(1, SeqCst);
+        fence::heavy();
         let outcome = schedule::wait(condition, timeout);
         self.waiters.fetch_sub(1, SeqCst);
         outcome

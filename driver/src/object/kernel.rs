@@ -3,16 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use level_zero_sys::*;
-use parking_lot::{
-    MappedRwLockReadGuard, MappedRwLockWriteGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
-};
 
 use super::image::{IMAGES, Placed, SAMPLERS};
-use super::list::contended;
 use super::memory::{self, Region};
 use super::module::Module;
 use super::queue::Target;
@@ -21,7 +17,7 @@ use super::{context, driver};
 use crate::check;
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
-use crate::handle::{self, Boxed, Id, Ref, Shared, table};
+use crate::handle::{self, Boxed, Claim, Entered, Id, Ref, Shared, Viewed, table};
 use crate::schedule::Uses;
 use crate::spirv::{Parameter, Signature};
 
@@ -29,10 +25,14 @@ table!(KERNELS: Kernel, Kernel, _ze_kernel_handle_t);
 
 #[derive(Default)]
 pub struct Kernel {
-    /// Never waited for. Setters write and launches read, so to find it taken is to find a race.
-    settings: RwLock<Option<Settings>>,
+    /// Setters write, and launches read.
+    settings: Claim<Settings>,
     /// For the queries, which any thread may make at any time.
     facts: Boxed<Facts>,
+    /// Copies of two facts, for the query that some callers make at each launch.
+    max_group_size: AtomicU32,
+    /// Zeros if there is none.
+    required_group_size: [AtomicU32; 3],
 }
 
 /// What never changes about a kernel.
@@ -65,7 +65,11 @@ pub struct Settings {
     pub indirect_access: ze_kernel_indirect_access_flags_t,
 }
 
-/// One argument.
+/// [`Settings::values`] has so many spare bytes at each end, to share no cache line.
+const MARGIN: usize = 64;
+
+/// One argument. Aligned so that two kernels' arguments share no cache line.
+#[repr(align(64))]
 struct Binding {
     parameter: Parameter,
     /// Its part of [`Settings::values`].
@@ -81,6 +85,25 @@ enum Bound {
     Object(Option<(Id, Placed)>),
 }
 
+/// Copies between slices of one length, and the usual sizes with no call.
+#[inline(always)]
+fn overwrite(place: &mut [u8], bytes: &[u8]) {
+    if let (Ok(place), Ok(bytes)) = (<&mut [u8; 4]>::try_from(&mut *place), bytes.try_into()) {
+        *place = bytes;
+    } else if let (Ok(place), Ok(bytes)) = (<&mut [u8; 8]>::try_from(&mut *place), bytes.try_into())
+    {
+        *place = bytes;
+    } else {
+        overwrite_any(place, bytes);
+    }
+}
+
+/// Apart, or the compiler would merge the usual sizes into this.
+#[inline(never)]
+fn overwrite_any(place: &mut [u8], bytes: &[u8]) {
+    place.copy_from_slice(bytes);
+}
+
 /// What is mapped now at a pointer argument, which may have been set before that was.
 fn mapping_under(address: usize, region: &Region) -> Option<Mapping> {
     (region.is_reservation()).then(|| virtual_memory::mapping_at(address))?
@@ -91,7 +114,7 @@ impl Kernel {
         let driver = driver::get()?;
         let limits = driver.engine.traits();
         let signature = module.signature(name)?;
-        let mut end = 0_usize;
+        let mut end = MARGIN;
         let bindings = signature.parameters.iter().map(|&parameter| {
             let start = end;
             if let Parameter::Value(size) = parameter {
@@ -104,10 +127,11 @@ impl Kernel {
             }
         });
         let bindings = bindings.collect();
-        if end > limits.max_arguments_size as usize {
+        let size = end - MARGIN;
+        if size > limits.max_arguments_size as usize {
             return Err(failure!(
                 ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
-                "the arguments of {name} take {end} bytes, which is too many"
+                "the arguments of {name} take {size} bytes, which is too many"
             ));
         }
         let (resource, mut traits) = module.expose()?.kernel(&signature)?;
@@ -117,7 +141,12 @@ impl Kernel {
 
         let mut count = module.kernels.lock();
         module.id.check_live()?;
-        let kernel = KERNELS.insert(|_| {})?;
+        let kernel = KERNELS.insert(|kernel| {
+            kernel.max_group_size.store(traits.max_group_size, Relaxed);
+            let required = signature.required_group_size.unwrap_or_default();
+            (kernel.required_group_size.iter().zip(required))
+                .for_each(|(place, size)| place.store(size, Relaxed));
+        })?;
         *count += 1;
         drop(count);
         let group_size = signature.required_group_size.unwrap_or([1; 3]);
@@ -134,8 +163,8 @@ impl Kernel {
         });
         check::origin::rename(kernel.id, &facts);
         kernel.facts.set(Some(facts.clone()));
-        let values = vec![0; end].into();
-        *kernel.settings.write() = Some(Settings {
+        let values = vec![0; end + MARGIN].into();
+        kernel.settings.fill(Settings {
             facts,
             bindings,
             values,
@@ -146,6 +175,21 @@ impl Kernel {
         });
         Ok(kernel.id)
     }
+
+    /// The largest group that divides `global`, filled from the first dimension on.
+    pub fn suggest_group_size(&self, global: [u32; 3]) -> [u32; 3] {
+        let required = (self.required_group_size.each_ref()).map(|size| size.load(Relaxed));
+        if required != [0; 3] {
+            return required;
+        }
+        let mut room = self.max_group_size.load(Relaxed);
+        global.map(|items| {
+            let size = (2..room.min(items) + 1)
+                .rev()
+                .find(|&size| size == items || items % size == 0);
+            size.inspect(|size| room /= size).unwrap_or(1)
+        })
+    }
 }
 
 impl Ref<Kernel> {
@@ -154,33 +198,25 @@ impl Ref<Kernel> {
     }
 
     /// For the calls that only one thread at a time may make.
-    #[inline]
-    pub fn enter(&self) -> Result<MappedRwLockWriteGuard<'_, Settings>> {
-        let settings = self
-            .settings
-            .try_write()
-            .ok_or_else(|| contended(self.id))?;
-        RwLockWriteGuard::try_map(settings, Option::as_mut).map_err(|_| self.id.gone())
+    #[inline(always)]
+    pub fn enter(&self) -> Result<Entered<'_, Settings>> {
+        self.settings.enter(self.id)
     }
 
     /// For launching, which many threads may do at once while none changes the kernel.
-    #[inline]
-    pub fn view(&self) -> Result<MappedRwLockReadGuard<'_, Settings>> {
-        let settings = self.settings.try_read().ok_or_else(|| contended(self.id))?;
-        RwLockReadGuard::try_map(settings, Option::as_ref).map_err(|_| self.id.gone())
+    #[inline(always)]
+    pub fn view(&self) -> Result<Viewed<'_, Settings>> {
+        self.settings.view(self.id)
     }
 
     pub fn destroy(&self) -> Result {
         let facts = self.facts()?;
-        let mut settings = self
-            .settings
-            .try_write()
-            .ok_or_else(|| contended(self.id))?;
-        KERNELS.remove(self.id, &facts, |kernel| {
-            *settings = None;
-            kernel.facts.set(None);
+        self.settings.with_slot(self.id, |settings| {
+            KERNELS.remove(self.id, &facts, |kernel| {
+                *settings = None;
+                kernel.facts.set(None);
+            })
         })?;
-        drop(settings);
         *facts.module.kernels.lock() -= 1;
         Ok(())
     }
@@ -195,21 +231,6 @@ impl Facts {
             kid: widen(name),
             mid: widen(self.module.checksum),
         }
-    }
-
-    /// The largest group that divides `global`, filled from the first dimension on.
-    pub fn suggest_group_size(&self, global: [u32; 3]) -> [u32; 3] {
-        let mut room = self.traits.max_group_size;
-        self.signature.required_group_size.unwrap_or_else(|| {
-            global.map(|items| {
-                let size = (1..=room.min(items))
-                    .rev()
-                    .find(|size| items % size == 0)
-                    .unwrap_or(1);
-                room /= size;
-                size
-            })
-        })
     }
 
     #[inline]
@@ -232,6 +253,7 @@ impl Facts {
 }
 
 impl Settings {
+    #[inline(always)]
     pub fn set_group_size(&mut self, size: [u32; 3]) -> Result {
         self.facts.check_group_size(size)?;
         self.group_size = size;
@@ -241,22 +263,25 @@ impl Settings {
     /// A `value` of `None` is a null of `size` bytes, or that much local memory.
     #[inline(always)]
     pub fn set_argument(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
-        // New plain data in place of old changes nothing that a launch checks.
-        if let Some(Binding {
-            value: Bound::Value,
-            range,
-            ..
-        }) = self.bindings.get(index as usize)
-            && let (Some(place), Some(bytes)) = (self.values.get_mut(range.clone()), value)
-            && place.len() == bytes.len()
-        {
-            match bytes.len() {
-                // The usual sizes are copied with no call.
-                4 => place[..4].copy_from_slice(&bytes[..4]),
-                8 => place[..8].copy_from_slice(&bytes[..8]),
-                _ => place.copy_from_slice(bytes),
+        if let (Some(binding), Some(bytes)) = (self.bindings.get(index as usize), value) {
+            match &binding.value {
+                // New plain data in place of old changes nothing that a launch checks.
+                Bound::Value => {
+                    if let Some(place) = self.values.get_mut(binding.range.clone())
+                        && place.len() == bytes.len()
+                    {
+                        overwrite(place, bytes);
+                        return Ok(());
+                    }
+                }
+                // Nor does the same pointer again.
+                Bound::Pointer(old, Some(it))
+                    if *bytes == old.to_ne_bytes() && it.owner.is_live() =>
+                {
+                    return Ok(());
+                }
+                _ => {}
             }
-            return Ok(());
         }
         self.bind(index, size, value)
     }
@@ -449,27 +474,35 @@ impl Settings {
         }
     }
 
-    /// A launch with the present state, which has passed [`Settings::check_launch`].
-    pub fn launch(&self, group_count: [u32; 3], uses: &mut Uses) -> Launch {
+    /// Adds what a launch with the present state must hold.
+    pub fn list_uses(&self, uses: &mut Uses) {
         if check::enabled() {
             self.warn_of_indirect_access();
         }
         uses.push(self.facts.id);
+        for binding in &self.bindings {
+            match &binding.value {
+                Bound::Pointer(address, Some(region)) => {
+                    uses.push(region.owner);
+                    if let Some(mapping) = mapping_under(*address, region) {
+                        uses.extend(mapping.owners());
+                    }
+                }
+                Bound::Object(Some((id, _))) => uses.push(*id),
+                _ => {}
+            }
+        }
+    }
+
+    /// A launch with the present state, which has passed [`Settings::check_launch`].
+    pub fn launch(&self, group_count: [u32; 3]) -> Launch {
         let arguments = self.bindings.iter().map(|binding| match &binding.value {
             Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),
             Bound::Local(size) => Argument::Local(*size),
-            Bound::Pointer(address, region) => {
-                if let Some(region) = region {
-                    uses.push(region.owner);
-                    let mapping = mapping_under(*address, region);
-                    uses.extend(mapping.into_iter().flat_map(Mapping::owners));
-                }
-                Argument::Pointer(*address)
+            Bound::Pointer(address, _) => Argument::Pointer(*address),
+            Bound::Object(object) => {
+                Argument::Object(object.as_ref().map(|(_, placed)| placed.resource.clone()))
             }
-            Bound::Object(object) => Argument::Object(object.as_ref().map(|(id, placed)| {
-                uses.push(*id);
-                placed.resource.clone()
-            })),
         });
         Launch {
             kernel: self.facts.resource.clone(),

@@ -1,11 +1,11 @@
 //! Command lists, immediate and regular.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::ze_event_handle_t;
-use parking_lot::{
-    MappedRwLockReadGuard, MappedRwLockWriteGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard,
-};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::event::{EVENTS, Event, nature};
@@ -13,8 +13,8 @@ use super::queue::{Batch, Runner, Target};
 use super::{context, driver};
 use crate::engine::Work;
 use crate::error::{Error, Result, misuse, require};
-use crate::handle::{Id, Ref, table};
-use crate::schedule::{Action, Command, Ordering, Uses, Wait};
+use crate::handle::{Claim, Entered, Id, Ref, Viewed, table};
+use crate::schedule::{Action, Command, Ordering, Stream, Uses, Wait};
 
 table!(LISTS: List, List, _ze_command_list_handle_t);
 
@@ -28,10 +28,11 @@ pub struct Setup {
 
 #[derive(Default)]
 pub struct List {
-    /// Never waited for: to find it taken is to find a second thread in the list.
-    contents: RwLock<Option<Contents>>,
+    contents: Claim<Contents>,
     /// A copy for the calls that any thread may make while another appends.
     setup: Mutex<Option<Setup>>,
+    /// The handle of an immediate list's stream, or zero, so that a wait takes no lock.
+    stream: AtomicU64,
 }
 
 pub struct Contents {
@@ -42,7 +43,7 @@ pub struct Contents {
 }
 
 /// The events of one append.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Order<'a> {
     pub signal: Option<Ref<Event>>,
     /// Left as handles, so that an append that completes at once copies nothing.
@@ -64,21 +65,13 @@ fn are_signalled(events: &[ze_event_handle_t]) -> bool {
     })
 }
 
-/// The error for a call that found another thread inside an object.
-#[cold]
-pub fn contended(id: Id) -> Error {
-    misuse!(
-        Threads,
-        ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
-        "two threads are in {id} at once"
-    )
-}
-
 impl List {
     pub fn create(setup: Setup) -> Result<Id> {
         let list = LISTS.insert(|_| {})?;
         *list.setup.lock() = Some(setup);
-        *list.contents.write() = Some(Contents {
+        let stream = setup.runner.map_or(0, |it| it.route.stream.handle());
+        list.stream.store(stream, Relaxed);
+        list.contents.fill(Contents {
             id: list.id,
             setup,
             recorded: Vec::new(),
@@ -94,45 +87,50 @@ impl Ref<List> {
         self.setup.lock().ok_or_else(|| self.id.gone())
     }
 
-    /// For the calls that only one thread at a time may make.
+    /// The stream of an immediate list.
     #[inline]
-    pub fn enter(&self) -> Result<MappedRwLockWriteGuard<'_, Contents>> {
-        let contents = self
-            .contents
-            .try_write()
-            .ok_or_else(|| contended(self.id))?;
-        RwLockWriteGuard::try_map(contents, Option::as_mut).map_err(|_| self.id.gone())
+    pub fn stream(&self) -> Result<Stream> {
+        match self.stream.load(Relaxed) {
+            0 => Err(not_immediate(self.id)),
+            handle => Stream::find(handle),
+        }
+    }
+
+    /// For the calls that only one thread at a time may make.
+    #[inline(always)]
+    pub fn enter(&self) -> Result<Entered<'_, Contents>> {
+        self.contents.enter(self.id)
     }
 
     /// For executing lists, which many threads may do at once.
-    pub fn view(&self) -> Result<MappedRwLockReadGuard<'_, Contents>> {
-        let contents = self.contents.try_read().ok_or_else(|| contended(self.id))?;
-        RwLockReadGuard::try_map(contents, Option::as_ref).map_err(|_| self.id.gone())
+    pub fn view(&self) -> Result<Viewed<'_, Contents>> {
+        self.contents.view(self.id)
     }
 
     pub fn destroy(&self) -> Result {
         let runner = self.setup()?.runner;
-        let mut contents = self
-            .contents
-            .try_write()
-            .ok_or_else(|| contended(self.id))?;
-        LISTS.remove(self.id, &self.id, |list| {
-            *contents = None;
-            *list.setup.lock() = None;
+        self.contents.with_slot(self.id, |contents| {
+            LISTS.remove(self.id, &self.id, |list| {
+                *contents = None;
+                *list.setup.lock() = None;
+            })
         })?;
         runner.map_or(Ok(()), |runner| runner.route.stream.close())
     }
 }
 
+#[cold]
+fn not_immediate(list: Id) -> Error {
+    misuse!(
+        ListState,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "{list} is not an immediate list"
+    )
+}
+
 impl Setup {
     pub fn runner(&self, list: Id) -> Result<Runner> {
-        self.runner.ok_or_else(|| {
-            misuse!(
-                ListState,
-                ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                "{list} is not an immediate list"
-            )
-        })
+        self.runner.ok_or_else(|| not_immediate(list))
     }
 }
 
@@ -209,21 +207,31 @@ impl Contents {
         order: &Order,
         describe: impl FnOnce(&mut Uses) -> Work,
     ) -> Result {
+        self.append_action(order, |uses| Action::Engine(Arc::new(describe(uses))))
+    }
+
+    /// The same, for any action that takes no time on an instant engine.
+    #[inline(always)]
+    pub fn append_action(
+        &mut self,
+        order: &Order,
+        describe: impl FnOnce(&mut Uses) -> Action,
+    ) -> Result {
         if driver::is_instant() && self.try_skip(order)? {
             return Ok(());
         }
-        self.append_described(order, describe)
+        self.append_described(*order, describe)
     }
 
     #[inline(never)]
     fn append_described(
         &mut self,
-        order: &Order,
-        describe: impl FnOnce(&mut Uses) -> Work,
+        order: Order,
+        describe: impl FnOnce(&mut Uses) -> Action,
     ) -> Result {
         let mut uses = Uses::new();
-        let work = Arc::new(describe(&mut uses));
-        self.append(order, Action::Engine(work), uses)
+        let action = describe(&mut uses);
+        self.append(&order, action, uses)
     }
 
     /// Completes a command that takes no time, if it could start now. Returns whether it did.
@@ -256,7 +264,7 @@ impl Contents {
         });
         let ordering = match action {
             _ if self.setup.is_in_order => Ordering::Strict,
-            Action::Engine(_) => Ordering::Loose,
+            Action::Engine(_) | Action::EmptyLaunch => Ordering::Loose,
             // A barrier that has events to wait for waits for nothing else.
             Action::Nothing if !order.waits.is_empty() => Ordering::Gate,
             _ => Ordering::Strict,

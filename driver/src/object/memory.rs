@@ -455,6 +455,20 @@ impl Region {
     }
 }
 
+/// A short cut for a command that will hold nothing: true only if [`check_access`] would pass, with
+/// checking off. It knows a device's own blocks, and host memory.
+#[inline(always)]
+pub fn is_plainly_accessible(target: &Target, address: usize, size: usize) -> bool {
+    let Some(block) = pages::find(address).and_then(|index| BLOCKS.at(index)) else {
+        return address != 0 && !HAS_OTHERS.load(Acquire);
+    };
+    let offset = address.wrapping_sub(block.base.load(Relaxed));
+    offset.saturating_add(size) <= block.size.load(Relaxed)
+        && (block.kind.load(Relaxed) != ZE_MEMORY_TYPE_DEVICE.0
+            || block.context.load(Relaxed) == target.context.handle()
+                && block.device.load(Relaxed) == target.device.index)
+}
+
 /// Checks a command's access to `size` bytes, and returns what it must hold. Memory that the driver
 /// does not know is taken for the host's.
 #[inline]

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::driver::{self, Device, QueueGroup};
 use super::event::Event;
 use crate::error::{Result, require};
-use crate::handle::{Boxed, Id, Ref, Shared, table};
-use crate::schedule::{self, Action, Command, Condition, Pending, Route, Wait};
+use crate::handle::{Boxed, Id, Ref, Shared, fence, table};
+use crate::schedule::{self, Action, Command, Pending, Route, Wait};
 
 table!(QUEUES: Boxed<Queue>, Queue, _ze_command_queue_handle_t);
 
@@ -65,7 +65,7 @@ impl Runner {
         let is_instant = driver::is_instant();
         let mut rest = commands.skip_while(|(_, command)| {
             let takes_no_time = match command.action {
-                Action::Nothing => true,
+                Action::Nothing | Action::EmptyLaunch => true,
                 Action::Engine(_) => is_instant,
                 _ => false,
             };
@@ -78,18 +78,16 @@ impl Runner {
             return Ok(());
         };
         let others = rest.map(hold).collect::<Result<Vec<_>>>()?;
+        if first.follows_an_event() || others.iter().any(Pending::follows_an_event) {
+            // Whoever signals one of the events from now on sees that it is held.
+            fence::heavy();
+        }
         schedule::submit(self.route, std::iter::once(first).chain(others))?;
         if self.is_synchronous {
-            self.synchronize(u64::MAX)
+            self.route.stream.synchronize(u64::MAX)
         } else {
             Ok(())
         }
-    }
-
-    /// Waits for all that has been submitted so far.
-    #[inline]
-    pub fn synchronize(&self, timeout: u64) -> Result {
-        schedule::wait(Condition::Point(self.route.stream.end()), timeout)
     }
 }
 

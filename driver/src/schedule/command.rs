@@ -19,6 +19,8 @@ pub enum Action {
     #[default]
     Nothing,
     Engine(Arc<Work>),
+    /// A launch on an instant engine, which would not look at its description.
+    EmptyLaunch,
     ResetEvent(Ref<Event>),
     /// Stores the time at an address.
     WriteClock(usize),
@@ -30,7 +32,7 @@ impl Action {
     /// Does what needs no engine.
     pub(super) fn perform(&self) {
         match self {
-            Self::Nothing | Self::Engine(_) => {}
+            Self::Nothing | Self::Engine(_) | Self::EmptyLaunch => {}
             Self::ResetEvent(event) => event.set(Point::NEVER),
             // SAFETY: the application must keep the target valid until the command is over.
             Self::WriteClock(to) => unsafe { (*to as *mut u64).write_unaligned(engine::now()) },
@@ -119,6 +121,7 @@ impl Command {
             let what = match &self.action {
                 Action::Nothing if self.ordering == Ordering::Closing => "execution of lists",
                 Action::Nothing => "barrier, wait or signal",
+                Action::EmptyLaunch => "launch",
                 Action::ResetEvent(_) => "reset of an event",
                 Action::WriteClock(_) | Action::WriteTimestamps(_) => "writing of timestamps",
                 Action::Engine(work) => match **work {
@@ -174,6 +177,11 @@ impl Pending {
             signal: command.signal,
             end: Point::NEVER,
         })
+    }
+
+    /// Whether it waits for an event that has no captured value.
+    pub fn follows_an_event(&self) -> bool {
+        self.waits.iter().any(|wait| wait.captured.is_none())
     }
 
     pub(super) fn holds(&self, object: Id) -> bool {

@@ -3,7 +3,8 @@
 //! Every immediate list and queue is a [`Stream`]. The command at a stream's head is ready once its
 //! waits are over. Ready work goes to a pool of workers, so a stream that is stalled costs no
 //! thread and delays no other. All of it happens under one lock. A command that needs no engine and
-//! has nothing to wait for never comes here: see [`can_skip`].
+//! has nothing to wait for never comes here: see [`can_skip`]. A thread that waits may act as a
+//! worker: see [`takeover`].
 //!
 //! A [`Policy`] other than eager holds ready work back until it is *wanted*: by a host thread, by a
 //! wanted command, by chance, or for its age.
@@ -12,8 +13,10 @@ mod backlog;
 mod command;
 mod policy;
 mod spin;
+mod stack;
 mod state;
 mod stream;
+mod takeover;
 mod timer;
 mod worker;
 
@@ -119,7 +122,7 @@ pub fn submit(route: Route, commands: impl IntoIterator<Item = Pending>) -> Resu
     if fault::is_last_submission() {
         state.lose_device();
     }
-    worker::recruit(&mut state);
+    takeover::after_submission(&mut state, route);
     Ok(())
 }
 
@@ -237,8 +240,11 @@ fn demand(state: &mut State, condition: Condition) {
 
 fn block(condition: Condition, timeout: u64) -> Result {
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
-    if !holds_back() && HOST_SPINNER.spin(limit, || condition.is_met()) {
-        return check_not_lost();
+    if !holds_back() {
+        takeover::before_wait(&mut STATE.lock(), condition, timeout);
+        if condition.is_met() || HOST_SPINNER.spin(limit, || condition.is_met()) {
+            return check_not_lost();
+        }
     }
     let mut state = STATE.lock();
     if holds_back() {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Condvar;
 
 use super::backlog::{Backlog, Next};
+use super::takeover::Habit;
 use super::timer::Timer;
 use super::worker::Pool;
 use super::{
@@ -23,7 +24,7 @@ pub struct Sleeper {
     pub alarm: Arc<Condvar>,
 }
 
-/// A command that a worker has taken on.
+/// A command that a worker or a waiter has taken on.
 pub struct Job {
     pub route: Route,
     pub work: Arc<Work>,
@@ -44,6 +45,7 @@ pub struct State {
     pub running: usize,
     pub sleepers: Vec<Sleeper>,
     pub pool: Pool,
+    pub habit: Habit,
     pub policy: Policy,
     pub timer: Timer,
 }
@@ -58,6 +60,7 @@ impl State {
             running: 0,
             sleepers: Vec::new(),
             pool: Pool::new(),
+            habit: Habit::new(),
             policy: Policy::Eager,
             timer: Timer {
                 period: Duration::ZERO,
@@ -214,28 +217,45 @@ impl State {
         self.ready.iter().map(VecDeque::len).sum()
     }
 
+    /// How many unfinished commands a stream has.
+    pub fn length(&mut self, route: Route) -> usize {
+        self.backlog(route).commands.len()
+    }
+
     pub fn take_job(&mut self) -> Option<Job> {
         loop {
             let route = self.ready.iter_mut().find_map(VecDeque::pop_front)?;
-            match self.backlog(route).chosen() {
-                Some(
-                    next @ Pending {
-                        action: Action::Engine(work),
-                        ..
-                    },
-                ) if !is_halted() => {
-                    let job = Job {
-                        route,
-                        work: work.clone(),
-                        is_timed: next.is_timed(),
-                    };
-                    self.running += 1;
-                    self.backlog(route).is_running = true;
-                    return Some(job);
-                }
-                _ => self.stalled.push(route),
+            if let Some(job) = self.start(route) {
+                return Some(job);
             }
         }
+    }
+
+    /// The next command of the stream that `end` lies in, if it is ready and `end` depends on it.
+    pub fn take_job_before(&mut self, end: Point) -> Option<Job> {
+        let stream = end.stream().filter(|_| !end.is_reached())?;
+        let route = self.ready.iter_mut().find_map(|ready| {
+            ready.remove(ready.iter().position(|it| it.stream.index() == stream)?)
+        })?;
+        self.start(route)
+    }
+
+    /// Takes on the command of a stream that was ready, unless all work has been halted since.
+    fn start(&mut self, route: Route) -> Option<Job> {
+        let next = self.backlog(route).chosen().filter(|_| !is_halted());
+        let Some((Action::Engine(work), is_timed)) = next.map(|it| (&it.action, it.is_timed()))
+        else {
+            self.stalled.push(route);
+            return None;
+        };
+        let work = work.clone();
+        self.running += 1;
+        self.backlog(route).is_running = true;
+        Some(Job {
+            route,
+            work,
+            is_timed,
+        })
     }
 
     /// `times` are the job's start and end.

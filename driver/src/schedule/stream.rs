@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::Condition;
 use crate::error::Result;
 use crate::handle::{INDEX_BITS, Kind, Ref, Table};
 
@@ -22,6 +23,25 @@ pub struct Stream(Ref<Counters>);
 impl Stream {
     pub fn open() -> Result<Self> {
         STREAMS.insert(|_| {}).map(Self)
+    }
+
+    #[inline]
+    pub fn find(handle: u64) -> Result<Self> {
+        STREAMS.get(handle).map(Self)
+    }
+
+    pub fn handle(self) -> u64 {
+        self.0.id.handle()
+    }
+
+    /// Waits for all that has been submitted so far.
+    #[inline]
+    pub fn synchronize(self, timeout: u64) -> Result {
+        let end = self.end();
+        if self.0.completed.load(Acquire) >= end.serial() {
+            return super::check_not_lost();
+        }
+        super::wait(Condition::Point(end), timeout)
     }
 
     /// The stream must be idle.

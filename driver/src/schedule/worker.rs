@@ -30,6 +30,9 @@ pub static FINISHED: Condvar = Condvar::new();
 pub struct Pool {
     workers: usize,
     asleep: usize,
+    busy: usize,
+    /// Those that no thread is using.
+    lanes: Vec<Box<dyn Lane>>,
 }
 
 impl Pool {
@@ -37,6 +40,8 @@ impl Pool {
         Self {
             workers: 0,
             asleep: 0,
+            busy: 0,
+            lanes: Vec::new(),
         }
     }
 }
@@ -45,10 +50,13 @@ impl Pool {
 pub fn recruit(state: &mut State) {
     let ready = state.ready_count();
     HAS_WORK.store(ready > 0, Relaxed);
-    while ready > state.pool.workers - state.pool.asleep - state.running {
+    while ready > state.pool.workers - state.pool.asleep - state.pool.busy {
         if state.pool.asleep > 0 {
+            if !WORK_ARRIVED.notify_one() {
+                // A doze has just ended, and that worker recruits in its turn.
+                break;
+            }
             state.pool.asleep -= 1;
-            WORK_ARRIVED.notify_one();
         } else if state.pool.workers == MAX_WORKERS {
             break;
         } else {
@@ -74,27 +82,20 @@ fn fail(state: &mut State, problem: &str) {
 }
 
 fn serve() {
-    let mut lane = None;
     let mut state = STATE.lock();
     let mut has_spun = false;
     loop {
-        let job = state.take_job();
-        recruit(&mut state);
-        if let Some(job) = job {
-            let route = job.route;
-            let outcome = MutexGuard::unlocked(&mut state, || {
-                let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut lane, job)));
-                outcome.unwrap_or_else(|_| Err("the engine panicked".into()))
-            });
-            if let Err(problem) = &outcome {
-                fail(&mut state, problem);
-            }
-            state.finish_job(route, outcome.unwrap_or_default());
-            FINISHED.notify_all();
+        if let Some(job) = state.take_job() {
+            state.pool.busy += 1;
+            recruit(&mut state);
+            perform(&mut state, job);
+            state.pool.busy -= 1;
             has_spun = false;
-        } else if has_spun {
-            state.pool.asleep += 1;
-            WORK_ARRIVED.wait(&mut state);
+            continue;
+        }
+        HAS_WORK.store(false, Relaxed);
+        if has_spun || state.habit.holds() {
+            rest(&mut state);
         } else {
             MutexGuard::unlocked(&mut state, || {
                 SPINNER.spin(Duration::MAX, || HAS_WORK.load(Relaxed))
@@ -102,6 +103,37 @@ fn serve() {
             has_spun = true;
         }
     }
+}
+
+fn rest(state: &mut MutexGuard<State>) {
+    state.pool.asleep += 1;
+    let Some(doze) = state.habit.next_doze() else {
+        return WORK_ARRIVED.wait(state);
+    };
+    state.habit.has_dozer = true;
+    let is_unrecruited = WORK_ARRIVED.wait_for(state, doze).timed_out();
+    state.habit.has_dozer = false;
+    if is_unrecruited {
+        state.pool.asleep -= 1;
+        if state.ready_count() > 0 {
+            state.habit.end();
+        }
+    }
+}
+
+/// Runs a job on the calling thread, with the lock let go meanwhile.
+pub fn perform(state: &mut MutexGuard<State>, job: Job) {
+    let (route, mut lane) = (job.route, state.pool.lanes.pop());
+    let outcome = MutexGuard::unlocked(state, || {
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut lane, job)));
+        outcome.unwrap_or_else(|_| Err("the engine panicked".into()))
+    });
+    state.pool.lanes.extend(lane);
+    if let Err(problem) = &outcome {
+        fail(state, problem);
+    }
+    state.finish_job(route, outcome.unwrap_or_default());
+    FINISHED.notify_all();
 }
 
 /// Returns the job's start and end, if they are wanted.

@@ -38,9 +38,8 @@ pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output>
         .env(IN_CHILD, format!("{variables:?}"))
         .env("ZE_ENABLE_ALT_DRIVERS", ze::driver_path());
     let mut output = child.envs(variables.iter().copied()).output().unwrap();
-    if output.stderr.starts_with(UNKNOWN_CPU) {
-        output.stderr.drain(..UNKNOWN_CPU.len());
-    }
+    let lines = output.stderr.split_inclusive(|&byte| byte == b'\n');
+    output.stderr = (lines.filter(|&line| line != UNKNOWN_CPU).flatten().copied()).collect();
     Some(output)
 }
 

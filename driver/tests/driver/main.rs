@@ -19,4 +19,5 @@ mod rules;
 mod schedules;
 mod spirv;
 mod virtual_memory;
+mod waiting;
 mod ze;

@@ -149,6 +149,64 @@ fn two_threads_in_one_list_or_kernel_are_caught() {
     });
 }
 
+/// More calls in a row than it takes a thread to be let in with no atomic operation.
+const STREAK: usize = 3000;
+
+#[test]
+fn a_thread_that_has_had_a_list_to_itself_is_still_seen_inside() {
+    with(NULL_ENGINE, |rig| {
+        let list = rig.list_with(ze_command_queue_desc_t {
+            mode: ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
+            ..Default::default()
+        }) as usize;
+        let wait_for = |event: usize| {
+            call!(zeCommandListAppendWaitOnEvents(
+                list as _,
+                1,
+                &mut (event as _)
+            ))
+        };
+        let open = rig.counter_event() as usize;
+        let streak = || (0..STREAK).for_each(|_| assert_eq!(wait_for(open), ZE_RESULT_SUCCESS));
+        for _ in 0..3 {
+            let gate = rig.event() as usize;
+            streak();
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    streak();
+                    assert_eq!(wait_for(gate), ZE_RESULT_SUCCESS);
+                });
+                eventually(|| {
+                    call!(zeCommandListHostSynchronize(list as _, 0)) == ZE_RESULT_NOT_READY
+                });
+                let result = wait_for(open);
+                ok!(zeEventHostSignal(gate as _));
+                let in_use = ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+                refused(result, in_use, &["two threads are in list"]);
+            });
+        }
+    });
+}
+
+#[test]
+fn threads_that_only_launch_a_kernel_are_never_refused() {
+    with(NULL_ENGINE, |rig| {
+        let kernel = rig.kernel(c"shaped") as usize;
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    let list = rig.list();
+                    for _ in 0..50 {
+                        (0..STREAK).for_each(|_| launch(list, kernel as _, NO_EVENT, &[]));
+                        thread::sleep(Duration::from_micros(100));
+                    }
+                });
+            }
+        });
+        ok!(zeKernelDestroy(kernel as _));
+    });
+}
+
 #[test]
 fn events_keep_to_their_kind_pool_and_context() {
     with(NULL_ENGINE, |rig| {

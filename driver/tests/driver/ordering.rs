@@ -24,7 +24,11 @@ pub fn digit(
 }
 
 /// Starts a kernel that runs until the returned flag is set.
-fn start_spinning(rig: &Rig, list: ze_command_list_handle_t, signal: ze_event_handle_t) -> Ints {
+pub fn start_spinning(
+    rig: &Rig,
+    list: ze_command_list_handle_t,
+    signal: ze_event_handle_t,
+) -> Ints {
     let (kernel, flags) = (rig.kernel(c"spin"), rig.ints(2));
     set(kernel, 0, flags);
     set(kernel, 1, flags.at(1));

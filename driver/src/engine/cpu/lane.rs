@@ -19,6 +19,9 @@ pub struct CpuLane {
     busy: Option<cl_command_queue>,
 }
 
+// SAFETY: `busy` is one of the lane's own queues, which any thread may use.
+unsafe impl Send for CpuLane {}
+
 fn object(resource: &Resource) -> *mut c_void {
     resource
         .downcast_ref::<Owned>()

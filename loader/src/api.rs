@@ -16,14 +16,20 @@ use crate::{Driver, exit};
 /// have no side effects.
 macro_rules! query {
     ($function:ident($($argument:expr),* $(,)?)) => {{
+        let logs = !cfg!(zepi_unobserved) && tracing::level_enabled!(tracing::Level::TRACE);
         let result = match $crate::api::Loader::usable().map(|loader| loader.api.$function) {
-            Some(Some(function)) => function($($argument),*),
-            Some(None) => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            None => level_zero_sys::ZE_RESULT_ERROR_UNINITIALIZED,
+            // Apart from the logged call, so that this one need not keep its arguments.
+            Some(Some(function)) if !logs => function($($argument),*),
+            found => {
+                let result = match found {
+                    Some(Some(function)) => function($($argument),*),
+                    Some(None) => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                    None => level_zero_sys::ZE_RESULT_ERROR_UNINITIALIZED,
+                };
+                $crate::api::log(stringify!($function), &[$(&{ $argument }),*], result);
+                result
+            }
         };
-        if !cfg!(zepi_unobserved) && tracing::level_enabled!(tracing::Level::TRACE) {
-            $crate::api::log(stringify!($function), &[$(&{ $argument }),*], result);
-        }
         $crate::error::check(stringify!($function), result)
     }};
 }
@@ -258,8 +264,13 @@ impl Loader {
 
 #[cold]
 pub(crate) fn log(function: &str, arguments: &[&dyn Debug], result: ze_result_t) {
-    let arguments: Vec<_> = arguments.iter().map(|value| format!("{value:?}")).collect();
-    tracing::trace!(target: "zepi::ze", "{function}({}) -> {}", arguments.join(", "), result_name(result));
+    let arguments = || {
+        arguments
+            .iter()
+            .map(|value| format!("{value:?}"))
+            .collect::<Vec<_>>()
+    };
+    tracing::trace!(target: "zepi::ze", "{function}({}) -> {}", arguments().join(", "), result_name(result));
 }
 
 /// The text in a C array of characters, up to its first zero.

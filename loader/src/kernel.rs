@@ -120,7 +120,7 @@ impl Kernel {
         Ok(text(&characters))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_argument(&mut self, index: u32, value: &[u8]) -> Result<()> {
         let bytes: *const c_void = value.as_ptr().cast();
         // SAFETY: the value is as long as the size says, and is copied.

@@ -26,7 +26,7 @@ mod virtual_memory;
 
 pub use api::Loader;
 pub use context::Context;
-pub use device::{Device, DeviceProperties, host_time};
+pub use device::{Device, DeviceProperties, coarse_host_time, host_time};
 pub use driver::{Driver, DriverProperties};
 pub use error::{Error, Result};
 pub use event::{Event, EventKind, EventPool, WaitHandle};

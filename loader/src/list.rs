@@ -143,8 +143,18 @@ impl CommandList {
     }
 
     /// A list that records, for a command queue of the same group to execute.
-    pub fn regular(context: &Context, device: Device, ordinal: u32) -> Result<Self> {
-        let desc = tagged!(ze_command_list_desc_t, ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, commandQueueGroupOrdinal: ordinal);
+    pub fn regular(
+        context: &Context,
+        device: Device,
+        ordinal: u32,
+        in_order: bool,
+    ) -> Result<Self> {
+        let desc = tagged!(
+            ze_command_list_desc_t,
+            ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+            commandQueueGroupOrdinal: ordinal,
+            flags: u32::from(in_order) * ZE_COMMAND_LIST_FLAG_IN_ORDER.0,
+        );
         // SAFETY: the descriptor and the output are live.
         let raw = Owned::create(|out| unsafe {
             call!(zeCommandListCreate(
@@ -210,7 +220,25 @@ impl CommandList {
         }
     }
 
-    #[inline]
+    /// [`Op::Copy`].
+    #[inline(always)]
+    pub fn copy(
+        &mut self,
+        to: Address,
+        from: Address,
+        size: usize,
+        order: Dependencies,
+    ) -> Result<()> {
+        let (list, (signal, count, waits)) = (self.0.raw.get(), order.raw());
+        let (to, from) = (to.as_ptr(), from.as_ptr());
+        // SAFETY: as in `append`.
+        unsafe {
+            call!(zeCommandListAppendMemoryCopy(
+                list, to, from, size, signal, count, waits
+            ))
+        }
+    }
+
     pub fn append(&mut self, op: &Op, order: Dependencies) -> Result<()> {
         let (list, (signal, count, waits)) = (self.0.raw.get(), order.raw());
         // SAFETY: no other thread has the list, and descriptors live through the call. That the
@@ -234,17 +262,7 @@ impl CommandList {
                     groups,
                     cooperative,
                 } => self.launch(kernel, groups, cooperative, order),
-                Op::Copy { to, from, size } => {
-                    call!(zeCommandListAppendMemoryCopy(
-                        list,
-                        to.as_ptr(),
-                        from.as_ptr(),
-                        size,
-                        signal,
-                        count,
-                        waits
-                    ))
-                }
+                Op::Copy { to, from, size } => self.copy(to, from, size, order),
                 Op::CopyRegion {
                     to: (to, to_pitch),
                     from: (from, from_pitch),

@@ -262,10 +262,14 @@ macro_rules! pairs {
         impl<F> Arg<F> for Pairs<$pointer> {
             type Abi = $pointer;
 
+            #[inline]
             unsafe fn convert(abi: $pointer, _: &str) -> Result<Self> {
+                if abi.is_null() {
+                    return Ok(Self(Vec::new(), Default::default()));
+                }
                 // SAFETY: the caller's promise; nothing after the zero key is read.
                 let word = |index: usize| unsafe { *abi.add(index) } as u64;
-                let starts = (0..).step_by(2).take_while(|index| !abi.is_null() && word(*index) != 0);
+                let starts = (0..).step_by(2).take_while(|index| word(*index) != 0);
                 let pairs = starts.take(limits::PROPERTIES.0 + 1).map(|index| (word(index), word(index + 1)));
                 let pairs: Vec<_> = pairs.collect();
                 limits::PROPERTIES.check(pairs.len())?;

@@ -2,11 +2,12 @@
 
 use zepi_core::*;
 
-use crate::{Arg, Array, Exposes, Handle, Out, Triple};
+use crate::{Arg, Array, Exposes, Handle, Out, Source, Target, Triple};
 
 /// The end of most submissions' parameter lists: a wait list, and where the event goes.
-pub struct Enqueue {
-    waits: Waits,
+pub struct Enqueue<'a> {
+    /// Not looked up yet.
+    waits: &'a [*mut ()],
     event: Option<Out<*mut ()>>,
 }
 
@@ -15,6 +16,10 @@ fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
         .iter()
         .map(|handle| Handle::new(*handle as usize).get()))
     .collect()
+}
+
+fn bad_list(error: Error) -> Error {
+    error.with_kind(Kind::InvalidWaitList)
 }
 
 /// A bad handle is an error before anything is waited for.
@@ -26,27 +31,21 @@ pub fn wait_for<Opaque>(handles: &[*mut Opaque]) -> Result<()> {
     }
 }
 
-impl<F: Exposes<Event>> Triple<F> for Enqueue {
+impl<F: Exposes<Event>> Triple<F> for Enqueue<'_> {
     type A = u32;
     type B = *const *mut F::Opaque;
     type C = *mut *mut F::Opaque;
 
     #[inline(always)]
     unsafe fn convert(count: u32, list: Self::B, event: Self::C) -> Result<Self> {
-        let bad_list = |error: Error| error.with_kind(Kind::InvalidWaitList);
         // SAFETY: the caller's promise.
-        let (handles, event) = unsafe {
-            (
-                <&[_] as Array<F>>::convert(list, count as usize, "the wait list")
+        unsafe {
+            Ok(Self {
+                waits: Array::<F>::convert(list.cast(), count as usize, "the wait list")
                     .map_err(bad_list)?,
-                Arg::<F>::convert(event, "event")?,
-            )
-        };
-        let mut this = Self::unordered::<F::Opaque>(event);
-        if !handles.is_empty() {
-            this.waits = events(handles).map_err(bad_list)?;
+                event: Arg::<F>::convert(event.cast(), "event")?,
+            })
         }
-        Ok(this)
     }
 
     unsafe fn describe(count: u32, list: Self::B, event: Self::C, succeeded: bool) -> String {
@@ -59,11 +58,11 @@ impl<F: Exposes<Event>> Triple<F> for Enqueue {
     }
 }
 
-impl Enqueue {
+impl Enqueue<'_> {
     #[inline]
     pub fn unordered<Opaque>(event: Option<Out<*mut Opaque>>) -> Self {
         Self {
-            waits: Waits::new(),
+            waits: &[],
             event: event.map(Out::untyped),
         }
     }
@@ -86,9 +85,13 @@ impl Enqueue {
         blocking: bool,
         submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
     ) -> Result<()> {
+        let mut waits = Waits::new();
+        if self.has_waits() {
+            waits = events(self.waits).map_err(bad_list)?;
+        }
         let event = submit(Submission {
             kind,
-            waits: &mut self.waits,
+            waits: &mut waits,
             wants_event: self.event.is_some(),
             blocking,
         })?;
@@ -98,7 +101,7 @@ impl Enqueue {
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn submit(
         self,
         queue: &Ref<Queue>,
@@ -114,20 +117,16 @@ impl Enqueue {
     /// `set` gives the arguments that come with the launch, if any do.
     #[inline(always)]
     pub fn launch(
-        mut self,
+        self,
         queue: &Ref<Queue>,
         kernel: &Ref<Kernel>,
         launch: &Launch,
         set: impl Fn(&mut Arguments) -> Result<()>,
     ) -> Result<()> {
         if !self.has_waits()
-            && let Express::Sent(event) =
-                Queue::launch(queue, kernel, launch, &set, self.wants_event())?
+            && let Some(event) = Queue::launch(queue, kernel, launch, &set, self.wants_event())?
         {
-            if let (Some(event), Some(out)) = (event, self.event.take()) {
-                out.write(event.into_handle() as _);
-            }
-            return Ok(());
+            return self.hand_over(event);
         }
         // A copy, so that the short way need not keep the original in memory.
         let launch = *launch;
@@ -137,6 +136,36 @@ impl Enqueue {
             false,
             Command::Launch(kernel, &launch, Some(&set)),
         )
+    }
+
+    /// Between pointers.
+    #[inline(always)]
+    pub fn copy(
+        self,
+        queue: &Ref<Queue>,
+        blocking: bool,
+        to: Target,
+        from: Source,
+        size: usize,
+    ) -> Result<()> {
+        if !self.has_waits()
+            && !blocking
+            && let Some(event) = Queue::copy(queue, to.0, from.0, size, self.wants_event())?
+        {
+            return self.hand_over(event);
+        }
+        let copy =
+            Command::linear_copy((Place::Pointer(to.0), 0), (Place::Pointer(from.0), 0), size);
+        // This may wait, so it takes a hold.
+        self.submit(&queue.clone(), CommandKind::UsmCopy, blocking, copy)
+    }
+
+    #[inline(always)]
+    fn hand_over(self, event: Option<Counted<Event>>) -> Result<()> {
+        if let (Some(event), Some(out)) = (event, self.event) {
+            out.write(event.into_handle() as _);
+        }
+        Ok(())
     }
 
     pub fn map(

@@ -1,5 +1,8 @@
 //! One time base for a device, whose counters are narrow and wrap.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
 use zepi_loader::sys::ze_device_properties_t;
 
 use zepi_sync::QuickMutex;
@@ -18,6 +21,9 @@ pub(crate) struct Clock {
     kernel_mask: u64,
     /// The latest reading: unwrapped ticks, and the host's nanoseconds.
     latest: QuickMutex<Option<(u64, u64)>>,
+    /// What `read` last gave.
+    given_ticks: AtomicU64,
+    given_at: AtomicU64,
     /// Ticks in 2³² nanoseconds.
     rate: u64,
 }
@@ -50,21 +56,33 @@ impl Clock {
             global_mask: mask(properties.timestampValidBits),
             kernel_mask: mask(properties.kernelTimestampValidBits),
             latest: QuickMutex::new(None),
+            given_ticks: AtomicU64::new(0),
+            given_at: AtomicU64::new(0),
             rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
         }
     }
 
     /// The device's ticks, unwrapped, and the host's nanoseconds.
-    #[inline]
     pub fn read(&self) -> Result<(u64, u64)> {
         let latest = *self.latest.lock();
-        let host = zepi_loader::host_time();
-        match latest {
-            Some((ticks, then)) if host - then < FRESH => {
-                Ok((ticks + self.ticks_in(host - then), host))
-            }
-            _ => self.ask(),
+        let now = zepi_loader::host_time();
+        let (ticks, host) = match latest {
+            Some((ticks, then)) if now - then < FRESH => (ticks + self.ticks_in(now - then), now),
+            _ => self.ask()?,
+        };
+        self.given_ticks.fetch_max(ticks, Relaxed);
+        self.given_at.fetch_max(host, Release);
+        Ok((ticks, host))
+    }
+
+    /// The latest reading, unless the system's timer has ticked since. libsycl takes one just before
+    /// each profiled command, so a second would tell it nothing.
+    #[inline]
+    pub fn recent(&self) -> Result<u64> {
+        if zepi_loader::coarse_host_time() < self.given_at.load(Acquire) {
+            return Ok(self.given_ticks.load(Relaxed));
         }
+        Ok(self.read()?.0)
     }
 
     #[inline]

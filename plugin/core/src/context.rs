@@ -102,7 +102,15 @@ impl Context {
         self.home_of(device).is_ok()
     }
 
+    #[inline(always)]
     pub fn check_device(&self, device: &Device) -> Result<()> {
+        if self
+            .homes
+            .first()
+            .is_some_and(|first| std::ptr::eq(&**first, device))
+        {
+            return Ok(());
+        }
         self.home_of(device).map(drop)
     }
 

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::slot::{CALLER, HOLD, Slot};
-use crate::{Object, recycling};
+use crate::{Object, Table, recycling};
 
 /// Counts stop well short of spilling out of their halves of the word.
 const MOST: u64 = 1 << 31;
@@ -96,10 +96,40 @@ impl<T: Object> Ref<T> {
 
     /// Adds a caller. Gives `false`, and changes nothing, if there are too many.
     #[must_use]
-    #[inline]
+    #[inline(always)]
     pub fn retain(&self) -> bool {
         let add = |counts| (counts != 0 && counts / CALLER < MOST).then(|| counts + CALLER);
         self.0.counts.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    /// [`Self::retain`] by handle. It may give `false` for a good one too.
+    #[inline(always)]
+    pub fn try_retain(handle: usize) -> bool {
+        Table::first_at(handle).is_some_and(|slot| ManuallyDrop::new(Self(slot)).retain())
+    }
+
+    /// [`Self::release`], if that only changes the count.
+    #[inline(always)]
+    pub fn try_release(handle: usize) -> bool {
+        Table::<T>::first_at(handle).is_some_and(|slot| {
+            let take = |counts: u64| {
+                let rest = counts.checked_sub(CALLER)?;
+                (rest >= CALLER || (rest != 0 && !slot.hooked.load(Relaxed))).then_some(rest)
+            };
+            slot.counts.fetch_update(AcqRel, Acquire, take).is_ok()
+        })
+    }
+
+    /// The object at `handle`, if a caller counts it. It may give `None` for such a one too.
+    ///
+    /// # Safety
+    /// No thread releases the last caller's count while the result is used.
+    #[inline(always)]
+    pub unsafe fn peek<'a>(handle: usize) -> Option<&'a T> {
+        let slot =
+            Table::<T>::first_at(handle).filter(|slot| slot.counts.load(Acquire) >= CALLER)?;
+        // SAFETY: the caller's count keeps the value in place.
+        Some(unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
     /// Takes one caller away from the object at `handle`.
@@ -281,7 +311,7 @@ impl<T: Object> Lent<T> {
     ///
     /// # Safety
     /// No other thread releases the last caller's count while this lives.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_handle(handle: usize) -> Option<Self> {
         let slot = T::table().slot_at(handle)?;
         let held = slot.counts.load(Acquire) < CALLER;

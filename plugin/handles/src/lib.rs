@@ -13,7 +13,7 @@ mod table;
 pub use counted::{Counted, Lent, Ref, ReleaseError, Weak};
 
 pub use recycling::{LocalSlots, STALE_WINDOW};
-pub use slot::set_dispatch_table;
+pub use slot::{Slot, set_dispatch_table};
 pub use table::Table;
 
 /// A type that lives in a [`Table`]. [`object!`] implements it.
@@ -21,8 +21,8 @@ pub trait Object: Send + Sync + Sized + 'static {
     /// What messages call it.
     const NAME: &'static str;
 
-    /// How many slots the table starts with, a multiple of 64. These are the quickest to find.
-    const FIRST_CHUNK: usize = 64;
+    /// The table's first chunk. Being static, it is searched with no load.
+    fn first_slots() -> &'static [Slot<Self>];
 
     fn table() -> &'static Table<Self>;
 
@@ -32,14 +32,17 @@ pub trait Object: Send + Sync + Sized + 'static {
     fn released(_this: &Ref<Self>) {}
 }
 
-/// Gives a type its table: `object!(Type, "name")`, with an optional [`Object::released`],
-/// and after a semicolon an optional [`Object::FIRST_CHUNK`].
+/// Gives a type its table: `object!(Type, "name")`, with an optional [`Object::released`].
 #[macro_export]
 macro_rules! object {
-    ($type:ty, $name:literal $(, $released:expr)? $(; $first_chunk:expr)?) => {
+    ($type:ty, $name:literal $(, $released:expr)? ) => {
         impl $crate::Object for $type {
             const NAME: &'static str = $name;
-            $(const FIRST_CHUNK: usize = $first_chunk;)?
+
+            #[inline(always)]
+            fn first_slots() -> &'static [$crate::Slot<Self>] {
+                $crate::first_slots!($type)
+            }
 
             #[inline]
             fn table() -> &'static $crate::Table<Self> {
@@ -57,6 +60,25 @@ macro_rules! object {
                 $released(this)
             })?
         }
+    };
+}
+
+#[cfg(not(test))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! first_slots {
+    ($type:ty) => {{
+        type Slot = $crate::Slot<$type>;
+        static SLOTS: [Slot; Slot::FIRST] = [const { Slot::empty() }; Slot::FIRST];
+        &SLOTS
+    }};
+}
+
+#[cfg(test)]
+#[macro_export]
+macro_rules! first_slots {
+    ($type:ty) => {
+        &[]
     };
 }
 

@@ -89,6 +89,7 @@ impl<T: Object> Slots<T> {
         }
         let (batch, rest) = shared.never_used.split_at(BATCH);
         shared.never_used = rest;
+        T::table().open(batch);
         self.ready.extend(batch);
     }
 

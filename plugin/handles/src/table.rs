@@ -2,17 +2,20 @@
 
 use std::sync::Mutex;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::recycling::Shared;
 use crate::slot::{CALLER, Slot};
 use crate::{Object, Ref};
 
 /// Each chunk is twice the one before, so a look-up passes few of them.
-const CHUNKS: usize = 26;
+const CHUNKS: usize = 20;
 
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
+    /// How many slots have been given out, from the first on.
+    opened: AtomicUsize,
     pub(crate) shared: Mutex<Shared<T>>,
 }
 
@@ -26,6 +29,7 @@ impl<T: Object> Table<T> {
     pub const fn new() -> Self {
         Self {
             chunks: [const { OnceLock::new() }; CHUNKS],
+            opened: AtomicUsize::new(0),
             shared: Mutex::new(Shared::new()),
         }
     }
@@ -37,7 +41,13 @@ impl<T: Object> Table<T> {
     /// The slot at exactly `address`. Nothing is read through the address itself.
     #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
-        Self::slot_in(self.chunks[0].get()?, address).or_else(|| self.search(address))
+        Self::first_at(address).or_else(|| self.search(address))
+    }
+
+    /// Like [`Self::slot_at`], for the first chunk alone.
+    #[inline(always)]
+    pub(crate) fn first_at(address: usize) -> Option<&'static Slot<T>> {
+        Self::slot_in(T::first_slots(), address)
     }
 
     #[inline(never)]
@@ -54,26 +64,35 @@ impl<T: Object> Table<T> {
         exact.then(|| unsafe { &*chunk.as_ptr().byte_add(offset) })
     }
 
-    /// Adds a chunk. The caller has the lock of `shared`.
+    fn slots(&self) -> impl Iterator<Item = &'static Slot<T>> {
+        let all = T::first_slots().iter().chain(self.chunks().flatten());
+        all.take(self.opened.load(Acquire))
+    }
+
+    /// Gives the next chunk. The caller has the lock of `shared`.
     pub(crate) fn grow(&self) -> &'static [Slot<T>] {
+        if self.opened.load(Relaxed) < T::first_slots().len() {
+            return T::first_slots();
+        }
         let index = self.chunks().count();
-        self.chunks[index].get_or_init(|| {
-            (0..if cfg!(test) { 2 } else { T::FIRST_CHUNK } << index)
-                .map(|_| Slot::empty())
-                .collect::<Vec<_>>()
-                .leak()
-        })
+        let slots = (0..Slot::<T>::FIRST.max(1) << (index + 1)).map(|_| Slot::empty());
+        self.chunks[index].get_or_init(|| slots.collect::<Vec<_>>().leak())
+    }
+
+    /// Before the next slots are given out. The caller has the lock of `shared`.
+    pub(crate) fn open(&self, slots: &[Slot<T>]) {
+        slots.iter().for_each(Slot::open);
+        self.opened.fetch_add(slots.len(), Release);
     }
 
     /// The objects that are alive now.
     pub fn live(&self) -> impl Iterator<Item = Ref<T>> {
-        self.chunks().flatten().filter_map(Ref::acquire)
+        self.slots().filter_map(Ref::acquire)
     }
 
     /// How many objects a caller has yet to release.
     pub fn unreleased(&self) -> usize {
-        self.chunks()
-            .flatten()
+        self.slots()
             .filter(|slot| slot.counts.load(Relaxed) >= CALLER)
             .count()
     }

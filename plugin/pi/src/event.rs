@@ -119,12 +119,12 @@ unsafe fn set_callback(
     Ok(())
 }
 
-#[entry(piEventRetain)]
+#[entry(piEventRetain, shortcut = shortcut::retain::<Event>(event))]
 fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 
-#[entry(piEventRelease)]
+#[entry(piEventRelease, shortcut = shortcut::release::<Event>(event))]
 fn event_release(event: Handle<Event>) -> Result<()> {
     release(event)
 }

@@ -9,7 +9,7 @@ fn create(program: Ref<Program>, name: &CStr, out: Out<pi_kernel>) -> Result<()>
 }
 
 /// With no value, the argument is that much local memory.
-#[entry(piKernelSetArg)]
+#[entry(piKernelSetArg, shortcut = shortcut::set_bytes(kernel, index, size, value))]
 fn set_bytes(
     kernel: Lent<Kernel>,
     index: u32,
@@ -23,7 +23,8 @@ fn set_bytes(
 }
 
 /// `value` points to the pointer. As in OpenCL, the size is ignored.
-#[entry(piextKernelSetArgPointer)]
+#[entry(piextKernelSetArgPointer, shortcut = !value.is_null()
+    && shortcut::set_pointer(kernel, index, value.cast::<*const c_void>().read_unaligned()))]
 unsafe fn set_pointer(
     kernel: Lent<Kernel>,
     index: u32,
@@ -118,7 +119,8 @@ fn info(kernel: Ref<Kernel>, key: pi_kernel_info, reply: Reply) -> Result<Answer
     }
 }
 
-#[entry(piKernelGetGroupInfo)]
+#[entry(piKernelGetGroupInfo, shortcut = key == PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE
+    && shortcut::required_group_size(kernel, device, (reply_a, reply_b, reply_c)))]
 fn group_info(
     kernel: Lent<Kernel>,
     device: Lent<Device>,
@@ -182,12 +184,12 @@ fn cooperative_groups(
     Ok(())
 }
 
-#[entry(piKernelRetain)]
+#[entry(piKernelRetain, shortcut = shortcut::retain::<Kernel>(kernel))]
 fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
-#[entry(piKernelRelease)]
+#[entry(piKernelRelease, shortcut = shortcut::release::<Kernel>(kernel))]
 fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
     release(kernel)
 }

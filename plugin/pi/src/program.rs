@@ -196,12 +196,12 @@ fn global_pointer(
     Ok(())
 }
 
-#[entry(piProgramRetain)]
+#[entry(piProgramRetain, shortcut = shortcut::retain::<Program>(program))]
 fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 
-#[entry(piProgramRelease)]
+#[entry(piProgramRelease, shortcut = shortcut::release::<Program>(program))]
 fn program_release(program: Handle<Program>) -> Result<()> {
     release(program)
 }

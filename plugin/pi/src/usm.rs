@@ -4,6 +4,7 @@ use zepi_core::ze::*;
 
 use crate::prelude::*;
 
+#[inline]
 fn options(properties: &[(u64, u64)], alignment: u32) -> Result<UsmOptions<'static>> {
     const KNOWN: u64 = PI_MEM_ALLOC_WRTITE_COMBINED
         | PI_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE
@@ -169,19 +170,14 @@ fn end_import(start: Source, context: Ref<Context>) -> Result<()> {
 
 #[entry(piextUSMEnqueueMemcpy)]
 fn copy(
-    queue: Ref<Queue>,
+    queue: Lent<Queue>,
     blocking: pi_bool,
     to: Target,
     from: Source,
     size: usize,
     order: Enqueue,
 ) -> Result<()> {
-    order.submit(
-        &queue,
-        CommandKind::UsmCopy,
-        blocking != PI_FALSE,
-        Command::linear_copy((Place::Pointer(to.0), 0), (Place::Pointer(from.0), 0), size),
-    )
+    order.copy(&queue, blocking != PI_FALSE, to, from, size)
 }
 
 #[entry(piextUSMEnqueueMemset)]

@@ -99,12 +99,12 @@ unsafe fn set_callback(
     Ok(())
 }
 
-#[slot(urEventRetain)]
+#[slot(urEventRetain, shortcut = shortcut::retain::<Event>(event))]
 fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 
-#[slot(urEventRelease)]
+#[slot(urEventRelease, shortcut = shortcut::release::<Event>(event))]
 fn event_release(event: Handle<Event>) -> Result<()> {
     release(event)
 }

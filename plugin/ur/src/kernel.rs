@@ -62,7 +62,8 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answ
     }
 }
 
-#[slot(urKernelGetGroupInfo)]
+#[slot(urKernelGetGroupInfo, shortcut = key == UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE
+    && shortcut::required_group_size(kernel, device, (reply_a, reply_b, reply_c)))]
 fn group_info(
     kernel: Lent<Kernel>,
     device: Lent<Device>,
@@ -137,12 +138,12 @@ fn cooperative_groups(
     Ok(())
 }
 
-#[slot(urKernelRetain)]
+#[slot(urKernelRetain, shortcut = shortcut::retain::<Kernel>(kernel))]
 fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
-#[slot(urKernelRelease)]
+#[slot(urKernelRelease, shortcut = shortcut::release::<Kernel>(kernel))]
 fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
     release(kernel)
 }

@@ -107,7 +107,13 @@ pub fn link_for(
     options: Option<&CStr>,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    let linked = Program::link(context, devices, options.unwrap_or_default(), inputs);
+    let linked = match inputs {
+        [only] if only.stage() != Stage::Compiled => Err(error!(
+            InvalidOperation,
+            "a program that is not compiled can be built, but not linked alone"
+        )),
+        _ => Program::link(context, devices, options.unwrap_or_default(), inputs),
+    };
     match linked {
         Ok((program, result)) => {
             out.give(program);
@@ -221,12 +227,12 @@ fn global_pointer(
     Ok(())
 }
 
-#[slot(urProgramRetain)]
+#[slot(urProgramRetain, shortcut = shortcut::retain::<Program>(program))]
 fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 
-#[slot(urProgramRelease)]
+#[slot(urProgramRelease, shortcut = shortcut::release::<Program>(program))]
 fn program_release(program: Handle<Program>) -> Result<()> {
     release(program)
 }

@@ -106,7 +106,7 @@ impl Arg<crate::Front> for Wishes {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn allocate(
     context: &Ref<Context>,
     kind: MemoryKind,
@@ -234,15 +234,14 @@ fn copy_now(context: Ref<Context>, to: Target, from: Source, size: usize) -> Res
 
 #[slot(urEnqueueUSMMemcpy)]
 fn copy(
-    queue: Ref<Queue>,
+    queue: Lent<Queue>,
     blocking: bool,
     to: Target,
     from: Source,
     size: usize,
     order: Enqueue,
 ) -> Result<()> {
-    let copy = Command::linear_copy((Pointer(to.0), 0), (Pointer(from.0), 0), size);
-    order.submit(&queue, CommandKind::UsmCopy, blocking, copy)
+    order.copy(&queue, blocking, to, from, size)
 }
 
 #[slot(urEnqueueUSMFill)]

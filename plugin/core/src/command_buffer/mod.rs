@@ -45,6 +45,8 @@ object!(CommandBuffer, "command buffer", |this: &Ref<
 
 struct State {
     list: CommandList,
+    /// The list runs its operations in order by itself.
+    in_order: bool,
     phase: Phase,
     /// A command's sync point is its number, from 0.
     commands: u32,
@@ -84,7 +86,7 @@ impl State {
         let dependent =
             self.has_fragment || after.iter().any(|point| *point >= self.behind_barrier);
         for (index, op) in ops.iter().enumerate() {
-            if dependent || index > 0 {
+            if !self.in_order && (dependent || index > 0) {
                 self.barrier()?;
             }
             self.list.append(op, Dependencies::default())?;
@@ -113,8 +115,15 @@ impl CommandBuffer {
                 options,
             )?)))
         } else {
+            let in_order = options.in_order && context.platform().features.in_order_lists;
             Body::Fixed(Mutex::new(State {
-                list: CommandList::regular(&context.raw, device.raw, device.compute_group)?,
+                list: CommandList::regular(
+                    &context.raw,
+                    device.raw,
+                    device.compute_group,
+                    in_order,
+                )?,
+                in_order,
                 phase: Phase::Recording,
                 commands: 0,
                 behind_barrier: 0,

@@ -198,6 +198,7 @@ impl Device {
     }
 
     /// Whether the host may touch shared memory while a kernel uses it.
+    #[inline]
     pub(crate) fn shares_memory_concurrently(&self) -> bool {
         self.properties.access.sharedSingleDeviceAllocCapabilities
             & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0

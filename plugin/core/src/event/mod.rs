@@ -41,7 +41,7 @@ pub struct Event {
     callbacks: Callbacks,
 }
 
-object!(Event, "event", Event::last_release; 2 * zepi_handles::STALE_WINDOW);
+object!(Event, "event", Event::last_release);
 
 static EXPORTED: Exported<Event> = Exported::new();
 
@@ -77,7 +77,7 @@ impl Timing {
     pub fn begin(device: &Device) -> Result<Self> {
         Ok(Self {
             clock: device.clock,
-            submitted: device.clock.read()?.0,
+            submitted: device.clock.recent()?,
             first: None,
         })
     }
@@ -133,16 +133,17 @@ impl Event {
 
     /// One hold for the queue, and a count for a caller that `wants` it.
     #[inline(always)]
-    pub(crate) fn of_launch(
+    pub(crate) fn of_express(
         signal: Signal,
         source: Source,
+        kind: CommandKind,
         wants: bool,
     ) -> (Ref<Self>, Option<Counted<Self>>) {
         let profiled = source.timing.is_some();
         Ref::new_counted(
             || Self {
                 profiled,
-                ..Self::value(signal, Origin::Command(source), CommandKind::Launch)
+                ..Self::value(signal, Origin::Command(source), kind)
             },
             wants,
         )

@@ -32,7 +32,41 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// A small argument's value, which can be compared without the kernel's lock.
+/// A value of one word: one of the usual sizes of bytes, a pointer, or only a size.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Small {
+    form: Form,
+    word: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Bytes4 = 4,
+    Bytes8 = 8,
+    Pointer,
+    /// Local memory, or a null pointer: the driver is given only a size.
+    Empty,
+}
+
+impl Small {
+    #[inline(always)]
+    pub fn of(argument: Argument) -> Option<Self> {
+        let (form, word) = match argument {
+            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
+                (Ok(bytes), _) => (Form::Bytes4, u32::from_le_bytes(bytes).into()),
+                (_, Ok(bytes)) => (Form::Bytes8, u64::from_le_bytes(bytes)),
+                _ => return None,
+            },
+            Argument::Pointer(Some(address)) => (Form::Pointer, address.get() as u64),
+            Argument::Pointer(None) => (Form::Empty, POINTER as u64),
+            Argument::Local(size @ 1..) => (Form::Empty, size as u64),
+            _ => return None,
+        };
+        Some(Self { form, word })
+    }
+}
+
+/// An argument's small value, where it can be compared without the kernel's lock.
 ///
 /// A reading that is torn overlaps another thread's write, which may then count as the later one.
 #[derive(Default)]
@@ -44,23 +78,8 @@ pub(super) struct Echo {
 
 impl Echo {
     #[inline(always)]
-    fn of(argument: Argument) -> (u64, u64) {
-        match argument {
-            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
-                (Ok(bytes), _) => (4, u32::from_ne_bytes(bytes).into()),
-                (_, Ok(bytes)) => (8, u64::from_ne_bytes(bytes)),
-                _ => (0, 0),
-            },
-            Argument::Pointer(address) => (1, address.map_or(0, Address::get) as u64),
-            Argument::Local(size) => (2, size as u64),
-            Argument::Memory(..) | Argument::Sampler(_) => (0, 0),
-        }
-    }
-
-    #[inline(always)]
-    pub fn is(&self, argument: Argument) -> bool {
-        let (form, word) = Self::of(argument);
-        form != 0 && self.word.load(Relaxed) == word && self.form.load(Relaxed) == form
+    pub fn is(&self, value: Small) -> bool {
+        self.word.load(Relaxed) == value.word && self.form.load(Relaxed) == value.form as u64
     }
 }
 
@@ -84,35 +103,53 @@ pub struct Arguments<'a> {
     pub(super) name: &'a CStr,
 }
 
+impl Slots {
+    /// For a value that `echo` has shown to be new. Declines a slot that has an object.
+    #[inline(always)]
+    pub fn set_small(&mut self, index: usize, echo: &Echo, value: Small) -> bool {
+        let Some(slot) = self.all.get_mut(index).filter(|slot| !slot.is_object()) else {
+            return false;
+        };
+        slot.value = Value::Small(value);
+        slot.version += 1;
+        self.unsettled |= 1 << index.min(LAST_BIT);
+        echo.form.store(value.form as u64, Relaxed);
+        echo.word.store(value.word, Relaxed);
+        true
+    }
+}
+
 impl Arguments<'_> {
     #[inline(always)]
     pub fn set(&mut self, index: u32, value: Argument) -> Result<()> {
         let index = index as usize;
-        let (Some(echo), Some(slot)) = (self.echoes.get(index), self.slots.all.get_mut(index))
-        else {
-            return Err(no_such_argument(self.name, self.echoes.len(), index));
-        };
-        if echo.is(value) {
-            return Ok(());
+        match (self.echoes.get(index), Small::of(value)) {
+            (Some(echo), Some(small))
+                if echo.is(small) || self.slots.set_small(index, echo, small) =>
+            {
+                Ok(())
+            }
+            _ => self.set_any(index, value),
         }
-        let was_object = slot.is_object();
+    }
+
+    #[inline(never)]
+    fn set_any(&mut self, index: usize, value: Argument) -> Result<()> {
+        let (name, count) = (self.name, self.echoes.len());
+        ensure!(
+            index < count,
+            InvalidArgumentIndex,
+            "{name:?} has {count} arguments, so none with index {index}"
+        );
+        let slot = &mut self.slots.all[index];
+        let (was_object, version) = (slot.is_object(), slot.version);
         slot.set(value)?;
         self.slots.objects =
             self.slots.objects + usize::from(slot.is_object()) - usize::from(was_object);
-        self.slots.unsettled |= 1 << index.min(LAST_BIT);
-        let (form, word) = Echo::of(value);
-        echo.form.store(form, Relaxed);
-        echo.word.store(word, Relaxed);
+        self.slots.unsettled |= Mask::from(slot.version != version) << index.min(LAST_BIT);
+        self.echoes[index].form.store(0, Relaxed);
         Ok(())
     }
-}
-
-#[cold]
-fn no_such_argument(kernel: &CStr, count: usize, index: usize) -> crate::Error {
-    error!(
-        InvalidArgumentIndex,
-        "{kernel:?} has {count} arguments, so none with index {index}"
-    )
 }
 
 /// An argument holds nothing: only a launch does.
@@ -120,14 +157,9 @@ fn no_such_argument(kernel: &CStr, count: usize, index: usize) -> crate::Error {
 enum Value {
     #[default]
     Unset,
-    /// The usual sizes, which compare without a call.
-    Bytes4([u8; 4]),
-    Bytes8([u8; 8]),
+    Small(Small),
     /// Any other size, in [`Slot::bytes`].
     Bytes,
-    /// Local memory, or a null pointer: the driver is given only a size.
-    Empty(usize),
-    Pointer(Address),
     Memory(Weak<Memory>, Access),
     Sampler(Weak<Sampler>),
 }
@@ -151,58 +183,55 @@ pub(super) struct Sent {
 }
 
 impl Sent {
+    /// We would not hear of a foreign pointer being freed, so such a one is never remembered.
+    #[inline(never)]
+    fn locate(&mut self, pointer: usize, context: &Context) {
+        match context.usm.pool.slab_range(pointer) {
+            Some(slab) => self.slab = slab,
+            None => self.version = 0,
+        }
+    }
+
     /// Memory went back to the driver, so any address may now mean another allocation.
     pub fn forget_addresses(&mut self, slot: &Slot) {
         self.slab = 0..0;
-        if matches!(slot.value, Value::Pointer(_) | Value::Bytes8(_)) {
+        if matches!(
+            slot.value,
+            Value::Small(Small {
+                form: Form::Pointer | Form::Bytes8,
+                ..
+            })
+        ) {
             self.version = 0;
         }
     }
 }
 
 impl Slot {
-    #[inline(always)]
-    pub fn set(&mut self, argument: Argument) -> Result<()> {
-        match argument {
-            Argument::Bytes([]) | Argument::Local(0) => {
+    fn set(&mut self, argument: Argument) -> Result<()> {
+        let value = match (Small::of(argument), argument) {
+            (Some(small), _) => Value::Small(small),
+            (_, Argument::Bytes(bytes @ [_, ..])) => {
+                limits::VALUE_BYTES.check(bytes.len())?;
+                if self.bytes != bytes {
+                    bytes.clone_into(&mut self.bytes);
+                    self.version += 1;
+                }
+                Value::Bytes
+            }
+            (_, Argument::Memory(memory, access)) => Value::Memory(memory.downgrade(), access),
+            (_, Argument::Sampler(sampler)) => Value::Sampler(sampler.downgrade()),
+            _ => {
                 return Err(error!(
                     InvalidArgumentSize,
                     "an argument cannot have size 0"
                 ));
             }
-            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
-                (Ok(bytes), _) => self.assign(Value::Bytes4(bytes)),
-                (_, Ok(bytes)) => self.assign(Value::Bytes8(bytes)),
-                _ => self.set_bytes(bytes)?,
-            },
-            Argument::Local(size) => self.assign(Value::Empty(size)),
-            Argument::Pointer(None) => self.assign(Value::Empty(POINTER)),
-            Argument::Pointer(Some(address)) => self.assign(Value::Pointer(address)),
-            Argument::Memory(memory, access) => {
-                self.assign(Value::Memory(memory.downgrade(), access))
-            }
-            Argument::Sampler(sampler) => self.assign(Value::Sampler(sampler.downgrade())),
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn assign(&mut self, value: Value) {
-        // The echo has shown a small value to be new.
-        let small = !matches!(value, Value::Bytes | Value::Memory(..) | Value::Sampler(_));
-        if small || value != self.value {
+        };
+        if value != self.value {
             self.value = value;
             self.version += 1;
         }
-    }
-
-    fn set_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        limits::VALUE_BYTES.check(bytes.len())?;
-        if self.bytes != bytes {
-            bytes.clone_into(&mut self.bytes);
-            self.version += 1;
-        }
-        self.assign(Value::Bytes);
         Ok(())
     }
 
@@ -274,23 +303,29 @@ impl Slot {
         sent: &mut Sent,
         context: &Context,
     ) -> Result<()> {
-        match &self.value {
-            Value::Pointer(address) => {
-                kernel.set_argument(index, &address.get().to_ne_bytes())?;
-                if !sent.slab.contains(&address.get()) {
-                    // We would not hear of a foreign pointer being freed, so it is never remembered.
-                    let Some(slab) = context.usm.pool.slab_at(*address) else {
-                        sent.version = 0;
-                        return Ok(());
-                    };
-                    sent.slab = slab.base.get()..slab.base.plus(slab.size).get();
-                }
-            }
-            Value::Bytes4(bytes) => kernel.set_argument(index, bytes)?,
-            Value::Bytes8(bytes) => kernel.set_argument(index, bytes)?,
-            Value::Bytes => kernel.set_argument(index, &self.bytes)?,
-            Value::Empty(size) => kernel.set_empty_argument(index, *size)?,
-            Value::Unset | Value::Memory(..) | Value::Sampler(_) => {}
+        let Value::Small(Small { form, word }) = self.value else {
+            return self.send_bytes(kernel, index, sent);
+        };
+        match form {
+            Form::Empty => kernel.set_empty_argument(index, word as usize)?,
+            _ => kernel.set_argument(index, &word.to_le_bytes()[..POINTER.min(form as usize)])?,
+        }
+        sent.version = self.version;
+        if form == Form::Pointer && !sent.slab.contains(&(word as usize)) {
+            sent.locate(word as usize, context);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn send_bytes(
+        &self,
+        kernel: &mut zepi_loader::Kernel,
+        index: u32,
+        sent: &mut Sent,
+    ) -> Result<()> {
+        if self.value == Value::Bytes {
+            kernel.set_argument(index, &self.bytes)?;
         }
         sent.version = self.version;
         Ok(())

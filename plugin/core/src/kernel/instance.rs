@@ -147,11 +147,14 @@ impl Instance {
         (context, device): (&Context, &Device),
         mut plan: Option<&mut Plan>,
     ) -> Result<[u32; 3]> {
-        let known = (self.shape.as_ref()).filter(|(known, _)| known.has_shape_of(launch));
-        let known = known.map(|(_, groups)| *groups);
+        let known = match &self.shape {
+            Some((known, groups)) if known.has_shape_of(launch) => Some(*groups),
+            _ => None,
+        };
+        // The slow ways get copies, so that the original can stay in registers.
         let geometry = match known {
             Some(_) => None,
-            None => Some(self.geometry(launch, device)?),
+            None => Some(self.geometry(&{ *launch }, device)?),
         };
         if self.epoch != usm::epoch() {
             self.forget_addresses(slots);
@@ -170,7 +173,7 @@ impl Instance {
             slots.unsettled |= Mask::from(!settled) << bit;
         }
         let groups = match geometry {
-            Some(geometry) => self.send_shape(launch, geometry)?,
+            Some(geometry) => self.send_shape(&{ *launch }, geometry)?,
             None => known.unwrap_or_default(),
         };
         if self.options != Some(options) {

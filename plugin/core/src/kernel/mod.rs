@@ -11,7 +11,7 @@ use zepi_loader::{KernelProperties, Native, Op};
 use zepi_sync::QuickMutex;
 
 pub use self::arguments::{Argument, Arguments};
-use self::arguments::{Echo, Mask, Slot, Slots};
+use self::arguments::{Echo, Mask, Slot, Slots, Small};
 pub use self::geometry::Launch;
 use self::instance::Instance;
 use crate::command::{Emitted, Plan};
@@ -178,13 +178,28 @@ impl Kernel {
         self.with_instance(device, |instance| Ok(instance.properties))
     }
 
+    /// [`Self::properties`] on the device with that handle, if they take no lock.
+    #[inline(always)]
+    pub fn properties_at_hand(&self, device: usize) -> Option<&KernelProperties> {
+        (self.properties.0.handle() == device).then_some(&self.properties.1)
+    }
+
     /// The driver gets it at the next launch, if it differs from what it has.
     #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
-        if (self.echoes.get(index as usize)).is_some_and(|echo| echo.is(value)) {
-            return Ok(());
-        }
         self.arguments(&mut self.state.lock()).set(index, value)
+    }
+
+    /// [`Self::set_argument`] for a small value, if that needs no waiting. Says whether it is set.
+    #[inline(always)]
+    pub fn try_set_argument(&self, index: u32, value: Argument) -> bool {
+        let index = index as usize;
+        let (Some(echo), Some(small)) = (self.echoes.get(index), Small::of(value)) else {
+            return false;
+        };
+        echo.is(small)
+            || (self.state.try_lock())
+                .is_some_and(|mut state| state.arguments.set_small(index, echo, small))
     }
 
     #[inline(always)]
@@ -322,7 +337,7 @@ impl Kernel {
         launch: &Launch,
         device: &Ref<Device>,
         set: impl Fn(&mut Arguments) -> Result<()>,
-        emit: impl FnOnce(&zepi_loader::Kernel, [u32; 3]) -> Result<T>,
+        emit: impl FnOnce(&zepi_loader::Kernel, [u32; 3]) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let state = &mut *self.state.lock();
         if state.arguments.objects > 0 || launch.is_empty() {
@@ -346,7 +361,13 @@ impl Kernel {
             (self.program.context(), device),
             None,
         );
-        let sent = groups.and_then(|groups| emit(instance.raw(), groups));
-        sent.map(Some).inspect_err(|_| instance.forget(arguments))
+        let sent = match groups {
+            Ok(groups) => emit(instance.raw(), groups),
+            Err(error) => Err(error),
+        };
+        if sent.is_err() {
+            instance.forget(arguments);
+        }
+        sent
     }
 }

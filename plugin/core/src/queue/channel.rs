@@ -207,6 +207,7 @@ impl Batcher {
             &self.context,
             self.engine.device,
             self.engine.ordinal,
+            false,
         )?)
     }
 

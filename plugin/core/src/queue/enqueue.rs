@@ -163,7 +163,8 @@ impl Queue {
         Ok(false)
     }
 
-    fn may_use_copy_engine(&self, [width, rows, slices]: [usize; 3]) -> bool {
+    #[inline]
+    pub(super) fn may_use_copy_engine(&self, [width, rows, slices]: [usize; 3]) -> bool {
         self.device.copy_group.is_some()
             && settings().copy_engine
             && !self.is_exposed()

@@ -1,27 +1,23 @@
-//! The short way for the commonest command: a launch that waits for nothing and holds only its kernel.
+//! The short way for the commonest commands: launches and copies that wait for nothing, and hold at
+//! most a kernel.
 //!
 //! It does what [`Queue::enqueue`] would, without a plan or a request.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::{Counted, Ref};
-use zepi_loader::{Dependencies, Op};
+use zepi_loader::{CommandList, Dependencies};
 
 use super::channel::Channel;
 use super::scheduler::{SPREAD, Scheduler};
-use super::{Queue, Request, Role, Work, succession};
+use super::{Queue, Role, succession};
 use crate::event::Timing;
-use crate::{Arguments, CommandKind, Event, Kernel, Launch, Result};
+use crate::{Address, Arguments, CommandKind, Event, Kernel, Launch, Result};
 
-/// What became of a launch.
-pub enum Express {
-    /// With its event, if that is wanted.
-    Sent(Option<Counted<Event>>),
-    /// It is for [`Queue::enqueue`].
-    Declined,
-}
+/// `None` if the command is for [`Queue::enqueue`]; otherwise its event, if that is wanted.
+pub type Express = Option<Option<Counted<Event>>>;
 
-/// The lanes that take such a launch as it is, as bits.
+/// The lanes that take such a command as it is, as bits.
 #[derive(Default, Clone, Copy)]
 pub(super) struct Ready {
     lanes: u32,
@@ -39,26 +35,65 @@ impl Queue {
         set: impl Fn(&mut Arguments) -> Result<()>,
         wants_event: bool,
     ) -> Result<Express> {
-        if (!cfg!(zepi_unobserved) && this.traced)
-            || succession::is_pending()
-            || *kernel.program().context() != this.context
-        {
-            return Ok(Express::Declined);
+        if !this.allows_express() || *kernel.program().context() != this.context {
+            return Ok(None);
         }
         Self::tidy(this)?;
-        let sent = kernel.launch_alone(launch, &this.device, set, |raw, groups| {
-            let op = (raw, groups, launch.cooperative);
-            this.scheduler.lock().launch(this, kernel, op, wants_event)
-        });
-        match sent {
-            Ok(sent) => Ok(sent.map_or(Express::Declined, Express::Sent)),
-            Err(error) => Self::unless_lost(this, Err(error)),
+        let sent = kernel.launch_alone(
+            launch,
+            &this.device,
+            set,
+            #[inline(always)]
+            |raw, groups| {
+                let kind = CommandKind::Launch;
+                (this.scheduler.lock()).express(
+                    this,
+                    kind,
+                    Some(kernel),
+                    wants_event,
+                    #[inline(always)]
+                    |list, order| list.launch(raw, groups, launch.cooperative, order),
+                )
+            },
+        );
+        sent.or_else(|error| Self::failed(this, error))
+    }
+
+    /// Between pointers.
+    #[inline(always)]
+    pub fn copy(
+        this: &Ref<Self>,
+        to: Address,
+        from: Address,
+        size: usize,
+        wants_event: bool,
+    ) -> Result<Express> {
+        if !this.allows_express()
+            || size == 0
+            || this.context.homes().len() > 1
+            || this.may_use_copy_engine([size, 1, 1])
+        {
+            return Ok(None);
         }
+        Self::tidy(this)?;
+        let append = |list: &mut CommandList, order: Dependencies| list.copy(to, from, size, order);
+        let sent =
+            (this.scheduler.lock()).express(this, CommandKind::UsmCopy, None, wants_event, append);
+        sent.or_else(|error| Self::failed(this, error))
+    }
+
+    #[inline(always)]
+    fn allows_express(&self) -> bool {
+        (cfg!(zepi_unobserved) || !self.traced)
+            && !succession::is_pending()
+            && self.lost.get().is_none()
+    }
+
+    #[cold]
+    fn failed(this: &Ref<Self>, error: crate::Error) -> Result<Express> {
+        Self::unless_lost(this, Err(error))
     }
 }
-
-/// A kernel that has its state, the number of groups, and whether they cooperate.
-type Prepared<'a> = (&'a zepi_loader::Kernel, [u32; 3], bool);
 
 impl Scheduler {
     /// Call after anything else has changed the lanes, their gates or the barrier.
@@ -101,69 +136,51 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn launch(
+    fn express(
         &mut self,
         queue: &Ref<Queue>,
-        kernel: &Ref<Kernel>,
-        op: Prepared,
+        kind: CommandKind,
+        kernel: Option<&Ref<Kernel>>,
         wants_event: bool,
-    ) -> Result<Option<Counted<Event>>> {
-        let index = self
-            .ready_lane(queue)
-            .filter(|_| queue.lost.get().is_none());
-        let found = index.and_then(|index| Some((index, self.lanes.get_mut(index)?)));
-        let Some((index, lane)) = found else {
-            return self.launch_in_full(queue, kernel, op, wants_event);
+        append: impl FnOnce(&mut CommandList, Dependencies) -> zepi_loader::Result<()>,
+    ) -> Result<Express> {
+        let Some(index) = self.ready_lane(queue) else {
+            return Ok(None);
         };
-        let signal = (wants_event || lane.needs_marker())
-            .then(|| lane.signals.take())
-            .transpose()?;
-        let timing = (wants_event && queue.options.profiling)
-            .then(|| Timing::begin(&queue.device))
-            .transpose()?;
+        let lane = &mut self.lanes[index];
+        let needs_marker = lane.needs_marker();
         let Channel::InOrder(list, _) = &mut lane.channel else {
-            unreachable!("a ready lane has an in-order list");
+            return Ok(None);
         };
-        let order = Dependencies {
-            waits: &[],
-            signal: signal.as_deref(),
-        };
-        list.launch(op.0, op.1, op.2, order)?;
+        let mut signalled = None;
+        if wants_event || needs_marker {
+            let signal = lane.signals.take()?;
+            let timed = wants_event && queue.options.profiling;
+            let timing = if timed {
+                Some(Timing::begin(&queue.device)?)
+            } else {
+                None
+            };
+            signalled = Some((signal, timing));
+        }
+        let signal = signalled.as_ref().map(|(signal, _)| &**signal);
+        append(list, Dependencies { waits: &[], signal })?;
         self.last = index;
-        lane.count_command(signal.is_some());
+        lane.count_command(signalled.is_some());
 
         let mut ledger = queue.ledger.lock();
         let entries = ledger.enter(queue, index);
-        entries.add_kernel(kernel);
-        let event = signal.and_then(|signal| {
+        if let Some(kernel) = kernel {
+            entries.add_kernel(kernel);
+        }
+        let mut event = None;
+        if let Some((signal, timing)) = signalled {
             let source = entries.source(queue, index, Default::default(), timing);
-            let (ours, theirs) = Event::of_launch(signal, source, wants_event);
+            let ours;
+            (ours, event) = Event::of_express(signal, source, kind, wants_event);
             entries.add_event(ours);
-            theirs
-        });
+        }
         ledger.close_entry(queue, false);
-        Ok(event)
-    }
-
-    #[inline(never)]
-    fn launch_in_full(
-        &mut self,
-        queue: &Ref<Queue>,
-        held: &Ref<Kernel>,
-        (kernel, groups, cooperative): Prepared,
-        wants_event: bool,
-    ) -> Result<Option<Counted<Event>>> {
-        let mut request = Request::new(CommandKind::Launch, wants_event);
-        request.kernel = Some(held);
-        let event = self.submit(
-            queue,
-            Work::Ops(&[Op::Launch {
-                kernel,
-                groups,
-                cooperative,
-            }]),
-            &mut request,
-        )?;
-        Ok(event.filter(|_| wants_event).map(Counted::from))
+        Ok(Some(event))
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Position {
 const RETIRED_AT_ONCE: usize = 64;
 
 /// A submission looks for finished work this often.
-const POLL_PERIOD: u32 = 16;
+const POLL_PERIOD: u32 = 32;
 
 /// In [`Queue::busy_lanes`], which knows only the first lanes.
 #[inline]
@@ -79,7 +79,7 @@ impl LaneLedger {
             submitted: 0,
             completed: 0,
             watch_through: 0,
-            events: Pending::with_capacity(32),
+            events: Pending::with_capacity(2 * POLL_PERIOD as usize),
             holds: Pending::with_capacity(128),
         }
     }
@@ -110,7 +110,7 @@ impl LaneLedger {
     }
 
     /// Gives the newest command its event.
-    #[inline]
+    #[inline(always)]
     pub fn add_event(&mut self, event: Ref<Event>) {
         self.events.push_back((self.submitted, event));
     }
@@ -122,7 +122,7 @@ impl LaneLedger {
     }
 
     /// Keeps `kernel` until the newest command is over. A run of its launches shares one hold.
-    #[inline]
+    #[inline(always)]
     pub fn add_kernel(&mut self, kernel: &Ref<Kernel>) {
         match self.holds.back_mut() {
             Some((serial, Hold::Kernel(held))) if held == kernel => *serial = self.submitted,
@@ -265,7 +265,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn list(&mut self, queue: &Ref<Queue>) {
         if !self.listed {
             self.listed = true;

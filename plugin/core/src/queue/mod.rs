@@ -141,6 +141,7 @@ impl Queue {
             .scheduler
             .get_mut()
             .add_lane(lane, queue.ledger.get_mut());
+        queue.scheduler.lock().survey(&queue);
         let this = Ref::new(queue);
         if native.is_some() {
             this.ledger.lock().list(&this);

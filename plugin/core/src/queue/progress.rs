@@ -71,6 +71,7 @@ impl Queue {
         Self::look(this, true)
     }
 
+    #[inline(never)]
     fn look(this: &Ref<Self>, thoroughly: bool) -> Result<()> {
         let mut ledger = this.ledger.lock();
         ledger.unpolled = 0;

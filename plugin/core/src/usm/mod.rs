@@ -77,7 +77,7 @@ fn is_ours(address: Address) -> bool {
 }
 
 impl Context {
-    #[inline]
+    #[inline(always)]
     pub fn allocate(
         this: &Ref<Self>,
         kind: MemoryKind,
@@ -92,7 +92,7 @@ impl Context {
             InvalidValue,
             "an alignment of {alignment} is no power of two"
         );
-        device.map(|device| this.home_of(device)).transpose()?;
+        device.map(|device| this.check_device(device)).transpose()?;
         options
             .pool
             .map(|pool| pool.check_context(this))
@@ -213,7 +213,7 @@ impl Context {
     }
 
     /// Returns at once. The memory stays until the work submitted so far is over.
-    #[inline]
+    #[inline(always)]
     pub fn free(&self, address: Address) -> Result<()> {
         if self.usm.has_shares.load(Relaxed) {
             self.withdraw_offers_of(address);

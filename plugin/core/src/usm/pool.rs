@@ -45,7 +45,7 @@ impl Wanted<'_> {
         self.pool.map(|pool| pool.account).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn class(&self) -> Option<Class> {
         let largest = self.pool.and_then(|pool| pool.options().largest_pooled);
         // A checking driver can guard only the blocks that it sees.
@@ -108,7 +108,7 @@ impl Pool {
     }
 
     /// Hands a caller a block that is at hand, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hand_over_idle(&self, wanted: Wanted) -> Option<Address> {
         let class = wanted.class()?;
         let mut slabs = self.0.lock();
@@ -138,17 +138,18 @@ impl Pool {
         Ok(block.address)
     }
 
-    /// Ends a caller's ownership of the block at `address`. Gives its slab's base, and its size.
-    #[inline]
-    fn disown(slabs: &mut Slabs, address: Address) -> Option<(Address, usize)> {
-        let (entry, account) = slabs.at(address)?;
+    /// Ends a caller's ownership of the block at `address`. Gives its slab's index, and its size.
+    #[inline(always)]
+    fn disown(slabs: &mut Slabs, address: Address) -> Option<(usize, usize)> {
+        let index = slabs.index_at(address.get())?;
+        let (entry, account) = slabs.get(index)?;
         let (start, tenant) = entry.block_at(address);
         let (Tenant::Owner(size), true) = (*tenant, start == address) else {
             return None;
         };
         *tenant = Tenant::Nobody;
         account.used.now -= size;
-        Some((entry.info.base, size))
+        Some((index, size))
     }
 
     /// Takes a caller's block back, if there is one at `address`.
@@ -159,10 +160,10 @@ impl Pool {
     }
 
     /// Like dropping what [`Self::take_back`] gives. Says whether there was such a block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_now(&self, address: Address) -> bool {
         let mut slabs = self.0.lock();
-        let evicted = Self::disown(&mut slabs, address).map(|(base, _)| slabs.put(base, address));
+        let evicted = Self::disown(&mut slabs, address).map(|(index, _)| slabs.put(index, address));
         drop(slabs);
         evicted.is_some()
     }
@@ -210,6 +211,12 @@ impl Pool {
 
     pub fn slab_at(&self, address: Address) -> Option<AllocationInfo> {
         self.0.lock().at(address).map(|(entry, _)| entry.info)
+    }
+
+    /// The addresses of the slab that holds `address`.
+    pub fn slab_range(&self, address: usize) -> Option<std::ops::Range<usize>> {
+        let info = self.0.lock().at_number(address)?.0.info;
+        Some(info.base.get()..info.base.plus(info.size).get())
     }
 
     /// How many blocks callers have yet to free.
@@ -317,7 +324,10 @@ impl Drop for Block {
     fn drop(&mut self) {
         if let Some(pool) = &self.pool {
             count_own_bytes(-(self.size as isize));
-            let evicted = pool.0.lock().put(self.slab.0.info().base, self.address);
+            let mut slabs = pool.0.lock();
+            let evicted = (slabs.index_at(self.address.get()))
+                .and_then(|index| slabs.put(index, self.address));
+            drop(slabs);
             drop(evicted);
         }
     }

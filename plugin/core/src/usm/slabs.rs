@@ -50,13 +50,15 @@ pub(super) struct Entry {
     shift: u32,
     tenants: Box<[Tenant]>,
     free: Vec<Address>,
+    /// In [`Slabs::open`].
+    listed: bool,
     /// [`Slabs::returns`] when a block last came back.
     last_used: u64,
 }
 
 impl Entry {
     /// The start of the block that holds `address`, and its tenant.
-    #[inline]
+    #[inline(always)]
     pub fn block_at(&mut self, address: Address) -> (Address, &mut Tenant) {
         let index = (address.get() - self.info.base.get()) >> self.shift;
         (
@@ -82,12 +84,15 @@ impl Entry {
 pub(super) type Evicted = Vec<Arc<Slab>>;
 
 pub(super) struct Slabs {
-    /// By base.
-    entries: FxHashMap<usize, Entry>,
-    /// The same bases with their sizes, for addresses that lie deep in a slab.
-    ranges: BTreeMap<usize, usize>,
+    entries: slab::Slab<Entry>,
+    /// Indices into `entries`.
+    by_base: FxHashMap<usize, usize>,
+    /// The same, for addresses that lie deep in a slab.
+    in_order: BTreeMap<usize, usize>,
     /// The slabs that have a free block.
     open: FxHashMap<Class, Vec<usize>>,
+    /// The slab that last gave a block. It may be gone, or be another by now.
+    latest: usize,
     pub accounts: Vec<Account>,
     /// How many blocks have come back.
     returns: u64,
@@ -96,8 +101,10 @@ pub(super) struct Slabs {
 impl Default for Slabs {
     fn default() -> Self {
         Self {
-            entries: FxHashMap::default(),
-            ranges: BTreeMap::new(),
+            entries: slab::Slab::new(),
+            by_base: FxHashMap::default(),
+            in_order: BTreeMap::new(),
+            latest: 0,
             open: FxHashMap::default(),
             accounts: vec![Account::default()],
             returns: 0,
@@ -107,41 +114,73 @@ impl Default for Slabs {
 
 impl Slabs {
     pub fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.entries.values_mut()
+        self.entries.iter_mut().map(|(_, entry)| entry)
     }
 
     /// The slab that holds `address`, and its account.
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, address: Address) -> Option<(&mut Entry, &mut Account)> {
-        let mut base = address.get() & !(SLAB - 1);
-        let near = self.entries.get(&base);
-        if !near.is_some_and(|entry| super::contains(&entry.info, address)) {
-            base = self.search(address)?;
-        }
-        let entry = self.entries.get_mut(&base)?;
+        self.at_number(address.get())
+    }
+
+    #[inline(always)]
+    pub fn at_number(&mut self, address: usize) -> Option<(&mut Entry, &mut Account)> {
+        self.get(self.index_at(address)?)
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, index: usize) -> Option<(&mut Entry, &mut Account)> {
+        let entry = self.entries.get_mut(index)?;
         let account = &mut self.accounts[entry.account.0];
         Some((entry, account))
     }
 
-    #[inline(never)]
-    fn search(&self, address: Address) -> Option<usize> {
-        let (base, size) = self.ranges.range(..=address.get()).next_back()?;
-        (address.get() - base < *size).then_some(*base)
+    #[inline(always)]
+    pub fn index_at(&self, address: usize) -> Option<usize> {
+        let holds = |index: &usize| {
+            (self.entries.get(*index))
+                .is_some_and(|entry| address.wrapping_sub(entry.info.base.get()) < entry.info.size)
+        };
+        // What is freed or copied is often what was last allocated.
+        if holds(&self.latest) {
+            return Some(self.latest);
+        }
+        let near = self.by_base.get(&(address & !(SLAB - 1))).copied();
+        near.filter(holds)
+            .or_else(|| self.search(address).filter(holds))
     }
 
-    #[inline]
+    #[inline(never)]
+    fn search(&self, address: usize) -> Option<usize> {
+        Some(*self.in_order.range(..=address).next_back()?.1)
+    }
+
+    #[inline(always)]
     pub fn take(&mut self, class: &Class) -> Option<(Address, &mut Entry, &mut Account)> {
-        let open = self.open.get_mut(class)?;
-        let entry = self.entries.get_mut(open.last()?)?;
+        let serves = |entry: &Entry| entry.class.as_ref() == Some(class) && !entry.free.is_empty();
+        if !self.entries.get(self.latest).is_some_and(serves) {
+            self.latest = self.find_open(class)?;
+        }
+        let entry = self.entries.get_mut(self.latest)?;
         let account = &mut self.accounts[entry.account.0];
         if entry.is_idle() {
             account.idle -= entry.info.size;
         }
-        let address = entry.free.pop()?;
-        if entry.free.is_empty() {
+        Some((entry.free.pop()?, entry, account))
+    }
+
+    /// A slab that has filled up is struck off the list only here.
+    #[inline(never)]
+    fn find_open(&mut self, class: &Class) -> Option<usize> {
+        let open = self.open.get_mut(class)?;
+        loop {
+            let entry = &mut self.entries[*open.last()?];
+            if !entry.free.is_empty() {
+                return open.last().copied();
+            }
+            entry.listed = false;
             open.pop();
         }
-        Some((address, entry, account))
     }
 
     /// Enters a slab whose first block is in use.
@@ -157,7 +196,10 @@ impl Slabs {
         let mut free = Vec::with_capacity(count);
         free.extend((1..count).rev().map(|index| info.base.plus(index * step)));
         if let Some(class) = class.filter(|_| count > 1) {
-            self.open.entry(class).or_default().push(info.base.get());
+            self.open
+                .entry(class)
+                .or_default()
+                .push(self.entries.vacant_key());
         }
         self.accounts[account.0].reserved.add(info.size);
         let slab = Arc::new(Slab(allocation));
@@ -170,34 +212,40 @@ impl Slabs {
             shift: step.next_power_of_two().trailing_zeros(),
             tenants: vec![Tenant::Nobody; count].into(),
             free,
+            listed: count > 1,
             last_used: 0,
         };
-        self.ranges.insert(info.base.get(), info.size);
-        self.entries.insert(info.base.get(), entry);
+        let index = self.entries.insert(entry);
+        self.in_order.insert(info.base.get(), index);
+        self.by_base.insert(info.base.get(), index);
         slab
     }
 
-    /// Takes back a block of the slab at `base`.
-    #[inline]
-    pub fn put(&mut self, base: Address, address: Address) -> Evicted {
-        let Some(entry) = self.entries.get_mut(&base.get()) else {
-            return Evicted::new();
-        };
-        let Some(class) = &entry.class else {
-            return self.remove(base.get()).into_iter().collect();
-        };
+    /// Takes back a block of the slab with that index. Gives `None` if no slab is to go.
+    #[inline(always)]
+    pub fn put(&mut self, index: usize, address: Address) -> Option<Evicted> {
+        let entry = self.entries.get_mut(index)?;
         self.returns += 1;
         entry.last_used = self.returns;
-        if entry.free.is_empty() {
-            self.open.entry(*class).or_default().push(base.get());
-        }
         entry.free.push(address);
-        let (id, account) = (entry.account, &mut self.accounts[entry.account.0]);
+        let account = &mut self.accounts[entry.account.0];
         if entry.is_idle() {
             account.idle += entry.info.size;
         }
-        match account.surplus_down_to() {
-            Some(bytes) => self.evict(id, |account| account.idle > bytes),
+        (!entry.listed || account.surplus_down_to().is_some()).then(|| self.tidy(index))
+    }
+
+    #[inline(never)]
+    fn tidy(&mut self, index: usize) -> Evicted {
+        let entry = &mut self.entries[index];
+        let Some(class) = entry.class else {
+            return vec![self.remove(index)];
+        };
+        if !std::mem::replace(&mut entry.listed, true) {
+            self.open.entry(class).or_default().push(index);
+        }
+        match self.accounts[class.account.0].surplus_down_to() {
+            Some(bytes) => self.evict(class.account, |account| account.idle > bytes),
             None => Evicted::new(),
         }
     }
@@ -207,25 +255,32 @@ impl Slabs {
     pub fn evict(&mut self, id: AccountId, too_much: impl Fn(&Account) -> bool) -> Evicted {
         let idle =
             (self.entries.iter()).filter(|(_, entry)| entry.account == id && entry.is_idle());
-        let mut idle: Vec<_> = idle.map(|(base, entry)| (entry.last_used, *base)).collect();
+        let mut idle: Vec<_> = idle
+            .map(|(index, entry)| (entry.last_used, index))
+            .collect();
         idle.sort_unstable();
-        let evict = |(_, base)| {
-            let slab = too_much(&self.accounts[id.0]).then(|| self.remove(base))??;
-            self.accounts[id.0].idle -= slab.0.info().size;
-            Some(slab)
-        };
+        let evict = |(_, index)| too_much(&self.accounts[id.0]).then(|| self.remove(index));
         let evicted = idle.into_iter().map_while(evict).collect();
-        self.open.retain(|_, bases| {
-            bases.retain(|base| self.entries.contains_key(base));
-            !bases.is_empty()
+        self.open.retain(|_, indices| {
+            indices.retain(|index| self.entries.contains(*index));
+            !indices.is_empty()
         });
         evicted
     }
 
-    fn remove(&mut self, base: usize) -> Option<Arc<Slab>> {
-        let entry = self.entries.remove(&base)?;
-        self.ranges.remove(&base);
-        self.accounts[entry.account.0].reserved.now -= entry.info.size;
-        Some(entry.slab)
+    /// Of a slab that is idle.
+    fn remove(&mut self, index: usize) -> Arc<Slab> {
+        let Entry {
+            slab,
+            info,
+            account,
+            ..
+        } = self.entries.remove(index);
+        self.by_base.remove(&info.base.get());
+        self.in_order.remove(&info.base.get());
+        let account = &mut self.accounts[account.0];
+        account.reserved.now -= info.size;
+        account.idle -= info.size;
+        slab
     }
 }

@@ -95,7 +95,7 @@ const COMMAND_BUFFER_EXP: &[Slot] = slots! {
     urCommandBufferGetNativeHandleExp
 };
 
-#[slot(urKernelSetArgValue)]
+#[slot(urKernelSetArgValue, shortcut = shortcut::set_bytes(kernel, index, _size, value))]
 fn set_value(
     kernel: Lent<Kernel>,
     index: u32,
@@ -116,7 +116,7 @@ fn set_local(
     kernel.set_argument(index, Argument::Local(size))
 }
 
-#[slot(urKernelSetArgPointer)]
+#[slot(urKernelSetArgPointer, shortcut = shortcut::set_pointer(kernel, index, value))]
 fn set_pointer(
     kernel: Lent<Kernel>,
     index: u32,

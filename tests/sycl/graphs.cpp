@@ -12,11 +12,7 @@ static auto step(int *values, int factor, int addend) {
 }
 
 CASE(the_device_supports_graphs) {
-#if __LIBSYCL_MAJOR_VERSION >= 8 // The full aspect has come to promise updates of a finalised graph.
-  CHECK(q.get_device().has(sycl::aspect::ext_oneapi_limited_graph));
-#else
   CHECK(q.get_device().has(sycl::aspect::ext_oneapi_graph));
-#endif
 }
 
 CASE(a_diamond_runs_again_and_again) {
@@ -38,6 +34,31 @@ CASE(a_diamond_runs_again_and_again) {
   last.wait();
   CHECK_EACH(sum, 64, 5 * (1 + 3 + 7));
 }
+
+#if __LIBSYCL_MAJOR_VERSION >= 8
+CASE(a_finalised_graph_takes_new_arguments_and_ranges) {
+  Usm a{q, 64}, b{q, 64};
+  ext::command_graph graph{q.get_context(), q.get_device()}, other{q.get_context(), q.get_device()};
+  auto node = graph.add(step(a.p, 10, 1));
+  auto runnable = graph.finalize(ext::property::graph::updatable{});
+  q.ext_oneapi_graph(runnable);
+  node.update_range(sycl::range<1>{32});
+  runnable.update(node);
+  q.ext_oneapi_graph(runnable).wait();
+  CHECK_EACH(a, 64, i < 32 ? 11 : 1);
+
+  other.add(step(b.p, 10, 7));
+  runnable.update(other);
+  q.ext_oneapi_graph(runnable).wait();
+  CHECK_EACH(b, 64, 7);
+  CHECK_EQ(a[0], 11);
+}
+
+CASE(the_device_is_no_composite) {
+  CHECK(!q.get_device().has(sycl::aspect::ext_oneapi_is_composite));
+  CHECK(q.get_device().get_info<ext::info::device::component_devices>().empty());
+}
+#endif
 
 CASE(a_recording_keeps_its_place_in_an_in_order_queue) {
   auto ordered = sibling(q, in_order{});

@@ -6,9 +6,11 @@ mod devices;
 mod entry_points;
 mod ipc;
 mod pools;
+mod round_trips;
 mod runtimes;
 mod stock;
 mod tables;
+mod updates;
 mod virtual_memory;
 
 mod prelude {

@@ -235,6 +235,9 @@ impl<F, T> Array<F> for &[T] {
 
     #[inline]
     unsafe fn convert(abi: *const T, length: usize, name: &str) -> Result<Self> {
+        if length == 0 {
+            return Ok(&[]);
+        }
         limits::LIST_ITEMS.check(length)?;
         // SAFETY: the caller's promise.
         unsafe { slice(abi, length, name) }

@@ -51,12 +51,16 @@ pub fn import_device<Opaque>(
     Ok(())
 }
 
+#[inline]
 pub fn read_clocks(
     device: &Device,
     device_time: Option<Out<u64>>,
     host_time: Option<Out<u64>>,
 ) -> Result<()> {
-    let (on_device, on_host) = device.time()?;
+    let (on_device, on_host) = match device_time {
+        Some(_) => device.time()?,
+        None => (0, zepi_core::host_time()),
+    };
     for (out, time) in [(device_time, on_device), (host_time, on_host)] {
         out.into_iter().for_each(|out| out.write(time));
     }

@@ -22,6 +22,9 @@ type Callback = Arc<dyn Fn(Level, &str) + Send + Sync>;
 /// A caller's own logger, and the most detail that it wants.
 static LISTENER: RwLock<(Option<Callback>, LevelFilter)> = RwLock::new((None, LevelFilter::OFF));
 
+// Keeps the listener from hearing the calls that it makes itself.
+thread_local!(static LISTENING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
 fn listener() -> (Option<Callback>, LevelFilter) {
     match LISTENER
         .read()
@@ -93,8 +96,10 @@ impl Subscriber for Log {
         let level = *event.metadata().level();
         if let (Some(callback), most) = listener()
             && level <= most
+            && !LISTENING.replace(true)
         {
             callback(level, &line);
+            LISTENING.set(false);
         }
         if self.prints(event.metadata()) {
             line.push('\n');

@@ -62,29 +62,52 @@ pub unsafe fn set_pointer(kernel: *mut impl Sized, index: u32, pointer: *const c
         }
 }
 
+/// A query's capacity, buffer, and place for the size.
+type Room = (usize, *mut c_void, *mut usize);
+
+/// # Safety
+/// `room` is a query's.
+#[inline(always)]
+unsafe fn answer(sizes: Option<[usize; 3]>, (capacity, buffer, needed): Room) -> bool {
+    let usual = capacity >= size_of::<[usize; 3]>() && !buffer.is_null() && needed.is_null();
+    match sizes {
+        // SAFETY: the caller's promise, and the size is checked.
+        Some(sizes) if usual => unsafe { buffer.cast::<[usize; 3]>().write_unaligned(sizes) },
+        _ => return false,
+    }
+    true
+}
+
 /// libsycl asks this before each launch that names no group size.
 ///
 /// # Safety
-/// As for `set`; and the last three are those of a query.
+/// As for `set` and `answer`.
 #[inline(always)]
 pub unsafe fn required_group_size(
     kernel: *mut impl Sized,
     device: *mut impl Sized,
-    (capacity, buffer, needed): (usize, *mut c_void, *mut usize),
+    room: Room,
 ) -> bool {
-    let usual = capacity >= size_of::<[usize; 3]>() && !buffer.is_null() && needed.is_null();
     // SAFETY: the caller's promise.
-    let kernel = unsafe { Ref::<Kernel>::peek(kernel as usize) }.filter(|_| usual);
-    let Some(properties) = kernel.and_then(|kernel| kernel.properties_at_hand(device as usize))
-    else {
-        return false;
-    };
-    let [x, y, z] = properties.required_group_size;
-    // SAFETY: the caller's promise, and the size is checked.
     unsafe {
-        buffer
-            .cast::<[usize; 3]>()
-            .write_unaligned([x as _, y as _, z as _])
-    };
-    true
+        let kernel = Ref::<Kernel>::peek(kernel as usize);
+        let properties = kernel.and_then(|kernel| kernel.properties_at_hand(device as usize));
+        let sizes = properties.map(|properties| properties.required_group_size);
+        answer(sizes.map(|[x, y, z]| [x as _, y as _, z as _]), room)
+    }
+}
+
+/// And this before each launch over a range.
+///
+/// # Safety
+/// As for `answer`. A device is never destroyed.
+#[inline(always)]
+pub unsafe fn max_group_counts(device: *mut impl Sized, room: Room) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        answer(
+            Ref::peek(device as usize).map(Device::max_group_counts),
+            room,
+        )
+    }
 }

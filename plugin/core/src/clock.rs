@@ -75,8 +75,8 @@ impl Clock {
         Ok((ticks, host))
     }
 
-    /// The latest reading, unless the system's timer has ticked since. libsycl takes one just before
-    /// each profiled command, so a second would tell it nothing.
+    /// The latest reading, unless the system's timer has ticked since. libsycl keeps a launch's submit
+    /// time by itself, so this need only be near enough to unwrap the launch's timestamps.
     #[inline]
     pub fn recent(&self) -> Result<u64> {
         if zepi_loader::coarse_host_time() < self.given_at.load(Acquire) {

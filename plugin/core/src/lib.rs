@@ -68,4 +68,6 @@ pub use usm::{
     Account, Gauge, IPC_HANDLE_SIZE, PhysicalMemory, PoolOptions, UsmInfo, UsmOptions, UsmPool,
 };
 pub use zepi_handles::{Counted, Lent, Object, Ref, ReleaseError, set_dispatch_table};
-pub use zepi_loader::{Access as PageAccess, Address, MemoryKind, Native, Ownership, sys as ze};
+pub use zepi_loader::{
+    Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
+};

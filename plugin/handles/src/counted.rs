@@ -179,16 +179,17 @@ impl<T: Object> Ref<T> {
         }
     }
 
-    /// Drops these holds. `salvage` sees each object that ends here, just before it does.
+    /// Drops these holds. `salvage` sees each object that ends here, just before it does, and says
+    /// whether it has left anything to drop.
     #[inline]
-    pub fn drop_all(holds: impl Iterator<Item = Self>, mut salvage: impl FnMut(&mut T)) {
+    pub fn drop_all(holds: impl Iterator<Item = Self>, mut salvage: impl FnMut(&mut T) -> bool) {
         let mut emptied = arrayvec::ArrayVec::<_, 64>::new();
         for hold in holds {
             let mut this = ManuallyDrop::new(hold);
             if this.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
                 // SAFETY: the counts are zero and nothing raises them from there, so the value is ours alone.
-                salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
-                this.empty();
+                let remains = salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
+                this.empty(remains);
                 if emptied.try_push(this.0).is_err() {
                     recycling::put(&[this.0]);
                 }
@@ -200,15 +201,17 @@ impl<T: Object> Ref<T> {
     }
 
     #[inline(always)]
-    fn empty(&mut self) {
+    fn empty(&mut self, remains: bool) {
         (self.0.generation).store(self.0.generation.load(Relaxed) + 1, Relaxed);
-        // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
-        unsafe { (*self.0.value.get()).assume_init_drop() };
+        if remains {
+            // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
+            unsafe { (*self.0.value.get()).assume_init_drop() };
+        }
     }
 
     #[inline(never)]
     fn destroy(&mut self) {
-        self.empty();
+        self.empty(true);
         recycling::put(&[self.0]);
     }
 }

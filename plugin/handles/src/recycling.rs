@@ -142,12 +142,15 @@ pub(crate) fn take<T: Object>() -> Free<T> {
     fn take_any<T: Object>() -> Free<T> {
         with_slots(Slots::take)
     }
-    let aged = || {
-        T::local_slots()
-            .try_with(|local| local.0.borrow_mut().take_aged())
-            .ok()?
-    };
-    (!cfg!(test)).then(aged).flatten().unwrap_or_else(take_any)
+    if !cfg!(test)
+        && let Ok(Some(slot)) = T::local_slots().try_with(
+            #[inline(always)]
+            |local| local.0.borrow_mut().take_aged(),
+        )
+    {
+        return slot;
+    }
+    take_any()
 }
 
 /// At most [`BATCH`] at a time.

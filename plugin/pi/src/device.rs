@@ -100,7 +100,7 @@ fn import(
 
 #[entry(piGetDeviceAndHostTimer)]
 fn timers(
-    device: Ref<Device>,
+    device: Lent<Device>,
     device_time: Option<Out<u64>>,
     host_time: Option<Out<u64>>,
 ) -> Result<()> {

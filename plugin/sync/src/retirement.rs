@@ -81,8 +81,15 @@ impl Retirement {
 #[cold]
 pub fn yield_until(done: impl Fn() -> bool) {
     let start = Instant::now();
-    while !done() && (cfg!(test) || start.elapsed() < Duration::from_millis(250)) {
-        thread::yield_now();
+    for round in 0.. {
+        if done() || (!cfg!(test) && start.elapsed() > Duration::from_millis(250)) {
+            break;
+        }
+        if cfg!(test) || round < 100 {
+            thread::yield_now();
+        } else {
+            std::thread::sleep(Duration::from_micros(100));
+        }
     }
 }
 

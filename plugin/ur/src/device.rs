@@ -101,7 +101,7 @@ fn import(
 
 #[slot(urDeviceGetGlobalTimestamps)]
 fn timers(
-    device: Ref<Device>,
+    device: Lent<Device>,
     device_time: Option<Out<u64>>,
     host_time: Option<Out<u64>>,
 ) -> Result<()> {

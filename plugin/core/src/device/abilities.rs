@@ -52,6 +52,7 @@ impl Device {
         .map(|n| n as usize)
     }
 
+    #[inline]
     pub fn max_group_counts(&self) -> [usize; 3] {
         let limits = &self.properties.compute;
         [

@@ -19,6 +19,11 @@ impl Callbacks {
     }
 
     #[inline]
+    pub fn is_none(&self) -> bool {
+        self.0.get().is_none()
+    }
+
+    #[inline]
     pub fn run(&self, event: &Ref<Event>, outcome: &Result<()>) {
         if let Some(completion) = self.0.get() {
             completion.run(outcome, || reaper::forget_event(event));

@@ -53,6 +53,11 @@ impl Gates {
         self.closed().any(|other| Arc::ptr_eq(gate, other))
     }
 
+    #[inline]
+    pub fn is_none(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn all_open(&self) -> bool {
         self.closed().next().is_none()
     }

@@ -74,12 +74,12 @@ pub(crate) struct Timing {
 
 impl Timing {
     #[inline]
-    pub fn begin(device: &Device) -> Result<Self> {
-        Ok(Self {
+    pub fn new(device: &Device, submitted: u64) -> Self {
+        Self {
             clock: device.clock,
-            submitted: device.clock.recent()?,
+            submitted,
             first: None,
-        })
+        }
     }
 }
 
@@ -153,7 +153,19 @@ impl Event {
     #[inline]
     pub(crate) fn drop_all(events: impl Iterator<Item = Ref<Self>>) {
         let mut recycler = Recycler::default();
-        Ref::drop_all(events, |event| recycler.add(&mut event.signal));
+        Ref::drop_all(events, |event| {
+            recycler.add(&mut event.signal);
+            let Self {
+                signal: _,
+                origin,
+                kind: _,
+                profiled: _,
+                outcome: _,
+                callbacks,
+            } = event;
+            let bare = matches!(origin, Origin::Command(Source { queue: _, position: _, gates, timing: None }) if gates.is_none());
+            !(bare && callbacks.is_none())
+        });
     }
 
     /// An event that the host sets. It starts complete.

@@ -103,6 +103,17 @@ struct Returns {
 }
 
 impl Token {
+    #[inline(never)]
+    fn back_to_list(self: Box<Self>) {
+        if let Some(returns) = self.returns.clone()
+            && let Some(returned) = returns.tokens.lock().as_mut()
+            && returned.len() < LIST_LIMIT
+        {
+            return returned.push(self);
+        }
+        self.back_to_context();
+    }
+
     #[cold]
     fn back_to_context(mut self: Box<Self>) {
         if let Some(returns) = self.returns.take() {
@@ -221,14 +232,10 @@ impl Deref for Signal {
 }
 
 impl Drop for Signal {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        #[inline(never)]
-        fn recycle(signal: &mut Signal) {
-            Recycler::default().add(signal);
-        }
-        if self.0.is_some() {
-            recycle(self);
+        if let Some(token) = self.0.take() {
+            token.back_to_list();
         }
     }
 }

@@ -138,27 +138,79 @@ impl Instance {
     /// Sends what has changed, and gives the number of groups. After an error, call [`Self::forget`].
     ///
     /// A kernel with objects among its arguments needs a `plan`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn prepare(
         &mut self,
         slots: &mut Slots,
         options: Options,
         launch: &Launch,
         (context, device): (&Context, &Device),
-        mut plan: Option<&mut Plan>,
+        plan: Option<&mut Plan>,
     ) -> Result<[u32; 3]> {
-        let known = match &self.shape {
-            Some((known, groups)) if known.has_shape_of(launch) => Some(*groups),
-            _ => None,
-        };
-        // The slow ways get copies, so that the original can stay in registers.
-        let geometry = match known {
-            Some(_) => None,
-            None => Some(self.geometry(&{ *launch }, device)?),
-        };
-        if self.epoch != usm::epoch() {
-            self.forget_addresses(slots);
+        let geometry = self.geometry(launch, device)?;
+        let epoch = usm::epoch();
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            slots.unsettled = Mask::MAX;
+            (slots.all.iter().zip(&mut self.arguments))
+                .for_each(|(slot, sent)| sent.forget_addresses(slot));
         }
+        self.send_arguments(slots, context, plan)?;
+        if self.group_size != Some(geometry.group_size) {
+            self.raw.set_group_size(geometry.group_size)?;
+            self.group_size = Some(geometry.group_size);
+        }
+        if self.offset != Some(launch.offset) {
+            self.send_offset(launch.offset)?;
+        }
+        if self.options != Some(options) {
+            self.send_options(options)?;
+        }
+        self.shape = Some((*launch, geometry.groups));
+        Ok(geometry.groups)
+    }
+
+    /// [`Self::prepare`] with no plan, and quick if only arguments differ from the last launch.
+    /// An empty launch gives `None`.
+    #[inline(always)]
+    pub fn prepare_again(
+        &mut self,
+        slots: &mut Slots,
+        options: Options,
+        launch: &Launch,
+        place: (&Context, &Device),
+    ) -> Result<Option<[u32; 3]>> {
+        match &self.shape {
+            Some((known, groups))
+                if known.has_shape_of(launch)
+                    && self.epoch == usm::epoch()
+                    && self.options == Some(options) =>
+            {
+                let groups = *groups;
+                if slots.unsettled != 0 {
+                    self.send_values(slots, place.0)?;
+                }
+                Ok(Some(groups))
+            }
+            _ if launch.is_empty() => Ok(None),
+            // A copy, so that the original can stay in registers.
+            _ => self
+                .prepare(slots, options, &{ *launch }, place, None)
+                .map(Some),
+        }
+    }
+
+    #[inline(never)]
+    fn send_values(&mut self, slots: &mut Slots, context: &Context) -> Result<()> {
+        self.send_arguments(slots, context, None)
+    }
+
+    #[inline(always)]
+    fn send_arguments(
+        &mut self,
+        slots: &mut Slots,
+        context: &Context,
+        mut plan: Option<&mut Plan>,
+    ) -> Result<()> {
         let mut pending = std::mem::take(&mut slots.unsettled);
         while pending != 0 {
             let bit = pending.trailing_zeros() as usize;
@@ -170,24 +222,11 @@ impl Instance {
                 }
                 Some(slot) => self.send_argument(bit, slot, context, plan.as_deref_mut())?,
             };
-            slots.unsettled |= Mask::from(!settled) << bit;
+            if !settled {
+                slots.unsettled |= 1 << bit;
+            }
         }
-        let groups = match geometry {
-            Some(geometry) => self.send_shape(&{ *launch }, geometry)?,
-            None => known.unwrap_or_default(),
-        };
-        if self.options != Some(options) {
-            self.send_options(options)?;
-        }
-        Ok(groups)
-    }
-
-    #[cold]
-    fn forget_addresses(&mut self, slots: &mut Slots) {
-        self.epoch = usm::epoch();
-        slots.unsettled = Mask::MAX;
-        (slots.all.iter().zip(&mut self.arguments))
-            .for_each(|(slot, sent)| sent.forget_addresses(slot));
+        Ok(())
     }
 
     /// Says whether later launches can pass it over.
@@ -228,20 +267,6 @@ impl Instance {
         })
     }
 
-    #[inline(never)]
-    fn send_shape(&mut self, launch: &Launch, geometry: Geometry) -> Result<[u32; 3]> {
-        if self.group_size != Some(geometry.group_size) {
-            self.raw.set_group_size(geometry.group_size)?;
-            self.group_size = Some(geometry.group_size);
-        }
-        if self.offset != Some(launch.offset) {
-            self.send_offset(launch.offset)?;
-        }
-        self.shape = Some((*launch, geometry.groups));
-        Ok(geometry.groups)
-    }
-
-    #[inline(never)]
     pub fn geometry(&mut self, launch: &Launch, device: &Device) -> Result<Geometry> {
         let same = |known: &Launch| known.global == launch.global && known.local == launch.local;
         if let Some((_, geometry)) = self.shapes.iter().find(|(known, _)| same(known)) {

@@ -198,8 +198,10 @@ impl Kernel {
             return false;
         };
         echo.is(small)
-            || (self.state.try_lock())
-                .is_some_and(|mut state| state.arguments.set_small(index, echo, small))
+            || match self.state.try_lock() {
+                Some(mut state) => state.arguments.set_small(index, echo, small),
+                None => false,
+            }
     }
 
     #[inline(always)]
@@ -340,7 +342,7 @@ impl Kernel {
         emit: impl FnOnce(&zepi_loader::Kernel, [u32; 3]) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let state = &mut *self.state.lock();
-        if state.arguments.objects > 0 || launch.is_empty() {
+        if state.arguments.objects > 0 {
             return Ok(None);
         }
         set(&mut self.arguments(state))?;
@@ -354,15 +356,15 @@ impl Kernel {
         if arguments.objects > 0 || instance.is_shared() || !instance.serves(device) {
             return Ok(None);
         }
-        let groups = instance.prepare(
+        let groups = instance.prepare_again(
             arguments,
             *options,
             launch,
             (self.program.context(), device),
-            None,
         );
         let sent = match groups {
-            Ok(groups) => emit(instance.raw(), groups),
+            Ok(Some(groups)) => emit(instance.raw(), groups),
+            Ok(None) => Ok(None),
             Err(error) => Err(error),
         };
         if sent.is_err() {

@@ -152,21 +152,26 @@ impl Scheduler {
         let Channel::InOrder(list, _) = &mut lane.channel else {
             return Ok(None);
         };
-        let mut signalled = None;
-        if wants_event || needs_marker {
-            let signal = lane.signals.take()?;
-            let timed = wants_event && queue.options.profiling;
-            let timing = if timed {
-                Some(Timing::begin(&queue.device)?)
-            } else {
-                None
-            };
-            signalled = Some((signal, timing));
-        }
-        let signal = signalled.as_ref().map(|(signal, _)| &**signal);
-        append(list, Dependencies { waits: &[], signal })?;
+        let timed = wants_event && queue.options.profiling;
+        let submitted = if timed {
+            Some(queue.device.clock.recent()?)
+        } else {
+            None
+        };
+        let signal = if wants_event || needs_marker {
+            Some(lane.signals.take()?)
+        } else {
+            None
+        };
+        append(
+            list,
+            Dependencies {
+                waits: &[],
+                signal: signal.as_deref(),
+            },
+        )?;
         self.last = index;
-        lane.count_command(signalled.is_some());
+        lane.count_command(signal.is_some());
 
         let mut ledger = queue.ledger.lock();
         let entries = ledger.enter(queue, index);
@@ -174,7 +179,8 @@ impl Scheduler {
             entries.add_kernel(kernel);
         }
         let mut event = None;
-        if let Some((signal, timing)) = signalled {
+        if let Some(signal) = signal {
+            let timing = submitted.map(|ticks| Timing::new(&queue.device, ticks));
             let source = entries.source(queue, index, Default::default(), timing);
             let ours;
             (ours, event) = Event::of_express(signal, source, kind, wants_event);

@@ -85,7 +85,7 @@ impl Lane {
                 (self.timed_signals).get_or_insert_with(|| SignalSupply::new(&queue.context, kind))
             }
         };
-        let mut timing = Timing::begin(&queue.device)?;
+        let mut timing = Timing::new(&queue.device, queue.device.clock.read()?.0);
         timing.first = several_steps
             .then(|| supply.take().map(Box::new))
             .transpose()?;

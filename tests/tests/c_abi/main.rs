@@ -32,6 +32,7 @@ mod threads;
 mod ur;
 mod usm;
 mod variables;
+mod waiting;
 
 mod prelude {
 

@@ -1,0 +1,54 @@
+//! Long waits sleep; they do not burn a core.
+
+use std::mem::MaybeUninit;
+use std::thread;
+use std::time::Duration;
+
+use crate::prelude::*;
+
+const LONG_WAIT: Duration = Duration::from_millis(400);
+
+/// What all threads of the process have taken so far.
+fn cpu_time() -> Duration {
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: a call that succeeds fills in the time.
+    let time = unsafe {
+        let status = libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, time.as_mut_ptr());
+        assert_eq!(status, 0);
+        time.assume_init()
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+#[test]
+fn long_waits_take_next_to_no_processor_time() {
+    run(null().on_each_path(), |rig| {
+        let stage = rig.stage()?;
+        let (kernel, buffer) = (stage.kernel(c"nothing")?, stage.context.buffer(64)?);
+        let mut waiters = Vec::new();
+        driver::pause();
+        for queue in [stage.queue, stage.out_of_order()?] {
+            let event = queue.submit(kernel.over(1))?;
+            waiters.extend([
+                blocked(move || event.wait()),
+                blocked(move || queue.finish()),
+                blocked(move || queue.run(Read(Ptr::zeroed(64), buffer.at(0), 64))),
+            ]);
+        }
+        // A queue that is released with work in flight is left to the plugin's own thread.
+        let released = stage.in_order()?;
+        released.post(kernel.over(1))?;
+        released.release()?;
+
+        let before = cpu_time();
+        thread::sleep(LONG_WAIT);
+        let taken = cpu_time() - before;
+        assert!(waiters.iter().all(|waiter| !waiter.is_finished()));
+        driver::resume();
+        for waiter in waiters {
+            waiter.join().unwrap()?;
+        }
+        assert!(taken < LONG_WAIT / 20, "the process took {taken:?}");
+        Ok(())
+    });
+}

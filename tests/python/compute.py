@@ -23,7 +23,11 @@ def main() -> None:
     expect("the array", values.asnumpy().tolist(), host)
     expect("the sum of squares", int((values * values).sum()), sum(x * x for x in host))
     expect("the sorted array", dpnp.sort(values).asnumpy().tolist(), sorted(host))
-    expect("a selection", values[values > 1000].asnumpy().tolist(), [x for x in host if x > 1000])
+    expect(
+        "a selection",
+        values[values > 1000].asnumpy().tolist(),
+        [x for x in host if x > 1000],
+    )
     print("ok")
 
 

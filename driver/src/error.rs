@@ -1,6 +1,6 @@
 //! Why a call did not succeed.
 
-use std::num::NonZeroU32;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -14,8 +14,9 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// A Level Zero result other than success, and what to say about it.
 #[derive(Debug)]
 pub struct Error {
-    /// Never zero, which lets a `Result<()>` travel in registers.
-    code: NonZeroU32,
+    /// Never zero, which lets a `Result<()>` travel in registers. A whole word, or the compiler
+    /// would move the values that share a `Result` with it in halves.
+    code: NonZeroU64,
     pub detail: Option<Box<Detail>>,
 }
 
@@ -37,7 +38,7 @@ impl Error {
 
     pub const fn plain(code: ze_result_t) -> Self {
         Self {
-            code: NonZeroU32::new(code.0).expect("success is no error"),
+            code: NonZeroU64::new(code.0 as u64).expect("success is no error"),
             detail: None,
         }
     }
@@ -60,7 +61,7 @@ impl Error {
     }
 
     pub fn code(&self) -> ze_result_t {
-        ze_result_t(self.code.get())
+        ze_result_t(self.code.get() as u32)
     }
 }
 

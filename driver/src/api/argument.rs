@@ -23,7 +23,7 @@ pub trait FromC<Raw>: Sized {
 }
 
 #[cold]
-fn null() -> Error {
+pub fn null() -> Error {
     misuse!(
         NullPointer,
         ZE_RESULT_ERROR_INVALID_NULL_POINTER,
@@ -173,6 +173,12 @@ impl<T> Array<T> {
 }
 
 impl Array<c_void> {
+    #[inline(always)]
+    pub fn bytes_unless_null(&self, count: Count) -> Option<&[u8]> {
+        // SAFETY: the caller gave both the pointer and the count.
+        (!self.is_null()).then(|| unsafe { slice::from_raw_parts(self.0.cast(), count.0) })
+    }
+
     #[inline]
     pub fn bytes(&self, count: Count) -> Result<&[u8]> {
         // SAFETY: the caller gave both the pointer and the count.

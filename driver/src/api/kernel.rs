@@ -9,7 +9,7 @@ use crate::config::Feature;
 use crate::error::{Result, failure, misuse};
 use crate::handle::{Ref, Shared};
 use crate::object::driver;
-use crate::object::kernel::Kernel;
+use crate::object::kernel::{KERNELS, Kernel};
 use crate::object::module::Module;
 
 pub fn create(
@@ -38,13 +38,33 @@ pub fn destroy(kernel: Ref<Kernel>) -> Result {
     kernel.destroy()
 }
 
+/// Takes its handle as it came, so that the steady case makes no call and prepares no error.
 #[inline(always)]
-pub fn set_argument(kernel: Ref<Kernel>, index: u32, size: Count, value: Array<c_void>) -> Result {
-    let value = if value.is_null() {
-        None
-    } else {
-        Some(value.bytes(size)?)
-    };
+pub fn set_argument(
+    kernel: ze_kernel_handle_t,
+    index: u32,
+    size: Count,
+    value: Array<c_void>,
+) -> Result {
+    if let Some(bytes) = value.bytes_unless_null(size)
+        && let Some(kernel) = KERNELS.find(kernel as u64)
+        && let Some(mut settings) = kernel.enter_seated()
+        && settings.renew_if_usual(index as usize, bytes)
+    {
+        return Ok(());
+    }
+    set_any_argument(kernel, index, size, value)
+}
+
+#[inline(never)]
+fn set_any_argument(
+    kernel: ze_kernel_handle_t,
+    index: u32,
+    size: Count,
+    value: Array<c_void>,
+) -> Result {
+    let kernel = KERNELS.get(kernel as u64)?;
+    let value = value.bytes_unless_null(size);
     kernel.enter()?.set_argument(index, size.get(), value)
 }
 

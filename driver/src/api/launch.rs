@@ -10,14 +10,15 @@ use std::sync::Arc;
 use level_zero_sys::*;
 
 use super::append::{Events, Signal, order};
-use super::argument::{Array, Chain, Count, slice_at};
+use super::argument::{Array, Chain, Count, null, slice_at};
 use crate::config::Feature;
 use crate::engine::Work;
 use crate::error::{Result, failure, misuse, require};
 use crate::handle::Ref;
 use crate::object::driver;
-use crate::object::kernel::{Kernel, Settings};
-use crate::object::list::{Contents, List, Order};
+use crate::object::event::EVENTS;
+use crate::object::kernel::{KERNELS, Kernel, Settings};
+use crate::object::list::{Contents, LISTS, List, Order};
 use crate::schedule::Action;
 
 #[inline(always)]
@@ -27,13 +28,13 @@ fn append(
     groups: &ze_group_count_t,
     order: &Order,
 ) -> Result {
-    kernel.check_launch(list.id, &list.setup.target)?;
+    kernel.check_launch(list)?;
     let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-    if groups[0].min(groups[1]).min(groups[2]) == 0 {
-        return list.append_marker(order);
-    }
     // The kernel is let go before the submission, which on a synchronous list is a long wait.
     list.append_action(order, move |uses| {
+        if groups[0].min(groups[1]).min(groups[2]) == 0 {
+            return Action::Nothing;
+        }
         kernel.list_uses(uses);
         match driver::is_instant() {
             true => Action::EmptyLaunch,
@@ -42,8 +43,57 @@ fn append(
     })
 }
 
+/// Takes its handles as they came, so that the steady case on an instant engine prepares no error.
 #[inline(always)]
-pub fn plain(
+pub fn launch(
+    list: ze_command_list_handle_t,
+    kernel: ze_kernel_handle_t,
+    groups: Option<&ze_group_count_t>,
+    signal: ze_event_handle_t,
+    count: Count,
+    waits: Events,
+) -> Result {
+    if count.get() == 0 && groups.is_some() && skip_if_steady(list, kernel, signal).is_some() {
+        return Ok(());
+    }
+    launch_in_full(list, kernel, groups, signal, count, waits)
+}
+
+/// Completes a launch that plainly breaks no rule, by a thread that has seats in the list and the
+/// kernel.
+#[inline(always)]
+fn skip_if_steady(
+    list: ze_command_list_handle_t,
+    kernel: ze_kernel_handle_t,
+    signal: ze_event_handle_t,
+) -> Option<()> {
+    let list = LISTS.find(list as u64)?;
+    let list = list.enter_seated()?;
+    let is_approved = (KERNELS.find(kernel as u64)?.view_seated()?).is_approved_for(&list);
+    let signal = match signal as u64 {
+        0 => None,
+        handle => Some(EVENTS.find(handle)?),
+    };
+    (is_approved && driver::is_instant() && list.skip_if_plain(signal)).then_some(())
+}
+
+#[inline(never)]
+fn launch_in_full(
+    list: ze_command_list_handle_t,
+    kernel: ze_kernel_handle_t,
+    groups: Option<&ze_group_count_t>,
+    signal: ze_event_handle_t,
+    count: Count,
+    waits: Events,
+) -> Result {
+    let (list, kernel) = (LISTS.get(list as u64)?, KERNELS.get(kernel as u64)?);
+    let groups = groups.ok_or_else(null)?;
+    let signal = (!signal.is_null()).then(|| EVENTS.get(signal as u64));
+    plain(list, kernel, groups, signal.transpose()?, count, waits)
+}
+
+#[inline(always)]
+fn plain(
     list: Ref<List>,
     kernel: Ref<Kernel>,
     groups: &ze_group_count_t,
@@ -82,7 +132,7 @@ pub fn cooperative(
     plain(list, kernel, groups, signal, count, waits)
 }
 
-#[inline]
+#[inline(always)]
 fn check_parameters(parameters: Chain, groups: &ze_group_count_t) -> Result {
     driver::need(Feature::LaunchWithArguments)?;
     for link in parameters {

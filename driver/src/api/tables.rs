@@ -122,7 +122,7 @@ tables! {
         pfnAppendEventReset: zeCommandListAppendEventReset = append::reset_event;
         pfnAppendQueryKernelTimestamps:
             zeCommandListAppendQueryKernelTimestamps = append::write_timestamps;
-        pfnAppendLaunchKernel: zeCommandListAppendLaunchKernel = launch::plain;
+        pfnAppendLaunchKernel: zeCommandListAppendLaunchKernel = launch::launch;
         pfnAppendLaunchCooperativeKernel:
             zeCommandListAppendLaunchCooperativeKernel = launch::cooperative;
         pfnAppendImageCopyToMemoryExt:

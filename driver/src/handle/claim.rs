@@ -92,7 +92,7 @@ impl Door {
     }
 
     #[inline(always)]
-    fn enter(&self, role: u32) -> Option<Stay<'_>> {
+    fn enter_seated(&self, role: u32) -> Option<Stay<'_>> {
         let thread = this_thread();
         if let Some(seat) = self.seat()
             && seat.open_to.load(Relaxed) == thread
@@ -108,6 +108,14 @@ impl Door {
                 });
             }
             seat.inside.store(0, Release);
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn enter(&self, role: u32) -> Option<Stay<'_>> {
+        if let Some(stay) = self.enter_seated(role) {
+            return Some(stay);
         }
         let inside = self.enter_unseated(role)?;
         Some(Stay {
@@ -224,18 +232,33 @@ impl<T> Claim<T> {
     #[inline(always)]
     fn enter_as(&self, role: u32, id: Id) -> Result<Entered<'_, T>> {
         let stay = self.door.enter(role).ok_or_else(|| contended(id))?;
+        self.reach(stay, role).ok_or_else(|| id.gone())
+    }
+
+    /// `stay` is in this claim, as `role`.
+    #[inline(always)]
+    fn reach<'a>(&'a self, stay: Stay<'a>, role: u32) -> Option<Entered<'a, T>> {
         let slot = self.value.get();
         // SAFETY: a writer is alone inside, and a reader is there with readers only.
         let value = unsafe {
             match role {
-                WRITER => (*slot).as_mut().map(NonNull::from),
-                _ => (*slot).as_ref().map(NonNull::from),
+                WRITER => NonNull::from((*slot).as_mut()?),
+                _ => NonNull::from((*slot).as_ref()?),
             }
         };
-        Ok(Entered {
-            value: value.ok_or_else(|| id.gone())?,
-            _stay: stay,
-        })
+        Some(Entered { value, _stay: stay })
+    }
+
+    /// As [`Claim::enter`], but only for a thread that has a seat.
+    #[inline(always)]
+    pub fn enter_seated(&self) -> Option<Entered<'_, T>> {
+        self.reach(self.door.enter_seated(WRITER)?, WRITER)
+    }
+
+    /// As [`Claim::view`], but only for a thread that has a seat.
+    #[inline(always)]
+    pub fn view_seated(&self) -> Option<Viewed<'_, T>> {
+        (self.reach(self.door.enter_seated(READER)?, READER)).map(Viewed)
     }
 
     /// Refuses if any other thread is inside. `id` is for the message.

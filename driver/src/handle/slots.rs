@@ -75,17 +75,18 @@ impl<T: Sync> Table<T> {
         })
     }
 
+    #[inline(always)]
+    pub fn find(&'static self, handle: u64) -> Option<Ref<T>> {
+        let Slot { state, value } = self.slot(index_of(handle))?;
+        let id = Id { handle, state };
+        // A vacant slot's state has no kind, so a handle with none could match it. Every kind has
+        // its top bit set.
+        ((handle as i64) < 0 && id.is_live()).then_some(Ref { id, value })
+    }
+
     #[inline]
     pub fn get(&'static self, handle: u64) -> Result<Ref<T>> {
-        if let Some(Slot { state, value }) = self.slot(index_of(handle)) {
-            let id = Id { handle, state };
-            // A vacant slot's state has no kind, so a handle with none could match it. Every kind
-            // has its top bit set.
-            if (handle as i64) < 0 && id.is_live() {
-                return Ok(Ref { id, value });
-            }
-        }
-        Err(self.kind.reject(handle))
+        self.find(handle).ok_or_else(|| self.kind.reject(handle))
     }
 
     /// Makes an object. `fill` overwrites what the slot's last tenant left.

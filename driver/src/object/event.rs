@@ -133,6 +133,11 @@ impl Event {
     }
 
     #[inline]
+    pub fn is_in(&self, context: Id) -> bool {
+        self.context.load(Relaxed) == context.handle()
+    }
+
+    #[inline]
     pub fn is_timed(&self) -> bool {
         self.has(nature::TIMED)
     }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use level_zero_sys::*;
 
 use super::image::{IMAGES, Placed, SAMPLERS};
+use super::list::Contents;
 use super::memory::{self, Region};
 use super::module::Module;
 use super::queue::Target;
@@ -17,7 +18,7 @@ use super::{context, driver};
 use crate::check;
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
-use crate::handle::{self, Boxed, Claim, Entered, Id, Ref, Shared, Viewed, table};
+use crate::handle::{self, Boxed, Claim, Entered, Id, Kind, Ref, Shared, Viewed, table};
 use crate::schedule::Uses;
 use crate::spirv::{Parameter, Signature};
 
@@ -58,7 +59,7 @@ pub struct Settings {
     /// The bytes of the arguments that are plain data.
     values: Box<[u8]>,
     group_size: [u32; 3],
-    /// The list, and the [`handle::argument_epoch`], of the last launch that passed its checks.
+    /// The [`Target::key`], and the [`handle::argument_epoch`], of the last launch that passed its checks.
     /// Each vouches for checks that do not depend on the other, so they need not change together.
     approval: [AtomicU64; 2],
     pub offset: [u32; 3],
@@ -83,25 +84,6 @@ enum Bound {
     Pointer(usize, Option<Region>),
     Local(usize),
     Object(Option<(Id, Placed)>),
-}
-
-/// Copies between slices of one length, and the usual sizes with no call.
-#[inline(always)]
-fn overwrite(place: &mut [u8], bytes: &[u8]) {
-    if let (Ok(place), Ok(bytes)) = (<&mut [u8; 4]>::try_from(&mut *place), bytes.try_into()) {
-        *place = bytes;
-    } else if let (Ok(place), Ok(bytes)) = (<&mut [u8; 8]>::try_from(&mut *place), bytes.try_into())
-    {
-        *place = bytes;
-    } else {
-        overwrite_any(place, bytes);
-    }
-}
-
-/// Apart, or the compiler would merge the usual sizes into this.
-#[inline(never)]
-fn overwrite_any(place: &mut [u8], bytes: &[u8]) {
-    place.copy_from_slice(bytes);
 }
 
 /// What is mapped now at a pointer argument, which may have been set before that was.
@@ -209,6 +191,16 @@ impl Ref<Kernel> {
         self.settings.view(self.id)
     }
 
+    #[inline(always)]
+    pub fn enter_seated(&self) -> Option<Entered<'_, Settings>> {
+        self.settings.enter_seated()
+    }
+
+    #[inline(always)]
+    pub fn view_seated(&self) -> Option<Viewed<'_, Settings>> {
+        self.settings.view_seated()
+    }
+
     pub fn destroy(&self) -> Result {
         let facts = self.facts()?;
         self.settings.with_slot(self.id, |settings| {
@@ -260,30 +252,62 @@ impl Settings {
         Ok(())
     }
 
+    /// Sets an argument of `N` bytes, if that changes nothing that a launch checks: new plain data
+    /// in place of old, or the same pointer again. Returns whether it did.
+    #[inline(always)]
+    pub fn renew<const N: usize>(&mut self, index: usize, bytes: &[u8; N]) -> bool {
+        let Some(Binding { value, range, .. }) = self.bindings.get(index) else {
+            return false;
+        };
+        match value {
+            Bound::Value => (self.values.get_mut(range.clone()))
+                .and_then(|place| <&mut [u8; N]>::try_from(place).ok())
+                .map(|place| *place = *bytes)
+                .is_some(),
+            Bound::Pointer(old, Some(it)) => bytes[..] == old.to_ne_bytes() && it.owner.is_live(),
+            _ => false,
+        }
+    }
+
+    /// The same for the usual sizes, which are copied with no call.
+    #[inline(always)]
+    pub fn renew_if_usual(&mut self, index: usize, bytes: &[u8]) -> bool {
+        match (bytes.try_into(), bytes.try_into()) {
+            (Ok(bytes), _) => self.renew::<8>(index, bytes),
+            (_, Ok(bytes)) => self.renew::<4>(index, bytes),
+            _ => false,
+        }
+    }
+
     /// A `value` of `None` is a null of `size` bytes, or that much local memory.
     #[inline(always)]
     pub fn set_argument(&mut self, index: u32, size: usize, value: Option<&[u8]>) -> Result {
-        if let (Some(binding), Some(bytes)) = (self.bindings.get(index as usize), value) {
-            match &binding.value {
-                // New plain data in place of old changes nothing that a launch checks.
-                Bound::Value => {
-                    if let Some(place) = self.values.get_mut(binding.range.clone())
-                        && place.len() == bytes.len()
-                    {
-                        overwrite(place, bytes);
-                        return Ok(());
-                    }
-                }
-                // Nor does the same pointer again.
-                Bound::Pointer(old, Some(it))
-                    if *bytes == old.to_ne_bytes() && it.owner.is_live() =>
-                {
-                    return Ok(());
-                }
-                _ => {}
-            }
+        match value {
+            Some(bytes) if self.renew_if_usual(index as usize, bytes) => Ok(()),
+            Some(bytes) if self.replace(index as usize, bytes) => Ok(()),
+            _ => self.bind(index, size, value),
         }
-        self.bind(index, size, value)
+    }
+
+    /// As [`Settings::renew`], for plain data of any size, and for a pointer that moves from one
+    /// block into another which a launch would check alike.
+    #[inline(never)]
+    fn replace(&mut self, index: usize, bytes: &[u8]) -> bool {
+        let Some(Binding { value, range, .. }) = self.bindings.get_mut(index) else {
+            return false;
+        };
+        let place = |it: &Region| (it.kind, it.context, it.device.map(|device| device.index));
+        match (value, bytes.try_into().map(usize::from_ne_bytes)) {
+            (Bound::Value, _) if range.len() == bytes.len() => {
+                self.values[range.clone()].copy_from_slice(bytes);
+                true
+            }
+            (Bound::Pointer(address, Some(old)), Ok(to)) if old.owner.is(Kind::Memory) => {
+                let block = memory::block_at(to).filter(|block| place(block) == place(old));
+                block.map(|block| (*address, *old) = (to, block)).is_some()
+            }
+            _ => false,
+        }
     }
 
     pub fn argument_count(&self) -> usize {
@@ -305,10 +329,9 @@ impl Settings {
         let word = bytes.try_into().map_or(0, usize::from_ne_bytes);
         match (&binding.value, binding.parameter) {
             // What is unchanged keeps the approval of the last launch.
-            (Bound::Pointer(old, Some(it)), _) if *old == word && it.owner.is_live() => Ok(()),
             (Bound::Local(old), _) if *old == word => Ok(()),
             (_, Parameter::Local) => self.bind(index as u32, word, None),
-            _ => self.bind(index as u32, bytes.len(), Some(bytes)),
+            _ => self.set_argument(index as u32, bytes.len(), Some(bytes)),
         }
     }
 
@@ -369,21 +392,21 @@ impl Settings {
         Ok(())
     }
 
-    /// Checks that `list`, made for `target`, may launch the kernel as it is now.
+    /// Whether [`Settings::check_launch`] has passed for a list like this, and nothing has changed.
     #[inline(always)]
-    pub fn check_launch(&self, list: Id, target: &Target) -> Result {
-        let occasion = [list.handle(), handle::argument_epoch()];
-        if self
-            .approval
-            .iter()
-            .zip(occasion)
-            .any(|(last, now)| last.load(Relaxed) != now)
-        {
-            self.check_afresh(target)?;
-            self.approval
-                .iter()
-                .zip(occasion)
-                .for_each(|(last, now)| last.store(now, Relaxed));
+    pub fn is_approved_for(&self, list: &Contents) -> bool {
+        let [target, epoch] = &self.approval;
+        target.load(Relaxed) == list.target_key && epoch.load(Relaxed) == handle::argument_epoch()
+    }
+
+    /// Checks that `list` may launch the kernel as it is now.
+    #[inline(always)]
+    pub fn check_launch(&self, list: &Contents) -> Result {
+        if !self.is_approved_for(list) {
+            let epoch = handle::argument_epoch();
+            self.check_afresh(&list.setup.target)?;
+            self.approval[0].store(list.target_key, Relaxed);
+            self.approval[1].store(epoch, Relaxed);
         }
         Ok(())
     }

@@ -38,6 +38,8 @@ pub struct List {
 pub struct Contents {
     pub id: Id,
     pub setup: Setup,
+    /// The [`Target::key`] of `setup`.
+    pub target_key: u64,
     recorded: Vec<Command>,
     is_closed: bool,
 }
@@ -57,6 +59,11 @@ impl Order<'_> {
     }
 }
 
+#[inline(never)]
+fn check_contexts(events: &[ze_event_handle_t], context: Id) -> Result {
+    (events.iter()).try_for_each(|handle| EVENTS.get(*handle as u64)?.check_context(context))
+}
+
 fn are_signalled(events: &[ze_event_handle_t]) -> bool {
     events.iter().all(|handle| {
         EVENTS
@@ -74,6 +81,7 @@ impl List {
         list.contents.fill(Contents {
             id: list.id,
             setup,
+            target_key: setup.target.key(),
             recorded: Vec::new(),
             is_closed: false,
         });
@@ -100,6 +108,11 @@ impl Ref<List> {
     #[inline(always)]
     pub fn enter(&self) -> Result<Entered<'_, Contents>> {
         self.contents.enter(self.id)
+    }
+
+    #[inline(always)]
+    pub fn enter_seated(&self) -> Option<Entered<'_, Contents>> {
+        self.contents.enter_seated()
     }
 
     /// For executing lists, which many threads may do at once.
@@ -158,8 +171,8 @@ impl Contents {
         );
         let context = setup.target.context;
         context.check_live()?;
-        for event in order.events() {
-            event?.check_context(context)?;
+        if !order.waits.is_empty() {
+            check_contexts(order.waits, context)?;
         }
         let Some(signal) = order.signal else {
             return Ok(());
@@ -232,6 +245,26 @@ impl Contents {
         let mut uses = Uses::new();
         let action = describe(&mut uses);
         self.append(&order, action, uses)
+    }
+
+    /// A short cut to [`Contents::try_skip`] for a command with no waits, which never says why not.
+    #[inline(always)]
+    pub fn skip_if_plain(&self, signal: Option<Ref<Event>>) -> bool {
+        let (Some(runner), context) = (&self.setup.runner, self.setup.target.context) else {
+            return false;
+        };
+        let suits = |event: Ref<Event>| {
+            event.is_in(context)
+                && (self.setup.is_in_order && event.has(nature::COUNTS_IMMEDIATE)
+                    || !event.is_counter_based())
+        };
+        if !(context.is_live() && signal.is_none_or(suits) && runner.try_skip(signal)) {
+            return false;
+        }
+        if let Some(event) = signal {
+            event.set_recorded(false);
+        }
+        true
     }
 
     /// Completes a command that takes no time, if it could start now. Returns whether it did.

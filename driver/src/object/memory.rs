@@ -294,8 +294,8 @@ pub fn hide(block: Region) {
     pages::assign(block.base..block.base + block.size + 1, None);
 }
 
-#[inline]
-fn block_at(address: usize) -> Option<Region> {
+#[inline(always)]
+pub fn block_at(address: usize) -> Option<Region> {
     let block = BLOCKS.at(pages::find(address)?)?;
     Some(Region {
         owner: block.id,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::driver::{self, Device, QueueGroup};
 use super::event::Event;
 use crate::error::{Result, require};
-use crate::handle::{Boxed, Id, Ref, Shared, fence, table};
+use crate::handle::{Boxed, INDEX_BITS, Id, Ref, Shared, fence, table};
 use crate::schedule::{self, Action, Command, Pending, Route, Wait};
 
 table!(QUEUES: Boxed<Queue>, Queue, _ze_command_queue_handle_t);
@@ -17,6 +17,15 @@ pub struct Target {
     pub context: Id,
     pub device: &'static Device,
     pub group: &'static QueueGroup,
+}
+
+impl Target {
+    /// Equal for two targets only if they take the same kernels and arguments. Never zero.
+    pub fn key(&self) -> u64 {
+        // There are fewer than 512 devices, so this fits between a handle's index and generation.
+        let rest = (self.device.index as u64) << 1 | u64::from(self.group.runs_kernels);
+        self.context.handle() | rest << INDEX_BITS
+    }
 }
 
 /// The part of a queue or an immediate list that runs commands.

@@ -106,6 +106,34 @@ fn arguments_must_be_set_and_sized_as_the_module_says() {
     });
 }
 
+#[test]
+fn a_changed_pointer_is_checked_and_held_like_the_first() {
+    with(NULL_ENGINE, |rig| {
+        let (list, kernel) = (rig.list(), rig.kernel(c"digit"));
+        let [first, second] = [(); 2].map(|()| rig.device_memory(4));
+        set(kernel, 1, 0_u32);
+        set(kernel, 0, first);
+        launch(list, kernel, NO_EVENT, &[]);
+        set(kernel, 0, Rig::new().device_memory(4));
+        let result = try_launch(list, kernel, NO_EVENT, &[]);
+        refused(result, INVALID, &["belongs to context"]);
+
+        set(kernel, 0, first);
+        launch(list, kernel, NO_EVENT, &[]);
+        set(kernel, 0, second);
+        ze::pause();
+        launch(list, kernel, NO_EVENT, &[]);
+        ok!(zeMemFree(rig.context, first));
+        let in_use = ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+        refused(call!(zeMemFree(rig.context, second)), in_use, &["in use"]);
+        ze::resume();
+        finish(list);
+        ok!(zeMemFree(rig.context, second));
+        let result = try_launch(list, kernel, NO_EVENT, &[]);
+        refused(result, INVALID, &["argument 0", "freed"]);
+    });
+}
+
 /// Repeats `call` on two threads until one of them is refused.
 fn race(call: impl Fn() -> ze_result_t + Sync, kind: &str) {
     let (caught, start) = (AtomicBool::new(false), Instant::now());
@@ -185,6 +213,42 @@ fn a_thread_that_has_had_a_list_to_itself_is_still_seen_inside() {
                 refused(result, in_use, &["two threads are in list"]);
             });
         }
+    });
+}
+
+#[test]
+fn a_steady_launch_is_checked_like_the_first() {
+    with(NULL_ENGINE, |rig| {
+        let (list, kernel, out) = (rig.list(), rig.kernel(c"digit"), rig.ints(1));
+        let (unordered, foreign) = (rig.list_with(Default::default()), Rig::new());
+        let (other, event, counter) = (foreign.list(), rig.event(), rig.counter_event());
+        for _ in 0..STREAK {
+            set(kernel, 0, out);
+            set(kernel, 1, 7_u32);
+            launch(list, kernel, counter, &[]);
+            launch(unordered, kernel, NO_EVENT, &[]);
+            ok!(zeCommandListAppendWaitOnEvents(other, 0, null_mut()));
+        }
+        let is_refused = |list, signal, words| {
+            refused(try_launch(list, kernel, signal, &[]), INVALID, &[words]);
+        };
+        is_refused(other, NO_EVENT, "belongs to context");
+        is_refused(list, foreign.event(), "belongs to context");
+        is_refused(unordered, counter, "not in order");
+        let size = ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
+        refused(try_set(kernel, 1, 7_u64), size, &["size 4, not 8"]);
+        refused(try_set(kernel, 0, 7_u32), size, &["size 8, not 4"]);
+
+        launch(list, kernel, event, &[]);
+        assert!(is_signalled(event));
+        ze::pause();
+        launch(list, kernel, counter, &[]);
+        assert!(!is_signalled(counter));
+        ze::resume();
+        ok!(zeEventDestroy(event));
+        is_refused(list, event, "stale");
+        ok!(zeMemFree(rig.context, out.0));
+        is_refused(list, NO_EVENT, "freed");
     });
 }
 

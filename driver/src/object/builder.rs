@@ -21,7 +21,7 @@ use crate::engine::{self, Source};
 const BUILT: u8 = b'+';
 const FAILED: u8 = b'-';
 
-/// The `zepi` command, if it is installed beside this library.
+/// The `zepi` command, if it is beside this library or in the `bin` of the same prefix.
 pub fn find() -> Option<PathBuf> {
     // SAFETY: `Dl_info` is four pointers, which `dladdr` sets if it succeeds; the name is a C string.
     let library = unsafe {
@@ -30,7 +30,8 @@ pub fn find() -> Option<PathBuf> {
         is_found.then(|| CStr::from_ptr(info.dli_fname))?
     };
     let library = Path::new(OsStr::from_bytes(library.to_bytes()));
-    library.with_file_name("zepi").canonicalize().ok()
+    (["zepi", "../../bin/zepi"].iter())
+        .find_map(|command| library.with_file_name(command).canonicalize().ok())
 }
 
 /// Gives what [`engine::Program::binary`] gave in the other process. The error is the build log.

@@ -33,6 +33,15 @@ pub(crate) enum Freed {
     Import(zepi_loader::IpcImport),
 }
 
+impl Drop for Freed {
+    /// A block's slab sees to this itself.
+    fn drop(&mut self) {
+        if !matches!(self, Self::Block(_)) {
+            crate::usm::forget_addresses();
+        }
+    }
+}
+
 pub(crate) type Holds = Scratch<Hold>;
 
 impl Hold {

@@ -9,7 +9,15 @@ use crate::prelude::*;
 /// A period of use lasts while any caller counts it.
 pub struct Adapter;
 
-zepi_handles::object!(Adapter, "adapter", |_| tear_down());
+zepi_handles::object!(Adapter, "adapter", end);
+
+fn end(adapter: &Ref<Adapter>) {
+    tear_down();
+    // Another thread may have begun the next period meanwhile.
+    if adapter.callers() > 0 {
+        initialise();
+    }
+}
 
 impl HandleType for Adapter {
     const INVALID: Kind = Kind::InvalidValue;
@@ -27,8 +35,7 @@ fn list(out: Listing<ur_adapter_handle_t>) -> Result<()> {
 
 #[slot(urAdapterRetain)]
 fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
-    initialise();
-    retain(&adapter)
+    retain(&adapter).map(|()| initialise())
 }
 
 #[slot(urAdapterRelease)]

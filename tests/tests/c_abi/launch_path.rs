@@ -221,3 +221,68 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
         Ok(())
     });
 }
+
+#[test]
+fn each_of_more_than_64_arguments_is_sent_when_it_changes() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let (out, kernel) = (
+            stage.shared(&[0u32; 70])?,
+            stage.kernel_of(&FEATURES, c"seventy")?,
+        );
+        let mut values = [7u32; 70];
+        kernel.set(0, out)?;
+        let launch = |values: &[u32]| -> Outcome<usize> {
+            let mut journal = Journal::start();
+            (1..)
+                .zip(values)
+                .try_for_each(|(index, value)| kernel.set(index, *value))?;
+            stage.queue.run(kernel.over(1))?;
+            assert_eq!(out.read::<u32>(70), values);
+            Ok(journal.count(SET_ARGUMENT))
+        };
+        assert_eq!(launch(&values)?, 71);
+        for index in [0, 61, 62, 63, 69] {
+            values[index] += 1;
+            assert_eq!(launch(&values)?, 1, "{index}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pointer_that_comes_back_after_a_buffer_is_sent_again() {
+    run(cpu(), |rig| {
+        let stage = rig.stage()?;
+        let (block, buffer) = (stage.shared(&[0u32; 4])?, stage.buffer(&[0u32; 4])?);
+        let kernel = stage.kernel(c"ramp")?;
+        for round in [10u32, 20, 30] {
+            stage
+                .queue
+                .run(kernel.with(&[&block, &1, &round])?.over(4))?;
+            stage
+                .queue
+                .run(kernel.with(&[&buffer, &2, &round])?.over(4))?;
+            assert_eq!(block.read::<u32>(4), ramp(4, 1, round));
+            assert_eq!(stage.contents::<u32>(buffer, 4)?, ramp(4, 2, round));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn profiled_launches_read_the_device_clock_at_most_once_a_millisecond() {
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let queue = stage.context.queue(stage.device, QUEUE_FLAG_PROFILING)?;
+        let stream = abi::Stream {
+            queue,
+            ..stream(&stage)?
+        };
+        let (mut journal, start) = (Journal::start(), std::time::Instant::now());
+        stream.launch(0..2000)?;
+        let most = start.elapsed().as_millis() as usize + 1;
+        assert!((1..=most).contains(&journal.count("zeDeviceGetGlobalTimestamps")));
+        Ok(())
+    });
+}

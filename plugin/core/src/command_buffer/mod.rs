@@ -48,6 +48,8 @@ struct State {
     /// The list runs its operations in order by itself.
     in_order: bool,
     phase: Phase,
+    /// An update has put another recording in its place.
+    superseded: bool,
     /// A command's sync point is its number, from 0.
     commands: u32,
     /// Commands below this number are before the latest barrier.
@@ -125,6 +127,7 @@ impl CommandBuffer {
                 )?,
                 in_order,
                 phase: Phase::Recording,
+                superseded: false,
                 commands: 0,
                 behind_barrier: 0,
                 has_fragment: false,
@@ -232,7 +235,9 @@ impl CommandBuffer {
         }
         let mut state = self.fixed().lock();
         state.expect(Phase::Recording)?;
-        state.barrier()?;
+        if !state.in_order || state.commands == 0 {
+            state.barrier()?;
+        }
         state.list.close()?;
         state.phase = Phase::Finalized;
         Ok(())
@@ -249,6 +254,7 @@ impl CommandBuffer {
             InvalidDevice,
             "the command buffer was recorded for another device"
         );
+        let named = this;
         let latest;
         let this = if this.options.updatable {
             plan.hold(Hold::CommandBuffer(this.clone()));
@@ -264,6 +270,10 @@ impl CommandBuffer {
             && let Some(run) = state.last_run.clone().filter(|run| !run.has_retired())
         {
             MutexGuard::unlocked(&mut state, || Event::wait(&run))?;
+        }
+        if state.superseded {
+            drop(state);
+            return Self::replay(named, plan, emit);
         }
         for (memory, access) in &state.uses {
             plan.use_memory(memory.clone(), *access)?;

@@ -107,7 +107,11 @@ impl Script {
             recording.record(&step.command.command(), &step.after)?;
         }
         recording.finalize()?;
-        let last_run = old.fixed().lock().last_run.clone();
+        let last_run = {
+            let mut state = old.fixed().lock();
+            state.superseded = true;
+            state.last_run.clone()
+        };
         recording.fixed().lock().last_run = last_run;
         Ok(std::mem::replace(self, Self { recording, steps }))
     }

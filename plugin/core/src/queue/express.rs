@@ -56,7 +56,7 @@ impl Queue {
                 )
             },
         );
-        sent.or_else(|error| Self::failed(this, error))
+        Self::settle(this, sent)
     }
 
     /// Between pointers.
@@ -79,7 +79,7 @@ impl Queue {
         let append = |list: &mut CommandList, order: Dependencies| list.copy(to, from, size, order);
         let sent =
             (this.scheduler.lock()).express(this, CommandKind::UsmCopy, None, wants_event, append);
-        sent.or_else(|error| Self::failed(this, error))
+        Self::settle(this, sent)
     }
 
     #[inline(always)]
@@ -89,9 +89,16 @@ impl Queue {
             && self.lost.get().is_none()
     }
 
-    #[cold]
-    fn failed(this: &Ref<Self>, error: crate::Error) -> Result<Express> {
-        Self::unless_lost(this, Err(error))
+    #[inline(always)]
+    fn settle(this: &Ref<Self>, sent: Result<Express>) -> Result<Express> {
+        #[cold]
+        fn look_into(this: &Ref<Queue>, sent: Result<Express>) -> Result<Express> {
+            Queue::unless_lost(this, sent)
+        }
+        match sent {
+            Ok(sent) if this.lost.get().is_none() => Ok(sent),
+            _ => look_into(this, sent),
+        }
     }
 }
 

@@ -166,6 +166,9 @@ impl LaneLedger {
     /// Asks the driver how far the lane has got. The usual answers, all or none, take few calls.
     #[inline]
     pub fn ask_events(&mut self) -> Result<()> {
+        if self.is_idle() {
+            return Ok(());
+        }
         let (mut over, mut unfinished) = (0, self.events.len());
         while over < unfinished {
             let probe = match (over, unfinished == self.events.len()) {

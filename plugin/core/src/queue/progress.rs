@@ -8,6 +8,7 @@ use zepi_handles::{Object, Ref};
 use zepi_sync::QuickGuard;
 
 use super::Queue;
+use super::channel::Channel;
 use super::ledger::{Ledger, Position, Retired};
 use crate::hold::{Freed, Hold};
 use crate::{Device, Error, Event, Kind, Result, Waits, reaper};
@@ -73,6 +74,9 @@ impl Queue {
 
     #[inline(never)]
     fn look(this: &Ref<Self>, thoroughly: bool) -> Result<()> {
+        if this.options.profiling || this.traced {
+            Self::unless_lost(this, Self::note_idle_lists(this))?;
+        }
         let mut ledger = this.ledger.lock();
         ledger.unpolled = 0;
         let mut result = ledger
@@ -87,6 +91,25 @@ impl Queue {
         }
         Self::retire(this, ledger);
         Self::unless_lost(this, result)
+    }
+
+    /// Spares idle lanes the query of an event with timestamps, in which Intel's driver may wait for those.
+    fn note_idle_lists(this: &Ref<Self>) -> Result<()> {
+        let Some(scheduler) = this.scheduler.try_lock() else {
+            return Ok(());
+        };
+        for (lane, entries) in scheduler.lanes.iter().zip(&mut this.ledger.lock().lanes) {
+            if let (Channel::InOrder(list, _), false) =
+                (&lane.channel, entries.is_idle() || this.is_exposed())
+            {
+                match list.idle_probe().is_idle_within(Duration::ZERO) {
+                    Ok(true) => entries.complete_through(entries.submitted),
+                    Err(error) if !error.is_unsupported() => return Err(error.into()),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Asks the lists themselves about commands that have no event.

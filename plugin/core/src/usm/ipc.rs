@@ -2,6 +2,7 @@
 //!
 //! A handle is the driver's own for a whole slab, then the block's offset and size in it.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::Ref;
@@ -14,9 +15,13 @@ use crate::{Address, Context, Device, MemoryKind, Result};
 const MARK: &[u8] = b"ZEPIIPC1";
 pub const IPC_HANDLE_SIZE: usize = MARK.len() + size_of::<IpcHandle>() + 2 * size_of::<u64>();
 
+const MOST_SPENT: usize = 4096;
+
 #[derive(Default)]
 pub(super) struct Shares {
     offers: Vec<Offer>,
+    /// Handles whose memory was freed, which may yet be put back. Oldest first.
+    spent: VecDeque<Box<[u8]>>,
     opened: Vec<(AllocationInfo, IpcImport)>,
 }
 
@@ -39,7 +44,7 @@ fn parse(handle: &[u8]) -> Option<(&IpcHandle, usize, usize)> {
 }
 
 impl Context {
-    /// Gives where the handle's bytes lie, until it is withdrawn or the memory is freed.
+    /// Gives where the handle's bytes lie, until it is withdrawn. Freeing the memory ends the offer too.
     pub fn offer_memory(&self, address: Address) -> Result<*const u8> {
         let found = (self.usm_info(address)?).filter(|found| found.kind == MemoryKind::Device);
         let (found, slab) = found.zip(self.locate(address)?).ok_or_else(|| {
@@ -72,7 +77,11 @@ impl Context {
 
     /// `handle` is as [`Self::offer_memory`] gave it.
     pub fn withdraw_offer(&self, handle: *const u8) -> Result<()> {
-        let offers = &mut self.usm.shares.lock().offers;
+        let Shares { offers, spent, .. } = &mut *self.usm.shares.lock();
+        if let Some(index) = spent.iter().position(|other| other.as_ptr() == handle) {
+            spent.remove(index);
+            return Ok(());
+        }
         let index = offers
             .iter()
             .position(|offer| offer.handle.as_ptr() == handle);
@@ -85,11 +94,11 @@ impl Context {
     }
 
     pub(super) fn withdraw_offers_of(&self, block: Address) {
-        self.usm
-            .shares
-            .lock()
-            .offers
-            .retain(|offer| offer.block != block);
+        let Shares { offers, spent, .. } = &mut *self.usm.shares.lock();
+        spent.extend(
+            (offers.extract_if(.., |offer| offer.block == block)).map(|offer| offer.handle),
+        );
+        spent.drain(..spent.len().saturating_sub(MOST_SPENT));
     }
 
     pub fn open_offer(&self, device: &Ref<Device>, handle: &[u8]) -> Result<Address> {

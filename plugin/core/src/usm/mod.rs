@@ -215,10 +215,10 @@ impl Context {
     /// Returns at once. The memory stays until the work submitted so far is over.
     #[inline(always)]
     pub fn free(&self, address: Address) -> Result<()> {
-        if self.usm.has_shares.load(Relaxed) {
-            self.withdraw_offers_of(address);
-        }
-        if !self.has_busy_queues() && self.usm.pool.free_now(address) {
+        if !self.has_busy_queues()
+            && !self.usm.has_shares.load(Relaxed)
+            && self.usm.pool.free_now(address)
+        {
             return Ok(());
         }
         self.free_later(address)
@@ -227,6 +227,9 @@ impl Context {
     #[inline(never)]
     fn free_later(&self, address: Address) -> Result<()> {
         let block = (self.usm.pool.take_back(address)).map_or_else(|| self.adopt(address), Ok)?;
+        if self.usm.has_shares.load(Relaxed) {
+            self.withdraw_offers_of(address);
+        }
         self.keep_for_work(Freed::Block(block));
         Ok(())
     }

@@ -36,7 +36,14 @@ impl Queue {
         address: Address,
         submission: Submission,
     ) -> Result<Option<Ref<Event>>> {
-        let event = Self::enqueue(this, &Command::NOTHING, submission)?;
-        this.context().free(address).map(|()| event)
+        let context = this.context();
+        let known = context
+            .usm_info(address)?
+            .is_some_and(|found| found.base == address);
+        // A free that will be refused submits nothing.
+        let event = known
+            .then(|| Self::enqueue(this, &Command::NOTHING, submission))
+            .transpose()?;
+        context.free(address).map(|()| event.flatten())
     }
 }

@@ -44,3 +44,11 @@ kernel void spread(global uint *out, Wide wide) {
 }
 
 kernel void say(uint number) { printf("the kernel says %u\n", number); }
+
+#define TEN(f, tens) f(tens##0) f(tens##1) f(tens##2) f(tens##3) f(tens##4) \
+                     f(tens##5) f(tens##6) f(tens##7) f(tens##8) f(tens##9)
+#define SEVENTY(f) TEN(f, ) TEN(f, 1) TEN(f, 2) TEN(f, 3) TEN(f, 4) TEN(f, 5) TEN(f, 6)
+#define DECLARE(n) , uint a##n
+#define STORE(n) out[n] = a##n;
+
+kernel void seventy(global uint *out SEVENTY(DECLARE)) { SEVENTY(STORE) }

@@ -67,3 +67,19 @@ fn a_later_logger_replaces_the_earlier_one() {
         Ok(())
     });
 }
+
+#[test]
+fn a_logger_does_not_hear_its_own_calls() {
+    run_on(Front::UR, null(), |_| {
+        let (sender, heard) = mpsc::channel();
+        adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, text| {
+            make_a_mistake();
+            _ = sender.send(text)
+        })?;
+        heard.try_iter().for_each(drop);
+        make_a_mistake();
+        // The error's text, and the call.
+        assert_eq!(heard.try_iter().count(), 2);
+        Ok(())
+    });
+}

@@ -52,9 +52,10 @@ fn a_handle_goes_with_its_block() {
         let block = stage.allocate(Usm::Device, 64)?;
         let handle = stage.context.share(block)?;
         assert_eq!(driver::live(Kind::IpcHandle), 1);
-        handle.abandon();
         stage.context.free(block)?;
         assert_eq!(driver::live(Kind::IpcHandle), 0);
+        // SYCL programs put it back all the same.
+        stage.context.unshare(handle)?;
         refused(stage.context.unshare(handle), Code::InvalidValue);
         Ok(())
     }));

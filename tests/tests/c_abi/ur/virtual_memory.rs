@@ -161,3 +161,20 @@ fn a_wrong_range_is_refused_before_the_driver_sees_it() {
         Ok(())
     });
 }
+
+#[test]
+fn an_address_passed_as_a_number_is_sent_again_after_it_is_mapped_anew() {
+    run_on(Front::UR, null(), |rig| {
+        let stage = rig.stage()?;
+        let ((start, page, memory), kernel) = (mapped_page(&stage)?, stage.kernel(c"fold")?);
+        let number = &start.address().to_ne_bytes()[..];
+        stage.queue.run(kernel.with(&[&number, &1])?.over(4))?;
+        stage.context.unmap(start, page)?;
+        stage.context.map(start, page, memory, 0)?;
+
+        let mut journal = Journal::start();
+        stage.queue.run(kernel.with(&[&number, &1])?.over(4))?;
+        assert_eq!(journal.count("zeKernelSetArgumentValue"), 1);
+        Ok(())
+    });
+}

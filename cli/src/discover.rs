@@ -4,8 +4,8 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use zepi_cache::{self as cache, path_in};
 
-use crate::cache::{self, path_in};
 use crate::program;
 
 const SYSTEM_FOLDERS: [&str; 4] = [

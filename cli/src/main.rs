@@ -2,7 +2,6 @@
 
 mod backend;
 mod build;
-mod cache;
 mod discover;
 mod environment;
 mod options;

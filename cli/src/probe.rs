@@ -9,9 +9,9 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use libloading::Library;
+use zepi_cache::path_in;
 use zepi_loader::Loader;
 
-use crate::cache::path_in;
 use crate::environment::{DRIVERS, Environment};
 
 /// The probe's exit status when the plugin is in place but Level Zero has no device.

@@ -1,9 +1,9 @@
 //! Works out the environment in which a program runs on zepi.
 
 use anyhow::{Result, bail, ensure};
+use zepi_cache::path_in;
 
 use crate::backend;
-use crate::cache::path_in;
 use crate::discover::{Search, own_library};
 use crate::environment::{DRIVERS, Environment, OPENCL_RUNTIMES, inherited};
 use crate::options::{Driver, Options, spelling};

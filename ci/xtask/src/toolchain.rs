@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{cache, conda, pypi, store};
 
-const LOADER_PACKAGE: &str = "level-zero=1.33.1";
 const RUNTIME_VERSION: &str = "2026.2.1";
 
 const TOOLCHAIN_2025_3: &str = "ZEPI_TOOLCHAIN_2025_3";
@@ -50,7 +49,7 @@ impl Toolchain {
             prefix.display()
         );
         let compiler = format!("dpcpp_linux-64={version}");
-        conda::environment(&prefix, &[&compiler, LOADER_PACKAGE])?;
+        conda::environment(&prefix, &[&compiler, cache::LOADER_PACKAGE])?;
         Ok(prefix)
     }
 
@@ -80,8 +79,15 @@ impl Toolchain {
     }
 
     pub fn compiler(&self) -> Command {
+        let mut icpx = self.host_compiler();
+        icpx.arg("-fsycl");
+        icpx
+    }
+
+    /// The compiler for plain C++, which brings no SYCL headers or runtime of its own.
+    pub fn host_compiler(&self) -> Command {
         let mut icpx = Command::new(self.prefix.join("bin/icpx"));
-        icpx.envs(self.variables()).arg("-fsycl");
+        icpx.envs(self.variables());
         icpx
     }
 }

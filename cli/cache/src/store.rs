@@ -7,18 +7,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::cache;
 use crate::process::announce;
 
 pub fn root() -> Result<PathBuf> {
-    cache::root().context("there is no folder for the cache: set ZEPI_CACHE or HOME")
+    crate::root().context("there is no folder for the cache: set ZEPI_CACHE or HOME")
 }
 
 /// Has `fill` make the folder `entry`, unless it was already made to the end from the same `recipe`.
 ///
 /// A conda environment cannot be moved, so it is made in place and marked when whole.
 pub fn ensure(entry: &Path, recipe: &str, fill: impl FnOnce() -> Result<()>) -> Result<()> {
-    let mark = cache::ready_mark(entry);
+    let mark = crate::ready_mark(entry);
     let is_ready = || fs::read_to_string(&mark).is_ok_and(|made_from| made_from == recipe);
     if is_ready() {
         return Ok(());

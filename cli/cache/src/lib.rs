@@ -1,4 +1,8 @@
-//! Where downloaded tools are kept. `cargo xtask` fills the cache, and compiles this file too.
+//! Where downloaded tools are kept, and how they get there.
+
+pub mod conda;
+pub mod process;
+pub mod store;
 
 use std::env;
 use std::path::{self, Path, PathBuf};
@@ -7,6 +11,8 @@ use std::path::{self, Path, PathBuf};
 pub const DPCPP_PI: &str = "2024.2.1";
 /// The DPC++ release that the Unified Runtime adapter is tested with.
 pub const DPCPP_UR: &str = "2025.3.2";
+/// The Level Zero loader that zepi is tested with, as conda names it.
+pub const LOADER_PACKAGE: &str = "level-zero=1.33.1";
 
 /// The path in a variable. An empty variable counts as unset.
 pub fn path_in(variable: &str) -> Option<PathBuf> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::prelude::*;
 
-const LONG_WAIT: Duration = Duration::from_millis(400);
+const LONG_WAIT: Duration = Duration::from_secs(1);
 
 /// What all threads of the process have taken so far.
 fn cpu_time() -> Duration {
@@ -25,14 +25,15 @@ fn long_waits_take_next_to_no_processor_time() {
     run(null().on_each_path(), |rig| {
         let stage = rig.stage()?;
         let (kernel, buffer) = (stage.kernel(c"nothing")?, stage.context.buffer(64)?);
-        let mut waiters = Vec::new();
+        let (queues, mut waiters) = ([stage.queue, stage.out_of_order()?], Vec::new());
         driver::pause();
-        for queue in [stage.queue, stage.out_of_order()?] {
+        let before = cpu_time();
+        for queue in queues {
             let event = queue.submit(kernel.over(1))?;
             waiters.extend([
-                blocked(move || event.wait()),
-                blocked(move || queue.finish()),
-                blocked(move || queue.run(Read(Ptr::zeroed(64), buffer.at(0), 64))),
+                thread::spawn(move || event.wait()),
+                thread::spawn(move || queue.finish()),
+                thread::spawn(move || queue.run(Read(Ptr::zeroed(64), buffer.at(0), 64))),
             ]);
         }
         // A queue that is released with work in flight is left to the plugin's own thread.
@@ -40,7 +41,6 @@ fn long_waits_take_next_to_no_processor_time() {
         released.post(kernel.over(1))?;
         released.release()?;
 
-        let before = cpu_time();
         thread::sleep(LONG_WAIT);
         let taken = cpu_time() - before;
         assert!(waiters.iter().all(|waiter| !waiter.is_finished()));

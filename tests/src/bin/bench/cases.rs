@@ -1,44 +1,84 @@
-//! What is timed. A new case is a function and a line in [`CASES`].
+//! What is timed. `worker/work.rs` and `tests/bench/sycl.cpp` do the work that these names stand for.
 
-use zepi_tests::rig::abi::{Result, Stream};
-use zepi_tests::rig::{Queue, Rig, Stage, Usm};
+use crate::arena::{Arena, Driver, Level};
 
-/// Does [`BATCH`] operations.
-pub type Batch = Box<dyn Fn() -> Result<()>>;
-
-/// Operations in a batch. A batch of launches ends with a finish, which is timed too.
-pub const BATCH: u32 = 1000;
+/// Which row of the targets judges a case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Launch,
+    Usm,
+    Other,
+    /// Two threads, timed beside one.
+    Threads,
+    /// A new process for each sample.
+    Start,
+    /// Among many live objects, timed beside the same among a tenth as many.
+    Crowd,
+    /// Runs kernels for real, on the `cpu` engine.
+    Cpu,
+}
 
 pub struct Case {
     pub name: &'static str,
-    pub prepare: fn(&Rig) -> Result<Batch>,
+    pub kind: Kind,
+    pub title: &'static str,
 }
 
-pub const CASES: &[Case] = &[
-    Case {
-        name: "launch in order, with an event",
-        prepare: |rig| launches(rig, Stage::in_order, true),
-    },
-    Case {
-        name: "launch in order, with no event",
-        prepare: |rig| launches(rig, Stage::in_order, false),
-    },
-    Case {
-        name: "launch out of order, with an event",
-        prepare: |rig| launches(rig, Stage::out_of_order, true),
-    },
-];
-
-fn launches(rig: &Rig, queue: fn(&Stage) -> Result<Queue>, events: bool) -> Result<Batch> {
-    let stage = rig.stage()?;
-    let stream = Stream {
-        queue: queue(&stage)?,
-        kernel: stage.kernel(c"ramp")?,
-        out: stage.allocate(Usm::Device, 4 * Stream::WORK_ITEMS)?,
-        events,
+macro_rules! cases {
+    ($($kind:ident $name:literal $title:literal;)*) => {
+        pub const CASES: &[Case] = &[$(Case { name: $name, kind: Kind::$kind, title: $title }),*];
     };
-    Ok(Box::new(move || {
-        stream.launch(0..BATCH)?;
-        stream.queue.finish()
-    }))
+}
+
+cases! {
+    Launch "in-order" "Launch in order";
+    Launch "out-of-order" "Launch out of order";
+    Launch "no-event" "Launch with no event";
+    Launch "profiled" "Launch, profiled";
+    Launch "wait-each" "Launch and wait";
+    Launch "args-1" "Launch, 1 argument";
+    Launch "args-20" "Launch, 20 arguments";
+    Other "args-20-changing" "Launch, 19 of 20 arguments new";
+    Other "across-queues" "Launch after another queue's";
+    Other "copy-device" "Copy 64 bytes on the device";
+    Other "copy-upload" "Copy 64 bytes from pageable memory";
+    Usm "usm-device" "Allocate and free, device";
+    Usm "usm-host" "Allocate and free, host";
+    Usm "usm-shared" "Allocate and free, shared";
+    Other "new-queue" "Make, use and release a queue";
+    Other "threads-one-queue" "Two threads, one queue";
+    Threads "threads-two-queues" "Two threads, two queues";
+    Other "graph" "Replay 100 kernels and wait";
+    Start "first-kernel" "Time to the first kernel";
+    Crowd "queues-launch" "Launch among 100 queues";
+    Crowd "queues-usm" "Allocate and free among 100 queues";
+    Crowd "queues-new-queue" "A new queue among 100";
+    Crowd "events-launch" "Launch among 10,000 events";
+    Crowd "blocks-launch" "Launch among 10,000 allocations";
+    Crowd "blocks-copy" "Copy among 10,000 allocations";
+    Crowd "blocks-usm" "Allocate and free among 10,000";
+    Cpu "triad" "Triad on 3 × 64 MiB";
+    Cpu "round-trip" "Launch and wait";
+}
+
+/// Ends the name of the work that a case is timed beside.
+pub const BASELINE: &str = "@baseline";
+
+impl Case {
+    pub fn runs_in(&self, arena: Arena) -> bool {
+        match self.kind {
+            Kind::Cpu => arena.driver == Driver::Cpu,
+            Kind::Crowd => arena == Arena::new(Level::Boundary, Driver::Null),
+            _ => arena.driver != Driver::Cpu,
+        }
+    }
+
+    pub fn has_baseline(&self) -> bool {
+        matches!(self.kind, Kind::Threads | Kind::Crowd)
+    }
+
+    /// Whether one thread does the same in each batch, so that its instructions can be counted.
+    pub fn is_countable(&self) -> bool {
+        !matches!(self.kind, Kind::Start | Kind::Cpu) && !self.name.starts_with("threads")
+    }
 }

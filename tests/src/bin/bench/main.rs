@@ -1,151 +1,167 @@
-//! Times our plugin and Intel's at the PI boundary, on the driver's `null` engine.
+//! Times zepi beside Intel's plugins and a raw Level Zero loop. `docs/performance.md` has the method.
 //!
-//! Arguments, if any, choose the cases whose names contain one of them. `docs/performance.md`
-//! explains the method.
+//! This process conducts. Each contestant's case runs in a worker, which at the boundary is this
+//! executable again.
 
+mod arena;
 mod cases;
+mod chart;
+mod entrant;
+mod files;
+mod heat;
+mod instructions;
+#[path = "../../../../ci/xtask/src/no_gpu.rs"]
+mod no_gpu;
+mod options;
+mod report;
+mod runner;
+mod table;
+mod targets;
+mod worker;
 
-use std::env;
-use std::process::Command;
-use std::time::Instant;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use zepi_tests::rig::{Rig, Setup, driver, heap, null};
+use anyhow::{Context, Result, bail, ensure};
 
-use cases::{BATCH, CASES};
+use arena::{Arena, CONTESTANTS, Driver, Level, Maker};
+use cases::{CASES, Kind};
+use entrant::{INTELS_LIBRARIES, UNOBSERVED_LIBRARIES};
+use heat::Heat;
+use instructions::Counter;
+use options::Options;
+use runner::Runner;
 
-/// Processes for each case and contestant.
-const ROUNDS: usize = 61;
-const WARM_UP_BATCHES: usize = 20;
-const TIMED_BATCHES: usize = 101;
-
-/// Set in a child: the indices of its case and its contestant.
-const CHILD: &str = "ZEPI_BENCH_CHILD";
-
-/// Ours first. Each stock setting that could be the fastest follows.
-fn contestants() -> [(&'static str, Setup); 3] {
-    let immediate = "SYCL_PI_LEVEL_ZERO_USE_IMMEDIATE_COMMANDLISTS";
-    [
-        ("zepi", null()),
-        ("stock, default", null().stock()),
-        ("stock, immediate lists", null().stock().set(immediate, 1)),
-    ]
+/// The heats that the options choose, not yet run.
+fn plan(options: &Options) -> Vec<Heat> {
+    let mut heats = Vec::new();
+    for &arena in &options.arenas {
+        let cases = CASES
+            .iter()
+            .filter(|it| it.runs_in(arena) && options.cases.contains(&it.name));
+        heats.extend(cases.map(|case| Heat::new(arena, case, options)));
+    }
+    heats.retain(|it| !it.scores.is_empty());
+    heats
 }
 
-/// What one process measured, for one operation.
-#[derive(Clone, Copy)]
-struct Sample {
-    nanoseconds: f64,
-    allocations: f64,
-}
-
-/// The lowest, the median and the highest.
-fn spread(values: impl IntoIterator<Item = f64>) -> [f64; 3] {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    [0, values.len() / 2, values.len() - 1].map(|index| values[index])
-}
-
-fn measure(case: usize, contestant: usize) -> Result<Sample> {
-    // SAFETY: the process has no other thread yet.
-    let rig = unsafe { Rig::open(&contestants()[contestant].1) }?;
-    let batch = (CASES[case].prepare)(&rig)?;
-    (0..WARM_UP_BATCHES).try_for_each(|_| batch())?;
-
-    let mut seconds = [0.0; TIMED_BATCHES];
-    let allocations = heap::allocations_in(|| {
-        seconds.iter_mut().try_for_each(|seconds| {
-            let start = Instant::now();
-            batch().map(|()| *seconds = start.elapsed().as_secs_f64())
-        })
-    })?;
-    let findings = driver::findings();
-    ensure!(findings.is_empty(), "the driver found: {findings:?}");
-    Ok(Sample {
-        nanoseconds: spread(seconds)[1] * 1e9 / f64::from(BATCH),
-        allocations: allocations as f64 / f64::from(BATCH) / TIMED_BATCHES as f64,
+/// The heats of a run with no filter.
+fn whole_plan() -> Vec<Heat> {
+    plan(&Options {
+        cases: CASES.iter().map(|it| it.name).collect(),
+        arenas: Arena::all(Driver::Intel).into(),
+        contestants: CONTESTANTS.iter().map(|it| it.name).collect(),
+        ..Options::default()
     })
 }
 
-fn measure_in_a_new_process(case: usize, contestant: usize) -> Result<Sample> {
-    let output = Command::new(env::current_exe()?)
-        .env(CHILD, format!("{case} {contestant}"))
-        .output()?;
-    let (name, complaint) = (
-        contestants()[contestant].0,
-        String::from_utf8_lossy(&output.stderr),
-    );
+fn run_one(heats: &[Heat], batches: usize) -> Result<()> {
+    let entrants = heats
+        .iter()
+        .flat_map(|heat| &heat.scores)
+        .map(|it| it.entrant);
+    let entrants = Vec::from_iter(entrants.filter(|it| !it.is_baseline));
+    let [entrant] = entrants[..] else {
+        bail!("--batches needs one case, one arena (--in) and one contestant (--who)");
+    };
     ensure!(
-        output.status.success(),
-        "{name}: {}\n{complaint}",
-        output.status
+        entrant.case.kind != Kind::Start,
+        "{} has no batches",
+        entrant.case.name
     );
-    let (nanoseconds, allocations) = pair(&String::from_utf8(output.stdout)?)?;
-    Ok(Sample {
-        nanoseconds,
-        allocations,
-    })
-}
-
-fn pair<T: std::str::FromStr>(text: &str) -> Result<(T, T)> {
-    let parse = |(a, b): (&str, &str)| Some((a.parse().ok()?, b.parse().ok()?));
-    (text.trim().split_once(' ').and_then(parse)).with_context(|| format!("{text:?} is no pair"))
-}
-
-fn compare(case: usize) -> Result<()> {
-    let names = contestants().map(|(name, _)| name);
-    let mut samples = names.map(|_| Vec::new());
-    for round in 0..ROUNDS {
-        // The machine's speed drifts, so the contestants take turns, and turns at going first.
-        for turn in 0..names.len() {
-            let contestant = (round + turn) % names.len();
-            samples[contestant].push(measure_in_a_new_process(case, contestant)?);
-        }
-    }
-
-    println!("\n{}", CASES[case].name);
-    println!(
-        "  {:24}{:>10}{:>10}{:>10}{:>10}",
-        "", "median ns", "lowest", "highest", "mallocs"
-    );
-    let mut figures = Vec::new();
-    for (name, samples) in names.iter().zip(&samples) {
-        let [lowest, median, highest] = spread(samples.iter().map(|it| it.nanoseconds));
-        let [.., allocations] = spread(samples.iter().map(|it| it.allocations));
-        // A few allocations in many operations must not be rounded to none.
-        let allocations = (allocations * 100.0).ceil() / 100.0;
-        println!("  {name:24}{median:10.0}{lowest:10.0}{highest:10.0}{allocations:10}");
-        figures.push([median, lowest]);
-    }
-    let [by_median, by_lowest] =
-        [0, 1].map(|which| spread(figures[1..].iter().map(|it| it[which]))[0] / figures[0][which]);
-    println!(
-        "  the faster stock setting takes {by_median:.2} times as long as zepi by medians, {by_lowest:.2} by lowest rounds"
-    );
+    let mut runner = Runner::start(entrant, &[])?;
+    let turn = runner.turn_within(batches, Duration::MAX)?;
+    eprint!("{}", runner.complaints());
+    let each = table::number(turn.nanoseconds / turn.operations);
+    println!("{entrant}: {} operations, {each} ns each", turn.operations);
     Ok(())
 }
 
-fn main() -> Result<()> {
-    if let Ok(indices) = env::var(CHILD) {
-        let (case, contestant) = pair(&indices)?;
-        let sample = measure(case, contestant)?;
-        println!("{} {}", sample.nanoseconds, sample.allocations);
-        return Ok(());
+fn measure(heats: &mut [Heat], options: &Options) {
+    let counter = (!options.no_instructions)
+        .then(Counter::find)
+        .and_then(|(counter, line)| {
+            println!("{line}");
+            counter
+        });
+    let unobserved = counter.and_then(|_| {
+        let explain = |why: &_| println!("The cost of logging is not measured: {why}.");
+        entrant::folder(UNOBSERVED_LIBRARIES)
+            .inspect_err(explain)
+            .ok()
+    });
+    let null = Arena::new(Level::Boundary, Driver::Null);
+    for heat in heats {
+        heat.run(options);
+        if unobserved.is_some() && heat.arena == null && heat.case.kind == Kind::Launch {
+            heat.add_unobserved(options);
+        }
+        let uncounted = counter.map(|it| it.count(heat)).unwrap_or_default();
+        report::details(heat).print(options.markdown);
+        let failed = (heat.scores.iter())
+            .filter_map(|it| Some(format!("{} {}", it.entrant.who.name, it.failure.as_ref()?)));
+        let gap = if options.markdown { "\n" } else { "  " };
+        failed
+            .chain(uncounted)
+            .for_each(|line| println!("{gap}{line}"));
     }
+}
+
+fn conduct(mut options: Options) -> Result<()> {
     ensure!(
         !cfg!(debug_assertions),
         "build the benchmark with --release"
     );
-
-    let filters: Vec<String> = env::args().skip(1).collect();
-    let wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
-    let chosen: Vec<_> = (0..CASES.len())
-        .filter(|&i| wanted(CASES[i].name))
-        .collect();
+    if let Err(why) = entrant::folder(INTELS_LIBRARIES)
+        && options.arenas.iter().any(|it| it.driver == Driver::Intel)
+    {
+        println!("Intel's driver is left out: {why}.");
+        options.arenas.retain(|it| it.driver != Driver::Intel);
+    }
+    let mut heats = plan(&options);
     ensure!(
-        !chosen.is_empty(),
-        "no case's name contains any of {filters:?}"
+        !heats.is_empty(),
+        "no contestant that was chosen runs those cases in those arenas"
     );
-    println!("Cost of one operation at the PI boundary, on the null engine; {ROUNDS} rounds");
-    chosen.into_iter().try_for_each(compare)
+    // What fails to compile fails here, once.
+    for score in heats.iter().flat_map(|heat| &heat.scores) {
+        score.entrant.command(&[])?;
+    }
+    if let Some(batches) = options.batches {
+        return run_one(&heats, batches);
+    }
+
+    let started = Instant::now();
+    measure(&mut heats, &options);
+    for &arena in &options.arenas {
+        report::summary(arena, &heats).print(options.markdown);
+        report::counts(arena, &heats).print(options.markdown);
+    }
+    println!("\nMeasured in {:.0} s.", started.elapsed().as_secs_f64());
+    if let Some(svg) = chart::draw(&heats) {
+        let path = options.chart.unwrap_or(files::folder()?.join("launch.svg"));
+        fs::write(&path, svg).with_context(|| format!("cannot write {}", path.display()))?;
+        println!("The chart is in {}.", path.display());
+    }
+    for table in targets::tables(&heats, &whole_plan()) {
+        table.print(options.markdown);
+    }
+
+    let scores = heats.iter().flat_map(|heat| &heat.scores);
+    let failed = scores.filter(|it| it.entrant.who.maker == Maker::Zepi && it.failure.is_some());
+    let failed = Vec::from_iter(failed.map(|it| it.entrant.to_string()));
+    ensure!(failed.is_empty(), "zepi failed: {}", failed.join("; "));
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let result = match &Vec::from_iter(env::args_os().skip(1))[..] {
+        [flag, arguments @ ..] if flag == "--worker" => worker::run(arguments),
+        _ => Options::parse().and_then(|options| options.map_or(Ok(()), conduct)),
+    };
+    if let Err(error) = &result {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::from(u8::from(result.is_err()))
 }

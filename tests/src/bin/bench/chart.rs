@@ -1,0 +1,115 @@
+//! A bar chart of the launch cases at the boundary, as plain SVG.
+
+use zepi_tests::rig::Front;
+
+use crate::arena::{Level, Maker};
+use crate::cases::Kind;
+use crate::heat::Heat;
+use crate::report::interface;
+use crate::table::number;
+
+const SERIES: [(&str, &str); 3] = [
+    ("zepi", "#1f6fb4"),
+    ("Quickest stock plugin", "#e08a2c"),
+    ("Raw Level Zero loop", "#9a9a9a"),
+];
+
+const MARGIN: f64 = 16.0;
+const LABELS: f64 = 150.0;
+const PANEL: f64 = 240.0;
+/// The rest of a panel is for the figure after the bar.
+const LONGEST_BAR: f64 = 185.0;
+const BAR: f64 = 11.0;
+const ROW: f64 = 3.0 * BAR + 9.0;
+
+/// The content is the benchmark's own, and holds nothing that XML reserves.
+fn text(x: f64, y: f64, style: &str, content: &str) -> String {
+    format!("<text x=\"{x:.1}\" y=\"{y:.1}\"{style}>{content}</text>\n")
+}
+
+fn bar(x: f64, y: f64, length: f64, colour: &str) -> String {
+    let size = format!("width=\"{length:.1}\" height=\"{}\"", BAR - 1.0);
+    format!("<rect x=\"{x:.1}\" y=\"{y:.1}\" {size} fill=\"{colour}\"/>\n")
+}
+
+/// The median of each series.
+fn times(heat: &Heat, front: Front) -> [Option<f64>; 3] {
+    [
+        heat.ours(front),
+        heat.quickest(front, Maker::is_stock),
+        heat.raw(),
+    ]
+    .map(|score| Some(score?.time()?.median))
+}
+
+fn left_of_panel(index: usize) -> f64 {
+    MARGIN + LABELS + PANEL * index as f64
+}
+
+/// One arena's heats, on one scale, from `y` down. Gives the `y` below them.
+fn section(svg: &mut String, heats: &[&Heat], mut y: f64) -> f64 {
+    let title = format!("{}: nanoseconds for one launch", heats[0].arena).replace('`', "");
+    *svg += &text(
+        MARGIN,
+        y + 24.0,
+        " font-size=\"14\" font-weight=\"bold\"",
+        &title,
+    );
+    for (index, &front) in Front::ALL.iter().enumerate() {
+        *svg += &text(
+            left_of_panel(index),
+            y + 46.0,
+            " font-weight=\"bold\"",
+            interface(front),
+        );
+    }
+    y += 54.0;
+    let all = heats
+        .iter()
+        .flat_map(|heat| Front::ALL.iter().flat_map(|&it| times(heat, it)));
+    let scale = LONGEST_BAR / all.flatten().fold(1.0, f64::max);
+    for heat in heats {
+        *svg += &text(MARGIN, y + 1.8 * BAR, "", heat.case.title);
+        for (index, &front) in Front::ALL.iter().enumerate() {
+            for (nth, time) in times(heat, front).into_iter().enumerate() {
+                let Some(time) = time else { continue };
+                let (x, y) = (left_of_panel(index), y + BAR * nth as f64);
+                *svg += &bar(x, y, time * scale, SERIES[nth].1);
+                *svg += &text(
+                    x + time * scale + 4.0,
+                    y + 8.5,
+                    " font-size=\"10\"",
+                    &number(time),
+                );
+            }
+        }
+        y += ROW;
+    }
+    y
+}
+
+/// `None` if no launch was timed at the boundary.
+pub fn draw(heats: &[Heat]) -> Option<String> {
+    let is_shown = |it: &&Heat| it.arena.level == Level::Boundary && it.case.kind == Kind::Launch;
+    let is_timed = |it: &&Heat| it.scores.iter().any(|it| it.time().is_some());
+    let heats = Vec::from_iter(heats.iter().filter(is_shown).filter(is_timed));
+    let (mut svg, mut y) = (String::new(), MARGIN + BAR + 4.0);
+    for (index, (name, colour)) in SERIES.into_iter().enumerate() {
+        svg += &bar(left_of_panel(index), MARGIN, 20.0, colour);
+        svg += &text(left_of_panel(index) + 26.0, MARGIN + 9.0, "", name);
+    }
+    for arena in heats.chunk_by(|a, b| a.arena == b.arena) {
+        y = section(&mut svg, arena, y);
+    }
+    let size = format!(
+        "width=\"{}\" height=\"{y}\"",
+        left_of_panel(Front::ALL.len())
+    );
+    let font = "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\"";
+    (!heats.is_empty()).then(|| {
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" {size} {font}>\n\
+             <rect {size} fill=\"white\"/>\n{svg}</svg>\n"
+        )
+    })
+}

@@ -1,0 +1,199 @@
+//! A contestant in one case and arena, and the command that starts its process.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt};
+
+use anyhow::{Context, Result};
+use zepi_tests::rig::Front;
+use zepi_tests::toolchain::{built, ze_loader};
+
+use crate::arena::{Arena, Contestant, Driver, Level, Maker};
+use crate::cases::{BASELINE, Case};
+use crate::{files, no_gpu};
+
+/// The folder with Intel's driver and the system libraries that it needs.
+pub const INTELS_LIBRARIES: &str = "ZEPI_BENCH_INTEL";
+/// The folder with zepi's libraries, built with `--cfg zepi_unobserved`.
+pub const UNOBSERVED_LIBRARIES: &str = "ZEPI_BENCH_UNOBSERVED";
+
+/// A variable that starts like one of these could change what is measured.
+const CLEARED: [&str; 6] = ["ZEPI_", "ZE_", "ZEL_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
+const KEPT: [&str; 4] = ["ZEPI_TOOLCHAIN", "ZEPI_RUNTIME_", "ZEPI_ZE_", "ZEPI_CACHE"];
+
+/// As they come, the stock plugins pool only device and host memory.
+const POOL_SHARED_MEMORY: (&str, &str) = ("UR_L0_USM_ALLOCATOR", "1;64M;shared:2M,4,2M");
+
+const OPENCL_TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
+
+/// Left to itself, the OpenCL runtime makes slow code for a processor that is newer than it is.
+fn opencl_target() -> Option<&'static str> {
+    is_x86_feature_detected!("avx2").then_some("core-avx2")
+}
+
+pub fn folder(variable: &str) -> Result<PathBuf> {
+    let path = env::var_os(variable).filter(|it| !it.is_empty());
+    (path.map(PathBuf::from)).with_context(|| format!("{variable} is not set"))
+}
+
+#[derive(Clone, Copy)]
+pub struct Entrant {
+    pub arena: Arena,
+    pub case: &'static Case,
+    pub who: &'static Contestant,
+    pub is_baseline: bool,
+}
+
+impl fmt::Display for Entrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} in {}, {}",
+            self.work(),
+            self.arena.name(),
+            self.who.name
+        )
+    }
+}
+
+fn assignment(name: &str, value: impl Into<OsString>) -> OsString {
+    OsString::from_iter([name.into(), "=".into(), value.into()])
+}
+
+impl Entrant {
+    fn work(&self) -> String {
+        let ending = if self.is_baseline { BASELINE } else { "" };
+        format!("{}{ending}", self.case.name)
+    }
+
+    fn front(&self) -> Front {
+        self.who.front.unwrap_or_default()
+    }
+
+    fn plugin(&self) -> Result<PathBuf> {
+        let (front, pi) = (self.front(), "libpi_level_zero.so");
+        let [ours, stock] = match front {
+            Front::Pi => [pi; 2],
+            _ => ["libur_adapter_zepi.so", "libur_adapter_level_zero.so.0"],
+        };
+        Ok(match self.who.maker {
+            Maker::Zepi => built(ours),
+            Maker::Unobserved => folder(UNOBSERVED_LIBRARIES)?.join(ours),
+            Maker::StockV2 => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
+            _ => front.installed("lib").join(stock),
+        })
+    }
+
+    /// The words that put `zepi run`, and so a plugin and a driver, under a SYCL program.
+    fn under_zepi_run(&self) -> Vec<OsString> {
+        let driver = match self.arena.driver {
+            Driver::Null | Driver::Intel => "null",
+            Driver::System => "system",
+            Driver::Cpu => "cpu",
+        };
+        let mut words = vec![
+            built("zepi").into(),
+            "run".into(),
+            "--driver".into(),
+            driver.into(),
+        ];
+        words.extend(self.who.maker.is_stock().then(|| "--stock".into()));
+        words.push("--".into());
+        words
+    }
+
+    /// The words that put Intel's driver in place of zepi's.
+    fn on_intels_driver(&self) -> Result<Vec<OsString>> {
+        let libraries = folder(INTELS_LIBRARIES)?;
+        let mut words = vec!["env".into()];
+        let mut settings = no_gpu::settings(no_gpu::PRODUCTS[0]).to_vec();
+        // The loader must take its tables from the library in front of the driver.
+        settings.push(("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0"));
+        words.extend(
+            settings
+                .iter()
+                .map(|&(name, value)| assignment(name, value)),
+        );
+        words.push(assignment(
+            "ZE_ENABLE_ALT_DRIVERS",
+            files::residency(&libraries)?,
+        ));
+
+        let search = env::join_paths([&libraries, &self.front().installed("lib")])?;
+        // The toolchain's libraries would find their own, older C++ runtime first.
+        let first = ["libstdc++.so.6", "libgcc_s.so.1"].map(|name| libraries.join(name));
+        let first = env::join_paths(first.into_iter().chain([ze_loader()]))?;
+        words.push(libraries.join(no_gpu::LINKER).into());
+        words.extend(["--library-path".into(), search, "--preload".into(), first]);
+        Ok(words)
+    }
+
+    /// `tool` is the command line of a program that the worker runs under, or empty.
+    pub fn command(&self, tool: &[OsString]) -> Result<Command> {
+        let (front, maker, Arena { level, driver }) = (self.front(), self.who.maker, self.arena);
+        let mut words = Vec::new();
+        if level == Level::Sycl && maker != Maker::OpenCl {
+            words.extend(self.under_zepi_run());
+        }
+        if driver == Driver::Intel {
+            words.extend(self.on_intels_driver()?);
+        }
+        words.extend_from_slice(tool);
+        match level {
+            Level::Sycl => words.push(files::sycl_program(front)?.into()),
+            Level::Boundary => words.extend([
+                env::current_exe()?.into(),
+                "--worker".into(),
+                (self.who.front.map_or("raw".into(), |it| it.to_string())).into(),
+                self.plugin()?.into(),
+                files::kernels()?.into(),
+            ]),
+        }
+
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).arg(self.work());
+        let among = |name: &str, starts: &[&str]| starts.iter().any(|it| name.starts_with(it));
+        for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            if among(&name, &CLEARED) && !among(&name, &KEPT) {
+                command.env_remove(name);
+            }
+        }
+        command.env("LD_LIBRARY_PATH", library_path(front)?);
+        command.env("OCL_ICD_VENDORS", front.installed("etc/OpenCL/vendors"));
+        command.envs(self.who.variables.iter().copied());
+        match maker {
+            Maker::Stock => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"),
+            Maker::StockV2 => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "1"),
+            Maker::OpenCl => command.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu"),
+            // A build that still logs must give itself away.
+            Maker::Unobserved => command.env("ZEPI_LOG", "trace"),
+            _ => &mut command,
+        };
+        if maker.is_stock() && self.case.name == "usm-shared" {
+            command.envs([POOL_SHARED_MEMORY]);
+        }
+        if driver == Driver::Cpu && env::var_os(OPENCL_TARGET).is_none() {
+            command.envs(opencl_target().map(|it| (OPENCL_TARGET, it)));
+        }
+        if level == Level::Boundary && front != Front::Pi {
+            // No runtime is there for the adapter to recognise.
+            command.env("ZEPI_UR_RUNTIME", front.to_string());
+        }
+        if (level, driver) == (Level::Boundary, Driver::Null) {
+            command.env("ZE_ENABLE_ALT_DRIVERS", built("libze_zepi.so"));
+            command.env("ZEPI_DRIVER", "null");
+        }
+        Ok(command)
+    }
+}
+
+/// The runtime's libraries, and then the loader's, since 2026.2 brings none.
+fn library_path(front: Front) -> Result<OsString> {
+    let loader = ze_loader();
+    let folders = [
+        &front.installed("lib"),
+        loader.parent().unwrap_or(Path::new("/")),
+    ];
+    Ok(env::join_paths(folders)?)
+}

@@ -1,0 +1,168 @@
+//! Counts the instructions of one operation, which no drift of the machine changes.
+//!
+//! Only the submitting thread counts, and only in user space.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::FromRawFd;
+use std::process::Command;
+use std::sync::Mutex;
+use std::thread;
+
+use anyhow::{Context, Result};
+use zepi_tests::rig::Front;
+
+use crate::arena::{Driver, Level, Maker};
+use crate::cases::Kind;
+use crate::entrant::Entrant;
+use crate::heat::{Heat, Score};
+use crate::runner::{PATIENCE, Runner};
+
+/// The function of each worker that runs a turn's timed batches.
+const COUNTED_FUNCTION: &str = "zepi_bench_batches";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counter {
+    Hardware,
+    Callgrind,
+}
+
+/// A running count of one thread's instructions. 0 is the calling thread.
+fn hardware_counter(thread: libc::pid_t) -> io::Result<File> {
+    /// The first version of `perf_event_attr`.
+    #[repr(C)]
+    struct Attributes {
+        kind: u32,
+        size: u32,
+        config: u64,
+        sampling: [u64; 3],
+        flags: u64,
+        rest: [u64; 2],
+    }
+    let (hardware, instructions, not_kernel, not_hypervisor) = (0, 1, 1 << 5, 1 << 6);
+    let (any_processor, no_group, close_on_exec) = (-1, -1, 8u64);
+    let attributes = Attributes {
+        kind: hardware,
+        size: size_of::<Attributes>() as u32,
+        config: instructions,
+        sampling: [0; 3],
+        flags: not_kernel | not_hypervisor,
+        rest: [0; 2],
+    };
+    let call = libc::SYS_perf_event_open;
+    // SAFETY: the attributes state their size, and a descriptor that is returned is ours alone.
+    unsafe {
+        match libc::syscall(
+            call,
+            &attributes,
+            thread,
+            any_processor,
+            no_group,
+            close_on_exec,
+        ) {
+            ..0 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor as i32)),
+        }
+    }
+}
+
+fn by_hardware(entrant: Entrant) -> Result<f64> {
+    let mut runner = Runner::start(entrant, &[])?;
+    runner.turn(20)?;
+    let mut counter = hardware_counter(runner.pid)?;
+    let mut turn = |batches| -> Result<[f64; 2]> {
+        let (operations, mut count) = (runner.turn(batches)?.operations, [0; 8]);
+        counter.read_exact(&mut count)?;
+        Ok([u64::from_ne_bytes(count) as f64, operations])
+    };
+    // What a turn does apart from its timed batches drops out of the difference.
+    let ([start, _], [short, few], [long, many]) = (turn(1)?, turn(1)?, turn(11)?);
+    Ok(((long - short) - (short - start)) / (many - few))
+}
+
+fn by_callgrind(entrant: Entrant) -> Result<f64> {
+    let scratch = tempfile::tempdir()?;
+    let mut output = OsString::from("--callgrind-out-file=");
+    output.push(scratch.path().join("turn"));
+    let tool = [
+        "valgrind".into(),
+        "--tool=callgrind".into(),
+        format!("--toggle-collect={COUNTED_FUNCTION}").into(),
+        format!("--dump-after={COUNTED_FUNCTION}").into(),
+        output,
+    ];
+    let mut runner = Runner::start(entrant, &tool)?;
+    runner.turn_within(2, PATIENCE)?;
+    let operations = runner.turn_within(2, PATIENCE)?.operations;
+    let profile = fs::read(scratch.path().join("turn.2")).context("callgrind wrote no profile")?;
+    let profile = String::from_utf8_lossy(&profile);
+    let total = profile.lines().find_map(|it| it.strip_prefix("totals:"));
+    Ok(total
+        .context("the profile has no total")?
+        .trim()
+        .parse::<f64>()?
+        / operations)
+}
+
+impl Counter {
+    /// The best that this machine has, with a line that says which.
+    pub fn find() -> (Option<Self>, String) {
+        let Err(error) = hardware_counter(0) else {
+            let line = "Instructions are counted by the processor.";
+            return (Some(Self::Hardware), line.into());
+        };
+        let valgrind = Command::new("valgrind").arg("--version").output();
+        let (counter, verdict) = match valgrind.is_ok_and(|it| it.status.success()) {
+            true => (Some(Self::Callgrind), "are counted by callgrind"),
+            false => (None, "are not counted: valgrind is not installed"),
+        };
+        let line = format!("Instructions {verdict}. There is no hardware counter: {error}.");
+        (counter, line)
+    }
+
+    /// Callgrind is slow, so it counts only what the targets compare, and only on `null`.
+    fn wants(self, heat: &Heat, score: &Score) -> bool {
+        let who = score.entrant.who;
+        if !heat.case.is_countable() || score.failure.is_some() {
+            return false;
+        }
+        let is_rival = |front: Front| {
+            [Maker::is_stock, |it| it == Maker::StockV2]
+                .into_iter()
+                .any(|among| {
+                    (heat.quickest(front, among)).is_some_and(|it| it.entrant.who.name == who.name)
+                })
+        };
+        let is_compared = !who.maker.is_stock() || who.front.is_some_and(is_rival);
+        let is_central = match heat.arena.level {
+            Level::Boundary => heat.case.kind == Kind::Launch || heat.case.name == "usm-device",
+            Level::Sycl => heat.case.name == "in-order",
+        };
+        self == Self::Hardware || (heat.arena.driver == Driver::Null && is_compared && is_central)
+    }
+
+    /// Counts on all processors at once, which changes no count. Gives what went wrong.
+    pub fn count(self, heat: &mut Heat) -> Vec<String> {
+        let wanted = Vec::from_iter(heat.scores.iter().map(|it| self.wants(heat, it)));
+        let scores = heat.scores.iter_mut().zip(wanted);
+        let waiting = Mutex::new(scores.filter_map(|(score, wanted)| wanted.then_some(score)));
+        let next = || waiting.lock().expect("no panic").next();
+        let failures = Mutex::new(Vec::new());
+        let work = || {
+            while let Some(score) = next() {
+                match match self {
+                    Self::Hardware => by_hardware(score.entrant),
+                    Self::Callgrind => by_callgrind(score.entrant),
+                } {
+                    Ok(count) => score.instructions = Some(count),
+                    Err(error) => (failures.lock().expect("no panic"))
+                        .push(format!("No count for {}: {error:#}", score.entrant)),
+                }
+            }
+        };
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
+        failures.into_inner().expect("no panic")
+    }
+}

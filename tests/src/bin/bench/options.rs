@@ -1,0 +1,119 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use lexopt::prelude::*;
+
+use crate::arena::{Arena, CONTESTANTS, Driver};
+use crate::cases::CASES;
+
+const USAGE: &str = "\
+Usage: cargo xtask bench [OPTIONS] [CASE...]
+
+  CASE                 Only this case or, if none has that name, those whose names contain it
+  --in ARENA,...       Only these arenas, chosen the same way
+  --who NAME,...       Only these contestants, chosen the same way
+  --system             Use the system's driver and GPU in place of Intel's driver with no GPU
+  --rounds N           Processes for each case and contestant [3; on Intel's driver, 1]
+  --turns N            Timed turns of each process [9; on Intel's driver, 15]
+  --no-instructions    Count no instructions
+  --markdown           Print the tables as Markdown
+  --chart FILE         Where the chart goes [launch.svg among the benchmark's files]
+  --batches N          Run one contestant's case for N batches and no more, for a profiler
+  --list               Name the cases, arenas and contestants";
+
+#[derive(Default)]
+pub struct Options {
+    pub cases: Vec<&'static str>,
+    pub arenas: Vec<Arena>,
+    pub contestants: Vec<&'static str>,
+    pub rounds: Option<usize>,
+    pub turns: Option<usize>,
+    pub no_instructions: bool,
+    pub markdown: bool,
+    pub chart: Option<PathBuf>,
+    pub batches: Option<usize>,
+}
+
+/// What the words pick, in its own order. No words pick all.
+fn pick<T: Copy>(what: &str, all: &[T], name: fn(T) -> String, words: &[String]) -> Result<Vec<T>> {
+    let names = Vec::from_iter(all.iter().map(|&it| name(it)));
+    let picks = |word: &String, name: &String| match names.contains(word) {
+        true => name == word,
+        false => name.contains(word),
+    };
+    for word in words {
+        ensure!(
+            names.iter().any(|name| picks(word, name)),
+            "{word:?} names no {what}; there are {}",
+            names.join(", ")
+        );
+    }
+    let wanted = |&it: &T| words.is_empty() || words.iter().any(|word| picks(word, &name(it)));
+    Ok(all.iter().copied().filter(wanted).collect())
+}
+
+fn list(intels: Driver) {
+    println!("Cases");
+    (CASES.iter()).for_each(|case| println!("  {:22}{}", case.name, case.title));
+    println!("Arenas");
+    (Arena::all(intels).iter()).for_each(|arena| println!("  {:22}{arena}", arena.name()));
+    println!("Contestants");
+    for it in CONTESTANTS {
+        let variables = it
+            .variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let line = format!("  {:22}{}", it.name, Vec::from_iter(variables).join(" "));
+        println!("{}", line.trim_end());
+    }
+}
+
+fn count(parser: &mut lexopt::Parser, option: &str) -> Result<Option<usize>> {
+    let value = parser.value()?;
+    match value.parse() {
+        Ok(count @ 1..) => Ok(Some(count)),
+        _ => bail!("{option} takes a number from 1 up, not {value:?}"),
+    }
+}
+
+impl Options {
+    /// `None` if all that was asked for has been printed.
+    pub fn parse() -> Result<Option<Self>> {
+        let (mut it, mut parser) = (Self::default(), lexopt::Parser::from_env());
+        let (mut intels, mut lists) = (Driver::Intel, false);
+        let [mut cases, mut arenas, mut contestants] = [const { Vec::new() }; 3];
+        let words = |list: String| Vec::from_iter(list.split(',').map(String::from));
+        while let Some(argument) = parser.next()? {
+            match argument {
+                Value(list) => cases.extend(words(list.string()?)),
+                Long("in") => arenas.extend(words(parser.value()?.string()?)),
+                Long("who") => contestants.extend(words(parser.value()?.string()?)),
+                Long("system") => intels = Driver::System,
+                Long("rounds") => it.rounds = count(&mut parser, "--rounds")?,
+                Long("turns") => it.turns = count(&mut parser, "--turns")?,
+                Long("batches") => it.batches = count(&mut parser, "--batches")?,
+                Long("no-instructions") => it.no_instructions = true,
+                Long("markdown") => it.markdown = true,
+                Long("chart") => it.chart = Some(parser.value()?.into()),
+                Long("list") => lists = true,
+                Short('h') | Long("help") => {
+                    println!("{USAGE}");
+                    return Ok(None);
+                }
+                _ => bail!("{}\n\n{USAGE}", argument.unexpected()),
+            }
+        }
+        if lists {
+            list(intels);
+            return Ok(None);
+        }
+        let names = Vec::from_iter(CASES.iter().map(|it| it.name));
+        it.cases = pick("case", &names, String::from, &cases)?;
+        let names = Vec::from_iter(CONTESTANTS.iter().map(|it| it.name));
+        it.contestants = pick("contestant", &names, String::from, &contestants)?;
+        it.arenas = pick("arena", &Arena::all(intels), Arena::name, &arenas)?;
+        Ok(Some(it))
+    }
+}

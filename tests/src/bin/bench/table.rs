@@ -1,0 +1,98 @@
+//! Tables and numbers, for a terminal or for Markdown.
+
+use crate::heat::Spread;
+
+/// The headings of columns that stand to the left.
+const TEXT_COLUMNS: [&str; 5] = ["", "Case", "Measure", "Target", "Verdict"];
+
+pub struct Table {
+    title: String,
+    /// The first is the heading.
+    rows: Vec<Vec<String>>,
+}
+
+/// With commas between thousands, and a decimal only below 100.
+pub fn number(value: f64) -> String {
+    if value < 99.95 {
+        return format!("{value:.1}");
+    }
+    let mut digits = format!("{value:.0}");
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    digits
+}
+
+pub fn ratio(it: Spread) -> String {
+    format!("{:.2} ({:.2}–{:.2})", it.median, it.low, it.high)
+}
+
+/// A few allocations in many operations must not be rounded to none.
+pub fn allocations(each: f64) -> String {
+    match each {
+        0.0 => "0".into(),
+        ..0.01 => "under 0.01".into(),
+        _ => ((each * 100.0).round() / 100.0).to_string(),
+    }
+}
+
+impl Table {
+    pub fn new(title: impl ToString, heading: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self {
+            title: title.to_string(),
+            rows: vec![heading.into_iter().map(|it| it.to_string()).collect()],
+        }
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(Vec::from_iter(cells));
+    }
+
+    /// Leaves out the columns that are empty, and a table with no rows.
+    pub fn print(&self, markdown: bool) {
+        let (heading, body) = self.rows.split_first().expect("it has a heading");
+        let is_used = |&column: &usize| body.iter().any(|row| !row[column].is_empty());
+        let columns = Vec::from_iter((0..heading.len()).filter(is_used));
+        if columns.is_empty() {
+            return;
+        }
+        match markdown {
+            true => println!("\n### {}\n", self.title),
+            false => println!("\n{}", self.title),
+        }
+        for (index, row) in self.rows.iter().enumerate() {
+            if markdown {
+                let cells = Vec::from_iter(columns.iter().map(|&it| row[it].as_str()));
+                println!("| {} |", cells.join(" | "));
+                if index == 0 {
+                    println!("|{}", "---|".repeat(columns.len()));
+                }
+                continue;
+            }
+            let cells = columns.iter().map(|&column| {
+                let widths = self.rows.iter().map(|row| row[column].chars().count());
+                let (width, cell) = (widths.max().unwrap_or(0), &row[column]);
+                match TEXT_COLUMNS.contains(&heading[column].as_str()) {
+                    true => format!("  {cell:width$}"),
+                    false => format!("  {cell:>width$}"),
+                }
+            });
+            println!("{}", String::from_iter(cells).trim_end());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_have_commas_between_thousands() {
+        let shown = [7.25, 99.96, 1234.0, 123456.0, 1234567.0].map(super::number);
+        assert_eq!(shown, ["7.2", "100", "1,234", "123,456", "1,234,567"]);
+    }
+
+    #[test]
+    fn a_rare_allocation_is_not_shown_as_none() {
+        let shown = [0.0, 0.0001, 4.0].map(super::allocations);
+        assert_eq!(shown, ["0", "under 0.01", "4"]);
+    }
+}

@@ -1,17 +1,16 @@
 //! `cargo xtask`: sets up the tools that zepi is tested with, and runs what needs them.
 
-#[path = "../../../cli/src/cache.rs"]
-mod cache;
-mod conda;
+mod bench;
 mod conform;
 mod debian;
+mod dist;
 mod headers;
 mod intel_driver;
 mod libraries;
+mod no_gpu;
 mod process;
 mod pypi;
 mod python;
-mod store;
 mod tasks;
 mod toolchain;
 mod workspace;
@@ -21,16 +20,18 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use zepi_cache::{self as cache, conda, store};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   demo                  Compile a SYCL program and run it on zepi
   test [ARGS]           Run all tests; ARGS go to `cargo test`
-  bench [ARGS]          Time a launch on zepi's plugin and on Intel's
+  bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
   python RUNTIME        Run dpnp for 2025.3 or 2026.2 on zepi; with --suites, its own tests
+  dist [--verify]       Make the tarball and the wheel; with --verify, try each way to install
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
   linters               Fetch shellcheck, ruff and mypy, and print their folder
@@ -41,10 +42,11 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
     match (task, arguments) {
         ("demo", []) => tasks::demo(),
         ("test", _) => tasks::test(arguments),
-        ("bench", _) => tasks::bench(arguments),
+        ("bench", _) => bench::run(arguments),
         ("conform", _) => conform::run(arguments),
         ("intel-driver", _) => intel_driver::survey(arguments),
         ("python", _) => python::run_on_zepi(arguments),
+        ("dist", _) => dist::pack(arguments),
         ("bindings", _) => tasks::bindings(arguments),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),

@@ -66,22 +66,6 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
     run(cargo.envs(others).envs(headers).args(test).args(arguments))
 }
 
-pub fn bench(arguments: &[OsString]) -> Result<()> {
-    let mut cargo = cargo_with(&Toolchain::get()?)?;
-    cargo.envs(ur_variables()?);
-    announce("Running the benchmark");
-    let bench = [
-        "run",
-        "--release",
-        "-p",
-        "zepi-tests",
-        "--bin",
-        "bench",
-        "--",
-    ];
-    run(cargo.args(bench).args(arguments))
-}
-
 pub fn bindings(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     run(workspace::cargo()?

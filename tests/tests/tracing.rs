@@ -1,6 +1,8 @@
 //! `ZEPI_TRACE` through the C ABIs. The processes of a test all add to one file.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use itertools::Itertools;
@@ -208,6 +210,27 @@ fn an_exit_with_work_in_flight_keeps_what_had_ended_and_a_fork_adds_nothing() {
         let ended = process.submissions.iter().map(|it| it.work.is_some());
         assert_eq!(Vec::from_iter(ended), [true, true, false]);
     }
+}
+
+#[test]
+fn a_deleter_may_call_in_when_the_trace_had_the_last_hold_on_its_context() {
+    traced(null(), |rig| {
+        // The reaper also has a hold, and seldom keeps it for longer.
+        for _ in 0..10 {
+            let (stage, device) = (rig.stage()?, rig.device);
+            let (sender, receiver) = mpsc::channel();
+            (stage.context).on_destruction(move || _ = sender.send(device.now().is_ok()))?;
+            let kernel = stage.kernel(c"nothing")?;
+            driver::pause();
+            stage.queue.post(kernel.over(1))?;
+            kernel.release()?;
+            stage.queue.release()?;
+            stage.context.release()?;
+            driver::resume();
+            assert_eq!(receiver.recv_timeout(Duration::from_secs(20)), Ok(true));
+        }
+        Ok(())
+    });
 }
 
 #[test]

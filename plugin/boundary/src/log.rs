@@ -194,6 +194,7 @@ pub fn logged<F: FrontEnd>(
     if let Some(recorder) = zepi_trace::recorder() {
         recorder.end_call((status != F::SUCCESS).then(|| F::status_name(status)));
         timeline::after_call();
+        recorder.write_if_rested();
     }
     tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
     status

@@ -14,12 +14,16 @@ use crate::category::{DEVICE, HOST, MEMORY, SUBMISSION, UNTIMED};
 use crate::system::{self, now};
 use crate::{Name, TraceFile, VARIABLE};
 
-/// How often events are written, and so how much of its end a process that is killed loses.
+/// How often events are written, at the least.
 const PERIOD: Duration = Duration::from_millis(20);
+/// After a write, the program's threads make none by choice for this many times as long as it took.
+const REST: u64 = 50;
 /// A thread that finds this many bytes of events unwritten writes them itself.
 const BACKLOG: usize = 1 << 20;
 /// Rows pass for threads, with ids above any that Linux gives.
-const FIRST_ROW: u32 = 5_000_001;
+const FIRST_ROW: u32 = 5_000_000;
+/// Viewers sort by id, so a row leaves room after it for others of its queue.
+const ROW_STEP: u32 = 10;
 /// Where MPI launchers leave a process's rank.
 const RANKS: [&str; 4] = [
     "PMIX_RANK",
@@ -117,6 +121,8 @@ pub struct Recorder {
     shift: i64,
     rows: AtomicU32,
     arrows: AtomicU64,
+    /// When the rest after the latest write ends.
+    rested: AtomicU64,
     /// No periodic write can be counted on.
     writes_through: AtomicBool,
 }
@@ -132,6 +138,7 @@ impl Recorder {
             unwritten: Mutex::default(),
             rows: AtomicU32::new(FIRST_ROW),
             arrows: AtomicU64::new(0),
+            rested: AtomicU64::new(0),
             writes_through: AtomicBool::new(false),
         }
     }
@@ -167,12 +174,24 @@ impl Recorder {
     fn write(&self) {
         let file = lock(&self.file);
         let lines = mem::take(&mut lock(&self.unwritten).lines);
-        if !lines.is_empty()
-            && !STOPPED.load(Relaxed)
-            && let Err(error) = file.append(&lines)
-        {
+        if lines.is_empty() || STOPPED.load(Relaxed) {
+            return;
+        }
+        let start = now();
+        // Keeps other threads from queueing up behind this write.
+        self.rested.store(u64::MAX, Relaxed);
+        if let Err(error) = file.append(&lines) {
             STOPPED.store(true, Relaxed);
             complain("the trace ends here", file.path(), &error);
+        }
+        let end = now();
+        self.rested.store(end + (end - start) * REST, Relaxed);
+    }
+
+    /// Writes now if that costs little, so that a crash loses little.
+    pub fn write_if_rested(&self) {
+        if now() >= self.rested.load(Relaxed) {
+            self.write();
         }
     }
 
@@ -279,8 +298,11 @@ impl Recorder {
         });
     }
 
-    pub fn add_row(&self, name: &str) -> Row {
-        let row = self.rows.fetch_add(1, Relaxed);
+    /// A new row, straight `after` the newest of its queue if there is room.
+    pub fn add_row(&self, name: &str, after: Option<Row>) -> Row {
+        let next = after.map(|Row(row)| row + 1);
+        let row = (next.filter(|row| !row.is_multiple_of(ROW_STEP)))
+            .unwrap_or_else(|| self.rows.fetch_add(ROW_STEP, Relaxed));
         self.label("thread_name", row, name);
         Row(row)
     }

@@ -28,13 +28,17 @@ impl Counters {
         Self([0; 3])
     }
 
-    pub fn sample(&mut self, recorder: &Recorder) {
+    /// This may drop the last hold on a context.
+    pub fn read() -> [usize; 3] {
         let (mut used, mut reserved) = (0, 0);
         for context in Context::table().live() {
             let totals = context.usm.pool.totals();
             (used, reserved) = (used + totals.0, reserved + totals.1);
         }
-        let values = [used, OWN.load(Relaxed).max(0) as usize, reserved];
+        [used, OWN.load(Relaxed).max(0) as usize, reserved]
+    }
+
+    pub fn record(&mut self, recorder: &Recorder, values: [usize; 3]) {
         for ((name, last), value) in NAMES.into_iter().zip(&mut self.0).zip(values) {
             if std::mem::replace(last, value) != value {
                 recorder.memory(name, value);

@@ -1,7 +1,7 @@
 //! The device's side of a trace: commands from their submission to their end, and live memory.
 //!
-//! It only looks on. It retires nothing and runs no callback, and an event that has retired is let
-//! go before the call that retired it returns, so objects die when they would without it.
+//! It only looks on. It retires nothing and runs no event's callback. An event that has retired is
+//! let go before the call that retired it returns, so objects die about when they would without it.
 
 mod label;
 mod memory;
@@ -10,7 +10,7 @@ mod placing;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Once};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 use zepi_handles::Ref;
 use zepi_loader::Loader;
 use zepi_trace::{Arrow, Recorder, now, recorder};
@@ -18,7 +18,7 @@ use zepi_trace::{Arrow, Recorder, now, recorder};
 pub(crate) use self::label::{Details, Label};
 use self::memory::Counters;
 pub(crate) use self::memory::count_own_bytes;
-use self::placing::{Offsets, Track, Tracks};
+use self::placing::{Clocks, Track, Tracks};
 use crate::lifecycle::is_forked;
 use crate::{Event, Queue, Result};
 
@@ -36,7 +36,7 @@ struct Timeline {
     /// By queue and lane, each in the order in which it runs.
     lanes: BTreeMap<(usize, usize), VecDeque<Unfinished>>,
     tracks: Tracks,
-    offsets: Offsets,
+    clocks: Clocks,
     counters: Counters,
     /// From the first command until exit, the trace's own thread may call drivers.
     polled: bool,
@@ -45,44 +45,58 @@ struct Timeline {
 static TIMELINE: Mutex<Timeline> = Mutex::new(Timeline {
     lanes: BTreeMap::new(),
     tracks: Tracks::new(),
-    offsets: Offsets::new(),
+    clocks: Clocks::new(),
     counters: Counters::new(),
     polled: false,
 });
 
-impl Timeline {
-    /// Records the commands whose events `is_over` picks, as far as each lane has got.
-    fn collect(&mut self, recorder: &Recorder, is_over: impl Fn(&Event) -> Result<bool>) {
-        self.lanes.retain(|&(_, lane), commands| {
-            while let Some(command) = commands.front() {
-                match is_over(&command.event) {
-                    Ok(false) => return true,
-                    Ok(true) => self.offsets.place(recorder, command, lane),
-                    // Its device is lost, so it never ends.
-                    Err(_) => {}
-                }
-                commands.pop_front();
-            }
-            false
-        });
-        self.counters.sample(recorder);
-    }
+/// Held by the trace's own thread while it may call drivers. A deleter may exit on that thread.
+static POLLING: ReentrantMutex<()> = ReentrantMutex::new(());
 
-    fn ask_drivers(&mut self, recorder: &Recorder) {
-        self.collect(recorder, |event| {
-            Ok(event.has_retired() || event.raw().is_signalled()?)
-        });
-    }
+/// Records the commands whose events `is_over` picks, as far as each lane has got, and memory.
+fn collect(recorder: &Recorder, is_over: impl Fn(&Event) -> Result<bool>) {
+    let memory = Counters::read();
+    // A context's deleter may call back in, so none may end under the lock.
+    let mut contexts = Vec::new();
+    let mut timeline = TIMELINE.lock();
+    let Timeline { lanes, clocks, .. } = &mut *timeline;
+    lanes.retain(|&(_, lane), commands| {
+        while let Some(command) = commands.front() {
+            match is_over(&command.event) {
+                Ok(false) => return true,
+                Ok(true) => clocks.place(recorder, command, lane),
+                // Its device is lost, so it never ends.
+                Err(_) => {}
+            }
+            if contexts.last() != Some(command.event.context()) {
+                contexts.push(command.event.context().clone());
+            }
+            commands.pop_front();
+        }
+        false
+    });
+    timeline.counters.record(recorder, memory);
+    drop(timeline);
+    drop(contexts);
+}
+
+fn ask_drivers() {
+    let Some(recorder) = recorder() else {
+        // The trace has ended early.
+        let lanes = std::mem::take(&mut TIMELINE.lock().lanes);
+        return drop(lanes);
+    };
+    collect(recorder, |event| {
+        Ok(event.has_retired() || event.raw().is_signalled()?)
+    });
 }
 
 /// Starts the trace, if one is asked for. Says whether one is being written.
 pub fn start() -> bool {
     zepi_trace::start(|| {
-        let mut timeline = TIMELINE.lock();
-        match recorder() {
-            _ if !timeline.polled => {}
-            Some(recorder) => timeline.ask_drivers(recorder),
-            None => timeline.lanes.clear(),
+        let _polling = POLLING.lock();
+        if TIMELINE.lock().polled {
+            ask_drivers();
         }
     });
     recorder().is_some()
@@ -91,18 +105,15 @@ pub fn start() -> bool {
 /// Records what the call that is returning has seen end, and how it has changed memory.
 pub fn after_call() {
     if let Some(recorder) = recorder() {
-        (TIMELINE.lock()).collect(recorder, |event| Ok(event.has_retired()));
+        collect(recorder, |event| Ok(event.has_retired()));
     }
 }
 
 extern "C" fn at_exit() {
-    if is_forked() {
-        return;
-    }
-    let mut timeline = TIMELINE.lock();
-    timeline.polled = false;
-    if let Some(recorder) = recorder() {
-        timeline.ask_drivers(recorder);
+    if !is_forked() {
+        let _polling = POLLING.lock();
+        TIMELINE.lock().polled = false;
+        ask_drivers();
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a finished command goes: at which of the host's times, and in which row of its queue.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,6 +14,8 @@ use crate::{Device, Event, Queue, Times};
 const FRESH: u64 = 100_000_000;
 /// Nanoseconds by which a command may seem to end after its end was seen, with its times believed.
 const SLACK: u64 = 1_000_000;
+/// Nanoseconds. Intel's driver waits for seconds, at each query, for a timestamp that never comes.
+const STALL: u64 = 2_000_000_000;
 
 /// The rows of one queue. A viewer drops slices that overlap in a row.
 pub(super) struct Track {
@@ -49,7 +51,7 @@ impl Track {
                 others => format!("{queue} (device {device}, row {})", others + 1),
             };
             self.rows.push(LaneRow {
-                row: recorder.add_row(&name),
+                row: recorder.add_row(&name, self.rows.last().map(|last| last.row)),
                 lane,
                 device_end: 0,
                 end: 0,
@@ -103,17 +105,25 @@ impl Tracks {
     }
 }
 
-/// By a device's handle: when its clock was compared with the host's, and how far behind it was.
-pub(super) struct Offsets(BTreeMap<usize, (u64, Option<u64>)>);
+/// What is known of the devices' clocks, by the devices' handles.
+pub(super) struct Clocks {
+    /// When each was compared with the host's, and how far behind it was.
+    offsets: BTreeMap<usize, (u64, Option<u64>)>,
+    /// Those that are not asked for times any more.
+    stalling: BTreeSet<usize>,
+}
 
-impl Offsets {
+impl Clocks {
     pub const fn new() -> Self {
-        Self(BTreeMap::new())
+        Self {
+            offsets: BTreeMap::new(),
+            stalling: BTreeSet::new(),
+        }
     }
 
     /// To be added, with wrapping, to a time of the device.
-    fn of(&mut self, device: &Ref<Device>, time: u64) -> Option<u64> {
-        match self.0.get(&device.handle()) {
+    fn offset(&mut self, device: &Ref<Device>, time: u64) -> Option<u64> {
+        match self.offsets.get(&device.handle()) {
             Some(&(then, offset)) if time - then < FRESH => offset,
             _ => {
                 let reading = |_| {
@@ -123,23 +133,38 @@ impl Offsets {
                 };
                 // The quickest reading is the one that was least interrupted.
                 let offset = (0..3).filter_map(reading).min().map(|(_, offset)| offset);
-                self.0.insert(device.handle(), (time, offset));
+                self.offsets.insert(device.handle(), (time, offset));
                 offset
             }
         }
     }
 
+    /// A command's times and their offset, if they can be true of one that was over when `seen`.
+    fn times(
+        &mut self,
+        device: &Ref<Device>,
+        event: &Ref<Event>,
+        seen: u64,
+    ) -> Option<(Times, u64)> {
+        if self.stalling.contains(&device.handle()) {
+            return None;
+        }
+        // A driver with no timer may answer with zeros.
+        let is_blank = || matches!(event.raw().timestamps(), Ok((0, 0)));
+        let timed = (Event::measured_times(event).ok())
+            .filter(|times| times.start < times.end || !is_blank())
+            .and_then(|times| Some((times, self.offset(device, seen)?)))
+            .filter(|(times, offset)| times.end.wrapping_add(*offset) <= seen + SLACK);
+        if timed.is_none() && now() - seen > STALL {
+            self.stalling.insert(device.handle());
+        }
+        timed
+    }
+
     /// Records a command that is over.
     pub fn place(&mut self, recorder: &Recorder, command: &Unfinished, lane: usize) {
         let (mut track, seen) = (command.track.lock(), now());
-        // A driver with no timer may answer with zeros.
-        let is_blank = || matches!(command.event.raw().timestamps(), Ok((0, 0)));
-        let times = Event::measured_times(&command.event).ok();
-        let times = times.filter(|times| times.start < times.end || !is_blank());
-        let timed = times.and_then(|times| {
-            let offset = self.of(&track.device, seen)?;
-            (times.end.wrapping_add(offset) <= seen + SLACK).then_some((times, offset))
-        });
+        let timed = self.times(&track.device, &command.event, seen);
         let row = track.row(recorder, lane, timed.map_or(u64::MAX, |it| it.0.start));
         // An error in the offset must not put it before its submission or its predecessor.
         let earliest = command.submitted.max(row.end);

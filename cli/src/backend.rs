@@ -5,13 +5,15 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::discover::own_library;
 use crate::environment::{ADAPTERS, AUDITORS, Environment, inherited};
+use crate::installation::{self, ADAPTER, AUDITOR, PLUGIN};
 use crate::options::{DeviceType, Options};
+use crate::problem::Problem;
 
-const AUDITOR: &str = "libzepi_audit.so";
-const PLUGIN: &str = "libpi_level_zero.so";
-const ADAPTER: &str = "libur_adapter_zepi.so";
+pub const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
+/// The runtime refuses to start with both this and the selector.
+pub const OLD_SELECTOR: &str = "SYCL_DEVICE_FILTER";
+pub const ALL_OF_LEVEL_ZERO: &str = "level_zero:*";
 
 /// glibc skips a longer entry of `LD_AUDIT`.
 const LONGEST_AUDITOR: usize = 254;
@@ -31,9 +33,12 @@ pub fn place(environment: &mut Environment, options: &Options) -> Result<()> {
     }
     ensure!(
         inherited("SYCL_PREFER_UR").is_none_or(|value| value == "0"),
-        "SYCL_PREFER_UR makes the SYCL runtime pass over zepi's plugin; unset it"
+        Problem::new(
+            "SYCL_PREFER_UR makes the SYCL runtime pass over zepi's plugin",
+            "unset it"
+        )
     );
-    environment.set("ZEPI_PLUGIN", own_library(PLUGIN)?);
+    environment.set("ZEPI_PLUGIN", installation::library(PLUGIN)?);
     place_adapter(environment, &admitted)?;
     // The UR loader takes Level Zero to have only GPUs, and would skip it for a selector of `*:cpu`.
     const FILTER: &str = "UR_LOADER_PRELOAD_FILTER";
@@ -44,14 +49,18 @@ pub fn place(environment: &mut Environment, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn place_auditor(environment: &mut Environment) -> Result<()> {
-    let auditor = own_library(AUDITOR)?;
+pub fn place_auditor(environment: &mut Environment) -> Result<()> {
+    let auditor = installation::library(AUDITOR)?;
     AUDITORS.check(&auditor)?;
     ensure!(
         auditor.as_os_str().len() <= LONGEST_AUDITOR,
-        "LD_AUDIT cannot carry a path of over {LONGEST_AUDITOR} bytes, such as {}; \
-         move zepi to a folder with a shorter one",
-        auditor.display()
+        Problem::new(
+            format!(
+                "LD_AUDIT cannot carry a path of over {LONGEST_AUDITOR} bytes, such as {}",
+                auditor.display()
+            ),
+            "move zepi to a folder with a shorter one, or set ZEPI_CACHE to such a folder, for a link"
+        )
     );
     let mut auditors = AUDITORS.inherited_except(AUDITOR);
     auditors.push(auditor.into());
@@ -65,7 +74,7 @@ fn place_auditor(environment: &mut Environment) -> Result<()> {
 /// So where other backends are wanted the loader is left to look, and the auditing library answers
 /// its request for Intel's adapter.
 fn place_adapter(environment: &mut Environment, admitted: &Admitted) -> Result<()> {
-    let adapter = own_library(ADAPTER)?;
+    let adapter = installation::library(ADAPTER)?;
     let mut adapters = ADAPTERS.inherited_except(ADAPTER);
     let fits = ADAPTERS.check(&adapter);
     if !adapters.is_empty() {
@@ -85,8 +94,13 @@ fn leave_to_stock(environment: &mut Environment) -> Result<()> {
     let adapters = ADAPTERS.inherited_except(ADAPTER);
     ensure!(
         adapters.is_empty() || (adapters.iter()).any(|entry| is_stock_adapter(entry.as_ref())),
-        "{} leaves out Intel's Level Zero adapter, which --stock asks for; add it or unset the list",
-        ADAPTERS.name
+        Problem::new(
+            format!(
+                "{} leaves out Intel's Level Zero adapter, which --stock asks for",
+                ADAPTERS.name
+            ),
+            "add it or unset the list"
+        )
     );
     environment.set_list(ADAPTERS, &adapters);
     environment.unset("ZEPI_PLUGIN");
@@ -98,28 +112,38 @@ fn is_stock_adapter(path: &Path) -> bool {
     (path.file_name()).is_some_and(|name| name.as_bytes().starts_with(b"libur_adapter_level_zero"))
 }
 
-/// With every other backend hidden, a program that cannot use zepi finds no device at all.
-fn select(environment: &mut Environment) -> Admitted {
-    const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
-    if inherited("SYCL_DEVICE_FILTER").is_some() {
-        // The runtime refuses to start with both variables.
-        eprintln!("zepi: SYCL_DEVICE_FILTER is set, and may choose another backend");
-        return Admitted::Others;
+/// Why the program may not end up on zepi, if the user's selector admits another backend.
+pub fn doubt_about_selector() -> Option<Problem> {
+    if inherited(OLD_SELECTOR).is_some() {
+        return Some(Problem::new(
+            format!("{OLD_SELECTOR} is set, and may choose another backend"),
+            "unset it",
+        ));
     }
-    let Some(selector) = inherited(SELECTOR) else {
-        environment.set(SELECTOR, "level_zero:*");
-        return Admitted::LevelZero;
-    };
+    let selector = inherited(SELECTOR)?;
     let lower_case = selector.as_bytes().to_ascii_lowercase();
     let accepted: Vec<_> = (lower_case.split(|&byte| byte == b';'))
         .filter(|term| !term.is_empty() && !term.starts_with(b"!"))
         .collect();
     if !accepted.is_empty() && accepted.iter().all(|term| term.starts_with(b"level_zero:")) {
-        return Admitted::LevelZero;
+        return None;
     }
-    eprintln!(
-        "zepi: {SELECTOR}={} lets the program choose a backend other than zepi",
-        selector.display()
-    );
-    Admitted::Others
+    Some(Problem::new(
+        format!(
+            "{SELECTOR}={} lets the program choose a backend other than zepi",
+            selector.display()
+        ),
+        "unset it, unless that is meant",
+    ))
+}
+
+/// With every other backend hidden, a program that cannot use zepi finds no device at all.
+fn select(environment: &mut Environment) -> Admitted {
+    if doubt_about_selector().is_some() {
+        return Admitted::Others;
+    }
+    if inherited(SELECTOR).is_none() {
+        environment.set(SELECTOR, ALL_OF_LEVEL_ZERO);
+    }
+    Admitted::LevelZero
 }

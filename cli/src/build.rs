@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use libloading::Library;
 
-use crate::discover::own_library;
-use crate::setup::DRIVER;
+use crate::installation::{self, DRIVER};
 use crate::supervise::forbid_core_dump;
 
 pub fn serve() -> Result<()> {
@@ -12,7 +11,7 @@ pub fn serve() -> Result<()> {
     forbid_core_dump();
     // SAFETY: this is zepi's own driver, whose function has this type and no requirements.
     let answered = unsafe {
-        let driver = Library::new(own_library(DRIVER)?)?;
+        let driver = Library::new(installation::library(DRIVER)?)?;
         driver.get::<extern "C" fn() -> bool>(b"zepiServeBuild")?()
     };
     ensure!(answered, "only the driver runs `zepi build`");

@@ -1,32 +1,25 @@
-//! Finds zepi's own libraries, and those that others install.
+//! Finds the libraries that others install.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
 use zepi_cache::{self as cache, path_in};
 
+use crate::installation::{self, prefix_of};
 use crate::program;
 
-const SYSTEM_FOLDERS: [&str; 4] = [
+/// The entries of the cache that `zepi setup` makes.
+pub const LOADER_ENTRY: &str = "level-zero";
+pub const OPENCL_ENTRY: &str = "opencl-cpu";
+
+const SYSTEM_FOLDERS: [&str; 5] = [
     "/usr/local/lib",
+    "/usr/local/lib64",
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib64",
     "/usr/lib",
 ];
-
-/// A library that is installed beside this executable.
-pub fn own_library(name: &str) -> Result<PathBuf> {
-    let executable = env::current_exe().context("cannot tell where zepi is installed")?;
-    let path = executable.with_file_name(name);
-    ensure!(
-        path.is_file(),
-        "{} is missing; zepi's libraries belong beside the command, \
-         where `cargo build --release` puts them",
-        path.display()
-    );
-    Ok(path)
-}
 
 /// The folders in which libraries for one program are looked for, the most fitting first.
 pub struct Search(Vec<PathBuf>);
@@ -35,41 +28,56 @@ impl Search {
     /// `program` may be a launcher or a script, so the Python that it would start counts too.
     pub fn new(program: Option<&Path>) -> Self {
         let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let prefix_of = |program: &Path| program.ancestors().nth(2).map(PathBuf::from);
-        let prefixes = [
+        let compiler_of = |oneapi: PathBuf| oneapi.join("compiler/latest");
+        let active = [
             program.and_then(prefix_of),
             path_in("VIRTUAL_ENV"),
             path_in("CONDA_PREFIX"),
             path_in("CMPLR_ROOT"),
-            path_in("ONEAPI_ROOT").map(|root| root.join("compiler/latest")),
+            path_in("ONEAPI_ROOT").map(compiler_of),
+            (installation::executable().ok()).and_then(|zepi| prefix_of(&zepi)),
             (program::find("python3".as_ref()).ok()).and_then(|python| prefix_of(&python)),
             // Where `pip install --user` puts a wheel's libraries.
             path_in("PYTHONUSERBASE").or_else(|| Some(path_in("HOME")?.join(".local"))),
         ];
-        let cached = [cache::DPCPP_PI, cache::DPCPP_UR]
-            .into_iter()
-            .filter_map(|version| Some(cache::toolchain(&cache::root()?, version)))
+        // Where oneAPI's installer puts it, for one user and for all.
+        let oneapi = [path_in("HOME"), Some("/opt".into())]
+            .map(|parent| Some(compiler_of(parent?.join("intel/oneapi"))));
+        let cached = (cache::root().into_iter())
+            .flat_map(|root| {
+                [
+                    root.join(LOADER_ENTRY),
+                    root.join(OPENCL_ENTRY),
+                    cache::toolchain(&root, cache::DPCPP_PI),
+                    cache::toolchain(&root, cache::DPCPP_UR),
+                ]
+            })
             .filter(|prefix| cache::ready_mark(prefix).exists());
+        let libraries = |prefix: PathBuf| prefix.join("lib");
         let folders = (env::split_paths(&library_path))
             .filter_map(|folder| path::absolute(folder).ok())
-            .chain(prefixes.iter().flatten().map(|prefix| prefix.join("lib")))
+            .chain(active.into_iter().flatten().map(libraries))
             .chain(SYSTEM_FOLDERS.map(PathBuf::from))
-            .chain(cached.map(|prefix| prefix.join("lib")));
+            .chain(oneapi.into_iter().flatten().map(libraries))
+            .chain(cached.map(libraries));
         Self(folders.collect())
     }
 
-    pub fn loader(&self) -> Option<PathBuf> {
-        self.first(&["libze_loader.so.1"])
+    pub fn loaders(&self) -> Vec<PathBuf> {
+        self.files(&["libze_loader.so.1"])
     }
 
     /// Intel's OpenCL CPU runtime, which conda keeps in a folder of its own.
-    pub fn opencl_runtime(&self) -> Option<PathBuf> {
-        self.first(&["libintelocl.so", "intel-ocl-cpu/libintelocl.so"])
+    pub fn opencl_runtimes(&self) -> Vec<PathBuf> {
+        self.files(&["libintelocl.so", "intel-ocl-cpu/libintelocl.so"])
     }
 
-    fn first(&self, names: &[&str]) -> Option<PathBuf> {
+    /// Each file that has one of these names, once.
+    pub fn files(&self, names: &[impl AsRef<Path>]) -> Vec<PathBuf> {
+        let mut seen = BTreeSet::new();
         (self.0.iter())
             .flat_map(|folder| names.iter().map(|name| folder.join(name)))
-            .find(|path| path.is_file())
+            .filter(|path| path.is_file() && seen.insert(path.canonicalize().ok()))
+            .collect()
     }
 }

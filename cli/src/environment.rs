@@ -9,6 +9,8 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 
+use crate::problem::Problem;
+
 /// The variables to set and, with no value, those to unset.
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<&'static str, Option<OsString>>);
@@ -53,12 +55,15 @@ impl PathList {
     pub fn check(self, path: &Path) -> Result<()> {
         let is_syntax = |byte: &&u8| **byte == self.separator || self.reserved.contains(byte);
         match path.as_os_str().as_bytes().iter().find(is_syntax) {
-            Some(&byte) => bail!(
-                "{} cannot carry the `{}` in {}; move it to a folder without one",
-                self.name,
-                char::from(byte),
-                path.display()
-            ),
+            Some(&byte) => bail!(Problem::new(
+                format!(
+                    "{} cannot carry the `{}` in {}",
+                    self.name,
+                    char::from(byte),
+                    path.display()
+                ),
+                "move it to a folder without one, or set ZEPI_CACHE to such a folder, for a link"
+            )),
             None => Ok(()),
         }
     }
@@ -82,6 +87,12 @@ impl PathList {
 impl Environment {
     pub fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
         self.0.insert(name, Some(value.into()));
+    }
+
+    /// The value that a program would see. An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<OsString> {
+        let value = self.0.get(name).cloned().unwrap_or_else(|| inherited(name));
+        value.filter(|value| !value.is_empty())
     }
 
     pub fn unset(&mut self, name: &'static str) {

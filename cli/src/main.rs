@@ -1,16 +1,25 @@
 //! The `zepi` command.
 
+mod alias;
 mod backend;
 mod build;
+mod child;
 mod discover;
 mod environment;
+mod fetch;
+mod installation;
+mod loader;
+mod opencl;
 mod options;
 mod probe;
+mod problem;
 mod program;
 mod report;
 mod setup;
 mod supervise;
 mod trace;
+mod typed;
+mod variables;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -18,9 +27,11 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use clap_complete::Shell;
 
 use discover::Search;
+use environment::Environment;
 use options::Options;
 use program::Unrunnable;
 use report::Report;
@@ -33,7 +44,16 @@ const HAD_FINDINGS: u8 = 123;
 
 /// A Level Zero backend for SYCL.
 #[derive(Parser)]
-#[command(name = "zepi", version)]
+#[command(
+    name = "zepi",
+    version,
+    after_help = "\
+Examples:
+  zepi setup                   Fetch what is missing, once
+  zepi run -- ./app input.dat  Run a SYCL program on zepi
+  zepi doctor ./app            Find out why it sees no device
+  zepi help run                Show the options of a command"
+)]
 struct Cli {
     #[command(subcommand)]
     action: Action,
@@ -50,6 +70,7 @@ enum Action {
         options: Options,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        #[arg(value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
     /// Print the set-up of `run` as commands for a POSIX shell
@@ -57,6 +78,17 @@ enum Action {
     Env {
         #[command(flatten)]
         options: Options,
+    },
+    /// Fetch a Level Zero loader and an OpenCL CPU runtime, unless there are ones that work
+    #[command(after_help = "They go to ZEPI_CACHE, or else to ~/.cache/zepi.\n\n\
+                            Example:\n  zepi setup && zepi run -- python3 script.py")]
+    Setup,
+    /// Print a script with which a shell completes zepi's commands and options
+    #[command(after_help = "Examples:\n  source <(zepi completions bash)\n  \
+                            zepi completions fish > ~/.config/fish/completions/zepi.fish")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
     },
     /// Checks from the inside a set-up that `run` has made.
     #[command(hide = true)]
@@ -96,12 +128,24 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     })
 }
 
-fn print_environment(options: &Options) -> Result<ExitCode> {
-    let prepared = setup::prepare(options, &Search::new(None)).and_then(|mut environment| {
-        Trace::begin(options, &mut environment).map(|_| environment)
-    });
+/// `respelt` has the variables whose values the libraries would not take as they were typed.
+fn print_environment(options: &Options, respelt: &Environment) -> Result<ExitCode> {
+    let prepared = setup::prepare(options, &Search::new(None))
+        .and_then(|mut environment| Trace::begin(options, &mut environment).map(|_| environment));
     let environment = prepared.inspect_err(|_| fail_eval())?;
-    (io::stdout().write_all(&environment.script())).context("cannot print the set-up")?;
+    let script = [respelt.script(), environment.script()].concat();
+    (io::stdout().write_all(&script)).context("cannot print the set-up")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: Shell) -> Result<ExitCode> {
+    // The generators would offer the hidden commands too.
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set());
+    let mut zepi =
+        (clap::Command::new("zepi").version(env!("CARGO_PKG_VERSION"))).subcommands(shown.cloned());
+    clap_complete::generate(shell, &mut zepi, "zepi", &mut script);
+    (io::stdout().write_all(&script)).context("cannot print the script")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -112,15 +156,24 @@ fn fail_eval() {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no thread has been started.
+    let respelt = unsafe { variables::tidy() };
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "env") {
             fail_eval();
         }
         error.exit()
     });
+    if let Action::Run { .. } | Action::Env { .. } | Action::Setup = cli.action {
+        for problem in variables::misspelt() {
+            eprintln!("zepi: {problem}");
+        }
+    }
     let outcome = match cli.action {
         Action::Run { options, command } => run(&options, &command),
-        Action::Env { options } => print_environment(&options),
+        Action::Env { options } => print_environment(&options, &respelt),
+        Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
+        Action::Completions { shell } => print_completions(shell),
         Action::Probe => Ok(probe::answer()),
         Action::Build => build::serve().map(|()| ExitCode::SUCCESS),
     };

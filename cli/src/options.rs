@@ -2,12 +2,17 @@
 
 use std::ffi::OsString;
 
-use clap::{Args, ValueEnum};
+use clap::builder::EnumValueParser;
+use clap::{ArgAction, Args, ValueEnum, ValueHint};
+
+use crate::typed::Typed;
+use crate::variables;
 
 #[derive(Args)]
 pub struct Options {
     /// The Level Zero driver below the plugin
-    #[arg(long, env = "ZEPI_DRIVER", default_value = "auto", ignore_case = true)]
+    #[arg(long, env = "ZEPI_DRIVER", default_value = "auto")]
+    #[arg(value_parser = Typed(EnumValueParser::<Driver>::new()))]
     pub driver: Driver,
 
     /// Use Intel's plugin or adapter in place of zepi's, on the same driver
@@ -15,30 +20,32 @@ pub struct Options {
     pub stock: bool,
 
     /// Report each broken rule and each leak, and then exit with a status other than 0
-    #[arg(long, env = "ZEPI_CHECK", value_parser = switch)]
+    #[arg(long, env = "ZEPI_CHECK", value_parser = Typed(switch), value_name = "on|off")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(
+        default_value = "off",
+        default_missing_value = "on",
+        hide_default_value = true
+    )]
     pub check: bool,
 
     /// Write a timeline that Perfetto opens, and end with a table of where time went
-    #[arg(long, env = "ZEPI_TRACE", value_name = "FILE")]
+    #[arg(long, env = "ZEPI_TRACE", value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub trace: Option<OsString>,
 
     /// When the cpu and null drivers run work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
-    #[arg(value_parser = schedule)]
+    #[arg(value_parser = Typed(schedule))]
     pub schedule: Option<String>,
 
     /// How many devices the cpu and null drivers show
     #[arg(long, env = "ZEPI_DEVICES", value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(value_parser = Typed(clap::value_parser!(u32).range(1..)))]
     pub devices: Option<u32>,
 
     /// The type of device that the cpu and null drivers show [default: gpu]
-    #[arg(
-        long,
-        env = "ZEPI_DEVICE_TYPE",
-        value_name = "TYPE",
-        ignore_case = true
-    )]
+    #[arg(long, env = "ZEPI_DEVICE_TYPE", value_name = "TYPE")]
+    #[arg(value_parser = Typed(EnumValueParser::<DeviceType>::new()))]
     pub device_type: Option<DeviceType>,
 }
 
@@ -62,19 +69,20 @@ pub enum DeviceType {
     Cpu,
 }
 
-/// The flag itself arrives as `true` or `false`.
 fn switch(text: &str) -> Result<bool, &'static str> {
-    match text {
-        "1" | "true" => Ok(true),
-        "0" | "" | "false" => Ok(false),
-        _ => Err("it is neither 0 nor 1"),
-    }
+    variables::switch(text).ok_or("it is neither 0 nor 1, nor true, false, on, off, yes or no")
 }
 
-fn schedule(text: &str) -> Result<String, &'static str> {
+fn schedule(text: &str) -> Result<String, String> {
     match (text, text.strip_prefix("random:").map(str::parse::<u64>)) {
         ("eager" | "late" | "", _) | (_, Some(Ok(_))) => Ok(text.to_owned()),
-        _ => Err("it is none of eager, late, and random: with a number, as in random:7"),
+        _ => {
+            let meant = variables::nearest(text, ["eager", "late", "random:1"].into_iter());
+            Err(format!(
+                "it is none of eager, late, and random: with a number, as in random:7{}",
+                meant.map_or(String::new(), |meant| format!("; did you mean {meant}?"))
+            ))
+        }
     }
 }
 

@@ -4,51 +4,69 @@
 //! plugin or a driver that it cannot load, both without a word. So zepi starts itself in the
 //! environment that the program will get, and does there what the runtime would do.
 
-use std::env;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use libloading::Library;
 use zepi_cache::path_in;
 use zepi_loader::Loader;
 
+use crate::child;
 use crate::environment::{DRIVERS, Environment};
+use crate::installation::REINSTALL;
+use crate::problem::Problem;
 
-/// The probe's exit status when the plugin is in place but Level Zero has no device.
-const NO_DEVICE: u8 = 3;
+// The probe's exit statuses, apart from success.
+const NO_FRONT_END: u8 = 3;
+const NO_LOADER: u8 = 4;
+const NO_DRIVER: u8 = 5;
+const NO_DEVICE: u8 = 6;
 
-/// What Level Zero shows in a set-up.
+/// The last line of the reason when all libraries load.
+pub const NONE_REPORTED: &str = "no Level Zero driver reports one";
+
+/// What Level Zero shows in a set-up. The texts are the words of the loader and the driver.
 pub enum Devices {
-    Present,
-    /// With the reason, in the words of the loader and the driver.
+    Present {
+        said: String,
+    },
+    NoLoader(String),
+    /// One in `ZE_ENABLE_ALT_DRIVERS` does not load.
+    NoDriver(String),
     Absent(String),
+    /// Or hung.
+    Crashed(String),
+}
+
+impl Devices {
+    pub fn why(&self) -> &str {
+        use Devices::*;
+        let (Present { said: why } | NoLoader(why) | NoDriver(why) | Absent(why) | Crashed(why)) =
+            self;
+        why
+    }
 }
 
 /// Runs the probe in `environment`. Fails if the plugin cannot be put in place.
 pub fn ask(environment: &Environment) -> Result<Devices> {
-    let mut probe = Command::new(env::current_exe()?);
-    environment.apply(&mut probe);
-    let output = (probe.arg("probe").env_remove("ZEPI_LOG"))
-        .env_remove("ZEPI_FAIL")
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot start zepi to check the set-up")?;
-    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    match output.status.code() {
-        Some(0) => Ok(Devices::Present),
-        Some(code) if code == i32::from(NO_DEVICE) => Ok(Devices::Absent(said)),
-        Some(_) => bail!("{said}"),
-        None => Ok(Devices::Absent(format!(
-            "looking for devices ended with {}\n{said}",
-            output.status
-        ))),
-    }
+    let child::Ended { code, said, .. } = child::run(environment, &["probe".as_ref()])?;
+    let crashed =
+        |how| Devices::Crashed(format!("looking for devices {how}\n{said}").trim().into());
+    Ok(match code.map(|code| code as u8) {
+        Ok(0) => Devices::Present { said },
+        Ok(NO_FRONT_END) => bail!(Problem::new(said, REINSTALL)),
+        Ok(NO_LOADER) => Devices::NoLoader(said),
+        Ok(NO_DRIVER) => Devices::NoDriver(said),
+        Ok(NO_DEVICE) => Devices::Absent(said),
+        Ok(other) => crashed(format!("ended with status {other}")),
+        Err(how) => crashed(how),
+    })
 }
 
 /// The probe's own side.
 pub fn answer() -> ExitCode {
-    let plugin = check_front_ends().map_err(|error| (error, 1));
-    match plugin.and_then(|()| check_devices().map_err(|error| (error, NO_DEVICE))) {
+    let front_ends = check_front_ends().map_err(|error| (error, NO_FRONT_END));
+    match front_ends.and_then(|()| check_devices()) {
         Ok(()) => ExitCode::SUCCESS,
         Err((error, status)) => {
             eprintln!("{error:#}");
@@ -78,7 +96,7 @@ fn check_front_end(variable: &str, what: &str, entry_point: &str, stock: &str) -
     Ok(())
 }
 
-fn check_front_ends() -> Result<()> {
+pub fn check_front_ends() -> Result<()> {
     check_front_end(
         "ZEPI_PLUGIN",
         "PI plugin",
@@ -93,14 +111,9 @@ fn check_front_ends() -> Result<()> {
     )
 }
 
-fn check_devices() -> Result<()> {
-    let loader = Loader::open().map_err(|error| {
-        anyhow!(
-            "{error}\ninstall the Level Zero loader (`cargo xtask setup` fetches it), \
-             or set ZEPI_ZE_LOADER to its libze_loader.so.1"
-        )
-    })?;
-    let drivers = loader.drivers()?;
+fn check_devices() -> Result<(), (anyhow::Error, u8)> {
+    let loader = Loader::open().map_err(|error| (error.into(), NO_LOADER))?;
+    let drivers = (loader.drivers()).map_err(|error| (error.into(), NO_DEVICE))?;
     let mut listings = drivers.iter().filter_map(|driver| driver.devices().ok());
     if listings.any(|devices| !devices.is_empty()) {
         return Ok(());
@@ -108,7 +121,8 @@ fn check_devices() -> Result<()> {
     // The loader does not say why it passed over a driver.
     for path in DRIVERS.inherited() {
         // SAFETY: the loader has just been asked to load the same library.
-        unsafe { Library::new(path) }.context("the driver does not load")?;
+        let driver = unsafe { Library::new(path) }.context("the driver does not load");
+        driver.map_err(|error| (error, NO_DRIVER))?;
     }
-    bail!("no Level Zero driver reports one")
+    Err((anyhow!(NONE_REPORTED), NO_DEVICE))
 }

@@ -8,6 +8,8 @@ use std::{env, fmt, io, ptr};
 
 use anyhow::{Result, ensure};
 
+use crate::problem::Problem;
+
 /// A program that cannot be started.
 #[derive(Debug)]
 pub struct Unrunnable {
@@ -57,9 +59,14 @@ pub fn check_unprivileged(path: &Path) -> Result<()> {
         path.is_file() && (has_mode(path, libc::S_ISUID | libc::S_ISGID) || has_capabilities(path));
     ensure!(
         !privileged,
-        "{} is setuid or setgid, or has file capabilities, so the dynamic linker would leave \
-         zepi out of it; start zepi from inside it, as in `sudo zepi run -- PROGRAM`",
-        path.display()
+        Problem::new(
+            format!(
+                "{} is setuid or setgid, or has file capabilities, so the dynamic linker would \
+                 leave zepi out of it",
+                path.display()
+            ),
+            "start zepi from inside it, as in `sudo zepi run -- PROGRAM`"
+        )
     );
     Ok(())
 }

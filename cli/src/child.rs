@@ -1,0 +1,87 @@
+//! Starts zepi itself in another environment, for work that may crash, hang or leave state behind.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::fd::FromRawFd;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::environment::Environment;
+use crate::installation;
+
+static LIMIT: OnceLock<Duration> = OnceLock::new();
+
+/// From now on, a child that takes longer is killed.
+pub fn limit_to(limit: Duration) {
+    _ = LIMIT.set(limit);
+}
+
+pub struct Ended {
+    /// The exit status, or else how the child ended.
+    pub code: Result<i32, String>,
+    pub printed: String,
+    /// Its standard error.
+    pub said: String,
+}
+
+pub fn run(environment: &Environment, arguments: &[&OsStr]) -> Result<Ended> {
+    let mut command = Command::new(installation::executable()?);
+    environment.apply(command.args(arguments));
+    // These are meant for the program alone.
+    for name in ["ZEPI_LOG", "ZEPI_FAIL", "ZEPI_TRACE"] {
+        command.env_remove(name);
+    }
+    capture(&mut command).context("cannot start zepi to check the set-up")
+}
+
+fn capture(command: &mut Command) -> io::Result<Ended> {
+    // Unlike a pipe, a file needs no reader while the child runs.
+    let (out, errors) = (memory_file()?, memory_file()?);
+    let mut child = (command.stdin(Stdio::null()))
+        .stdout(out.try_clone()?)
+        .stderr(errors.try_clone()?)
+        .spawn()?;
+    let status = match LIMIT.get() {
+        Some(&limit) => wait_within(&mut child, limit)?
+            .ok_or_else(|| format!("gave no answer in {} s", limit.as_secs())),
+        None => Ok(child.wait()?),
+    };
+    Ok(Ended {
+        code: status.and_then(|it| it.code().ok_or_else(|| format!("ended with {it}"))),
+        printed: text_of(out)?,
+        said: text_of(errors)?,
+    })
+}
+
+fn wait_within(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    while start.elapsed() < limit {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    // It is not waited for: one that is stuck in a GPU's kernel driver may never end.
+    child.kill().map(|()| None)
+}
+
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string, and a new descriptor has no other owner.
+    unsafe {
+        match libc::memfd_create(c"zepi-output".as_ptr(), libc::MFD_CLOEXEC) {
+            ..0 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+fn text_of(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}

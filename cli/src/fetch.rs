@@ -1,0 +1,96 @@
+//! `zepi setup`: fetches the Level Zero loader and an OpenCL CPU runtime, where they are missing.
+
+use anyhow::{Result, bail};
+use zepi_cache::{LOADER_PACKAGE, conda, path_in, store};
+
+use crate::discover::{LOADER_ENTRY, OPENCL_ENTRY, Search};
+use crate::environment::{Environment, OPENCL_RUNTIMES};
+use crate::probe::Devices;
+use crate::{backend, loader, opencl};
+
+const OPENCL_PACKAGE: &str = "intel-opencl-rt=2025.3.2";
+
+/// One of the two things. `find` gives an environment that has it, or else why there is none.
+struct Need<'a> {
+    what: &'static str,
+    entry: &'static str,
+    package: &'static str,
+    /// The variable that `find` sets.
+    variable: &'static str,
+    /// The variable with which the user has chosen one. Fetching another would change nothing.
+    chosen_by: Option<&'static str>,
+    find: &'a dyn Fn() -> Result<Result<Environment, String>>,
+}
+
+impl Need<'_> {
+    /// Returns the environment, and whether anything was fetched for it.
+    fn meet(&self) -> Result<(Environment, bool)> {
+        let Self { what, .. } = self;
+        let mut found = (self.find)()?;
+        let fetches = found.is_err();
+        if let Err(why) = &found {
+            if let Some(name) = self.chosen_by {
+                bail!("{name} names no {what} that works; unset it, and try again: {why}");
+            }
+            let prefix = store::root()?.join(self.entry);
+            // It is there and does not work, so it is made afresh.
+            _ = std::fs::remove_file(zepi_cache::ready_mark(&prefix));
+            conda::environment(&prefix, &[self.package])?;
+            found = (self.find)()?;
+        }
+        let environment = match found {
+            Ok(environment) => environment,
+            Err(why) => bail!("the {what} that was fetched does not work here: {why}"),
+        };
+        let path = environment.get(self.variable);
+        let path = path.or_else(|| std::env::var_os(self.chosen_by?));
+        println!(
+            "{what}: {}",
+            path.unwrap_or("the system's".into()).display()
+        );
+        Ok((environment, fetches))
+    }
+}
+
+pub fn run() -> Result<()> {
+    let mut base = Environment::default();
+    backend::place_auditor(&mut base)?;
+    let (with_loader, fetched_loader) = Need {
+        what: "Level Zero loader",
+        entry: LOADER_ENTRY,
+        package: LOADER_PACKAGE,
+        variable: loader::VARIABLE,
+        chosen_by: path_in(loader::VARIABLE).map(|_| loader::VARIABLE),
+        find: &|| {
+            let mut environment = base.clone();
+            loader::place(&mut environment, &Search::new(None));
+            let fault = loader::fault(&environment)?;
+            Ok(fault.map_or(Ok(environment), |fault| Err(fault.problem().cause)))
+        },
+    }
+    .meet()?;
+    let (_, fetched_opencl) = Need {
+        what: "OpenCL CPU runtime",
+        entry: OPENCL_ENTRY,
+        package: OPENCL_PACKAGE,
+        variable: OPENCL_RUNTIMES.name,
+        chosen_by: opencl::users_choice(),
+        find: &|| {
+            let mut environment = loader::with_bare_driver(&with_loader)?;
+            environment.set("ZEPI_DRIVER", "cpu");
+            Ok(match opencl::place(&mut environment, &Search::new(None))? {
+                Devices::Present { .. } => Ok(environment),
+                absent => Err(absent.why().to_owned()),
+            })
+        },
+    }
+    .meet()?;
+    println!(
+        "{}",
+        match fetched_loader || fetched_opencl {
+            true => "Done. `zepi doctor` checks the rest.",
+            false => "Nothing to do: both are there and work.",
+        }
+    );
+    Ok(())
+}

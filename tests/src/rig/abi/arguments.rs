@@ -12,7 +12,7 @@ use super::{Handle, Kernel, Mem, Result, Sampler};
 use crate::rig::{Front, Ptr, front};
 
 /// More arguments than any test kernel has.
-const MOST: usize = 6;
+const MOST: usize = 72;
 
 #[derive(Clone)]
 pub enum Value {

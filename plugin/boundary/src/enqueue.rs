@@ -80,15 +80,31 @@ impl Enqueue<'_> {
     /// Runs `submit`, and hands its event to the caller.
     #[inline]
     pub fn with(
-        mut self,
+        self,
         kind: CommandKind,
         blocking: bool,
         submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
     ) -> Result<()> {
-        let mut waits = Waits::new();
-        if self.has_waits() {
-            waits = events(self.waits).map_err(bad_list)?;
+        let waits = self.look_up()?;
+        self.after(waits, kind, blocking, submit)
+    }
+
+    #[inline]
+    fn look_up(&self) -> Result<Waits> {
+        match self.has_waits() {
+            true => events(self.waits).map_err(bad_list),
+            false => Ok(Waits::new()),
         }
+    }
+
+    #[inline]
+    fn after(
+        mut self,
+        mut waits: Waits,
+        kind: CommandKind,
+        blocking: bool,
+        submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
+    ) -> Result<()> {
         let event = submit(Submission {
             kind,
             waits: &mut waits,
@@ -124,18 +140,37 @@ impl Enqueue<'_> {
         set: impl Fn(&mut Arguments) -> Result<()>,
     ) -> Result<()> {
         if !self.has_waits()
-            && let Some(event) = Queue::launch(queue, kernel, launch, &set, self.wants_event())?
+            && let Some(event) =
+                Queue::launch(queue, kernel, launch, &set, None, self.wants_event())?
         {
             return self.hand_over(event);
         }
         // A copy, so that the short way need not keep the original in memory.
-        let launch = *launch;
-        self.submit(
-            queue,
-            CommandKind::Launch,
-            false,
-            Command::Launch(kernel, &launch, Some(&set)),
-        )
+        self.launch_after(queue, kernel, &{ *launch }, &set)
+    }
+
+    #[inline(never)]
+    fn launch_after(
+        self,
+        queue: &Ref<Queue>,
+        kernel: &Ref<Kernel>,
+        launch: &Launch,
+        set: SetArguments,
+    ) -> Result<()> {
+        let (mut waits, wanted) = (self.look_up()?, self.wants_event());
+        if self.has_waits()
+            && let Some(event) =
+                Queue::launch(queue, kernel, launch, set, Some(&mut waits), wanted)?
+        {
+            return self.hand_over(event);
+        }
+        self.after(waits, CommandKind::Launch, false, |submission| {
+            Queue::enqueue(
+                queue,
+                &Command::Launch(kernel, launch, Some(set)),
+                submission,
+            )
+        })
     }
 
     /// Between pointers.

@@ -58,8 +58,9 @@ impl Gates {
         self.0.is_none()
     }
 
+    #[inline]
     pub fn all_open(&self) -> bool {
-        self.closed().next().is_none()
+        self.is_none() || self.closed().next().is_none()
     }
 
     /// Whether every closed gate here is in `other` too.

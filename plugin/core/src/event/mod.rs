@@ -219,6 +219,11 @@ impl Event {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_on_lane(&self, queue: &Ref<Queue>, lane: usize) -> bool {
+        (self.source()).is_some_and(|source| source.queue.is(queue) && source.position.lane == lane)
+    }
+
     /// The command's queue, while that lives.
     pub fn queue(&self) -> Option<Ref<Queue>> {
         match &self.origin {
@@ -240,6 +245,7 @@ impl Event {
     }
 
     /// Whether it is from outside, or its command stands behind such an event that is unsignalled.
+    #[inline]
     pub(crate) fn may_be_gated(&self) -> bool {
         self.source().is_none_or(|source| !source.gates.all_open())
     }

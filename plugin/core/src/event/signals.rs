@@ -13,7 +13,7 @@ use crate::{Context, Result};
 
 const POOL_SIZE: u32 = 256;
 /// Idle events kept by one list, and of one kind by a context.
-const LIST_LIMIT: usize = 256;
+const LIST_LIMIT: usize = 128;
 const CONTEXT_LIMIT: usize = 4096;
 
 /// Passed around in its box, so that a round through a list changes no count and moves one word.

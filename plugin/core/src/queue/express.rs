@@ -1,10 +1,11 @@
-//! The short way for the commonest commands: launches and copies that wait for nothing, and hold at
-//! most a kernel.
+//! The short way for the commonest commands: launches and copies that stand behind no gate, and hold
+//! no more than a kernel and a few events.
 //!
 //! It does what [`Queue::enqueue`] would, without a plan or a request.
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrayvec::ArrayVec;
 use zepi_handles::{Counted, Ref};
 use zepi_loader::{CommandList, Dependencies};
 
@@ -12,7 +13,10 @@ use super::channel::Channel;
 use super::scheduler::{SPREAD, Scheduler};
 use super::{Queue, Role, succession};
 use crate::event::Timing;
-use crate::{Address, Arguments, CommandKind, Event, Kernel, Launch, Result};
+use crate::hold::Hold;
+use crate::{Address, Arguments, CommandKind, Event, Kernel, Launch, Result, Waits};
+
+const MOST_WAITS: usize = 8;
 
 /// `None` if the command is for [`Queue::enqueue`]; otherwise its event, if that is wanted.
 pub type Express = Option<Option<Counted<Event>>>;
@@ -33,10 +37,19 @@ impl Queue {
         kernel: &Ref<Kernel>,
         launch: &Launch,
         set: impl Fn(&mut Arguments) -> Result<()>,
+        mut waits: Option<&mut Waits>,
         wants_event: bool,
     ) -> Result<Express> {
         if !this.allows_express() || *kernel.program().context() != this.context {
             return Ok(None);
+        }
+        if let Some(waits) = &mut waits {
+            waits.retain(|event| !event.has_retired());
+            let plain =
+                |event: &Ref<Event>| *event.context() == this.context && !event.may_be_gated();
+            if waits.len() > MOST_WAITS || !waits.iter().all(plain) {
+                return Ok(None);
+            }
         }
         Self::tidy(this)?;
         let sent = kernel.launch_alone(
@@ -50,6 +63,7 @@ impl Queue {
                     this,
                     kind,
                     Some(kernel),
+                    waits,
                     wants_event,
                     #[inline(always)]
                     |list, order| list.launch(raw, groups, launch.cooperative, order),
@@ -77,8 +91,14 @@ impl Queue {
         }
         Self::tidy(this)?;
         let append = |list: &mut CommandList, order: Dependencies| list.copy(to, from, size, order);
-        let sent =
-            (this.scheduler.lock()).express(this, CommandKind::UsmCopy, None, wants_event, append);
+        let sent = (this.scheduler.lock()).express(
+            this,
+            CommandKind::UsmCopy,
+            None,
+            None,
+            wants_event,
+            append,
+        );
         Self::settle(this, sent)
     }
 
@@ -126,6 +146,13 @@ impl Scheduler {
         };
     }
 
+    /// A ready lane whose newest command is among `waits`.
+    #[inline]
+    fn lane_that_ends_with(&self, queue: &Ref<Queue>, waits: &Waits) -> Option<usize> {
+        self.lanes_that_end_with(queue, waits)
+            .find(|lane| *lane < 32 && self.ready.lanes >> lane & 1 != 0)
+    }
+
     /// An idle lane, or else the next in turn.
     #[inline(always)]
     fn ready_lane(&self, queue: &Queue) -> Option<usize> {
@@ -148,10 +175,17 @@ impl Scheduler {
         queue: &Ref<Queue>,
         kind: CommandKind,
         kernel: Option<&Ref<Kernel>>,
+        mut waits: Option<&mut Waits>,
         wants_event: bool,
         append: impl FnOnce(&mut CommandList, Dependencies) -> zepi_loader::Result<()>,
     ) -> Result<Express> {
-        let Some(index) = self.ready_lane(queue) else {
+        let follows = waits
+            .as_ref()
+            .and_then(|waits| self.lane_that_ends_with(queue, waits));
+        let Some(index) = follows.or_else(
+            #[inline(always)]
+            || self.ready_lane(queue),
+        ) else {
             return Ok(None);
         };
         let lane = &mut self.lanes[index];
@@ -170,10 +204,15 @@ impl Scheduler {
         } else {
             None
         };
+        let mut handles = ArrayVec::<_, MOST_WAITS>::new();
+        if let Some(waits) = &mut waits {
+            waits.retain(|event| !event.is_on_lane(queue, index));
+            handles.extend(waits.iter().map(|event| event.raw().wait_handle()));
+        }
         append(
             list,
             Dependencies {
-                waits: &[],
+                waits: &handles,
                 signal: signal.as_deref(),
             },
         )?;
@@ -182,6 +221,10 @@ impl Scheduler {
 
         let mut ledger = queue.ledger.lock();
         let entries = ledger.enter(queue, index);
+        lane.newest = entries.submitted;
+        while let Some(event) = waits.as_mut().and_then(|waits| waits.pop()) {
+            entries.add_hold(Hold::Event(event));
+        }
         if let Some(kernel) = kernel {
             entries.add_kernel(kernel);
         }

@@ -29,6 +29,8 @@ pub(super) struct Lane {
     timed_signals: Option<SignalSupply>,
     /// What its unfinished commands wait at.
     pub gates: Gates,
+    /// The serial of its newest command.
+    pub newest: u64,
     /// Commands since the last that had an event.
     pub unsignalled: u32,
     /// Commands since `printf` output was last flushed.
@@ -68,6 +70,7 @@ impl Lane {
             signals,
             timed_signals: None,
             gates: Gates::default(),
+            newest: 0,
             unsignalled: 0,
             unflushed: false,
         }

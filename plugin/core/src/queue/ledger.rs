@@ -73,14 +73,14 @@ pub(super) struct LaneLedger {
 }
 
 impl LaneLedger {
-    /// With room for the commands between two polls, so that a steady stream never grows it.
+    /// With room for the launches between two polls, yet small enough for the allocator's quick bins.
     pub fn new() -> Self {
         Self {
             submitted: 0,
             completed: 0,
             watch_through: 0,
             events: Pending::with_capacity(2 * POLL_PERIOD as usize),
-            holds: Pending::with_capacity(128),
+            holds: Pending::with_capacity(POLL_PERIOD as usize),
         }
     }
 

@@ -8,9 +8,9 @@ use zepi_loader::{Dependencies, WaitHandle};
 use super::channel::Work;
 use super::express::Ready;
 use super::lane::{Lane, Role};
-use super::ledger::{LaneLedger, Ledger};
+use super::ledger::{LaneLedger, Ledger, Position};
 use super::{NativeQueue, Order, Queue};
-use crate::event::{Gates, Opener, Source};
+use crate::event::{Gates, Opener};
 use crate::hold::{Hold, Holds};
 use crate::scratch::Scratch;
 use crate::{CommandKind, Event, Kernel, Result, Waits};
@@ -172,6 +172,21 @@ impl Scheduler {
         Ok(event)
     }
 
+    /// Straight after a command that it waits for, a command costs no wait and delays nothing.
+    #[inline]
+    pub fn lanes_that_end_with(
+        &self,
+        queue: &Ref<Queue>,
+        waits: &Waits,
+    ) -> impl Iterator<Item = usize> {
+        let sources = waits.iter().filter_map(|event| event.source());
+        let positions =
+            (sources.filter(|source| source.queue.is(queue))).map(|source| source.position);
+        let is_newest =
+            |at: &Position| (self.lanes.get(at.lane)).is_some_and(|lane| lane.newest == at.serial);
+        positions.filter(is_newest).map(|at| at.lane)
+    }
+
     /// A lane on which the command stands behind no gate but its own.
     fn choose(&mut self, queue: &Ref<Queue>, request: &Request, gates: &Gates) -> Result<usize> {
         let fits = |index: &usize| {
@@ -181,14 +196,7 @@ impl Scheduler {
         };
         let count = self.lanes.len();
         let ledger = queue.ledger.lock();
-        // Straight after a command that it waits for, it costs no wait and delays nothing.
-        let follows = (request.waits.iter().filter_map(|event| event.source()))
-            .filter(|source| {
-                source.queue.is(queue)
-                    && source.position.serial == ledger.lanes[source.position.lane].submitted
-            })
-            .map(|source| source.position.lane)
-            .find(fits);
+        let follows = self.lanes_that_end_with(queue, &request.waits).find(fits);
         let native = Some(0).filter(|first| queue.is_exposed() && fits(first));
         let found = native.or(follows).or_else(|| {
             (0..count)
@@ -256,10 +264,9 @@ impl Scheduler {
         let lane = &mut self.lanes[index];
         let mut handles = Scratch::<WaitHandle>::new();
         if !request.waits.is_empty() {
-            let implied = |source: &Source| source.queue.is(queue) && source.position.lane == index;
             request
                 .waits
-                .retain(|event| !event.source().is_some_and(implied));
+                .retain(|event| !event.is_on_lane(queue, index));
             handles.extend(request.waits.iter().map(|event| event.raw().wait_handle()));
         }
         let signalled = request.wants_event || lane.needs_marker();
@@ -297,6 +304,7 @@ impl Scheduler {
 
         let mut ledger = queue.ledger.lock();
         let entries = ledger.enter(queue, index);
+        lane.newest = entries.submitted;
         while let Some(hold) = request.holds.pop() {
             entries.add_hold(hold);
         }

@@ -54,15 +54,10 @@ unsafe fn partition(
 ) -> Result<()> {
     // SAFETY: the list is as long as its count says; every member of the union is a `u32`.
     let by_domain = unsafe {
-        match Array::<Front>::convert(how.pProperties, how.PropCount, "the properties")? {
-            &[
-                ur_device_partition_property_t {
-                    type_: UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
-                    value,
-                },
-            ] => value.affinity_domain.is_power_of_two() && value.affinity_domain & DOMAINS != 0,
-            &[..] => false,
-        }
+        let list: &[_] = Array::<Front>::convert(how.pProperties, how.PropCount, "the properties")?;
+        matches!(list, [only] if only.type_ == UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN
+            && only.value.affinity_domain.is_power_of_two()
+            && only.value.affinity_domain & DOMAINS != 0)
     };
     partition_device(&device, by_domain, out)
 }

@@ -164,8 +164,8 @@ fn launch(
         match property.id {
             api::UR_KERNEL_LAUNCH_PROPERTY_ID_IGNORE
             | api::UR_KERNEL_LAUNCH_PROPERTY_ID_OPPORTUNISTIC_QUEUE_SERIALIZE => {}
-            // SAFETY: the id says that this member is set.
             api::UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE => {
+                // SAFETY: the id says that this member is set.
                 cooperative = unsafe { property.value.cooperative } != 0
             }
             api::UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION

@@ -94,9 +94,11 @@ pub fn draw(heats: &[Heat]) -> Option<String> {
     let is_timed = |it: &&Heat| it.scores.iter().any(|it| it.time().is_some());
     let heats = Vec::from_iter(heats.iter().filter(is_shown).filter(is_timed));
     let (mut svg, mut y) = (String::new(), MARGIN + BAR + 4.0);
-    for (index, (name, colour)) in SERIES.into_iter().enumerate() {
-        svg += &bar(left_of_panel(index), MARGIN, 20.0, colour);
-        svg += &text(left_of_panel(index) + 26.0, MARGIN + 9.0, "", name);
+    let mut x = MARGIN;
+    for (name, colour) in SERIES {
+        svg += &bar(x, MARGIN, 20.0, colour);
+        svg += &text(x + 26.0, MARGIN + 9.0, "", name);
+        x += 50.0 + 6.5 * name.len() as f64;
     }
     for arena in heats.chunk_by(|a, b| a.arena == b.arena) {
         y = section(&mut svg, arena, y);

@@ -174,7 +174,9 @@ const TARGETS: &[Target] = &[
         bound: Bound::Below(0.02),
         covers: null_launch,
         figure: |heat, front, ours| {
-            Some(1.0 - heat.unobserved(front)?.instructions? / ours.instructions?)
+            let share = 1.0 - heat.unobserved(front)?.instructions? / ours.instructions?;
+            // Far below zero, the two builds must differ in more than their switches.
+            (share > -0.02).then_some(share)
         },
         show: |it| format!("{:.1}%", 100.0 * it),
         ..SPEED

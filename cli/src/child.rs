@@ -14,6 +14,9 @@ use anyhow::{Context, Result};
 use crate::environment::Environment;
 use crate::installation;
 
+/// How the end of a child that hung is told.
+pub const HUNG: &str = "gave no answer";
+
 static LIMIT: OnceLock<Duration> = OnceLock::new();
 
 /// From now on, a child that takes longer is killed.
@@ -48,7 +51,7 @@ fn capture(command: &mut Command) -> io::Result<Ended> {
         .spawn()?;
     let status = match LIMIT.get() {
         Some(&limit) => wait_within(&mut child, limit)?
-            .ok_or_else(|| format!("gave no answer in {} s", limit.as_secs())),
+            .ok_or_else(|| format!("{HUNG} in {} s", limit.as_secs())),
         None => Ok(child.wait()?),
     };
     Ok(Ended {

@@ -1,12 +1,12 @@
 //! `zepi setup`: fetches the Level Zero loader and an OpenCL CPU runtime, where they are missing.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use zepi_cache::{LOADER_PACKAGE, conda, path_in, store};
 
 use crate::discover::{LOADER_ENTRY, OPENCL_ENTRY, Search};
 use crate::environment::{Environment, OPENCL_RUNTIMES};
 use crate::probe::Devices;
-use crate::{backend, loader, opencl};
+use crate::{backend, loader, opencl, setup};
 
 const OPENCL_PACKAGE: &str = "intel-opencl-rt=2025.3.2";
 
@@ -32,8 +32,15 @@ impl Need<'_> {
             if let Some(name) = self.chosen_by {
                 bail!("{name} names no {what} that works; unset it, and try again: {why}");
             }
-            let prefix = store::root()?.join(self.entry);
-            // It is there and does not work, so it is made afresh.
+            let root = store::root()?;
+            ensure!(
+                self.entry != OPENCL_ENTRY || !opencl::has_space(&root),
+                "Intel's {what} cannot work from {}; set ZEPI_CACHE, now and for `zepi run`, to \
+                 a folder with no space in its path",
+                root.display()
+            );
+            let prefix = root.join(self.entry);
+            // If it is there, it does not work, so it is made afresh.
             _ = std::fs::remove_file(zepi_cache::ready_mark(&prefix));
             conda::environment(&prefix, &[self.package])?;
             found = (self.find)()?;
@@ -80,7 +87,7 @@ pub fn run() -> Result<()> {
             environment.set("ZEPI_DRIVER", "cpu");
             Ok(match opencl::place(&mut environment, &Search::new(None))? {
                 Devices::Present { .. } => Ok(environment),
-                absent => Err(absent.why().to_owned()),
+                absent => Err(setup::blame(&absent).1.cause),
             })
         },
     }

@@ -5,6 +5,7 @@ mod backend;
 mod build;
 mod child;
 mod discover;
+mod doctor;
 mod environment;
 mod fetch;
 mod installation;
@@ -24,6 +25,7 @@ mod variables;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -31,6 +33,8 @@ use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use discover::Search;
+use doctor::Doctor;
+use doctor::question::{self, Question};
 use environment::Environment;
 use options::Options;
 use program::Unrunnable;
@@ -79,6 +83,11 @@ enum Action {
         #[command(flatten)]
         options: Options,
     },
+    /// Say which runtime, loader, drivers and devices there are, and what to do about a missing one
+    #[command(after_help = "The exit status is 1 if a step failed.\n\n\
+                            Examples:\n  zepi doctor\n  zepi doctor --driver system ./app\n  \
+                            zepi doctor --json python3")]
+    Doctor(Doctor),
     /// Fetch a Level Zero loader and an OpenCL CPU runtime, unless there are ones that work
     #[command(after_help = "They go to ZEPI_CACHE, or else to ~/.cache/zepi.\n\n\
                             Example:\n  zepi setup && zepi run -- python3 script.py")]
@@ -93,6 +102,12 @@ enum Action {
     /// Checks from the inside a set-up that `run` has made.
     #[command(hide = true)]
     Probe,
+    /// Answers one question of the doctor.
+    #[command(hide = true)]
+    Examine {
+        question: Question,
+        library: Option<PathBuf>,
+    },
     /// Compiles a module for the driver.
     #[command(hide = true)]
     Build,
@@ -174,6 +189,8 @@ fn main() -> ExitCode {
         Action::Env { options } => print_environment(&options, &respelt),
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),
+        Action::Doctor(doctor) => doctor.run(),
+        Action::Examine { question, library } => question::answer(question, library.as_deref()),
         Action::Probe => Ok(probe::answer()),
         Action::Build => build::serve().map(|()| ExitCode::SUCCESS),
     };

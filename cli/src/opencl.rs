@@ -1,6 +1,7 @@
 //! Chooses the OpenCL CPU runtime of the cpu driver.
 
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -11,7 +12,9 @@ use crate::probe::{self, Devices};
 
 pub const TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
 /// What Intel's runtime says on a processor that is newer than it.
-const UNKNOWN_PROCESSOR: &str = "Unknown host CPU";
+pub const UNKNOWN_PROCESSOR: &str = "Unknown host CPU";
+/// What the driver says when none opens.
+pub const NONE_WORKS: &str = "no OpenCL CPU runtime";
 
 /// The variable with which the user has chosen a runtime.
 pub fn users_choice() -> Option<&'static str> {
@@ -33,6 +36,10 @@ pub fn place(environment: &mut Environment, search: &Search) -> Result<Devices> 
     let found = users_choice().map_or_else(|| search.opencl_runtimes(), |_| Vec::new());
     let mut first_failure = None;
     for runtime in found {
+        if has_space(&runtime) {
+            first_failure.get_or_insert(spaced(&runtime));
+            continue;
+        }
         let mut trial = with_runtime(environment, runtime)?;
         let devices = try_out(&mut trial)?;
         if let Devices::Present { .. } = devices {
@@ -41,7 +48,31 @@ pub fn place(environment: &mut Environment, search: &Search) -> Result<Devices> 
         }
         first_failure.get_or_insert(devices);
     }
-    first_failure.map_or_else(|| try_out(environment), Ok)
+    let devices = try_out(environment)?;
+    if !matches!(&devices, Devices::Absent(why) if why.contains(NONE_WORKS)) {
+        return Ok(devices);
+    }
+    let named = OPENCL_RUNTIMES.inherited().into_iter().map(PathBuf::from);
+    let named = named.filter(|it| has_space(it)).map(|it| spaced(&it));
+    Ok(first_failure
+        .into_iter()
+        .chain(named)
+        .next()
+        .unwrap_or(devices))
+}
+
+/// Intel's runtime reads its own real path from `/proc/self/maps`, up to the first space, and
+/// then misses its other files.
+pub fn has_space(path: &Path) -> bool {
+    let real = path.canonicalize().unwrap_or(path.into());
+    real.as_os_str().as_bytes().contains(&b' ')
+}
+
+fn spaced(runtime: &Path) -> Devices {
+    Devices::Absent(format!(
+        "the cpu engine found {NONE_WORKS} ({}: it cannot work from a path with a space)",
+        runtime.display()
+    ))
 }
 
 fn with_runtime(environment: &Environment, runtime: PathBuf) -> Result<Environment> {

@@ -80,7 +80,7 @@ pub enum Culprit {
 pub fn blame(absent: &Devices) -> (Culprit, Problem) {
     let why = absent.why().trim_end_matches(probe::NONE_REPORTED).trim();
     let why = why.strip_prefix("zepi driver: ").unwrap_or(why);
-    if matches!(absent, Devices::Crashed(_)) || why.contains("no OpenCL CPU runtime") {
+    if matches!(absent, Devices::Crashed(_)) || why.contains(opencl::NONE_WORKS) {
         // The driver's own advice is for those who set it up by hand.
         let cause = why.split("; install").next().unwrap_or(why);
         return (Culprit::OpenCl, Problem::new(cause, opencl::remedy()));

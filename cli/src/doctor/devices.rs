@@ -1,0 +1,119 @@
+//! Lists the devices, and runs a kernel on each. Runs in a child process.
+
+use std::collections::BTreeMap;
+use std::slice;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
+use zepi_loader::sys::*;
+use zepi_loader::*;
+
+use super::squares;
+
+const GROUPS: u32 = 32;
+const GROUP_SIZE: u32 = 8;
+const COUNT: usize = (GROUPS * GROUP_SIZE) as usize;
+const PLUS: u64 = 7;
+
+struct Found {
+    driver: Driver,
+    api_version: (u32, u32),
+    device: Device,
+    properties: DeviceProperties,
+}
+
+fn all() -> Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for driver in Loader::open()?.drivers()? {
+        let of_driver = driver.properties()?;
+        for device in driver.devices()? {
+            found.push(Found {
+                driver,
+                api_version: of_driver.api_version,
+                device,
+                properties: device.properties(&of_driver)?,
+            });
+        }
+    }
+    Ok(found)
+}
+
+pub fn describe() -> Result<Vec<String>> {
+    let line = |found: Found| {
+        let (major, minor) = found.api_version;
+        let kind = match found.properties.core.type_ {
+            ZE_DEVICE_TYPE_GPU => "gpu",
+            ZE_DEVICE_TYPE_CPU => "cpu",
+            _ => "accelerator",
+        };
+        format!(
+            "{} ({kind}, Level Zero {major}.{minor})",
+            found.properties.name
+        )
+    };
+    Ok(all()?.into_iter().map(line).collect())
+}
+
+/// A line for each device that takes SPIR-V, which a neural processor does not.
+pub fn run_kernel() -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for (index, found) in all()?.iter().enumerate() {
+        if found.properties.module.spirvVersionSupported != 0 {
+            run_on(found).with_context(|| format!("on device {index}"))?;
+            lines.push(format!(
+                "device {index} computed {COUNT} squares, all right"
+            ));
+        }
+    }
+    ensure!(!lines.is_empty(), "no device takes SPIR-V");
+    Ok(lines)
+}
+
+fn run_on(found: &Found) -> Result<()> {
+    let (context, device) = (Context::new(found.driver)?, found.device);
+    let input = Input {
+        code: &squares::module(),
+        flags: c"",
+        constants: &BTreeMap::new(),
+    };
+    let Build { result, log } =
+        Module::build(&context, device, ZE_MODULE_FORMAT_IL_SPIRV, &[input]);
+    let module = Arc::new(result.with_context(|| format!("it does not compile ({log})"))?);
+
+    let zeros = [0; COUNT * size_of::<u64>()];
+    let host = Placement::new(MemoryKind::Host, None);
+    let out = Allocation::new(&context, host, zeros.len(), align_of::<u64>(), false)?;
+    out.write(out.info().base, &zeros);
+    let mut kernel = Kernel::new(&module, squares::NAME)?;
+    kernel.set_argument(0, &out.info().base.get().to_ne_bytes())?;
+    kernel.set_argument(1, &PLUS.to_ne_bytes())?;
+    kernel.set_group_size([GROUP_SIZE, 1, 1])?;
+
+    let ordinal = (found.properties.queue_groups.iter())
+        .position(|group| group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE.0 != 0)
+        .context("it has no compute engine")? as u32;
+    let mut list = CommandList::regular(&context, device, ordinal, false)?;
+    list.launch(&kernel, [GROUPS, 1, 1], false, Dependencies::default())?;
+    list.close()?;
+    let engine = Engine {
+        device,
+        ordinal,
+        index: None,
+        priority: ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+    };
+    let mut queue = CommandQueue::new(&context, engine)?;
+    let fence = queue.fence()?;
+    queue.execute(&[&list], &fence)?;
+    fence.wait()?;
+
+    // SAFETY: this is aligned host memory of that size, all written, and the device is done.
+    let results = unsafe { slice::from_raw_parts(out.info().base.as_ptr().cast::<u64>(), COUNT) };
+    for (id, &result) in (0..).zip(results) {
+        let right = id * id + PLUS;
+        ensure!(
+            result == right,
+            "result {id} is {result}, and should be {right}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,275 @@
+//! `zepi doctor`: walks the chain from the SYCL runtime to a kernel, and names each broken link.
+//!
+//! It makes its set-up with the code of `zepi run`, so the two agree on what is found and chosen.
+
+mod devices;
+mod drivers;
+mod filters;
+mod findings;
+mod platforms;
+pub mod question;
+mod render_nodes;
+mod runtime;
+mod squares;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::{Args, ValueHint, value_parser};
+
+use self::drivers::Situation;
+use self::findings::{Findings, Status, Step};
+use self::question::{Question, ask};
+use crate::discover::Search;
+use crate::environment::{Environment, OPENCL_RUNTIMES};
+use crate::installation::{self, LIBRARIES};
+use crate::loader::{self, Fault};
+use crate::options::{Driver, Options, spelling};
+use crate::probe::{self, Devices};
+use crate::problem::Problem;
+use crate::setup::{self, Culprit};
+use crate::typed::Typed;
+use crate::{child, opencl, program, variables};
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+
+    /// How long each trial may take
+    #[arg(long, value_name = "SECONDS", default_value = "60")]
+    #[arg(value_parser = Typed(value_parser!(u64).range(1..)))]
+    timeout: u64,
+
+    /// The folder that has `dev` and `sys`, for tests
+    #[arg(long, default_value = "/", hide = true)]
+    root: PathBuf,
+
+    /// A program whose SYCL runtime is to be examined; it is not run
+    #[arg(value_hint = ValueHint::CommandName)]
+    program: Option<OsString>,
+
+    #[command(
+        flatten,
+        next_help_heading = "Options of `zepi run`, for the set-up to examine"
+    )]
+    options: Options,
+}
+
+impl Doctor {
+    pub fn run(&self) -> Result<ExitCode> {
+        child::limit_to(Duration::from_secs(self.timeout));
+        let mut findings = Findings::default();
+        if let Err(error) = self.walk(&mut findings) {
+            findings.fail_with(Step::Zepi, error);
+        }
+        for step in [
+            Step::Runtime,
+            Step::AllowList,
+            Step::Selector,
+            Step::Device,
+            Step::Kernel,
+        ] {
+            if !findings.has(step) {
+                findings.skip(step, "not tried, for want of another step");
+            }
+        }
+        let report = if self.json {
+            findings.json()
+        } else {
+            findings.table()
+        };
+        (io::stdout().write_all(report.as_bytes())).context("cannot print the findings")?;
+        Ok(ExitCode::from(u8::from(findings.failures() > 0)))
+    }
+
+    /// An error is one of zepi's own installation or options, past which nothing can be tried.
+    fn walk(&self, findings: &mut Findings) -> Result<()> {
+        for problem in variables::misspelt() {
+            findings.note(Step::Variables, Status::Warning, problem);
+        }
+        let program = self.program.as_ref().and_then(|name| {
+            let remedy = "give its path, as in `zepi doctor ./app`";
+            (program::find(name).map_err(|why| anyhow!(Problem::new(why.to_string(), remedy))))
+                .and_then(|path| program::check_unprivileged(&path).map(|()| path))
+                .map_err(|error| findings.fail_with(Step::Program, error))
+                .ok()
+        });
+        let search = Search::new(program.as_deref());
+        let base = setup::without_driver(&self.options, &search)?;
+        check_installation(&base)?;
+        let fault = loader::fault(&base)?;
+        let folder = installation::folder()?;
+        let version = env!("CARGO_PKG_VERSION");
+        findings.ok(
+            Step::Zepi,
+            format!("{version}, with its libraries in {}", folder.display()),
+        );
+
+        let serves_own_driver = fault.is_none();
+        let chosen = self.choose_driver(&base, &search, fault, findings)?;
+        if !findings.has(Step::Program)
+            && let Some(runtime) = runtime::find(program.as_deref(), &search, findings)
+            && runtime::check(&runtime, &base, serves_own_driver, findings)
+            && let Some(environment) = &chosen
+        {
+            filters::check(&runtime, environment, findings);
+        }
+        if let Some(environment) = chosen {
+            check_devices(&environment, findings);
+        }
+        Ok(())
+    }
+
+    /// Reports the loader and the drivers. Returns the set-up of `zepi run`, if it has a device.
+    fn choose_driver(
+        &self,
+        base: &Environment,
+        search: &Search,
+        fault: Option<Fault>,
+        findings: &mut Findings,
+    ) -> Result<Option<Environment>> {
+        let has_loader = !matches!(fault, Some(Fault::Unusable(_)));
+        let insists_on_system = self.options.driver == Driver::System;
+        let system = match self.options.driver {
+            Driver::Auto | Driver::System => self.try_system(base, search, has_loader, findings)?,
+            _ => None,
+        };
+        let needs_own_driver = system.is_none() && !insists_on_system;
+        let serves_own_driver = fault.is_none();
+        match fault {
+            None => findings.ok(Step::Loader, real_path(base, loader::VARIABLE)),
+            Some(Fault::TooOld(problem)) if !needs_own_driver => {
+                findings.note(Step::Loader, Status::Warning, problem);
+            }
+            Some(fault) => findings.fail(Step::Loader, fault.problem()),
+        }
+        if !needs_own_driver {
+            findings.skip(Step::Opencl, "only the cpu driver needs it");
+            return Ok(system);
+        }
+        if !serves_own_driver {
+            findings.skip(Step::Opencl, "not tried, for want of a loader");
+            return Ok(None);
+        }
+        self.try_own_driver(base.clone(), search, findings)
+    }
+
+    fn try_system(
+        &self,
+        base: &Environment,
+        search: &Search,
+        has_loader: bool,
+        findings: &mut Findings,
+    ) -> Result<Option<Environment>> {
+        let system = setup::with_system_drivers(base.clone());
+        let devices = probe::ask(&system)?;
+        let has_device = matches!(devices, Devices::Present { .. });
+        // `auto` goes on to the cpu driver, unless it waits for the system's for ever.
+        let is_fatal = self.options.driver == Driver::System || devices.why().contains(child::HUNG);
+        let weight = match is_fatal && !has_device {
+            true => Status::Failed,
+            false => Status::Warning,
+        };
+        let situation = Situation {
+            has_loader,
+            has_device,
+            has_intel_gpu: render_nodes::check(&self.root, weight, findings),
+            weight,
+        };
+        drivers::check(&system, search, &situation, findings);
+        Ok(has_device.then_some(system))
+    }
+
+    fn try_own_driver(
+        &self,
+        mut environment: Environment,
+        search: &Search,
+        findings: &mut Findings,
+    ) -> Result<Option<Environment>> {
+        let engine = setup::own_engine(&self.options);
+        let devices = setup::place_own_driver(&mut environment, &self.options, search)?;
+        if !matches!(devices, Devices::Present { .. }) {
+            match setup::blame(&devices) {
+                (Culprit::OpenCl, problem) => findings.fail(Step::Opencl, problem),
+                (Culprit::Setting, problem) => findings.fail(Step::Driver, problem),
+            }
+            return Ok(None);
+        }
+        findings.ok(Step::Driver, format!("zepi's {} driver", spelling(engine)));
+        if engine == Driver::Null {
+            findings.skip(Step::Opencl, "only the cpu driver needs it");
+            findings.skip(Step::Kernel, "the null driver runs none");
+        } else {
+            let variable = opencl::users_choice().unwrap_or(OPENCL_RUNTIMES.name);
+            let target = environment.get(opencl::TARGET);
+            let target = target.map(|it| format!(", compiling for {}", it.display()));
+            let runtime = real_path(&environment, variable);
+            findings.ok(Step::Opencl, runtime + &target.unwrap_or_default());
+        }
+        Ok(Some(environment))
+    }
+}
+
+/// The file that `variable` names. Its real name often shows the version.
+fn real_path(environment: &Environment, variable: &str) -> String {
+    let Some(path) = environment.get(variable) else {
+        return "the system's".into();
+    };
+    let real = Path::new(&path).canonicalize();
+    real.unwrap_or(path.into()).display().to_string()
+}
+
+fn check_installation(base: &Environment) -> Result<()> {
+    for name in LIBRARIES {
+        installation::library(name)?;
+    }
+    let answer = ask(base, Question::FrontEnds, None);
+    let with_words = |why| anyhow!("{why} {}", answer.said);
+    answer.lines.map(drop).map_err(with_words)
+}
+
+fn check_devices(environment: &Environment, findings: &mut Findings) {
+    let remedy = match environment
+        .get("ZEPI_DRIVER")
+        .is_some_and(|it| it == "system")
+    {
+        true => "update the GPU's driver and look in `dmesg`, or use `--driver cpu`".into(),
+        false => format!(
+            "check the driver's ZEPI_ variables and {}, or name another OpenCL runtime in {}",
+            opencl::TARGET,
+            OPENCL_RUNTIMES.name
+        ),
+    };
+    let mut report = |step, question, failure| {
+        if findings.has(step) {
+            return;
+        }
+        let answer = ask(environment, question, None);
+        match answer.lines {
+            Ok(lines) => lines.iter().for_each(|line| findings.ok(step, line)),
+            Err(why) => {
+                let last_words = answer
+                    .said
+                    .lines()
+                    .rfind(|it| !it.contains(opencl::UNKNOWN_PROCESSOR));
+                let last_words = last_words.map_or(String::new(), |it| format!(" ({it})"));
+                findings.fail(
+                    step,
+                    Problem::new(format!("{failure}: {why}{last_words}"), &remedy),
+                );
+            }
+        }
+    };
+    report(
+        Step::Device,
+        Question::Devices,
+        "the devices cannot be listed",
+    );
+    report(Step::Kernel, Question::Kernel, "a small kernel fails");
+}

@@ -41,7 +41,9 @@ macro_rules! object {
 
             #[inline(always)]
             fn first_slots() -> &'static [$crate::Slot<Self>] {
-                $crate::first_slots!($type)
+                type Slot = $crate::Slot<$type>;
+                static SLOTS: [Slot; Slot::FIRST] = [const { Slot::empty() }; Slot::FIRST];
+                &SLOTS
             }
 
             #[inline]
@@ -60,25 +62,6 @@ macro_rules! object {
                 $released(this)
             })?
         }
-    };
-}
-
-#[cfg(not(test))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! first_slots {
-    ($type:ty) => {{
-        type Slot = $crate::Slot<$type>;
-        static SLOTS: [Slot; Slot::FIRST] = [const { Slot::empty() }; Slot::FIRST];
-        &SLOTS
-    }};
-}
-
-#[cfg(test)]
-#[macro_export]
-macro_rules! first_slots {
-    ($type:ty) => {
-        &[]
     };
 }
 

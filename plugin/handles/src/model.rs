@@ -43,6 +43,10 @@ impl Drop for Thing {
 impl Object for Thing {
     const NAME: &'static str = "thing";
 
+    fn first_slots() -> &'static [crate::Slot<Self>] {
+        &[]
+    }
+
     fn table() -> &'static Table<Self> {
         loom::lazy_static!(static ref TABLE: Table<Thing> = Table::new(););
         &TABLE

@@ -90,14 +90,15 @@ impl Queue {
             return Ok(None);
         }
         Self::tidy(this)?;
-        let append = |list: &mut CommandList, order: Dependencies| list.copy(to, from, size, order);
+
         let sent = (this.scheduler.lock()).express(
             this,
             CommandKind::UsmCopy,
             None,
             None,
             wants_event,
-            append,
+            #[inline(always)]
+            |list, order| list.copy(to, from, size, order),
         );
         Self::settle(this, sent)
     }

@@ -23,6 +23,8 @@ const RETIRED_AT_ONCE: usize = 64;
 
 /// A submission looks for finished work this often.
 const POLL_PERIOD: u32 = 32;
+/// Or as seldom as this while none finishes: Intel's driver yields the processor at each "not ready".
+const LONGEST_POLL_PERIOD: u32 = 256;
 
 /// In [`Queue::busy_lanes`], which knows only the first lanes.
 #[inline]
@@ -54,7 +56,9 @@ impl Retired {
 pub(super) struct Ledger {
     pub lanes: Vec<LaneLedger>,
     /// Commands since finished ones were last looked for.
-    pub unpolled: u32,
+    unpolled: u32,
+    /// How many more than [`POLL_PERIOD`] to let pass, since looking has lately found nothing.
+    patience: u32,
     /// Among the context's busy queues.
     listed: bool,
     /// In the reaper's hands.
@@ -210,6 +214,27 @@ impl Ledger {
         self.lanes.iter().all(LaneLedger::is_idle)
     }
 
+    /// Asks the driver how far the lanes have got.
+    #[inline]
+    pub fn ask_events(&mut self) -> Result<()> {
+        let mut moved = false;
+        for lane in &mut self.lanes {
+            let before = lane.completed;
+            lane.ask_events()?;
+            moved |= lane.completed > before;
+        }
+        let longer = (2 * self.patience + POLL_PERIOD).min(LONGEST_POLL_PERIOD - POLL_PERIOD);
+        let due = std::mem::take(&mut self.unpolled) >= POLL_PERIOD;
+        self.patience = if moved || self.is_idle() {
+            0
+        } else if due {
+            longer
+        } else {
+            self.patience
+        };
+        Ok(())
+    }
+
     pub fn is_watched(&self) -> bool {
         self.watched
     }
@@ -230,7 +255,7 @@ impl Ledger {
             self.watch(queue);
         }
         self.unpolled += 1;
-        if self.unpolled >= POLL_PERIOD || self.watched {
+        if self.unpolled >= POLL_PERIOD + self.patience || self.watched {
             queue.due.store(true, Relaxed);
         }
     }

@@ -78,11 +78,7 @@ impl Queue {
             Self::unless_lost(this, Self::note_idle_lists(this))?;
         }
         let mut ledger = this.ledger.lock();
-        ledger.unpolled = 0;
-        let mut result = ledger
-            .lanes
-            .iter_mut()
-            .try_for_each(|lane| lane.ask_events());
+        let mut result = ledger.ask_events();
         if result.is_ok()
             && (thoroughly || ledger.is_watched())
             && ledger.lanes.iter().any(|lane| lane.has_silent_tail())

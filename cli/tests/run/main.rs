@@ -1,9 +1,13 @@
 //! `zepi run` and `zepi env`, as a user meets them. SYCL programs are run by the `zepi-tests` package.
 
 mod adapter;
+mod doctor;
 mod exports;
+mod installed;
 mod rig;
+mod terminal;
 mod trace;
+mod values;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -103,11 +107,15 @@ fn the_users_linker_variables_survive() {
     let values = printed(
         (zepi.null().env("LD_AUDIT", &theirs))
             .env("LD_LIBRARY_PATH", "/a b:/c")
+            .env("LD_PRELOAD", &theirs)
             .args(inner)
-            .args(["printenv", "LD_AUDIT", "LD_LIBRARY_PATH"]),
+            .args(["printenv", "LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD"]),
     );
     let ours = zepi.path("libzepi_audit.so");
-    assert_eq!(values, format!("{}:{ours}\n/a b:/c", theirs.display()));
+    assert_eq!(
+        values,
+        format!("{0}:{ours}\n/a b:/c\n{0}", theirs.display())
+    );
 }
 
 #[test]
@@ -232,7 +240,7 @@ fn a_missing_loader_or_opencl_runtime_is_named() {
 }
 
 #[test]
-fn a_folder_that_a_variable_cannot_carry_is_refused() {
+fn a_folder_that_a_variable_cannot_carry_is_refused_with_no_cache_for_a_link() {
     for (folder, variable) in [
         ("a:b", "LD_AUDIT"),
         ("a,b", "ZE_ENABLE_ALT_DRIVERS"),

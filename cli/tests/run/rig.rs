@@ -1,7 +1,8 @@
 //! A private installation of zepi, and checks of what a command prints.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -21,7 +22,14 @@ pub fn given(variable: &str) -> PathBuf {
     (value.unwrap_or_else(|| panic!("{variable} is not set: use `cargo xtask test`"))).into()
 }
 
-fn bare(program: impl AsRef<OsStr>) -> Command {
+/// A library of DPC++ 2024.2.
+pub fn of_toolchain(name: &str) -> PathBuf {
+    given("ZEPI_TOOLCHAIN").join("lib").join(name)
+}
+
+pub const OPENCL: &str = "intel-ocl-cpu/libintelocl.so";
+
+pub fn bare(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     (command.env_clear().env("PATH", "/usr/bin:/bin"))
         .env("ZEPI_ZE_LOADER", given("ZEPI_ZE_LOADER"));
@@ -53,14 +61,39 @@ impl Installation {
         Self { scratch, folder }
     }
 
-    /// `zepi run OPTIONS --`, with nothing in the environment but a loader.
-    pub fn run(&self, options: &str) -> Command {
+    /// `zepi ARGUMENTS`, with nothing in the environment but a loader.
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = bare(self.folder.join("zepi"));
+        command.args(arguments.split_whitespace());
         command
-            .arg("run")
-            .args(options.split_whitespace())
-            .arg("--");
-        command
+    }
+
+    pub fn run(&self, options: &str) -> Command {
+        self.command(&format!("run {options} --"))
+    }
+
+    /// Writes a file in the scratch folder.
+    pub fn file(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.scratch.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// Makes a symbolic link in the scratch folder.
+    pub fn link(&self, name: &str, target: impl AsRef<Path>) -> PathBuf {
+        let path = self.scratch.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        symlink(target, &path).unwrap();
+        path
+    }
+
+    /// A `libze_loader.so.1` in the scratch folder that, like an old one, passes over the driver.
+    pub fn old_loader(&self) -> PathBuf {
+        self.library(
+            "libze_loader.so.1",
+            "int zeInit(int flags) { return 0x78000001; }",
+        )
     }
 
     /// A shell that runs `script` if it could take on `zepi env OPTIONS`.

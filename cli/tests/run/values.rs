@@ -1,0 +1,125 @@
+//! Values as people type them, wrong names, help and completions.
+
+use std::process::Command;
+
+use crate::rig::{Installation, ended, printed, refuses};
+
+#[test]
+fn options_take_any_case_and_stray_spaces() {
+    let zepi = Installation::new();
+    let mut command = zepi.command("run");
+    command.args([
+        "--driver",
+        " Null",
+        "--devices",
+        "2 ",
+        "--device-type= CPU ",
+    ]);
+    command.args(["--schedule", "Random: 7", "--check=ON", "printenv"]);
+    command.args(["ZEPI_DRIVER", "ZEPI_DEVICES", "ZEPI_DEVICE_TYPE"]);
+    command.args(["ZEPI_SCHEDULE", "ZEPI_CHECK"]);
+    assert_eq!(printed(&mut command), "null\n2\ncpu\nrandom:7\n1");
+    let mut unchecked = zepi.run("--driver null --check=no");
+    ended(
+        unchecked
+            .env("ZEPI_CHECK", "1")
+            .args(["printenv", "ZEPI_CHECK"]),
+        1,
+    );
+}
+
+#[test]
+fn variables_reach_the_libraries_as_those_spell_them() {
+    let zepi = Installation::new();
+    let values = [
+        ("ZEPI_DRIVER", " NULL ", "null"),
+        ("ZEPI_CHECK", "True", "1"),
+        ("ZEPI_ISOLATE_BUILDS", " OFF", "0"),
+        ("ZEPI_SUBDEVICES", " 2", "2"),
+        ("ZEPI_WITHHOLD", "Images , SYSMAN", "images,sysman"),
+        ("ZEPI_FAIL", " zeMemFree:9:UNKNOWN ", "zeMemFree:9:UNKNOWN"),
+        ("ZEPI_CACHE", " /a  B ", "/a  B"),
+    ];
+    let show = format!("printenv {}", values.map(|it| it.0).join(" "));
+    let mut run = zepi.run("");
+    run.args(show.split(' '));
+    for mut command in [run, zepi.shell("", &show)] {
+        command.envs(values.map(|it| (it.0, it.1)));
+        command.envs([("ZEPI_DEVICES", " "), ("ZEPI_DEVICE_TYPE", "")]);
+        assert_eq!(printed(&mut command), values.map(|it| it.2).join("\n"));
+    }
+}
+
+#[test]
+fn a_wrong_value_is_named_with_its_variable_and_the_nearest_right_one() {
+    let zepi = Installation::new();
+    for (name, value, status, words) in [
+        ("ZEPI_DRIVER", "nul", 2, "'nul' for 'ZEPI_DRIVER'"),
+        ("ZEPI_DRIVER", "nul", 2, "similar value exists: 'null'"),
+        ("ZEPI_SCHEDULE", "lait", 2, "did you mean late?"),
+        ("ZEPI_DEVICES", "two", 2, "'two' for 'ZEPI_DEVICES'"),
+        (
+            "ZEPI_ISOLATE_BUILDS",
+            "maybe",
+            125,
+            "ZEPI_ISOLATE_BUILDS has the value `maybe`",
+        ),
+    ] {
+        refuses(
+            zepi.run("").env("ZEPI_DRIVER", "null").env(name, value),
+            status,
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_misspelt_variable_is_named_with_the_nearest_right_one() {
+    let zepi = Installation::new();
+    let said = |name| ended(zepi.null().env(name, "1").arg("true"), 0).1;
+    for (typed, meant) in [
+        ("ZEPI_CHEK", "ZEPI_CHECK"),
+        ("ZEPI_DEVICE", "ZEPI_DEVICES"),
+        ("ZEPI_LOADER", "ZEPI_ZE_LOADER"),
+        ("zepi_log", "ZEPI_LOG"),
+    ] {
+        let expected =
+            format!("zepi: {typed} is no variable of zepi, and is ignored; did you mean {meant}?");
+        assert_eq!(said(typed), expected);
+    }
+    assert!(said("ZEPI_XYZZY").ends_with("unset it"));
+    for name in ["ZEPI_TEST_SEED", "ZEPI_BENCH_INTEL", "ZEPI_TOOLCHAIN"] {
+        assert_eq!(said(name), "");
+    }
+}
+
+#[test]
+fn each_command_has_help_with_an_example() {
+    let zepi = Installation::new();
+    let version = concat!("zepi ", env!("CARGO_PKG_VERSION"));
+    assert_eq!(printed(&mut zepi.command("--version")), version);
+    for command in ["", "run", "env", "doctor", "setup", "completions"] {
+        let help = printed(&mut zepi.command(&format!("{command} --help")));
+        let (_, examples) = help.split_once("Example").expect(command);
+        assert!(examples.contains(&format!("zepi {command}")), "{help}");
+    }
+}
+
+#[test]
+fn bash_completes_commands_options_and_values() {
+    let zepi = Installation::new();
+    let script = r#"source <("$0" completions bash)
+        COMP_WORDS=(zepi "$@") COMP_CWORD=$#
+        _zepi zepi "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[*]}""#;
+    let offered = |words: &[&str]| {
+        printed(
+            Command::new("bash")
+                .args(["-c", script, &zepi.path("zepi")])
+                .args(words),
+        )
+    };
+    assert_eq!(offered(&["e"]), "env");
+    assert_eq!(offered(&["doctor", "--j"]), "--json");
+    assert_eq!(offered(&["run", "--driver", "c"]), "cpu");
+}

@@ -1,21 +1,43 @@
-//! Keeps the C++ runtime new enough for the Level Zero loader.
+//! Keeps the C++ runtime new enough for the Level Zero loader and the OpenCL runtime.
 //!
 //! A process has one `libstdc++.so.6`, the first that it loads. Python's wheels load the system's,
-//! and a loader from conda, which needs the newer one beside it, then fails to load.
+//! and a library from conda, which needs the newer one that came with it, then fails to load.
 
+use std::env;
 use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub const NAME: &[u8] = b"libstdc++.so.6";
 
-/// The runtime beside `loader`, if it is newer than `candidate`. Newer ones serve older programs.
-pub fn newer_beside(loader: &CStr, candidate: &CStr) -> Option<CString> {
-    let [loader, candidate] =
-        [loader, candidate].map(|it| Path::new(OsStr::from_bytes(it.to_bytes())));
-    let found = revision(candidate)?;
-    let beside = (loader.canonicalize().ok()?).with_file_name(OsStr::from_bytes(NAME));
-    (revision(&beside)? > found).then(|| CString::new(beside.into_os_string().into_vec()).ok())?
+/// The loader, and the OpenCL runtimes if the cpu driver will open one.
+pub fn users() -> Vec<PathBuf> {
+    let is_cpu = env::var_os("ZEPI_DRIVER").is_some_and(|driver| driver == "cpu");
+    let opencl = env::var_os("OCL_ICD_FILENAMES").filter(|_| is_cpu);
+    let loader = env::var_os("ZEPI_ZE_LOADER").map(PathBuf::from);
+    (opencl.iter().flat_map(env::split_paths))
+        .chain(loader)
+        .collect()
+}
+
+/// The newest runtime that came with one of `users`, if it is newer than `candidate`. Newer ones
+/// serve older programs.
+pub fn newer(users: &[PathBuf], candidate: &CStr) -> Option<CString> {
+    let found = revision(Path::new(OsStr::from_bytes(candidate.to_bytes())))?;
+    let with_revision = |runtime: PathBuf| Some((revision(&runtime)?, runtime));
+    let theirs = users.iter().filter_map(|user| with_revision(beside(user)?));
+    let (_, newest) = theirs.max().filter(|(revision, _)| *revision > found)?;
+    CString::new(newest.into_os_string().into_vec()).ok()
+}
+
+fn beside(user: &Path) -> Option<PathBuf> {
+    let mut folder = user.canonicalize().ok()?;
+    folder.pop();
+    // conda keeps the OpenCL runtime one level down.
+    if folder.ends_with("intel-ocl-cpu") {
+        folder.pop();
+    }
+    Some(folder.join(OsStr::from_bytes(NAME)))
 }
 
 /// The N of the `libstdc++.so.6.0.N` that `link` leads to.

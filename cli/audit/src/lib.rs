@@ -8,7 +8,7 @@
 //!   version of that adapter, and the plugin through which runtime 2024.2 would reach them;
 //! - answers a request for `libze_loader.so.1` with `ZEPI_ZE_LOADER`, so that a program which calls
 //!   Level Zero itself shares one loader with the plugin;
-//! - swaps a C++ runtime that is older than that loader's for the loader's;
+//! - swaps a C++ runtime that is older than that loader's, or the OpenCL runtime's, for the newest;
 //! - ends a process that loads a SYCL runtime of a major version that zepi does not serve.
 //!
 //! This code runs inside the dynamic linker, in every child process. It keeps clear of
@@ -18,6 +18,7 @@ mod cxx_runtime;
 
 use std::ffi::{CStr, CString, c_char, c_long, c_uint};
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 /// The search flag for a name as it was first asked for.
@@ -40,6 +41,7 @@ struct Replacements {
     plugin: Option<CString>,
     adapter: Option<CString>,
     loader: Option<CString>,
+    cxx_users: Vec<PathBuf>,
     /// The user vouches for the runtime's layout, whatever its version.
     forces_runtime: bool,
 }
@@ -55,6 +57,7 @@ fn replacements() -> &'static Replacements {
         plugin: path("ZEPI_PLUGIN"),
         adapter: path("ZEPI_ADAPTER"),
         loader: path("ZEPI_ZE_LOADER"),
+        cxx_users: cxx_runtime::users(),
         forces_runtime: path("ZEPI_UR_RUNTIME").is_some(),
     })
 }
@@ -97,8 +100,10 @@ pub unsafe extern "C" fn la_objsearch(
     // SAFETY: the dynamic linker passes a C string.
     let (path, ours) = (unsafe { CStr::from_ptr(name) }, replacements());
     if flag != LA_SER_ORIG {
-        let loader = (ours.loader.as_deref()).filter(|_| file_name(path) == cxx_runtime::NAME);
-        let newer = loader.and_then(|loader| cxx_runtime::newer_beside(loader, path));
+        let is_cxx = file_name(path) == cxx_runtime::NAME;
+        let newer = is_cxx
+            .then(|| cxx_runtime::newer(&ours.cxx_users, path))
+            .flatten();
         // The string must outlive the call. This happens once for each namespace.
         return newer.map_or(name, |newer| newer.into_raw());
     }

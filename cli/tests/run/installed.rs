@@ -85,6 +85,20 @@ fn a_loader_or_opencl_runtime_that_does_not_work_is_passed_over() {
 }
 
 #[test]
+fn the_opencl_runtime_gets_its_cxx_runtime_with_a_loader_that_brings_none() {
+    let zepi = Installation::new();
+    let loader = zepi.scratch.path().join("libze_loader.so.1");
+    fs::copy(given(LOADER), &loader).unwrap();
+    let mut run = zepi.run("--driver cpu");
+    run.env(LOADER, loader)
+        .env("CONDA_PREFIX", given("ZEPI_TOOLCHAIN"));
+    // Like Python's wheels, the program asks for the system's first.
+    run.env("LD_PRELOAD", "libstdc++.so.6");
+    let opened = printed(run.arg(zepi.opener()).arg(of_toolchain(OPENCL)));
+    assert_eq!(Path::new(&opened), of_toolchain(OPENCL));
+}
+
+#[test]
 fn an_opencl_runtime_that_does_not_know_the_processor_is_given_a_target() {
     let zepi = Installation::new();
     let source = r#"

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use level_zero_sys::*;
 
+use crate::engine::Engine;
 use crate::error::{Result, failure};
 use crate::fault::Fault;
 use crate::schedule::Policy;
@@ -12,6 +13,7 @@ use crate::schedule::Policy;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineChoice {
     Cpu,
+    Cuda,
     Null,
 }
 
@@ -78,18 +80,20 @@ pub struct Config {
     pub last_submission: u64,
     /// One bit for each [`Feature`].
     withheld: u32,
+    /// Those of them that the engine does not have.
+    lacking: u32,
 }
 
 impl Config {
     /// Reads the variables. The error names the one that is wrong.
     pub fn from_environment() -> Result<Self, String> {
-        use EngineChoice::{Cpu, Null};
+        use EngineChoice::{Cpu, Cuda, Null};
         let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
         switch(zepi_findings::SWITCH)?;
         Ok(Self {
             engine: word(
                 "ZEPI_DRIVER",
-                &[("auto", Cpu), ("cpu", Cpu), ("null", Null)],
+                &[("auto", Cpu), ("cpu", Cpu), ("cuda", Cuda), ("null", Null)],
             )?,
             devices: number("ZEPI_DEVICES", 1..=16, 1)?,
             subdevices: number("ZEPI_SUBDEVICES", 0..=16, 0)?,
@@ -106,7 +110,17 @@ impl Config {
             memory_limit: bytes("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
             last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX, 0)?.into(),
             withheld: withheld("ZEPI_WITHHOLD")?,
+            lacking: 0,
         })
+    }
+
+    /// Takes over what the engine decides.
+    pub fn fit(&mut self, engine: &dyn Engine) {
+        if let Some(count) = engine.device_count() {
+            (self.devices, self.subdevices) = (count as u32, 0);
+        }
+        self.lacking = engine.lacks().iter().map(|it| 1 << *it as u32).sum();
+        self.withheld |= self.lacking;
     }
 
     pub fn offers(&self, feature: Feature) -> bool {
@@ -120,9 +134,13 @@ impl Config {
             return Ok(());
         }
         let name = FEATURES[feature as usize].0;
+        let why = match self.lacking & (1 << feature as u32) {
+            0 => "ZEPI_WITHHOLD hides",
+            _ => "the engine has no",
+        };
         Err(failure!(
             ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            "ZEPI_WITHHOLD hides {name}"
+            "{why} {name}"
         ))
     }
 }

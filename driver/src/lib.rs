@@ -7,7 +7,6 @@
 //! | `schedule` | Decides when each command runs, and tells waiters |
 //! | `engine` | Runs commands |
 //! | `handle` | Finds objects, and keeps those in use from being destroyed |
-//! | `spirv` | Checks modules, and reads their interfaces |
 //! | `check` | Reports broken rules, and guards memory |
 //! | `control` | Lets tests pause, watch and break the driver |
 //! | `fault` | Failures on request |
@@ -25,4 +24,3 @@ mod fault;
 mod handle;
 mod object;
 mod schedule;
-mod spirv;

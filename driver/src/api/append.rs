@@ -15,7 +15,7 @@ use crate::handle::Ref;
 use crate::object::driver::{self, Device};
 use crate::object::event::Event;
 use crate::object::list::{Contents, List, Order};
-use crate::object::memory::{check_access, is_plainly_accessible};
+use crate::object::memory::{block_at, check_access, is_plainly_accessible};
 use crate::schedule::{Action, Point, Uses};
 
 pub type Signal = Option<Ref<Event>>;
@@ -223,8 +223,21 @@ pub fn reset_event(list: Ref<List>, event: Ref<Event>) -> Result {
     )
 }
 
-/// All memory is the host's, so there is nothing to move. The hint still takes its turn.
 pub fn prefetch(list: Ref<List>, address: Address, size: usize) -> Result {
+    let is_shared = block_at(address.0).is_some_and(|it| it.kind == ZE_MEMORY_TYPE_SHARED);
+    if driver::is_host() || !is_shared || size == 0 {
+        return pass_hint(list, address, size);
+    }
+    let (mut list, Address(address)) = (list.enter()?, address);
+    let owner = check_access(&list.setup.target, address, size, Access::None)?;
+    list.append_work(&Order::default(), |uses| {
+        uses.extend(owner);
+        Work::Prefetch { address, size }
+    })
+}
+
+/// A hint that moves nothing still takes its turn.
+fn pass_hint(list: Ref<List>, address: Address, size: usize) -> Result {
     let (mut list, order) = (list.enter()?, Order::default());
     let owner = check_access(&list.setup.target, address.0, size, Access::None)?;
     if list.try_skip(&order)? {
@@ -246,7 +259,7 @@ pub fn advise(
         advice.0,
         ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION.0,
     )?;
-    prefetch(list, address, size)
+    pass_hint(list, address, size)
 }
 
 pub fn write_clock(

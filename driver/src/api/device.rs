@@ -4,16 +4,14 @@ use level_zero_sys::*;
 
 use super::argument::{Array, Capacity, Properties, write_text};
 use crate::config::Feature;
+use crate::engine;
 use crate::error::Result;
 use crate::object::driver::{self, Device, Driver};
 use crate::schedule::{self, Condition};
-use crate::{engine, spirv};
+use zepi_spirv as spirv;
 
 /// SYCL's default configuration hides Level Zero devices of any other vendor.
 const VENDOR_ID: u32 = 0x8086;
-/// The host's memory is not described anywhere, so these are nominal.
-pub const BUS_WIDTH: u32 = 64;
-const MEMORY_CLOCK_MHZ: u32 = 1000;
 
 fn reply_devices<'a>(
     count: Capacity<u32>,
@@ -59,7 +57,7 @@ pub fn synchronize(device: &Device) -> Result {
 
 /// Fills in all but `stype` and `pNext`.
 pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties_t) {
-    let traits = driver.engine.traits();
+    let traits = &device.traits;
     let mut uuid = *b"zepi device \0\0\0\0";
     uuid[12..].copy_from_slice(&(device.index as u32).to_le_bytes());
     *out = ze_device_properties_t {
@@ -73,7 +71,7 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
             .map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0),
         subdeviceId: device.part.unwrap_or(0),
         coreClockRate: traits.clock_mhz,
-        maxMemAllocSize: driver.max_allocation(),
+        maxMemAllocSize: device.max_allocation(),
         maxHardwareContexts: 1 << 16,
         maxCommandQueuePriority: ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0,
         numThreadsPerEU: 1,
@@ -107,14 +105,13 @@ pub fn compute_properties(
     device: &Device,
     mut out: Properties<ze_device_compute_properties_t>,
 ) -> Result {
-    let driver = driver::get()?;
-    let (traits, most) = (driver.engine.traits(), driver.max_group_size(device));
+    let (traits, most) = (&device.traits, device.max_group_size());
     [
         out.maxTotalGroupSize,
         out.maxGroupSizeX,
         out.maxGroupSizeY,
         out.maxGroupSizeZ,
-    ] = [most; 4];
+    ] = [most, most, most, most.min(traits.max_group_depth)];
     [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
     out.maxSharedLocalMemory = traits.local_memory_size;
     out.subGroupSizes =
@@ -127,7 +124,7 @@ pub fn module_properties(
     device: &Device,
     mut out: Properties<ze_device_module_properties_t>,
 ) -> Result {
-    let traits = driver::get()?.engine.traits();
+    let traits = &device.traits;
     out.spirvVersionSupported = spirv::MAX_VERSION.0 << 16 | spirv::MAX_VERSION.1;
     [out.fp16flags, out.fp32flags, out.fp64flags] = traits.float_flags;
     out.flags = ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS.0
@@ -169,19 +166,20 @@ pub fn memory_properties(
     count: Capacity<u32>,
     out: Array<ze_device_memory_properties_t>,
 ) -> Result {
+    let memory = &device.traits.memory;
     count.describe(
         out,
         &[driver::get()?.memory_size(device)],
         |&size, mut out| {
             out.flags = 0;
-            out.maxClockRate = MEMORY_CLOCK_MHZ;
-            out.maxBusWidth = BUS_WIDTH;
+            out.maxClockRate = memory.clock_mhz;
+            out.maxBusWidth = memory.bus_width;
             out.totalSize = size;
-            write_text(&mut out.name, "host memory");
+            write_text(&mut out.name, memory.name);
             if let Some(more) = out.extension::<ze_device_memory_ext_properties_t>() {
                 more.type_ = ZE_DEVICE_MEMORY_EXT_TYPE_DDR;
                 more.physicalSize = size;
-                [more.readBandwidth, more.writeBandwidth] = [BUS_WIDTH / 8; 2];
+                [more.readBandwidth, more.writeBandwidth] = [memory.bus_width / 8; 2];
                 more.bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_CLOCK;
             }
         },
@@ -189,14 +187,17 @@ pub fn memory_properties(
 }
 
 pub fn access_properties(
-    _: &Device,
+    device: &Device,
     mut out: Properties<ze_device_memory_access_properties_t>,
 ) -> Result {
     let in_turns = ZE_MEMORY_ACCESS_CAP_FLAG_RW.0 | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC.0;
     let all = in_turns
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0;
-    out.hostAllocCapabilities = all;
+    out.hostAllocCapabilities = match device.traits.memory.has_host_atomics {
+        true => all,
+        false => all & !ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0,
+    };
     out.deviceAllocCapabilities = all;
     let is_concurrent = driver::get()?.config.offers(Feature::ConcurrentShared);
     let shared = if is_concurrent { all } else { in_turns };
@@ -207,24 +208,23 @@ pub fn access_properties(
 }
 
 pub fn cache_properties(
-    _: &Device,
+    device: &Device,
     count: Capacity<u32>,
     out: Array<ze_device_cache_properties_t>,
 ) -> Result {
-    count.describe(
-        out,
-        &[driver::get()?.engine.traits().cache_size],
-        |&size, mut out| {
-            out.flags = 0;
-            out.cacheSize = size;
-        },
-    )
+    count.describe(out, &[device.traits.cache_size], |&size, mut out| {
+        out.flags = 0;
+        out.cacheSize = size;
+    })
 }
 
-pub fn image_properties(_: &Device, mut out: Properties<ze_device_image_properties_t>) -> Result {
+pub fn image_properties(
+    device: &Device,
+    mut out: Properties<ze_device_image_properties_t>,
+) -> Result {
     let driver = driver::get()?;
     let limits = match driver.config.offers(Feature::Images) {
-        true => driver.engine.traits().image_limits,
+        true => device.traits.image_limits,
         false => Default::default(),
     };
     [out.maxImageDims1D, out.maxImageDims2D, out.maxImageDims3D] = limits.sides;
@@ -273,12 +273,14 @@ pub fn global_timestamps(_: &Device, host: &mut u64, device: &mut u64) -> Result
     Ok(())
 }
 
-/// No device is on a bus. Each root has an address of its own, and an unknown speed.
+/// A root that is on no bus has an address of its own all the same. The speed is unknown.
 pub fn pci_properties(device: &Device, mut out: Properties<ze_pci_ext_properties_t>) -> Result {
+    let [domain, bus, device] =
+        (device.traits.pci_address).unwrap_or([0, device.root as u32 + 1, 0]);
     out.address = ze_pci_address_ext_t {
-        domain: 0,
-        bus: device.root as u32 + 1,
-        device: 0,
+        domain,
+        bus,
+        device,
         function: 0,
     };
     out.maxSpeed = ze_pci_speed_ext_t {

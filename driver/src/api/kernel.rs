@@ -125,8 +125,8 @@ pub fn suggest_group_size(
     Ok(())
 }
 
-pub fn cooperative_groups(_: Ref<Kernel>, out: &mut u32) -> Result {
-    *out = driver::get()?.engine.traits().concurrent_groups;
+pub fn cooperative_groups(kernel: Ref<Kernel>, out: &mut u32) -> Result {
+    *out = kernel.facts()?.device().traits.concurrent_groups;
     Ok(())
 }
 

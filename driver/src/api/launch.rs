@@ -105,8 +105,8 @@ fn plain(
     append(&mut *list.enter()?, kernel.view()?, groups, &order)
 }
 
-fn check_cooperative(groups: &ze_group_count_t) -> Result {
-    let most = driver::get()?.engine.traits().concurrent_groups;
+fn check_cooperative(list: Ref<List>, groups: &ze_group_count_t) -> Result {
+    let most = list.setup()?.target.device.traits.concurrent_groups;
     let total = groups
         .groupCountX
         .saturating_mul(groups.groupCountY)
@@ -128,12 +128,12 @@ pub fn cooperative(
     count: Count,
     waits: Events,
 ) -> Result {
-    check_cooperative(groups)?;
+    check_cooperative(list, groups)?;
     plain(list, kernel, groups, signal, count, waits)
 }
 
 #[inline(always)]
-fn check_parameters(parameters: Chain, groups: &ze_group_count_t) -> Result {
+fn check_parameters(list: Ref<List>, parameters: Chain, groups: &ze_group_count_t) -> Result {
     driver::need(Feature::LaunchWithArguments)?;
     for link in parameters {
         let desc = link.cast::<ze_command_list_append_launch_kernel_param_cooperative_desc_t>();
@@ -146,7 +146,7 @@ fn check_parameters(parameters: Chain, groups: &ze_group_count_t) -> Result {
             )
         })?;
         if desc.isCooperative != 0 {
-            check_cooperative(groups)?;
+            check_cooperative(list, groups)?;
         }
     }
     Ok(())
@@ -161,7 +161,7 @@ pub fn with_parameters(
     count: Count,
     waits: Events,
 ) -> Result {
-    check_parameters(parameters, groups)?;
+    check_parameters(list, parameters, groups)?;
     plain(list, kernel, groups, signal, count, waits)
 }
 
@@ -178,7 +178,7 @@ pub fn with_arguments(
     count: Count,
     waits: Events,
 ) -> Result {
-    check_parameters(parameters, &groups)?;
+    check_parameters(list, parameters, &groups)?;
     let order = order(signal, count, &waits)?;
     let (mut list, mut kernel) = (list.enter()?, kernel.enter()?);
     let arguments = arguments.implied_items(kernel.argument_count())?;

@@ -59,7 +59,7 @@ fn check_size(size: usize, alignment: usize, is_relaxed: bool) -> Result {
     let most = if is_relaxed {
         u64::MAX
     } else {
-        driver::get()?.max_allocation()
+        (driver::get()?.roots().iter()).fold(0, |most, it| it.max_allocation().max(most))
     };
     if !(1..=most).contains(&(size as u64)) {
         return Err(failure!(

@@ -15,7 +15,7 @@ use crate::handle::{Id, Ref, Shared};
 use crate::object::context::{self, Context};
 use crate::object::driver::{self, Device};
 use crate::object::module::{self, BuildLog, LOGS, MODULES, Module};
-use crate::spirv;
+use zepi_spirv as spirv;
 
 const MAX_MODULE_SIZE: usize = 1 << 30;
 

@@ -35,7 +35,7 @@ pub fn device_properties(device: &Device, mut out: Properties<zes_device_propert
     write_text(&mut out.boardNumber, "unknown");
     write_text(&mut out.brandName, "zepi");
     write_text(&mut out.vendorName, "zepi");
-    write_text(&mut out.modelName, &driver.engine.traits().name);
+    write_text(&mut out.modelName, &device.traits.name);
     write_text(&mut out.driverVersion, env!("CARGO_PKG_VERSION"));
     let core = out.core;
     if let Some(more) = out.extension::<zes_device_ext_properties_t>() {
@@ -72,7 +72,7 @@ pub fn memory_properties(
     out.subdeviceId = device.part.unwrap_or(0);
     out.location = ZES_MEM_LOC_DEVICE;
     out.physicalSize = driver::get()?.memory_size(device);
-    out.busWidth = device::BUS_WIDTH as i32;
+    out.busWidth = device.traits.memory.bus_width as i32;
     out.numChannels = -1;
     Ok(())
 }

@@ -2,10 +2,12 @@
 //!
 //! A block ends as close to its rear guard as its alignment allows. The rest of its pages holds a
 //! known byte, which is looked at when the block is freed.
+//!
+//! A GPU's pages cannot be made to fault. There the guards hold that byte too, and so does a freed
+//! block for as long as it is kept. That shows writes, after the fact, and no reads.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::slice;
 
 use parking_lot::Mutex;
 
@@ -18,6 +20,10 @@ use crate::object::memory::{self, Region};
 const MOST_GUARDED: usize = 16_384;
 /// Freed blocks keep their addresses, but no memory, up to this many bytes in all.
 const MOST_KEPT_BYTES: usize = 256 << 30;
+/// The same on a GPU, where they keep their memory.
+const MOST_FILLED_BYTES: usize = 256 << 20;
+/// Filler is written and read in pieces of this size.
+const PIECE: usize = 4 << 20;
 const LEAST_ALIGNMENT: usize = 64;
 const FILLER: u8 = 0xA5;
 /// How often the fault handler tries the lock, which its own thread might hold.
@@ -50,11 +56,68 @@ impl Blocks {
         let (&start, block) = self.all.range_mut(..=address).next_back()?;
         (address - start < block.request.size).then_some((start, block))
     }
+
+    /// Gives the oldest freed block back. The error tells of a write to it since it was freed.
+    fn release_oldest(&mut self, engine: &dyn Engine) -> Option<Error> {
+        let start = self.freed.pop_front()?;
+        let Guarded {
+            request, region, ..
+        } = self.all.remove(&start)?;
+        self.freed_bytes -= request.size;
+        // SAFETY: only the host's pages are sealed, and this is the allocation's one release.
+        let changed = unsafe {
+            let filled = Some(start..start + request.size).filter(|_| !engine.is_host());
+            let changed = filled.and_then(|pages| first_change(engine, pages));
+            engine.free(start, request);
+            changed
+        };
+        let hit = Hit {
+            region: region?,
+            is_freed: true,
+            address: changed?,
+        };
+        Some(hit.error("was written"))
+    }
 }
 
 /// The pages between the guards of an allocation at `start`.
 fn inside(start: usize, request: Allocation) -> Range<usize> {
     start + request.alignment..start + request.size - PAGE
+}
+
+/// The part of an allocation at `start` that does not fault, and where filler must serve.
+fn watched(engine: &dyn Engine, start: usize, request: Allocation) -> Range<usize> {
+    match engine.is_host() {
+        true => inside(start, request),
+        false => start..start + request.size,
+    }
+}
+
+fn pieces(bytes: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    (bytes.clone().step_by(PIECE)).map(move |at| (at, PIECE.min(bytes.end - at)))
+}
+
+/// # Safety
+/// `bytes` are writable.
+unsafe fn fill(engine: &dyn Engine, bytes: Range<usize>) {
+    let filler = vec![FILLER; bytes.len().min(PIECE)];
+    for (at, size) in pieces(bytes) {
+        // SAFETY: as the caller promises. A device that refuses this refuses the reading too.
+        _ = unsafe { engine.write(at, &filler[..size]) };
+    }
+}
+
+/// The first address that no longer holds filler.
+///
+/// # Safety
+/// `bytes` are readable.
+unsafe fn first_change(engine: &dyn Engine, bytes: Range<usize>) -> Option<usize> {
+    let mut copy = vec![0; bytes.len().min(PIECE)];
+    pieces(bytes).find_map(|(at, size)| {
+        // SAFETY: as the caller promises.
+        unsafe { engine.read(at, &mut copy[..size]) }.ok()?;
+        Some(at + copy[..size].iter().position(|byte| *byte != FILLER)?)
+    })
 }
 
 /// Returns the block's address, or `None` if it can have no guards.
@@ -78,13 +141,13 @@ pub fn allocate(
     let start = engine.allocate(request)?;
     let pages = inside(start, request);
     let base = pages.end - padded;
+    let watched = watched(engine, start, request);
     // SAFETY: all of these lie in the new allocation, which nobody knows of.
     unsafe {
         engine.seal(start..pages.start);
         engine.seal(pages.end..start + request.size);
-        for slack in [pages.start..base, base + size..pages.end] {
-            (slack.start as *mut u8).write_bytes(FILLER, slack.len());
-        }
+        fill(engine, watched.start..base);
+        fill(engine, base + size..watched.end);
     }
     blocks.all.insert(
         start,
@@ -113,41 +176,58 @@ pub unsafe fn free(engine: &dyn Engine, base: usize) -> bool {
     let Some((start, block)) = blocks.around(base) else {
         return false;
     };
-    let (request, pages) = (block.request, inside(start, block.request));
+    let (request, pages) = (block.request, watched(engine, start, block.request));
     // SAFETY: the pages are not sealed yet.
-    let damage = (block.region).and_then(|region| unsafe { damage(region, pages.clone()) });
+    let damage = (block.region).and_then(|region| unsafe { damage(engine, region, pages.clone()) });
+    let mut errors = Vec::from_iter(damage);
     block.is_freed = true;
+    let most_bytes = if engine.is_host() {
+        MOST_KEPT_BYTES
+    } else {
+        MOST_FILLED_BYTES
+    };
     // SAFETY: the caller gives the pages up.
-    unsafe { engine.seal(pages) };
-    blocks.freed.push_back(start);
-    blocks.freed_bytes += request.size;
-    while (blocks.freed.len() > REMEMBERED || blocks.freed_bytes > MOST_KEPT_BYTES)
-        && let Some(start) = blocks.freed.pop_front()
-        && let Some(oldest) = blocks.all.remove(&start)
-    {
-        blocks.freed_bytes -= oldest.request.size;
-        // SAFETY: this is the allocation's one release, and its block was freed.
-        unsafe { engine.free(start, oldest.request) };
+    unsafe {
+        if engine.is_host() {
+            engine.seal(pages);
+        } else if request.size <= most_bytes {
+            fill(engine, pages);
+        } else {
+            blocks.all.remove(&start);
+            engine.free(start, request);
+        }
+    }
+    if blocks.all.contains_key(&start) {
+        blocks.freed.push_back(start);
+        blocks.freed_bytes += request.size;
+    }
+    while blocks.freed.len() > REMEMBERED || blocks.freed_bytes > most_bytes {
+        errors.extend(blocks.release_oldest(engine));
     }
     drop(blocks);
-    if let Some(error) = damage {
+    for error in errors {
         super::warn("on freeing", error);
     }
     true
 }
 
+/// Reports writes to the freed blocks that a GPU still keeps.
+pub fn examine_freed(engine: &dyn Engine) {
+    while !engine.is_host() && !BLOCKS.lock().freed.is_empty() {
+        let error = BLOCKS.lock().release_oldest(engine);
+        error.into_iter().for_each(|it| super::warn("at exit", it));
+    }
+}
+
 /// # Safety
 /// `pages` are readable, and contain the region.
-unsafe fn damage(region: Region, pages: Range<usize>) -> Option<Error> {
+unsafe fn damage(engine: &dyn Engine, region: Region, pages: Range<usize>) -> Option<Error> {
     let slack = [
         region.base + region.size..pages.end,
         pages.start..region.base,
     ];
-    let changed = slack.into_iter().find_map(|slack| {
-        // SAFETY: as the caller promises.
-        let bytes = unsafe { slice::from_raw_parts(slack.start as *const u8, slack.len()) };
-        Some(slack.start + bytes.iter().position(|byte| *byte != FILLER)?)
-    });
+    // SAFETY: as the caller promises.
+    let changed = (slack.into_iter()).find_map(|slack| unsafe { first_change(engine, slack) });
     Some(
         Hit {
             region,

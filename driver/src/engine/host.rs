@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::{Allocation, Pitched};
+use super::{Allocation, MemoryTraits, Pitched};
 
 pub const PAGE: usize = 4096;
 /// User addresses have no more bits than this.
@@ -20,10 +20,17 @@ pub fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-pub fn memory_size() -> u64 {
+pub fn memory() -> MemoryTraits {
     // SAFETY: `sysconf` has no preconditions.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    pages.max(1) as u64 * PAGE as u64
+    MemoryTraits {
+        name: "host memory",
+        size: pages.max(1) as u64 * PAGE as u64,
+        // The host's memory is not described anywhere, so these are nominal.
+        clock_mhz: 1000,
+        bus_width: 64,
+        has_host_atomics: true,
+    }
 }
 
 const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;

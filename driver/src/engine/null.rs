@@ -12,7 +12,7 @@ use super::{
     Program, Resource, Source, Traits, host,
 };
 use crate::error::Result;
-use crate::spirv::Signature;
+use zepi_spirv::Signature;
 
 const MAX_GROUP_SIZE: u32 = 1024;
 const SUB_GROUP_SIZE: u32 = 16;
@@ -27,13 +27,14 @@ impl Null {
         Self(Traits {
             name: "zepi null engine (runs nothing)".into(),
             compiler: "none".into(),
-            is_instant: true,
             compute_units: 8,
             clock_mhz: 1000,
-            memory_size: host::memory_size(),
+            memory: host::memory(),
+            pci_address: None,
             cache_size: 1 << 20,
             local_memory_size: 64 << 10,
             max_group_size: MAX_GROUP_SIZE,
+            max_group_depth: MAX_GROUP_SIZE,
             concurrent_groups: 1,
             sub_group_sizes: vec![8, SUB_GROUP_SIZE, 32],
             max_arguments_size: 4096,
@@ -52,8 +53,12 @@ impl Null {
 }
 
 impl Engine for Null {
-    fn traits(&self) -> &Traits {
+    fn traits(&self, _: usize) -> &Traits {
         &self.0
+    }
+
+    fn is_instant(&self) -> bool {
+        true
     }
 
     fn allocate(&self, request: Allocation) -> Option<usize> {
@@ -149,6 +154,7 @@ impl Program for Symbols {
             local_memory_size: 0,
             private_memory_size: 0,
             max_group_size: MAX_GROUP_SIZE,
+            usual_group_size: MAX_GROUP_SIZE,
             sub_group_size: signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
         };
         Ok((Arc::new(()), traits))

@@ -18,6 +18,11 @@ pub enum Work {
         size: usize,
         pattern: Box<[u8]>,
     },
+    /// Moves shared memory to the device. Only for an engine that is not the host.
+    Prefetch {
+        address: usize,
+        size: usize,
+    },
     ReadImage {
         to: Pitched,
         from: ImageBox,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::engine::Source;
 use crate::error::{Result, failure};
-use crate::spirv;
+use zepi_spirv as spirv;
 
 const MAGIC: &[u8] = b"zepi-bin";
 const VERSION: u32 = 1;

@@ -10,7 +10,7 @@ use level_zero_sys::*;
 
 use super::{builder, deferred};
 use crate::config::{Config, EngineChoice, Feature};
-use crate::engine::{self, Engine, Paging, Program, Source};
+use crate::engine::{self, Engine, Paging, Program, Source, Traits};
 use crate::error::{Error, Result, failure, misuse, say};
 use crate::handle::{Kind, fence};
 use crate::{check, control, fault, schedule};
@@ -21,8 +21,9 @@ const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
 /// `None` if initialisation failed.
 static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
 
-/// The engine's trait of that name, where an append finds it in one load.
+/// The engine's answers of these names, where an append finds them in one load.
 static IS_INSTANT: AtomicBool = AtomicBool::new(false);
+static IS_HOST: AtomicBool = AtomicBool::new(true);
 
 pub struct Driver {
     pub config: Config,
@@ -55,6 +56,12 @@ pub fn is_instant() -> bool {
     IS_INSTANT.load(Relaxed)
 }
 
+/// Whether the engine's devices are the host.
+#[inline]
+pub fn is_host() -> bool {
+    IS_HOST.load(Relaxed)
+}
+
 /// False in a forked child, which has the driver's memory but none of its threads.
 pub fn is_in_first_process() -> bool {
     get().is_ok_and(|driver| driver.process == std::process::id())
@@ -68,7 +75,7 @@ pub fn need(feature: Feature) -> Result {
 
 impl Driver {
     fn start() -> Result<Self, String> {
-        let config = Config::from_environment()?;
+        let mut config = Config::from_environment()?;
         let builder = match config.isolates_builds {
             _ if config.engine != EngineChoice::Cpu => None,
             Some(true) => Some(
@@ -79,7 +86,9 @@ impl Driver {
             _ => None,
         };
         let engine = engine::start(config.engine)?;
-        IS_INSTANT.store(engine.traits().is_instant, Relaxed);
+        config.fit(&*engine);
+        IS_INSTANT.store(engine.is_instant(), Relaxed);
+        IS_HOST.store(engine.is_host(), Relaxed);
         if is_instant() {
             fence::make_uneven();
         }
@@ -105,6 +114,8 @@ impl Driver {
             index,
             root,
             part,
+            traits: engine.traits(root).clone(),
+            is_odd: engine.is_host() && root % 2 == 1,
             used: AtomicU64::new(0),
         });
         Ok(Self {
@@ -161,26 +172,32 @@ impl Driver {
         }
     }
 
-    fn root_memory_size(&self) -> u64 {
-        self.engine
-            .traits()
-            .memory_size
-            .min(self.config.memory_limit)
+    fn root_memory_size(&self, device: &Device) -> u64 {
+        device.traits.memory.size.min(self.config.memory_limit)
     }
 
-    fn usable_memory(&self) -> u64 {
-        self.root_memory_size().min(fault::memory_limit())
+    fn usable_memory(&self, device: &Device) -> u64 {
+        self.root_memory_size(device).min(fault::memory_limit())
     }
 
     pub fn memory_size(&self, device: &Device) -> u64 {
-        self.root_memory_size() / u64::from(self.shares(device))
+        self.root_memory_size(device) / u64::from(self.shares(device))
     }
 
     /// Sub-devices share their root's memory, and so have an equal share of what is free.
     pub fn free_memory(&self, device: &Device) -> u64 {
         deferred::collect();
         let used = self.devices[device.root].used.load(Relaxed);
-        self.usable_memory().saturating_sub(used) / u64::from(self.shares(device))
+        let unused = self.usable_memory(device).saturating_sub(used);
+        let free = self.engine.free_memory(device.root).unwrap_or(unused);
+        free.min(unused) / u64::from(self.shares(device))
+    }
+
+    /// No block on `device`, or on the host, can be larger than this.
+    pub fn capacity(&self, device: Option<&Device>) -> u64 {
+        device
+            .map_or_else(engine::host_memory, |it| it.traits.memory)
+            .size
     }
 
     /// Counts `size` bytes against the memory of `device`, if there is one and `make` succeeds.
@@ -198,7 +215,7 @@ impl Driver {
     }
 
     fn charge(&self, root: usize, size: u64) -> Result {
-        let total = self.usable_memory();
+        let total = self.usable_memory(&self.devices[root]);
         let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
         self.devices[root]
             .used
@@ -221,23 +238,12 @@ impl Driver {
         }
     }
 
-    pub fn max_allocation(&self) -> u64 {
-        MAX_ALLOCATION.min(self.engine.traits().memory_size)
-    }
-
-    pub fn max_group_size(&self, device: &Device) -> u32 {
-        let most = self.engine.traits().max_group_size;
-        if device.is_odd() {
-            (most / 4).max(1)
-        } else {
-            most
-        }
-    }
-
     /// Whether `device` can use the memory of `owner`.
     #[inline]
     pub fn reaches(&self, device: &Device, owner: &Device) -> bool {
-        device.root == owner.root || self.config.offers(Feature::PeerAccess)
+        device.root == owner.root
+            || self.config.offers(Feature::PeerAccess)
+                && self.engine.reaches(device.root, owner.root)
     }
 
     pub fn queue_groups(&self) -> &[QueueGroup] {
@@ -267,6 +273,10 @@ pub struct Device {
     pub root: usize,
     /// Its number among its root's sub-devices.
     pub part: Option<u32>,
+    /// Those of its root.
+    pub traits: Traits,
+    /// Odd devices of the host differ from even ones, to expose code that takes all to be alike.
+    is_odd: bool,
     /// Bytes allocated on a root device and its sub-devices.
     used: AtomicU64,
 }
@@ -276,14 +286,20 @@ impl Device {
         Kind::Device.permanent(self.index) as _
     }
 
-    /// Odd devices differ from even ones, to expose code that takes all devices to be alike.
-    fn is_odd(&self) -> bool {
-        self.root % 2 == 1
+    pub fn max_allocation(&self) -> u64 {
+        // A GPU of NVIDIA's has no narrow addresses, and so no need of the relaxed limits.
+        let most = if is_host() { MAX_ALLOCATION } else { u64::MAX };
+        most.min(self.traits.memory.size)
+    }
+
+    pub fn max_group_size(&self) -> u32 {
+        let most = self.traits.max_group_size;
+        if self.is_odd { (most / 4).max(1) } else { most }
     }
 
     /// Chosen to be like no id that the stock plugins treat specially.
     pub fn product_id(&self) -> u32 {
-        0xFE10 + u32::from(self.is_odd())
+        0xFE10 + u32::from(self.is_odd)
     }
 
     /// Whether `other` is this device or one of its sub-devices.

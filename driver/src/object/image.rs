@@ -82,7 +82,7 @@ fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
 
 /// Checks an image's description against the device's limits.
 pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
-    let limits = &driver::get()?.engine.traits().image_limits;
+    let limits = &driver::get()?.roots()[0].traits.image_limits;
     let ([flat, square, cube], layers) = (limits.sides.map(u64::from), limits.layers.into());
     let [height, depth, levels] = [desc.height, desc.depth, desc.arraylevels].map(u64::from);
     let (extent, most) = match desc.type_ {

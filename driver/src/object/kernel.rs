@@ -14,13 +14,13 @@ use super::memory::{self, Region};
 use super::module::Module;
 use super::queue::Target;
 use super::virtual_memory::{self, Mapping};
-use super::{context, driver};
+use super::{context, driver::Device};
 use crate::check;
 use crate::engine::{Argument, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
 use crate::handle::{self, Boxed, Claim, Entered, Id, Kind, Ref, Shared, Viewed, table};
 use crate::schedule::Uses;
-use crate::spirv::{Parameter, Signature};
+use zepi_spirv::{Parameter, Signature};
 
 table!(KERNELS: Kernel, Kernel, _ze_kernel_handle_t);
 
@@ -30,8 +30,9 @@ pub struct Kernel {
     settings: Claim<Settings>,
     /// For the queries, which any thread may make at any time.
     facts: Boxed<Facts>,
-    /// Copies of two facts, for the query that some callers make at each launch.
-    max_group_size: AtomicU32,
+    /// Copies of facts, for the query that some callers make at each launch.
+    usual_group_size: AtomicU32,
+    max_group_depth: AtomicU32,
     /// Zeros if there is none.
     required_group_size: [AtomicU32; 3],
 }
@@ -43,6 +44,7 @@ pub struct Facts {
     resource: Resource,
     pub signature: Arc<Signature>,
     pub traits: KernelTraits,
+    max_group_depth: u32,
     /// The local memory that is left for arguments.
     spare_local_memory: usize,
 }
@@ -93,8 +95,7 @@ fn mapping_under(address: usize, region: &Region) -> Option<Mapping> {
 
 impl Kernel {
     pub fn create(module: Shared<Module>, name: &str) -> Result<Id> {
-        let driver = driver::get()?;
-        let limits = driver.engine.traits();
+        let limits = &module.device.traits;
         let signature = module.signature(name)?;
         let mut end = MARGIN;
         let bindings = signature.parameters.iter().map(|&parameter| {
@@ -117,14 +118,16 @@ impl Kernel {
             ));
         }
         let (resource, mut traits) = module.expose()?.kernel(&signature)?;
-        traits.max_group_size = traits
-            .max_group_size
-            .min(driver.max_group_size(module.device));
+        traits.max_group_size = traits.max_group_size.min(module.device.max_group_size());
 
         let mut count = module.kernels.lock();
         module.id.check_live()?;
         let kernel = KERNELS.insert(|kernel| {
-            kernel.max_group_size.store(traits.max_group_size, Relaxed);
+            let usual = traits.usual_group_size.min(traits.max_group_size);
+            kernel.usual_group_size.store(usual, Relaxed);
+            kernel
+                .max_group_depth
+                .store(limits.max_group_depth, Relaxed);
             let required = signature.required_group_size.unwrap_or_default();
             (kernel.required_group_size.iter().zip(required))
                 .for_each(|(place, size)| place.store(size, Relaxed));
@@ -141,6 +144,7 @@ impl Kernel {
             resource,
             signature,
             traits,
+            max_group_depth: limits.max_group_depth,
             spare_local_memory,
         });
         check::origin::rename(kernel.id, &facts);
@@ -164,11 +168,13 @@ impl Kernel {
         if required != [0; 3] {
             return required;
         }
-        let mut room = self.max_group_size.load(Relaxed);
-        global.map(|items| {
-            let size = (2..room.min(items) + 1)
+        let mut room = self.usual_group_size.load(Relaxed);
+        let limits = [room, room, self.max_group_depth.load(Relaxed)];
+        [0, 1, 2].map(|axis| {
+            let items = global[axis];
+            let size = (2..room.min(items).min(limits[axis]) + 1)
                 .rev()
-                .find(|&size| size == items || items % size == 0);
+                .find(|&size| size == items || items.is_multiple_of(size));
             size.inspect(|size| room /= size).unwrap_or(1)
         })
     }
@@ -215,6 +221,10 @@ impl Ref<Kernel> {
 }
 
 impl Facts {
+    pub fn device(&self) -> &Device {
+        self.module.device
+    }
+
     /// The same for the same kernel of the same SPIR-V, in any process.
     pub fn uuid(&self) -> ze_kernel_uuid_t {
         let widen = |sum: u32| u128::from(sum).to_le_bytes();
@@ -227,7 +237,13 @@ impl Facts {
 
     #[inline]
     fn check_group_size(&self, size: [u32; 3]) -> Result {
-        let most = self.traits.max_group_size;
+        let (most, deepest) = (self.traits.max_group_size, self.max_group_depth);
+        if size[2] > deepest && size[2] <= most {
+            return Err(failure!(
+                ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,
+                "a group of {size:?} is over {deepest} items deep"
+            ));
+        }
         if !(1..=most).contains(&size.into_iter().fold(1, u32::saturating_mul)) {
             return Err(failure!(
                 ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,

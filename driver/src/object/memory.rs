@@ -157,7 +157,7 @@ pub fn allocate(
 ) -> Result<usize> {
     let driver = driver::get()?;
     let (engine, no_room) = (&*driver.engine, || no_room(device, size, ""));
-    let fits = size as u64 <= engine.traits().memory_size;
+    let fits = size as u64 <= driver.capacity(device);
     let request = pages_for(size, alignment, kind, device)
         .filter(|_| fits)
         .ok_or_else(no_room)?;

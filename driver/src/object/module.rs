@@ -13,7 +13,7 @@ use super::memory::{self, Region};
 use crate::engine::{Program, Source};
 use crate::error::{Error, Result, failure, require};
 use crate::handle::{Boxed, Id, Shared, table};
-use crate::spirv::Signature;
+use zepi_spirv::Signature;
 
 table!(MODULES: Boxed<Module>, Module, _ze_module_handle_t);
 table!(LOGS: Boxed<BuildLog>, BuildLog, _ze_module_build_log_handle_t);
@@ -57,12 +57,8 @@ fn unresolved(sources: &[Arc<Source>]) -> Vec<&str> {
     missing.map(String::as_str).collect()
 }
 
-fn identity(device: &Device) -> Result<String> {
-    Ok(format!(
-        "{:#x} {}",
-        device.product_id(),
-        driver::get()?.engine.traits().compiler
-    ))
+fn identity(device: &Device) -> String {
+    format!("{:#x} {}", device.product_id(), device.traits.compiler)
 }
 
 impl Module {
@@ -110,7 +106,7 @@ impl Module {
     }
 
     pub fn load(context: Id, device: &'static Device, bytes: &[u8]) -> Result<Id> {
-        let Binary { sources, compiled } = Binary::decode(bytes, &identity(device)?)?;
+        let Binary { sources, compiled } = Binary::decode(bytes, &identity(device))?;
         Self::build(
             context,
             device,
@@ -137,7 +133,7 @@ impl Module {
             sources: self.sources.clone(),
             compiled: &compiled,
         }
-        .encode(&identity(self.device)?);
+        .encode(&identity(self.device));
         Ok(binary.insert(bytes.into()).clone())
     }
 

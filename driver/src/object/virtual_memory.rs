@@ -52,7 +52,7 @@ impl Physical {
     pub fn create(context: Id, device: Option<&'static Device>, size: usize) -> Result<Id> {
         let (driver, root) = (driver::get()?, device.map(|device| device.root));
         let paging = driver.paging()?;
-        if size as u64 > driver.engine.traits().memory_size {
+        if size as u64 > driver.capacity(device) {
             return Err(memory::no_room(device, size, ""));
         }
         driver.charged(device, size, || {

@@ -74,6 +74,10 @@ impl Backlog {
         Next::Start
     }
 
+    pub fn choose_first(&mut self) {
+        self.chosen = Some(0);
+    }
+
     pub fn chosen(&self) -> Option<&Pending> {
         self.commands.get(self.chosen?)
     }

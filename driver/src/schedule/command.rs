@@ -11,6 +11,7 @@ use crate::check::{self, origin::Appended};
 use crate::engine::{self, Work};
 use crate::error::Result;
 use crate::handle::{Hold, Id, Kind, Ref};
+use crate::object::driver;
 use crate::object::event::Event;
 
 #[derive(Clone, Default)]
@@ -29,21 +30,36 @@ pub enum Action {
 }
 
 impl Action {
-    /// Does what needs no engine.
+    pub(super) fn work(&self) -> Option<&Work> {
+        match self {
+            Self::Engine(work) => Some(work),
+            _ => None,
+        }
+    }
+
+    /// Does what needs no lane or pipe.
     pub(super) fn perform(&self) {
         match self {
             Self::Nothing | Self::Engine(_) | Self::EmptyLaunch => {}
             Self::ResetEvent(event) => event.set(Point::NEVER),
-            // SAFETY: the application must keep the target valid until the command is over.
-            Self::WriteClock(to) => unsafe { (*to as *mut u64).write_unaligned(engine::now()) },
+            Self::WriteClock(to) => store(*to, &[engine::now()]),
             Self::WriteTimestamps(targets) => {
                 for (event, to) in targets.iter() {
-                    let to = *to as *mut ze_kernel_timestamp_result_t;
-                    // SAFETY: as above.
-                    unsafe { to.write_unaligned(event.timestamps()) };
+                    let ze_kernel_timestamp_result_t { global, context } = event.timestamps();
+                    let times = [global, context].map(|it| [it.kernelStart, it.kernelEnd]);
+                    store(*to, times.as_flattened());
                 }
             }
         }
+    }
+}
+
+fn store(to: usize, numbers: &[u64]) {
+    let bytes = SmallVec::<[u8; 32]>::from_iter(numbers.iter().flat_map(|it| it.to_ne_bytes()));
+    if let Ok(driver) = driver::get() {
+        // SAFETY: the application must keep the target valid until the command is over.
+        // It fails only on a device that has faulted, which its other work reports.
+        _ = unsafe { driver.engine.write(to, &bytes) };
     }
 }
 
@@ -127,6 +143,7 @@ impl Command {
                 Action::Engine(work) => match **work {
                     Work::Launch(_) => "launch",
                     Work::Fill { .. } => "fill",
+                    Work::Prefetch { .. } => "prefetch",
                     _ => "copy",
                 },
             };

@@ -4,13 +4,14 @@
 //! waits are over. Ready work goes to a pool of workers, so a stream that is stalled costs no
 //! thread and delays no other. All of it happens under one lock. A command that needs no engine and
 //! has nothing to wait for never comes here: see [`can_skip`]. A thread that waits may act as a
-//! worker: see [`takeover`].
+//! worker: see [`takeover`]. A device with queues of its own needs none for most work: see [`flight`].
 //!
 //! A [`Policy`] other than eager holds ready work back until it is *wanted*: by a host thread, by a
 //! wanted command, by chance, or for its age.
 
 mod backlog;
 mod command;
+mod flight;
 mod policy;
 mod spin;
 mod stack;
@@ -18,6 +19,7 @@ mod state;
 mod stream;
 mod takeover;
 mod timer;
+mod watcher;
 mod worker;
 
 use std::sync::Arc;
@@ -31,6 +33,7 @@ use crate::check::{self, origin::Appended};
 use crate::error::{Error, Result};
 use crate::fault;
 use crate::handle::{Id, Ref};
+use crate::object::driver;
 use crate::object::event::Event;
 use spin::Spinner;
 use state::{Sleeper, State};
@@ -57,6 +60,17 @@ static HOST_SPINNER: Spinner = Spinner::new();
 
 fn is_halted() -> bool {
     HALTS.load(SeqCst) & (PAUSED | LOST | STILL) != 0
+}
+
+/// Whether work may be given to a device ahead of time. Checks, schedules and pauses need each
+/// command to run by itself.
+#[inline]
+fn may_fly() -> bool {
+    HALTS.load(SeqCst) == 0 && !driver::is_host()
+}
+
+fn mark_lost() {
+    HALTS.fetch_or(LOST, SeqCst);
 }
 
 /// Sets the policy, before any submission. `patience` bounds how long work is held back.
@@ -123,6 +137,7 @@ pub fn submit(route: Route, commands: impl IntoIterator<Item = Pending>) -> Resu
         state.lose_device();
     }
     takeover::after_submission(&mut state, route);
+    watcher::alert(&mut state);
     Ok(())
 }
 
@@ -131,12 +146,14 @@ pub fn poke() {
     let mut state = STATE.lock();
     state.retry_stalled();
     worker::recruit(&mut state);
+    watcher::alert(&mut state);
 }
 
 /// Returns once every completion that could have been seen has let go of what it held. Gives the
 /// origin of a command that still holds `object`.
 pub fn settle(object: Id) -> Option<Arc<Appended>> {
     let mut state = STATE.lock();
+    state.land_all();
     // A lost device reports nothing more, so its users cannot wait for the last commands.
     while check_not_lost().is_err() && state.running > 0 {
         worker::FINISHED.wait(&mut state);
@@ -200,6 +217,14 @@ pub enum Condition {
 }
 
 impl Condition {
+    /// The end of the command that is expected to meet it.
+    fn end(self) -> Point {
+        match self {
+            Self::Point(point) => point,
+            Self::Event(event) => event.signaller(),
+        }
+    }
+
     #[inline]
     fn is_met(self) -> bool {
         match self {
@@ -228,6 +253,11 @@ fn poll(condition: Condition) -> Result {
         if state.policy.heeds_poll() {
             demand(&mut state, condition);
         }
+    } else if !driver::is_host() {
+        watcher::poll_until(&mut STATE.lock(), condition, Duration::ZERO);
+        if condition.is_met() {
+            return check_not_lost();
+        }
     }
     Err(Error::NOT_READY)
 }
@@ -241,7 +271,12 @@ fn demand(state: &mut State, condition: Condition) {
 fn block(condition: Condition, timeout: u64) -> Result {
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
     if !holds_back() {
-        takeover::before_wait(&mut STATE.lock(), condition, timeout);
+        let mut state = STATE.lock();
+        takeover::before_wait(&mut state, condition, timeout);
+        if !state.flights.is_empty() {
+            watcher::poll_until(&mut state, condition, limit);
+        }
+        drop(state);
         if condition.is_met() || HOST_SPINNER.spin(limit, || condition.is_met()) {
             return check_not_lost();
         }
@@ -258,6 +293,7 @@ fn block(condition: Condition, timeout: u64) -> Result {
         condition,
         alarm: alarm.clone(),
     });
+    watcher::alert(&mut state);
     if timeout == u64::MAX {
         alarm.wait(&mut state);
     } else if alarm.wait_until(&mut state, start + limit).timed_out() {

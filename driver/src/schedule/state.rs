@@ -2,17 +2,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::Condvar;
 
 use super::backlog::{Backlog, Next};
+use super::flight::Flight;
 use super::takeover::Habit;
 use super::timer::Timer;
+use super::watcher::Watch;
 use super::worker::Pool;
 use super::{
-    Action, Condition, HALTS, LOST, Pending, Point, Policy, Route, check_not_lost, is_halted,
+    Action, Condition, Pending, Point, Policy, Route, check_not_lost, is_halted, mark_lost,
 };
 use crate::check::origin::Appended;
 use crate::engine::{self, Work};
@@ -31,17 +32,21 @@ pub struct Job {
     pub is_timed: bool,
 }
 
-/// A stream with a backlog is in exactly one of three places: stalled, ready, or with a worker.
+/// A stream with a backlog is in exactly one of four places: stalled, ready, with a worker, or in
+/// flight.
 pub struct State {
     /// By stream index.
-    backlogs: Vec<Backlog>,
+    pub(super) backlogs: Vec<Backlog>,
     /// Streams whose next command waits for an event, for the end of a pause, or to be wanted.
-    stalled: Vec<Route>,
+    pub(super) stalled: Vec<Route>,
     /// Streams whose next command waits only for a worker, by urgency.
     ready: [VecDeque<Route>; 3],
     /// An event was signalled, or work came to be wanted, since
     /// the stalled streams were last looked at.
-    has_news: bool,
+    pub(super) has_news: bool,
+    pub flights: Vec<Flight>,
+    pub watch: Watch,
+    /// Streams that are with a worker or in flight.
     pub running: usize,
     pub sleepers: Vec<Sleeper>,
     pub pool: Pool,
@@ -57,6 +62,8 @@ impl State {
             stalled: Vec::new(),
             ready: [const { VecDeque::new() }; 3],
             has_news: false,
+            flights: Vec::new(),
+            watch: Watch::new(),
             running: 0,
             sleepers: Vec::new(),
             pool: Pool::new(),
@@ -95,6 +102,8 @@ impl State {
         }
         if was_idle {
             self.advance(route);
+        } else if let Some(flight) = self.flight_of(index) {
+            self.extend_flight(flight);
         }
         if !self.policy.is_eager() {
             self.after_held_submission();
@@ -139,7 +148,7 @@ impl State {
     }
 
     /// Completes a stream's commands until one needs a worker or cannot start.
-    fn advance(&mut self, route: Route) {
+    pub(super) fn advance(&mut self, route: Route) {
         loop {
             let backlog = &mut self.backlogs[route.stream.index()];
             if backlog.commands.is_empty() || check_not_lost().is_err() {
@@ -157,7 +166,10 @@ impl State {
                 return self.stalled.push(route);
             };
             if matches!(next.action, Action::Engine(_)) && !driver::is_instant() {
-                return self.ready[route.urgency as usize].push_back(route);
+                if !self.take_off(route) {
+                    self.ready[route.urgency as usize].push_back(route);
+                }
+                return;
             }
             let time = if next.is_timed() { engine::now() } else { 0 };
             next.action.perform();
@@ -165,7 +177,7 @@ impl State {
         }
     }
 
-    fn complete(&mut self, route: Route, times: [u64; 2]) {
+    pub(super) fn complete(&mut self, route: Route, times: [u64; 2]) {
         let backlog = self.backlog(route);
         let Some(command) = backlog.remove_chosen() else {
             return;
@@ -183,6 +195,7 @@ impl State {
             event.set(Point::REACHED);
         }
         self.has_news |= command.signal.is_some();
+        self.watch.landings += 1;
     }
 
     pub fn spread_news(&mut self) {
@@ -190,6 +203,7 @@ impl State {
             for route in std::mem::take(&mut self.stalled) {
                 self.advance(route);
             }
+            (0..self.flights.len()).for_each(|flight| self.feed(flight));
         }
         let is_lost = check_not_lost().is_err();
         self.sleepers.retain(|sleeper| {
@@ -207,7 +221,7 @@ impl State {
     }
 
     pub fn lose_device(&mut self) {
-        HALTS.fetch_or(LOST, SeqCst);
+        mark_lost();
         self.stalled
             .extend(self.ready.iter_mut().flat_map(|ready| ready.drain(..)));
         self.retry_stalled();

@@ -84,10 +84,7 @@ pub fn before_wait(state: &mut MutexGuard<State>, condition: Condition, timeout:
     if let Some(submitted) = state.habit.submitted.take() {
         state.habit.holds = may_run && submitted.elapsed() < PROMPT;
     }
-    let end = match condition {
-        Condition::Point(point) => point,
-        Condition::Event(event) => event.signaller(),
-    };
+    let end = condition.end();
     while may_run
         && !condition.is_met()
         && let Some(job) = state.take_job_before(end)

@@ -1,6 +1,7 @@
 //! The threads that hand ready work to the engine. They start on need and sleep when idle.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -10,8 +11,9 @@ use parking_lot::{Condvar, MutexGuard};
 use super::spin::Spinner;
 use super::state::{Job, State};
 use super::{STATE, check_not_lost};
-use crate::engine::{self, Lane};
-use crate::error::say;
+use crate::check::{self, guard, origin::Appended};
+use crate::engine::{self, Lane, Mishap};
+use crate::error::{misuse, say};
 use crate::object::driver;
 
 /// So many streams can run at once. A long kernel delays others only past this.
@@ -65,7 +67,8 @@ pub fn recruit(state: &mut State) {
                 .stack_size(STACK_SIZE);
             if let Err(problem) = thread.spawn(serve) {
                 if state.pool.workers == 0 {
-                    fail(state, &format!("no thread could be started: {problem}"));
+                    let text = format!("no thread could be started: {problem}");
+                    fail(state, &text.into());
                 }
                 break;
             }
@@ -74,10 +77,28 @@ pub fn recruit(state: &mut State) {
     }
 }
 
-fn fail(state: &mut State, problem: &str) {
-    if check_not_lost().is_ok() {
-        say(&format!("the device is lost: {problem}"));
+/// Says why the device is about to be lost. `suspects` are the commands that it was running.
+pub fn report(mishap: &Mishap, suspects: Vec<Arc<Appended>>) {
+    let text = &mishap.text;
+    if check_not_lost().is_err() {
+        return;
     }
+    if mishap.is_bad_access && check::enabled() {
+        let mut error = misuse!(
+            Overrun,
+            ZE_RESULT_ERROR_DEVICE_LOST,
+            "the device used an address that it cannot reach ({text})"
+        );
+        if let Some(detail) = &mut error.detail {
+            (detail.site, detail.commands) = (None, suspects);
+        }
+        check::warn("memory fault", error);
+    }
+    say(&format!("the device is lost: {text}"));
+}
+
+fn fail(state: &mut State, mishap: &Mishap) {
+    report(mishap, state.running_commands());
     state.lose_device();
 }
 
@@ -134,10 +155,11 @@ pub fn perform(state: &mut MutexGuard<State>, job: Job) {
     }
     state.finish_job(route, outcome.unwrap_or_default());
     FINISHED.notify_all();
+    super::watcher::alert(state);
 }
 
 /// Returns the job's start and end, if they are wanted.
-fn run(lane: &mut Option<Box<dyn Lane>>, job: Job) -> Result<[u64; 2], String> {
+fn run(lane: &mut Option<Box<dyn Lane>>, job: Job) -> Result<[u64; 2], Mishap> {
     let lane = match lane {
         Some(lane) => lane,
         None => lane.insert(
@@ -178,6 +200,9 @@ pub extern "C" fn drain_at_exit() {
         }
     }
     if let Ok(driver) = driver::get() {
+        if driver::is_in_first_process() {
+            guard::examine_freed(&*driver.engine);
+        }
         driver.engine.close();
     }
 }

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::program::CpuKernel;
 use super::runtime::{Owned, Runtime, check, cl};
-use crate::engine::{Argument, ImageBox, Lane, Launch, Pitched, Resource, Work, host};
+use crate::engine::{Argument, ImageBox, Lane, Launch, Mishap, Pitched, Resource, Work, host};
 
 pub struct CpuLane {
     runtime: &'static Runtime,
@@ -71,9 +71,17 @@ impl CpuLane {
             (false, _, None) => self.spreading.insert(create(0)?).raw,
         };
         if self.busy != Some(queue) {
-            self.finish()?;
+            self.drain()?;
         }
         Ok(*self.busy.insert(queue))
+    }
+
+    fn drain(&mut self) -> Result<(), String> {
+        let Some(queue) = self.busy.take() else {
+            return Ok(());
+        };
+        // SAFETY: the queue is one of this lane's.
+        check(unsafe { cl!(self.runtime, clFinish(queue)) }, "clFinish")
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<(), String> {
@@ -224,29 +232,27 @@ impl CpuLane {
 }
 
 impl Lane for CpuLane {
-    unsafe fn start(&mut self, _device: usize, work: &Work) -> Result<(), String> {
+    unsafe fn start(&mut self, _device: usize, work: &Work) -> Result<(), Mishap> {
         // SAFETY: the caller vouches for the memory that the work names.
-        unsafe {
+        let outcome = unsafe {
             match work {
                 Work::Launch(launch) => self.launch(launch),
                 Work::Copy { to, from, extent } => {
-                    self.finish().map(|()| host::copy(*to, *from, *extent))
+                    self.drain().map(|()| host::copy(*to, *from, *extent))
                 }
                 Work::Fill { to, size, pattern } => {
-                    self.finish().map(|()| host::fill(*to, *size, pattern))
+                    self.drain().map(|()| host::fill(*to, *size, pattern))
                 }
                 Work::ReadImage { to, from } => self.transfer(from, to, false),
                 Work::WriteImage { to, from } => self.transfer(to, from, true),
                 Work::CopyImage { to, from } => self.copy_image(to, from),
+                Work::Prefetch { .. } => Ok(()),
             }
-        }
+        };
+        Ok(outcome?)
     }
 
-    fn finish(&mut self) -> Result<(), String> {
-        let Some(queue) = self.busy.take() else {
-            return Ok(());
-        };
-        // SAFETY: the queue is one of this lane's.
-        check(unsafe { cl!(self.runtime, clFinish(queue)) }, "clFinish")
+    fn finish(&mut self) -> Result<(), Mishap> {
+        Ok(self.drain()?)
     }
 }

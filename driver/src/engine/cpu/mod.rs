@@ -55,17 +55,18 @@ fn read_traits(runtime: &Runtime) -> Traits {
     Traits {
         name: format!("zepi cpu engine (OpenCL on {name})"),
         compiler: format!("{name} {version} {}", text(CL_DEVICE_EXTENSIONS)),
-        is_instant: false,
         compute_units: limit(CL_DEVICE_MAX_COMPUTE_UNITS),
         // The runtime reports zero for processors that it does not know.
         clock_mhz: limit(CL_DEVICE_MAX_CLOCK_FREQUENCY).max(1000),
-        memory_size: host::memory_size(),
+        memory: host::memory(),
+        pci_address: None,
         cache_size: limit(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) as usize,
         local_memory_size: limit(CL_DEVICE_LOCAL_MEM_SIZE),
         max_group_size: limit(CL_DEVICE_MAX_WORK_GROUP_SIZE).min(MAX_GROUP_SIZE),
         // The runtime may run all of a launch's groups on one thread, one after another.
         concurrent_groups: 1,
         sub_group_sizes,
+        max_group_depth: MAX_GROUP_SIZE,
         max_arguments_size: limit(CL_DEVICE_MAX_PARAMETER_SIZE),
         printf_buffer_size: limit(CL_DEVICE_PRINTF_BUFFER_SIZE),
         float_flags: [
@@ -112,7 +113,7 @@ fn float_flags(config: cl_device_fp_config) -> ze_device_fp_flags_t {
 }
 
 impl Engine for Cpu {
-    fn traits(&self) -> &Traits {
+    fn traits(&self, _: usize) -> &Traits {
         &self.traits
     }
 

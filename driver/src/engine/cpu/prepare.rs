@@ -2,7 +2,7 @@
 
 use rspirv::spirv::{Capability, ExecutionMode, Op};
 
-use crate::spirv;
+use zepi_spirv as spirv;
 
 /// The execution modes that `KernelAttributesINTEL` allows. They only promise how a kernel will be
 /// launched, or tune it for an FPGA.
@@ -13,22 +13,25 @@ const HINTS: [u32; 4] = [
     ExecutionMode::NumSIMDWorkitemsINTEL as u32,
 ];
 
+/// The runtime refuses SPIR-V past 1.4.
+const NEWEST_VERSION: u32 = 0x0001_0400;
+
 /// Gives the words that the runtime is to see, of a module that has passed [`spirv::read`].
 pub fn prepare(module: &[u8]) -> Result<Vec<u32>, String> {
     let words = spirv::words(module);
-    let (header, mut rest) = words.split_at(spirv::HEADER_WORDS);
-    let mut kept = header.to_vec();
-    while let Some(first) = rest.first() {
-        let instruction;
-        (instruction, rest) = rest.split_at((first >> 16) as usize);
-        match (Op::from_u32(first & 0xFFFF), &instruction[1..]) {
+    let mut kept = words[..spirv::HEADER_WORDS].to_vec();
+    // What DPC++ marks as 1.5 uses nothing that 1.4 lacks but for group operations, which the
+    // runtime has.
+    kept[1] = kept[1].min(NEWEST_VERSION);
+    for instruction in spirv::instructions(&words) {
+        match (instruction.op(), instruction.operands()) {
             (Some(Op::Capability), &[it]) if it == Capability::KernelAttributesINTEL as u32 => {}
             (Some(Op::ExecutionMode), [_, mode, ..]) if HINTS.contains(mode) => {}
             // Empty assembly is only a barrier to the compiler.
             (Some(Op::AsmINTEL), [_, _, _, _, text, ..]) if text & 0xFF != 0 => {
                 return Err("the module has inline assembly, which a CPU cannot run".into());
             }
-            _ => kept.extend(instruction),
+            _ => kept.extend(instruction.words),
         }
     }
     Ok(kept)

@@ -12,7 +12,7 @@ use super::runtime::{Owned, Runtime, as_number, as_text, check, cl, query};
 use super::{MAX_GROUP_SIZE, extensions};
 use crate::engine::{KernelTraits, Program, Resource, Source};
 use crate::error::{Result, failure};
-use crate::spirv::Signature;
+use zepi_spirv::Signature;
 
 /// Options that both OpenCL, after `-cl-`, and Level Zero, after `-ze-`, know.
 const COMMON_OPTIONS: [&str; 7] = [
@@ -336,6 +336,7 @@ fn read_traits(runtime: &Runtime, kernel: &Owned, signature: &Signature) -> Kern
         local_memory_size: number(CL_KERNEL_LOCAL_MEM_SIZE),
         private_memory_size: number(CL_KERNEL_PRIVATE_MEM_SIZE),
         max_group_size,
+        usual_group_size: u32::MAX,
         sub_group_size: signature
             .required_sub_group_size
             .unwrap_or((sub_group_size as u32).max(1)),

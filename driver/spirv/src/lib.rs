@@ -1,13 +1,17 @@
 //! Reads SPIR-V: checks its form, and finds what the API must know about a module.
 
 mod form;
+mod instruction;
 mod interface;
+mod layout;
 
-pub use form::HEADER_WORDS;
-pub use interface::{Interface, Parameter, Signature};
+pub use form::{HEADER_WORDS, string};
+pub use instruction::{Instruction, instructions};
+pub use interface::{Global, Interface, Parameter, Signature};
+pub use layout::Layout;
 
 /// The newest SPIR-V that is accepted, as major and minor version.
-pub const MAX_VERSION: (u32, u32) = (1, 4);
+pub const MAX_VERSION: (u32, u32) = (1, 5);
 
 /// Checks a module and reads its interface. The error is the text for a build log.
 pub fn read(bytes: &[u8]) -> Result<Interface, String> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rspirv::spirv::{Decoration, ExecutionMode, LinkageType, Op, StorageClass};
 
-use super::form::{Instruction, Module, string};
+use crate::form::{Checked, Module, string};
+use crate::layout::Layout;
 
 /// Gives a global the name that the host knows it by. DPC++ uses this number, from before the
 /// decoration was registered, as well as the registered one.
@@ -26,6 +27,8 @@ pub enum Parameter {
 #[derive(Debug, Default)]
 pub struct Signature {
     pub name: String,
+    /// The id of its function.
+    pub function: u32,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[u32; 3]>,
     pub group_size_hint: Option<[u32; 3]>,
@@ -35,6 +38,7 @@ pub struct Signature {
 /// A variable in global memory that the module defines.
 #[derive(Debug)]
 pub struct Global {
+    pub id: u32,
     /// Every name that finds it.
     pub names: Vec<String>,
     pub size: usize,
@@ -56,19 +60,6 @@ pub struct Interface {
 }
 
 #[derive(Clone, Copy)]
-struct Layout {
-    size: usize,
-    align: usize,
-}
-
-impl Layout {
-    fn natural(size: usize) -> Option<Self> {
-        let size = size.checked_next_power_of_two()?;
-        Some(Self { size, align: size })
-    }
-}
-
-#[derive(Clone, Copy)]
 enum Type {
     Data(Layout),
     Pointer(Option<StorageClass>, u32),
@@ -80,7 +71,7 @@ enum Type {
 #[derive(Default)]
 struct Reader<'a> {
     interface: Interface,
-    entry_points: Vec<(u32, Signature)>,
+    entry_points: Vec<Signature>,
     types: HashMap<u32, Type>,
     function_types: HashMap<u32, &'a [u32]>,
     /// The type of each function.
@@ -100,8 +91,8 @@ impl Interface {
         for instruction in &module.instructions {
             reader.visit(instruction, &module.used);
         }
-        for (function, mut signature) in std::mem::take(&mut reader.entry_points) {
-            signature.parameters = reader.parameters(function).ok_or_else(|| {
+        for mut signature in std::mem::take(&mut reader.entry_points) {
+            signature.parameters = reader.parameters(signature.function).ok_or_else(|| {
                 format!(
                     "kernel {} has no function, or an argument of no known kind",
                     signature.name
@@ -124,21 +115,20 @@ fn is_built_in(name: &str) -> bool {
 
 impl<'a> Reader<'a> {
     /// Takes in one instruction. One that makes no sense is left out, and so is what builds on it.
-    fn visit(&mut self, instruction: &Instruction<'a>, used: &HashSet<u32>) -> Option<()> {
+    fn visit(&mut self, instruction: &Checked<'a>, used: &HashSet<u32>) -> Option<()> {
         match (instruction.op, instruction.operands) {
             (Op::Extension, name) => self.interface.extensions.push(string(name)?.0),
             (Op::EntryPoint, &[_, function, ref name @ ..]) => {
                 let name = string(name)?.0;
-                self.entry_points.push((
+                self.entry_points.push(Signature {
+                    name,
                     function,
-                    Signature {
-                        name,
-                        ..Signature::default()
-                    },
-                ));
+                    ..Signature::default()
+                });
             }
             (Op::ExecutionMode, &[function, mode, ref values @ ..]) => {
-                let signature = &mut self.entry_points.iter_mut().find(|it| it.0 == function)?.1;
+                let signature =
+                    (self.entry_points.iter_mut()).find(|it| it.function == function)?;
                 let sizes = values
                     .try_into()
                     .ok()
@@ -236,6 +226,7 @@ impl<'a> Reader<'a> {
         let size = self.layout(pointee)?.size;
         let names = self.names.remove(&id).unwrap_or_default();
         self.interface.globals.push(Global {
+            id,
             names,
             size,
             is_writable,
@@ -259,31 +250,12 @@ impl<'a> Reader<'a> {
             (Op::TypeVector, &[element, count]) => {
                 Layout::natural(self.layout(element)?.size.checked_mul(count as usize)?)?
             }
-            (Op::TypeArray, &[element, length]) => {
-                let Layout { size, align } = self.layout(element)?;
-                Layout {
-                    size: size.checked_mul(*self.integers.get(&length)?)?,
-                    align,
-                }
-            }
+            (Op::TypeArray, &[element, length]) => self
+                .layout(element)?
+                .repeated(*self.integers.get(&length)?)?,
             (Op::TypeStruct, members) => {
-                let (mut size, mut align) = (0_usize, 1);
-                for &member in members {
-                    let member = self.layout(member)?;
-                    let member_align = if self.packed.contains(&id) {
-                        1
-                    } else {
-                        member.align
-                    };
-                    size = size
-                        .checked_next_multiple_of(member_align)?
-                        .checked_add(member.size)?;
-                    align = align.max(member_align);
-                }
-                Layout {
-                    size: size.checked_next_multiple_of(align)?,
-                    align,
-                }
+                let members: Option<Vec<_>> = members.iter().map(|it| self.layout(*it)).collect();
+                Layout::of_members(members?, self.packed.contains(&id))?.0
             }
             _ => return None,
         };

@@ -4,13 +4,13 @@
 //! one before this check. It walks the words itself, with `rspirv`'s grammar, because DPC++ emits
 //! vendor instructions and decorations that `rspirv`'s parser refuses.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
+use std::collections::HashSet;
 
 use rspirv::grammar::{self, OperandKind, OperandQuantifier};
 use rspirv::spirv::{AddressingModel, Capability, MAGIC_NUMBER, MemoryModel, Op, StorageClass};
 
-use super::MAX_VERSION;
+use crate::MAX_VERSION;
+use crate::instruction::GRAMMAR;
 
 pub const HEADER_WORDS: usize = 5;
 /// The specification's own limit on ids.
@@ -25,21 +25,14 @@ const INSTRUCTION_SETS: [&str; 4] = [
     "SPIRV.debug",
 ];
 
-static GRAMMAR: LazyLock<HashMap<u32, &grammar::Instruction>> = LazyLock::new(|| {
-    grammar::INSTRUCTION_TABLE
-        .iter()
-        .map(|entry| (entry.opcode as u32, entry))
-        .collect()
-});
-
 /// An instruction of the core specification, with at least the operands that it requires.
-pub struct Instruction<'a> {
+pub struct Checked<'a> {
     pub op: Op,
     pub operands: &'a [u32],
 }
 
 pub struct Module<'a> {
-    pub instructions: Vec<Instruction<'a>>,
+    pub instructions: Vec<Checked<'a>>,
     /// Ids that code refers to. Names and decorations do not count.
     pub used: HashSet<u32>,
 }
@@ -81,7 +74,7 @@ pub fn check(words: &[u32]) -> Result<Module<'_>, String> {
             ids.visit(entry, operands)
                 .and_then(|()| ids.check_sense(entry.opcode, operands))
                 .map_err(|problem| format!("Op{} at word {at} {problem}", entry.opname))?;
-            instructions.push(Instruction {
+            instructions.push(Checked {
                 op: entry.opcode,
                 operands,
             });
@@ -240,7 +233,7 @@ impl Ids {
     }
 }
 
-fn check_structure(instructions: &[Instruction], ids: &Ids) -> Result<(), String> {
+fn check_structure(instructions: &[Checked], ids: &Ids) -> Result<(), String> {
     let model = instructions.iter().find(|it| it.op == Op::MemoryModel);
     let model = model.ok_or("it has no memory model; the module may be cut short")?;
     if model.operands
@@ -252,7 +245,7 @@ fn check_structure(instructions: &[Instruction], ids: &Ids) -> Result<(), String
         return Err("its memory model is not Physical64 OpenCL".into());
     }
     let (mut in_function, mut in_block) = (false, false);
-    for Instruction { op, .. } in instructions {
+    for Checked { op, .. } in instructions {
         let in_place = match op {
             Op::Function => !std::mem::replace(&mut in_function, true),
             Op::FunctionParameter => in_function && !in_block,

@@ -1,0 +1,136 @@
+//! Device, pinned and managed memory.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use parking_lot::Mutex;
+
+use super::api::{cu, cu_get};
+use super::gpu::{self, Gpu, Litter};
+use super::stream::Lent;
+use crate::engine::{Allocation, Mishap, Placement};
+
+/// All of CUDA's allocations have this alignment.
+const GIVEN_ALIGNMENT: usize = 256;
+/// Pinned for every GPU, and mapped for them.
+const PORTABLE_AND_MAPPED: u32 = 1 | 2;
+const ATTACH_GLOBAL: u32 = 1;
+
+/// What CUDA gave for each address that we gave: its GPU, its start and its size.
+static BLOCKS: Mutex<BTreeMap<usize, (&'static Gpu, usize, usize)>> = Mutex::new(BTreeMap::new());
+
+pub fn allocate(request: Allocation) -> Option<usize> {
+    let gpus = &super::get().gpus;
+    let gpu = match request.placement {
+        Placement::Device(index) | Placement::Shared(Some(index)) => &gpus[index],
+        _ => super::get().any_gpu(),
+    };
+    let size = (request.size).checked_add(request.alignment - GIVEN_ALIGNMENT)?;
+    let _entered = gpu.enter().ok()?;
+    gpu.clear_litter_if_idle();
+    let take = || take(gpu, request.placement, size);
+    let base = take().or_else(|| gpu.clear_litter().then(take)?)?;
+    let address = base.next_multiple_of(request.alignment);
+    BLOCKS.lock().insert(address, (gpu, base, size));
+    Some(address)
+}
+
+fn take(gpu: &Gpu, placement: Placement, size: usize) -> Option<usize> {
+    if placement == Placement::Host {
+        // SAFETY: the output is live.
+        return unsafe { cu_get!(cuMemHostAlloc(size, PORTABLE_AND_MAPPED)) }.ok();
+    }
+    // Managed memory takes no room until it is touched, so CUDA would promise any amount of it, and
+    // a GPU that is overcommitted can hang. It is counted here as if it were all in use.
+    let room = *gpu.first_free.get()?;
+    let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= room);
+    gpu.taken.fetch_update(AcqRel, Acquire, fits).ok()?;
+    // SAFETY: the outputs are live.
+    let base = unsafe {
+        match placement {
+            Placement::Device(_) => cu_get!(cuMemAlloc_v2(size)).ok(),
+            _ if gpu::free_memory().is_ok_and(|free| size <= free) => {
+                cu_get!(cuMemAllocManaged(size, ATTACH_GLOBAL)).ok()
+            }
+            _ => None,
+        }
+    };
+    if base.is_none() {
+        gpu.taken.fetch_sub(size, AcqRel);
+    }
+    base
+}
+
+/// # Safety
+/// `address` came from [`allocate`] for `placement`, and is not used again.
+pub unsafe fn free(address: usize, placement: Placement) {
+    let Some((gpu, base, size)) = BLOCKS.lock().remove(&address) else {
+        return;
+    };
+    let item = match placement {
+        Placement::Host => Litter::HostMemory(base),
+        _ => Litter::Memory { base, size },
+    };
+    gpu.discard(item, size);
+}
+
+/// What could still be allocated on a GPU.
+pub fn room_on(gpu: &Gpu) -> Option<usize> {
+    let _entered = gpu.enter().ok()?;
+    gpu.clear_litter_if_idle();
+    let uncounted = gpu
+        .first_free
+        .get()?
+        .saturating_sub(gpu.taken.load(Acquire));
+    Some(gpu::free_memory().ok()?.min(uncounted))
+}
+
+/// What CUDA knows of an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    Pageable,
+    Pinned,
+    /// Device or managed memory.
+    Gpu(usize),
+}
+
+pub fn home_of(address: usize) -> Home {
+    const MEMORY_TYPE_AND_ORDINAL: [u32; 2] = [2, 9];
+    let (mut kind, mut ordinal) = (0_u32, 0_u32);
+    let (keys, outputs) = (MEMORY_TYPE_AND_ORDINAL, [&raw mut kind, &raw mut ordinal]);
+    // SAFETY: there is an output of the right size for each key. An unknown address leaves zero.
+    _ = unsafe {
+        cu!(cuPointerGetAttributes(
+            2,
+            keys.as_ptr(),
+            outputs.as_ptr().cast(),
+            address
+        ))
+    };
+    match kind {
+        0 => Home::Pageable,
+        1 => Home::Pinned,
+        _ => Home::Gpu(ordinal as usize),
+    }
+}
+
+/// Copies between our own memory and `other`, which is one of the two ends, and waits.
+///
+/// # Safety
+/// `size` bytes are readable at `from`, and writable at `to`.
+pub unsafe fn copy_now(to: usize, from: usize, size: usize, other: usize) -> Result<(), Mishap> {
+    let Home::Gpu(index) = home_of(other) else {
+        // SAFETY: both ends are the host's, as the caller promises them.
+        unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size) };
+        return Ok(());
+    };
+    let gpus = &super::get().gpus;
+    let gpu = gpus.get(index).unwrap_or(&gpus[0]);
+    let _entered = gpu.enter()?;
+    let stream = Lent::by(gpu)?;
+    // SAFETY: as the caller promises, and the copy is over before this returns.
+    unsafe {
+        cu!(cuMemcpyAsync(to, from, size, stream.handle))?;
+        Ok(cu!(cuStreamSynchronize(stream.handle))?)
+    }
+}

@@ -48,6 +48,7 @@ impl Search {
                 [
                     root.join(LOADER_ENTRY),
                     root.join(OPENCL_ENTRY),
+                    root.join(cache::NVRTC_ENTRY),
                     cache::toolchain(&root, cache::DPCPP_PI),
                     cache::toolchain(&root, cache::DPCPP_UR),
                 ]
@@ -70,6 +71,20 @@ impl Search {
     /// Intel's OpenCL CPU runtime, which conda keeps in a folder of its own.
     pub fn opencl_runtimes(&self) -> Vec<PathBuf> {
         self.files(&["libintelocl.so", "intel-ocl-cpu/libintelocl.so"])
+    }
+
+    /// The newest release first. NVIDIA's wheels keep theirs in `site-packages`.
+    pub fn nvrtcs(&self) -> Vec<PathBuf> {
+        let pythons = (self.0.iter())
+            .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten())
+            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"))
+            .map(|entry| Path::new(&entry.file_name()).join("site-packages/nvidia"));
+        let wheels = pythons.flat_map(|it| ["cu13/lib", "cuda_nvrtc/lib"].map(|lib| it.join(lib)));
+        let places = BTreeSet::from_iter(wheels.chain([PathBuf::new()]));
+        let named = |name: String| Vec::from_iter(places.iter().map(|place| place.join(&name)));
+        (zepi_nvrtc::MAJOR_VERSIONS.into_iter())
+            .flat_map(|major| self.files(&named(zepi_nvrtc::file_name(major))))
+            .collect()
     }
 
     /// Each file that has one of these names, once.

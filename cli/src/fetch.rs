@@ -1,16 +1,18 @@
-//! `zepi setup`: fetches the Level Zero loader and an OpenCL CPU runtime, where they are missing.
+//! `zepi setup`: fetches the Level Zero loader, an OpenCL CPU runtime and, for a GPU of NVIDIA's,
+//! NVRTC, where they are missing.
 
 use anyhow::{Result, bail, ensure};
-use zepi_cache::{LOADER_PACKAGE, conda, path_in, store};
+use zepi_cache::{LOADER_PACKAGE, NVRTC_ENTRY, NVRTC_PACKAGE, conda, path_in, store};
 
 use crate::discover::{LOADER_ENTRY, OPENCL_ENTRY, Search};
 use crate::environment::{Environment, OPENCL_RUNTIMES};
+use crate::options::Driver;
 use crate::probe::Devices;
-use crate::{backend, loader, opencl, setup};
+use crate::{backend, cuda, loader, opencl, setup};
 
 const OPENCL_PACKAGE: &str = "intel-opencl-rt=2025.3.2";
 
-/// One of the two things. `find` gives an environment that has it, or else why there is none.
+/// One of those. `find` gives an environment that has it, or else why there is none.
 struct Need<'a> {
     what: &'static str,
     entry: &'static str,
@@ -87,16 +89,39 @@ pub fn run() -> Result<()> {
             environment.set("ZEPI_DRIVER", "cpu");
             Ok(match opencl::place(&mut environment, &Search::new(None))? {
                 Devices::Present { .. } => Ok(environment),
-                absent => Err(setup::blame(&absent).1.cause),
+                absent => Err(setup::blame(Driver::Cpu, &absent).1.cause),
             })
         },
     }
     .meet()?;
+    let try_cuda = || {
+        let mut environment = loader::with_bare_driver(&with_loader)?;
+        environment.set("ZEPI_DRIVER", "cuda");
+        let devices = cuda::place(&mut environment, &Search::new(None))?;
+        anyhow::Ok((environment, devices))
+    };
+    let shows_gpu = |it: Devices| matches!(it, Devices::Present { .. }) || cuda::lacks_nvrtc(&it);
+    let has_gpu = cuda::is_installed() && shows_gpu(try_cuda()?.1);
+    let nvrtc = Need {
+        what: "NVRTC",
+        entry: NVRTC_ENTRY,
+        package: NVRTC_PACKAGE,
+        variable: zepi_nvrtc::VARIABLE,
+        chosen_by: cuda::users_choice(),
+        find: &|| {
+            Ok(match try_cuda()? {
+                (environment, Devices::Present { .. }) => Ok(environment),
+                (_, absent) => Err(setup::blame(Driver::Cuda, &absent).1.cause),
+            })
+        },
+    };
+    let fetched_nvrtc = has_gpu && nvrtc.meet()?.1;
     println!(
         "{}",
-        match fetched_loader || fetched_opencl {
-            true => "Done. `zepi doctor` checks the rest.",
-            false => "Nothing to do: both are there and work.",
+        match (fetched_loader || fetched_opencl || fetched_nvrtc, has_gpu) {
+            (true, _) => "Done. `zepi doctor` checks the rest.",
+            (false, false) => "Nothing to do: both are there and work.",
+            (false, true) => "Nothing to do: all three are there and work.",
         }
     );
     Ok(())

@@ -4,6 +4,7 @@ mod alias;
 mod backend;
 mod build;
 mod child;
+mod cuda;
 mod discover;
 mod doctor;
 mod environment;
@@ -88,7 +89,7 @@ enum Action {
                             Examples:\n  zepi doctor\n  zepi doctor --driver system ./app\n  \
                             zepi doctor --json python3")]
     Doctor(Doctor),
-    /// Fetch a Level Zero loader and an OpenCL CPU runtime, unless there are ones that work
+    /// Fetch what is missing: a Level Zero loader, an OpenCL CPU runtime, NVRTC for an NVIDIA GPU
     #[command(after_help = "They go to ZEPI_CACHE, or else to ~/.cache/zepi.\n\n\
                             Example:\n  zepi setup && zepi run -- python3 script.py")]
     Setup,

@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long, env = "ZEPI_TRACE", value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub trace: Option<OsString>,
 
-    /// When the cpu and null drivers run work that is ready [default: eager]
+    /// When zepi's driver runs work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
     #[arg(value_parser = Typed(schedule))]
     pub schedule: Option<String>,
@@ -43,7 +43,7 @@ pub struct Options {
     #[arg(value_parser = Typed(clap::value_parser!(u32).range(1..)))]
     pub devices: Option<u32>,
 
-    /// The type of device that the cpu and null drivers show [default: gpu]
+    /// The type of device that zepi's driver shows [default: gpu]
     #[arg(long, env = "ZEPI_DEVICE_TYPE", value_name = "TYPE")]
     #[arg(value_parser = Typed(EnumValueParser::<DeviceType>::new()))]
     pub device_type: Option<DeviceType>,
@@ -51,19 +51,19 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Driver {
-    /// A system driver that has a device, else cpu
+    /// A system driver that has a device, else cuda if it has one, else cpu
     Auto,
     /// The drivers installed on this machine
     System,
     /// zepi's driver, running kernels on an OpenCL CPU runtime
     Cpu,
+    /// zepi's driver, running kernels on NVIDIA's GPUs
+    Cuda,
     /// zepi's driver, finishing all work at once without running it
     Null,
-    #[value(hide = true)]
-    Cuda,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum DeviceType {
     Gpu,
     Cpu,

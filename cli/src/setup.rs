@@ -1,14 +1,14 @@
 //! Works out the environment in which a program runs on zepi.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use crate::discover::Search;
 use crate::environment::{DRIVERS, Environment, inherited};
 use crate::installation::{self, DRIVER};
-use crate::options::{Driver, Options, spelling};
+use crate::options::{DeviceType, Driver, Options, spelling};
 use crate::probe::{self, Devices};
 use crate::problem::Problem;
-use crate::{backend, loader, opencl};
+use crate::{backend, cuda, loader, opencl};
 
 pub const ALLOW_LIST: &str = "SYCL_DEVICE_ALLOWLIST";
 
@@ -34,30 +34,41 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
         }
     }
 
-    let devices = place_own_driver(&mut environment, options, search)?;
+    let Own {
+        engine,
+        devices,
+        passed_over,
+    } = place_own_driver(&mut environment, options, search)?;
     if !matches!(devices, Devices::Present { .. }) {
         let problem = match loader::fault(&environment)? {
             Some(fault) => fault.problem(),
-            None => blame(&devices).1,
+            None => blame(engine, &devices).1,
         };
-        let engine = spelling(own_engine(options));
-        bail!("the {engine} driver has no device: {problem}");
+        bail!("the {} driver has no device: {problem}", spelling(engine));
     }
-    if options.driver == Driver::Auto {
-        eprintln!("zepi: no system driver has a device, so kernels run on the CPU (--driver cpu)");
+    let hint = match passed_over {
+        Some(devices) if cuda::lacks_nvrtc(&devices) => {
+            format!("; for NVIDIA's GPU, {}", cuda::nvrtc_remedy())
+        }
+        _ => String::new(),
+    };
+    match (options.driver, engine) {
+        (Driver::Auto, Driver::Cuda) => eprintln!(
+            "zepi: no system driver has a device, so kernels run on NVIDIA's GPU (--driver cuda)"
+        ),
+        (Driver::Auto, _) => eprintln!(
+            "zepi: no system driver has a device, so kernels run on the CPU (--driver cpu){hint}"
+        ),
+        (Driver::Cuda, _) if options.devices.is_some() => eprintln!(
+            "zepi: the cuda driver ignores --devices; CUDA_VISIBLE_DEVICES chooses among the GPUs"
+        ),
+        _ => {}
     }
     Ok(environment)
 }
 
 /// All that does not depend on which driver has a device.
 pub fn without_driver(options: &Options, search: &Search) -> Result<Environment> {
-    ensure!(
-        options.driver != Driver::Cuda,
-        Problem::new(
-            "the cuda driver is not in this version",
-            "choose auto, system, cpu or null"
-        )
-    );
     let mut environment = Environment::default();
     backend::place(&mut environment, options)?;
     if options.check {
@@ -73,14 +84,23 @@ pub fn without_driver(options: &Options, search: &Search) -> Result<Environment>
 #[derive(PartialEq)]
 pub enum Culprit {
     OpenCl,
+    Gpu,
+    Nvrtc,
     Setting,
 }
 
 /// Reads the driver's complaint, given that the loader is good.
-pub fn blame(absent: &Devices) -> (Culprit, Problem) {
+pub fn blame(engine: Driver, absent: &Devices) -> (Culprit, Problem) {
     let why = absent.why().trim_end_matches(probe::NONE_REPORTED).trim();
     let why = why.strip_prefix("zepi driver: ").unwrap_or(why);
-    if matches!(absent, Devices::Crashed(_)) || why.contains(opencl::NONE_WORKS) {
+    let has_crashed = matches!(absent, Devices::Crashed(_));
+    if cuda::lacks_nvrtc(absent) {
+        return (Culprit::Nvrtc, Problem::new(why, cuda::nvrtc_remedy()));
+    }
+    if why.contains(zepi_nvrtc::NO_GPU) || has_crashed && engine == Driver::Cuda {
+        return (Culprit::Gpu, Problem::new(why, cuda::GPU_REMEDY));
+    }
+    if has_crashed || why.contains(opencl::NONE_WORKS) {
         // The driver's own advice is for those who set it up by hand.
         let cause = why.split("; install").next().unwrap_or(why);
         return (Culprit::OpenCl, Problem::new(cause, opencl::remedy()));
@@ -106,20 +126,52 @@ pub fn with_system_drivers(mut environment: Environment) -> Environment {
     environment
 }
 
-pub fn own_engine(options: &Options) -> Driver {
-    match options.driver {
-        Driver::Null => Driver::Null,
-        _ => Driver::Cpu,
-    }
+/// zepi's driver, as it was set up.
+pub struct Own {
+    pub engine: Driver,
+    /// What the probe sees with it.
+    pub devices: Devices,
+    /// What it saw with the cuda engine, if `auto` tried that first.
+    pub passed_over: Option<Devices>,
 }
 
-/// Returns what the probe sees with it.
 pub fn place_own_driver(
     environment: &mut Environment,
     options: &Options,
     search: &Search,
+) -> Result<Own> {
+    let place = |environment: &mut _, engine, passed_over| {
+        let devices = place_engine(environment, engine, options, search)?;
+        Ok(Own {
+            engine,
+            devices,
+            passed_over,
+        })
+    };
+    if options.driver != Driver::Auto {
+        return place(environment, options.driver, None);
+    }
+    // Whoever asks for a number of devices, or for a CPU, means the cpu driver.
+    let means_cpu = options.devices.is_some() || options.device_type == Some(DeviceType::Cpu);
+    if means_cpu || !cuda::is_installed() {
+        return place(environment, Driver::Cpu, None);
+    }
+    let mut trial = environment.clone();
+    let own = place(&mut trial, Driver::Cuda, None)?;
+    if let Devices::Present { .. } = own.devices {
+        *environment = trial;
+        return Ok(own);
+    }
+    place(environment, Driver::Cpu, Some(own.devices))
+}
+
+fn place_engine(
+    environment: &mut Environment,
+    engine: Driver,
+    options: &Options,
+    search: &Search,
 ) -> Result<Devices> {
-    let (driver, engine) = (installation::library(DRIVER)?, own_engine(options));
+    let driver = installation::library(DRIVER)?;
     DRIVERS.check(&driver)?;
     environment.set(DRIVERS.name, driver);
     environment.set("ZEPI_DRIVER", spelling(engine));
@@ -138,6 +190,7 @@ pub fn place_own_driver(
     }
     match engine {
         Driver::Cpu => opencl::place(environment, search),
+        Driver::Cuda => cuda::place(environment, search),
         _ => probe::ask(environment),
     }
 }

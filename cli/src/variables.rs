@@ -37,12 +37,13 @@ const OF_DRIVER: [(&str, Kind); 14] = [
     ("ZEPI_TIMESTAMP_BITS", Words),
     ("ZEPI_WITHHOLD", Words),
 ];
-const OF_OTHERS: [(&str, Kind); 9] = [
+const OF_OTHERS: [(&str, Kind); 10] = [
     ("ZEPI_ADAPTER", Path),
     ("ZEPI_CACHE", Path),
     ("ZEPI_CHECK", Switch),
     ("ZEPI_CHECK_REPORT", Path),
     ("ZEPI_LOG", Text),
+    ("ZEPI_NVRTC", Path),
     ("ZEPI_PLUGIN", Path),
     ("ZEPI_TRACE", Path),
     ("ZEPI_UR_RUNTIME", Words),

@@ -41,6 +41,11 @@ pub fn onednn(path: &str) -> PathBuf {
     folder("ZEPI_ONEDNN").join(path)
 }
 
+/// NVRTC's library.
+pub fn nvrtc() -> PathBuf {
+    folder("ZEPI_TEST_NVRTC").join("lib/libnvrtc.so.12")
+}
+
 /// The official Level Zero loader.
 pub fn ze_loader() -> PathBuf {
     folder("ZEPI_ZE_LOADER")

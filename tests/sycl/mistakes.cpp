@@ -28,6 +28,8 @@ CASE(a_kernel_runs_just_over) {
   store(q, values.p, 6);
 }
 
+CASE(a_kernel_writes_far_away) { store(q, reinterpret_cast<int *>(0x1000), 1); }
+
 CASE(memory_is_never_freed) { store(q, sycl::malloc_device<int>(1000, q), 1000); }
 
 CASE(a_queue_is_never_destroyed) {

@@ -1,4 +1,4 @@
-//! The libraries that SYCL tests use beside the runtime.
+//! The libraries that tests use beside the SYCL runtime.
 
 use std::path::{Path, PathBuf};
 
@@ -11,13 +11,16 @@ const ONEDNN: [&str; 3] = ["--no-deps", "onednn==2025.3.0", "onednn-devel==2025.
 const MPICH: [&str; 1] = ["mpich=5.0"];
 
 /// What the tests need to find them.
-pub fn variables() -> Result<[(&'static str, PathBuf); 2]> {
+pub fn variables() -> Result<[(&'static str, PathBuf); 3]> {
     Ok([
         find("ZEPI_MPI", "mpich", |prefix| {
             conda::environment(prefix, &MPICH)
         })?,
         find("ZEPI_ONEDNN", "onednn", |prefix| {
             pypi::environment(prefix, &ONEDNN)
+        })?,
+        find("ZEPI_TEST_NVRTC", cache::NVRTC_ENTRY, |prefix| {
+            conda::environment(prefix, &[cache::NVRTC_PACKAGE])
         })?,
     ])
 }

@@ -59,7 +59,7 @@ pub fn demo() -> Result<()> {
 pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
-    let others = [ur_variables()?, libraries::variables()?].concat();
+    let others = [&ur_variables()?[..], &libraries::variables()?].concat();
     let mut cargo = cargo_with(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];

@@ -14,6 +14,11 @@ pub const DPCPP_UR: &str = "2025.3.2";
 /// The Level Zero loader that zepi is tested with, as conda names it.
 pub const LOADER_PACKAGE: &str = "level-zero=1.33.1";
 
+/// The NVRTC that is fetched. It serves drivers for CUDA 12 and 13, and older GPUs than 13's does.
+pub const NVRTC_PACKAGE: &str = "cuda-nvrtc=12.9";
+/// The entry of the cache that holds it.
+pub const NVRTC_ENTRY: &str = "nvrtc";
+
 /// The path in a variable. An empty variable counts as unset.
 pub fn path_in(variable: &str) -> Option<PathBuf> {
     path::absolute(env::var_os(variable)?).ok()

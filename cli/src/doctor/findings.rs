@@ -18,6 +18,7 @@ pub enum Step {
     Loader,
     Driver,
     RenderNode,
+    Nvrtc,
     Opencl,
     Device,
     Kernel,

@@ -31,7 +31,7 @@ use crate::loader::{self, Fault};
 use crate::options::{Driver, Options, spelling};
 use crate::probe::{self, Devices};
 use crate::problem::Problem;
-use crate::setup::{self, Culprit};
+use crate::setup::{self, Culprit, Own};
 use crate::typed::Typed;
 use crate::{child, opencl, program, variables};
 
@@ -192,19 +192,34 @@ impl Doctor {
         search: &Search,
         findings: &mut Findings,
     ) -> Result<Option<Environment>> {
-        let engine = setup::own_engine(&self.options);
-        let devices = setup::place_own_driver(&mut environment, &self.options, search)?;
+        let Own {
+            engine,
+            devices,
+            passed_over,
+        } = setup::place_own_driver(&mut environment, &self.options, search)?;
+        let mut note = |engine, devices, status| {
+            let (culprit, problem) = setup::blame(engine, devices);
+            let step = match culprit {
+                Culprit::OpenCl => Step::Opencl,
+                Culprit::Nvrtc => Step::Nvrtc,
+                Culprit::Gpu | Culprit::Setting => Step::Driver,
+            };
+            findings.note(step, status, problem);
+        };
+        if let Some(devices) = &passed_over {
+            note(Driver::Cuda, devices, Status::Warning);
+        }
         if !matches!(devices, Devices::Present { .. }) {
-            match setup::blame(&devices) {
-                (Culprit::OpenCl, problem) => findings.fail(Step::Opencl, problem),
-                (Culprit::Setting, problem) => findings.fail(Step::Driver, problem),
-            }
+            note(engine, &devices, Status::Failed);
             return Ok(None);
         }
         findings.ok(Step::Driver, format!("zepi's {} driver", spelling(engine)));
         if engine == Driver::Null {
             findings.skip(Step::Opencl, "only the cpu driver needs it");
             findings.skip(Step::Kernel, "the null driver runs none");
+        } else if engine == Driver::Cuda {
+            findings.ok(Step::Nvrtc, real_path(&environment, zepi_nvrtc::VARIABLE));
+            findings.skip(Step::Opencl, "only the cpu driver needs it");
         } else {
             let variable = opencl::users_choice().unwrap_or(OPENCL_RUNTIMES.name);
             let target = environment.get(opencl::TARGET);
@@ -235,12 +250,12 @@ fn check_installation(base: &Environment) -> Result<()> {
 }
 
 fn check_devices(environment: &Environment, findings: &mut Findings) {
-    let remedy = match environment
-        .get("ZEPI_DRIVER")
-        .is_some_and(|it| it == "system")
-    {
-        true => "update the GPU's driver and look in `dmesg`, or use `--driver cpu`".into(),
-        false => format!(
+    let driver = environment.get("ZEPI_DRIVER").unwrap_or_default();
+    let remedy = match driver.to_str() {
+        Some("system" | "cuda") => {
+            "update the GPU's driver and look in `dmesg`, or use `--driver cpu`".into()
+        }
+        _ => format!(
             "check the driver's ZEPI_ variables and {}, or name another OpenCL runtime in {}",
             opencl::TARGET,
             OPENCL_RUNTIMES.name

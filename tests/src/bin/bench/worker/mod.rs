@@ -137,7 +137,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     let (interface, case) = (interface.to_string_lossy(), case.to_string_lossy());
     let (library, spirv) = (Path::new(library), fs::read(spirv)?);
     let front = (interface != "raw").then(|| Front::named(&interface));
-    let declared = front.map(Front::declared).unwrap_or_default();
+    let declared = (front.filter(|it| *it != Front::Pi).map(Front::declared)).unwrap_or_default();
 
     let started = Instant::now();
     // Every plugin then finds this loader by its name.

@@ -13,7 +13,7 @@ use crate::rig::{Installation, OPENCL, ended, given, of_toolchain};
 const DRIVERS: &str = "ZE_ENABLE_ALT_DRIVERS";
 
 /// The doctor, on a machine whose `dev` and `sys` are those of the scratch folder.
-fn doctor(zepi: &Installation, options: &str) -> Command {
+pub fn doctor(zepi: &Installation, options: &str) -> Command {
     let mut command = zepi.command(&format!("doctor --json {options}"));
     command.arg("--root").arg(zepi.scratch.path());
     command
@@ -54,7 +54,7 @@ fn assert_has(lines: &[String], step: &str, cause: &str, remedy: &str) {
 
 /// Checks that the doctor blames this, and nothing else.
 #[track_caller]
-fn blames(command: &mut Command, step: &str, cause: &str, remedy: &str) {
+pub fn blames(command: &mut Command, step: &str, cause: &str, remedy: &str) {
     let failures = findings(command, 1, "failed");
     assert_has(&failures, step, cause, remedy);
     assert_eq!(failures.len(), 1, "{failures:#?}");

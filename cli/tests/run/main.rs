@@ -1,6 +1,7 @@
 //! `zepi run` and `zepi env`, as a user meets them. SYCL programs are run by the `zepi-tests` package.
 
 mod adapter;
+mod cuda;
 mod doctor;
 mod exports;
 mod installed;
@@ -204,7 +205,6 @@ fn the_loader_and_opencl_are_found_in_an_active_environment() {
 #[test]
 fn wrong_choices_are_named() {
     let zepi = Installation::new();
-    refuses(&mut zepi.run("--driver cuda"), 125, "not in this version");
     refuses(&mut zepi.run("--driver gpu"), 2, "'gpu'");
     refuses(&mut zepi.run("--devices 0"), 2, "--devices");
     refuses(&mut zepi.run("--driver null --devices 9999"), 125, "9999");

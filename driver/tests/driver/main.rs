@@ -4,6 +4,7 @@
 
 mod checking;
 mod child;
+mod cuda;
 mod devices;
 mod faults;
 mod ipc;
@@ -18,6 +19,7 @@ mod rig;
 mod rules;
 mod schedules;
 mod spirv;
+mod stand_in;
 mod virtual_memory;
 mod waiting;
 mod ze;

@@ -40,6 +40,7 @@ mod checking;
 mod libraries;
 mod program;
 mod tracing;
+mod translation;
 mod unified;
 
 fn start(runtime: Runtime, program: &'static str) -> Run {

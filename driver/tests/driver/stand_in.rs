@@ -1,0 +1,76 @@
+//! Runs a test on the cuda engine, over `tests/stand_in/libcuda.c` and the real NVRTC.
+
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicI64;
+use std::{env, fs, process};
+
+use libloading::Library;
+
+use crate::rig::*;
+
+const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cuda-cache");
+
+/// The C struct of that name.
+#[repr(C)]
+pub struct StandIn {
+    /// How many more launches may end. A negative number is no limit.
+    pub allowed_launches: AtomicI64,
+    /// The error of every call about work, once it is not zero.
+    pub fault: AtomicI64,
+    /// Bytes of each GPU's 512 MiB that other processes have.
+    pub others_memory: AtomicI64,
+    pub launches: AtomicI64,
+    pub groups: AtomicI64,
+    pub marks: AtomicI64,
+    pub frees: AtomicI64,
+    pub frees_while_busy: AtomicI64,
+    pub peer_grants: AtomicI64,
+    pub contexts: AtomicI64,
+}
+
+fn path() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("libcuda.so.1")
+}
+
+fn compile() {
+    let unfinished = path().with_extension(process::id().to_string());
+    let mut cc = Command::new("cc");
+    cc.env_remove("LD_LIBRARY_PATH");
+    cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-pthread", "-Wl,-soname,libcuda.so.1"]);
+    cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/libcuda.c"));
+    assert!(cc.arg("-o").arg(&unfinished).status().unwrap().success());
+    fs::rename(unfinished, path()).unwrap();
+}
+
+/// The driver then finds it by its name.
+fn library() -> &'static Library {
+    static LIBRARY: OnceLock<Library> = OnceLock::new();
+    // SAFETY: it has no initialisers.
+    LIBRARY.get_or_init(|| unsafe { Library::new(path()) }.unwrap())
+}
+
+/// Writes to a GPU's memory, as a kernel might.
+pub fn poke(address: *mut c_void) {
+    type Bytes = unsafe extern "C" fn(*mut c_void) -> *mut u8;
+    // SAFETY: the function has that type, and tests stay inside what the engine has allocated.
+    unsafe { library().get::<Bytes>(b"standInBytes").unwrap()(address).write(1) };
+}
+
+/// As [`in_child`]. `variables` may name another cache.
+pub fn on_cuda(variables: Variables, body: impl FnOnce(&Rig, &StandIn)) -> Option<Output> {
+    static COMPILED: OnceLock<()> = OnceLock::new();
+    if !is_child() {
+        COMPILED.get_or_init(compile);
+    }
+    let nvrtc = env::var("ZEPI_TEST_NVRTC").unwrap() + "/lib/libnvrtc.so.12";
+    let usual = [("ZEPI_DRIVER", "cuda"), ("ZEPI_NVRTC", &nvrtc), ("ZEPI_CACHE", CACHE)];
+    in_child(&[&usual, variables].concat(), || {
+        // SAFETY: the symbol is such a struct, and the library stays loaded.
+        let gpu = unsafe { &**library().get::<*const StandIn>(b"standIn").unwrap() };
+        body(&Rig::new(), gpu);
+        assert_eq!(crate::ze::findings(), [""; 0]);
+    })
+}

@@ -276,6 +276,8 @@ template <class T> void atomics(sycl::queue &q) {
    }).wait();
   const double want[] = {1000 + RIVALS * (RIVALS - 1) / 2, 1000 - RIVALS, std::is_unsigned_v<T> ? 0 : -5, 8 * (RIVALS - 1),
                          1000 + 2 * RIVALS, 1, 2000 + RIVALS - 1, 4095, 1001};
+  std::printf("%s\n", __PRETTY_FUNCTION__);
+  for (int i = 0; i < 2 * CELLS; ++i) std::printf("%g ", double(cells[i]));
   CHECK_EACH(cells, 2 * CELLS, want[i % CELLS]);
 }
 

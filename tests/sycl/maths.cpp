@@ -265,6 +265,15 @@ template <class T, class Compute> void same_on_both(sycl::queue &q, const std::v
   }
 }
 
+// The runtime's own for the host is wrong for 64 bits: see -1 * 0 + 0.
+template <class T> T mad_sat(T x, T y, T z) {
+#ifdef __SYCL_DEVICE_ONLY__
+  return sycl::mad_sat(x, y, z);
+#else
+  return T(std::clamp(fmal(x, y, z), Real(std::numeric_limits<T>::min()), Real(std::numeric_limits<T>::max())));
+#endif
+}
+
 template <class T> void integer_functions(sycl::queue &q) {
   using Limits = std::numeric_limits<T>;
   using U = std::make_unsigned_t<T>;
@@ -275,7 +284,7 @@ template <class T> void integer_functions(sycl::queue &q) {
     return std::array<T, 24>{
         T(sycl::abs(T(x | 1))), T(fits ? sycl::abs_diff(x, y) : 0), sycl::add_sat(x, y), sycl::sub_sat(x, y),
         sycl::hadd(x, y), sycl::rhadd(x, y), sycl::clamp(x, sycl::min(y, z), sycl::max(y, z)), sycl::clz(x),
-        sycl::ctz(x), sycl::popcount(x), sycl::mul_hi(x, y), sycl::mad_hi(x, y, z), sycl::mad_sat(x, y, z),
+        sycl::ctz(x), sycl::popcount(x), sycl::mul_hi(x, y), sycl::mad_hi(x, y, z), mad_sat(x, y, z),
         sycl::rotate(x, y), sycl::bitselect(x, y, z), T(x / divisor), T(x % divisor), T(x >> (y & 7)),
         T(U(x) << (y & 7)), T(uint64_t(x) * uint64_t(y)), T(__builtin_bitreverse32(x)), T(__builtin_bswap32(x)),
         sycl::select(sycl::vec<T, 2>{x}, sycl::vec<T, 2>{y}, sycl::vec<T, 2>{z}).y(),

@@ -8,7 +8,10 @@ use crate::rig::{Installation, ended, given, printed, refuses};
 
 fn with_stand_in() -> Installation {
     let zepi = Installation::new();
-    zepi.library("libcuda.so.1", include_str!("../../../driver/tests/stand_in/libcuda.c"));
+    zepi.library(
+        "libcuda.so.1",
+        include_str!("../../../driver/tests/stand_in/libcuda.c"),
+    );
     zepi
 }
 
@@ -24,13 +27,23 @@ fn auto_takes_a_gpu_that_has_an_nvrtc_and_otherwise_says_how_to_get_one() {
     let zepi = with_stand_in();
     let chosen = |options: &str, prefix: &Path| {
         let mut run = on_gpu(&zepi, zepi.run(options));
-        ended(run.env("VIRTUAL_ENV", prefix).args(["printenv", "ZEPI_DRIVER"]), 0)
+        ended(
+            run.env("VIRTUAL_ENV", prefix)
+                .args(["printenv", "ZEPI_DRIVER"]),
+            0,
+        )
     };
     let (driver, said) = chosen("", &given("ZEPI_TEST_NVRTC"));
-    assert!(driver == "cuda" && said.contains("NVIDIA's GPU (--driver cuda)"), "{said}");
+    assert!(
+        driver == "cuda" && said.contains("NVIDIA's GPU (--driver cuda)"),
+        "{said}"
+    );
     assert_eq!(chosen("--devices 2", &given("ZEPI_TEST_NVRTC")).0, "cpu");
     let (driver, said) = chosen("", "/nowhere".as_ref());
-    assert!(driver == "cpu" && said.contains("run `zepi setup`"), "{said}");
+    assert!(
+        driver == "cpu" && said.contains("run `zepi setup`"),
+        "{said}"
+    );
     assert_eq!(said.lines().count(), 1);
 }
 
@@ -38,9 +51,15 @@ fn auto_takes_a_gpu_that_has_an_nvrtc_and_otherwise_says_how_to_get_one() {
 fn nvrtc_is_found_in_a_wheel_and_in_the_cache() {
     let zepi = with_stand_in();
     let nvrtc = given("ZEPI_TEST_NVRTC");
-    let wheel = zepi.link("venv/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib", nvrtc.join("lib"));
+    let wheel = zepi.link(
+        "venv/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib",
+        nvrtc.join("lib"),
+    );
     let cached = zepi.link("cache/nvrtc", &nvrtc).join("lib");
-    for (variable, folder, lib) in [("VIRTUAL_ENV", "venv", wheel), ("ZEPI_CACHE", "cache", cached)] {
+    for (variable, folder, lib) in [
+        ("VIRTUAL_ENV", "venv", wheel),
+        ("ZEPI_CACHE", "cache", cached),
+    ] {
         let mut run = on_gpu(&zepi, zepi.run("--driver cuda"));
         run.env(variable, zepi.scratch.path().join(folder));
         let found = printed(run.args(["printenv", "ZEPI_NVRTC"]));
@@ -52,8 +71,18 @@ fn nvrtc_is_found_in_a_wheel_and_in_the_cache() {
 fn the_doctor_names_what_the_cuda_driver_lacks() {
     let zepi = with_stand_in();
     let doctor = || on_gpu(&zepi, doctor(&zepi, "--driver cuda"));
-    blames(&mut doctor(), "nvrtc", "there is no libnvrtc.so.13 or libnvrtc.so.12", "zepi setup");
-    blames(doctor().env("ZEPI_NVRTC", "/no/such.so"), "nvrtc", "/no/such.so", "unset ZEPI_NVRTC");
+    blames(
+        &mut doctor(),
+        "nvrtc",
+        "there is no libnvrtc.so.13 or libnvrtc.so.12",
+        "zepi setup",
+    );
+    blames(
+        doctor().env("ZEPI_NVRTC", "/no/such.so"),
+        "nvrtc",
+        "/no/such.so",
+        "unset ZEPI_NVRTC",
+    );
     for (variable, value, cause) in [
         ("STAND_IN_GPUS", "0", "cuInit gave CUDA error 100"),
         ("STAND_IN_VERSION", "11080", "driver is for CUDA 11"),

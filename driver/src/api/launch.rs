@@ -30,9 +30,13 @@ fn append(
 ) -> Result {
     kernel.check_launch(list)?;
     let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
+    let is_empty = groups[0].min(groups[1]).min(groups[2]) == 0;
+    if !driver::is_host() && !is_empty && list.try_launch_at_once(&kernel, groups, order)? {
+        return Ok(());
+    }
     // The kernel is let go before the submission, which on a synchronous list is a long wait.
     list.append_action(order, move |uses| {
-        if groups[0].min(groups[1]).min(groups[2]) == 0 {
+        if is_empty {
             return Action::Nothing;
         }
         kernel.list_uses(uses);

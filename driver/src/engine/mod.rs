@@ -23,7 +23,7 @@ use zepi_spirv::{Interface, Signature};
 
 pub use host::{ADDRESS_BITS, PAGE, memory as host_memory, now};
 pub use paging::{Access, Paging, Ticket};
-pub use work::{Argument, ImageBox, Launch, Pitched, Work};
+pub use work::{Argument, Borrowed, ImageBox, Launch, Pitched, Work};
 
 /// An engine's own kernel, image, sampler or physical memory, which only comes back to it.
 pub type Resource = Arc<dyn Any + Send + Sync>;
@@ -121,7 +121,7 @@ pub trait Engine: Send + Sync {
     /// A lane, which one thread at a time uses.
     fn open_lane(&self) -> Result<Box<dyn Lane>, String>;
 
-    /// Whether a [`Pipe`] takes `work` with no wait. Other work goes to a lane.
+    /// Whether a [`Pipe`] takes `work` with no wait, as it must any launch. Other work goes to a lane.
     fn can_pipe(&self, _device: usize, _work: &Work) -> bool {
         false
     }
@@ -150,6 +150,10 @@ pub trait Pipe: Send {
     /// # Safety
     /// The memory that `work` names stays valid until the work is seen to be over.
     unsafe fn push(&mut self, work: &Work) -> Result<(), Mishap>;
+
+    /// # Safety
+    /// As for [`Pipe::push`]. The kernel stays alive for as long.
+    unsafe fn launch(&mut self, launch: &Borrowed) -> Result<(), Mishap>;
 
     /// Puts a mark behind all that was pushed. The first timed one must go into an empty pipe.
     fn mark(&mut self, is_timed: bool) -> Result<(), Mishap>;

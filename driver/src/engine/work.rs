@@ -38,14 +38,30 @@ pub enum Work {
 }
 
 /// A kernel, with its state as it was when the launch was appended.
-pub struct Launch {
-    pub kernel: Resource,
-    pub arguments: Vec<Argument>,
+pub struct Launch<K = Resource, A = Vec<Argument>, V = Box<[u8]>> {
+    pub kernel: K,
+    pub arguments: A,
     /// The bytes of every [`Argument::Value`].
-    pub values: Box<[u8]>,
+    pub values: V,
     pub group_count: [u32; 3],
     pub group_size: [u32; 3],
     pub offset: [u32; 3],
+}
+
+/// A launch that is handed over before its kernel can change, and so copies nothing.
+pub type Borrowed<'a> = Launch<&'a Resource, &'a [Argument], &'a [u8]>;
+
+impl Launch {
+    pub fn borrowed(&self) -> Borrowed<'_> {
+        Launch {
+            kernel: &self.kernel,
+            arguments: &self.arguments,
+            values: &self.values,
+            group_count: self.group_count,
+            group_size: self.group_size,
+            offset: self.offset,
+        }
+    }
 }
 
 pub enum Argument {

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use level_zero_sys::*;
+use smallvec::SmallVec;
 
 use super::image::{IMAGES, Placed, SAMPLERS};
 use super::list::Contents;
@@ -16,7 +17,7 @@ use super::queue::Target;
 use super::virtual_memory::{self, Mapping};
 use super::{context, driver::Device};
 use crate::check;
-use crate::engine::{Argument, KernelTraits, Launch, Resource};
+use crate::engine::{Argument, Borrowed, KernelTraits, Launch, Resource};
 use crate::error::{Result, failure, misuse, require};
 use crate::handle::{self, Boxed, Claim, Entered, Id, Kind, Ref, Shared, Viewed, table};
 use crate::schedule::Uses;
@@ -533,23 +534,41 @@ impl Settings {
         }
     }
 
-    /// A launch with the present state, which has passed [`Settings::check_launch`].
-    pub fn launch(&self, group_count: [u32; 3]) -> Launch {
-        let arguments = self.bindings.iter().map(|binding| match &binding.value {
+    fn arguments(&self) -> impl Iterator<Item = Argument> {
+        self.bindings.iter().map(|binding| match &binding.value {
             Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),
             Bound::Local(size) => Argument::Local(*size),
             Bound::Pointer(address, _) => Argument::Pointer(*address),
             Bound::Object(object) => {
                 Argument::Object(object.as_ref().map(|(_, placed)| placed.resource.clone()))
             }
-        });
+        })
+    }
+
+    /// A launch with the present state, which has passed [`Settings::check_launch`].
+    pub fn launch(&self, group_count: [u32; 3]) -> Launch {
         Launch {
             kernel: self.facts.resource.clone(),
-            arguments: arguments.collect(),
+            arguments: self.arguments().collect(),
             values: self.values.clone(),
             group_count,
             group_size: self.group_size,
             offset: self.offset,
         }
+    }
+
+    /// Shows the same to `act`, with no allocation.
+    #[inline]
+    pub fn lend_launch<T>(&self, group_count: [u32; 3], act: impl FnOnce(&Borrowed) -> T) -> T {
+        let mut arguments = SmallVec::<[Argument; 23]>::new();
+        arguments.extend(self.arguments());
+        act(&Launch {
+            kernel: &self.facts.resource,
+            arguments: &arguments,
+            values: &self.values,
+            group_count,
+            group_size: self.group_size,
+            offset: self.offset,
+        })
     }
 }

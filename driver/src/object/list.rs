@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::event::{EVENTS, Event, nature};
+use super::kernel::Settings;
 use super::queue::{Batch, Runner, Target};
 use super::{context, driver};
 use crate::engine::Work;
 use crate::error::{Error, Result, misuse, require};
 use crate::handle::{Claim, Entered, Id, Ref, Viewed, table};
-use crate::schedule::{Action, Command, Ordering, Stream, Uses, Wait};
+use crate::schedule::{self, Action, Command, Ordering, Stream, Uses, Wait};
 
 table!(LISTS: List, List, _ze_command_list_handle_t);
 
@@ -282,6 +283,31 @@ impl Contents {
             event.set_recorded(false);
         }
         Ok(true)
+    }
+
+    /// Gives a launch straight to the device, if it has nothing to wait for. Returns whether it did.
+    #[inline(never)]
+    pub fn try_launch_at_once(
+        &self,
+        kernel: &Settings,
+        groups: [u32; 3],
+        order: &Order,
+    ) -> Result<bool> {
+        self.check(order)?;
+        let runner = self.setup.runner.as_ref().filter(|it| !it.is_synchronous);
+        let Some(Runner { route, .. }) = runner.filter(|_| are_signalled(order.waits)) else {
+            return Ok(false);
+        };
+        let mut uses = Uses::new();
+        uses.extend([route.context, self.id]);
+        kernel.list_uses(&mut uses);
+        let is_launched = kernel.lend_launch(groups, |launch| {
+            schedule::launch_at_once(route, launch, &uses, order.signal)
+        })?;
+        if let Some(event) = order.signal.filter(|_| is_launched) {
+            event.set_recorded(false);
+        }
+        Ok(is_launched)
     }
 
     pub fn append(&mut self, order: &Order, action: Action, uses: Uses) -> Result {

@@ -20,7 +20,7 @@ pub enum Action {
     #[default]
     Nothing,
     Engine(Arc<Work>),
-    /// A launch on an instant engine, which would not look at its description.
+    /// A launch whose description nobody needs: on an instant engine, or one that is in flight.
     EmptyLaunch,
     ResetEvent(Ref<Event>),
     /// Stores the time at an address.
@@ -116,7 +116,7 @@ impl Wait {
 }
 
 /// The objects, other than its events, that must outlive a command.
-pub type Uses = SmallVec<[Id; 4]>;
+pub type Uses = SmallVec<[Id; 6]>;
 
 /// A command holds nothing until it is submitted, and can be submitted many times.
 #[derive(Default)]
@@ -168,6 +168,9 @@ impl Command {
     }
 }
 
+/// Past so many objects, looking among them costs more than holding one again.
+const MOST_SHARED_HOLDS: usize = 24;
+
 /// One submission of a command.
 pub struct Pending {
     pub(super) action: Action,
@@ -177,6 +180,8 @@ pub struct Pending {
     pub(super) signal: Option<Ref<Event>>,
     /// Reached when this command is complete.
     pub(super) end: Point,
+    /// The same for the first of several launches that it stands for.
+    pub(super) first_end: Point,
     pub(super) origin: Option<Arc<Appended>>,
     holds: SmallVec<[Hold; 6]>,
 }
@@ -193,7 +198,38 @@ impl Pending {
             waits: command.waits.clone(),
             signal: command.signal,
             end: Point::NEVER,
+            first_end: Point::NEVER,
         })
+    }
+
+    /// Stands for launches that go straight to the device. It holds nothing yet.
+    pub(super) fn for_launches() -> Self {
+        Self {
+            origin: None,
+            holds: SmallVec::new(),
+            action: Action::EmptyLaunch,
+            ordering: Ordering::Strict,
+            waits: SmallVec::new(),
+            signal: None,
+            end: Point::NEVER,
+            first_end: Point::NEVER,
+        }
+    }
+
+    /// Whether it can stand for one more launch, and so end later.
+    pub(super) fn has_room(&self) -> bool {
+        self.signal.is_none() && self.holds.len() < MOST_SHARED_HOLDS
+    }
+
+    /// Holds each of the objects that it does not hold yet.
+    #[inline]
+    pub(super) fn hold_too(&mut self, objects: impl Iterator<Item = Id>) -> Result {
+        for object in objects {
+            if !self.holds(object) {
+                self.holds.push(object.hold()?);
+            }
+        }
+        Ok(())
     }
 
     /// Whether it waits for an event that has no captured value.

@@ -6,31 +6,35 @@
 //! when some thread asks the pipe and finds them over: see [`super::watcher`].
 //!
 //! A mark in a pipe costs about as much as a launch, so one is made only where something must be
-//! seen to end before later work does.
+//! seen to end before later work does. Launches that no mark or event parts share one [`Pending`].
 
 use std::collections::VecDeque;
 
 use super::state::State;
 use super::{Action, Condition, Pending, Point, Route, Wait, check_not_lost, may_fly, worker};
-use crate::engine::{Mishap, Pipe, Work};
+use crate::engine::{Borrowed, Mishap, Pipe, Work};
+use crate::error::Result;
+use crate::handle::{Id, Ref};
 use crate::object::driver;
+use crate::object::event::Event;
 
 /// A pipe is given no more commands than this, so that giving it one never blocks.
-const DEPTH: usize = 256;
+const DEPTH: u64 = 256;
 /// There is a mark after at most so many commands, so that they land while the pipe is busy.
-const STRIDE: usize = 64;
+const STRIDE: u64 = 128;
 
 pub struct Flight {
     pub route: Route,
     pipe: Box<dyn Pipe>,
-    /// So many of the stream's oldest commands are in flight.
+    /// So many entries of the stream's backlog are in flight.
     count: usize,
-    /// The serial number of the last of them.
+    /// The serial numbers of the last command that has landed, and of the last in flight.
+    landed: u64,
     last: u64,
     /// For each mark, oldest first, the serial number that is complete when it passes.
     marks: VecDeque<u64>,
     /// How many commands follow the last mark.
-    unmarked: usize,
+    unmarked: u64,
     /// Something waits for one of those, and must not wait for later work.
     is_awaited: bool,
     /// It began with a timed mark, from which the pipe reckons the times of the others.
@@ -66,26 +70,47 @@ impl Flight {
             _ => false,
         };
         is_for_pipe
-            && self.count < DEPTH
-            && (self.is_timed || !command.is_timed())
+            && self.has_room(command.is_timed())
             && command.waits.iter().all(|wait| self.covers(wait))
     }
 
-    fn add(&mut self, command: &Pending) -> Result<(), Mishap> {
-        let (work, is_timed) = (command.action.work(), command.is_timed());
-        let is_due = self.is_awaited || self.unmarked >= STRIDE;
-        if is_timed || work.is_some() && self.unmarked != 0 && is_due {
-            self.mark(is_timed)?;
-        }
-        (self.count, self.last) = (self.count + 1, command.end.serial());
-        if let Some(work) = work {
-            // SAFETY: the pending command holds the driver's memory that the work names until it
-            // lands. For any other memory, the application promises the same.
-            unsafe { self.pipe.push(work) }?;
-        }
-        self.unmarked += 1;
-        self.is_awaited |= command.signal.is_some();
+    fn has_room(&self, is_timed: bool) -> bool {
+        self.last - self.landed < DEPTH && (self.is_timed || !is_timed)
+    }
+
+    /// Whether more work must have a mark before it.
+    fn is_mark_due(&self) -> bool {
+        self.unmarked != 0 && (self.is_awaited || self.unmarked >= STRIDE)
+    }
+
+    /// Adds the next command, whose work `start` puts into the pipe.
+    #[inline]
+    fn add_with(
+        &mut self,
+        signal: Option<Ref<Event>>,
+        start: Option<impl FnOnce(&mut dyn Pipe) -> Result<(), Mishap>>,
+    ) -> Result<(), Mishap> {
+        let is_timed = signal.is_some_and(|event| event.is_timed());
+        let needs_mark = is_timed || start.is_some() && self.is_mark_due();
+        let marked = if needs_mark {
+            self.mark(is_timed)
+        } else {
+            Ok(())
+        };
+        (self.last, self.unmarked) = (self.last + 1, self.unmarked + 1);
+        self.is_awaited |= signal.is_some();
+        marked?;
+        start.map_or(Ok(()), |start| start(&mut *self.pipe))?;
         if is_timed { self.mark(true) } else { Ok(()) }
+    }
+
+    fn add(&mut self, command: &Pending) -> Result<(), Mishap> {
+        self.count += 1;
+        // SAFETY: the pending command holds the driver's memory that the work names until it
+        // lands. For any other memory, the application promises the same.
+        let start =
+            (command.action.work()).map(|work| |pipe: &mut dyn Pipe| unsafe { pipe.push(work) });
+        self.add_with(command.signal, start)
     }
 
     /// The next serial number that is newly complete, with the start and end of its command.
@@ -111,37 +136,97 @@ impl State {
         (self.flights.iter()).position(|it| it.route.stream.index() == stream)
     }
 
+    /// Starts a flight that has nothing in it yet. If there is no pipe, a worker will find out why.
+    fn open_flight(&mut self, route: Route, landed: u64, is_timed: bool) -> Option<usize> {
+        self.flights.push(Flight {
+            route,
+            pipe: driver::get().ok()?.engine.open_pipe(route.device).ok()?,
+            count: 0,
+            landed,
+            last: landed,
+            marks: VecDeque::new(),
+            unmarked: 0,
+            is_awaited: false,
+            is_timed,
+            time: 0,
+        });
+        self.running += 1;
+        self.backlogs[route.stream.index()].is_running = true;
+        Some(self.flights.len() - 1)
+    }
+
     /// Starts a flight with a stream's first command, which is ready. Returns whether it could.
     pub fn take_off(&mut self, route: Route) -> bool {
         let first = &self.backlogs[route.stream.index()].commands[0];
         if !(may_fly() && first.action.work().is_some_and(|it| can_pipe(route, it))) {
             return false;
         }
-        // If there is no pipe, a worker will find out why.
-        let Ok(Ok(pipe)) = driver::get().map(|driver| driver.engine.open_pipe(route.device)) else {
+        let Some(index) = self.open_flight(route, first.end.serial() - 1, first.is_timed()) else {
             return false;
         };
-        let mut flight = Flight {
-            route,
-            pipe,
-            count: 0,
-            last: first.end.serial() - 1,
-            marks: VecDeque::new(),
-            unmarked: 0,
-            is_awaited: false,
-            is_timed: first.is_timed(),
-            time: 0,
-        };
-        let outcome = flight.add(first);
-        self.flights.push(flight);
-        self.running += 1;
-        self.backlogs[route.stream.index()].is_running = true;
-        match outcome {
-            Ok(()) => self.feed(self.flights.len() - 1),
+        match self.flights[index].add(&self.backlogs[route.stream.index()].commands[0]) {
+            Ok(()) => self.feed(index),
             Err(mishap) => self.give_up(&mishap),
         }
         super::watcher::alert(self);
         true
+    }
+
+    /// As a submission and a [`State::feed`] would, but with no copy of the launch, and with no
+    /// hold that the launches just before it have.
+    #[inline]
+    pub fn launch_at_once(
+        &mut self,
+        route: &Route,
+        launch: &Borrowed,
+        uses: &[Id],
+        signal: Option<Ref<Event>>,
+    ) -> Result<bool> {
+        let (stream, is_timed) = (route.stream.index(), signal.is_some_and(|it| it.is_timed()));
+        let length = self.open(route).commands.len();
+        let flight = self.flight_of(stream);
+        let shares = match flight.map(|index| &self.flights[index]) {
+            None if length == 0 => false,
+            Some(it) if it.count == length && it.has_room(is_timed) => {
+                it.unmarked != 0 && !it.is_mark_due() && !is_timed
+            }
+            _ => return Ok(false),
+        };
+        let objects = uses.iter().copied().chain(signal.map(|event| event.id));
+        let commands = &mut self.backlogs[stream].commands;
+        match commands.back_mut().filter(|last| shares && last.has_room()) {
+            Some(last) => last.hold_too(objects)?,
+            None => {
+                commands.push_back(Pending::for_launches());
+                let outcome = commands[length].hold_too(objects);
+                outcome.inspect_err(|_| commands.truncate(length))?;
+            }
+        }
+        let landed = route.stream.end().serial();
+        let Some(index) = flight.or_else(|| self.open_flight(*route, landed, is_timed)) else {
+            self.backlogs[stream].commands.clear();
+            return Ok(false);
+        };
+        let (flight, commands) = (
+            &mut self.flights[index],
+            &mut self.backlogs[stream].commands,
+        );
+        flight.count = commands.len();
+        let last = &mut commands[flight.count - 1];
+        (last.end, last.signal) = (route.stream.count_submitted(), signal);
+        if last.first_end == Point::NEVER {
+            last.first_end = last.end;
+        }
+        if let Some(event) = signal {
+            event.expect_signal(last.end);
+        }
+        // SAFETY: the kernel and the driver's memory are held until the launch lands.
+        let start = |pipe: &mut dyn Pipe| unsafe { pipe.launch(launch) };
+        if let Err(mishap) = flight.add_with(signal, Some(start)) {
+            self.give_up(&mishap);
+        }
+        self.land_in_passing(index);
+        Ok(true)
     }
 
     /// Adds to a flight what may follow it.
@@ -158,13 +243,12 @@ impl State {
         }
     }
 
-    /// After a submission to a stream in flight. Now and then, its old commands land in passing.
-    pub fn extend_flight(&mut self, index: usize) {
-        self.feed(index);
-        let flight = &self.flights[index];
-        if flight.last.is_multiple_of(STRIDE as u64) || flight.count >= DEPTH {
+    /// Now and then, a thread that submits lands the old commands of its stream.
+    pub fn land_in_passing(&mut self, index: usize) {
+        if self.flights[index].last.is_multiple_of(STRIDE) {
             self.land(index, false);
             self.spread_news();
+            worker::recruit(self);
         }
     }
 
@@ -189,15 +273,15 @@ impl State {
                     (self.flights[index].last, [0; 2])
                 }
             };
-            let flight = &mut self.flights[index];
-            let landed = flight.count - (flight.last - serial) as usize;
-            flight.count -= landed;
-            let is_over = flight.count == 0;
-            for _ in 0..landed {
-                self.backlogs[route.stream.index()].choose_first();
+            self.flights[index].landed = serial;
+            while let backlog = &mut self.backlogs[route.stream.index()]
+                && (backlog.commands.front()).is_some_and(|it| it.end.serial() <= serial)
+            {
+                backlog.choose_first();
+                self.flights[index].count -= 1;
                 self.complete(route, times);
             }
-            if is_over {
+            if self.flights[index].count == 0 {
                 self.flights.swap_remove(index);
                 self.running -= 1;
                 self.backlogs[route.stream.index()].is_running = false;
@@ -224,7 +308,7 @@ impl State {
     pub fn await_in_flight(&mut self, condition: Condition) {
         let end = condition.end();
         if let Some(flight) = self.flights.iter_mut().find(|it| it.holds(end)) {
-            flight.is_awaited |= end.serial() + flight.unmarked as u64 > flight.last;
+            flight.is_awaited |= end.serial() + flight.unmarked > flight.last;
         }
     }
 

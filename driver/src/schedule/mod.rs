@@ -30,6 +30,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use crate::check::{self, origin::Appended};
+use crate::engine::Borrowed;
 use crate::error::{Error, Result};
 use crate::fault;
 use crate::handle::{Id, Ref};
@@ -139,6 +140,22 @@ pub fn submit(route: Route, commands: impl IntoIterator<Item = Pending>) -> Resu
     takeover::after_submission(&mut state, route);
     watcher::alert(&mut state);
     Ok(())
+}
+
+/// Submits a launch that has no waits, if its device can be given it now. Returns whether it did.
+#[inline]
+pub fn launch_at_once(
+    route: &Route,
+    launch: &Borrowed,
+    uses: &[Id],
+    signal: Option<Ref<Event>>,
+) -> Result<bool> {
+    let mut state = STATE.lock();
+    if !may_fly() || !state.launch_at_once(route, launch, uses, signal)? {
+        return Ok(false);
+    }
+    watcher::alert(&mut state);
+    Ok(true)
 }
 
 /// Looks again at everything that waits, after the host has signalled an event.

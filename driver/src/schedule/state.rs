@@ -80,21 +80,27 @@ impl State {
         &mut self.backlogs[route.stream.index()]
     }
 
-    pub fn submit(&mut self, route: Route, commands: impl IntoIterator<Item = Pending>) {
+    /// The backlog of a stream that is about to be given commands.
+    pub(super) fn open(&mut self, route: &Route) -> &mut Backlog {
         let index = route.stream.index();
         if self.backlogs.len() <= index {
             self.backlogs.resize_with(index + 1, Backlog::default);
         }
         let backlog = &mut self.backlogs[index];
+        (backlog.context, backlog.device) = (Some(route.context), route.device);
+        backlog
+    }
+
+    pub fn submit(&mut self, route: Route, commands: impl IntoIterator<Item = Pending>) {
+        let backlog = self.open(&route);
         let was_idle = backlog.commands.is_empty();
-        backlog.context = Some(route.context);
-        backlog.device = route.device;
         for mut command in commands {
             command
                 .waits
                 .iter_mut()
                 .for_each(|wait| *wait = wait.capture());
             command.end = route.stream.count_submitted();
+            command.first_end = command.end;
             if let Some(event) = command.signal {
                 event.expect_signal(command.end);
             }
@@ -102,8 +108,9 @@ impl State {
         }
         if was_idle {
             self.advance(route);
-        } else if let Some(flight) = self.flight_of(index) {
-            self.extend_flight(flight);
+        } else if let Some(flight) = self.flight_of(route.stream.index()) {
+            self.feed(flight);
+            self.land_in_passing(flight);
         }
         if !self.policy.is_eager() {
             self.after_held_submission();
@@ -189,7 +196,7 @@ impl State {
         if let Some(event) = signal {
             event.stamp(times);
         }
-        let oldest = backlog.commands.front().map(|it| it.end);
+        let oldest = backlog.commands.front().map(|it| it.first_end);
         route.stream.complete_before(oldest);
         if let Some(event) = signal.filter(|event| !event.is_counter_based()) {
             event.set(Point::REACHED);

@@ -30,7 +30,8 @@ pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output>
     ]);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
-        if text.starts_with("ZEPI_") && !text.starts_with("ZEPI_TEST_") && text != "ZEPI_ZE_LOADER" {
+        if text.starts_with("ZEPI_") && !text.starts_with("ZEPI_TEST_") && text != "ZEPI_ZE_LOADER"
+        {
             child.env_remove(name);
         }
     }

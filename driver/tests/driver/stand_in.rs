@@ -39,8 +39,18 @@ fn compile() {
     let unfinished = path().with_extension(process::id().to_string());
     let mut cc = Command::new("cc");
     cc.env_remove("LD_LIBRARY_PATH");
-    cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-pthread", "-Wl,-soname,libcuda.so.1"]);
-    cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/libcuda.c"));
+    cc.args([
+        "-shared",
+        "-fPIC",
+        "-Wall",
+        "-Werror",
+        "-pthread",
+        "-Wl,-soname,libcuda.so.1",
+    ]);
+    cc.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/stand_in/libcuda.c"
+    ));
     assert!(cc.arg("-o").arg(&unfinished).status().unwrap().success());
     fs::rename(unfinished, path()).unwrap();
 }
@@ -66,7 +76,11 @@ pub fn on_cuda(variables: Variables, body: impl FnOnce(&Rig, &StandIn)) -> Optio
         COMPILED.get_or_init(compile);
     }
     let nvrtc = env::var("ZEPI_TEST_NVRTC").unwrap() + "/lib/libnvrtc.so.12";
-    let usual = [("ZEPI_DRIVER", "cuda"), ("ZEPI_NVRTC", &nvrtc), ("ZEPI_CACHE", CACHE)];
+    let usual = [
+        ("ZEPI_DRIVER", "cuda"),
+        ("ZEPI_NVRTC", &nvrtc),
+        ("ZEPI_CACHE", CACHE),
+    ];
     in_child(&[&usual, variables].concat(), || {
         // SAFETY: the symbol is such a struct, and the library stays loaded.
         let gpu = unsafe { &**library().get::<*const StandIn>(b"standIn").unwrap() };

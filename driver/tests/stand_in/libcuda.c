@@ -196,5 +196,7 @@ int cuFuncGetAttribute(int *out, int key, intptr_t function) { GIVE(out, key == 
 
 #define ENDS(name, status) int name(void) { return status; }
 ENDS(cuModuleUnload, 0) ENDS(cuFuncSetAttribute, 0) ENDS(cuMemPrefetchAsync, 0)
+// NVRTC asks any driver that is loaded for its cache.
+ENDS(cuGetExportTable, 801)
 ENDS(cuMemGetAllocationGranularity, 801) ENDS(cuMemAddressReserve, 801) ENDS(cuMemAddressFree, 801)
 ENDS(cuMemCreate, 801) ENDS(cuMemRelease, 801) ENDS(cuMemMap, 801) ENDS(cuMemUnmap, 801) ENDS(cuMemSetAccess, 801)

@@ -216,7 +216,12 @@ impl Writer<'_> {
             module: scope.index,
             id: callee,
         };
-        let symbol = match scope.program.resolve(symbol) {
+        let found = match scope.program.modules[scope.index].linkage(callee) {
+            // A module's own only leaves a note, which the runtime never reads.
+            Some((name, _)) if name == operation::ASSERT => Err(name),
+            _ => scope.program.resolve(symbol),
+        };
+        let symbol = match found {
             Ok(symbol) => symbol,
             Err(name) => {
                 let call = operation::provided(&name, scope.locals.get(&id), &values)?;

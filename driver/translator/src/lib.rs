@@ -29,6 +29,10 @@ pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 /// Every kernel that requires no size is compiled to run in groups of up to this many items.
 pub const MAX_GROUP_SIZE: u32 = 1024;
 
+/// Offsets into local memory count units of so many bytes. The compiler then knows that it may use
+/// its widest loads.
+pub const LOCAL_UNIT: u32 = 16;
+
 /// The error is the text for a build log.
 type Result<T = ()> = std::result::Result<T, String>;
 
@@ -39,7 +43,7 @@ pub struct Input<'a> {
 }
 
 /// The first argument of every kernel. The module's own follow, with a `u32` offset into dynamic
-/// shared memory for each pointer to local memory.
+/// shared memory, in [`LOCAL_UNIT`]s, for each pointer to local memory.
 ///
 /// It lets one launch be made in several parts, since CUDA bounds a grid's height and depth.
 #[derive(Clone, Copy)]

@@ -9,11 +9,13 @@ use zepi_spirv::{Parameter, Signature};
 use crate::module::{Module, Variable};
 use crate::types::Definitions;
 use crate::{
-    MAX_GROUP_SIZE, Relocation, Result, SUB_GROUP_SIZES, Translation, function, malformed,
+    LOCAL_UNIT, MAX_GROUP_SIZE, Relocation, Result, SUB_GROUP_SIZES, Translation, function,
+    malformed,
 };
 
-const PRELUDE: [&str; 6] = [
+const PRELUDE: [&str; 7] = [
     include_str!("prelude/base.cuh"),
+    include_str!("prelude/assertion.cuh"),
     include_str!("prelude/conversions.cuh"),
     include_str!("prelude/integers.cuh"),
     include_str!("prelude/maths.cuh"),
@@ -177,7 +179,10 @@ impl<'a> Program<'a> {
         for (&(kind, id), parameter) in function.parameters.iter().zip(&signature.parameters) {
             let kind = module.kind(kind)?;
             let (declared, passed) = match (parameter, module.pointee(&kind)) {
-                (Parameter::Local, _) => ("u32".into(), format!("local_memory + a{id}")),
+                (Parameter::Local, _) => (
+                    "u32".into(),
+                    format!("local_memory + a{id} * {LOCAL_UNIT}u"),
+                ),
                 (Parameter::Value(_), Ok((Some(StorageClass::Function), pointee))) => {
                     (pointee.to_string(), format!("ptr(&a{id})"))
                 }

@@ -20,7 +20,10 @@ fn modules_of(runtime: Runtime, program: &'static str) -> BTreeSet<Vec<u8>> {
     let folder = tempfile::tempdir().unwrap();
     let mut command = runtime.command(compile_once(runtime, program));
     command.arg("no_such_case").current_dir(&folder);
-    command.envs([("SYCL_DUMP_IMAGES", "1"), ("ONEAPI_DEVICE_SELECTOR", "cuda:*")]);
+    command.envs([
+        ("SYCL_DUMP_IMAGES", "1"),
+        ("ONEAPI_DEVICE_SELECTOR", "cuda:*"),
+    ]);
     command.output().unwrap();
     let files = fs::read_dir(&folder).unwrap().map(|it| it.unwrap().path());
     let files = files.filter(|path| path.extension().is_some_and(|it| it == "spv"));
@@ -35,18 +38,29 @@ fn libraries_for(runtime: Runtime, module: &[u8]) -> Vec<Vec<u8>> {
     if imports.is_empty() {
         return Vec::new();
     }
-    (["cassert", "cmath", "cmath-fp64", "complex", "complex-fp64", "cstring"].iter())
-        .map(|name| runtime.installed(&format!("lib/libsycl-fallback-{name}.spv")))
-        .map(|path| fs::read(path).unwrap())
-        .filter(|library| {
-            let exports = zepi_spirv::read(library).unwrap().exports;
-            imports.iter().any(|name| exports.contains(name))
-        })
-        .collect()
+    ([
+        "cassert",
+        "cmath",
+        "cmath-fp64",
+        "complex",
+        "complex-fp64",
+        "cstring",
+    ]
+    .iter())
+    .map(|name| runtime.installed(&format!("lib/libsycl-fallback-{name}.spv")))
+    .map(|path| fs::read(path).unwrap())
+    .filter(|library| {
+        let exports = zepi_spirv::read(library).unwrap().exports;
+        imports.iter().any(|name| exports.contains(name))
+    })
+    .collect()
 }
 
 fn translated<'a>(modules: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<Translation, String> {
-    let inputs = modules.into_iter().map(|spirv| Input { spirv, constants: &[] });
+    let inputs = modules.into_iter().map(|spirv| Input {
+        spirv,
+        constants: &[],
+    });
     translate(&Vec::from_iter(inputs))
 }
 
@@ -68,7 +82,13 @@ fn compiles(runtime: Runtime, program: &'static str, gpu: u32) {
 }
 
 fn every_module_without_images_compiles(runtime: Runtime) {
-    let mut others = vec!["assertion", "devices", "mistakes", "separate_globals", "timeline"];
+    let mut others = vec![
+        "assertion",
+        "devices",
+        "mistakes",
+        "separate_globals",
+        "timeline",
+    ];
     if runtime == Runtime::Ur {
         others.extend(["mpi_stencil", "two_backends"]);
     }
@@ -82,12 +102,17 @@ fn images_are_refused_by_name(runtime: Runtime) {
     let logs = Vec::from_iter(modules.iter().filter_map(|it| translated([it]).err()));
     assert!(!logs.is_empty());
     for log in logs {
-        let is_named = ["OpTypeImage", "OpTypeSampler"].iter().any(|it| log.contains(it));
+        let is_named = ["OpTypeImage", "OpTypeSampler"]
+            .iter()
+            .any(|it| log.contains(it));
         assert!(is_named && log.contains("is not supported"), "{log}");
     }
 }
 
-through_both!(every_module_without_images_compiles, images_are_refused_by_name);
+through_both!(
+    every_module_without_images_compiles,
+    images_are_refused_by_name
+);
 
 #[test]
 fn the_output_compiles_for_older_and_newer_gpus() {

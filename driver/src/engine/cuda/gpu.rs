@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 use zepi_nvrtc::Architecture;
-use zepi_translator::{Grid, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
+use zepi_translator::{Grid, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
 
 use super::api::{Failed, Handle, cu, cu_get, device};
 use super::stream::Stream;
@@ -16,6 +16,8 @@ use crate::engine::{MemoryTraits, Traits};
 
 /// Bytes of arguments that every GPU takes, less our own, and room for padding.
 const MAX_ARGUMENTS_SIZE: u32 = 4096 - size_of::<Grid>() as u32 - 220;
+/// Local memory that is kept back, for the gaps between 64 arguments.
+pub const LOCAL_PADDING: u32 = 64 * LOCAL_UNIT;
 /// Past this many bytes, litter is cleared even though that waits for the GPU.
 const MOST_LITTER: usize = 1 << 30;
 
@@ -98,7 +100,7 @@ impl Gpu {
             },
             pci_address: Some([device::PCI_DOMAIN, device::PCI_BUS, device::PCI_DEVICE].map(fact)),
             cache_size: fact(device::L2_CACHE_SIZE).max(1) as usize,
-            local_memory_size: fact(device::MAX_SHARED_MEMORY_OPT_IN),
+            local_memory_size: fact(device::MAX_SHARED_MEMORY_OPT_IN).saturating_sub(LOCAL_PADDING),
             max_group_size: MAX_GROUP_SIZE,
             max_group_depth: fact(device::MAX_BLOCK_DIM_Z),
             // The translator has no barrier across groups.

@@ -8,7 +8,7 @@ use zepi_spirv::{Parameter, Signature};
 use zepi_translator::{Input, SUB_GROUP_SIZES, Translation, translate};
 
 use super::api::{Failed, Handle, cu, cu_get, function};
-use super::gpu::{Gpu, Litter};
+use super::gpu::{Gpu, LOCAL_PADDING, Litter};
 use super::memory;
 use crate::engine::{KernelTraits, Program, Resource, Source};
 use crate::error::{Result, failure};
@@ -131,10 +131,8 @@ impl CudaProgram {
         let local_memory_size = fact(function::SHARED_SIZE)?.next_multiple_of(LOCAL_ALIGNMENT);
         if signature.parameters.contains(&Parameter::Local) {
             // A kernel gets no more than 48 KiB unless it asks.
-            let spare = gpu
-                .traits
-                .local_memory_size
-                .saturating_sub(local_memory_size);
+            let spare =
+                (gpu.traits.local_memory_size + LOCAL_PADDING).saturating_sub(local_memory_size);
             // SAFETY: as above.
             unsafe {
                 cu!(cuFuncSetAttribute(

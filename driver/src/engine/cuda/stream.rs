@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::api::{Failed, Handle, cu, cu_get, is_ready};
 use super::gpu::Gpu;
 use super::work;
-use crate::engine::{self, Lane, Mishap, Pipe, Work};
+use crate::engine::{self, Borrowed, Lane, Mishap, Pipe, Work};
 
 /// A stream that does not wait for CUDA's default one.
 const NON_BLOCKING: u32 = 1;
@@ -133,6 +133,12 @@ impl Pipe for Lent {
         let _entered = self.gpu.enter()?;
         // SAFETY: the caller vouches for the memory.
         unsafe { work::start(self, work) }
+    }
+
+    unsafe fn launch(&mut self, launch: &Borrowed) -> Result<(), Mishap> {
+        let _entered = self.gpu.enter()?;
+        // SAFETY: as above.
+        unsafe { work::launch_kernel(self, launch) }
     }
 
     fn mark(&mut self, is_timed: bool) -> Result<(), Mishap> {

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::ptr::from_ref;
 
 use smallvec::SmallVec;
-use zepi_translator::Grid;
+use zepi_translator::{Grid, LOCAL_UNIT};
 
 use super::api::{Copy2D, CopyEnd, Failed, Handle, cu};
 use super::gpu::Gpu;
 use super::memory::{Home, home_of};
 use super::program::{CudaKernel, LOCAL_ALIGNMENT};
 use super::stream::Lent;
-use crate::engine::{Argument, Launch, Mishap, Pitched, Work, host};
+use crate::engine::{Argument, Borrowed, Mishap, Pitched, Work, host};
 
 /// The most groups along each axis of one launch.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -34,10 +34,10 @@ fn are_regular(to: &Pitched, from: &Pitched, width: usize) -> bool {
         .all(|it| (width..=MAX_PITCH).contains(&it.row_pitch))
 }
 
-/// Whether [`start`] makes one call to CUDA, which returns at once.
+/// Whether [`start`] returns at once.
 pub fn is_quick(gpu: &Gpu, work: &Work) -> bool {
     match work {
-        Work::Launch(launch) => (0..3).all(|it| launch.group_count[it] <= MAX_GRID[it]),
+        Work::Launch(_) => true,
         Work::Copy { to, from, extent } => {
             let homes = [home_of(to.address), home_of(from.address)];
             let [width, rows, slices] = *extent;
@@ -58,7 +58,7 @@ pub unsafe fn start(stream: &mut Lent, work: &Work) -> Result<(), Mishap> {
     // SAFETY: as the caller promises.
     unsafe {
         match work {
-            Work::Launch(launch) => launch_kernel(stream, launch),
+            Work::Launch(launch) => launch_kernel(stream, &launch.borrowed()),
             Work::Copy { to, from, extent } => Ok(copy(stream.handle, to, from, *extent)?),
             Work::Fill { to, size, pattern } => fill(stream, *to, *size, pattern),
             Work::Prefetch { address, size } => {
@@ -76,9 +76,9 @@ pub unsafe fn start(stream: &mut Lent, work: &Work) -> Result<(), Mishap> {
     }
 }
 
-/// The offset of each local argument by its index, and their total size.
+/// The offset of each local argument by its index, in units, and their total size in bytes.
 ///
-/// A size is a multiple of its elements' alignment, so going by that leaves no gaps.
+/// A size is a multiple of its elements' alignment, so going by that aligns each.
 fn lay_out_locals(arguments: &[Argument]) -> (SmallVec<[(usize, u32); 4]>, u32) {
     let locals = (arguments.iter().enumerate()).filter_map(|(index, argument)| match argument {
         Argument::Local(size) => Some((index, *size as u32)),
@@ -88,16 +88,18 @@ fn lay_out_locals(arguments: &[Argument]) -> (SmallVec<[(usize, u32); 4]>, u32) 
     locals.sort_by_key(|(_, size)| Reverse((size | LOCAL_ALIGNMENT).trailing_zeros()));
     let mut end = 0;
     for (_, place) in &mut locals {
-        (*place, end) = (end, end + *place);
+        (*place, end) = (end, end + place.div_ceil(LOCAL_UNIT));
     }
-    (locals, end)
+    (locals, end * LOCAL_UNIT)
 }
 
-unsafe fn launch_kernel(stream: &mut Lent, launch: &Launch) -> Result<(), Mishap> {
+/// # Safety
+/// As for [`start`].
+pub unsafe fn launch_kernel(stream: &mut Lent, launch: &Borrowed) -> Result<(), Mishap> {
     let kernel = launch.kernel.downcast_ref::<CudaKernel>();
     let kernel = kernel.ok_or("a kernel of another engine")?;
     stream.prints |= kernel.prints;
-    let (locals, local_size) = lay_out_locals(&launch.arguments);
+    let (locals, local_size) = lay_out_locals(launch.arguments);
     let mut pointers = SmallVec::<[*const u8; 24]>::new();
     pointers.push(std::ptr::null());
     pointers.extend(launch.arguments.iter().map(|argument| match argument {
@@ -111,39 +113,38 @@ unsafe fn launch_kernel(stream: &mut Lent, launch: &Launch) -> Result<(), Mishap
     }
 
     let (count, [width, height, depth]) = (launch.group_count, launch.group_size);
-    let firsts = |axis: usize| (0..count[axis]).step_by(MAX_GRID[axis] as usize);
-    for z in firsts(2) {
-        for y in firsts(1) {
-            for x in firsts(0) {
-                let grid = Grid {
-                    offset: launch.offset,
-                    first_group: [x, y, z],
-                    group_count: count,
-                };
-                pointers[0] = from_ref(&grid).cast();
-                let [x, y, z] =
-                    [0, 1, 2].map(|it| (count[it] - grid.first_group[it]).min(MAX_GRID[it]));
-                let (function, arguments) = (kernel.function, pointers.as_ptr());
-                // SAFETY: there is a pointer for each parameter, to as many bytes as it takes.
-                unsafe {
-                    cu!(cuLaunchKernel(
-                        function,
-                        x,
-                        y,
-                        z,
-                        width,
-                        height,
-                        depth,
-                        local_size,
-                        stream.handle,
-                        arguments,
-                        0
-                    ))
-                }?;
-            }
-        }
+    let mut grid = Grid {
+        offset: launch.offset,
+        first_group: [0; 3],
+        group_count: count,
+    };
+    loop {
+        pointers[0] = from_ref(&grid).cast();
+        let left = [0, 1, 2].map(|axis| count[axis] - grid.first_group[axis]);
+        let [x, y, z] = [0, 1, 2].map(|axis| left[axis].min(MAX_GRID[axis]));
+        let (function, arguments) = (kernel.function, pointers.as_ptr());
+        // SAFETY: there is a pointer for each parameter, to as many bytes as it takes.
+        unsafe {
+            cu!(cuLaunchKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                local_size,
+                stream.handle,
+                arguments,
+                0
+            ))
+        }?;
+        let Some(axis) = (0..3).find(|&axis| left[axis] > MAX_GRID[axis]) else {
+            return Ok(());
+        };
+        grid.first_group[..axis].fill(0);
+        grid.first_group[axis] += MAX_GRID[axis];
     }
-    Ok(())
 }
 
 unsafe fn copy(
@@ -246,12 +247,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn local_arguments_are_aligned_with_no_gaps() {
-        let sizes = [3, 24, 256, 6];
+    fn local_arguments_are_aligned_as_their_sizes_are() {
+        let sizes = [3, 96, 256, 6];
         let mut arguments = Vec::from(sizes.map(Argument::Local));
         arguments.insert(1, Argument::Pointer(0));
         let (offsets, total) = lay_out_locals(&arguments);
-        assert_eq!(offsets[..], [(3, 0), (2, 256), (4, 280), (0, 286)]);
-        assert_eq!(total, 289);
+        assert_eq!(offsets[..], [(3, 0), (2, 16), (4, 22), (0, 23)]);
+        assert_eq!(total, 384);
     }
 }

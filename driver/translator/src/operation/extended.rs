@@ -174,14 +174,19 @@ fn by_element(name: &str, kind: &Rc<Type>, operands: &[Value]) -> Result<String>
     }
 }
 
+/// What a failed `assert` calls.
+pub const ASSERT: &str = "__devicelib_assert_fail";
+
 /// A call to a function that no module defines. `kind` is `None` if it returns nothing.
 pub fn provided(name: &str, kind: Option<&Rc<Type>>, arguments: &[Value]) -> Result<String> {
     let intrinsic = name
         .strip_prefix("llvm.")
         .map(|rest| rest.split_once('.').map_or(rest, |it| it.0));
     match (name, intrinsic, kind, arguments) {
-        ("__devicelib_assert_fail", _, None, [condition, file, line, function, ..]) => Ok(format!(
-            "__assertfail({condition}, {file}, {line}, {function}, 1)"
+        // The condition, file, line and function, and then the global and the local id.
+        (ASSERT, _, None, [_, _, _, _, _, _, _, _, _, _]) => Ok(format!(
+            "fail_assertion({})",
+            super::listed(arguments, ", ")
         )),
         (_, Some("trap"), None, []) => Ok("__trap()".into()),
         (_, Some(name @ ("bswap" | "fshl" | "fshr")), Some(kind), _) => {

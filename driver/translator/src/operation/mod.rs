@@ -17,7 +17,7 @@ use crate::scope::{Scope, Value};
 use crate::types::Type;
 use crate::{Result, UNSUPPORTED, malformed, unsupported};
 
-pub use extended::provided;
+pub use extended::{ASSERT, provided};
 pub use group::built_in;
 
 /// An instruction with a result.

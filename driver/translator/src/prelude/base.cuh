@@ -126,6 +126,3 @@ template <class T, u32 ALIGN> INLINE void store_volatile(ptr to, T value) {
 // What a launch gives to the kernel's arguments for local memory.
 extern __shared__ __align__(128) char local_memory[];
 
-extern "C" __device__ void __assertfail(const char *condition, const char *file, unsigned line,
-                                        const char *function, size_t letter_size);
-

@@ -268,16 +268,15 @@ template <class T> void atomics(sycl::queue &q) {
        if (id < CELLS) near[id] = 1000;
        sycl::group_barrier(item.get_group());
        contend<T, memory_order::relaxed, memory_scope::work_group>(&near[0], id);
-       contend<T, memory_order::acq_rel, memory_scope::device>(p, id);
+       // DPC++ 2025.3 drops a barrier that comes straight after a fence.
        sycl::atomic_fence(memory_order::seq_cst, memory_scope::device);
+       contend<T, memory_order::acq_rel, memory_scope::device>(p, id);
        sycl::group_barrier(item.get_group());
        if (id < CELLS) p[CELLS + id] = near[id];
      });
    }).wait();
   const double want[] = {1000 + RIVALS * (RIVALS - 1) / 2, 1000 - RIVALS, std::is_unsigned_v<T> ? 0 : -5, 8 * (RIVALS - 1),
                          1000 + 2 * RIVALS, 1, 2000 + RIVALS - 1, 4095, 1001};
-  std::printf("%s\n", __PRETTY_FUNCTION__);
-  for (int i = 0; i < 2 * CELLS; ++i) std::printf("%g ", double(cells[i]));
   CHECK_EACH(cells, 2 * CELLS, want[i % CELLS]);
 }
 

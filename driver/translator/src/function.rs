@@ -216,10 +216,15 @@ impl Writer<'_> {
             module: scope.index,
             id: callee,
         };
-        let found = match scope.program.modules[scope.index].linkage(callee) {
-            // A module's own only leaves a note, which the runtime never reads.
-            Some((name, _)) if name == operation::ASSERT => Err(name),
-            _ => scope.program.resolve(symbol),
+        let module = &scope.program.modules[scope.index];
+        let is_assertion = module.assertion == Some(callee)
+            || module
+                .linkage(callee)
+                .is_some_and(|it| it.0 == operation::ASSERT);
+        let found = match is_assertion {
+            // DPC++'s own only leaves a note, which the runtime never reads.
+            true => Err(operation::ASSERT.into()),
+            false => scope.program.resolve(symbol),
         };
         let symbol = match found {
             Ok(symbol) => symbol,

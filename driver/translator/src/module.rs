@@ -9,6 +9,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, LinkageType, Op, StorageClass};
 use zepi_spirv::{Instruction, Interface, string};
 
 use crate::constant::{Address, BUDGET, Constant};
+use crate::operation::ASSERT;
 use crate::types::{Definitions, Shape, Type};
 use crate::{Input, Result, blame, malformed, unsupported};
 
@@ -48,6 +49,8 @@ pub struct Module<'a> {
     pub functions: BTreeMap<u32, Function<'a>>,
     /// Some kernel forbids fusing a product and a sum.
     pub forbids_contraction: bool,
+    /// The function that a failed `assert` calls, where the module has one of its own.
+    pub assertion: Option<u32>,
     items: HashMap<u32, Result<Item<'a>>>,
     /// Each starts with the kind of decoration.
     decorations: HashMap<u32, Vec<&'a [u32]>>,
@@ -83,6 +86,11 @@ impl<'a> Module<'a> {
                 }
                 (Some(Op::Decorate), [id, decoration @ ..]) => {
                     module.decorations.entry(*id).or_default().push(decoration);
+                }
+                (Some(Op::Name), [id, name @ ..])
+                    if string(name).is_some_and(|it| it.0 == ASSERT) =>
+                {
+                    module.assertion = Some(*id);
                 }
                 (Some(Op::GroupDecorate), [group, targets @ ..]) => {
                     let mut shared = module.decorations.get(group).cloned().unwrap_or_default();

@@ -6,7 +6,10 @@
 #include <mutex>
 #include <thread>
 
-int main() {
+// libsycl 2024.2 drops a kernel's dependencies when its queue is in order. The plugin makes up for
+// that when the worker releases the earlier queue, but not when the snapshot outlives it. A CPU hides
+// this and a GPU does not, so any argument has a barrier state the dependency too.
+int main(int arguments, char **) {
   sycl::queue first;
   const int threads = 4, rounds = 100;
   int *counts = sycl::malloc_device<int>(threads, first);
@@ -24,6 +27,7 @@ int main() {
         std::unique_lock held{lock};
         auto entry = all.insert(all.end(), q);
         held.unlock();
+        if (arguments > 1) q.ext_oneapi_submit_barrier({last});
         last = q.single_task(last, [=] { counts[t] += 1 + dawdle(2 * i, 20'000); });
         held.lock();
         all.erase(entry);

@@ -304,12 +304,21 @@ impl State {
         worker::recruit(self);
     }
 
-    /// Notes that a thread waits for `condition`, which later work must therefore not delay.
-    pub fn await_in_flight(&mut self, condition: Condition) {
+    /// Lands what a thread waits for, and sees to it that later work will not delay that.
+    pub fn land_for(&mut self, condition: Condition) {
         let end = condition.end();
-        if let Some(flight) = self.flights.iter_mut().find(|it| it.holds(end)) {
-            flight.is_awaited |= end.serial() + flight.unmarked > flight.last;
+        let Some(index) = self.flights.iter().position(|it| it.holds(end)) else {
+            return self.land_all();
+        };
+        let flight = &mut self.flights[index];
+        let is_unmarked = end.serial() + flight.unmarked > flight.last;
+        flight.is_awaited |= is_unmarked;
+        if self.needs_landing() {
+            return self.land_all();
         }
+        self.land(index, is_unmarked);
+        self.spread_news();
+        worker::recruit(self);
     }
 
     /// Whether a command or a thread is held up until something lands.

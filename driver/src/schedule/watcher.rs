@@ -81,7 +81,8 @@ fn watch() {
     let mut state = STATE.lock();
     let (mut idle_rests, mut seen, mut since) = (0, 0, Instant::now());
     loop {
-        if state.watch.pollers == 0 {
+        // While other threads land commands, asking too would only be in their way.
+        if state.watch.pollers == 0 && (seen == state.watch.landings || state.needs_landing()) {
             state.land_all();
         }
         let has_progress = std::mem::replace(&mut seen, state.watch.landings) != seen;
@@ -124,8 +125,7 @@ pub fn poll_until(state: &mut MutexGuard<State>, condition: Condition, limit: Du
     let mut deadline = None;
     state.watch.pollers += 1;
     loop {
-        state.await_in_flight(condition);
-        state.land_all();
+        state.land_for(condition);
         if condition.is_met() || state.flights.is_empty() || check_not_lost().is_err() {
             break;
         }

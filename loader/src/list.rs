@@ -124,11 +124,20 @@ impl CommandList {
         }))
     }
 
-    /// A list that sends each operation to the device as it is appended.
-    pub fn immediate(context: &Context, engine: Engine, in_order: bool) -> Result<Self> {
+    /// A list that sends each operation to the device as it is appended. With `offloads_copies`, the
+    /// driver may have a copy engine do its copies.
+    pub fn immediate(
+        context: &Context,
+        engine: Engine,
+        in_order: bool,
+        offloads_copies: bool,
+    ) -> Result<Self> {
         let mut desc = engine.desc();
         if in_order {
             desc.flags |= ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0;
+        }
+        if offloads_copies {
+            desc.flags |= ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT.0;
         }
         // SAFETY: the descriptor and the output are live.
         let raw = Owned::create(|out| unsafe {

@@ -21,6 +21,8 @@ pub(crate) struct Clock {
     kernel_mask: u64,
     /// The latest reading: unwrapped ticks, and the host's nanoseconds.
     latest: QuickMutex<Option<(u64, u64)>>,
+    /// The nanoseconds that the quickest reading took.
+    quickest: AtomicU64,
     /// What `read` last gave.
     given_ticks: AtomicU64,
     given_at: AtomicU64,
@@ -48,6 +50,25 @@ fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
     (from + (raw.wrapping_sub(from) & mask)).max(floor)
 }
 
+/// A reading of both clocks that took no longer than usual, if a few tries give one. A thread that
+/// is interrupted between the two would have the device's seem behind, by as long, until the next.
+fn undisturbed<E>(
+    quickest: &AtomicU64,
+    now: impl Fn() -> u64,
+    read: impl Fn() -> Result<(u64, u64), E>,
+) -> Result<(u64, u64), E> {
+    let mut tries = 3;
+    loop {
+        let (before, (raw, host)) = (now(), read()?);
+        let (taken, usual) = (host - before + 1, quickest.load(Relaxed));
+        quickest.store(if usual == 0 { taken } else { usual.min(taken) }, Relaxed);
+        tries -= 1;
+        if tries == 0 || usual != 0 && taken <= 2 * usual + 1000 {
+            return Ok((raw, host));
+        }
+    }
+}
+
 impl Clock {
     pub fn new(device: zepi_loader::Device, properties: &ze_device_properties_t) -> Self {
         Self {
@@ -56,6 +77,7 @@ impl Clock {
             global_mask: mask(properties.timestampValidBits),
             kernel_mask: mask(properties.kernelTimestampValidBits),
             latest: QuickMutex::new(None),
+            quickest: AtomicU64::new(0),
             given_ticks: AtomicU64::new(0),
             given_at: AtomicU64::new(0),
             rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
@@ -93,7 +115,9 @@ impl Clock {
     #[inline(never)]
     fn ask(&self) -> Result<(u64, u64)> {
         let mut latest = self.latest.lock();
-        let (raw, host) = self.device.timestamps()?;
+        let (raw, host) = undisturbed(&self.quickest, zepi_loader::host_time, || {
+            self.device.timestamps()
+        })?;
         // The host's clock says how often the counter wrapped since the last reading.
         let floor = latest.map_or(0, |(ticks, then)| {
             let passed = self.ticks_in(host - then);
@@ -118,7 +142,22 @@ impl Clock {
 
 #[cfg(test)]
 mod tests {
-    use super::{mask, unwrap_from};
+    use std::cell::Cell;
+    use std::sync::atomic::AtomicU64;
+
+    use super::{mask, undisturbed, unwrap_from};
+
+    #[test]
+    fn a_reading_that_was_interrupted_is_made_again() {
+        let (time, delays) = (Cell::new(0), Cell::new(&[30_000, 100][..]));
+        let read = || {
+            let raw = time.replace(time.get() + delays.get()[0]);
+            delays.set(&delays.get()[1..]);
+            Ok::<_, ()>((raw, time.get()))
+        };
+        let reading = undisturbed(&AtomicU64::new(90), || time.get(), read);
+        assert_eq!(reading, Ok((30_000, 30_100)));
+    }
 
     #[test]
     fn a_wrapped_counter_still_moves_forward() {

@@ -9,7 +9,7 @@ use zepi_loader::Loader;
 
 use crate::{
     CommandBuffer, Context, Event, Kernel, Memory, PhysicalMemory, Program, Queue, Sampler,
-    UsmPool, reaper, settings,
+    UsmPool, reaper, settings, timeline,
 };
 
 /// How long teardown gives released work to end. What is still unfinished then is left alive.
@@ -51,6 +51,7 @@ pub fn tear_down() {
     while reaper::pass() && start.elapsed() < GRACE {
         std::thread::sleep(Duration::from_micros(200));
     }
+    timeline::let_poll_end();
     for context in Context::table().live() {
         context.empty_pools();
         context.usm.pool.report_never_freed();

@@ -22,6 +22,7 @@ object!(Platform, "platform");
 /// The driver's optional features, asked for once.
 pub(crate) struct Features {
     pub in_order_lists: bool,
+    pub copy_offload: bool,
     pub counter_events: bool,
     pub append_lists: bool,
     pub global_offset: bool,
@@ -40,6 +41,7 @@ impl Features {
         Self {
             ipc_memory,
             in_order_lists,
+            copy_offload: settings().copy_engine && driver.api_version >= (1, 14),
             counter_events: counter_events && in_order_lists,
             append_lists: has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
             global_offset: has(ZE_GLOBAL_OFFSET_EXP_NAME),

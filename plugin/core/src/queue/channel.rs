@@ -64,18 +64,20 @@ pub(super) enum Channel {
 }
 
 impl Channel {
-    pub fn immediate(context: &crate::Context, engine: Engine) -> Result<Self> {
+    pub fn immediate(context: &crate::Context, engine: Engine, is_compute: bool) -> Result<Self> {
         if !context.platform().features.in_order_lists {
             return Ok(Self::Unordered(CommandList::immediate(
                 &context.raw,
                 engine,
                 false,
+                false,
             )?));
         }
-        let list = context
-            .lists
-            .take(engine)
-            .map_or_else(|| CommandList::immediate(&context.raw, engine, true), Ok)?;
+        let offloads = is_compute && context.platform().features.copy_offload;
+        let list = context.lists.take(engine).map_or_else(
+            || CommandList::immediate(&context.raw, engine, true, offloads),
+            Ok,
+        )?;
         Ok(Self::InOrder(list, engine))
     }
 

@@ -41,7 +41,7 @@ impl Lane {
     pub fn new(queue: &Queue, role: Role) -> Result<Self> {
         let engine = Self::engine(queue, role);
         let channel = if role != Role::Regular && queue.wants_immediate_lists() {
-            Channel::immediate(&queue.context, engine)?
+            Channel::immediate(&queue.context, engine, role == Role::Compute)?
         } else {
             Channel::batched(&queue.context.raw, engine)?
         };

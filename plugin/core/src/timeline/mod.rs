@@ -109,6 +109,11 @@ pub fn after_call() {
     }
 }
 
+/// Waits until the trace's own thread is not in the middle of letting go of an object.
+pub(crate) fn let_poll_end() {
+    drop(POLLING.lock());
+}
+
 extern "C" fn at_exit() {
     if !is_forked() {
         let _polling = POLLING.lock();

@@ -125,7 +125,8 @@ impl Api for Raw {
         let (context, mut device) = (self.context.raw(), self.device.raw());
         let (mut list, mut pool, mut events) = (Bits::NONE, Bits::NONE, [Bits::NONE; EVENTS]);
         let desc = desc!(ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ze_command_queue_desc_t {
-            flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0, mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS
+            flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0 | ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT.0,
+            mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS
         });
         call!(self.ze => zeCommandListCreateImmediate(context, device, &desc, list.place()));
 

@@ -10,14 +10,14 @@ use parking_lot::{Condvar, MutexGuard};
 use super::state::State;
 use super::{Condition, STATE, check_not_lost, worker};
 
-/// A thread that waits polls for this long, and then sleeps.
+/// A thread that waits polls without rest for this long.
 const POLLING: Duration = Duration::from_millis(5);
 /// While something needs a landing, the watcher polls without rest for this long after the last.
 const EAGERNESS: Duration = Duration::from_micros(200);
-/// After that, it rests between polls for this part of the time that has passed, within bounds.
-const REST_SHARE: u32 = 64;
+/// After that, each rests between polls for this part of the time that has passed, within bounds.
+const REST_SHARE: u32 = 256;
 const SHORTEST_REST: Duration = Duration::from_micros(20);
-/// Also its rest while nothing needs it.
+/// Also the watcher's rest while nothing needs it.
 const LONGEST_REST: Duration = Duration::from_millis(1);
 /// It sleeps for good after so many such rests with no flight. Until then, a flight need not wake it.
 const IDLE_RESTS: u32 = 100;
@@ -100,8 +100,7 @@ fn watch() {
             if quiet < EAGERNESS {
                 MutexGuard::unlocked_fair(&mut state, pause);
             } else {
-                let rest = (quiet / REST_SHARE).clamp(SHORTEST_REST, LONGEST_REST);
-                ALARM.wait_for(&mut state, rest);
+                ALARM.wait_for(&mut state, rest_after(quiet));
             }
         } else if idle_rests < IDLE_RESTS {
             state.watch.mood = Mood::Resting;
@@ -120,9 +119,16 @@ fn pause() {
     (0..8).for_each(|_| std::hint::spin_loop());
 }
 
-/// Lands commands until `condition` is met, there is no flight, or a while has passed.
+fn rest_after(time: Duration) -> Duration {
+    (time / REST_SHARE).clamp(SHORTEST_REST, LONGEST_REST)
+}
+
+/// Lands commands until `condition` is met, there is no flight, or `limit` has passed.
+///
+/// The thread keeps to this even in a long wait: to be woken by the watcher would take it twice as
+/// long as to wake by itself.
 pub fn poll_until(state: &mut MutexGuard<State>, condition: Condition, limit: Duration) {
-    let mut deadline = None;
+    let mut start = None;
     state.watch.pollers += 1;
     loop {
         state.land_for(condition);
@@ -130,10 +136,19 @@ pub fn poll_until(state: &mut MutexGuard<State>, condition: Condition, limit: Du
             break;
         }
         let now = Instant::now();
-        if now >= *deadline.get_or_insert(now + limit.min(POLLING)) {
+        let waited = now - *start.get_or_insert(now);
+        if waited >= limit {
             break;
+        } else if waited < POLLING {
+            MutexGuard::unlocked_fair(state, pause);
+            continue;
         }
-        MutexGuard::unlocked_fair(state, pause);
+        state.watch.pollers -= 1;
+        alert(state);
+        MutexGuard::unlocked(state, || {
+            thread::sleep(rest_after(waited).min(limit - waited))
+        });
+        state.watch.pollers += 1;
     }
     state.watch.pollers -= 1;
     alert(state);

@@ -141,6 +141,20 @@ fn work_that_waits_is_started_with_no_thread_asking_and_delays_no_other() {
 }
 
 #[test]
+fn a_long_wait_rests() {
+    on_cuda(&[], |rig, gpu| {
+        let (list, kernel) = (rig.list(), kernel(rig));
+        gpu.allowed_launches.store(0, SeqCst);
+        launch(list, kernel, NO_EVENT, &[]);
+        let result = call!(zeCommandListHostSynchronize(list, 500_000_000));
+        gpu.allowed_launches.store(-1, SeqCst);
+        assert_eq!(result, ZE_RESULT_NOT_READY);
+        // With no rest there would be millions.
+        assert!(gpu.queries.load(SeqCst) < 200_000);
+    });
+}
+
+#[test]
 fn timestamps_lie_in_order_between_the_append_and_the_wait() {
     on_cuda(&[], |rig, _| {
         let (list, kernel, events) = (rig.list(), kernel(rig), [rig.event(), rig.event()]);

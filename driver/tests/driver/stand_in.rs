@@ -25,6 +25,7 @@ pub struct StandIn {
     pub launches: AtomicI64,
     pub groups: AtomicI64,
     pub marks: AtomicI64,
+    pub queries: AtomicI64,
     pub frees: AtomicI64,
     pub frees_while_busy: AtomicI64,
     pub peer_grants: AtomicI64,

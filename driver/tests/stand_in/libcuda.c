@@ -25,7 +25,7 @@ typedef struct { End from, to; size_t width, height; } Copy2D;
 // What tests read and write.
 struct {
   long allowed_launches, fault, others_memory;
-  long launches, groups, marks, frees, frees_while_busy, peer_grants, contexts;
+  long launches, groups, marks, queries, frees, frees_while_busy, peer_grants, contexts;
 } standIn = {.allowed_launches = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -163,7 +163,7 @@ int cuStreamCreate(Stream **out, unsigned flags) {
 }
 int cuStreamQuery(Stream *stream) {
   LOCKED;
-  return progress(stream);
+  return ++standIn.queries, progress(stream);
 }
 int cuEventCreate(Event **out, unsigned flags) { GIVE(out, calloc(1, sizeof(Event))); }
 int cuEventRecord(Event *event, Stream *on) { return add(on, (Step){RECORD, .event = event}); }

@@ -3,8 +3,8 @@
 //! A block ends as close to its rear guard as its alignment allows. The rest of its pages holds a
 //! known byte, which is looked at when the block is freed.
 //!
-//! A GPU's pages cannot be made to fault. There the guards hold that byte too, and so does a freed
-//! block for as long as it is kept. That shows writes, after the fact, and no reads.
+//! A GPU's pages cannot be made to fault. There the guards hold that byte too, and so does the start
+//! of a freed block for as long as it is kept. That shows writes, after the fact, and no reads.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -22,8 +22,8 @@ const MOST_GUARDED: usize = 16_384;
 const MOST_KEPT_BYTES: usize = 256 << 30;
 /// The same on a GPU, where they keep their memory.
 const MOST_FILLED_BYTES: usize = 256 << 20;
-/// Filler is written and read in pieces of this size.
-const PIECE: usize = 4 << 20;
+/// So much of such a block, with its front guard, is filled. It takes a copy to fill or examine.
+const FILLED_PART: usize = 68 << 10;
 const LEAST_ALIGNMENT: usize = 64;
 const FILLER: u8 = 0xA5;
 /// How often the fault handler tries the lock, which its own thread might hold.
@@ -66,7 +66,7 @@ impl Blocks {
         self.freed_bytes -= request.size;
         // SAFETY: only the host's pages are sealed, and this is the allocation's one release.
         let changed = unsafe {
-            let filled = Some(start..start + request.size).filter(|_| !engine.is_host());
+            let filled = Some(filled_part(start, request)).filter(|_| !engine.is_host());
             let changed = filled.and_then(|pages| first_change(engine, pages));
             engine.free(start, request);
             changed
@@ -89,22 +89,20 @@ fn inside(start: usize, request: Allocation) -> Range<usize> {
 fn watched(engine: &dyn Engine, start: usize, request: Allocation) -> Range<usize> {
     match engine.is_host() {
         true => inside(start, request),
-        false => start..start + request.size,
+        false => start + request.alignment - PAGE..start + request.size,
     }
 }
 
-fn pieces(bytes: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-    (bytes.clone().step_by(PIECE)).map(move |at| (at, PIECE.min(bytes.end - at)))
+fn filled_part(start: usize, request: Allocation) -> Range<usize> {
+    let guard = start + request.alignment - PAGE;
+    guard..(start + request.size).min(guard + FILLED_PART)
 }
 
 /// # Safety
 /// `bytes` are writable.
 unsafe fn fill(engine: &dyn Engine, bytes: Range<usize>) {
-    let filler = vec![FILLER; bytes.len().min(PIECE)];
-    for (at, size) in pieces(bytes) {
-        // SAFETY: as the caller promises. A device that refuses this refuses the reading too.
-        _ = unsafe { engine.write(at, &filler[..size]) };
-    }
+    // SAFETY: as the caller promises. A device that refuses this refuses the reading too.
+    _ = unsafe { engine.write(bytes.start, &vec![FILLER; bytes.len()]) };
 }
 
 /// The first address that no longer holds filler.
@@ -112,12 +110,10 @@ unsafe fn fill(engine: &dyn Engine, bytes: Range<usize>) {
 /// # Safety
 /// `bytes` are readable.
 unsafe fn first_change(engine: &dyn Engine, bytes: Range<usize>) -> Option<usize> {
-    let mut copy = vec![0; bytes.len().min(PIECE)];
-    pieces(bytes).find_map(|(at, size)| {
-        // SAFETY: as the caller promises.
-        unsafe { engine.read(at, &mut copy[..size]) }.ok()?;
-        Some(at + copy[..size].iter().position(|byte| *byte != FILLER)?)
-    })
+    let mut copy = vec![0; bytes.len()];
+    // SAFETY: as the caller promises.
+    unsafe { engine.read(bytes.start, &mut copy) }.ok()?;
+    Some(bytes.start + copy.iter().position(|byte| *byte != FILLER)?)
 }
 
 /// Returns the block's address, or `None` if it can have no guards.
@@ -191,7 +187,7 @@ pub unsafe fn free(engine: &dyn Engine, base: usize) -> bool {
         if engine.is_host() {
             engine.seal(pages);
         } else if request.size <= most_bytes {
-            fill(engine, pages);
+            fill(engine, filled_part(start, request));
         } else {
             blocks.all.remove(&start);
             engine.free(start, request);

@@ -299,7 +299,8 @@ impl Contents {
             return Ok(false);
         };
         let mut uses = Uses::new();
-        uses.extend([route.context, self.id]);
+        uses.push(route.context);
+        uses.push(self.id);
         kernel.list_uses(&mut uses);
         let is_launched = kernel.lend_launch(groups, |launch| {
             schedule::launch_at_once(route, launch, &uses, order.signal)

@@ -224,8 +224,10 @@ impl Pending {
     /// Holds each of the objects that it does not hold yet.
     #[inline]
     pub(super) fn hold_too(&mut self, objects: impl Iterator<Item = Id>) -> Result {
-        for object in objects {
-            if !self.holds(object) {
+        for (index, object) in objects.enumerate() {
+            // A launch that is like the first finds each in its own place.
+            let is_in_place = self.holds.get(index).is_some_and(|it| it.is_on(object));
+            if !is_in_place && !self.holds(object) {
                 self.holds.push(object.hold()?);
             }
         }

@@ -245,10 +245,12 @@ impl State {
 
     /// Now and then, a thread that submits lands the old commands of its stream.
     pub fn land_in_passing(&mut self, index: usize) {
-        if self.flights[index].last.is_multiple_of(STRIDE) {
+        let Flight { last, landed, .. } = self.flights[index];
+        if last.is_multiple_of(STRIDE) && last - landed > STRIDE {
             self.land(index, false);
             self.spread_news();
             worker::recruit(self);
+            super::watcher::alert(self);
         }
     }
 
@@ -257,6 +259,7 @@ impl State {
         worker::report(mishap, Vec::new());
         super::mark_lost();
         self.has_news = true;
+        super::watcher::alert(self);
     }
 
     /// Completes what a pipe has finished. Only `asks_for_all` looks past the last mark.

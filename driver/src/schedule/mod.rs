@@ -151,10 +151,14 @@ pub fn launch_at_once(
     signal: Option<Ref<Event>>,
 ) -> Result<bool> {
     let mut state = STATE.lock();
+    let flights = state.flights.len();
     if !may_fly() || !state.launch_at_once(route, launch, uses, signal)? {
         return Ok(false);
     }
-    watcher::alert(&mut state);
+    // A launch that joins a flight changes nothing for the watcher.
+    if state.flights.len() != flights {
+        watcher::alert(&mut state);
+    }
     Ok(true)
 }
 

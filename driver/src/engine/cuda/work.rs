@@ -1,6 +1,7 @@
 //! Puts launches, copies and fills on a stream.
 
 use std::cmp::Reverse;
+use std::mem::MaybeUninit;
 use std::ptr::from_ref;
 
 use smallvec::SmallVec;
@@ -15,6 +16,8 @@ use crate::engine::{Argument, Borrowed, Mishap, Pitched, Work, host};
 
 /// The most groups along each axis of one launch.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// A launch with no more than these allocates nothing.
+const FEW_ARGUMENTS: usize = 32;
 const MAX_PITCH: usize = i32::MAX as usize;
 const UNIFIED: u32 = 4;
 
@@ -79,6 +82,7 @@ pub unsafe fn start(stream: &mut Lent, work: &Work) -> Result<(), Mishap> {
 /// The offset of each local argument by its index, in units, and their total size in bytes.
 ///
 /// A size is a multiple of its elements' alignment, so going by that aligns each.
+#[inline(never)]
 fn lay_out_locals(arguments: &[Argument]) -> (SmallVec<[(usize, u32); 4]>, u32) {
     let locals = (arguments.iter().enumerate()).filter_map(|(index, argument)| match argument {
         Argument::Local(size) => Some((index, *size as u32)),
@@ -99,17 +103,29 @@ pub unsafe fn launch_kernel(stream: &mut Lent, launch: &Borrowed) -> Result<(), 
     let kernel = launch.kernel.downcast_ref::<CudaKernel>();
     let kernel = kernel.ok_or("a kernel of another engine")?;
     stream.prints |= kernel.prints;
-    let (locals, local_size) = lay_out_locals(launch.arguments);
-    let mut pointers = SmallVec::<[*const u8; 24]>::new();
-    pointers.push(std::ptr::null());
-    pointers.extend(launch.arguments.iter().map(|argument| match argument {
-        Argument::Value(range) => launch.values[range.clone()].as_ptr(),
-        Argument::Pointer(address) => from_ref(address).cast(),
-        // The translator refuses kernels that take objects.
-        Argument::Local(_) | Argument::Object(_) => std::ptr::null(),
-    }));
+    let (mut few, mut many) = ([MaybeUninit::uninit(); FEW_ARGUMENTS], Vec::new());
+    let pointers = few.get_mut(..=launch.arguments.len()).unwrap_or_else(|| {
+        many.resize(launch.arguments.len() + 1, MaybeUninit::uninit());
+        &mut many
+    });
+    let mut has_locals = false;
+    for (pointer, argument) in pointers[1..].iter_mut().zip(launch.arguments) {
+        pointer.write(match argument {
+            Argument::Value(range) => launch.values.as_ptr().wrapping_add(range.start),
+            Argument::Pointer(address) => from_ref(address).cast(),
+            // The translator refuses kernels that take objects.
+            Argument::Local(_) | Argument::Object(_) => {
+                has_locals = true;
+                std::ptr::null()
+            }
+        });
+    }
+    let (locals, local_size) = match has_locals {
+        true => lay_out_locals(launch.arguments),
+        false => Default::default(),
+    };
     for (index, offset) in &locals {
-        pointers[index + 1] = from_ref(offset).cast();
+        pointers[index + 1].write(from_ref(offset).cast());
     }
 
     let (count, [width, height, depth]) = (launch.group_count, launch.group_size);
@@ -119,10 +135,10 @@ pub unsafe fn launch_kernel(stream: &mut Lent, launch: &Borrowed) -> Result<(), 
         group_count: count,
     };
     loop {
-        pointers[0] = from_ref(&grid).cast();
+        pointers[0].write(from_ref(&grid).cast());
         let left = [0, 1, 2].map(|axis| count[axis] - grid.first_group[axis]);
         let [x, y, z] = [0, 1, 2].map(|axis| left[axis].min(MAX_GRID[axis]));
-        let (function, arguments) = (kernel.function, pointers.as_ptr());
+        let (function, arguments) = (kernel.function, pointers.as_ptr().cast());
         // SAFETY: there is a pointer for each parameter, to as many bytes as it takes.
         unsafe {
             cu!(cuLaunchKernel(

@@ -33,6 +33,7 @@ Usage: cargo xtask TASK
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
   python RUNTIME        Run dpnp for 2025.3 or 2026.2 on zepi; with --suites, its own tests
   dist [--verify]       Make the tarball and the wheel; with --verify, try each way to install
+  on-system [ARGS]      Run the SYCL tests, and then `bench --system ARGS`, on this machine's Intel GPU
   gpu-bundle            Pack zepi with its tests and benchmarks, for a machine with an NVIDIA GPU
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
@@ -50,6 +51,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("python", _) => python::run_on_zepi(arguments),
         ("dist", _) => dist::pack(arguments),
         ("bindings", _) => tasks::bindings(arguments),
+        ("on-system", _) => tasks::on_system(arguments),
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),

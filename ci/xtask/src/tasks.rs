@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{cache, conda, headers, libraries, store, workspace};
+use crate::{bench, cache, conda, headers, libraries, store, workspace};
 
 /// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
 const RUNNER: &str = r#"target.'cfg(all())'.runner = [
@@ -64,6 +64,20 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
     run(cargo.envs(others).envs(headers).args(test).args(arguments))
+}
+
+/// The benchmark runs even if a test fails, so that one run gives a whole report.
+pub fn on_system(arguments: &[OsString]) -> Result<()> {
+    let toolchain = Toolchain::get()?;
+    let mut cargo = cargo_with(&toolchain)?;
+    announce("Looking for a device");
+    let mut doctor = Command::new(workspace::build()?.join("zepi"));
+    doctor.envs(toolchain.variables());
+    run(doctor.args(["doctor", "--driver", "system"]))?;
+    announce("Running the SYCL tests");
+    let tests = ["run", "--release", "-p", "zepi-tests", "--bin", "on-system"];
+    let tested = run(cargo.envs(ur_variables()?).args(tests));
+    tested.and(bench::run(&[&["--system".into()], arguments].concat()))
 }
 
 pub fn bindings(arguments: &[OsString]) -> Result<()> {

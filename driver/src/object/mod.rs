@@ -14,6 +14,7 @@ pub mod memory;
 pub mod module;
 mod pages;
 pub mod queue;
+mod settings;
 pub mod virtual_memory;
 
 use crate::handle::{Boxed, Id, Kind, Table};

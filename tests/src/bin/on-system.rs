@@ -8,8 +8,8 @@ use zepi_tests::toolchain::built;
 
 /// With these, the user chooses a driver or a device.
 const KEPT: [&str; 2] = ["ZE_ENABLE_ALT_DRIVERS", "ZE_AFFINITY_MASK"];
-/// These test a compiler of kernels, and not the plugin.
-const LEFT_OUT: [&str; 2] = ["groups", "maths"];
+/// The first needs zepi's driver, and the others test a compiler of kernels.
+const LEFT_OUT: [&str; 3] = ["interop", "groups", "maths"];
 const TIME_LIMIT: &str = "180";
 
 fn run(runtime: Runtime, program: &'static str, options: &[&str]) -> Output {

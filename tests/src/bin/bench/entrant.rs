@@ -22,6 +22,9 @@ pub const UNOBSERVED_LIBRARIES: &str = "ZEPI_BENCH_UNOBSERVED";
 const CLEARED: [&str; 6] = ["ZEPI_", "ZE_", "ZEL_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
 const KEPT: [&str; 4] = ["ZEPI_TOOLCHAIN", "ZEPI_RUNTIME_", "ZEPI_ZE_", "ZEPI_CACHE"];
 
+/// With these, the user chooses among the system's drivers and devices.
+const CHOOSING: [&str; 2] = ["ZE_ENABLE_ALT_DRIVERS", "ZE_AFFINITY_MASK"];
+
 /// As they come, the stock plugins pool only device and host memory.
 const POOL_SHARED_MEMORY: (&str, &str) = ("UR_L0_USM_ALLOCATOR", "1;64M;shared:2M,4,2M");
 
@@ -155,7 +158,8 @@ impl Entrant {
         command.args(&words[1..]).arg(self.work());
         let among = |name: &str, starts: &[&str]| starts.iter().any(|it| name.starts_with(it));
         for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-            if among(&name, &CLEARED) && !among(&name, &KEPT) {
+            let is_choice = driver == Driver::System && among(&name, &CHOOSING);
+            if among(&name, &CLEARED) && !among(&name, &KEPT) && !is_choice {
                 command.env_remove(name);
             }
         }

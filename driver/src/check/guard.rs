@@ -23,7 +23,7 @@ const MOST_KEPT_BYTES: usize = 256 << 30;
 /// The same on a GPU, where they keep their memory.
 const MOST_FILLED_BYTES: usize = 256 << 20;
 /// So much of such a block, with its front guard, is filled. It takes a copy to fill or examine.
-const FILLED_PART: usize = 68 << 10;
+const FILLED_PART: usize = 72 << 10;
 const LEAST_ALIGNMENT: usize = 64;
 const FILLER: u8 = 0xA5;
 /// How often the fault handler tries the lock, which its own thread might hold.

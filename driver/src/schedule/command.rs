@@ -182,6 +182,8 @@ pub struct Pending {
     pub(super) end: Point,
     /// The same for the first of several launches that it stands for.
     pub(super) first_end: Point,
+    /// A thread waits for its end.
+    pub(super) is_awaited: bool,
     pub(super) origin: Option<Arc<Appended>>,
     holds: SmallVec<[Hold; 6]>,
 }
@@ -199,6 +201,7 @@ impl Pending {
             signal: command.signal,
             end: Point::NEVER,
             first_end: Point::NEVER,
+            is_awaited: false,
         })
     }
 
@@ -213,6 +216,7 @@ impl Pending {
             signal: None,
             end: Point::NEVER,
             first_end: Point::NEVER,
+            is_awaited: false,
         }
     }
 

@@ -110,7 +110,9 @@ impl Flight {
         // lands. For any other memory, the application promises the same.
         let start =
             (command.action.work()).map(|work| |pipe: &mut dyn Pipe| unsafe { pipe.push(work) });
-        self.add_with(command.signal, start)
+        self.add_with(command.signal, start)?;
+        self.is_awaited |= command.is_awaited && self.unmarked != 0;
+        Ok(())
     }
 
     /// The next serial number that is newly complete, with the start and end of its command.
@@ -257,8 +259,7 @@ impl State {
     /// Loses the device. What is in flight is left to land, since it may still use its memory.
     fn give_up(&mut self, mishap: &Mishap) {
         worker::report(mishap, Vec::new());
-        super::mark_lost();
-        self.has_news = true;
+        self.note_loss();
         super::watcher::alert(self);
     }
 

@@ -177,7 +177,8 @@ pub fn settle(object: Id) -> Option<Arc<Appended>> {
     state.land_all();
     // A lost device reports nothing more, so its users cannot wait for the last commands.
     while check_not_lost().is_err() && state.running > 0 {
-        worker::FINISHED.wait(&mut state);
+        worker::FINISHED.wait_for(&mut state, Duration::from_millis(10));
+        state.land_all();
     }
     check::enabled().then(|| state.user_of(object)).flatten()
 }
@@ -293,6 +294,9 @@ fn block(condition: Condition, timeout: u64) -> Result {
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
     if !holds_back() {
         let mut state = STATE.lock();
+        if !driver::is_host() {
+            state.note_waiter(condition);
+        }
         takeover::before_wait(&mut state, condition, timeout);
         if !state.flights.is_empty() {
             watcher::poll_until(&mut state, condition, limit);

@@ -43,7 +43,7 @@ pub struct State {
     ready: [VecDeque<Route>; 3],
     /// An event was signalled, or work came to be wanted, since
     /// the stalled streams were last looked at.
-    pub(super) has_news: bool,
+    has_news: bool,
     pub flights: Vec<Flight>,
     pub watch: Watch,
     /// Streams that are with a worker or in flight.
@@ -227,11 +227,28 @@ impl State {
         self.spread_news();
     }
 
-    pub fn lose_device(&mut self) {
+    /// The streams that wait are dropped at the next [`State::spread_news`].
+    pub(super) fn note_loss(&mut self) {
         mark_lost();
         self.stalled
             .extend(self.ready.iter_mut().flat_map(|ready| ready.drain(..)));
-        self.retry_stalled();
+        self.has_news = true;
+    }
+
+    pub fn lose_device(&mut self) {
+        self.note_loss();
+        self.spread_news();
+    }
+
+    /// Notes that a thread waits for a command, which may yet join a flight.
+    pub fn note_waiter(&mut self, condition: Condition) {
+        let end = condition.end();
+        if let Some(backlog) = end.stream().and_then(|it| self.backlogs.get_mut(it))
+            && let Ok(at) =
+                (backlog.commands).binary_search_by_key(&end.serial(), |it| it.end.serial())
+        {
+            backlog.commands[at].is_awaited = true;
+        }
     }
 
     pub fn ready_count(&self) -> usize {

@@ -70,7 +70,7 @@ pub fn alert(state: &mut State) {
             {
                 let text = format!("no thread could be started: {problem}");
                 worker::report(&text.into(), Vec::new());
-                return super::mark_lost();
+                return state.note_loss();
             }
         }
     }

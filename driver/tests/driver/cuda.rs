@@ -103,6 +103,24 @@ fn a_wait_for_a_list_is_over_before_work_that_is_appended_meanwhile() {
 }
 
 #[test]
+fn so_is_one_that_began_while_its_work_was_still_gated() {
+    on_cuda(&[], |rig, gpu| {
+        let (list, kernel, gate) = (rig.list(), kernel(rig), plain_event(rig));
+        gpu.allowed_launches.store(0, SeqCst);
+        launch(list, kernel, NO_EVENT, &[gate]);
+        assert_eq!(
+            call!(zeCommandListHostSynchronize(list, 1)),
+            ZE_RESULT_NOT_READY
+        );
+        launch(list, kernel, NO_EVENT, &[]);
+        ok!(zeEventHostSignal(gate));
+        let seen = (gpu.launches.load(SeqCst), gpu.marks.load(SeqCst));
+        gpu.allowed_launches.store(-1, SeqCst);
+        assert_eq!(seen, (2, 1));
+    });
+}
+
+#[test]
 fn launches_that_share_their_holds_end_no_earlier_for_it() {
     on_cuda(&[], |rig, gpu| {
         let (list, kernel, event) = (rig.list(), kernel(rig), plain_event(rig));
@@ -244,6 +262,14 @@ fn managed_memory_is_not_promised_beyond_what_is_free() {
 }
 
 #[test]
+fn a_large_block_counts_as_the_whole_pages_that_it_takes() {
+    on_cuda(&[], |rig, _| {
+        let blocks = std::iter::from_fn(|| try_shared(rig, 2 << 20).ok());
+        assert_eq!(blocks.count(), 512 / 4);
+    });
+}
+
+#[test]
 fn a_free_does_not_wait_for_a_busy_gpu() {
     on_cuda(&[], |rig, gpu| {
         let (list, kernel, block) = (rig.list(), kernel(rig), rig.device_memory(100));
@@ -304,12 +330,14 @@ fn a_fault_loses_the_device_and_lets_go_of_what_was_in_flight() {
     ] {
         let output = on_cuda(variables, |rig, gpu| {
             let (list, kernel) = (rig.list(), kernel(rig));
+            let block = rig.device_memory(8);
             gpu.allowed_launches.store(0, SeqCst);
             (0..3).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
             gpu.fault.store(700, SeqCst);
             let result = call!(zeCommandListHostSynchronize(list, PATIENCE));
             assert_eq!(result, ZE_RESULT_ERROR_DEVICE_LOST);
             ok!(zeKernelDestroy(kernel));
+            ok!(zeMemFree(rig.context, block));
             assert_eq!(ze::findings().len(), variables.len());
         });
         output.map(said).inspect(|said| has_in_order(said, words));

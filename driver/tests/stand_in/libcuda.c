@@ -134,6 +134,7 @@ int cuMemHostAlloc(char **out, size_t size, unsigned flags) { return allocate(ou
 int cuMemFreeHost(char *start) { return cuMemFree_v2(start); }
 int cuPointerGetAttributes(unsigned count, const int *keys, int **outs, char *address) {
   LOCKED;
+  if (standIn.fault) return standIn.fault;
   const Block *block = block_at(address);
   for (unsigned i = 0; block && i < count; ++i) *outs[i] = keys[i] == 9 ? block->gpu : block->kind == PINNED ? 1 : 2;
   return 0;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use level_zero_sys::*;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use zepi_nvrtc::Architecture;
 use zepi_translator::{Grid, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
 
@@ -36,6 +36,8 @@ pub struct Gpu {
     pub idle_streams: Mutex<Vec<Stream>>,
     pub lent_streams: AtomicUsize,
     litter: Mutex<(Vec<Litter>, usize)>,
+    /// Shared by the threads that are clearing litter.
+    clearing: RwLock<()>,
 }
 
 /// Something that CUDA destroys only after waiting for all work on the GPU.
@@ -126,6 +128,7 @@ impl Gpu {
             idle_streams: Mutex::default(),
             lent_streams: AtomicUsize::new(0),
             litter: Mutex::default(),
+            clearing: RwLock::default(),
         })
     }
 
@@ -202,11 +205,33 @@ impl Gpu {
         }
     }
 
-    /// Returns whether there was any. May wait for all work on the GPU.
-    pub fn clear_litter(&self) -> bool {
+    /// Counts `size` bytes as taken, if the GPU had room for them too when its context was made.
+    pub fn count_taken(&self, size: usize) -> Option<()> {
+        let room = *self.first_free.get()?;
+        let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= room);
+        self.taken
+            .fetch_update(AcqRel, Acquire, fits)
+            .ok()
+            .map(drop)
+    }
+
+    /// Tries to take memory, and if that fails, once more with no litter left.
+    pub fn with_room<T>(&self, take: impl Fn() -> Option<T>) -> Option<T> {
+        self.clear_litter_if_idle();
+        take().or_else(|| {
+            self.clear_litter();
+            // Other threads may be in the middle of clearing some.
+            drop(self.clearing.write());
+            take()
+        })
+    }
+
+    /// May wait for all work on the GPU.
+    fn clear_litter(&self) {
+        let _clearing = self.clearing.read();
         let (litter, _) = std::mem::take(&mut *self.litter.lock());
         if litter.is_empty() {
-            return false;
+            return;
         }
         let _entered = self.enter();
         for item in litter {
@@ -223,7 +248,6 @@ impl Gpu {
                 }
             };
         }
-        true
     }
 }
 

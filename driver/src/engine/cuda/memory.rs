@@ -5,13 +5,15 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use parking_lot::Mutex;
 
-use super::api::{cu, cu_get};
+use super::api::{Failed, cu, cu_get};
 use super::gpu::{self, Gpu, Litter};
 use super::stream::Lent;
 use crate::engine::{Allocation, Mishap, Placement};
 
 /// All of CUDA's allocations have this alignment.
 const GIVEN_ALIGNMENT: usize = 256;
+/// CUDA gives a large block whole pages of this size, so that is what it is counted as.
+const LARGE_PAGE: usize = 2 << 20;
 /// Pinned for every GPU, and mapped for them.
 const PORTABLE_AND_MAPPED: u32 = 1 | 2;
 const ATTACH_GLOBAL: u32 = 1;
@@ -26,10 +28,12 @@ pub fn allocate(request: Allocation) -> Option<usize> {
         _ => super::get().any_gpu(),
     };
     let size = (request.size).checked_add(request.alignment - GIVEN_ALIGNMENT)?;
+    let size = match size > LARGE_PAGE / 2 && request.placement != Placement::Host {
+        true => size.checked_next_multiple_of(LARGE_PAGE)?,
+        false => size,
+    };
     let _entered = gpu.enter().ok()?;
-    gpu.clear_litter_if_idle();
-    let take = || take(gpu, request.placement, size);
-    let base = take().or_else(|| gpu.clear_litter().then(take)?)?;
+    let base = gpu.with_room(|| take(gpu, request.placement, size))?;
     let address = base.next_multiple_of(request.alignment);
     BLOCKS.lock().insert(address, (gpu, base, size));
     Some(address)
@@ -42,9 +46,7 @@ fn take(gpu: &Gpu, placement: Placement, size: usize) -> Option<usize> {
     }
     // Managed memory takes no room until it is touched, so CUDA would promise any amount of it, and
     // a GPU that is overcommitted can hang. It is counted here as if it were all in use.
-    let room = *gpu.first_free.get()?;
-    let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= room);
-    gpu.taken.fetch_update(AcqRel, Acquire, fits).ok()?;
+    gpu.count_taken(size)?;
     // SAFETY: the outputs are live.
     let base = unsafe {
         match placement {
@@ -94,24 +96,24 @@ pub enum Home {
     Gpu(usize),
 }
 
-pub fn home_of(address: usize) -> Home {
+pub fn home_of(address: usize) -> Result<Home, Failed> {
     const MEMORY_TYPE_AND_ORDINAL: [u32; 2] = [2, 9];
     let (mut kind, mut ordinal) = (0_u32, 0_u32);
     let (keys, outputs) = (MEMORY_TYPE_AND_ORDINAL, [&raw mut kind, &raw mut ordinal]);
     // SAFETY: there is an output of the right size for each key. An unknown address leaves zero.
-    _ = unsafe {
+    unsafe {
         cu!(cuPointerGetAttributes(
             2,
             keys.as_ptr(),
             outputs.as_ptr().cast(),
             address
         ))
-    };
-    match kind {
+    }?;
+    Ok(match kind {
         0 => Home::Pageable,
         1 => Home::Pinned,
         _ => Home::Gpu(ordinal as usize),
-    }
+    })
 }
 
 /// Copies between our own memory and `other`, which is one of the two ends, and waits.
@@ -119,7 +121,7 @@ pub fn home_of(address: usize) -> Home {
 /// # Safety
 /// `size` bytes are readable at `from`, and writable at `to`.
 pub unsafe fn copy_now(to: usize, from: usize, size: usize, other: usize) -> Result<(), Mishap> {
-    let Home::Gpu(index) = home_of(other) else {
+    let Home::Gpu(index) = home_of(other)? else {
         // SAFETY: both ends are the host's, as the caller promises them.
         unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size) };
         return Ok(());

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::AcqRel;
 
 use parking_lot::Mutex;
 
@@ -118,21 +118,21 @@ impl Paging for CudaPaging {
     fn create(&self, device: Option<usize>, size: usize) -> Result<Resource, String> {
         let gpu = &super::get().gpus[device.ok_or("the cuda engine maps no host memory")?];
         let _entered = gpu.enter()?;
-        gpu.clear_litter_if_idle();
-        let room = gpu.first_free.get().copied().unwrap_or(0);
-        let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= room);
-        (gpu.taken.fetch_update(AcqRel, Acquire, fits)).map_err(|_| "the GPU is full")?;
-        let mut physical = Physical {
-            gpu,
-            pages: Vec::new(),
-            size,
+        let take = || {
+            gpu.count_taken(size)?;
+            let mut physical = Physical {
+                gpu,
+                pages: Vec::new(),
+                size,
+            };
+            for _ in 0..size / self.page_size {
+                // SAFETY: the output is live.
+                let page = unsafe { cu_get!(cuMemCreate(self.page_size, &properties(gpu), 0)) };
+                physical.pages.push(page.ok()?);
+            }
+            Some(physical)
         };
-        for _ in 0..size / self.page_size {
-            // SAFETY: the output is live.
-            let page = unsafe { cu_get!(cuMemCreate(self.page_size, &properties(gpu), 0)) }?;
-            physical.pages.push(page);
-        }
-        Ok(Arc::new(physical))
+        Ok(Arc::new(gpu.with_room(take).ok_or("the GPU is full")?))
     }
 
     unsafe fn map(

@@ -42,7 +42,7 @@ pub fn is_quick(gpu: &Gpu, work: &Work) -> bool {
     match work {
         Work::Launch(_) => true,
         Work::Copy { to, from, extent } => {
-            let homes = [home_of(to.address), home_of(from.address)];
+            let homes = [to, from].map(|it| home_of(it.address).unwrap_or(Home::Pageable));
             let [width, rows, slices] = *extent;
             !homes.contains(&Home::Pageable)
                 && homes != [Home::Pinned; 2]
@@ -173,20 +173,21 @@ unsafe fn copy(
     if extent.contains(&0) {
         return Ok(());
     }
-    let is_hosts = |side: &Pitched| !matches!(home_of(side.address), Home::Gpu(_));
+    let is_hosts = |side: &Pitched| home_of(side.address).map(|it| !matches!(it, Home::Gpu(_)));
+    let (is_to_host, is_from_host) = (is_hosts(to)?, is_hosts(from)?);
     // SAFETY: every call stays inside the two regions, for which the caller vouches. A copy within
     // the host's memory is not quick, so it has the stream to itself.
     unsafe {
-        if is_hosts(to) && is_hosts(from) {
+        if is_to_host && is_from_host {
             host::copy(*to, *from, extent);
             return Ok(());
         }
         for slice in 0..slices {
             let start = |side: &Pitched, row| side.address + side.offset_of([0, row, slice]);
             if rows > 1 && are_regular(to, from, width) {
-                let end = |side: &Pitched| {
+                let end = |side: &Pitched, is_hosts| {
                     let (address, pitch) = (start(side, 0), side.row_pitch);
-                    let memory_type = if is_hosts(side) { 1 } else { UNIFIED };
+                    let memory_type = if is_hosts { 1 } else { UNIFIED };
                     CopyEnd {
                         memory_type,
                         host: address,
@@ -196,8 +197,8 @@ unsafe fn copy(
                     }
                 };
                 let request = Copy2D {
-                    from: end(from),
-                    to: end(to),
+                    from: end(from, is_from_host),
+                    to: end(to, is_to_host),
                     width,
                     height: rows,
                 };

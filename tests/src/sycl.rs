@@ -129,7 +129,7 @@ pub fn compile_once(runtime: Runtime, name: &'static str) -> PathBuf {
     program.get_or_init(|| compile(runtime, name)).clone()
 }
 
-/// The programs that have kernels and need no images, no second device and no other library. Each
+/// The programs that need no images, no second device and no other library. Each
 /// passes when it is run with no arguments.
 pub fn for_any_device(runtime: Runtime) -> Vec<&'static str> {
     let mut programs = vec![

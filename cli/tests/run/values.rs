@@ -121,5 +121,5 @@ fn bash_completes_commands_options_and_values() {
     };
     assert_eq!(offered(&["e"]), "env");
     assert_eq!(offered(&["doctor", "--j"]), "--json");
-    assert_eq!(offered(&["run", "--driver", "c"]), "cpu");
+    assert_eq!(offered(&["run", "--driver", "c"]), "cpu cuda");
 }

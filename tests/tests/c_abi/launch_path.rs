@@ -281,7 +281,8 @@ fn profiled_launches_read_the_device_clock_at_most_once_a_millisecond() {
         };
         let (mut journal, start) = (Journal::start(), std::time::Instant::now());
         stream.launch(0..2000)?;
-        let most = start.elapsed().as_millis() as usize + 1;
+        // A reading takes up to three tries.
+        let most = 3 * (start.elapsed().as_millis() as usize + 1);
         assert!((1..=most).contains(&journal.count("zeDeviceGetGlobalTimestamps")));
         Ok(())
     });

@@ -92,7 +92,9 @@ fn every_module_without_images_compiles(runtime: Runtime) {
     if runtime == Runtime::Ur {
         others.extend(["mpi_stencil", "two_backends"]);
     }
-    for program in for_any_device(runtime).into_iter().chain(others) {
+    let programs = for_any_device(runtime).into_iter().chain(others);
+    // That one has no kernels.
+    for program in programs.filter(|it| *it != "queries") {
         compiles(runtime, program, H100);
     }
 }

@@ -28,6 +28,7 @@ pub struct Backend {
     pub environment: BTreeMap<OsString, OsString>,
     /// zepi's PI plugin, which has the same file name as Intel's.
     pub our_plugin: PathBuf,
+    pub uses_adapters: bool,
 }
 
 impl Kind {
@@ -87,6 +88,7 @@ impl Backend {
         Ok(Self {
             kind,
             environment: variables.collect(),
+            uses_adapters: false,
             our_plugin: built.join("libpi_level_zero.so"),
         })
     }
@@ -97,6 +99,7 @@ impl Backend {
             Kind::Zepi => built.into(),
             _ => toolchain.libraries(),
         };
+        self.uses_adapters = true;
         let adapter = folder.join(self.kind.adapter());
         let v2 = if self.kind == Kind::V2 { "1" } else { "0" };
         self.environment.extend([
@@ -131,6 +134,8 @@ impl Backend {
                 _ if path == self.our_plugin => Some(Kind::Zepi),
                 "libpi_level_zero.so" => Some(Kind::Stock),
                 "libpi_opencl.so" => Some(Kind::OpenCl),
+                // Runtime 2024.2 starts every adapter too, and then uses none.
+                _ if !self.uses_adapters => None,
                 name => [Kind::Zepi, Kind::V1, Kind::V2, Kind::OpenCl]
                     .into_iter()
                     .find(|kind| name.starts_with(kind.adapter())),

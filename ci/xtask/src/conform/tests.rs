@@ -62,6 +62,7 @@ impl Bench {
             ]
             .map(|(name, value)| (name.into(), value.into()))
             .into(),
+            uses_adapters: false,
             our_plugin: scratch.path().join("zepi/libpi_level_zero.so"),
         };
         let arguments = [
@@ -179,8 +180,12 @@ fn adapters_are_told_apart_by_their_files() {
         "cuda.so",
     ]
     .map(|name| format!("  7:\tcalling init: /lib/libur_adapter_{name}\n"));
+    let backend = &mut Bench::new("").backends[0];
+    // Under PI they are started too, and stand idle.
+    assert_eq!(backend.plugins_in(&log.concat()), []);
+    backend.uses_adapters = true;
     assert_eq!(
-        Bench::new("").backends[0].plugins_in(&log.concat()),
+        backend.plugins_in(&log.concat()),
         [Kind::V2, Kind::V1, Kind::Zepi, Kind::OpenCl]
     );
 }

@@ -4,6 +4,9 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+/// With these, the user chooses among the system's drivers and devices.
+pub const CHOOSING: [&str; 2] = ["ZE_ENABLE_ALT_DRIVERS", "ZE_AFFINITY_MASK"];
+
 fn folder(variable: &str) -> PathBuf {
     match env::var_os(variable) {
         Some(path) => path.into(),

@@ -224,8 +224,8 @@ pub fn reset_event(list: Ref<List>, event: Ref<Event>) -> Result {
 }
 
 pub fn prefetch(list: Ref<List>, address: Address, size: usize) -> Result {
-    let is_shared = block_at(address.0).is_some_and(|it| it.kind == ZE_MEMORY_TYPE_SHARED);
-    if driver::is_host() || !is_shared || size == 0 {
+    let is_shared = || block_at(address.0).is_some_and(|it| it.kind == ZE_MEMORY_TYPE_SHARED);
+    if driver::is_host() || !is_shared() || size == 0 {
         return pass_hint(list, address, size);
     }
     let (mut list, Address(address)) = (list.enter()?, address);

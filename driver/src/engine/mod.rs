@@ -5,6 +5,7 @@
 
 mod cpu;
 mod cuda;
+mod flags;
 mod host;
 mod host_paging;
 mod null;

@@ -31,6 +31,7 @@ pub struct Driver {
     /// The root devices, then each one's sub-devices.
     pub devices: Vec<Device>,
     queue_groups: [QueueGroup; 2],
+    host_memory_size: u64,
     process: u32,
     /// The command that compiles for us, if builds are isolated.
     builder: Option<PathBuf>,
@@ -121,6 +122,7 @@ impl Driver {
         Ok(Self {
             devices: devices.collect(),
             builder,
+            host_memory_size: engine::host_memory().size,
             process: std::process::id(),
             queue_groups: queue_groups(config.copy_pattern),
             config,
@@ -195,9 +197,7 @@ impl Driver {
 
     /// No block on `device`, or on the host, can be larger than this.
     pub fn capacity(&self, device: Option<&Device>) -> u64 {
-        device
-            .map_or_else(engine::host_memory, |it| it.traits.memory)
-            .size
+        device.map_or(self.host_memory_size, |it| it.traits.memory.size)
     }
 
     /// Counts `size` bytes against the memory of `device`, if there is one and `make` succeeds.

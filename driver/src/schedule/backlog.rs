@@ -104,8 +104,12 @@ impl Backlog {
 
     /// Wants the one command that ends at `end`. Returns whether that is news.
     pub fn want_one(&mut self, end: Point) -> bool {
+        self.ending_at(end).is_some() && self.aims.insert(end.serial())
+    }
+
+    pub fn ending_at(&mut self, end: Point) -> Option<&mut Pending> {
         let found = (self.commands).binary_search_by_key(&end.serial(), |it| it.end.serial());
-        found.is_ok() && self.aims.insert(end.serial())
+        self.commands.get_mut(found.ok()?)
     }
 
     /// Wants the commands that were already here at the previous call.

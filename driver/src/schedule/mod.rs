@@ -70,10 +70,6 @@ fn may_fly() -> bool {
     HALTS.load(SeqCst) == 0 && !driver::is_host()
 }
 
-fn mark_lost() {
-    HALTS.fetch_or(LOST, SeqCst);
-}
-
 /// Sets the policy, before any submission. `patience` bounds how long work is held back.
 pub fn adopt(policy: Policy, patience: Duration) {
     if !policy.is_eager() {

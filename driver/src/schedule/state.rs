@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::Condvar;
@@ -13,7 +14,7 @@ use super::timer::Timer;
 use super::watcher::Watch;
 use super::worker::Pool;
 use super::{
-    Action, Condition, Pending, Point, Policy, Route, check_not_lost, is_halted, mark_lost,
+    Action, Condition, HALTS, LOST, Pending, Point, Policy, Route, check_not_lost, is_halted,
 };
 use crate::check::origin::Appended;
 use crate::engine::{self, Work};
@@ -229,7 +230,7 @@ impl State {
 
     /// The streams that wait are dropped at the next [`State::spread_news`].
     pub(super) fn note_loss(&mut self) {
-        mark_lost();
+        HALTS.fetch_or(LOST, SeqCst);
         self.stalled
             .extend(self.ready.iter_mut().flat_map(|ready| ready.drain(..)));
         self.has_news = true;
@@ -244,10 +245,9 @@ impl State {
     pub fn note_waiter(&mut self, condition: Condition) {
         let end = condition.end();
         if let Some(backlog) = end.stream().and_then(|it| self.backlogs.get_mut(it))
-            && let Ok(at) =
-                (backlog.commands).binary_search_by_key(&end.serial(), |it| it.end.serial())
+            && let Some(command) = backlog.ending_at(end)
         {
-            backlog.commands[at].is_awaited = true;
+            command.is_awaited = true;
         }
     }
 

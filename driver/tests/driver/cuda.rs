@@ -295,14 +295,7 @@ fn a_launch_beyond_cudas_grid_is_made_in_parts() {
             groupCountY: 70_000,
             groupCountZ: 131_071,
         };
-        ok!(zeCommandListAppendLaunchKernel(
-            list,
-            kernel,
-            &groups,
-            NO_EVENT,
-            0,
-            null_mut()
-        ));
+        launch_groups(list, kernel, &groups);
         finish(list);
         assert_eq!(gpu.groups.load(SeqCst), 3 * 70_000 * 131_071);
         let too_deep = call!(zeKernelSetGroupSize(kernel, 1, 1, 128));

@@ -19,14 +19,7 @@ fn a_launch_covers_its_groups_from_its_offset() {
             groupCountX: 3,
             ..ONE_GROUP
         };
-        ok!(zeCommandListAppendLaunchKernel(
-            list,
-            kernel,
-            &groups,
-            NO_EVENT,
-            0,
-            null_mut()
-        ));
+        launch_groups(list, kernel, &groups);
         finish(list);
         assert_eq!(ids.first(10), [0, 0, 0, 3, 4, 5, 6, 7, 8, 0]);
     });

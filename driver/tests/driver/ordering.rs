@@ -331,14 +331,7 @@ fn exit_with_work_in_flight_is_quiet() {
             ..ONE_GROUP
         };
         for _ in 0..500 {
-            ok!(zeCommandListAppendLaunchKernel(
-                list,
-                kernel,
-                &groups,
-                NO_EVENT,
-                0,
-                null_mut()
-            ));
+            launch_groups(list, kernel, &groups);
         }
         launch(list, kernel, NO_EVENT, &[rig.event()]);
         ze::resume();

@@ -386,6 +386,22 @@ pub fn launch(
     assert_eq!(try_launch(list, kernel, signal, waits), ZE_RESULT_SUCCESS);
 }
 
+#[track_caller]
+pub fn launch_groups(
+    list: ze_command_list_handle_t,
+    kernel: ze_kernel_handle_t,
+    groups: &ze_group_count_t,
+) {
+    ok!(zeCommandListAppendLaunchKernel(
+        list,
+        kernel,
+        groups,
+        NO_EVENT,
+        0,
+        null_mut()
+    ));
+}
+
 pub fn try_copy(
     list: ze_command_list_handle_t,
     to: *mut c_void,

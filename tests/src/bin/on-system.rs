@@ -4,10 +4,8 @@ use std::env;
 use std::process::{ExitCode, Output};
 
 use zepi_tests::sycl::{Runtime, compile_once, for_any_device};
-use zepi_tests::toolchain::built;
+use zepi_tests::toolchain::{CHOOSING, built};
 
-/// With these, the user chooses a driver or a device.
-const KEPT: [&str; 2] = ["ZE_ENABLE_ALT_DRIVERS", "ZE_AFFINITY_MASK"];
 /// The first needs zepi's driver, and the others test a compiler of kernels.
 const LEFT_OUT: [&str; 3] = ["interop", "groups", "maths"];
 const TIME_LIMIT: &str = "180";
@@ -15,7 +13,8 @@ const TIME_LIMIT: &str = "180";
 fn run(runtime: Runtime, program: &'static str, options: &[&str]) -> Output {
     let mut command = runtime.command("timeout");
     command.envs(
-        KEPT.iter()
+        CHOOSING
+            .iter()
             .filter_map(|name| Some((name, env::var_os(name)?))),
     );
     command.arg(TIME_LIMIT).arg(built("zepi"));

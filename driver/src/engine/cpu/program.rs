@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::prepare::prepare;
 use super::runtime::{Owned, Runtime, as_number, as_text, check, cl, query};
 use super::{MAX_GROUP_SIZE, extensions};
+use crate::engine::flags::{common_name, words};
 use crate::engine::{KernelTraits, Program, Resource, Source};
 use crate::error::{Result, failure};
 use zepi_spirv::Signature;
@@ -27,12 +28,11 @@ const COMMON_OPTIONS: [&str; 7] = [
 
 /// Level Zero's build flags in OpenCL's spelling. Those with no meaning on a CPU are dropped.
 fn translate(flags: &str) -> CString {
-    let words = flags.split(|letter: char| letter == ',' || letter.is_whitespace());
-    let options = words.filter_map(|flag| match flag {
+    let options = words(flags).filter_map(|flag| match flag {
         "-g" => Some(flag.to_owned()),
         "-ze-opt-level=0" | "-ze-opt-level=O0" => Some("-cl-opt-disable".to_owned()),
         _ => {
-            let name = flag.strip_prefix("-ze-").or(flag.strip_prefix("-cl-"))?;
+            let name = common_name(flag)?;
             COMMON_OPTIONS
                 .contains(&name)
                 .then(|| format!("-cl-{name}"))

@@ -10,6 +10,7 @@ use zepi_translator::{Input, SUB_GROUP_SIZES, Translation, translate};
 use super::api::{Failed, Handle, cu, cu_get, function};
 use super::gpu::{Gpu, LOCAL_PADDING, Litter};
 use super::memory;
+use crate::engine::flags::{common_name, words};
 use crate::engine::{KernelTraits, Program, Resource, Source};
 use crate::error::{Result, failure};
 
@@ -71,12 +72,8 @@ pub struct CudaKernel {
 
 /// NVRTC's options for the build flags that all the sources have. Others mean nothing here.
 fn options_for(sources: &[Arc<Source>]) -> Vec<&'static str> {
-    let has = |source: &Source, name: &str| {
-        let mut flags = source
-            .flags
-            .split(|it: char| it == ',' || it.is_whitespace());
-        flags.any(|it| it.strip_prefix("-ze-").or(it.strip_prefix("-cl-")) == Some(name))
-    };
+    let has =
+        |source: &Source, name: &str| words(&source.flags).any(|it| common_name(it) == Some(name));
     let known = [
         ("fast-relaxed-math", "--use_fast_math"),
         ("denorms-are-zero", "--ftz=true"),

@@ -7,7 +7,7 @@ use std::{env, fmt};
 
 use anyhow::{Context, Result};
 use zepi_tests::rig::Front;
-use zepi_tests::toolchain::{built, ze_loader};
+use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
 
 use crate::arena::{Arena, Contestant, Driver, Level, Maker};
 use crate::cases::{BASELINE, Case};
@@ -21,9 +21,6 @@ pub const UNOBSERVED_LIBRARIES: &str = "ZEPI_BENCH_UNOBSERVED";
 /// A variable that starts like one of these could change what is measured.
 const CLEARED: [&str; 6] = ["ZEPI_", "ZE_", "ZEL_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
 const KEPT: [&str; 4] = ["ZEPI_TOOLCHAIN", "ZEPI_RUNTIME_", "ZEPI_ZE_", "ZEPI_CACHE"];
-
-/// With these, the user chooses among the system's drivers and devices.
-const CHOOSING: [&str; 2] = ["ZE_ENABLE_ALT_DRIVERS", "ZE_AFFINITY_MASK"];
 
 /// As they come, the stock plugins pool only device and host memory.
 const POOL_SHARED_MEMORY: (&str, &str) = ("UR_L0_USM_ALLOCATOR", "1;64M;shared:2M,4,2M");

@@ -68,8 +68,9 @@ fn source(file: &str) -> PathBuf {
 
 fn compiler(runtime: Runtime, name: &str) -> Command {
     let mut icpx = runtime.command(runtime.installed("bin/icpx"));
-    icpx.args(["-Wall", "-Werror"])
-        .arg(source(&format!("{name}.cpp")));
+    let file = format!("{name}.cpp");
+    icpx.current_dir(source(&file).parent().unwrap())
+        .args(["-Wall", "-Werror", &file]);
     match runtime {
         Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
             .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),

@@ -1,6 +1,7 @@
 //! Devices and sub-devices, kept for the life of the process.
 
 mod abilities;
+mod product;
 
 use std::sync::OnceLock;
 
@@ -10,6 +11,7 @@ use zepi_handles::{Object, Ref, object};
 use zepi_loader::DeviceProperties;
 use zepi_loader::sys::*;
 
+use self::product::Product;
 use crate::clock::Clock;
 use crate::{Context, Platform, Result};
 
@@ -19,6 +21,7 @@ pub struct Device {
     parent: Option<Ref<Device>>,
     sub_devices: OnceLock<Vec<Ref<Device>>>,
     properties: DeviceProperties,
+    pub(crate) product: Product,
     /// Ordinals of queue groups.
     pub(crate) compute_group: u32,
     pub(crate) copy_group: Option<u32>,
@@ -56,6 +59,7 @@ impl Device {
             platform: platform.clone(),
             parent: parent.cloned(),
             sub_devices: OnceLock::new(),
+            product: Product::of(properties.ip_version, platform.properties().driver_version),
             compute_group: group(compute, compute).unwrap_or(0),
             copy_group: group(compute | copy, copy),
             clock: Box::leak(Box::new(Clock::new(raw, &properties.core))),

@@ -1,0 +1,117 @@
+//! What differs between GPU products and cannot be asked of the driver.
+//!
+//! This is the only place that looks at a device's IP version and the driver's build number to
+//! choose a behaviour. Each row names its source. "compute-runtime" is Intel's driver, release
+//! 26.27. "v1" and "v2" are Intel's two Level Zero adapters for Unified Runtime.
+
+/// How the plugin submits work to one product on one driver.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Product {
+    /// Commands may signal counter-based events.
+    ///
+    /// This is false where the GPU's cache is not coherent with the host (`isDcFlushAllowed` in
+    /// compute-runtime). There, only an ordinary event flushes the cache when it is signalled
+    /// (`Event::isFlushRequiredForSignal`). After a counter-based one, the copy engine or the host
+    /// could read old data, and a host wait for it also waits for all later work on the engine.
+    pub counter_based_events: bool,
+    /// Queues use immediate command lists unless the caller asks for regular ones.
+    pub immediate_lists: bool,
+    /// The driver may do a small copy between host and device memory on the CPU, inside the
+    /// append, after it has waited for the list's earlier work (`performCpuMemcpy`).
+    pub copies_inside_append: bool,
+    /// The driver accepts in-order command lists, even if its API version is older than the flag.
+    pub in_order_lists: bool,
+}
+
+/// The build number of compute-runtime 23.43, the first release whose in-order lists we rely on.
+/// Releases up to 25.35 have them, but report API version 1.6 or less.
+const IN_ORDER_LISTS_SINCE: u32 = 27642;
+/// The build number from which v1 uses immediate lists on dg2 (`useImmediateCommandLists`).
+const DG2_IMMEDIATE_LISTS_SINCE: u32 = 30820;
+
+impl Product {
+    /// The row that is right on any device, at some cost in speed.
+    const SAFEST: Self = Self {
+        counter_based_events: false,
+        immediate_lists: true,
+        copies_inside_append: true,
+        in_order_lists: false,
+    };
+
+    /// Looks up a device by the values of `ipVersion` and `driverVersion`.
+    pub fn of(ip_version: Option<u32>, driver_version: u32) -> Self {
+        let Some(ip_version) = ip_version else {
+            return Self::SAFEST;
+        };
+        // Intel's driver reports 0x01030000 plus its build number.
+        let build = driver_version.saturating_sub(0x0103_0000);
+        let intel = Self {
+            in_order_lists: build >= IN_ORDER_LISTS_SINCE,
+            ..Self::SAFEST
+        };
+        let (architecture, release) = (ip_version >> 22, (ip_version >> 14) & 0xff);
+        match (architecture, release) {
+            // Intel's GPU architectures start at 8, so this device says that it is not one of them
+            // and Intel's driver is not behind it. Source: the Level Zero specification.
+            (..8, _) => Self {
+                counter_based_events: true,
+                copies_inside_append: false,
+                ..Self::SAFEST
+            },
+            // Everything before dg2, and mtl and arl. Source: v1 uses regular lists on these
+            // (`useImmediateCommandLists`), and `copyThroughLockedPtrEnabled` is false.
+            (8..12, _) | (12, ..55 | 70..=74) => Self {
+                immediate_lists: false,
+                copies_inside_append: false,
+                ..intel
+            },
+            // dg2. Source: v1 (`useImmediateCommandLists`), and `isDcFlushAllowed` is true.
+            (12, 55..=57) => Self {
+                immediate_lists: build >= DG2_IMMEDIATE_LISTS_SINCE,
+                ..intel
+            },
+            // pvc and bmg. Source: `isDcFlushAllowed` is false, so no event has to flush.
+            (12, 60 | 61) | (20, 1 | 2) => Self {
+                counter_based_events: true,
+                ..intel
+            },
+            // lnl and ptl. Source: `isDcFlushAllowed` is true, and there is no device memory to
+            // copy to on the CPU. v2 uses counter-based events here, and accepts that a status
+            // query does not flush and that a wait covers later work. We accept neither.
+            (20, 4) | (30, 0 | 1) => Self {
+                copies_inside_append: false,
+                ..intel
+            },
+            _ => Self::SAFEST,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Product;
+
+    fn product(architecture: u32, release: u32, build: u32) -> Product {
+        let ip_version = architecture << 22 | release << 14 | 4;
+        Product::of(Some(ip_version), 0x0103_0000 + build)
+    }
+
+    #[test]
+    fn an_unknown_product_gets_the_safest_row() {
+        assert_eq!(Product::of(None, 0x0103_0000 + 39122), Product::SAFEST);
+        for (architecture, release) in [(12, 99), (20, 3), (35, 11), (99, 0)] {
+            assert_eq!(product(architecture, release, 39122), Product::SAFEST);
+        }
+    }
+
+    #[test]
+    fn an_old_driver_gets_neither_in_order_lists_nor_immediate_lists_on_dg2() {
+        let choices = |build| {
+            let dg2 = product(12, 55, build);
+            (dg2.in_order_lists, dg2.immediate_lists)
+        };
+        assert_eq!(choices(27191), (false, false));
+        assert_eq!(choices(27642), (true, false));
+        assert_eq!(choices(33578), (true, true));
+    }
+}

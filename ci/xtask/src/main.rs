@@ -6,6 +6,7 @@ mod debian;
 mod dist;
 mod gpu_bundle;
 mod headers;
+mod imports;
 mod intel_driver;
 mod libraries;
 mod no_gpu;
@@ -36,6 +37,7 @@ Usage: cargo xtask TASK
   on-system [ARGS]      Run the SYCL tests, and then `bench --system ARGS`, on this machine's Intel GPU
   gpu-bundle            Pack zepi with its tests and benchmarks, for a machine with an NVIDIA GPU
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
+  imports [FOLDER...]   Check that the modules of each crate import each other in one direction only
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
   linters               Fetch shellcheck, ruff and mypy, and print their folder
 
@@ -51,6 +53,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("python", _) => python::run_on_zepi(arguments),
         ("dist", _) => dist::pack(arguments),
         ("bindings", _) => tasks::bindings(arguments),
+        ("imports", _) => imports::run(arguments),
         ("on-system", _) => tasks::on_system(arguments),
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),

@@ -69,7 +69,8 @@ enum Action {
     /// Run a program and its children on zepi, changing no installation
     #[command(after_help = "Examples:\n  zepi run -- ./app input.dat\n  \
                             zepi run --driver cpu --devices 2 -- ctest\n  \
-                            zepi run --check --schedule late -- ./app")]
+                            zepi run --check --schedule late -- ./app\n  \
+                            zepi run --profile bmg -- ./app")]
     Run {
         #[command(flatten)]
         options: Options,
@@ -122,12 +123,12 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     let trace = Trace::begin(options, &mut environment)?;
     let mut program = Command::new(&path);
     environment.apply(program.arg0(name).args(arguments));
-    if !options.check && trace.is_none() {
+    if !options.counts_findings() && trace.is_none() {
         // zepi becomes the program, so signals and the exit status need no passing on.
         return Err(Unrunnable::new(name, program.exec()).into());
     }
 
-    let report = options.check.then(Report::create).transpose()?;
+    let report = options.counts_findings().then(Report::create).transpose()?;
     program.envs(report.iter().map(|it| (zepi_findings::REPORT, it.path())));
     let status = supervise::run(&mut program).map_err(|cause| Unrunnable::new(name, cause))?;
     if let Some(trace) = trace {

@@ -15,6 +15,11 @@ pub struct Options {
     #[arg(value_parser = Typed(EnumValueParser::<Driver>::new()))]
     pub driver: Driver,
 
+    /// Make the cpu or null driver imitate an Intel GPU, and report what would go wrong on it
+    #[arg(long, env = "ZEPI_PROFILE", value_name = "PRODUCT")]
+    #[arg(value_parser = Typed(EnumValueParser::<Profile>::new()))]
+    pub profile: Option<Profile>,
+
     /// Use Intel's plugin or adapter in place of zepi's, on the same driver
     #[arg(long)]
     pub stock: bool,
@@ -47,6 +52,34 @@ pub struct Options {
     #[arg(long, env = "ZEPI_DEVICE_TYPE", value_name = "TYPE")]
     #[arg(value_parser = Typed(EnumValueParser::<DeviceType>::new()))]
     pub device_type: Option<DeviceType>,
+}
+
+impl Options {
+    /// Whether to try the machine's own drivers. A profile rules them out, since it needs zepi's.
+    pub fn allows_system_driver(&self) -> bool {
+        self.profile.is_none() && matches!(self.driver, Driver::Auto | Driver::System)
+    }
+
+    /// Whether findings decide the exit status.
+    pub fn counts_findings(&self) -> bool {
+        self.check || self.profile.is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Profile {
+    /// Arc A-series
+    Dg2,
+    /// Arc A-series on the long-term-support driver
+    Dg2Lts,
+    /// Core Ultra, series 1
+    Mtl,
+    /// Core Ultra 200V
+    Lnl,
+    /// Arc B-series
+    Bmg,
+    /// Data Center GPU Max
+    Pvc,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

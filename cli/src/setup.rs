@@ -18,7 +18,7 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
     if let Some(doubt) = backend::doubt_about_selector() {
         eprintln!("zepi: {}", doubt.cause);
     }
-    if matches!(options.driver, Driver::Auto | Driver::System) {
+    if options.allows_system_driver() {
         let system = with_system_drivers(environment.clone());
         match probe::ask(&system)? {
             Devices::Present { .. } => {
@@ -56,7 +56,7 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
         (Driver::Auto, Driver::Cuda) => eprintln!(
             "zepi: no system driver has a device, so kernels run on NVIDIA's GPU (--driver cuda)"
         ),
-        (Driver::Auto, _) => eprintln!(
+        (Driver::Auto, _) if options.profile.is_none() => eprintln!(
             "zepi: no system driver has a device, so kernels run on the CPU (--driver cpu){hint}"
         ),
         (Driver::Cuda, _) if options.devices.is_some() => eprintln!(
@@ -69,6 +69,13 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
 
 /// All that does not depend on which driver has a device.
 pub fn without_driver(options: &Options, search: &Search) -> Result<Environment> {
+    if let (Some(profile), Driver::System | Driver::Cuda) = (options.profile, options.driver) {
+        bail!(
+            "the {} driver cannot imitate {}: use `--driver cpu` or `--driver null`, or leave out --profile and unset ZEPI_PROFILE",
+            spelling(options.driver),
+            spelling(profile)
+        );
+    }
     let mut environment = Environment::default();
     backend::place(&mut environment, options)?;
     if options.check {
@@ -151,8 +158,10 @@ pub fn place_own_driver(
     if options.driver != Driver::Auto {
         return place(environment, options.driver, None);
     }
-    // Whoever asks for a number of devices, or for a CPU, means the cpu driver.
-    let means_cpu = options.devices.is_some() || options.device_type == Some(DeviceType::Cpu);
+    // Whoever asks for a number of devices, a profile or a CPU means the cpu driver.
+    let means_cpu = options.profile.is_some()
+        || options.devices.is_some()
+        || options.device_type == Some(DeviceType::Cpu);
     if means_cpu || !cuda::is_installed() {
         return place(environment, Driver::Cpu, None);
     }
@@ -177,6 +186,9 @@ fn place_engine(
     environment.set("ZEPI_DRIVER", spelling(engine));
     if let Some(count) = options.devices {
         environment.set("ZEPI_DEVICES", count.to_string());
+    }
+    if let Some(profile) = options.profile {
+        environment.set("ZEPI_PROFILE", spelling(profile));
     }
     if let Some(schedule) = &options.schedule {
         environment.set("ZEPI_SCHEDULE", schedule);

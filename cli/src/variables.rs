@@ -21,7 +21,7 @@ enum Kind {
 use Kind::*;
 
 /// Those that set up zepi's driver.
-const OF_DRIVER: [(&str, Kind); 14] = [
+const OF_DRIVER: [(&str, Kind); 15] = [
     ("ZEPI_COPY_PATTERN", Words),
     ("ZEPI_DEVICES", Words),
     ("ZEPI_DEVICE_TYPE", Words),
@@ -31,6 +31,7 @@ const OF_DRIVER: [(&str, Kind); 14] = [
     ("ZEPI_ISOLATE_BUILDS", Switch),
     ("ZEPI_LOSE_DEVICE", Words),
     ("ZEPI_MEMORY_LIMIT", Words),
+    ("ZEPI_PROFILE", Words),
     ("ZEPI_SCHEDULE", Words),
     ("ZEPI_SCHEDULE_PATIENCE", Words),
     ("ZEPI_SUBDEVICES", Words),

@@ -8,6 +8,7 @@ use level_zero_sys::*;
 use crate::engine::Engine;
 use crate::error::{Result, failure};
 use crate::fault::Fault;
+use crate::profile::{PROFILES, Profile};
 use crate::schedule::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,17 +59,30 @@ const FEATURES: [(&str, Feature); 16] = [
     ("deferred-free", Feature::DeferredFree),
 ];
 
+/// How the tiles of a card are shown, as `ZE_FLAT_DEVICE_HIERARCHY` names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hierarchy {
+    /// The card is a device, and its tiles are sub-devices.
+    Composite,
+    /// Each tile is a device, and the card cannot be reached.
+    Flat,
+    /// Each tile is listed as a device, and has the card as its root.
+    Combined,
+}
+
 #[derive(Debug)]
 pub struct Config {
     pub engine: EngineChoice,
+    pub profile: Option<&'static Profile>,
+    pub hierarchy: Hierarchy,
     pub devices: u32,
     pub subdevices: u32,
     pub device_type: ze_device_type_t,
     /// Major, minor and build number, as `driverVersion` packs them.
     pub driver_version: u32,
     pub timestamp_bits: u32,
-    /// The longest fill pattern of the copy-only group.
-    pub copy_pattern: usize,
+    /// The longest fill pattern of the copy-only groups, if it is not the usual one.
+    pub copy_pattern: Option<usize>,
     pub schedule: Policy,
     /// The longest that the schedule holds ready work back.
     pub patience: Duration,
@@ -80,7 +94,7 @@ pub struct Config {
     pub last_submission: u64,
     /// One bit for each [`Feature`].
     withheld: u32,
-    /// Those of them that the engine does not have.
+    /// Those of them that the engine or the profile does not have.
     lacking: u32,
 }
 
@@ -90,17 +104,26 @@ impl Config {
         use EngineChoice::{Cpu, Cuda, Null};
         let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
         switch(zepi_findings::SWITCH)?;
+        let engines = [("auto", Cpu), ("cpu", Cpu), ("cuda", Cuda), ("null", Null)];
+        let engine = word("ZEPI_DRIVER", &engines)?;
+        let profile = optional("ZEPI_PROFILE", &PROFILES.each_ref().map(|it| (it.name, it)))?;
+        if let (Some(Profile { name, .. }), Cuda) = (profile, engine) {
+            return Err(format!(
+                "ZEPI_PROFILE={name} needs the cpu or null driver, not cuda"
+            ));
+        }
+        let tiles = profile.map_or(1, |it| it.tiles);
+        let timestamp_bits = profile.map_or(64, |it| it.kernel_timestamp_bits);
         Ok(Self {
-            engine: word(
-                "ZEPI_DRIVER",
-                &[("auto", Cpu), ("cpu", Cpu), ("cuda", Cuda), ("null", Null)],
-            )?,
+            engine,
+            profile,
+            hierarchy: profile.map_or(Hierarchy::Composite, hierarchy),
             devices: number("ZEPI_DEVICES", 1..=16, 1)?,
-            subdevices: number("ZEPI_SUBDEVICES", 0..=16, 0)?,
+            subdevices: number("ZEPI_SUBDEVICES", 0..=16, if tiles > 1 { tiles } else { 0 })?,
             device_type: word("ZEPI_DEVICE_TYPE", &types)?,
-            driver_version: version("ZEPI_DRIVER_VERSION")?,
-            timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, 64)?,
-            copy_pattern: word("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
+            driver_version: version("ZEPI_DRIVER_VERSION", profile)?,
+            timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, timestamp_bits)?,
+            copy_pattern: optional("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
             schedule: schedule("ZEPI_SCHEDULE")?,
             patience: Duration::from_millis(
                 number("ZEPI_SCHEDULE_PATIENCE", 1..=u32::MAX, 100)?.into(),
@@ -114,12 +137,25 @@ impl Config {
         })
     }
 
-    /// Takes over what the engine decides.
+    /// Takes over what the engine and the profile decide.
     pub fn fit(&mut self, engine: &dyn Engine) {
         if let Some(count) = engine.device_count() {
             (self.devices, self.subdevices) = (count as u32, 0);
         }
         self.lacking = engine.lacks().iter().map(|it| 1 << *it as u32).sum();
+        if let Some(profile) = self.profile {
+            let features = [
+                (Feature::ConcurrentShared, false),
+                (Feature::Images, profile.has_images),
+                (
+                    Feature::LaunchWithArguments,
+                    profile.api_version.0 >= ZE_API_VERSION_1_14.0,
+                ),
+            ];
+            for (feature, is_there) in features {
+                self.lacking |= u32::from(!is_there) << feature as u32;
+            }
+        }
         self.withheld |= self.lacking;
     }
 
@@ -136,6 +172,7 @@ impl Config {
         let name = FEATURES[feature as usize].0;
         let why = match self.lacking & (1 << feature as u32) {
             0 => "ZEPI_WITHHOLD hides",
+            _ if self.profile.is_some() => "the profile has no",
             _ => "the engine has no",
         };
         Err(failure!(
@@ -167,9 +204,24 @@ fn word<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T, String> {
     variable(name).map_or(Ok(choices[0].1), |value| choose(name, &value, choices))
 }
 
-fn switch(name: &str) -> Result<Option<bool>, String> {
-    let read = |value: String| choose(name, &value, &[("0", false), ("1", true)]);
+fn optional<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+    let read = |value: String| choose(name, &value.trim().to_ascii_lowercase(), choices);
     variable(name).map(read).transpose()
+}
+
+fn switch(name: &str) -> Result<Option<bool>, String> {
+    optional(name, &[("0", false), ("1", true)])
+}
+
+/// Like Intel's driver, this takes any other spelling for the product's default.
+fn hierarchy(profile: &Profile) -> Hierarchy {
+    match variable("ZE_FLAT_DEVICE_HIERARCHY").as_deref() {
+        Some("COMPOSITE") => Hierarchy::Composite,
+        Some("COMBINED") => Hierarchy::Combined,
+        Some("FLAT") => Hierarchy::Flat,
+        _ if profile.tiles > 1 => Hierarchy::Flat,
+        _ => Hierarchy::Composite,
+    }
 }
 
 fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, String> {
@@ -186,9 +238,10 @@ fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, S
         })
 }
 
-fn version(name: &str) -> Result<u32, String> {
+fn version(name: &str, profile: Option<&Profile>) -> Result<u32, String> {
     let own = env!("CARGO_PKG_VERSION").split(['-', '+']).next();
-    let value = variable(name).unwrap_or_else(|| own.unwrap_or_default().into());
+    let default = profile.map(|it| it.driver_version).or(own);
+    let value = variable(name).unwrap_or_else(|| default.unwrap_or_default().into());
     let read = || {
         let [major, minor, build] = value.split('.').collect::<Vec<_>>()[..] else {
             return None;

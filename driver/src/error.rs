@@ -30,6 +30,8 @@ pub struct Detail {
     pub site: Option<Site>,
     /// The unfinished commands that are concerned.
     pub commands: Vec<Arc<Appended>>,
+    /// The finished command that wrote the data in question.
+    pub writer: Option<Arc<Appended>>,
 }
 
 impl Error {
@@ -55,6 +57,7 @@ impl Error {
                 subjects,
                 site: rule.map(|_| Site::here()),
                 commands: Vec::new(),
+                writer: None,
             })),
             ..Self::plain(code)
         }

@@ -27,7 +27,7 @@ use zepi_cache::{self as cache, conda, store};
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
-  demo                  Compile a SYCL program and run it on zepi
+  demo [OPTIONS]        Compile a SYCL program and run it on zepi, with these options of `zepi run`
   test [ARGS]           Run all tests; ARGS go to `cargo test`
   bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
@@ -45,7 +45,7 @@ Each task first fetches what it lacks, into ZEPI_CACHE or else ~/.cache/zepi.";
 
 fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
     match (task, arguments) {
-        ("demo", []) => tasks::demo(),
+        ("demo", options) => tasks::demo(options),
         ("test", _) => tasks::test(arguments),
         ("bench", _) => bench::run(arguments),
         ("conform", _) => conform::run(arguments),
@@ -58,7 +58,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),
-        ("demo" | "gpu-bundle" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
+        ("gpu-bundle" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
         ("help" | "--help" | "-h", _) => {
             println!("{USAGE}");
             Ok(())

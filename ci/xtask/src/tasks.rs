@@ -32,7 +32,8 @@ pub fn linters() -> Result<()> {
     Ok(())
 }
 
-pub fn demo() -> Result<()> {
+/// `options` are those of `zepi run`.
+pub fn demo(options: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let zepi = workspace::build()?.join("zepi");
     let program = workspace::target()?.join("demo");
@@ -49,10 +50,13 @@ pub fn demo() -> Result<()> {
     let here = env::current_dir()?;
     let [zepi_shown, program_shown] =
         [&zepi, &program].map(|path| path.strip_prefix(&here).unwrap_or(path).display());
-    announce(format!("{zepi_shown} run -- {program_shown}"));
+    let shown = String::from_iter(options.iter().map(|it| format!(" {}", it.display())));
+    announce(format!("{zepi_shown} run{shown} -- {program_shown}"));
     run(Command::new(&zepi)
         .envs(toolchain.variables())
-        .args(["run", "--"])
+        .arg("run")
+        .args(options)
+        .arg("--")
         .arg(&program))
 }
 

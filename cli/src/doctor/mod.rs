@@ -136,9 +136,9 @@ impl Doctor {
     ) -> Result<Option<Environment>> {
         let has_loader = !matches!(fault, Some(Fault::Unusable(_)));
         let insists_on_system = self.options.driver == Driver::System;
-        let system = match self.options.driver {
-            Driver::Auto | Driver::System => self.try_system(base, search, has_loader, findings)?,
-            _ => None,
+        let system = match self.options.allows_system_driver() {
+            true => self.try_system(base, search, has_loader, findings)?,
+            false => None,
         };
         let needs_own_driver = system.is_none() && !insists_on_system;
         let serves_own_driver = fault.is_none();

@@ -14,7 +14,7 @@ use crate::error::{Result, misuse, require};
 use crate::handle::Ref;
 use crate::object::driver::{self, Device};
 use crate::object::event::Event;
-use crate::object::list::{Contents, List, Order};
+use crate::object::list::{Call, Contents, List, Order};
 use crate::object::memory::{block_at, check_access, is_plainly_accessible};
 use crate::schedule::{Action, Point, Uses};
 
@@ -27,6 +27,7 @@ pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> 
     Ok(Order {
         signal,
         waits: waits.items(count)?,
+        call: Call::Other,
     })
 }
 
@@ -56,7 +57,10 @@ pub fn copy(
     count: Count,
     waits: Events,
 ) -> Result {
-    let order = order(signal, count, &waits)?;
+    let order = Order {
+        call: Call::Copy,
+        ..order(signal, count, &waits)?
+    };
     let mut list = list.enter()?;
     if driver::is_instant()
         && is_plainly_accessible(&list.setup.target, to.0, size)
@@ -173,8 +177,16 @@ pub fn fill(
     })
 }
 
+#[inline]
+fn marker(call: Call, list: Ref<List>, signal: Signal, count: Count, waits: Events) -> Result {
+    list.enter()?.append_marker(&Order {
+        call,
+        ..order(signal, count, &waits)?
+    })
+}
+
 pub fn barrier(list: Ref<List>, signal: Signal, count: Count, waits: Events) -> Result {
-    list.enter()?.append_marker(&order(signal, count, &waits)?)
+    marker(Call::Barrier, list, signal, count, waits)
 }
 
 pub fn ranges_barrier(
@@ -194,7 +206,7 @@ pub fn ranges_barrier(
     {
         check_access(&target, address as usize, size, Access::None)?;
     }
-    barrier(list, signal, count, waits)
+    marker(Call::Other, list, signal, count, waits)
 }
 
 pub fn signal_event(list: Ref<List>, event: Ref<Event>) -> Result {
@@ -205,7 +217,7 @@ pub fn signal_event(list: Ref<List>, event: Ref<Event>) -> Result {
 }
 
 pub fn wait_on_events(list: Ref<List>, count: Count, waits: Events) -> Result {
-    barrier(list, None, count, waits)
+    marker(Call::Wait, list, None, count, waits)
 }
 
 pub fn reset_event(list: Ref<List>, event: Ref<Event>) -> Result {

@@ -5,15 +5,16 @@ use level_zero_sys::*;
 use super::argument::{Array, Capacity, Properties, write_text};
 use crate::config::Feature;
 use crate::engine;
-use crate::error::Result;
+use crate::error::{Result, failure};
 use crate::object::driver::{self, Device, Driver};
+use crate::profile;
 use crate::schedule::{self, Condition};
 use zepi_spirv as spirv;
 
 /// SYCL's default configuration hides Level Zero devices of any other vendor.
 const VENDOR_ID: u32 = 0x8086;
 
-fn reply_devices<'a>(
+pub fn reply_devices<'a>(
     count: Capacity<u32>,
     out: Array<ze_device_handle_t>,
     devices: impl Iterator<Item = &'a Device>,
@@ -22,7 +23,7 @@ fn reply_devices<'a>(
 }
 
 pub fn get(driver: &Driver, count: Capacity<u32>, out: Array<ze_device_handle_t>) -> Result {
-    reply_devices(count, out, driver.roots().iter())
+    reply_devices(count, out, driver.listed().iter())
 }
 
 pub fn sub_devices(
@@ -34,8 +35,9 @@ pub fn sub_devices(
 }
 
 pub fn root(device: &Device, out: &mut ze_device_handle_t) -> Result {
-    let root = driver::get()?.devices[device.root].handle();
-    *out = if device.part.is_some() {
+    let driver = driver::get()?;
+    let root = driver.devices[device.root].handle();
+    *out = if driver.shows_root_of(device) {
         root
     } else {
         std::ptr::null_mut()
@@ -52,12 +54,15 @@ pub fn synchronize(device: &Device) -> Result {
     for end in schedule::ends_on(device.root) {
         schedule::wait(Condition::Point(end), u64::MAX)?;
     }
+    profile::cache::flush_device(device);
     schedule::check_not_lost()
 }
 
 /// Fills in all but `stype` and `pNext`.
 pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties_t) {
-    let traits = &device.traits;
+    let (traits, profile) = (&device.traits, driver.config.profile);
+    let part = device.part.filter(|_| driver.shows_root_of(device));
+    let timer_hertz = profile.map_or(1_000_000_000, |it| it.timer_hertz);
     let mut uuid = *b"zepi device \0\0\0\0";
     uuid[12..].copy_from_slice(&(device.index as u32).to_le_bytes());
     *out = ze_device_properties_t {
@@ -66,26 +71,25 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         type_: driver.config.device_type,
         vendorId: VENDOR_ID,
         deviceId: device.product_id(),
-        flags: device
-            .part
-            .map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0),
-        subdeviceId: device.part.unwrap_or(0),
+        flags: part.map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0)
+            | profile.map_or(0, |it| it.flags),
+        subdeviceId: part.unwrap_or(0),
         coreClockRate: traits.clock_mhz,
-        maxMemAllocSize: device.max_allocation(),
+        maxMemAllocSize: driver.max_allocation(device),
         maxHardwareContexts: 1 << 16,
         maxCommandQueuePriority: ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0,
         numThreadsPerEU: 1,
-        physicalEUSimdWidth: 8,
+        physicalEUSimdWidth: profile.map_or(8, |it| it.simd_width),
         numEUsPerSubslice: (traits.compute_units / driver.shares(device)).max(1),
         numSubslicesPerSlice: 1,
         numSlices: 1,
         // Ticks per second in the newer structure, and nanoseconds per tick in the older.
         timerResolution: if out.stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 {
-            1_000_000_000
+            timer_hertz
         } else {
-            1
+            1_000_000_000 / timer_hertz
         },
-        timestampValidBits: 64,
+        timestampValidBits: profile.map_or(64, |it| it.global_timestamp_bits),
         kernelTimestampValidBits: driver.config.timestamp_bits,
         uuid: ze_device_uuid_t { id: uuid },
         ..Default::default()
@@ -96,7 +100,14 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
 pub fn properties(device: &Device, mut out: Properties<ze_device_properties_t>) -> Result {
     describe(driver::get()?, device, &mut out);
     if let Some(version) = out.extension::<ze_device_ip_version_ext_t>() {
-        version.ipVersion = device.product_id();
+        version.ipVersion = profile::active().map_or(device.product_id(), |it| it.ip_version());
+    }
+    let total = out.numEUsPerSubslice;
+    if let Some(count) = out
+        .extension::<ze_eu_count_ext_t>()
+        .filter(|_| profile::active().is_some())
+    {
+        count.numTotalEUs = total;
     }
     Ok(())
 }
@@ -204,6 +215,14 @@ pub fn access_properties(
     out.sharedSingleDeviceAllocCapabilities = shared;
     out.sharedCrossDeviceAllocCapabilities = shared;
     out.sharedSystemAllocCapabilities = 0;
+    if let Some(profile) = profile::active() {
+        out.hostAllocCapabilities = match profile.has_host_atomics {
+            true => in_turns,
+            false => ZE_MEMORY_ACCESS_CAP_FLAG_RW.0,
+        };
+        out.deviceAllocCapabilities = in_turns;
+        out.sharedCrossDeviceAllocCapabilities = 0;
+    }
     Ok(())
 }
 
@@ -215,6 +234,49 @@ pub fn cache_properties(
     count.describe(out, &[device.traits.cache_size], |&size, mut out| {
         out.flags = 0;
         out.cacheSize = size;
+        if let (Some(line), Some(profile)) = (
+            out.extension::<ze_device_cache_line_size_ext_t>(),
+            profile::active(),
+        ) {
+            line.cacheLineSize = profile.cache_line_size;
+        }
+    })
+}
+
+pub fn vector_widths(
+    _: &Device,
+    count: Capacity<u32>,
+    out: Array<ze_device_vector_width_properties_ext_t>,
+) -> Result {
+    let profile = profile::active()
+        .filter(|it| it.has_size_extensions())
+        .ok_or_else(|| {
+            failure!(
+                ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "the driver has no vector sizes extension"
+            )
+        })?;
+    count.describe(out, &[profile.simd_width], |&width, mut out| {
+        // Intel's driver gives these for every product.
+        *out = ze_device_vector_width_properties_ext_t {
+            stype: out.stype,
+            pNext: out.pNext,
+            vector_width_size: width,
+            preferred_vector_width_char: 16,
+            preferred_vector_width_short: 8,
+            preferred_vector_width_int: 4,
+            preferred_vector_width_long: 1,
+            preferred_vector_width_float: 1,
+            preferred_vector_width_double: 0,
+            preferred_vector_width_half: 8,
+            native_vector_width_char: 16,
+            native_vector_width_short: 8,
+            native_vector_width_int: 4,
+            native_vector_width_long: 1,
+            native_vector_width_float: 1,
+            native_vector_width_double: 0,
+            native_vector_width_half: 8,
+        };
     })
 }
 
@@ -269,7 +331,8 @@ pub fn can_access_peer(device: &Device, peer: &Device, out: &mut ze_bool_t) -> R
 
 pub fn global_timestamps(_: &Device, host: &mut u64, device: &mut u64) -> Result {
     schedule::check_not_lost()?;
-    [*host, *device] = [engine::now(); 2];
+    *host = engine::now();
+    *device = profile::global_timestamp(*host);
     Ok(())
 }
 

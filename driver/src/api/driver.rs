@@ -14,8 +14,10 @@ use crate::object::context::{CONTEXTS, Context};
 use crate::object::driver::{self, Device, Driver};
 use crate::{check, object, schedule};
 
-/// Each is at version 1.0, and is offered unless its feature is withheld.
-const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
+/// It is at version 1.0, and is offered unless its feature is withheld.
+type Extension = (&'static CStr, Option<Feature>);
+
+const EXTENSIONS: [Extension; 11] = [
     (ZE_DEVICE_IP_VERSION_EXT_NAME, None),
     (ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME, None),
     (
@@ -29,7 +31,6 @@ const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
         Some(Feature::AppendLists),
     ),
     (ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME, None),
-    (ZE_LINKONCE_ODR_EXT_NAME, None),
     (ZE_MEMORY_FREE_POLICIES_EXT_NAME, None),
     (ZE_MODULE_PROGRAM_EXP_NAME, Some(Feature::ModuleProgram)),
     (ZE_PCI_PROPERTIES_EXT_NAME, None),
@@ -37,6 +38,10 @@ const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
         ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
         Some(Feature::RelaxedLimits),
     ),
+];
+/// Those that Intel's driver does not list.
+const WITH_NO_PROFILE: [Extension; 3] = [
+    (ZE_LINKONCE_ODR_EXT_NAME, None),
     (
         ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME,
         Some(Feature::RelaxedLimits),
@@ -44,12 +49,31 @@ const EXTENSIONS: [(&CStr, Option<Feature>); 14] = [
     (ZE_SUBGROUPS_EXT_NAME, None),
 ];
 
-// Intel's extensions for imported host memory, which no header declares.
-pub const IMPORT_FUNCTIONS: [&str; 3] = [
+const WITH_PROFILE: [Extension; 1] = [(c"ZE_intel_get_driver_version_string", None)];
+/// Those that the long-term-support driver lacks.
+const WITH_RECENT_PROFILE: [Extension; 5] = [
+    (ZE_CACHELINE_SIZE_EXT_NAME, None),
+    (ZE_DEVICE_VECTOR_SIZES_EXT_NAME, None),
+    (ZE_EU_COUNT_EXT_NAME, None),
+    (c"ZEX_driver_import_host_pointer", Some(Feature::HostImport)),
+    (
+        c"ZEX_intel_experimental_queue_copy_operations_offload_hint",
+        None,
+    ),
+];
+
+/// Intel's `driverVersion` is this plus the build number, whatever the real version is.
+const INTEL_VERSION_BASE: u32 = 0x0103_0000;
+
+// Intel's extension functions, which no header of the loader declares.
+pub const INTEL_FUNCTIONS: [&str; 4] = [
+    "zeIntelGetDriverVersionString",
     "zexDriverImportExternalPointer",
     "zexDriverReleaseImportedPointer",
     "zexDriverGetHostPointerBaseAddress",
 ];
+type VersionString =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_char, *mut usize) -> ze_result_t>;
 type Import = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
 type ReleaseImport = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
 type ImportBase =
@@ -81,9 +105,15 @@ pub fn get(count: Capacity<u32>, out: Array<ze_driver_handle_t>) -> Result {
 }
 
 pub fn api_version(driver: &Driver, version: &mut ze_api_version_t) -> Result {
-    *version = match driver.config {
-        ref config if config.offers(Feature::LaunchWithArguments) => ZE_API_VERSION_1_14,
-        ref config if config.offers(Feature::InOrderLists) => ZE_API_VERSION_1_10,
+    let config = &driver.config;
+    let newest = config
+        .profile
+        .map_or(ZE_API_VERSION_1_14, |it| it.api_version);
+    *version = match config {
+        _ if config.offers(Feature::LaunchWithArguments) => newest,
+        _ if config.offers(Feature::InOrderLists) => {
+            ze_api_version_t(newest.0.min(ZE_API_VERSION_1_10.0))
+        }
         _ => ZE_API_VERSION_1_5,
     };
     Ok(())
@@ -91,7 +121,10 @@ pub fn api_version(driver: &Driver, version: &mut ze_api_version_t) -> Result {
 
 pub fn properties(driver: &Driver, mut out: Properties<ze_driver_properties_t>) -> Result {
     out.uuid.id = *b"zepi level zero.";
-    out.driverVersion = driver.config.driver_version;
+    out.driverVersion = match (driver.config.profile, driver.config.driver_version) {
+        (Some(_), version) => INTEL_VERSION_BASE | version & 0xFFFF,
+        (None, version) => version,
+    };
     if let Some(free) = out.extension::<ze_driver_memory_free_ext_properties_t>() {
         free.freePolicies = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0;
         if driver.config.offers(Feature::DeferredFree) {
@@ -106,8 +139,12 @@ pub fn extensions(
     count: Capacity<u32>,
     out: Array<ze_driver_extension_properties_t>,
 ) -> Result {
-    let offered = EXTENSIONS
-        .iter()
+    let more: &[&[Extension]] = match driver.config.profile {
+        Some(profile) if profile.has_size_extensions() => &[&WITH_PROFILE, &WITH_RECENT_PROFILE],
+        Some(_) => &[&WITH_PROFILE],
+        None => &[&WITH_NO_PROFILE],
+    };
+    let offered = (EXTENSIONS.iter().chain(more.iter().copied().flatten()))
         .filter(|(_, feature)| feature.is_none_or(|it| driver.config.offers(it)));
     let described = offered.map(|(name, _)| {
         let mut extension = ze_driver_extension_properties_t {
@@ -120,12 +157,19 @@ pub fn extensions(
     count.reply(out, &described.collect::<Vec<_>>())
 }
 
+/// As in Intel's driver, the size does not count a terminator, and none is written.
+fn version_string(driver: &Driver, out: Array<c_char>, size: Capacity<usize>) -> Result {
+    let [major, minor, high, low] = driver.config.driver_version.to_be_bytes();
+    let text = format!("{major}.{minor}.{}", u16::from_be_bytes([high, low]));
+    size.reply(out, &Vec::from_iter(text.bytes().map(|it| it as c_char)))
+}
+
 pub fn extension_function(driver: &Driver, name: &CStr, out: &mut *mut c_void) -> Result {
     /// The address of a shim of the given type, if the name is its own.
     macro_rules! look_up {
-        ($($name:ident: $slot:ty = $body:path, $feature:ident;)*) => {
+        ($($name:ident: $slot:ty = $body:path, if $is_offered:expr;)*) => {
             match name.to_str() {
-                $(Ok(stringify!($name)) if driver.config.offers(Feature::$feature) => {
+                $(Ok(stringify!($name)) if $is_offered => {
                     let shim: $slot = shim!($name, $body);
                     shim.map(|function| function as *mut c_void)
                 })*
@@ -133,14 +177,22 @@ pub fn extension_function(driver: &Driver, name: &CStr, out: &mut *mut c_void) -
             }
         };
     }
+    let offers = |feature| driver.config.offers(feature);
     let found = look_up! {
-        zexDriverImportExternalPointer: Import = memory::import, HostImport;
-        zexDriverReleaseImportedPointer: ReleaseImport = memory::release_import, HostImport;
-        zexDriverGetHostPointerBaseAddress: ImportBase = memory::import_base, HostImport;
+        zeIntelGetDriverVersionString:
+            VersionString = version_string, if driver.config.profile.is_some();
+        zexDriverImportExternalPointer:
+            Import = memory::import, if offers(Feature::HostImport);
+        zexDriverReleaseImportedPointer:
+            ReleaseImport = memory::release_import, if offers(Feature::HostImport);
+        zexDriverGetHostPointerBaseAddress:
+            ImportBase = memory::import_base, if offers(Feature::HostImport);
         zeCommandListImmediateAppendCommandListsExp:
-            ze_pfnCommandListImmediateAppendCommandListsExp_t = list::append_lists, AppendLists;
+            ze_pfnCommandListImmediateAppendCommandListsExp_t = list::append_lists,
+            if offers(Feature::AppendLists);
         zeKernelSetGlobalOffsetExp:
-            ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset, GlobalOffset;
+            ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset,
+            if offers(Feature::GlobalOffset);
     };
     *out = found.unwrap_or_default();
     found.map(drop).ok_or_else(|| {

@@ -10,6 +10,7 @@ use crate::object::context::Context;
 use crate::object::driver::{self, Device};
 use crate::object::event::{Event, POOLS, Parent, Pool, nature};
 use crate::object::queue::Queue;
+use crate::profile::{self, cache, event::note_host_access, wait};
 use crate::schedule;
 
 fn counter_nature(desc: &ze_event_pool_counter_based_exp_desc_t) -> Result<u8> {
@@ -113,28 +114,45 @@ pub fn destroy(event: Ref<Event>) -> Result {
 pub fn signal(event: Ref<Event>) -> Result {
     event.check_ordinary()?;
     schedule::check_not_lost()?;
+    if let Some(profile) = profile::active() {
+        note_host_access(profile, "zeEventHostSignal", event, true);
+        cache::note_ordinary_signal();
+    }
     event.signal();
     Ok(())
 }
 
 #[inline(always)]
 pub fn synchronize(event: Ref<Event>, timeout: u64) -> Result {
-    event.wait(timeout)
+    match profile::active() {
+        Some(profile) => wait::event(profile, event, timeout),
+        None => event.wait(timeout),
+    }
 }
 
 #[inline(always)]
 pub fn query(event: Ref<Event>) -> Result {
-    event.wait(0)
+    match profile::active() {
+        Some(profile) => wait::query(profile, event),
+        None => event.wait(0),
+    }
 }
 
 #[inline(always)]
 pub fn reset(event: Ref<Event>) -> Result {
-    event.reset()
+    event.reset()?;
+    if let Some(profile) = profile::active() {
+        note_host_access(profile, "zeEventHostReset", event, false);
+    }
+    Ok(())
 }
 
 pub fn timestamps(event: Ref<Event>, out: &mut ze_kernel_timestamp_result_t) -> Result {
     event.check_timed()?;
-    event.wait(0)?;
+    match profile::active() {
+        Some(profile) => wait::query_timestamps(profile, event)?,
+        None => event.wait(0)?,
+    }
     *out = event.timestamps();
     Ok(())
 }

@@ -19,6 +19,7 @@ use crate::object::driver;
 use crate::object::event::EVENTS;
 use crate::object::kernel::{KERNELS, Kernel, Settings};
 use crate::object::list::{Contents, LISTS, List, Order};
+use crate::profile::{self, residency};
 use crate::schedule::Action;
 
 #[inline(always)]
@@ -34,13 +35,18 @@ fn append(
     if !driver::is_host() && !is_empty && list.try_launch_at_once(&kernel, groups, order)? {
         return Ok(());
     }
+    let has_profile = profile::active().is_some();
+    if has_profile && kernel.indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE.0 != 0 {
+        let root = list.setup.target.device.root;
+        residency::bind(|block| block.device.is_some_and(|it| it.root == root))?;
+    }
     // The kernel is let go before the submission, which on a synchronous list is a long wait.
     list.append_action(order, move |uses| {
         if is_empty {
             return Action::Nothing;
         }
         kernel.list_uses(uses);
-        match driver::is_instant() {
+        match driver::is_instant() && !has_profile {
             true => Action::EmptyLaunch,
             false => Action::Engine(Arc::new(Work::Launch(kernel.launch(groups)))),
         }

@@ -16,6 +16,11 @@ use crate::object::driver::{self, Device};
 use crate::object::event::{Event, Parent};
 use crate::object::list::{self, List, Order, Setup};
 use crate::object::queue::{QUEUES, Queue, Runner, Target};
+use crate::profile::{
+    self,
+    append::{self, Appending},
+    ring::Ring,
+};
 use crate::schedule::{Route, Stream, Urgency};
 
 fn target(context: Ref<Context>, device: &'static Device, ordinal: u32) -> Result<Target> {
@@ -81,6 +86,7 @@ fn with_runner(
         route,
         index,
         is_synchronous: desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
+        ring: profile::active().map(|_| Ring::of(target, index, matches!(urgency, Urgency::Low))),
     };
     create(runner, is_in_order).inspect_err(|_| _ = route.stream.close())
 }
@@ -229,7 +235,10 @@ pub fn reset(list: Ref<List>) -> Result {
 
 #[inline(always)]
 pub fn synchronize(list: Ref<List>, timeout: u64) -> Result {
-    list.stream()?.synchronize(timeout)
+    match profile::active() {
+        Some(profile) => profile::wait::list(profile, list, timeout),
+        None => list.stream()?.synchronize(timeout),
+    }
 }
 
 pub fn append_lists(
@@ -245,13 +254,9 @@ pub fn append_lists(
     let contents = list.view()?;
     contents.check(&order)?;
     let runner = contents.setup.runner(list.id)?;
-    list::execute(
-        list.id,
-        &contents.setup.target,
-        &runner,
-        &lists_of(count, &lists)?,
-        &order,
-    )?;
+    let (lists, _appending) = (lists_of(count, &lists)?, Appending::begin(list.id));
+    append::check_lists(list.id, &contents.setup, &lists, &order);
+    list::execute(list.id, &contents.setup.target, &runner, &lists, &order)?;
     if let Some(event) = signal {
         event.set_recorded(false);
     }

@@ -13,6 +13,7 @@ use crate::object::context::Context;
 use crate::object::driver::{self, Device, Driver};
 use crate::object::memory::{self, Region};
 use crate::object::{deferred, virtual_memory};
+use crate::profile::{self, residency};
 use crate::schedule::{self, Condition};
 
 const MAX_ALIGNMENT: usize = 1 << 30;
@@ -59,7 +60,8 @@ fn check_size(size: usize, alignment: usize, is_relaxed: bool) -> Result {
     let most = if is_relaxed {
         u64::MAX
     } else {
-        (driver::get()?.roots().iter()).fold(0, |most, it| it.max_allocation().max(most))
+        let driver = driver::get()?;
+        (driver.listed().iter()).fold(0, |most, it| driver.max_allocation(it).max(most))
     };
     if !(1..=most).contains(&(size as u64)) {
         return Err(failure!(
@@ -204,13 +206,7 @@ pub fn address_range(
     Ok(())
 }
 
-/// All memory is always resident, so making it so and evicting it are only checked.
-pub fn change_residency(
-    context: Ref<Context>,
-    device: &Device,
-    Address(address): Address,
-    _size: usize,
-) -> Result {
+fn reachable(context: Ref<Context>, device: &Device, Address(address): Address) -> Result<Region> {
     let region = memory::near(address).ok_or_else(|| {
         misuse!(
             Value,
@@ -218,7 +214,33 @@ pub fn change_residency(
             "{address:#x} is in no live memory block"
         )
     })?;
-    region.check_reachable(context.id, device)
+    region.check_reachable(context.id, device)?;
+    Ok(region)
+}
+
+/// With no profile all memory is always resident, so this is only checked.
+pub fn make_resident(
+    context: Ref<Context>,
+    device: &Device,
+    address: Address,
+    _size: usize,
+) -> Result {
+    let region = reachable(context, device, address)?;
+    residency::bind(|block| block.owner == region.owner)
+}
+
+/// Evicts nothing. Intel's driver looks for the memory on the device's own card only.
+pub fn evict(context: Ref<Context>, device: &Device, address: Address, _size: usize) -> Result {
+    let region = reachable(context, device, address)?;
+    let is_on_peer =
+        region.is_device_block() && region.device.is_some_and(|it| it.root != device.root);
+    if is_on_peer && profile::active().is_some() {
+        return Err(failure!(
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "{region} is not on {device}"
+        ));
+    }
+    Ok(())
 }
 
 pub fn import(_: &Driver, address: Address, size: usize) -> Result {

@@ -23,7 +23,8 @@ pub fn drivers(count: Capacity<u32>, out: Array<zes_driver_handle_t>) -> Result 
 
 pub fn devices(driver: &Driver, count: Capacity<u32>, out: Array<zes_device_handle_t>) -> Result {
     driver.config.need(Feature::Sysman)?;
-    device::get(driver, count, out)
+    // Sysman lists whole cards, however the core API shows their tiles.
+    device::reply_devices(count, out, driver.roots().iter())
 }
 
 pub fn device_properties(device: &Device, mut out: Properties<zes_device_properties_t>) -> Result {

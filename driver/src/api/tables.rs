@@ -21,7 +21,7 @@ macro_rules! tables {
     })*) => {
         /// Whether the driver has an entry point with this C name.
         pub fn has_function(name: &str) -> bool {
-            [$($(stringify!($name),)*)*].contains(&name) || driver::IMPORT_FUNCTIONS.contains(&name)
+            [$($(stringify!($name),)*)*].contains(&name) || driver::INTEL_FUNCTIONS.contains(&name)
         }
     $(
         #[unsafe(no_mangle)]
@@ -77,14 +77,16 @@ tables! {
         pfnGetGlobalTimestamps: zeDeviceGetGlobalTimestamps = device::global_timestamps, since 1;
         pfnPciGetPropertiesExt: zeDevicePciGetPropertiesExt = device::pci_properties, since 3;
         pfnGetRootDevice: zeDeviceGetRootDevice = device::root, since 7;
+        pfnGetVectorWidthPropertiesExt:
+            zeDeviceGetVectorWidthPropertiesExt = device::vector_widths, since 13;
         pfnSynchronize: zeDeviceSynchronize = device::synchronize, since 14;
     }
     zeGetContextProcAddrTable(ze_context_dditable_t) {
         pfnCreate: zeContextCreate = driver::create_context;
         pfnDestroy: zeContextDestroy = driver::destroy_context;
         pfnGetStatus: zeContextGetStatus = driver::context_status;
-        pfnMakeMemoryResident: zeContextMakeMemoryResident = memory::change_residency;
-        pfnEvictMemory: zeContextEvictMemory = memory::change_residency;
+        pfnMakeMemoryResident: zeContextMakeMemoryResident = memory::make_resident;
+        pfnEvictMemory: zeContextEvictMemory = memory::evict;
         pfnMakeImageResident: zeContextMakeImageResident = image::change_residency;
         pfnEvictImage: zeContextEvictImage = image::change_residency;
         pfnCreateEx: zeContextCreateEx = driver::create_context_for, since 1;

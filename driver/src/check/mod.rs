@@ -10,9 +10,10 @@ use std::cell::Cell;
 use std::fmt::Write;
 
 use crate::error::{Detail, Error, say};
-use crate::{control, schedule};
+use crate::{control, profile, schedule};
 
 pub use rule::Rule;
+pub use signal::is_installed as handles_faults;
 pub use zepi_findings::enabled;
 
 /// A finding gives the origins of no more objects than this.
@@ -51,7 +52,7 @@ pub fn with_subjects(text: impl FnOnce() -> String) -> (String, Subjects) {
 pub fn report(place: &str, detail: &Detail) {
     let Some(rule) = detail.rule else { return };
     let summary = zepi_findings::printable(&format!("{place}: {}", detail.text));
-    if !enabled() {
+    if !enabled() && profile::active().is_none() {
         say(&summary);
         return control::keep_finding(summary);
     }
@@ -61,6 +62,13 @@ pub fn report(place: &str, detail: &Detail) {
     text.extend(detail.subjects.map(origin::story));
     for command in &detail.commands {
         let _ = write!(text, "\n{command}");
+    }
+    if let Some(writer) = &detail.writer {
+        let _ = write!(
+            text,
+            "\nthe {} that wrote it was submitted at:{}",
+            writer.what, writer.site
+        );
     }
     zepi_findings::report(&text);
     control::keep_finding(text);

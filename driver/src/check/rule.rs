@@ -34,4 +34,12 @@ rules! {
     UseAfterFree = "use-after-free",
     Overrun = "overrun",
     Leak = "leak",
+    StaleData = "stale-data",
+    PendingList = "pending-list",
+    BlockingQuery = "blocking-query",
+    BlockingCopy = "blocking-copy",
+    DestroyedList = "destroyed-list",
+    WaitDuringAppend = "wait-during-append",
+    PeerEvent = "peer-event",
+    LargeBuffer = "large-buffer",
 }

@@ -1,4 +1,5 @@
-//! Turns a fault in a guard page, a freed block or a reservation into a finding, and passes on others.
+//! Turns a fault in a guard page, a freed block, a reservation or a page with stale data into a
+//! finding, and passes on others.
 
 use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};
@@ -7,6 +8,8 @@ use std::{mem, ptr, thread};
 use zepi_findings::Site;
 
 use super::guard::Hit;
+use crate::error::Error;
+use crate::profile::cache::HostAccess;
 use crate::schedule;
 
 /// Unwinding needs no more stack than this.
@@ -30,20 +33,46 @@ pub fn install() {
     }
 }
 
+/// False once the program has put a handler of its own in place of ours.
+pub fn is_installed() -> bool {
+    // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(libc::SIGSEGV, ptr::null(), &mut action);
+        action.sa_sigaction == handle as *const () as usize
+    }
+}
+
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a handler with `SA_SIGINFO` both structures. A positive code says
     // that this is a fault, which has an address.
     unsafe {
         let is_fault = (*info).si_code > 0;
-        let hit = is_fault.then(|| Hit::of_fault((*info).si_addr() as usize));
+        let registers = &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let instruction = registers[libc::REG_RIP as usize] as usize;
+        let address = is_fault.then(|| (*info).si_addr() as usize);
+        let errno = *libc::__errno_location();
+        if let Some(access) = address.and_then(HostAccess::of_fault) {
+            if access.is_stale() {
+                report(instruction, move || access.error());
+            }
+            // The instruction runs again, and now succeeds.
+            *libc::__errno_location() = errno;
+            return;
+        }
+        let hit = address.map(Hit::of_fault);
         let Some(hit) = hit.flatten() else {
             return pass_on(signal, info, context);
         };
-        let registers = &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let is_write = registers[libc::REG_ERR as usize] & WRITE_FAULT != 0;
         // A kernel faults on many threads at once. The others wait here for the first's report.
         static REPORT: Once = Once::new();
-        REPORT.call_once(|| report(hit, is_write, registers[libc::REG_RIP as usize] as usize));
+        let describe = move || {
+            let mut error = hit.error(if is_write { "was written" } else { "was read" });
+            error.detail.as_mut()?.commands = schedule::running();
+            Some(error)
+        };
+        REPORT.call_once(|| report(instruction, describe));
         // The instruction runs again, and ends the process where a debugger would want it to.
         libc::signal(signal, libc::SIG_DFL);
     }
@@ -51,17 +80,16 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
 
 /// The fault was in an access to a block, so this thread is inside no allocator, and the calls here
 /// are safe although they are not so in every handler.
-fn report(hit: Hit, is_write: bool, instruction: usize) {
+fn report(instruction: usize, describe: impl FnOnce() -> Option<Error> + Send + 'static) {
     let site = if has_room_to_unwind() {
         Site::here()
     } else {
         Site::of_instruction(instruction)
     };
     let write = move || {
-        let mut error = hit.error(if is_write { "was written" } else { "was read" });
+        let Some(mut error) = describe() else { return };
         if let Some(detail) = &mut error.detail {
-            (detail.site, detail.commands) =
-                (Some(site).filter(Site::has_frames), schedule::running());
+            detail.site = Some(site).filter(Site::has_frames);
         }
         super::warn("memory fault", error);
     };

@@ -116,11 +116,11 @@ pub unsafe fn fill(to: usize, size: usize, pattern: &[u8]) {
     let to = to as *mut u8;
     let mut filled = pattern.len().min(size);
     // SAFETY: every write ends at or before `size`, and every read is of bytes already filled.
-    // A pattern's length is a power of two below the stride, so repetitions stay in step.
+    // A pattern's length is a power of two up to the stride, so repetitions stay in step.
     unsafe {
         ptr::copy_nonoverlapping(pattern.as_ptr(), to, filled);
         while filled < size {
-            let step = filled.min(STRIDE).min(size - filled);
+            let step = filled.min(STRIDE.max(pattern.len())).min(size - filled);
             ptr::copy_nonoverlapping(to, to.add(filled), step);
             filled += step;
         }

@@ -9,14 +9,16 @@ use std::sync::{Arc, OnceLock};
 use level_zero_sys::*;
 
 use super::{builder, deferred};
-use crate::config::{Config, EngineChoice, Feature};
+use crate::config::{Config, EngineChoice, Feature, Hierarchy};
 use crate::engine::{self, Engine, Paging, Program, Source, Traits};
 use crate::error::{Error, Result, failure, misuse, say};
 use crate::handle::{Kind, fence};
-use crate::{check, control, fault, schedule};
+use crate::{check, control, fault, profile, schedule};
 
 /// Past this, an allocation needs the relaxed-limits descriptor.
 const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
+/// The same under a profile whose kernels use 32-bit offsets.
+const MAX_32_BIT_ALLOCATION: u64 = (4 << 30) - (8 << 10);
 
 /// `None` if initialisation failed.
 static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
@@ -30,7 +32,7 @@ pub struct Driver {
     pub engine: Box<dyn Engine>,
     /// The root devices, then each one's sub-devices.
     pub devices: Vec<Device>,
-    queue_groups: [QueueGroup; 2],
+    queue_groups: Vec<QueueGroup>,
     host_memory_size: u64,
     process: u32,
     /// The command that compiles for us, if builds are isolated.
@@ -93,7 +95,8 @@ impl Driver {
         if is_instant() {
             fence::make_uneven();
         }
-        if check::enabled() {
+        config.profile.inspect(|it| profile::activate(it));
+        if check::enabled() || config.profile.is_some() {
             check::start();
         }
         schedule::adopt(config.schedule.clone(), config.patience);
@@ -111,12 +114,17 @@ impl Driver {
             .clone()
             .flat_map(|(root, _)| (0..config.subdevices).map(move |part| (root, Some(part))));
         let devices = roots.chain(parts).enumerate();
+        let traits = |root| {
+            let mut traits = engine.traits(root).clone();
+            (config.profile).inspect(|it| it.restrict(&mut traits, engine.is_instant()));
+            traits
+        };
         let devices = devices.map(|(index, (root, part))| Device {
             index,
             root,
             part,
-            traits: engine.traits(root).clone(),
-            is_odd: engine.is_host() && root % 2 == 1,
+            traits: traits(root),
+            is_odd: engine.is_host() && config.profile.is_none() && root % 2 == 1,
             used: AtomicU64::new(0),
         });
         Ok(Self {
@@ -124,7 +132,7 @@ impl Driver {
             builder,
             host_memory_size: engine::host_memory().size,
             process: std::process::id(),
-            queue_groups: queue_groups(config.copy_pattern),
+            queue_groups: queue_groups(&config),
             config,
             engine,
         })
@@ -156,6 +164,34 @@ impl Driver {
 
     pub fn roots(&self) -> &[Device] {
         &self.devices[..self.config.devices as usize]
+    }
+
+    /// The devices that `zeDeviceGet` gives.
+    pub fn listed(&self) -> &[Device] {
+        match self.config.hierarchy {
+            Hierarchy::Flat | Hierarchy::Combined if self.config.subdevices > 1 => {
+                &self.devices[self.config.devices as usize..]
+            }
+            _ => self.roots(),
+        }
+    }
+
+    /// Whether the application can tell that `device` is part of another.
+    pub fn shows_root_of(&self, device: &Device) -> bool {
+        device.part.is_some()
+            && (self.config.hierarchy != Hierarchy::Flat || self.config.subdevices == 1)
+    }
+
+    /// Past this, an allocation needs the relaxed-limits descriptor.
+    pub fn max_allocation(&self, device: &Device) -> u64 {
+        let all = device.traits.memory.size;
+        match self.config.profile {
+            Some(profile) if profile.has_32_bit_offsets => MAX_32_BIT_ALLOCATION.min(all),
+            Some(_) => all / u64::from(self.shares(device)),
+            None if is_host() => MAX_ALLOCATION.min(all),
+            // A GPU of NVIDIA's has no narrow addresses, and so no need of the relaxed limits.
+            None => all,
+        }
     }
 
     pub fn parts_of(&self, device: &Device) -> impl Iterator<Item = &Device> + Clone {
@@ -214,7 +250,7 @@ impl Driver {
         make().inspect_err(|_| self.refund(device, size))
     }
 
-    fn charge(&self, root: usize, size: u64) -> Result {
+    pub fn charge(&self, root: usize, size: u64) -> Result {
         let total = self.usable_memory(&self.devices[root]);
         let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
         self.devices[root]
@@ -247,12 +283,7 @@ impl Driver {
     }
 
     pub fn queue_groups(&self) -> &[QueueGroup] {
-        let count = if self.config.offers(Feature::CopyEngine) {
-            2
-        } else {
-            1
-        };
-        &self.queue_groups[..count]
+        &self.queue_groups
     }
 
     pub fn queue_group(&self, ordinal: u32) -> Result<&QueueGroup> {
@@ -286,20 +317,14 @@ impl Device {
         Kind::Device.permanent(self.index) as _
     }
 
-    pub fn max_allocation(&self) -> u64 {
-        // A GPU of NVIDIA's has no narrow addresses, and so no need of the relaxed limits.
-        let most = if is_host() { MAX_ALLOCATION } else { u64::MAX };
-        most.min(self.traits.memory.size)
-    }
-
     pub fn max_group_size(&self) -> u32 {
         let most = self.traits.max_group_size;
         if self.is_odd { (most / 4).max(1) } else { most }
     }
 
-    /// Chosen to be like no id that the stock plugins treat specially.
+    /// With no profile, it is like no id that the stock plugins treat specially.
     pub fn product_id(&self) -> u32 {
-        0xFE10 + u32::from(self.is_odd)
+        profile::active().map_or(0xFE10 + u32::from(self.is_odd), |it| it.device_id)
     }
 
     /// Whether `other` is this device or one of its sub-devices.
@@ -316,6 +341,7 @@ impl fmt::Display for Device {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
 pub struct QueueGroup {
     pub ordinal: u32,
     pub runs_kernels: bool,
@@ -323,8 +349,9 @@ pub struct QueueGroup {
     pub max_fill_pattern: usize,
 }
 
-fn queue_groups(copy_pattern: usize) -> [QueueGroup; 2] {
-    [
+/// Copy-only groups come last, so that leaving them out changes no ordinal.
+fn queue_groups(config: &Config) -> Vec<QueueGroup> {
+    const OWN: &[QueueGroup] = &[
         QueueGroup {
             ordinal: 0,
             runs_kernels: true,
@@ -335,7 +362,13 @@ fn queue_groups(copy_pattern: usize) -> [QueueGroup; 2] {
             ordinal: 1,
             runs_kernels: false,
             queues: 1,
-            max_fill_pattern: copy_pattern,
+            max_fill_pattern: 4,
         },
-    ]
+    ];
+    let mut groups = config.profile.map_or(OWN, |it| it.queue_groups).to_vec();
+    groups.retain(|group| group.runs_kernels || config.offers(Feature::CopyEngine));
+    for group in groups.iter_mut().filter(|group| !group.runs_kernels) {
+        group.max_fill_pattern = config.copy_pattern.unwrap_or(group.max_fill_pattern);
+    }
+    groups
 }

@@ -12,6 +12,7 @@ use super::{context, driver};
 use crate::engine;
 use crate::error::{Result, require};
 use crate::handle::{Boxed, Id, Ref, Shared, fence, table};
+use crate::profile::{self, event::EventState};
 use crate::schedule::{self, Condition, Point};
 
 table!(POOLS: Boxed<Pool>, EventPool, _ze_event_pool_handle_t);
@@ -61,6 +62,7 @@ pub struct Event {
     waiters: AtomicU32,
     times: [AtomicU64; 2],
     parent: Mutex<Option<Parent>>,
+    pub profile: EventState,
 }
 
 impl Event {
@@ -119,6 +121,7 @@ impl Event {
         self.is_recorded.store(false, Relaxed);
         self.signaller.store(Point::NEVER.0, Relaxed);
         self.stamp([0; 2]);
+        self.profile.clear();
         *self.parent.lock() = Some(parent);
     }
 
@@ -187,7 +190,7 @@ impl Event {
         let [start, end] = self
             .times
             .each_ref()
-            .map(|it| it.load(Acquire) & u64::MAX >> (64 - bits));
+            .map(|it| profile::ticks(it.load(Acquire)) & u64::MAX >> (64 - bits));
         let span = ze_kernel_timestamp_data_t {
             kernelStart: start,
             kernelEnd: end,

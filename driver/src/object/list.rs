@@ -15,6 +15,7 @@ use super::{context, driver};
 use crate::engine::Work;
 use crate::error::{Error, Result, misuse, require};
 use crate::handle::{Claim, Entered, Id, Ref, Viewed, table};
+use crate::profile::append::{self, Appending, ListState};
 use crate::schedule::{self, Action, Command, Ordering, Stream, Uses, Wait};
 
 table!(LISTS: List, List, _ze_command_list_handle_t);
@@ -34,6 +35,7 @@ pub struct List {
     setup: Mutex<Option<Setup>>,
     /// The handle of an immediate list's stream, or zero, so that a wait takes no lock.
     stream: AtomicU64,
+    pub profile: ListState,
 }
 
 pub struct Contents {
@@ -45,17 +47,29 @@ pub struct Contents {
     is_closed: bool,
 }
 
+/// Tells apart the entry points whose commands are alike here, but not in Intel's driver.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Call {
+    Barrier,
+    Wait,
+    /// A copy that is not of a region.
+    Copy,
+    #[default]
+    Other,
+}
+
 /// The events of one append.
 #[derive(Clone, Copy, Default)]
 pub struct Order<'a> {
     pub signal: Option<Ref<Event>>,
     /// Left as handles, so that an append that completes at once copies nothing.
     pub waits: &'a [ze_event_handle_t],
+    pub call: Call,
 }
 
 impl Order<'_> {
     #[inline]
-    fn events(&self) -> impl Iterator<Item = Result<Ref<Event>>> {
+    pub fn events(&self) -> impl Iterator<Item = Result<Ref<Event>>> {
         self.waits.iter().map(|handle| EVENTS.get(*handle as u64))
     }
 }
@@ -79,6 +93,7 @@ impl List {
         *list.setup.lock() = Some(setup);
         let stream = setup.runner.map_or(0, |it| it.route.stream.handle());
         list.stream.store(stream, Relaxed);
+        list.profile.clear();
         list.contents.fill(Contents {
             id: list.id,
             setup,
@@ -129,7 +144,7 @@ impl Ref<List> {
                 *list.setup.lock() = None;
             })
         })?;
-        runner.map_or(Ok(()), |runner| runner.route.stream.close())
+        runner.map_or(Ok(()), |runner| runner.close())
     }
 }
 
@@ -313,6 +328,8 @@ impl Contents {
 
     pub fn append(&mut self, order: &Order, action: Action, uses: Uses) -> Result {
         self.check(order)?;
+        let _appending = Appending::begin(self.id);
+        let encoding = append::encode(self.id, &self.setup, order, &action)?;
         // An event that a regular list signals has no value until that list is executed.
         let waits = order.events().map(|event| {
             let wait = Wait::following(event?);
@@ -336,6 +353,7 @@ impl Contents {
             waits: waits.collect::<Result<_>>()?,
             signal: order.signal,
             origin: None,
+            encoding,
         }
         .appended_to(self.id);
         match &self.setup.runner {
@@ -410,6 +428,7 @@ pub fn execute(
     let after = [Command {
         signal: order.signal,
         ordering: Ordering::Closing,
+        encoding: append::END_OF_EXECUTION,
         uses,
         ..Command::default()
     }

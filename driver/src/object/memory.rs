@@ -17,6 +17,7 @@ use crate::check::{self, guard};
 use crate::engine::{Access, Allocation, Engine, PAGE, Placement, Resource};
 use crate::error::{Error, Result, failure, misuse, require};
 use crate::handle::{Id, Kind, Table};
+use crate::profile::{self, cache, residency};
 
 pub static BLOCKS: Table<Block> = Table::new(Kind::Memory);
 static IMPORTS: Table<()> = Table::new(Kind::Import);
@@ -161,7 +162,8 @@ pub fn allocate(
     let request = pages_for(size, alignment, kind, device)
         .filter(|_| fits)
         .ok_or_else(no_room)?;
-    driver.charged(device, size, || {
+    let binds_later = profile::active().is_some() && kind == ZE_MEMORY_TYPE_DEVICE;
+    driver.charged(device.filter(|_| !binds_later), size, || {
         let base = (check::enabled()
             .then(|| guard::allocate(engine, request.placement, size, alignment)))
         .flatten()
@@ -177,6 +179,9 @@ pub fn allocate(
         )
         // SAFETY: the pages were just allocated, and nobody has been told of them.
         .inspect_err(|_| unsafe { give_back(engine, base, request) })?;
+        if let Some(block) = block_at(base).filter(|_| binds_later) {
+            residency::add_unbound(block);
+        }
         Ok(base)
     })
 }
@@ -278,13 +283,15 @@ pub fn free(region: Region) -> Result {
     } = region;
     BLOCKS.remove(owner, &region, |block| {
         hide(region);
+        cache::forget(&region);
+        let is_unbound = residency::take_unbound(&region);
         let backing = mem::take(&mut *block.backing.lock());
         if !matches!(backing, Backing::Opened(_))
             && let Some(request) = pages_for(size, block.alignment.load(Relaxed), kind, device)
         {
             // SAFETY: this is the block's one removal, and no pending command holds it.
             unsafe { give_back(&*driver.engine, base, request) };
-            driver.refund(device, size);
+            driver.refund(device.filter(|_| !is_unbound), size);
         }
     })
 }
@@ -414,7 +421,7 @@ impl Region {
         self.owner.is(Kind::Memory) && self.kind == ZE_MEMORY_TYPE_DEVICE
     }
 
-    fn is_opened(&self) -> bool {
+    pub fn is_opened(&self) -> bool {
         let block = BLOCKS.contents(self.owner.index());
         block.is_some_and(|block| matches!(*block.backing.lock(), Backing::Opened(_)))
     }

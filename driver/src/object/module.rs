@@ -13,6 +13,7 @@ use super::memory::{self, Region};
 use crate::engine::{Program, Source};
 use crate::error::{Error, Result, failure, require};
 use crate::handle::{Boxed, Id, Shared, table};
+use crate::profile;
 use zepi_spirv::Signature;
 
 table!(MODULES: Boxed<Module>, Module, _ze_module_handle_t);
@@ -20,7 +21,11 @@ table!(LOGS: Boxed<BuildLog>, BuildLog, _ze_module_build_log_handle_t);
 
 pub struct BuildLog(pub String);
 
+const EXPORT_GLOBALS: &str = "-ze-take-global-address";
+
 pub struct Module {
+    /// It was loaded from a native binary.
+    is_native: bool,
     pub context: Id,
     pub device: &'static Device,
     /// Its own inputs, without what a dynamic link adds.
@@ -69,7 +74,8 @@ impl Module {
         sources: Vec<Arc<Source>>,
         compiled: Option<&[u8]>,
     ) -> Result<Id> {
-        let driver = driver::get()?;
+        let (driver, is_native) = (driver::get()?, compiled.is_some());
+        let compiled = compiled.filter(|it| !it.is_empty());
         let program = unresolved(&sources)
             .is_empty()
             .then(|| driver.build(device, &sources, compiled));
@@ -98,6 +104,7 @@ impl Module {
             device,
             sources,
             checksum,
+            is_native,
             kernel_names,
             kernels: Mutex::new(0),
             linkage,
@@ -107,12 +114,7 @@ impl Module {
 
     pub fn load(context: Id, device: &'static Device, bytes: &[u8]) -> Result<Id> {
         let Binary { sources, compiled } = Binary::decode(bytes, &identity(device))?;
-        Self::build(
-            context,
-            device,
-            sources,
-            Some(compiled).filter(|it| !it.is_empty()),
-        )
+        Self::build(context, device, sources, Some(compiled))
     }
 
     /// The same bytes each time, since the caller asks for the size first.
@@ -135,6 +137,11 @@ impl Module {
         }
         .encode(&identity(self.device));
         Ok(binary.insert(bytes.into()).clone())
+    }
+
+    /// Whether the build flags of every source have `text` in them.
+    pub fn has_flag(&self, text: &str) -> bool {
+        self.sources.iter().all(|it| it.flags.contains(text))
     }
 
     pub fn has_imports(&self) -> bool {
@@ -196,6 +203,13 @@ impl Module {
 impl Shared<Module> {
     pub fn global(&self, name: &str) -> Result<Region> {
         let unknown = || {
+            // Intel's driver cannot tell an unknown name from one that the compiler did not export.
+            if profile::active().is_some() && !self.is_native && !self.has_flag(EXPORT_GLOBALS) {
+                return failure!(
+                    ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                    "the module has no global {name}, and was built without {EXPORT_GLOBALS}"
+                );
+            }
             failure!(
                 ZE_RESULT_ERROR_INVALID_GLOBAL_NAME,
                 "the module has no global {name}"

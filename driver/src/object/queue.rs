@@ -7,6 +7,7 @@ use super::driver::{self, Device, QueueGroup};
 use super::event::Event;
 use crate::error::{Result, require};
 use crate::handle::{Boxed, INDEX_BITS, Id, Ref, Shared, fence, table};
+use crate::profile::ring::Ring;
 use crate::schedule::{self, Action, Command, Pending, Route, Wait};
 
 table!(QUEUES: Boxed<Queue>, Queue, _ze_command_queue_handle_t);
@@ -36,6 +37,8 @@ pub struct Runner {
     pub index: u32,
     /// A submission returns only when it is complete.
     pub is_synchronous: bool,
+    /// `None` with no profile.
+    pub ring: Option<&'static Ring>,
 }
 
 pub struct Queue {
@@ -48,6 +51,12 @@ pub struct Queue {
 pub type Batch<'a> = (Id, &'a [Command]);
 
 impl Runner {
+    /// Its stream must be idle.
+    pub fn close(&self) -> Result {
+        self.ring.inspect(|ring| ring.forget(self.route.stream));
+        self.route.stream.close()
+    }
+
     /// Completes a command that takes no time and has nothing to wait for, if no other stands
     /// before it. Returns whether it did.
     #[inline(always)]
@@ -91,12 +100,16 @@ impl Runner {
             // Whoever signals one of the events from now on sees that it is held.
             fence::heavy();
         }
-        schedule::submit(self.route, std::iter::once(first).chain(others))?;
-        if self.is_synchronous {
-            self.route.stream.synchronize(u64::MAX)
-        } else {
-            Ok(())
+        let commands = std::iter::once(first).chain(others);
+        match self.ring {
+            Some(ring) => ring.submit(self.route, commands.collect())?,
+            None => schedule::submit(self.route, commands)?,
         }
+        if self.is_synchronous {
+            self.route.stream.synchronize(u64::MAX)?;
+            self.ring.inspect(|ring| ring.flush());
+        }
+        Ok(())
     }
 }
 
@@ -111,6 +124,6 @@ impl Shared<Queue> {
             "{id} still has {count} live fence(s)"
         );
         QUEUES.delete(id)?;
-        self.runner.route.stream.close()
+        self.runner.close()
     }
 }

@@ -20,6 +20,7 @@ use crate::check;
 use crate::engine::{Argument, Borrowed, Launch};
 use crate::error::{Result, failure, misuse, require};
 use crate::handle::{self, Id, Kind};
+use crate::profile;
 use crate::schedule::Uses;
 
 pub struct Settings {
@@ -290,6 +291,7 @@ impl Settings {
                         "argument {index} of {facts} points into {region}, freed since it was set"
                     );
                     region.check_reachable(target.context, target.device)?;
+                    profile::append::check_argument(&facts.module, region);
                     if let Some(mapping) = mapping_under(*address, region) {
                         mapping.check_usable(target)?;
                     }

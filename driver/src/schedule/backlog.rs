@@ -32,7 +32,7 @@ pub struct Backlog {
 pub enum Next {
     /// The command is [`Backlog::chosen`].
     Start,
-    /// Its first command is wanted, and waits for events.
+    /// Its first command is wanted, and waits for events or for its ring.
     Blocked,
     /// Nothing wants its commands yet.
     Dormant,
@@ -58,7 +58,8 @@ impl Backlog {
                 break;
             }
             command.waits.retain(|wait| !wait.is_over());
-            match (command.waits.is_empty(), count) {
+            let is_ready = command.waits.is_empty() && command.predecessor().is_reached();
+            match (is_ready, count) {
                 (true, _) => count += 1,
                 (false, 0) => return Next::Blocked,
                 (false, _) => break,

@@ -13,6 +13,10 @@ use crate::error::Result;
 use crate::handle::{Hold, Id, Kind, Ref};
 use crate::object::driver;
 use crate::object::event::Event;
+use crate::profile::{
+    self,
+    ring::{Encoding, Submission},
+};
 
 #[derive(Clone, Default)]
 pub enum Action {
@@ -30,7 +34,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub(super) fn work(&self) -> Option<&Work> {
+    pub fn work(&self) -> Option<&Work> {
         match self {
             Self::Engine(work) => Some(work),
             _ => None,
@@ -42,7 +46,7 @@ impl Action {
         match self {
             Self::Nothing | Self::Engine(_) | Self::EmptyLaunch => {}
             Self::ResetEvent(event) => event.set(Point::NEVER),
-            Self::WriteClock(to) => store(*to, &[engine::now()]),
+            Self::WriteClock(to) => store(*to, &[profile::global_timestamp(engine::now())]),
             Self::WriteTimestamps(targets) => {
                 for (event, to) in targets.iter() {
                     let ze_kernel_timestamp_result_t { global, context } = event.timestamps();
@@ -128,6 +132,7 @@ pub struct Command {
     pub uses: Uses,
     /// Kept only for checking.
     pub origin: Option<Arc<Appended>>,
+    pub encoding: Encoding,
 }
 
 impl Command {
@@ -177,7 +182,7 @@ pub struct Pending {
     pub(super) ordering: Ordering,
     /// The waits that have not been seen to end.
     pub(super) waits: SmallVec<[Wait; 1]>,
-    pub(super) signal: Option<Ref<Event>>,
+    pub signal: Option<Ref<Event>>,
     /// Reached when this command is complete.
     pub(super) end: Point,
     /// The same for the first of several launches that it stands for.
@@ -185,6 +190,9 @@ pub struct Pending {
     /// A thread waits for its end.
     pub(super) is_awaited: bool,
     pub(super) origin: Option<Arc<Appended>>,
+    pub encoding: Encoding,
+    /// Set by the ring, under a profile.
+    pub submission: Option<Submission>,
     holds: SmallVec<[Hold; 6]>,
 }
 
@@ -194,6 +202,8 @@ impl Pending {
         let objects = owners.iter().copied().chain(command.objects());
         Ok(Self {
             origin: command.origin.clone(),
+            encoding: command.encoding,
+            submission: None,
             holds: objects.map(Id::hold).collect::<Result<_>>()?,
             action: command.action.clone(),
             ordering: command.ordering,
@@ -209,6 +219,8 @@ impl Pending {
     pub(super) fn for_launches() -> Self {
         Self {
             origin: None,
+            encoding: Encoding::default(),
+            submission: None,
             holds: SmallVec::new(),
             action: Action::EmptyLaunch,
             ordering: Ordering::Strict,
@@ -243,7 +255,12 @@ impl Pending {
         self.waits.iter().any(|wait| wait.captured.is_none())
     }
 
-    pub(super) fn holds(&self, object: Id) -> bool {
+    /// The end of the other streams' commands that it follows in its ring.
+    pub(super) fn predecessor(&self) -> Point {
+        self.submission.map_or(Point::REACHED, |it| it.predecessor)
+    }
+
+    pub fn holds(&self, object: Id) -> bool {
         self.holds.iter().any(|hold| hold.is_on(object))
     }
 

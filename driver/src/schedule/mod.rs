@@ -2,7 +2,7 @@
 //!
 //! Every immediate list and queue is a [`Stream`]. The command at a stream's head is ready once its
 //! waits are over. Ready work goes to a pool of workers, so a stream that is stalled costs no
-//! thread and delays no other. All of it happens under one lock. A command that needs no engine and
+//! thread, and delays no other unless a profile puts them in one ring. All of it happens under one lock. A command that needs no engine and
 //! has nothing to wait for never comes here: see [`can_skip`]. A thread that waits may act as a
 //! worker: see [`takeover`]. A device with queues of its own needs none for most work: see [`flight`].
 //!

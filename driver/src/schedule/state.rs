@@ -20,6 +20,7 @@ use crate::check::origin::Appended;
 use crate::engine::{self, Work};
 use crate::handle::Id;
 use crate::object::driver;
+use crate::profile::{cache, ring::Submission};
 
 pub struct Sleeper {
     pub condition: Condition,
@@ -31,6 +32,8 @@ pub struct Job {
     pub route: Route,
     pub work: Arc<Work>,
     pub is_timed: bool,
+    pub submission: Option<Submission>,
+    pub origin: Option<Arc<Appended>>,
 }
 
 /// A stream with a backlog is in exactly one of four places: stalled, ready, with a worker, or in
@@ -166,9 +169,11 @@ impl State {
             }
             if matches!(backlog.choose(&mut self.policy), Next::Blocked) && !self.policy.is_eager()
             {
+                let predecessor = backlog.commands[0].predecessor();
                 for wait in backlog.commands[0].waits.clone() {
                     self.want(wait.condition());
                 }
+                self.want(Condition::Point(predecessor));
             }
             let Some(next) = self.backlog(route).chosen().filter(|_| !is_halted()) else {
                 return self.stalled.push(route);
@@ -180,7 +185,8 @@ impl State {
                 return;
             }
             let time = if next.is_timed() { engine::now() } else { 0 };
-            next.action.perform();
+            let (action, origin) = (&next.action, next.origin.as_ref());
+            cache::run(next.submission, action.work(), origin, || action.perform());
             self.complete(route, [time; 2]);
         }
     }
@@ -190,6 +196,12 @@ impl State {
         let Some(command) = backlog.remove_chosen() else {
             return;
         };
+        if let Some(submission) = command.submission {
+            cache::complete(
+                submission,
+                command.signal.is_some_and(|it| !it.is_counter_based()),
+            );
+        }
         // A counter-based event that has been signalled again since belongs to that later command.
         let signal = command
             .signal
@@ -202,7 +214,7 @@ impl State {
         if let Some(event) = signal.filter(|event| !event.is_counter_based()) {
             event.set(Point::REACHED);
         }
-        self.has_news |= command.signal.is_some();
+        self.has_news |= command.signal.is_some() || command.submission.is_some();
         self.watch.landings += 1;
     }
 
@@ -281,19 +293,20 @@ impl State {
     /// Takes on the command of a stream that was ready, unless all work has been halted since.
     fn start(&mut self, route: Route) -> Option<Job> {
         let next = self.backlog(route).chosen().filter(|_| !is_halted());
-        let Some((Action::Engine(work), is_timed)) = next.map(|it| (&it.action, it.is_timed()))
-        else {
+        let Some((Action::Engine(work), next)) = next.map(|it| (&it.action, it)) else {
             self.stalled.push(route);
             return None;
         };
-        let work = work.clone();
+        let job = Job {
+            route,
+            work: work.clone(),
+            is_timed: next.is_timed(),
+            submission: next.submission,
+            origin: next.origin.clone(),
+        };
         self.running += 1;
         self.backlog(route).is_running = true;
-        Some(Job {
-            route,
-            work,
-            is_timed,
-        })
+        Some(job)
     }
 
     /// `times` are the job's start and end.

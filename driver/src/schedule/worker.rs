@@ -15,6 +15,7 @@ use crate::check::{self, guard, origin::Appended};
 use crate::engine::{self, Lane, Mishap};
 use crate::error::{misuse, say};
 use crate::object::driver;
+use crate::profile::cache;
 
 /// So many streams can run at once. A long kernel delays others only past this.
 const MAX_WORKERS: usize = 32;
@@ -171,10 +172,12 @@ fn run(lane: &mut Option<Box<dyn Lane>>, job: Job) -> Result<[u64; 2], Mishap> {
     };
     let time = || if job.is_timed { engine::now() } else { 0 };
     let start = time();
-    // SAFETY: the pending command holds the driver's memory that the work names until after this
-    // returns. For any other memory, the application promises the same.
-    unsafe { lane.start(job.route.device, &job.work) }?;
-    lane.finish()?;
+    cache::run(job.submission, Some(&job.work), job.origin.as_ref(), || {
+        // SAFETY: the pending command holds the driver's memory that the work names until after this
+        // returns. For any other memory, the application promises the same.
+        unsafe { lane.start(job.route.device, &job.work) }?;
+        lane.finish()
+    })?;
     Ok([start, time()])
 }
 

@@ -277,7 +277,12 @@ fn each_mistake_is_one_finding_under_its_rule() {
 
 #[test]
 fn every_rule_is_tested_and_documented() {
-    let mut tested: Vec<_> = MISTAKES.iter().map(|it| it.0).chain(ELSEWHERE).collect();
+    let mut tested: Vec<_> = MISTAKES
+        .iter()
+        .map(|it| it.0)
+        .chain(ELSEWHERE)
+        .chain(crate::hazards::RULES)
+        .collect();
     tested.dedup();
     assert_eq!(tested, rule::NAMES);
 

@@ -1,0 +1,350 @@
+//! Finds uses of data that the compute engine wrote and that no flush has brought out of the
+//! device's cache.
+//!
+//! A write is recorded only where it is certain, since a block may hold many allocations of a pool:
+//! the target of a copy or fill, and for a kernel the bytes that changed in the cache line at each
+//! pointer that it was given. A copy engine's read is compared with the records when it runs. The
+//! host's accesses are caught by protecting the pages, from the time that it has seen the writer
+//! complete until a flush. Commands run in this process too, so no page is protected while one runs.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use parking_lot::Mutex;
+
+use super::ring::{Dispatch, Ring, Submission, next_serial};
+use crate::check::{self, origin::Appended};
+use crate::engine::{Argument, Launch, PAGE, Work};
+use crate::error::{Error, misuse};
+use crate::object::driver::{self, Device};
+use crate::object::memory::{self, Region};
+
+/// Older writes are forgotten, as a cache would have evicted them.
+const MAX_WRITES: usize = 256;
+/// No pool puts two allocations in one aligned run of so many bytes.
+const LINE: usize = 64;
+
+#[derive(Clone)]
+struct Write {
+    block: Region,
+    bytes: Range<usize>,
+    device: &'static Device,
+    serial: u64,
+    origin: Option<Arc<Appended>>,
+    /// The serial number of the flush that covered it. The record stays, because a copy that was
+    /// submitted before that flush may have run after it only by luck.
+    flush: Option<u64>,
+    /// The host has seen the writer complete.
+    is_seen: bool,
+}
+
+struct Cache {
+    /// Oldest first.
+    writes: VecDeque<Write>,
+    running_commands: usize,
+    /// Pages of live blocks. [`forget`] takes a block's out before it is freed.
+    protected: Vec<Range<usize>>,
+}
+
+static CACHE: Mutex<Cache> = Mutex::new(Cache {
+    writes: VecDeque::new(),
+    running_commands: 0,
+    protected: Vec::new(),
+});
+
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
+}
+
+fn pages_of(bytes: &Range<usize>) -> Range<usize> {
+    bytes.start / PAGE * PAGE..bytes.end.next_multiple_of(PAGE)
+}
+
+fn is_modelled() -> bool {
+    super::active().is_some_and(|profile| profile.host_needs_flush)
+}
+
+/// # Safety
+/// The pages belong to a live block, which is otherwise readable and writable.
+unsafe fn set_protection(pages: &Range<usize>, access: i32) {
+    // SAFETY: as the caller promises. A failure only means that an access goes unnoticed.
+    unsafe { libc::mprotect(pages.start as *mut _, pages.len(), access) };
+}
+
+impl Write {
+    fn is_stale_for_host(&self) -> bool {
+        self.is_seen && self.flush.is_none() && self.block.kind != ZE_MEMORY_TYPE_DEVICE
+    }
+
+    fn error(&self, user: &str, address: usize) -> Error {
+        let name = super::active().map_or("", |profile| profile.name);
+        let (block, device) = (self.block, self.device);
+        let offset = address - block.base;
+        let mut error = misuse!(
+            StaleData,
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "on {name} {user} may miss what the compute engine of {device} wrote at offset \
+             {offset} of {block}, since no cache flush lies between them"
+        );
+        if let (Some(detail), Some(origin)) = (&mut error.detail, &self.origin) {
+            detail.writer = Some(origin.clone());
+        }
+        error
+    }
+}
+
+impl Cache {
+    /// Makes the protection of pages match the records.
+    fn update_protection(&mut self) {
+        let stale = self.writes.iter().filter(|it| it.is_stale_for_host());
+        let mut wanted: Vec<_> = stale.map(|it| pages_of(&it.bytes)).collect();
+        // A handler that the program has installed over ours would take the fault for a crash.
+        if !wanted.is_empty() && (self.running_commands > 0 || !check::handles_faults()) {
+            wanted.clear();
+        }
+        if wanted != self.protected {
+            // SAFETY: a block's records and protection end before it is freed.
+            unsafe {
+                for pages in &self.protected {
+                    set_protection(pages, libc::PROT_READ | libc::PROT_WRITE);
+                }
+                (wanted.iter()).for_each(|pages| set_protection(pages, libc::PROT_NONE));
+            }
+            self.protected = wanted;
+        }
+    }
+
+    fn flush(&mut self, device: &Device, up_to: u64, serial: u64) {
+        let covers = |it: &&mut Write| it.serial <= up_to && it.device.root == device.root;
+        for write in self.writes.iter_mut().filter(covers) {
+            write.flush.get_or_insert(serial);
+        }
+        self.update_protection();
+    }
+
+    /// Takes the record of a write that the copy with this serial number would miss.
+    fn take_stale(&mut self, bytes: &Range<usize>, serial: u64) -> Option<Write> {
+        let index = self.writes.iter().position(|write| {
+            overlap(&write.bytes, bytes) && write.flush.is_none_or(|flush| flush > serial)
+        })?;
+        self.writes.remove(index)
+    }
+}
+
+/// Some bytes at a kernel's pointer, and what they held before it ran.
+struct Sample {
+    block: Region,
+    address: usize,
+    contents: Vec<u8>,
+}
+
+impl Sample {
+    /// Borrows the cache because its lock keeps a block from being unmapped.
+    fn take(_: &Cache, address: usize) -> Option<Self> {
+        let block = memory::block_at(address).filter(|it| it.contains(address))?;
+        let end = (address + 1).next_multiple_of(LINE);
+        let contents = (address..end.min(block.base + block.size))
+            // SAFETY: the byte is in a live block, and no page is protected while a command runs.
+            .map(|byte| unsafe { (byte as *const u8).read_volatile() })
+            .collect();
+        Some(Self {
+            block,
+            address,
+            contents,
+        })
+    }
+
+    /// From the first byte that has changed to the last. Where kernels do not run, all of them.
+    fn changed(&self, cache: &Cache) -> Option<Range<usize>> {
+        let now =
+            Self::take(cache, self.address).filter(|it| it.block.owner == self.block.owner)?;
+        let differs =
+            |&index: &usize| driver::is_instant() || self.contents[index] != now.contents[index];
+        let mut changes = (0..self.contents.len()).filter(differs);
+        let first = changes.next()?;
+        Some(self.address + first..self.address + changes.next_back().unwrap_or(first) + 1)
+    }
+}
+
+/// The pointer arguments of a launch, and every word of its other arguments, which may be one too.
+fn pointers(launch: &Launch) -> Vec<usize> {
+    let of_argument = |argument: &Argument| match argument {
+        Argument::Pointer(address) => vec![*address],
+        Argument::Value(range) => {
+            let words = launch.values[range.clone()].as_chunks().0;
+            words.iter().copied().map(usize::from_ne_bytes).collect()
+        }
+        _ => Vec::new(),
+    };
+    launch.arguments.iter().flat_map(of_argument).collect()
+}
+
+/// The bytes that a copy or fill reads, and those that it writes. Of a region, the first row.
+fn accesses(work: &Work) -> [Option<Range<usize>>; 2] {
+    let bytes = |start: usize, size: usize| (size != 0).then(|| start..start + size);
+    match work {
+        Work::Copy { to, from, extent } if !extent.contains(&0) => {
+            [from, to].map(|side| bytes(side.address, extent[0]))
+        }
+        Work::Fill { to, size, .. } => [None, bytes(*to, *size)],
+        Work::WriteImage { from, .. } => [bytes(from.address, 1), None],
+        Work::ReadImage { to, .. } => [None, bytes(to.address, 1)],
+        _ => [None, None],
+    }
+}
+
+/// Calls `perform`, which carries out a command, and checks and records the command's accesses.
+pub fn run<T>(
+    submission: Option<Submission>,
+    work: Option<&Work>,
+    origin: Option<&Arc<Appended>>,
+    perform: impl FnOnce() -> T,
+) -> T {
+    let (Some(submission), Some(profile)) = (submission, super::active()) else {
+        return perform();
+    };
+    if !profile.host_needs_flush {
+        return perform();
+    }
+    let Submission { ring, serial, .. } = submission;
+    let is_on_device = submission.encoding.dispatch != Dispatch::Host;
+    let [read, written] = work.map(accesses).unwrap_or_default();
+
+    let mut cache = CACHE.lock();
+    cache.running_commands += 1;
+    cache.update_protection();
+    let is_blind = is_on_device && !ring.is_compute && profile.copy_engine_needs_flush;
+    let stale = (read.filter(|_| is_blind))
+        .and_then(|bytes| Some((cache.take_stale(&bytes, serial)?, bytes.start)));
+    let samples: Vec<_> = match work {
+        Some(Work::Launch(launch)) => (pointers(launch).into_iter())
+            .filter_map(|address| Sample::take(&cache, address))
+            .collect(),
+        _ => Vec::new(),
+    };
+    drop(cache);
+    if let Some((write, start)) = stale {
+        let mut error = write.error("this copy", start.max(write.bytes.start));
+        if let Some(detail) = &mut error.detail {
+            (detail.site, detail.commands) = (None, origin.into_iter().cloned().collect());
+        }
+        check::warn("copy engine", error);
+    }
+
+    let value = perform();
+
+    let mut cache = CACHE.lock();
+    let changed = samples.iter().filter_map(|it| it.changed(&cache));
+    for bytes in changed.chain(written).collect::<Vec<_>>() {
+        cache.writes.retain(|older| !overlap(&older.bytes, &bytes));
+        let block = memory::block_at(bytes.start).filter(|_| is_on_device && ring.is_compute);
+        let Some(block) = block else { continue };
+        if cache.writes.len() == MAX_WRITES {
+            cache.writes.pop_front();
+        }
+        cache.writes.push_back(Write {
+            block,
+            bytes,
+            device: ring.device,
+            serial,
+            origin: origin.cloned(),
+            flush: None,
+            is_seen: false,
+        });
+    }
+    cache.running_commands -= 1;
+    cache.update_protection();
+    value
+}
+
+/// Call when a command is complete, before anything can learn of that.
+pub fn complete(submission: Submission, signals_ordinary_event: bool) {
+    if submission.encoding.flushes && submission.ring.is_compute && is_modelled() {
+        (CACHE.lock()).flush(submission.ring.device, u64::MAX, submission.serial);
+    }
+    if signals_ordinary_event {
+        note_ordinary_signal();
+    }
+}
+
+/// A copy may wait for an ordinary event before that is signalled, and so can rightly depend on a
+/// flush that was submitted after it.
+pub fn note_ordinary_signal() {
+    if is_modelled() {
+        CACHE.lock().writes.retain(|write| write.flush.is_none());
+    }
+}
+
+/// The host has waited for a flush in `ring`, which covers the commands up to a serial number.
+pub(super) fn flush(ring: &Ring, up_to: u64) {
+    if ring.is_compute && is_modelled() {
+        CACHE.lock().flush(ring.device, up_to, next_serial());
+    }
+}
+
+/// The host has waited for all the work of a device.
+pub fn flush_device(device: &Device) {
+    if is_modelled() {
+        CACHE.lock().flush(device, u64::MAX, next_serial());
+    }
+}
+
+/// The host has seen the command with this serial number complete.
+pub(super) fn note_host_saw(serial: u64) {
+    if is_modelled() {
+        let mut cache = CACHE.lock();
+        (cache.writes.iter_mut()).for_each(|write| write.is_seen |= write.serial <= serial);
+        cache.update_protection();
+    }
+}
+
+/// Call when no address finds the block any more, and before its pages are given back.
+pub fn forget(block: &Region) {
+    if is_modelled() {
+        let mut cache = CACHE.lock();
+        cache.writes.retain(|it| it.block.owner != block.owner);
+        cache.update_protection();
+    }
+}
+
+/// A fault in a page that was protected here.
+pub struct HostAccess {
+    write: Option<Write>,
+    address: usize,
+}
+
+impl HostAccess {
+    /// Makes the page accessible again. `None` if the fault has some other cause.
+    ///
+    /// For the fault handler. The thread was accessing a block, so it holds neither the cache's
+    /// lock nor the allocator's.
+    pub fn of_fault(address: usize) -> Option<Self> {
+        let page = pages_of(&(address..address.checked_add(1)?));
+        memory::block_at(address).filter(|block| {
+            is_modelled()
+                && block.kind != ZE_MEMORY_TYPE_DEVICE
+                && overlap(&page, &(block.base..block.base + block.size))
+        })?;
+        let mut cache = CACHE.lock();
+        let is_hit = |it: &Write| it.is_stale_for_host() && it.bytes.contains(&address);
+        let index = cache.writes.iter().position(is_hit);
+        let write = index.and_then(|index| cache.writes.remove(index));
+        let in_page = cache.writes.iter_mut();
+        (in_page.filter(|it| overlap(&it.bytes, &page))).for_each(|it| it.is_seen = false);
+        cache.update_protection();
+        // SAFETY: the page belongs to a live block.
+        unsafe { set_protection(&page, libc::PROT_READ | libc::PROT_WRITE) };
+        Some(Self { write, address })
+    }
+
+    /// `None` if the access was to other data in the same page.
+    pub fn error(&self) -> Option<Error> {
+        Some(self.write.as_ref()?.error("the host", self.address))
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.write.is_some()
+    }
+}

@@ -47,7 +47,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     cargo.envs(ur_variables()?);
     if !given(&["--system"]) {
         match intel_driver::libraries() {
-            Ok(folder) => _ = cargo.env("ZEPI_BENCH_INTEL", folder),
+            Ok(folder) => _ = cargo.env(intel_driver::VARIABLE, folder),
             Err(error) => eprintln!("warning: cannot fetch Intel's driver: {error:#}"),
         }
     }

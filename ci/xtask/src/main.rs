@@ -9,7 +9,6 @@ mod headers;
 mod imports;
 mod intel_driver;
 mod libraries;
-mod no_gpu;
 mod process;
 mod pypi;
 mod python;
@@ -39,6 +38,7 @@ Usage: cargo xtask TASK
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   imports [FOLDER...]   Check that the modules of each crate import each other in one direction only
   setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
+  setup                 Fetch DPC++, its runtimes, the Level Zero headers and Intel's driver, and say where
   linters               Fetch shellcheck, ruff and mypy, and print their folder
 
 Each task first fetches what it lacks, into ZEPI_CACHE or else ~/.cache/zepi.";

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{bench, cache, conda, headers, libraries, store, workspace};
+use crate::{bench, cache, conda, headers, intel_driver, libraries, store, workspace};
 
 /// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
 const RUNNER: &str = r#"target.'cfg(all())'.runner = [
@@ -17,9 +17,9 @@ const RUNNER: &str = r#"target.'cfg(all())'.runner = [
 
 pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
-    let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
+    let debian = from_debian()?;
     let runtimes = toolchain.variables().into_iter().chain(ur_variables()?);
-    for (name, path) in runtimes.chain(libraries::variables()?).chain(headers) {
+    for (name, path) in runtimes.chain(libraries::variables()?).chain(debian) {
         println!("{name}={}", path.display());
     }
     Ok(())
@@ -62,12 +62,12 @@ pub fn demo(options: &[OsString]) -> Result<()> {
 
 pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
-    let headers = optional_headers()?.map(|folder| ("ZEPI_ZE_INCLUDE", folder));
+    let debian = from_debian()?;
     let others = [&ur_variables()?[..], &libraries::variables()?].concat();
     let mut cargo = cargo_with(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
-    run(cargo.envs(others).envs(headers).args(test).args(arguments))
+    run(cargo.envs(others).envs(debian).args(test).args(arguments))
 }
 
 /// The benchmark runs even if a test fails, so that one run gives a whole report.
@@ -106,16 +106,23 @@ pub fn cargo_with(toolchain: &Toolchain) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Only one test needs the headers. CI, and a user who named a folder, must not go without it.
-fn optional_headers() -> Result<Option<PathBuf>> {
-    let required = env::var_os("CI").is_some_and(|value| value == "true")
-        || cache::path_in("ZEPI_ZE_INCLUDE").is_some();
-    match headers::find() {
-        Err(error) if !required => {
-            eprintln!("warning: {error:#}");
-            eprintln!("warning: the Level Zero declarations will not be compared with headers");
-            Ok(None)
+/// The variables that name the Level Zero headers and Intel's driver, which only apt can fetch.
+///
+/// The tests that need one are skipped without it, but not in CI, nor if the user named its folder.
+fn from_debian() -> Result<Vec<(&'static str, PathBuf)>> {
+    let in_ci = env::var_os("CI").is_some_and(|value| value == "true");
+    let mut variables = Vec::new();
+    for (variable, what, found) in [
+        ("ZEPI_ZE_INCLUDE", "the Level Zero headers", headers::find()),
+        (intel_driver::VARIABLE, "Intel's driver", intel_driver::libraries()),
+    ] {
+        match found {
+            Err(error) if !in_ci && cache::path_in(variable).is_none() => {
+                eprintln!("warning: {error:#}");
+                eprintln!("warning: the tests that need {what} will be skipped");
+            }
+            found => variables.push((variable, found?)),
         }
-        found => found.map(Some),
     }
+    Ok(variables)
 }

@@ -1,15 +1,19 @@
-//! Calls every supported entry point of the plugin, over whichever Level Zero driver the
-//! environment gives. No call needs a command to have really run.
+//! Calls every supported entry point of the plugin on Intel's driver with no GPU. No call needs a
+//! command to have really run.
 //!
-//! `survey --prepare FOLDER` compiles the kernels into a folder. `survey FOLDER` then starts no
-//! other process. It prints a line for whatever fails or is unsupported, and fails if anything did.
+//! `survey [PRODUCT...]` does that as each of the products, or as all, each in a process of its own.
+//! It prints a line for whatever fails or is unsupported, and fails if anything did.
 
-use std::path::Path;
 use std::{env, process};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 
-use zepi_tests::rig::{Code, DEVICE_INFO_NAME, Rig, abi, kernels, tour};
+use zepi_tests::no_gpu::{self, PRODUCTS};
+use zepi_tests::rig::{Code, DEVICE_INFO_NAME, Rig, abi, tour};
+use zepi_tests::toolchain::installed;
+
+/// The argument of the process that is on the driver.
+const CHILD: &str = "--child";
 
 fn survey() -> Result<()> {
     let rig = Rig::over_any_driver()?;
@@ -64,14 +68,23 @@ fn survey() -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    match &Vec::from_iter(env::args_os().skip(1))[..] {
-        [flag, folder] if flag == "--prepare" => Ok(kernels::save_all(Path::new(folder))?),
-        [folder] => {
-            let folder = Path::new(folder);
-            kernels::load_all(folder)
-                .with_context(|| format!("no kernels in {}", folder.display()))?;
-            survey()
-        }
-        _ => bail!("usage: survey [--prepare] FOLDER"),
+    let mut products = Vec::from_iter(env::args().skip(1));
+    if products == [CHILD] {
+        return survey();
     }
+    if products.is_empty() {
+        products.extend(PRODUCTS.map(|(name, _)| name.to_owned()));
+    }
+    let mut failed = Vec::new();
+    for product in products {
+        let mut child = no_gpu::command(&product, &installed("lib"), &env::current_exe()?)?;
+        child.env("ZE_ENABLE_VALIDATION_LAYER", "1");
+        child.env("ZE_ENABLE_PARAMETER_VALIDATION", "1");
+        eprintln!("==> Intel's driver as {product}");
+        if !child.arg(CHILD).status()?.success() {
+            failed.push(product);
+        }
+    }
+    ensure!(failed.is_empty(), "the survey failed on {}", failed.join(", "));
+    Ok(())
 }

@@ -1,14 +1,12 @@
 //! The test kernels: OpenCL C, turned into SPIR-V by the toolchain when first needed.
 
-use std::path::{Path, PathBuf};
+use std::fs;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::{fs, io};
 
 use crate::toolchain::{installed, output_of};
 
 pub struct Source {
-    name: &'static str,
     text: &'static str,
     options: &'static [&'static str],
     spirv: OnceLock<Vec<u8>>,
@@ -16,9 +14,7 @@ pub struct Source {
 
 macro_rules! sources {
     ($($name:ident = $file:literal $(, $option:literal)*;)*) => {
-        static ALL: &[&Source] = &[$(&$name),*];
         $(pub static $name: Source = Source {
-            name: stringify!($name),
             text: include_str!($file),
             options: &[$($option),*],
             spirv: OnceLock::new(),
@@ -40,10 +36,6 @@ sources! {
 }
 
 impl Source {
-    fn path_in(&self, folder: &Path) -> PathBuf {
-        folder.join(self.name.to_lowercase()).with_extension("spv")
-    }
-
     pub fn spirv(&self) -> &[u8] {
         self.spirv.get_or_init(|| {
             let folder = tempfile::tempdir().expect("a temporary folder");
@@ -67,21 +59,6 @@ impl Source {
             fs::read(folder.path().join("k.spv")).expect("llvm-spirv wrote its output")
         })
     }
-}
-
-/// Writes the SPIR-V of all sources, for a process that cannot start the compiler.
-pub fn save_all(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    (ALL.iter()).try_for_each(|source| fs::write(source.path_in(folder), source.spirv()))
-}
-
-/// Takes the SPIR-V that [`save_all`] wrote.
-pub fn load_all(folder: &Path) -> io::Result<()> {
-    for source in ALL {
-        let spirv = fs::read(source.path_in(folder))?;
-        source.spirv.get_or_init(|| spirv);
-    }
-    Ok(())
 }
 
 /// Byte strings that are no module: each truncation of one, noise, and noise under a real header.

@@ -34,6 +34,6 @@ pub use process::{
     run, run_each, run_on, run_part,
 };
 pub use ptr::Ptr;
-pub use setup::{Setup, cpu, null, scale};
+pub use setup::{Setup, cpu, intel, null, scale};
 pub use stage::{Rig, Stage};
 pub use threads::{blocked, eventually};

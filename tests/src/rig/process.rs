@@ -12,6 +12,7 @@ use itertools::iproduct;
 use wait_timeout::ChildExt;
 
 use super::{Code, Front, Rig, Setup, abi, driver};
+use crate::no_gpu;
 use crate::toolchain::output_of;
 
 /// Set in a child: the index of the configuration that it runs.
@@ -111,7 +112,14 @@ fn run_chosen(
             continue;
         }
         let is_first = previous.replace(setup.front) != Some(setup.front);
-        let command = this_executable(wants_valgrind(&test, &setup, is_first));
+        let command = match setup.intel_product() {
+            Some(_) if no_gpu::is_missing() => continue,
+            Some(product) => {
+                let this = env::current_exe().expect("our own path");
+                no_gpu::command(product, &setup.front.installed("lib"), &this).unwrap()
+            }
+            None => this_executable(wants_valgrind(&test, &setup, is_first)),
+        };
         match spawn(command, &test, index) {
             Ok([stdout, stderr]) => reports.push(Report {
                 setup,

@@ -51,7 +51,19 @@ pub fn cpu() -> Setup {
     Setup::default().set("ZEPI_DRIVER", "cpu")
 }
 
+/// Intel's own driver as `product`, with no GPU; see [`crate::no_gpu`]. Skipped where it cannot be fetched.
+///
+/// [`super::driver`] then sees nothing, but `ZEPI_LOG=trace` puts the calls in the report.
+pub fn intel(product: &str) -> Setup {
+    Setup::default().set("ZEPI_TEST_PRODUCT", product)
+}
+
 impl Setup {
+    /// The product, if this is on Intel's driver.
+    pub fn intel_product(&self) -> Option<&str> {
+        self.get("ZEPI_TEST_PRODUCT")
+    }
+
     pub fn on(self, front: Front) -> Self {
         Self { front, ..self }
     }
@@ -150,7 +162,9 @@ impl Setup {
         // SAFETY: the caller's promise. `vars_os` iterates over a copy.
         unsafe {
             strays.for_each(|name| env::remove_var(name));
-            env::set_var("ZE_ENABLE_ALT_DRIVERS", toolchain::built("libze_zepi.so"));
+            if self.intel_product().is_none() {
+                env::set_var("ZE_ENABLE_ALT_DRIVERS", toolchain::built("libze_zepi.so"));
+            }
             for (name, value) in &self.variables {
                 env::set_var(name, value);
             }

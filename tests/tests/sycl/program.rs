@@ -6,6 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
+use zepi_tests::no_gpu;
 pub use zepi_tests::sycl::{Runtime, compile_once};
 use zepi_tests::toolchain::built;
 
@@ -23,6 +24,8 @@ pub struct Run {
     name: &'static str,
     zepi: Command,
     stock: bool,
+    /// The product, if Intel's driver takes the place of zepi's.
+    intel: Option<&'static str>,
     cases: Vec<&'static str>,
 }
 
@@ -46,6 +49,7 @@ impl Run {
             name,
             zepi,
             stock: false,
+            intel: None,
             cases: Vec::new(),
         }
     }
@@ -53,6 +57,12 @@ impl Run {
     pub fn stock(mut self) -> Self {
         self.stock = true;
         self.options(&["--stock"])
+    }
+
+    /// On Intel's driver with no GPU, where no kernel runs. Ask `no_gpu::is_missing` first.
+    pub fn on_intel(mut self, product: &'static str) -> Self {
+        self.intel = Some(product);
+        self
     }
 
     /// Has the runtime load its OpenCL adapter too.
@@ -80,8 +90,11 @@ impl Run {
         // The working folder also takes any core dump.
         let scratch = tempfile::tempdir().unwrap();
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
+        let libraries = self.runtime.installed("lib");
+        let launcher = (self.intel).map(|product| no_gpu::launcher(product, &libraries).unwrap());
         self.zepi
             .arg("--")
+            .args(launcher.unwrap_or_default())
             .arg(compile_once(self.runtime, self.name))
             .args(&self.cases);
         let command = format!("{:?}", self.zepi);

@@ -6,15 +6,14 @@ use std::process::Command;
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
+use zepi_tests::no_gpu;
 use zepi_tests::rig::Front;
 use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
 
 use crate::arena::{Arena, Contestant, Driver, Level, Maker};
 use crate::cases::{BASELINE, Case};
-use crate::{files, no_gpu};
+use crate::files;
 
-/// The folder with Intel's driver and the system libraries that it needs.
-pub const INTELS_LIBRARIES: &str = "ZEPI_BENCH_INTEL";
 /// The folder with zepi's libraries, built with `--cfg zepi_unobserved`.
 pub const UNOBSERVED_LIBRARIES: &str = "ZEPI_BENCH_UNOBSERVED";
 
@@ -55,10 +54,6 @@ impl fmt::Display for Entrant {
             self.who.name
         )
     }
-}
-
-fn assignment(name: &str, value: impl Into<OsString>) -> OsString {
-    OsString::from_iter([name.into(), "=".into(), value.into()])
 }
 
 impl Entrant {
@@ -103,32 +98,6 @@ impl Entrant {
         words
     }
 
-    /// The words that put Intel's driver in place of zepi's.
-    fn on_intels_driver(&self) -> Result<Vec<OsString>> {
-        let libraries = folder(INTELS_LIBRARIES)?;
-        let mut words = vec!["env".into()];
-        let mut settings = no_gpu::settings(no_gpu::PRODUCTS[0]).to_vec();
-        // The loader must take its tables from the library in front of the driver.
-        settings.push(("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0"));
-        words.extend(
-            settings
-                .iter()
-                .map(|&(name, value)| assignment(name, value)),
-        );
-        words.push(assignment(
-            "ZE_ENABLE_ALT_DRIVERS",
-            files::residency(&libraries)?,
-        ));
-
-        let search = env::join_paths([&libraries, &self.front().installed("lib")])?;
-        // The toolchain's libraries would find their own, older C++ runtime first.
-        let first = ["libstdc++.so.6", "libgcc_s.so.1"].map(|name| libraries.join(name));
-        let first = env::join_paths(first.into_iter().chain([ze_loader()]))?;
-        words.push(libraries.join(no_gpu::LINKER).into());
-        words.extend(["--library-path".into(), search, "--preload".into(), first]);
-        Ok(words)
-    }
-
     /// `tool` is the command line of a program that the worker runs under, or empty.
     pub fn command(&self, tool: &[OsString]) -> Result<Command> {
         let (front, maker, Arena { level, driver }) = (self.front(), self.who.maker, self.arena);
@@ -137,7 +106,7 @@ impl Entrant {
             words.extend(self.under_zepi_run());
         }
         if driver == Driver::Intel {
-            words.extend(self.on_intels_driver()?);
+            words.extend(no_gpu::launcher("bmg", &front.installed("lib"))?);
         }
         words.extend_from_slice(tool);
         match level {

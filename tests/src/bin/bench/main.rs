@@ -10,8 +10,6 @@ mod entrant;
 mod files;
 mod heat;
 mod instructions;
-#[path = "../../../../ci/xtask/src/no_gpu.rs"]
-mod no_gpu;
 mod options;
 mod report;
 mod runner;
@@ -27,7 +25,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use arena::{Arena, CONTESTANTS, Driver, Level, Maker};
 use cases::{CASES, Kind};
-use entrant::{INTELS_LIBRARIES, UNOBSERVED_LIBRARIES};
+use entrant::UNOBSERVED_LIBRARIES;
 use heat::Heat;
 use instructions::Counter;
 use options::Options;
@@ -113,7 +111,7 @@ fn conduct(mut options: Options) -> Result<()> {
         !cfg!(debug_assertions),
         "build the benchmark with --release"
     );
-    if let Err(why) = entrant::folder(INTELS_LIBRARIES)
+    if let Err(why) = zepi_tests::no_gpu::libraries()
         && options.arenas.iter().any(|it| it.driver == Driver::Intel)
     {
         println!("Intel's driver is left out: {why}.");
@@ -140,7 +138,7 @@ fn conduct(mut options: Options) -> Result<()> {
     }
     println!("\nMeasured in {:.0} s.", started.elapsed().as_secs_f64());
     if let Some(svg) = chart::draw(&heats) {
-        let path = options.chart.unwrap_or(files::folder()?.join("launch.svg"));
+        let path = options.chart.unwrap_or(zepi_tests::compiled::folder()?.join("launch.svg"));
         fs::write(&path, svg).with_context(|| format!("cannot write {}", path.display()))?;
         println!("The chart is in {}.", path.display());
     }

@@ -61,7 +61,10 @@ fn level_zero(include: &Path) -> Result<Builder> {
              #include <level_zero/loader/ze_loader.h>\n",
         )
         .allowlist_type("_?ze_.*|zel_handle_type_t")
-        .allowlist_type("zes_(global|driver|device|memory)_dditable_t|zes_mem_.*")
+        .allowlist_type(
+            "zes_(global|driver|driver_exp|device|memory|fan|frequency|power)_dditable_t",
+        )
+        .allowlist_type("zes_mem_.*|zes_freq_throttle_reason_flag_t")
         .allowlist_type("zes_(structure_type|device_ext_properties|init_flag)_t")
         .allowlist_var("ZE_.*|ZES_(STRING_PROPERTY_SIZE|MAX_UUID_SIZE)")
         // The tracing layer's callbacks.

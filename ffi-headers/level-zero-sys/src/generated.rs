@@ -7828,10 +7828,27 @@ pub type zes_pci_bar_properties_t = _zes_pci_bar_properties_t;
 pub type zes_pci_stats_t = _zes_pci_stats_t;
 pub type zes_device_ecc_desc_t = _zes_device_ecc_desc_t;
 pub type zes_device_ecc_properties_t = _zes_device_ecc_properties_t;
+pub type zes_fan_speed_t = _zes_fan_speed_t;
+pub type zes_fan_temp_speed_t = _zes_fan_temp_speed_t;
+pub type zes_fan_speed_table_t = _zes_fan_speed_table_t;
+pub type zes_fan_properties_t = _zes_fan_properties_t;
+pub type zes_fan_config_t = _zes_fan_config_t;
+pub type zes_freq_properties_t = _zes_freq_properties_t;
+pub type zes_freq_range_t = _zes_freq_range_t;
+pub type zes_freq_state_t = _zes_freq_state_t;
+pub type zes_freq_throttle_time_t = _zes_freq_throttle_time_t;
+pub type zes_oc_capabilities_t = _zes_oc_capabilities_t;
 pub type zes_mem_properties_t = _zes_mem_properties_t;
 pub type zes_mem_state_t = _zes_mem_state_t;
 pub type zes_mem_bandwidth_t = _zes_mem_bandwidth_t;
 pub type zes_mem_ext_bandwidth_t = _zes_mem_ext_bandwidth_t;
+pub type zes_power_properties_t = _zes_power_properties_t;
+pub type zes_power_energy_counter_t = _zes_power_energy_counter_t;
+pub type zes_power_sustained_limit_t = _zes_power_sustained_limit_t;
+pub type zes_power_burst_limit_t = _zes_power_burst_limit_t;
+pub type zes_power_peak_limit_t = _zes_power_peak_limit_t;
+pub type zes_energy_threshold_t = _zes_energy_threshold_t;
+pub type zes_power_limit_ext_desc_t = _zes_power_limit_ext_desc_t;
 pub type zes_mem_page_offline_state_exp_t = _zes_mem_page_offline_state_exp_t;
 pub type zes_mem_bandwidth_counter_bits_exp_properties_t =
     _zes_mem_bandwidth_counter_bits_exp_properties_t;
@@ -8178,6 +8195,235 @@ impl Default for _zes_device_ecc_properties_t {
     }
 }
 pub type zes_event_type_flags_t = u32;
+pub const ZES_FAN_SPEED_MODE_DEFAULT: _zes_fan_speed_mode_t = _zes_fan_speed_mode_t(0);
+pub const ZES_FAN_SPEED_MODE_FIXED: _zes_fan_speed_mode_t = _zes_fan_speed_mode_t(1);
+pub const ZES_FAN_SPEED_MODE_TABLE: _zes_fan_speed_mode_t = _zes_fan_speed_mode_t(2);
+pub const ZES_FAN_SPEED_MODE_FORCE_UINT32: _zes_fan_speed_mode_t =
+    _zes_fan_speed_mode_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_fan_speed_mode_t(pub ::core::ffi::c_uint);
+pub use self::_zes_fan_speed_mode_t as zes_fan_speed_mode_t;
+pub const ZES_FAN_SPEED_UNITS_RPM: _zes_fan_speed_units_t = _zes_fan_speed_units_t(0);
+pub const ZES_FAN_SPEED_UNITS_PERCENT: _zes_fan_speed_units_t = _zes_fan_speed_units_t(1);
+pub const ZES_FAN_SPEED_UNITS_FORCE_UINT32: _zes_fan_speed_units_t =
+    _zes_fan_speed_units_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_fan_speed_units_t(pub ::core::ffi::c_uint);
+pub use self::_zes_fan_speed_units_t as zes_fan_speed_units_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_fan_speed_t {
+    pub speed: i32,
+    pub units: zes_fan_speed_units_t,
+}
+impl Default for _zes_fan_speed_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_fan_temp_speed_t {
+    pub temperature: u32,
+    pub speed: zes_fan_speed_t,
+}
+impl Default for _zes_fan_temp_speed_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_fan_speed_table_t {
+    pub numPoints: i32,
+    pub table: [zes_fan_temp_speed_t; 32usize],
+}
+impl Default for _zes_fan_speed_table_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_fan_properties_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *mut ::core::ffi::c_void,
+    pub onSubdevice: ze_bool_t,
+    pub subdeviceId: u32,
+    pub canControl: ze_bool_t,
+    pub supportedModes: u32,
+    pub supportedUnits: u32,
+    pub maxRPM: i32,
+    pub maxPoints: i32,
+}
+impl Default for _zes_fan_properties_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_fan_config_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub mode: zes_fan_speed_mode_t,
+    pub speedFixed: zes_fan_speed_t,
+    pub speedTable: zes_fan_speed_table_t,
+}
+impl Default for _zes_fan_config_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZES_FREQ_DOMAIN_GPU: _zes_freq_domain_t = _zes_freq_domain_t(0);
+pub const ZES_FREQ_DOMAIN_MEMORY: _zes_freq_domain_t = _zes_freq_domain_t(1);
+pub const ZES_FREQ_DOMAIN_MEDIA: _zes_freq_domain_t = _zes_freq_domain_t(2);
+pub const ZES_FREQ_DOMAIN_FORCE_UINT32: _zes_freq_domain_t = _zes_freq_domain_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_freq_domain_t(pub ::core::ffi::c_uint);
+pub use self::_zes_freq_domain_t as zes_freq_domain_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_freq_properties_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *mut ::core::ffi::c_void,
+    pub type_: zes_freq_domain_t,
+    pub onSubdevice: ze_bool_t,
+    pub subdeviceId: u32,
+    pub canControl: ze_bool_t,
+    pub isThrottleEventSupported: ze_bool_t,
+    pub min: f64,
+    pub max: f64,
+}
+impl Default for _zes_freq_properties_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_freq_range_t {
+    pub min: f64,
+    pub max: f64,
+}
+pub type zes_freq_throttle_reason_flags_t = u32;
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_AVE_PWR_CAP: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(1);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_BURST_PWR_CAP: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(2);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_CURRENT_LIMIT: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(4);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_THERMAL_LIMIT: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(8);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_PSU_ALERT: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(16);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_SW_RANGE: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(32);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_HW_RANGE: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(64);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_VOLTAGE: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(128);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_THERMAL: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(256);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_POWER: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(512);
+pub const ZES_FREQ_THROTTLE_REASON_FLAG_FORCE_UINT32: _zes_freq_throttle_reason_flag_t =
+    _zes_freq_throttle_reason_flag_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_freq_throttle_reason_flag_t(pub ::core::ffi::c_uint);
+pub use self::_zes_freq_throttle_reason_flag_t as zes_freq_throttle_reason_flag_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_freq_state_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub currentVoltage: f64,
+    pub request: f64,
+    pub tdp: f64,
+    pub efficient: f64,
+    pub actual: f64,
+    pub throttleReasons: zes_freq_throttle_reason_flags_t,
+}
+impl Default for _zes_freq_state_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_freq_throttle_time_t {
+    pub throttleTime: u64,
+    pub timestamp: u64,
+}
+pub const ZES_OC_MODE_OFF: _zes_oc_mode_t = _zes_oc_mode_t(0);
+pub const ZES_OC_MODE_OVERRIDE: _zes_oc_mode_t = _zes_oc_mode_t(1);
+pub const ZES_OC_MODE_INTERPOLATIVE: _zes_oc_mode_t = _zes_oc_mode_t(2);
+pub const ZES_OC_MODE_FIXED: _zes_oc_mode_t = _zes_oc_mode_t(3);
+pub const ZES_OC_MODE_FORCE_UINT32: _zes_oc_mode_t = _zes_oc_mode_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_oc_mode_t(pub ::core::ffi::c_uint);
+pub use self::_zes_oc_mode_t as zes_oc_mode_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_oc_capabilities_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub isOcSupported: ze_bool_t,
+    pub maxFactoryDefaultFrequency: f64,
+    pub maxFactoryDefaultVoltage: f64,
+    pub maxOcFrequency: f64,
+    pub minOcVoltageOffset: f64,
+    pub maxOcVoltageOffset: f64,
+    pub maxOcVoltage: f64,
+    pub isTjMaxSupported: ze_bool_t,
+    pub isIccMaxSupported: ze_bool_t,
+    pub isHighVoltModeCapable: ze_bool_t,
+    pub isHighVoltModeEnabled: ze_bool_t,
+    pub isExtendedModeSupported: ze_bool_t,
+    pub isFixedModeSupported: ze_bool_t,
+}
+impl Default for _zes_oc_capabilities_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub const ZES_MEM_TYPE_HBM: _zes_mem_type_t = _zes_mem_type_t(0);
 pub const ZES_MEM_TYPE_DDR: _zes_mem_type_t = _zes_mem_type_t(1);
 pub const ZES_MEM_TYPE_DDR3: _zes_mem_type_t = _zes_mem_type_t(2);
@@ -8280,6 +8526,110 @@ pub struct _zes_mem_bandwidth_t {
 #[derive(Debug, Default, Copy, Clone)]
 pub struct _zes_mem_ext_bandwidth_t {
     pub memoryTimestampValidBits: u32,
+}
+pub const ZES_POWER_LEVEL_UNKNOWN: _zes_power_level_t = _zes_power_level_t(0);
+pub const ZES_POWER_LEVEL_SUSTAINED: _zes_power_level_t = _zes_power_level_t(1);
+pub const ZES_POWER_LEVEL_BURST: _zes_power_level_t = _zes_power_level_t(2);
+pub const ZES_POWER_LEVEL_PEAK: _zes_power_level_t = _zes_power_level_t(3);
+pub const ZES_POWER_LEVEL_INSTANTANEOUS: _zes_power_level_t = _zes_power_level_t(4);
+pub const ZES_POWER_LEVEL_FORCE_UINT32: _zes_power_level_t = _zes_power_level_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_power_level_t(pub ::core::ffi::c_uint);
+pub use self::_zes_power_level_t as zes_power_level_t;
+pub const ZES_POWER_SOURCE_ANY: _zes_power_source_t = _zes_power_source_t(0);
+pub const ZES_POWER_SOURCE_MAINS: _zes_power_source_t = _zes_power_source_t(1);
+pub const ZES_POWER_SOURCE_BATTERY: _zes_power_source_t = _zes_power_source_t(2);
+pub const ZES_POWER_SOURCE_FORCE_UINT32: _zes_power_source_t = _zes_power_source_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_power_source_t(pub ::core::ffi::c_uint);
+pub use self::_zes_power_source_t as zes_power_source_t;
+pub const ZES_LIMIT_UNIT_UNKNOWN: _zes_limit_unit_t = _zes_limit_unit_t(0);
+pub const ZES_LIMIT_UNIT_CURRENT: _zes_limit_unit_t = _zes_limit_unit_t(1);
+pub const ZES_LIMIT_UNIT_POWER: _zes_limit_unit_t = _zes_limit_unit_t(2);
+pub const ZES_LIMIT_UNIT_FORCE_UINT32: _zes_limit_unit_t = _zes_limit_unit_t(2147483647);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct _zes_limit_unit_t(pub ::core::ffi::c_uint);
+pub use self::_zes_limit_unit_t as zes_limit_unit_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_power_properties_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *mut ::core::ffi::c_void,
+    pub onSubdevice: ze_bool_t,
+    pub subdeviceId: u32,
+    pub canControl: ze_bool_t,
+    pub isEnergyThresholdSupported: ze_bool_t,
+    pub defaultLimit: i32,
+    pub minLimit: i32,
+    pub maxLimit: i32,
+}
+impl Default for _zes_power_properties_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_power_energy_counter_t {
+    pub energy: u64,
+    pub timestamp: u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_power_sustained_limit_t {
+    pub enabled: ze_bool_t,
+    pub power: i32,
+    pub interval: i32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_power_burst_limit_t {
+    pub enabled: ze_bool_t,
+    pub power: i32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_power_peak_limit_t {
+    pub powerAC: i32,
+    pub powerDC: i32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_energy_threshold_t {
+    pub enable: ze_bool_t,
+    pub threshold: f64,
+    pub processId: u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _zes_power_limit_ext_desc_t {
+    pub stype: zes_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub level: zes_power_level_t,
+    pub source: zes_power_source_t,
+    pub limitUnit: zes_limit_unit_t,
+    pub enabledStateLocked: ze_bool_t,
+    pub enabled: ze_bool_t,
+    pub intervalValueLocked: ze_bool_t,
+    pub interval: i32,
+    pub limitValueLocked: ze_bool_t,
+    pub limit: i32,
+}
+impl Default for _zes_power_limit_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
 pub const ZES_MEM_PAGE_OFFLINE_STATE_EXP_VERSION_1_0: _zes_mem_page_offline_state_exp_version_t =
     _zes_mem_page_offline_state_exp_version_t(65536);
@@ -8653,6 +9003,162 @@ pub struct _zes_driver_dditable_t {
     pub pfnGetExtensionFunctionAddress: zes_pfnDriverGetExtensionFunctionAddress_t,
 }
 pub type zes_driver_dditable_t = _zes_driver_dditable_t;
+pub type zes_pfnDriverGetDeviceByUuidExp_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_driver_handle_t,
+        arg2: zes_uuid_t,
+        arg3: *mut zes_device_handle_t,
+        arg4: *mut ze_bool_t,
+        arg5: *mut u32,
+    ) -> ze_result_t,
+>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_driver_exp_dditable_t {
+    pub pfnGetDeviceByUuidExp: zes_pfnDriverGetDeviceByUuidExp_t,
+}
+pub type zes_driver_exp_dditable_t = _zes_driver_exp_dditable_t;
+pub type zes_pfnPowerGetProperties_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: *mut zes_power_properties_t) -> ze_result_t,
+>;
+pub type zes_pfnPowerGetEnergyCounter_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_pwr_handle_t,
+        arg2: *mut zes_power_energy_counter_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnPowerGetLimits_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_pwr_handle_t,
+        arg2: *mut zes_power_sustained_limit_t,
+        arg3: *mut zes_power_burst_limit_t,
+        arg4: *mut zes_power_peak_limit_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnPowerSetLimits_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_pwr_handle_t,
+        arg2: *const zes_power_sustained_limit_t,
+        arg3: *const zes_power_burst_limit_t,
+        arg4: *const zes_power_peak_limit_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnPowerGetEnergyThreshold_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: *mut zes_energy_threshold_t) -> ze_result_t,
+>;
+pub type zes_pfnPowerSetEnergyThreshold_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: f64) -> ze_result_t>;
+pub type zes_pfnPowerGetLimitsExt_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_pwr_handle_t,
+        arg2: *mut u32,
+        arg3: *mut zes_power_limit_ext_desc_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnPowerSetLimitsExt_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_pwr_handle_t,
+        arg2: *mut u32,
+        arg3: *mut zes_power_limit_ext_desc_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnPowerGetUsage_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: *mut u32, arg3: *mut u32) -> ze_result_t,
+>;
+pub type zes_pfnPowerGetLimitsExt2_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: *mut u32) -> ze_result_t,
+>;
+pub type zes_pfnPowerSetLimitsExt2_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_pwr_handle_t, arg2: u32) -> ze_result_t>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_power_dditable_t {
+    pub pfnGetProperties: zes_pfnPowerGetProperties_t,
+    pub pfnGetEnergyCounter: zes_pfnPowerGetEnergyCounter_t,
+    pub pfnGetLimits: zes_pfnPowerGetLimits_t,
+    pub pfnSetLimits: zes_pfnPowerSetLimits_t,
+    pub pfnGetEnergyThreshold: zes_pfnPowerGetEnergyThreshold_t,
+    pub pfnSetEnergyThreshold: zes_pfnPowerSetEnergyThreshold_t,
+    pub pfnGetLimitsExt: zes_pfnPowerGetLimitsExt_t,
+    pub pfnSetLimitsExt: zes_pfnPowerSetLimitsExt_t,
+    pub pfnGetUsage: zes_pfnPowerGetUsage_t,
+    pub pfnGetLimitsExt2: zes_pfnPowerGetLimitsExt2_t,
+    pub pfnSetLimitsExt2: zes_pfnPowerSetLimitsExt2_t,
+}
+pub type zes_power_dditable_t = _zes_power_dditable_t;
+pub type zes_pfnFrequencyGetProperties_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut zes_freq_properties_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyGetAvailableClocks_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut u32, arg3: *mut f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyGetRange_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut zes_freq_range_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencySetRange_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *const zes_freq_range_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyGetState_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut zes_freq_state_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyGetThrottleTime_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_freq_handle_t,
+        arg2: *mut zes_freq_throttle_time_t,
+    ) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcGetCapabilities_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut zes_oc_capabilities_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcGetFrequencyTarget_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcSetFrequencyTarget_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: f64) -> ze_result_t>;
+pub type zes_pfnFrequencyOcGetVoltageTarget_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut f64, arg3: *mut f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcSetVoltageTarget_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: f64, arg3: f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcSetMode_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: zes_oc_mode_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcGetMode_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut zes_oc_mode_t) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcGetIccMax_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcSetIccMax_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: f64) -> ze_result_t>;
+pub type zes_pfnFrequencyOcGetTjMax_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: *mut f64) -> ze_result_t,
+>;
+pub type zes_pfnFrequencyOcSetTjMax_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_freq_handle_t, arg2: f64) -> ze_result_t>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_frequency_dditable_t {
+    pub pfnGetProperties: zes_pfnFrequencyGetProperties_t,
+    pub pfnGetAvailableClocks: zes_pfnFrequencyGetAvailableClocks_t,
+    pub pfnGetRange: zes_pfnFrequencyGetRange_t,
+    pub pfnSetRange: zes_pfnFrequencySetRange_t,
+    pub pfnGetState: zes_pfnFrequencyGetState_t,
+    pub pfnGetThrottleTime: zes_pfnFrequencyGetThrottleTime_t,
+    pub pfnOcGetCapabilities: zes_pfnFrequencyOcGetCapabilities_t,
+    pub pfnOcGetFrequencyTarget: zes_pfnFrequencyOcGetFrequencyTarget_t,
+    pub pfnOcSetFrequencyTarget: zes_pfnFrequencyOcSetFrequencyTarget_t,
+    pub pfnOcGetVoltageTarget: zes_pfnFrequencyOcGetVoltageTarget_t,
+    pub pfnOcSetVoltageTarget: zes_pfnFrequencyOcSetVoltageTarget_t,
+    pub pfnOcSetMode: zes_pfnFrequencyOcSetMode_t,
+    pub pfnOcGetMode: zes_pfnFrequencyOcGetMode_t,
+    pub pfnOcGetIccMax: zes_pfnFrequencyOcGetIccMax_t,
+    pub pfnOcSetIccMax: zes_pfnFrequencyOcSetIccMax_t,
+    pub pfnOcGetTjMax: zes_pfnFrequencyOcGetTjMax_t,
+    pub pfnOcSetTjMax: zes_pfnFrequencyOcSetTjMax_t,
+}
+pub type zes_frequency_dditable_t = _zes_frequency_dditable_t;
 pub type zes_pfnMemoryGetProperties_t = ::core::option::Option<
     unsafe extern "C" fn(arg1: zes_mem_handle_t, arg2: *mut zes_mem_properties_t) -> ze_result_t,
 >;
@@ -8670,6 +9176,38 @@ pub struct _zes_memory_dditable_t {
     pub pfnGetBandwidth: zes_pfnMemoryGetBandwidth_t,
 }
 pub type zes_memory_dditable_t = _zes_memory_dditable_t;
+pub type zes_pfnFanGetProperties_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_fan_handle_t, arg2: *mut zes_fan_properties_t) -> ze_result_t,
+>;
+pub type zes_pfnFanGetConfig_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_fan_handle_t, arg2: *mut zes_fan_config_t) -> ze_result_t,
+>;
+pub type zes_pfnFanSetDefaultMode_t =
+    ::core::option::Option<unsafe extern "C" fn(arg1: zes_fan_handle_t) -> ze_result_t>;
+pub type zes_pfnFanSetFixedSpeedMode_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_fan_handle_t, arg2: *const zes_fan_speed_t) -> ze_result_t,
+>;
+pub type zes_pfnFanSetSpeedTableMode_t = ::core::option::Option<
+    unsafe extern "C" fn(arg1: zes_fan_handle_t, arg2: *const zes_fan_speed_table_t) -> ze_result_t,
+>;
+pub type zes_pfnFanGetState_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_fan_handle_t,
+        arg2: zes_fan_speed_units_t,
+        arg3: *mut i32,
+    ) -> ze_result_t,
+>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _zes_fan_dditable_t {
+    pub pfnGetProperties: zes_pfnFanGetProperties_t,
+    pub pfnGetConfig: zes_pfnFanGetConfig_t,
+    pub pfnSetDefaultMode: zes_pfnFanSetDefaultMode_t,
+    pub pfnSetFixedSpeedMode: zes_pfnFanSetFixedSpeedMode_t,
+    pub pfnSetSpeedTableMode: zes_pfnFanSetSpeedTableMode_t,
+    pub pfnGetState: zes_pfnFanGetState_t,
+}
+pub type zes_fan_dditable_t = _zes_fan_dditable_t;
 pub const ZEL_HANDLE_DRIVER: _zel_handle_type_t = _zel_handle_type_t(0);
 pub const ZEL_HANDLE_DEVICE: _zel_handle_type_t = _zel_handle_type_t(1);
 pub const ZEL_HANDLE_CONTEXT: _zel_handle_type_t = _zel_handle_type_t(2);

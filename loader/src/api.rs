@@ -92,6 +92,7 @@ functions! {
     zelCheckIsLoaderInTearDown: Option<unsafe extern "C" fn() -> bool>,
     zelLoaderTranslateHandle: TranslateHandle,
     zeInit: ze_pfnInit_t,
+    zeInitDrivers: ze_pfnInitDrivers_t,
     zeDriverGet: ze_pfnDriverGet_t,
     zeDriverGetApiVersion: ze_pfnDriverGetApiVersion_t,
     zeDriverGetProperties: ze_pfnDriverGetProperties_t,
@@ -100,6 +101,7 @@ functions! {
     zeDriverGetExtensionFunctionAddress: ze_pfnDriverGetExtensionFunctionAddress_t,
     zeDeviceGet: ze_pfnDeviceGet_t,
     zeDeviceGetSubDevices: ze_pfnDeviceGetSubDevices_t,
+    zeDeviceGetRootDevice: ze_pfnDeviceGetRootDevice_t,
     zeDeviceGetProperties: ze_pfnDeviceGetProperties_t,
     zeDeviceGetComputeProperties: ze_pfnDeviceGetComputeProperties_t,
     zeDeviceGetModuleProperties: ze_pfnDeviceGetModuleProperties_t,
@@ -108,6 +110,7 @@ functions! {
     zeDeviceGetMemoryAccessProperties: ze_pfnDeviceGetMemoryAccessProperties_t,
     zeDeviceGetCacheProperties: ze_pfnDeviceGetCacheProperties_t,
     zeDeviceGetImageProperties: ze_pfnDeviceGetImageProperties_t,
+    zeDeviceGetVectorWidthPropertiesExt: ze_pfnDeviceGetVectorWidthPropertiesExt_t,
     zeDeviceGetP2PProperties: ze_pfnDeviceGetP2PProperties_t,
     zeDeviceCanAccessPeer: ze_pfnDeviceCanAccessPeer_t,
     zeDeviceGetGlobalTimestamps: ze_pfnDeviceGetGlobalTimestamps_t,
@@ -199,11 +202,19 @@ functions! {
     zeKernelSuggestMaxCooperativeGroupCount: ze_pfnKernelSuggestMaxCooperativeGroupCount_t,
     zesInit: zes_pfnInit_t,
     zesDriverGet: zes_pfnDriverGet_t,
+    zesDriverGetDeviceByUuidExp: zes_pfnDriverGetDeviceByUuidExp_t,
     zesDeviceGet: zes_pfnDeviceGet_t,
     zesDeviceGetProperties: zes_pfnDeviceGetProperties_t,
     zesDeviceEnumMemoryModules: zes_pfnDeviceEnumMemoryModules_t,
     zesMemoryGetProperties: zes_pfnMemoryGetProperties_t,
     zesMemoryGetState: zes_pfnMemoryGetState_t,
+    zesDeviceEnumFans: zes_pfnDeviceEnumFans_t,
+    zesFanGetState: zes_pfnFanGetState_t,
+    zesDeviceGetCardPowerDomain: zes_pfnDeviceGetCardPowerDomain_t,
+    zesPowerGetProperties: zes_pfnPowerGetProperties_t,
+    zesDeviceEnumFrequencyDomains: zes_pfnDeviceEnumFrequencyDomains_t,
+    zesFrequencyGetProperties: zes_pfnFrequencyGetProperties_t,
+    zesFrequencyGetState: zes_pfnFrequencyGetState_t,
 }
 
 /// The official Level Zero loader. Once opened it stays for the life of the process.
@@ -236,17 +247,28 @@ impl Loader {
         }))
     }
 
-    /// Initialises Level Zero and lists its drivers; none is not an error.
+    /// Initialises the drivers of GPUs, and lists them; none is not an error.
+    ///
+    /// There are two ways to do that, and each misses some. An older driver knows only `zeInit`. But
+    /// the loader obeys only a process's first `zeInit`, in which a program may have asked for NPUs alone.
     pub fn drivers(&self) -> Result<Vec<Driver>> {
-        // SAFETY: no pointers are passed.
-        match unsafe { call!(zeInit(0)) } {
-            Err(error) if error.result() == ZE_RESULT_ERROR_UNINITIALIZED => return Ok(Vec::new()),
-            other => other?,
+        let listings = [init_and_get(), init_drivers()];
+        let mut drivers = Vec::new();
+        for &handle in listings.iter().flatten().flatten() {
+            if !drivers.contains(&Driver::new(handle)) {
+                drivers.push(Driver::new(handle));
+            }
         }
-        exit::watch();
-        // SAFETY: the array is as long as the count says.
-        let handles = unsafe { enumerate!(zeDriverGet(), std::ptr::null_mut()) };
-        Ok(handles.into_iter().map(Driver::new).collect())
+        if !drivers.is_empty() {
+            exit::watch();
+            return Ok(drivers);
+        }
+        let mut errors = listings.into_iter().filter_map(Result::err);
+        errors
+            .find(|error| {
+                error.result() != ZE_RESULT_ERROR_UNINITIALIZED && !error.is_unsupported()
+            })
+            .map_or(Ok(drivers), Err)
     }
 
     /// Has `handler` run when the process exits, before any driver that is loaded now shuts down.
@@ -260,6 +282,33 @@ impl Loader {
     pub(crate) fn usable() -> Option<&'static Self> {
         LOADER.get().filter(|loader| !exit::torn_down(&loader.api))
     }
+}
+
+fn init_and_get() -> Result<Vec<ze_driver_handle_t>> {
+    // SAFETY: the array is as long as the count says.
+    unsafe {
+        call!(zeInit(ZE_INIT_FLAG_GPU_ONLY.0))?;
+        Ok(enumerate!(zeDriverGet(), std::ptr::null_mut()))
+    }
+}
+
+fn init_drivers() -> Result<Vec<ze_driver_handle_t>> {
+    let mut gpus = tagged!(
+        ze_init_driver_type_desc_t,
+        ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC,
+        flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU.0,
+    );
+    let (mut count, none) = (0, std::ptr::null_mut::<ze_driver_handle_t>());
+    // SAFETY: the count and the descriptor are live.
+    unsafe { call!(zeInitDrivers(&raw mut count, none, &raw mut gpus)) }?;
+    let mut handles = vec![std::ptr::null_mut(); count as usize];
+    if count > 0 {
+        let first = handles.as_mut_ptr();
+        // SAFETY: as above, and the array is as long as the count says.
+        unsafe { call!(zeInitDrivers(&raw mut count, first, &raw mut gpus)) }?;
+        handles.truncate(count as usize);
+    }
+    Ok(handles)
 }
 
 #[cold]

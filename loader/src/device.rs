@@ -4,9 +4,9 @@ use std::ptr;
 
 use level_zero_sys::*;
 
-use crate::DriverProperties;
 use crate::api::text;
 use crate::error::{Result, optional};
+use crate::{DriverProperties, ExtensionProperties};
 
 /// A device or sub-device. Its handle is never destroyed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,6 +27,7 @@ pub struct DeviceProperties {
     pub queue_groups: Vec<ze_command_queue_group_properties_t>,
     pub pci: Option<ze_pci_address_ext_t>,
     pub ip_version: Option<u32>,
+    pub extensions: ExtensionProperties,
 }
 
 // SAFETY: the only pointers are the structures' `pNext`, which are null.
@@ -51,6 +52,21 @@ impl Device {
         // SAFETY: the array is as long as the count says.
         let handles = unsafe { enumerate!(zeDeviceGetSubDevices(self.raw()), ptr::null_mut()) };
         Ok(handles.into_iter().map(Device::new).collect())
+    }
+
+    /// The card of a tile that the driver lists as a device under `ZE_FLAT_DEVICE_HIERARCHY=COMBINED`.
+    pub fn root(self) -> Result<Option<Device>> {
+        let mut root = ptr::null_mut();
+        // SAFETY: the output is live.
+        optional(unsafe { call!(zeDeviceGetRootDevice(self.raw(), &raw mut root)) })?;
+        Ok((!root.is_null()).then(|| Device::new(root)))
+    }
+
+    pub(crate) fn is_npu(self) -> bool {
+        let mut core = tagged!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+        // SAFETY: the output is live and tagged.
+        unsafe { call!(zeDeviceGetProperties(self.raw(), &raw mut core)) }.is_ok()
+            && core.type_ == ZE_DEVICE_TYPE_VPU
     }
 
     pub fn properties(self, driver: &DriverProperties) -> Result<DeviceProperties> {
@@ -131,6 +147,7 @@ impl Device {
             .ok()
             .map(|pci| pci.address),
             ip_version: (ip.ipVersion != 0).then_some(ip.ipVersion),
+            extensions: self.extension_properties(driver),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Drivers and their extensions.
 
-use std::ffi::CStr;
-use std::ptr;
+use std::ffi::{CStr, c_char, c_void};
+use std::{mem, ptr};
 
 use level_zero_sys::*;
 
@@ -18,6 +18,8 @@ pub struct DriverProperties {
     /// The Level Zero version, as major and minor.
     pub api_version: (u32, u32),
     pub driver_version: u32,
+    /// The version as people see it, such as "1.15.39122".
+    pub version_text: String,
     extensions: Vec<String>,
 }
 
@@ -46,10 +48,36 @@ impl Driver {
         self.0
     }
 
+    /// Leaves out NPUs, which run no SYCL kernel. They show if the program itself initialised their driver.
     pub fn devices(&self) -> Result<Vec<Device>> {
         // SAFETY: the array is as long as the count says.
         let handles = unsafe { enumerate!(zeDeviceGet(self.raw()), ptr::null_mut()) };
-        Ok(handles.into_iter().map(Device::new).collect())
+        Ok(handles
+            .into_iter()
+            .map(Device::new)
+            .filter(|device| !device.is_npu())
+            .collect())
+    }
+
+    /// The answer of Intel's extension. That driver's `driverVersion` always decodes as 1.3.x.
+    fn version_string(self) -> Result<Option<String>> {
+        const NAME: &CStr = c"zeIntelGetDriverVersionString";
+        type Get = unsafe extern "C" fn(usize, *mut c_char, *mut usize) -> ze_result_t;
+        let Some(function) = self.extension_function(NAME)? else {
+            return Ok(None);
+        };
+        // SAFETY: this is the signature that Intel gives that name.
+        let get = unsafe { mem::transmute::<*mut c_void, Get>(function) };
+        let (driver, mut size) = (self.untranslated()?, 0);
+        // SAFETY: with a size of 0, only the size is written.
+        if unsafe { get(driver, ptr::null_mut(), &raw mut size) } != ZE_RESULT_SUCCESS || size == 0
+        {
+            return Ok(None);
+        }
+        let mut characters = vec![0; size + 1];
+        // SAFETY: there is room for `size` characters, and for a terminator.
+        let result = unsafe { get(driver, characters.as_mut_ptr(), &raw mut size) };
+        Ok((result == ZE_RESULT_SUCCESS).then(|| text(&characters)))
     }
 
     pub fn properties(self) -> Result<DriverProperties> {
@@ -62,7 +90,10 @@ impl Driver {
             call!(zeDriverGetProperties(self.raw(), &raw mut properties))?;
             enumerate!(zeDriverGetExtensionProperties(self.raw()), blank)
         };
+        let [major, minor, high, low] = properties.driverVersion.to_be_bytes();
+        let decoded = || format!("{major}.{minor}.{}", u16::from_be_bytes([high, low]));
         Ok(DriverProperties {
+            version_text: self.version_string()?.unwrap_or_else(decoded),
             api_version: (version.0 >> 16, version.0 & 0xffff),
             driver_version: properties.driverVersion,
             extensions: extensions

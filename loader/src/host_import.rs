@@ -1,12 +1,12 @@
 //! Intel's extension that registers host memory for faster copies.
 
 use std::ffi::{CStr, c_void};
-use std::{mem, ptr};
+use std::mem;
 
 use level_zero_sys::*;
 
 use crate::api::{Loader, log};
-use crate::error::{Result, check, optional};
+use crate::error::{Result, check};
 use crate::{Address, Driver};
 
 const IMPORT: &CStr = c"zexDriverImportExternalPointer";
@@ -22,48 +22,21 @@ pub struct HostImport {
     driver: usize,
 }
 
-/// Drivers differ in how they say that a name is unknown, so only a lack of memory is an error.
-fn find(driver: Driver, name: &CStr) -> Result<Option<*mut c_void>> {
-    let mut function = ptr::null_mut();
-    // SAFETY: the name is a C string and the output is live.
-    match unsafe {
-        call!(zeDriverGetExtensionFunctionAddress(
-            driver.raw(),
-            name.as_ptr(),
-            &raw mut function
-        ))
-    } {
-        Err(error)
-            if matches!(
-                error.result(),
-                ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
-            ) =>
-        {
-            Err(error)
-        }
-        found => Ok((found.is_ok() && !function.is_null()).then_some(function)),
-    }
-}
-
 impl HostImport {
     /// `None` if the driver lacks it.
     pub fn of(driver: Driver) -> Result<Option<Self>> {
-        let (Some(import), Some(release)) = (find(driver, IMPORT)?, find(driver, RELEASE)?) else {
+        let (Some(import), Some(release)) = (
+            driver.extension_function(IMPORT)?,
+            driver.extension_function(RELEASE)?,
+        ) else {
             return Ok(None);
         };
-        let outer: *mut c_void = driver.raw().cast();
-        let mut inner = outer;
-        // SAFETY: a driver handle and a live output; and the signatures that Intel gives these names.
+        // SAFETY: these are the signatures that Intel gives these names.
         unsafe {
-            optional(call!(zelLoaderTranslateHandle(
-                ZEL_HANDLE_DRIVER,
-                outer,
-                &raw mut inner
-            )))?;
             Ok(Some(Self {
                 import: mem::transmute::<*mut c_void, Import>(import),
                 release: mem::transmute::<*mut c_void, Release>(release),
-                driver: inner as usize,
+                driver: driver.untranslated()?,
             }))
         }
     }

@@ -155,23 +155,22 @@ impl Allocation {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), at.as_ptr().cast(), bytes.len()) };
     }
 
-    /// Makes the allocation resident on `device`, or evicts it.
+    /// Makes the allocation resident on `device`, or evicts it where the driver can.
     pub fn set_resident(&self, device: Device, resident: bool) -> Result<()> {
-        let (context, base, size) = (self.context.raw(), self.info.base.as_ptr(), self.info.size);
+        let (context, device) = (self.context.raw(), device.raw());
+        let (base, size) = (self.info.base.as_ptr(), self.info.size);
         // SAFETY: the range is this live allocation.
         let result = unsafe {
-            if resident {
-                call!(zeContextMakeMemoryResident(
-                    context,
-                    device.raw(),
-                    base,
-                    size
-                ))
-            } else {
-                call!(zeContextEvictMemory(context, device.raw(), base, size))
+            match resident {
+                true => call!(zeContextMakeMemoryResident(context, device, base, size)),
+                false => call!(zeContextEvictMemory(context, device, base, size)),
             }
         };
-        optional(result).map(drop)
+        match result {
+            // Intel's driver does not find a peer's memory to evict. It stays resident until it is freed.
+            Err(error) if !resident && error.result() == ZE_RESULT_ERROR_INVALID_ARGUMENT => Ok(()),
+            other => optional(other).map(drop),
+        }
     }
 }
 

@@ -35,7 +35,11 @@ pub fn kept(
 }
 
 /// What `compiler` makes of a source, which is given as its file's name and its text.
-pub fn from_source(name: &str, (file, text): (&str, &str), mut compiler: Command) -> Result<PathBuf> {
+pub fn from_source(
+    name: &str,
+    (file, text): (&str, &str),
+    mut compiler: Command,
+) -> Result<PathBuf> {
     kept(name, (text, format!("{compiler:?}")), |output| {
         eprintln!("Compiling {file} as {name}");
         let source = output.with_file_name(file);

@@ -37,7 +37,6 @@ Usage: cargo xtask TASK
   gpu-bundle            Pack zepi with its tests and benchmarks, for a machine with an NVIDIA GPU
   bindings [--check]    Regenerate the C declarations, or compare them (needs libclang)
   imports [FOLDER...]   Check that the modules of each crate import each other in one direction only
-  setup                 Fetch DPC++, its runtimes and the Level Zero headers, and say where they are
   setup                 Fetch DPC++, its runtimes, the Level Zero headers and Intel's driver, and say where
   linters               Fetch shellcheck, ruff and mypy, and print their folder
 

@@ -114,7 +114,11 @@ fn from_debian() -> Result<Vec<(&'static str, PathBuf)>> {
     let mut variables = Vec::new();
     for (variable, what, found) in [
         ("ZEPI_ZE_INCLUDE", "the Level Zero headers", headers::find()),
-        (intel_driver::VARIABLE, "Intel's driver", intel_driver::libraries()),
+        (
+            intel_driver::VARIABLE,
+            "Intel's driver",
+            intel_driver::libraries(),
+        ),
     ] {
         match found {
             Err(error) if !in_ci && cache::path_in(variable).is_none() => {

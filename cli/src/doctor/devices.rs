@@ -22,20 +22,38 @@ struct Found {
     properties: DeviceProperties,
 }
 
-fn all() -> Result<Vec<Found>> {
-    let mut found = Vec::new();
+/// The devices that the plugin would use, and a line for each driver or device that it would leave out.
+fn all() -> Result<(Vec<Found>, Vec<String>)> {
+    let (mut found, mut left_out) = (Vec::new(), Vec::new());
     for driver in Loader::open()?.drivers()? {
-        let of_driver = driver.properties()?;
-        for device in driver.devices()? {
-            found.push(Found {
-                driver,
-                api_version: of_driver.api_version,
-                device,
-                properties: device.properties(&of_driver)?,
-            });
+        let (of_driver, devices) = match driver
+            .properties()
+            .and_then(|it| Ok((it, driver.devices()?)))
+        {
+            Ok(both) => both,
+            Err(error) => {
+                left_out.push(format!("a driver is left out: {error}"));
+                continue;
+            }
+        };
+        for device in devices {
+            match device.properties(&of_driver) {
+                Ok(properties) => found.push(Found {
+                    driver,
+                    api_version: of_driver.api_version,
+                    device,
+                    properties,
+                }),
+                Err(error) => left_out.push(format!("a device is left out: {error}")),
+            }
         }
     }
-    Ok(found)
+    ensure!(
+        !found.is_empty() || left_out.is_empty(),
+        "{}",
+        left_out.join("; ")
+    );
+    Ok((found, left_out))
 }
 
 pub fn describe() -> Result<Vec<String>> {
@@ -51,13 +69,14 @@ pub fn describe() -> Result<Vec<String>> {
             found.properties.name
         )
     };
-    Ok(all()?.into_iter().map(line).collect())
+    let (found, left_out) = all()?;
+    Ok(found.into_iter().map(line).chain(left_out).collect())
 }
 
-/// A line for each device that takes SPIR-V, which a neural processor does not.
+/// A line for each device that takes SPIR-V.
 pub fn run_kernel() -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for (index, found) in all()?.iter().enumerate() {
+    for (index, found) in all()?.0.iter().enumerate() {
         if found.properties.module.spirvVersionSupported != 0 {
             run_on(found).with_context(|| format!("on device {index}"))?;
             lines.push(format!(

@@ -161,3 +161,8 @@ pub(crate) fn report<T, E: fmt::Display>(result: Result<T, E>) {
         tracing::warn!("{error}");
     }
 }
+
+/// The value, or `None` after logging why `what` is left out.
+pub(crate) fn or_left_out<T, E: fmt::Display>(what: &str, result: Result<T, E>) -> Option<T> {
+    (result.inspect_err(|error| tracing::warn!("{what} is left out: {error}"))).ok()
+}

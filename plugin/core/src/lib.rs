@@ -50,7 +50,7 @@ mod usm;
 pub use command::{Command, CommandKind, Corner, ImageRegion, Place, Region};
 pub use command_buffer::{CommandBuffer, Leeway, RecordedCommand, RecordingOptions, Update};
 pub use context::Context;
-pub use device::Device;
+pub use device::{Device, VectorElement};
 pub use error::{Error, Kind, Result};
 pub use event::{Event, Times, Waits};
 pub use kernel::{Argument, Arguments, CacheConfig, Kernel, Launch, SetArguments};

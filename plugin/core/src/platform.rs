@@ -7,6 +7,7 @@ use zepi_handles::{Ref, object};
 use zepi_loader::sys::*;
 use zepi_loader::{Driver, DriverProperties, HostImport, Loader};
 
+use crate::error::or_left_out;
 use crate::{Device, Result, lifecycle, settings};
 
 pub struct Platform {
@@ -46,16 +47,18 @@ impl Features {
             append_lists: has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
             global_offset: has(ZE_GLOBAL_OFFSET_EXP_NAME),
             static_link: has(ZE_MODULE_PROGRAM_EXP_NAME),
-            relaxed_limits: settings().relaxed_limits
-                && (has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
-                    || has(ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME)),
+            relaxed_limits: has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+                || has(ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME),
             kernel_group_limit: has(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME),
         }
     }
 }
 
 impl Platform {
-    /// Every platform. A failure is not remembered, so a later call may succeed.
+    /// Every platform that has a device.
+    ///
+    /// A driver or a device that fails is logged and left out: an error would make the runtime give up
+    /// the other devices, and its other backends too. If none is found, a later call looks again.
     pub fn all() -> Result<&'static [Ref<Self>]> {
         static ALL: OnceLock<Vec<Ref<Platform>>> = OnceLock::new();
         static DISCOVERY: Mutex<()> = Mutex::new(());
@@ -63,19 +66,18 @@ impl Platform {
         if let Some(all) = ALL.get() {
             return Ok(all);
         }
-        let loader = match Loader::open() {
-            Ok(loader) => loader,
-            Err(error) => {
-                // An error here would stop the runtime from using its other backends.
-                tracing::warn!("{error}");
-                return Ok(&[]);
-            }
+        let Some(loader) = or_left_out("Level Zero", Loader::open()) else {
+            return Ok(&[]);
         };
-        let all = loader
-            .drivers()?
+        let all: Vec<_> = (or_left_out("Level Zero", loader.drivers())
             .into_iter()
-            .map(Self::discover)
-            .collect::<Result<_>>()?;
+            .flatten())
+        .filter_map(|driver| or_left_out("a driver", Self::discover(driver)))
+        .filter(|platform| !platform.devices().is_empty())
+        .collect();
+        if all.is_empty() {
+            return Ok(&[]);
+        }
         lifecycle::stop_at_exit(loader);
         Ok(ALL.get_or_init(|| all))
     }
@@ -90,11 +92,7 @@ impl Platform {
             properties,
             devices: OnceLock::new(),
         });
-        let devices = driver
-            .devices()?
-            .into_iter()
-            .map(|raw| Device::discover(&this, raw, None))
-            .collect::<Result<_>>()?;
+        let devices = Device::discover_all(&this, driver.devices()?);
         this.devices.get_or_init(|| devices);
         Ok(this)
     }
@@ -129,7 +127,7 @@ impl Platform {
         self.devices.get().map_or(&[], Vec::as_slice)
     }
 
-    /// The device or sub-device with this native handle.
+    /// The device, sub-device or composite device with this native handle.
     pub fn find_device(&self, handle: usize) -> Option<&Ref<Device>> {
         fn search(devices: &[Ref<Device>], handle: usize) -> Option<&Ref<Device>> {
             devices
@@ -139,40 +137,44 @@ impl Platform {
                     false => search(device.sub_devices(), handle),
                 })
         }
-        search(self.devices(), handle)
+        let mut composites = self
+            .devices()
+            .iter()
+            .filter_map(|device| device.composite());
+        search(self.devices(), handle).or_else(|| composites.find(|it| it.native() == handle))
     }
 
     /// oneDNN refuses a platform whose name lacks "Level-Zero" or "Intel".
+    ///
+    /// The key of SYCL's persistent cache has this name but not our build flags. So the name changes
+    /// with them, or else a kernel with 32-bit offsets could come from the cache and get a larger buffer.
     pub fn name(&self) -> &'static str {
-        "zepi Level-Zero for Intel(R) oneAPI"
+        match self
+            .devices()
+            .iter()
+            .any(|it| it.needs_64_bit_offsets_flag())
+        {
+            true => "zepi Level-Zero for Intel(R) oneAPI (relaxed allocation limits)",
+            false => "zepi Level-Zero for Intel(R) oneAPI",
+        }
     }
 
-    /// The extensions that all its devices have.
-    pub fn extensions(&self) -> Vec<&'static str> {
-        let lists = self.devices().iter().map(|device| device.extensions());
-        lists
-            .reduce(|common, list| {
-                common
-                    .into_iter()
-                    .filter(|name| list.contains(name))
-                    .collect()
-            })
-            .unwrap_or_default()
-    }
+    /// The extensions that every Level Zero device has, by their OpenCL names.
+    pub const EXTENSIONS: [&str; 5] = [
+        "cl_khr_il_program",
+        "cl_khr_subgroups",
+        "cl_intel_subgroups",
+        "cl_intel_subgroups_short",
+        "cl_intel_required_subgroup_size",
+    ];
 
     pub fn api_version(&self) -> String {
         let (major, minor) = self.properties.api_version;
         format!("{major}.{minor}")
     }
 
-    pub fn driver_version(&self) -> String {
-        let version = self.properties.driver_version;
-        format!(
-            "{}.{}.{}",
-            version >> 24,
-            (version >> 16) & 0xff,
-            version & 0xffff
-        )
+    pub fn driver_version(&self) -> &str {
+        &self.properties.version_text
     }
 
     /// The driver's spelling of a compiler option.
@@ -182,6 +184,9 @@ impl Platform {
             "-O0" => c"-ze-opt-disable",
             "-O1" | "-O2" | "-O3" => c"-ze-opt-level=2",
             "-ftarget-compile-fast" => c"-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'",
+            "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" => {
+                c"-ze-fp32-correctly-rounded-divide-sqrt"
+            }
             _ => {
                 return Err(error!(
                     InvalidValue,

@@ -8,7 +8,8 @@ pub struct Settings {
     /// `None` leaves it to each queue.
     pub(crate) immediate_lists: Option<bool>,
     pub(crate) copy_engine: bool,
-    pub(crate) relaxed_limits: bool,
+    /// `None` allows larger allocations than a device states only where its kernels can address them.
+    pub(crate) relaxed_limits: Option<bool>,
 
     /// `ZEPI_TRACE` names a file.
     pub trace: bool,
@@ -62,7 +63,7 @@ impl Settings {
         let settings = Self {
             immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
-            relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS").unwrap_or(true),
+            relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS"),
 
             trace: lookup("ZEPI_TRACE").is_some_and(|path| !path.is_empty()),
             report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),

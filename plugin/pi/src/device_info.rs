@@ -1,5 +1,6 @@
 //! What a device says of itself.
 
+use zepi_core::VectorElement::*;
 use zepi_core::ze::*;
 
 use crate::prelude::*;
@@ -94,12 +95,14 @@ fn flag(device: &Device, key: pi_device_info) -> Option<bool> {
 fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
     let properties = device.properties();
     let (core, image) = (&properties.core, &properties.image);
+    let widths = |element| device.vector_widths(element);
     Some(match key {
         PI_DEVICE_INFO_VENDOR_ID => core.vendorId,
         PI_DEVICE_INFO_DEVICE_ID => core.deviceId,
         PI_EXT_ONEAPI_DEVICE_INFO_IP_VERSION => properties.ip_version.unwrap_or(0),
         PI_DEVICE_INFO_REFERENCE_COUNT => device.parent().map_or(1, |_| device.callers()),
-        PI_DEVICE_INFO_MAX_COMPUTE_UNITS | PI_DEVICE_INFO_GPU_EU_COUNT => device.compute_units(),
+        PI_DEVICE_INFO_MAX_COMPUTE_UNITS => device.compute_units(),
+        PI_DEVICE_INFO_GPU_EU_COUNT => device.eu_count(),
         PI_DEVICE_INFO_GPU_EU_SIMD_WIDTH => core.physicalEUSimdWidth,
         PI_DEVICE_INFO_GPU_SLICES => core.numSlices,
         PI_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE => core.numSubslicesPerSlice,
@@ -109,26 +112,20 @@ fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
         PI_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS => 3,
         PI_DEVICE_INFO_ADDRESS_BITS => usize::BITS,
         PI_DEVICE_INFO_MAX_NUM_SUB_GROUPS => device.max_sub_groups(),
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => {
-            device.vector_lanes(1, None)
-        }
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => {
-            device.vector_lanes(2, None)
-        }
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT
-        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT
-        | PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT
-        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => device.vector_lanes(4, None),
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG => {
-            device.vector_lanes(8, None)
-        }
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
-            device.vector_lanes(2, Some(ZE_DEVICE_MODULE_FLAG_FP16))
-        }
-        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE
-        | PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => {
-            device.vector_lanes(8, Some(ZE_DEVICE_MODULE_FLAG_FP64))
-        }
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => widths(Char).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR => widths(Char).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => widths(Short).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT => widths(Short).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT => widths(Int).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT => widths(Int).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG => widths(Long).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG => widths(Long).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => widths(Half).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF => widths(Half).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => widths(Float).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT => widths(Float).preferred,
+        PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => widths(Double).native,
+        PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE => widths(Double).preferred,
         PI_DEVICE_INFO_MAX_READ_IMAGE_ARGS => image.maxReadImageArgs,
         PI_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => image.maxWriteImageArgs,
         PI_DEVICE_INFO_MAX_SAMPLERS => image.maxSamplers,
@@ -140,8 +137,7 @@ fn narrow(device: &Ref<Device>, key: pi_device_info) -> Option<u32> {
         }
         PI_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => PI_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE.0,
         PI_DEVICE_INFO_LOCAL_MEM_TYPE => PI_DEVICE_LOCAL_MEM_TYPE_LOCAL.0,
-        // Constant memory is ordinary memory, so every argument can point to some.
-        PI_DEVICE_INFO_MAX_CONSTANT_ARGS => properties.module.maxArgumentsSize / (usize::BITS / 8),
+        PI_DEVICE_INFO_MAX_CONSTANT_ARGS => Device::MAX_CONSTANT_ARGUMENTS,
         PI_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES => device.sub_devices().len() as u32,
         PI_EXT_INTEL_DEVICE_INFO_MEMORY_CLOCK_RATE => {
             device.least_of_memories(|memory| memory.maxClockRate)
@@ -169,7 +165,8 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_GLOBAL_WORK_GROUPS => compute.maxGroupCountX.into(),
         PI_DEVICE_INFO_LOCAL_MEM_SIZE => compute.maxSharedLocalMemory.into(),
         PI_DEVICE_INFO_MAX_MEM_ALLOC_SIZE => device.max_allocation(),
-        PI_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => properties.core.maxMemAllocSize,
+        PI_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => device.max_constant_buffer(),
+        PI_DEVICE_INFO_MAX_MEM_BANDWIDTH => device.memory_bandwidth(),
         PI_DEVICE_INFO_GLOBAL_MEM_SIZE => device.total_memory(),
         PI_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => device.cache_size(),
         PI_DEVICE_INFO_MAX_PARAMETER_SIZE => module.maxArgumentsSize.into(),
@@ -237,20 +234,23 @@ fn info(device: Ref<Device>, key: pi_device_info, reply: Reply) -> Result<Answer
     match key {
         PI_DEVICE_INFO_NAME => reply.put_text(&properties.name),
         PI_DEVICE_INFO_VENDOR => reply.put_text(device.vendor()),
-        PI_DEVICE_INFO_VERSION | PI_DEVICE_INFO_BACKEND_VERSION => {
-            reply.put_text(platform.api_version())
+        PI_DEVICE_INFO_VERSION => reply.put_text(device.version()),
+        PI_DEVICE_INFO_DRIVER_VERSION | PI_DEVICE_INFO_BACKEND_VERSION => {
+            reply.put_text(platform.driver_version())
         }
-        PI_DEVICE_INFO_DRIVER_VERSION => reply.put_text(platform.driver_version()),
         PI_DEVICE_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
-        PI_DEVICE_INFO_EXTENSIONS => reply.put_text(device.extensions().join(" ")),
+        // libsycl 2024.2 looks here to learn that a device has graphs.
+        PI_DEVICE_INFO_EXTENSIONS => {
+            reply.put_text(device.extensions().join(" ") + " ur_exp_command_buffer")
+        }
         PI_DEVICE_INFO_BUILT_IN_KERNELS | PI_DEVICE_INFO_OPENCL_C_VERSION => reply.put_text(""),
         PI_DEVICE_INFO_IL_VERSION => reply.put_text(device.il_version()),
         PI_DEVICE_INFO_PCI_ADDRESS => reply.put_text(device.pci_address()?),
         PI_DEVICE_INFO_UUID => reply.put(properties.core.uuid.id),
         PI_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
         PI_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
-        PI_EXT_ONEAPI_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle::<Device>(None),
-        PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles::<Device>(&[]),
+        PI_EXT_ONEAPI_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle(device.composite()),
+        PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles(&device.components()),
         PI_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_1D => reply.put_all(&group_counts[..1]),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_2D => reply.put_all(&group_counts[..2]),

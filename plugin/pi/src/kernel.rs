@@ -144,7 +144,7 @@ fn group_info(
         PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => reply.put::<u64>(properties.local_memory.into()),
         PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => reply.put::<u64>(properties.private_memory.into()),
         PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            reply.put(properties.max_sub_group_size.max(1) as usize)
+            reply.put(device.preferred_group_size_multiple() as usize)
         }
         PI_KERNEL_GROUP_INFO_NUM_REGS => Err(error!(
             Unsupported,

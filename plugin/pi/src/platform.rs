@@ -15,7 +15,7 @@ fn info(platform: Ref<Platform>, key: pi_platform_info, reply: Reply) -> Result<
         PI_PLATFORM_INFO_VENDOR => reply.put_text(platform.vendor()),
         PI_PLATFORM_INFO_VERSION => reply.put_text(platform.api_version()),
         PI_PLATFORM_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
-        PI_PLATFORM_INFO_EXTENSIONS => reply.put_text(platform.extensions().join(" ")),
+        PI_PLATFORM_INFO_EXTENSIONS => reply.put_text(Platform::EXTENSIONS.join(" ")),
         PI_EXT_PLATFORM_INFO_BACKEND => reply.put(PI_EXT_PLATFORM_BACKEND_LEVEL_ZERO),
         _ => Err(unknown(key)),
     }

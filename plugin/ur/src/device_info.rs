@@ -1,8 +1,10 @@
 //! What a device says of itself.
 
+use zepi_core::VectorElement::*;
 use zepi_core::ze::*;
 
 use crate::device::{DOMAINS, device_type};
+use crate::getters::served_release;
 use crate::prelude::*;
 
 const FLOAT_FLAGS: [(u32, u32); 8] = [
@@ -56,6 +58,38 @@ const USM_FLAGS: [(u32, u32); 4] = [
     ),
 ];
 
+fn throttle_reasons(reasons: u32) -> u32 {
+    let named = [
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_AVE_PWR_CAP.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_POWER_CAP.0,
+        ),
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_CURRENT_LIMIT.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_CURRENT_LIMIT.0,
+        ),
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_THERMAL_LIMIT.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_THERMAL_LIMIT.0,
+        ),
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_PSU_ALERT.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_PSU_ALERT.0,
+        ),
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_SW_RANGE.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_SW_RANGE.0,
+        ),
+        (
+            ZES_FREQ_THROTTLE_REASON_FLAG_HW_RANGE.0,
+            UR_DEVICE_THROTTLE_REASONS_FLAG_HW_RANGE.0,
+        ),
+    ];
+    let others = named.iter().fold(reasons, |rest, (flag, _)| rest & !flag);
+    translate(reasons, &named).sum::<u32>()
+        + u32::from(others != 0) * UR_DEVICE_THROTTLE_REASONS_FLAG_OTHER.0
+}
+
 fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
     let has = |flag: ze_device_property_flag_t| device.properties().core.flags & flag.0 != 0;
     Some(match key {
@@ -82,6 +116,10 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         }
         UR_DEVICE_INFO_ATOMIC_64 => device.has_module_flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
         UR_DEVICE_INFO_ESIMD_SUPPORT => device.is_intel_gpu(),
+        UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP => device.has_sub_group_clock(),
+        UR_DEVICE_INFO_USE_NATIVE_ASSERT => {
+            device.is_intel_gpu() && served_release().is_some_and(|release| release.native_assert)
+        }
         UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => device.platform().has_ipc_memory(),
         UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => {
             (device.platform().properties()).has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
@@ -93,7 +131,6 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_ASYNC_BARRIER
         | UR_DEVICE_INFO_MEM_CHANNEL_SUPPORT
         | UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT
-        | UR_DEVICE_INFO_USE_NATIVE_ASSERT
         | UR_DEVICE_INFO_COMMAND_BUFFER_EVENT_SUPPORT_EXP
         | UR_DEVICE_INFO_COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP
@@ -123,7 +160,6 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_IPC_PHYSICAL_MEMORY_SUPPORT_EXP
         | UR_DEVICE_INFO_REUSABLE_EVENTS_SUPPORT_EXP
         | UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP
-        | UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP
         | UR_DEVICE_INFO_CLOCK_WORK_GROUP_SUPPORT_EXP
         | UR_DEVICE_INFO_CLOCK_DEVICE_SUPPORT_EXP
         | UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
@@ -144,6 +180,7 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         &properties.image,
         &properties.access,
     );
+    let extensions = &properties.extensions;
     let floats =
         |flags, needed: Option<_>| match needed.is_none_or(|flag| device.has_module_flag(flag)) {
             true => translate(flags, &FLOAT_FLAGS).sum(),
@@ -154,13 +191,15 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         Some(ZE_DEVICE_MODULE_FLAG_FP16),
         Some(ZE_DEVICE_MODULE_FLAG_FP64),
     );
+    let widths = |element| device.vector_widths(element);
     Some(match key {
         UR_DEVICE_INFO_TYPE => device_type(device).0,
         UR_DEVICE_INFO_VENDOR_ID => core.vendorId,
         UR_DEVICE_INFO_DEVICE_ID => core.deviceId,
         UR_DEVICE_INFO_IP_VERSION => properties.ip_version.unwrap_or(0),
         UR_DEVICE_INFO_REFERENCE_COUNT => device.parent().map_or(1, |_| device.callers()),
-        UR_DEVICE_INFO_MAX_COMPUTE_UNITS | UR_DEVICE_INFO_GPU_EU_COUNT => device.compute_units(),
+        UR_DEVICE_INFO_MAX_COMPUTE_UNITS => device.compute_units(),
+        UR_DEVICE_INFO_GPU_EU_COUNT => device.eu_count(),
         UR_DEVICE_INFO_NUM_COMPUTE_UNITS => core.numSubslicesPerSlice * core.numSlices,
         UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH => core.physicalEUSimdWidth,
         UR_DEVICE_INFO_GPU_EU_SLICES => core.numSlices,
@@ -171,25 +210,23 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS => 3,
         UR_DEVICE_INFO_ADDRESS_BITS => usize::BITS,
         UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => device.max_sub_groups(),
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => {
-            device.vector_lanes(1, None)
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => widths(Char).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR => widths(Char).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => widths(Short).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT => widths(Short).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT => widths(Int).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT => widths(Int).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG_LONG => {
+            widths(Long).native
         }
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => {
-            device.vector_lanes(2, None)
-        }
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT
-        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT
-        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT
-        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => device.vector_lanes(4, None),
         UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG
-        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG
-        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG_LONG
-        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG_LONG => device.vector_lanes(8, None),
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
-            device.vector_lanes(2, half)
-        }
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE
-        | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => device.vector_lanes(8, double),
+        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG_LONG => widths(Long).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => widths(Half).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF => widths(Half).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => widths(Float).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT => widths(Float).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => widths(Double).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE => widths(Double).preferred,
         UR_DEVICE_INFO_SINGLE_FP_CONFIG => floats(module.fp32flags, None),
         UR_DEVICE_INFO_HALF_FP_CONFIG => floats(module.fp16flags, half),
         UR_DEVICE_INFO_DOUBLE_FP_CONFIG => floats(module.fp64flags, double),
@@ -204,8 +241,7 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         }
         UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE.0,
         UR_DEVICE_INFO_LOCAL_MEM_TYPE => UR_DEVICE_LOCAL_MEM_TYPE_LOCAL.0,
-        // Constant memory is ordinary memory, so every argument can point to some.
-        UR_DEVICE_INFO_MAX_CONSTANT_ARGS => module.maxArgumentsSize / (usize::BITS / 8),
+        UR_DEVICE_INFO_MAX_CONSTANT_ARGS => Device::MAX_CONSTANT_ARGUMENTS,
         UR_DEVICE_INFO_MEMORY_CLOCK_RATE => device.least_of_memories(|memory| memory.maxClockRate),
         UR_DEVICE_INFO_MEMORY_BUS_WIDTH => device.least_of_memories(|memory| memory.maxBusWidth),
         UR_DEVICE_INFO_MAX_COMPUTE_QUEUE_INDICES => device.compute_queues().numQueues,
@@ -240,9 +276,19 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
             !(UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAGS_MASK
                 | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_EVENTS.0)
         }
+        UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP => {
+            (u32::from(extensions.block_load) * UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_LOAD.0)
+                | (u32::from(extensions.block_store)
+                    * UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_STORE.0)
+        }
+        UR_DEVICE_INFO_XE_STACK_COUNT => extensions.xe?.stacks,
+        UR_DEVICE_INFO_XE_REGIONS_PER_STACK => extensions.xe?.regions_per_stack,
+        UR_DEVICE_INFO_XE_CLUSTERS_PER_REGION => extensions.xe?.clusters_per_region,
+        UR_DEVICE_INFO_XE_CORES_PER_CLUSTER => extensions.xe?.cores_per_cluster,
+        UR_DEVICE_INFO_EUS_PER_XE_CORE => extensions.xe?.eus_per_core,
+        UR_DEVICE_INFO_MAX_LANES_PER_HW_THREAD => extensions.xe?.lanes_per_thread,
         UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES
         | UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS
-        | UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP
         | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
         | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => 0,
         _ => return None,
@@ -261,7 +307,8 @@ fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
             .fold(1, usize::saturating_mul) as u64,
         UR_DEVICE_INFO_LOCAL_MEM_SIZE => compute.maxSharedLocalMemory.into(),
         UR_DEVICE_INFO_MAX_MEM_ALLOC_SIZE => device.max_allocation(),
-        UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => properties.core.maxMemAllocSize,
+        UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => device.max_constant_buffer(),
+        UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH => device.memory_bandwidth(),
         UR_DEVICE_INFO_GLOBAL_MEM_SIZE => device.total_memory(),
         UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => device.cache_size(),
         UR_DEVICE_INFO_MAX_PARAMETER_SIZE => module.maxArgumentsSize.into(),
@@ -308,10 +355,10 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
     match key {
         UR_DEVICE_INFO_NAME => reply.put_text(&properties.name),
         UR_DEVICE_INFO_VENDOR => reply.put_text(device.vendor()),
-        UR_DEVICE_INFO_VERSION | UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => {
-            reply.put_text(platform.api_version())
+        UR_DEVICE_INFO_VERSION => reply.put_text(device.version()),
+        UR_DEVICE_INFO_DRIVER_VERSION | UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => {
+            reply.put_text(platform.driver_version())
         }
-        UR_DEVICE_INFO_DRIVER_VERSION => reply.put_text(platform.driver_version()),
         UR_DEVICE_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
         UR_DEVICE_INFO_EXTENSIONS => reply.put_text(device.extensions().join(" ")),
         UR_DEVICE_INFO_BUILT_IN_KERNELS => reply.put_text(""),
@@ -320,7 +367,7 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
         UR_DEVICE_INFO_UUID => reply.put(properties.core.uuid.id),
         UR_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
         UR_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
-        UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle::<Device>(None),
+        UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle(device.composite()),
         UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
         UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.put(device.max_group_counts()),
         UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => reply.put_all(device.sub_group_sizes()),
@@ -336,7 +383,17 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
         }
         UR_DEVICE_INFO_GLOBAL_MEM_FREE => reply.put::<u64>(device.free_memory().map_err(optional)?),
         UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(reply, device.has_virtual_memory()?),
-        // With no answer to `COMPONENT_DEVICES`, libsycl takes the device to have none.
+        UR_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles(&device.components()),
+        UR_DEVICE_INFO_FAN_SPEED => reply.put::<i32>(device.fan_speed().map_err(optional)?),
+        UR_DEVICE_INFO_MIN_POWER_LIMIT => {
+            reply.put::<i32>(device.power_limits().map_err(optional)?.0)
+        }
+        UR_DEVICE_INFO_MAX_POWER_LIMIT => {
+            reply.put::<i32>(device.power_limits().map_err(optional)?.1)
+        }
+        UR_DEVICE_INFO_CURRENT_CLOCK_THROTTLE_REASONS => reply.put(throttle_reasons(
+            device.throttle_reasons().map_err(optional)?,
+        )),
         _ => Err(unanswered(key)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::fingerprint::Library;
 use crate::prelude::*;
@@ -46,11 +46,14 @@ fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Rel
 }
 
 /// A handle names one table, so a process has one release.
-fn serve(
-    release: &'static Release,
-    served: &mut Option<&'static Release>,
-) -> Result<&'static Release, String> {
-    let first = *served.get_or_insert_with(|| {
+static SERVED: OnceLock<&Release> = OnceLock::new();
+
+pub fn served_release() -> Option<&'static Release> {
+    SERVED.get().copied()
+}
+
+fn serve(release: &'static Release) -> Result<&'static Release, String> {
+    let first = *SERVED.get_or_init(|| {
         let slots = release.tables.iter().flat_map(|(_, slots)| *slots);
         let flat: Vec<_> = slots.map(|slot| slot.function).collect();
         set_dispatch_table(flat.leak().as_ptr() as usize);
@@ -71,12 +74,12 @@ fn serve(
 /// The code at `return_address` is running.
 unsafe fn release_of(return_address: usize, version: ur_api_version_t) -> Option<&'static Release> {
     type Verdicts = Vec<((usize, ur_api_version_t), Option<&'static Release>)>;
-    static STATE: Mutex<(Verdicts, Option<&'static Release>)> = Mutex::new((Vec::new(), None));
+    static STATE: Mutex<Verdicts> = Mutex::new(Vec::new());
     // SAFETY: a library whose code is running stays loaded.
     let caller = unsafe { Library::at(return_address) };
-    let (verdicts, served) = &mut *STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let verdicts = &mut *STATE.lock().unwrap_or_else(PoisonError::into_inner);
     lookup(verdicts, (caller.base, version)).unwrap_or_else(|| {
-        let verdict = recognise(&caller, version).and_then(|release| serve(release, served));
+        let verdict = recognise(&caller, version).and_then(serve);
         let verdict = verdict
             .inspect_err(|why| _ = writeln!(std::io::stderr(), "zepi: {why}"))
             .ok();

@@ -81,7 +81,7 @@ fn group_info(
         UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => properties.local_memory,
         UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => properties.private_memory,
         UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            properties.max_sub_group_size.max(1)
+            device.preferred_group_size_multiple()
         }
         _ => return Err(unanswered(key)),
     };

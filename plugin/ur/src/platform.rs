@@ -15,7 +15,7 @@ fn info(platform: Ref<Platform>, key: ur_platform_info_t, reply: Reply) -> Resul
         UR_PLATFORM_INFO_NAME => reply.put_text(platform.name()),
         UR_PLATFORM_INFO_VENDOR_NAME => reply.put_text(platform.vendor()),
         UR_PLATFORM_INFO_VERSION => reply.put_text(platform.api_version()),
-        UR_PLATFORM_INFO_EXTENSIONS => reply.put_text(platform.extensions().join(" ")),
+        UR_PLATFORM_INFO_EXTENSIONS => reply.put_text(Platform::EXTENSIONS.join(" ")),
         UR_PLATFORM_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
         UR_PLATFORM_INFO_BACKEND => reply.put(UR_BACKEND_LEVEL_ZERO),
         UR_PLATFORM_INFO_ADAPTER => reply.put_handle(&*ADAPTER),

@@ -85,6 +85,10 @@ fn main() -> Result<()> {
             failed.push(product);
         }
     }
-    ensure!(failed.is_empty(), "the survey failed on {}", failed.join(", "));
+    ensure!(
+        failed.is_empty(),
+        "the survey failed on {}",
+        failed.join(", ")
+    );
     Ok(())
 }

@@ -125,6 +125,11 @@ impl Setup {
         self.set("ZEPI_TEST_OPENCL", 1)
     }
 
+    /// The program calls `zeInit` with these flags before the plugin is loaded.
+    pub fn after_ze_init(self, flags: u32) -> Self {
+        self.set("ZEPI_TEST_ZE_INIT", flags)
+    }
+
     /// The front end must refuse to start. The body is then not run.
     pub fn refused(self) -> Self {
         self.set("ZEPI_TEST_REFUSED", 1)
@@ -168,6 +173,9 @@ impl Setup {
             for (name, value) in &self.variables {
                 env::set_var(name, value);
             }
+        }
+        if let Some(flags) = self.get("ZEPI_TEST_ZE_INIT") {
+            super::ze::init(flags.parse().expect("flags"));
         }
         let (front, stock) = (self.front, env::var("ZEPI_TEST_STOCK").ok());
         let mut adapters = vec![match (front, stock.as_deref()) {

@@ -54,6 +54,10 @@ fn raw<T>(handle: usize) -> *mut T {
     ptr::with_exposed_provenance_mut(handle)
 }
 
+pub fn init(flags: ze_init_flags_t) {
+    ze!(zeInit as ze_pfnInit_t, flags);
+}
+
 /// Makes a call that has no effect, and returns its result.
 pub fn idle_call(driver: usize) -> ze_result_t {
     let mut version = ZE_API_VERSION_1_0;

@@ -175,13 +175,16 @@ fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
         );
         let mut journal = Journal::start();
         let early = owner.allocate(Usm::Device, 32)?;
-        assert_eq!(journal.count(RESIDENT), 0);
+        assert_eq!(journal.count(RESIDENT), 1, "on its owner");
 
+        journal.clear();
         user.device.enable_peer(owner.device)?;
         assert_eq!(journal.count(RESIDENT), 1);
+        journal.clear();
         let late = owner.allocate(Usm::Device, 65 << 20)?;
+        assert_eq!(journal.count(RESIDENT), 2, "on both");
         user.allocate(Usm::Device, 65 << 20)?;
-        assert_eq!(journal.count(RESIDENT), 2, "access goes one way");
+        assert_eq!(journal.count(RESIDENT), 3, "access goes one way");
         for block in [early, late] {
             user.queue
                 .run(program.kernel(c"ramp")?.with(&[&block, &1, &6])?.over(8))?;
@@ -189,8 +192,13 @@ fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
         }
 
         user.device.disable_peer(owner.device)?;
+        journal.clear();
         owner.allocate(Usm::Device, 65 << 20)?;
-        assert_eq!(journal.count(RESIDENT), 2);
+        assert_eq!(journal.count(RESIDENT), 1);
+
+        owner.device.enable_peer(owner.device)?;
+        owner.device.disable_peer(owner.device)?;
+        assert_eq!(journal.count("zeContextEvictMemory"), 0, "from its owner");
         Ok(())
     });
 }

@@ -143,6 +143,41 @@ fn an_allocation_over_4_gb_works_with_no_variable_set() {
 }
 
 #[test]
+fn device_memory_that_cannot_be_made_resident_fails_its_allocation() {
+    const RESIDENT: &str = "zeContextMakeMemoryResident";
+    run(null(), |rig| {
+        let stage = rig.stage()?;
+        let mut journal = Journal::start();
+        stage.allocate(Usm::Host, 64)?;
+        stage.allocate(Usm::Shared, 64)?;
+        assert_eq!(journal.count(RESIDENT), 0);
+
+        // The plugin tries again after giving back what it can, so both tries have to fail.
+        let refuse = || {
+            for nth in [1, 2] {
+                driver::fail_nth(
+                    RESIDENT,
+                    nth,
+                    level_zero_sys::ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+                );
+            }
+        };
+        let before = driver::live(Kind::Memory);
+        refuse();
+        refused(stage.allocate(Usm::Device, 64), Code::OutOfDeviceMemory);
+        refuse();
+        refused(stage.context.buffer(64), Code::OutOfDeviceMemory);
+        assert_eq!(driver::live(Kind::Memory), before);
+
+        journal.clear();
+        stage.allocate(Usm::Device, 64)?;
+        stage.allocate(Usm::Device, 64)?;
+        assert_eq!(journal.count(RESIDENT), 1, "once for the slab");
+        Ok(())
+    });
+}
+
+#[test]
 fn an_allocation_that_the_driver_cannot_make_is_an_error() {
     run(null().withhold("relaxed-limits"), |rig| {
         let stage = rig.stage()?;

@@ -222,7 +222,33 @@ fn the_persistent_cache_serves_a_second_run_and_may_be_damaged(runtime: Runtime)
     assert!(!loads_a_binary(runtime, cache));
 }
 
+/// The products get one name here, so that only the device version can tell them apart.
+fn unlike_gpus_do_not_share_cache_entries(runtime: Runtime) {
+    if zepi_tests::no_gpu::is_missing() {
+        return;
+    }
+    let cache = tempfile::tempdir().unwrap();
+    let entries_after = |product, relaxed_limits| {
+        let ended = (with_cache_in(runtime, cache.path()).on_intel(product))
+            .with("UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS", relaxed_limits)
+            .with("OverrideDeviceName", "GPU")
+            .with("ZEPI_LOG", "trace")
+            .end();
+        // The program's own check fails, since the kernel does not run.
+        ended.expect(
+            ended.stderr.contains("zeCommandListAppendLaunchKernel"),
+            "a launch by zepi",
+        );
+        binaries_in(cache.path()).len()
+    };
+    assert_eq!(entries_after("dg2", ""), 1);
+    assert_eq!(entries_after("bmg", ""), 2);
+    assert_eq!(entries_after("dg2", ""), 2);
+    assert_eq!(entries_after("dg2", "1"), 3, "built with 64-bit offsets");
+}
+
 through_both!(
+    unlike_gpus_do_not_share_cache_entries,
     the_log_shows_a_launch_and_the_order_of_destruction,
     a_kernels_printf_and_stream_reach_stdout,
     only_a_failed_assert_in_a_kernel_ends_the_program,

@@ -5,7 +5,23 @@ use std::ffi::CStr;
 use zepi_loader::sys::*;
 
 use super::Device;
-use crate::Result;
+use crate::{Platform, Result};
+
+#[derive(Clone, Copy)]
+pub enum VectorElement {
+    Char,
+    Short,
+    Int,
+    Long,
+    Half,
+    Float,
+    Double,
+}
+
+pub struct VectorWidths {
+    pub native: u32,
+    pub preferred: u32,
+}
 
 impl Device {
     pub fn vendor(&self) -> &'static str {
@@ -27,6 +43,24 @@ impl Device {
     pub fn compute_units(&self) -> u32 {
         let core = &self.properties.core;
         core.numEUsPerSubslice * core.numSubslicesPerSlice * core.numSlices
+    }
+
+    pub fn eu_count(&self) -> u32 {
+        (self.properties.extensions.eu_count).unwrap_or_else(|| self.compute_units())
+    }
+
+    /// The IP version, as in "20.1.0"; or the API version, on a driver that reports none.
+    ///
+    /// SYCL's persistent cache tells unlike GPUs of one name apart by this.
+    pub fn version(&self) -> String {
+        match self.properties.ip_version {
+            Some(ip) => format!("{}.{}.{}", ip >> 22, (ip >> 14) & 0xff, ip & 0x3f),
+            None => self.platform.api_version(),
+        }
+    }
+
+    pub fn preferred_group_size_multiple(&self) -> u32 {
+        self.properties.core.physicalEUSimdWidth.max(1)
     }
 
     pub fn sub_group_sizes(&self) -> &[u32] {
@@ -67,20 +101,59 @@ impl Device {
         [0, 1, 2].map(|axis| self.max_group_sizes()[axis] * self.max_group_counts()[axis])
     }
 
-    /// How many numbers of that size a vector has; 0 if the device lacks the feature they `need`.
+    /// The native and the preferred vector width for a type; 0 if the device lacks the type.
     ///
-    /// Level Zero reports no vector widths, so these are the lanes of a 16-byte register.
-    pub fn vector_lanes(&self, bytes: u32, need: Option<ze_device_module_flag_t>) -> u32 {
-        if need.is_none_or(|flag| self.has_module_flag(flag)) {
-            16 / bytes
-        } else {
-            0
+    /// Where the driver reports none, they are what Intel's adapters assume.
+    pub fn vector_widths(&self, element: VectorElement) -> VectorWidths {
+        use VectorElement::*;
+        macro_rules! reported {
+            ($native:ident, $preferred:ident, $otherwise:literal) => {
+                (self.properties.extensions.vector_widths.as_ref())
+                    .map_or(($otherwise, $otherwise), |it| (it.$native, it.$preferred))
+            };
+        }
+        let (native, preferred) = match element {
+            Half if !self.has_module_flag(ZE_DEVICE_MODULE_FLAG_FP16) => (0, 0),
+            Double if !self.has_module_flag(ZE_DEVICE_MODULE_FLAG_FP64) => (0, 0),
+            Char => reported!(native_vector_width_char, preferred_vector_width_char, 16),
+            Short => reported!(native_vector_width_short, preferred_vector_width_short, 8),
+            Int => reported!(native_vector_width_int, preferred_vector_width_int, 4),
+            Long => reported!(native_vector_width_long, preferred_vector_width_long, 1),
+            Half => reported!(native_vector_width_half, preferred_vector_width_half, 8),
+            Float => reported!(native_vector_width_float, preferred_vector_width_float, 1),
+            // Intel's driver leaves the widths for double unset.
+            Double => (1, 1),
+        };
+        VectorWidths { native, preferred }
+    }
+
+    /// Where the driver reports none: that of x86, and of Intel's GPUs before Xe2.
+    pub fn cache_line(&self) -> u32 {
+        self.properties.extensions.cache_line.unwrap_or(64)
+    }
+
+    /// In bytes per second; 0 if the driver does not give it by time.
+    pub fn memory_bandwidth(&self) -> u64 {
+        let per_nanosecond = (self.properties.extensions.memories.iter())
+            .filter(|memory| memory.bandwidthUnit == ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC)
+            .map(|memory| memory.readBandwidth.max(memory.writeBandwidth));
+        u64::from(per_nanosecond.max().unwrap_or(0)) * 1_000_000_000
+    }
+
+    /// Level Zero has no constant memory of its own, so this is the figure of Intel's adapters.
+    pub const MAX_CONSTANT_ARGUMENTS: u32 = 64;
+
+    /// Intel's adapters give the size of an image buffer for this.
+    pub fn max_constant_buffer(&self) -> u64 {
+        match self.properties.image.maxImageBufferSize {
+            0 => self.properties.core.maxMemAllocSize,
+            size => size,
         }
     }
 
-    /// Nor does it report a cache line. This is x86's, and that of Intel's GPUs.
-    pub fn cache_line(&self) -> u32 {
-        64
+    /// Whether a kernel can read a sub-group's clock.
+    pub fn has_sub_group_clock(&self) -> bool {
+        self.product.sub_group_clock
     }
 
     pub fn cache_size(&self) -> u64 {
@@ -176,11 +249,6 @@ impl Device {
             .properties()
             .has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME);
         let names = [
-            ("cl_khr_il_program", true),
-            ("cl_khr_subgroups", true),
-            ("cl_intel_subgroups", true),
-            ("cl_intel_subgroups_short", true),
-            ("cl_intel_required_subgroup_size", true),
             ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
             ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
             ("cl_khr_int64_base_atomics", atomics),
@@ -190,12 +258,9 @@ impl Device {
                 self.properties.image.maxImageDims3D > 0,
             ),
             ("cl_intel_bfloat16_conversions", bfloat16),
-            ("ur_exp_command_buffer", true),
         ];
-        names
-            .into_iter()
-            .filter_map(|(name, present)| present.then_some(name))
-            .collect()
+        let optional = (names.into_iter()).filter_map(|(name, present)| present.then_some(name));
+        Platform::EXTENSIONS.into_iter().chain(optional).collect()
     }
 
     /// Whether the host may touch shared memory while a kernel uses it.
@@ -206,21 +271,18 @@ impl Device {
             != 0
     }
 
+    /// The physical size where the driver knows it, and else the size that can be allocated.
     pub fn total_memory(&self) -> u64 {
-        self.properties
+        let properties = &self.properties;
+        match (properties
+            .extensions
             .memories
             .iter()
-            .map(|memory| memory.totalSize)
-            .sum()
-    }
-
-    /// The largest allocation that can succeed.
-    pub fn max_allocation(&self) -> u64 {
-        let stated = self.properties.core.maxMemAllocSize;
-        if self.platform.features.relaxed_limits {
-            stated.max(self.total_memory())
-        } else {
-            stated
+            .map(|it| it.physicalSize))
+        .sum()
+        {
+            0 => properties.memories.iter().map(|it| it.totalSize).sum(),
+            physical => physical,
         }
     }
 }

@@ -1,24 +1,30 @@
 //! Devices and sub-devices, kept for the life of the process.
 
 mod abilities;
+mod allocation_limit;
 mod product;
+mod sysman;
 
 use std::sync::OnceLock;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use zepi_handles::{Object, Ref, object};
-use zepi_loader::DeviceProperties;
 use zepi_loader::sys::*;
+use zepi_loader::{DeviceProperties, Sysman};
 
+pub use self::abilities::VectorElement;
 use self::product::Product;
 use crate::clock::Clock;
+use crate::error::or_left_out;
 use crate::{Context, Platform, Result};
 
 pub struct Device {
     pub(crate) raw: zepi_loader::Device,
     platform: Ref<Platform>,
     parent: Option<Ref<Device>>,
+    /// The card, if this is a tile that `ZE_FLAT_DEVICE_HIERARCHY=COMBINED` lists as a root device.
+    composite: OnceLock<Ref<Device>>,
     sub_devices: OnceLock<Vec<Ref<Device>>>,
     properties: DeviceProperties,
     pub(crate) product: Product,
@@ -28,6 +34,7 @@ pub struct Device {
     /// Leaked, like the device, so that events can name it with no count.
     pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
+    sysman: OnceLock<Option<Sysman>>,
     /// What this device can do with each other's memory.
     peer_flags: DashMap<zepi_loader::Device, u32>,
     /// The devices that were granted access to this one's memory.
@@ -37,7 +44,44 @@ pub struct Device {
 object!(Device, "device");
 
 impl Device {
-    pub(crate) fn discover(
+    /// The root devices, each joined to its composite device if it has one. One that fails is left out.
+    pub(crate) fn discover_all(
+        platform: &Ref<Platform>,
+        listed: Vec<zepi_loader::Device>,
+    ) -> Vec<Ref<Self>> {
+        let discover = |raw| or_left_out("a device", Self::discover(platform, raw, None));
+        let devices: Vec<_> = listed.into_iter().filter_map(discover).collect();
+        for device in &devices {
+            let card = or_left_out("a composite device", device.raw.root()).flatten();
+            let Some(card) = card.filter(|card| *card != device.raw) else {
+                continue;
+            };
+            let mut known = devices.iter().filter_map(|other| other.composite());
+            let composite = known.find(|it| it.raw == card).cloned();
+            // It gets no sub-devices: its tiles are root devices already.
+            let new = || or_left_out("a composite device", Self::new(platform, card, None));
+            if let Some(composite) = composite.or_else(new) {
+                device.composite.get_or_init(|| composite);
+            }
+        }
+        devices
+    }
+
+    /// A device with its sub-devices.
+    fn discover(
+        platform: &Ref<Platform>,
+        raw: zepi_loader::Device,
+        parent: Option<&Ref<Self>>,
+    ) -> Result<Ref<Self>> {
+        let this = Self::new(platform, raw, parent)?;
+        let parts = (raw.sub_devices()?.into_iter())
+            .map(|part| Self::discover(platform, part, Some(&this)))
+            .collect::<Result<_>>()?;
+        this.sub_devices.get_or_init(|| parts);
+        Ok(this)
+    }
+
+    fn new(
         platform: &Ref<Platform>,
         raw: zepi_loader::Device,
         parent: Option<&Ref<Self>>,
@@ -58,12 +102,14 @@ impl Device {
             raw,
             platform: platform.clone(),
             parent: parent.cloned(),
+            composite: OnceLock::new(),
             sub_devices: OnceLock::new(),
             product: Product::of(properties.ip_version, platform.properties().driver_version),
             compute_group: group(compute, compute).unwrap_or(0),
             copy_group: group(compute | copy, copy),
             clock: Box::leak(Box::new(Clock::new(raw, &properties.core))),
             virtual_memory: OnceLock::new(),
+            sysman: OnceLock::new(),
             peer_flags: DashMap::new(),
             guests: Mutex::default(),
             properties,
@@ -72,12 +118,6 @@ impl Device {
             // Callers do not count root devices. With this count a call on one needs no hold.
             _ = this.retain();
         }
-        let parts = raw
-            .sub_devices()?
-            .into_iter()
-            .map(|part| Self::discover(platform, part, Some(&this)))
-            .collect::<Result<_>>()?;
-        this.sub_devices.get_or_init(|| parts);
         Ok(this)
     }
 
@@ -93,6 +133,27 @@ impl Device {
         self.parent.as_ref()
     }
 
+    pub fn composite(&self) -> Option<&Ref<Self>> {
+        self.composite.get()
+    }
+
+    /// The root devices of which this is the composite device.
+    pub fn components(&self) -> Vec<Ref<Self>> {
+        let is_component =
+            |root: &&Ref<Self>| root.composite().is_some_and(|it| it.raw == self.raw);
+        self.platform
+            .devices()
+            .iter()
+            .filter(is_component)
+            .cloned()
+            .collect()
+    }
+
+    /// The parent or the composite device.
+    fn container(&self) -> Option<&Ref<Self>> {
+        self.parent().or(self.composite())
+    }
+
     pub fn sub_devices(&self) -> &[Ref<Self>] {
         self.sub_devices.get().map_or(&[], Vec::as_slice)
     }
@@ -103,20 +164,7 @@ impl Device {
 
     /// Whether `other` is this device or a part of it.
     pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.raw == other.raw || other.parent().is_some_and(|parent| self.covers(parent))
-    }
-
-    pub fn free_memory(&self) -> Result<u64> {
-        let root = self.parent().map_or(self, |parent| parent);
-        let part = self.parent().map(|_| self.properties.core.subdeviceId);
-        let free = root.raw.free_memory(&root.properties, part)?;
-        let free = free.ok_or_else(|| {
-            error!(
-                Unsupported,
-                "the driver's Sysman does not report free memory"
-            )
-        })?;
-        Ok(free.min(self.total_memory()))
+        self.raw == other.raw || other.container().is_some_and(|whole| self.covers(whole))
     }
 
     /// The device's clock and the host's, in nanoseconds.
@@ -173,7 +221,8 @@ impl Device {
                 .filter(|context| context.covers(guest));
             contexts.try_for_each(|context| context.usm.pool.set_resident(owner, guest, on))
         };
-        if owner.guests().contains(guest) == on {
+        // A device's own memory is resident already, and must stay so.
+        if guest.covers(owner) || owner.guests().contains(guest) == on {
             return Ok(());
         }
         apply(on).inspect_err(|_| crate::error::report(apply(!on)))

@@ -21,6 +21,8 @@ pub(crate) struct Product {
     pub copies_inside_append: bool,
     /// The driver accepts in-order command lists, even if its API version is older than the flag.
     pub in_order_lists: bool,
+    /// The driver's compiler lets a kernel read the clock of its sub-group.
+    pub sub_group_clock: bool,
 }
 
 /// The build number of compute-runtime 23.43, the first release whose in-order lists we rely on.
@@ -28,6 +30,8 @@ pub(crate) struct Product {
 const IN_ORDER_LISTS_SINCE: u32 = 27642;
 /// The build number from which v1 uses immediate lists on dg2 (`useImmediateCommandLists`).
 const DG2_IMMEDIATE_LISTS_SINCE: u32 = 30820;
+/// The build number from which v2 reports `UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP`.
+const SUB_GROUP_CLOCK_SINCE: u32 = 34666;
 
 impl Product {
     /// The row that is right on any device, at some cost in speed.
@@ -36,6 +40,7 @@ impl Product {
         immediate_lists: true,
         copies_inside_append: true,
         in_order_lists: false,
+        sub_group_clock: false,
     };
 
     /// Looks up a device by the values of `ipVersion` and `driverVersion`.
@@ -47,6 +52,7 @@ impl Product {
         let build = driver_version.saturating_sub(0x0103_0000);
         let intel = Self {
             in_order_lists: build >= IN_ORDER_LISTS_SINCE,
+            sub_group_clock: build >= SUB_GROUP_CLOCK_SINCE,
             ..Self::SAFEST
         };
         let (architecture, release) = (ip_version >> 22, (ip_version >> 14) & 0xff);

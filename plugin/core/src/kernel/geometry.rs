@@ -26,6 +26,7 @@ impl Launch {
         let same = |a: &[usize; 3], b: &[usize; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
         same(&self.global, &other.global)
             && same(&self.offset, &other.offset)
+            && !other.cooperative // Checked each time, since the limit depends on the arguments.
             && match (&self.local, &other.local) {
                 (Some(a), Some(b)) => same(a, b),
                 (a, b) => a.is_none() && b.is_none(),

@@ -165,8 +165,23 @@ impl Instance {
         if self.options != Some(options) {
             self.send_options(options)?;
         }
+        if launch.cooperative {
+            self.check_cooperative(geometry)?;
+        }
         self.shape = Some((*launch, geometry.groups));
         Ok(geometry.groups)
+    }
+
+    /// Call once the group size and the arguments are sent: the limit depends on both.
+    fn check_cooperative(&mut self, Geometry { group_size, groups }: Geometry) -> Result<()> {
+        let count: u128 = groups.map(u128::from).iter().product();
+        let most = self.raw.max_cooperative_groups()?;
+        ensure!(
+            count <= most.into(),
+            InvalidGlobalSize,
+            "a cooperative launch of this kernel can have {most} groups of {group_size:?}, not {count}"
+        );
+        Ok(())
     }
 
     /// [`Self::prepare`] with no plan, and quick if only arguments differ from the last launch.

@@ -117,10 +117,17 @@ impl Memory {
 
     /// Data is not sent yet: the first command that uses the buffer waits for that.
     pub fn buffer(context: Ref<Context>, size: usize, data: Option<HostData>) -> Result<Ref<Self>> {
+        // A buffer may move to any of the devices, but it is enough that one allows its size.
+        (context
+            .homes()
+            .iter()
+            .map(|device| device.check_allocation(size)))
+        .reduce(Result::or)
+        .transpose()?;
         let most = context
             .homes()
             .iter()
-            .map(|device| device.max_allocation())
+            .map(|device| device.max_buffer())
             .max()
             .unwrap_or(0);
         ensure!(

@@ -104,8 +104,7 @@ impl Executable {
         units.iter().try_for_each(Unit::check)?;
         let together = units.iter().all(Unit::is_spirv)
             && (units.len() == 1 || context.platform().features.static_link);
-        // Without this flag, Intel's compiler may address a buffer with 32 bits.
-        let wide = if device.max_allocation() > 1 << 32 {
+        let wide = if device.needs_64_bit_offsets_flag() {
             c"-ze-opt-greater-than-4GB-buffer-required"
         } else {
             c""
@@ -163,6 +162,8 @@ impl Executable {
     }
 
     /// The first module's answer that is not "no such name".
+    ///
+    /// Intel's driver says "unsupported" for an unknown global or function, if the module exports none.
     pub fn search<T>(
         &self,
         ask: impl Fn(&Arc<Module>) -> zepi_loader::Result<T>,
@@ -170,7 +171,10 @@ impl Executable {
         for module in &self.modules {
             match ask(module).map_err(Error::from) {
                 Err(error)
-                    if matches!(error.kind(), Kind::InvalidValue | Kind::InvalidKernelName) => {}
+                    if matches!(
+                        error.kind(),
+                        Kind::InvalidValue | Kind::InvalidKernelName | Kind::Unsupported
+                    ) => {}
                 other => return other.map(Some),
             }
         }

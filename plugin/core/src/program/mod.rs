@@ -380,10 +380,8 @@ impl Program {
 
     pub fn function(&self, device: &Ref<Device>, name: &CStr) -> Result<u64> {
         let executable = self.executable_for(device)?;
-        match executable.search(|module| module.function(name)) {
-            Ok(Some(address)) if address != 0 => return Ok(address),
-            Err(error) if error.kind() != Kind::Unsupported => return Err(error),
-            _ => {}
+        if let Some(address @ 1..) = executable.search(|module| module.function(name))? {
+            return Ok(address);
         }
         ensure!(
             executable

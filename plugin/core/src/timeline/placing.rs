@@ -67,6 +67,9 @@ fn number(device: &Ref<Device>) -> String {
     let among = |all: &[Ref<Device>]| all.iter().position(|it| it == device).unwrap_or(0);
     match device.parent() {
         Some(parent) => format!("{}.{}", number(parent), among(parent.sub_devices())),
+        None if !device.components().is_empty() => {
+            Vec::from_iter(device.components().iter().map(number)).join("+")
+        }
         None => among(device.platform().devices()).to_string(),
     }
 }

@@ -179,27 +179,21 @@ impl Context {
         let Wanted {
             placement, size, ..
         } = wanted;
-        let limit = device
-            .unwrap_or(&self.devices()[0])
-            .properties()
-            .core
-            .maxMemAllocSize;
-        let relaxed = self.platform().features.relaxed_limits;
-        ensure!(
-            relaxed || size as u64 <= limit,
-            InvalidBufferSize,
-            "{size} bytes are more than the device's limit of {limit}"
-        );
         let owner = device.filter(|_| placement.kind == MemoryKind::Device);
+        // Host and shared memory is for the kernels of all the context's devices.
+        let mut relaxed = false;
+        for user in owner.map_or(self.devices(), std::slice::from_ref) {
+            relaxed |= user.check_allocation(size)?;
+        }
         Self::with_spare_room(|| {
             let make = |size, alignment| {
-                Ok(Allocation::new(
-                    &self.raw,
-                    placement,
-                    size,
-                    alignment,
-                    relaxed && size as u64 > limit,
-                )?)
+                let allocation = Allocation::new(&self.raw, placement, size, alignment, relaxed)?;
+                // Intel's driver otherwise binds device memory at its first use, so that a lack of
+                // memory would fail some later launch.
+                if let Some(owner) = owner {
+                    allocation.set_resident(owner.raw, true)?;
+                }
+                Ok(allocation)
             };
             let guests = || {
                 owner

@@ -101,8 +101,13 @@ impl Pool {
         let slab = self.0.lock().insert(allocation, class, wanted.account());
         let block = self.block(slab.0.info().base, wanted.size, slab);
         // Asked only now, so that a guest added meanwhile is seen by one side or the other.
-        for guest in guests() {
-            block.slab.0.set_resident(guest.raw, true)?;
+        let resident =
+            (guests().iter()).try_for_each(|guest| block.slab.0.set_resident(guest.raw, true));
+        if let Err(error) = resident {
+            // A later allocation must not get this slab, which a peer cannot reach.
+            drop(block);
+            self.trim_account(wanted.account(), 0);
+            return Err(error.into());
         }
         Ok(block)
     }

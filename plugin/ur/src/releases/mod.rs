@@ -42,6 +42,8 @@ pub struct Release {
     /// As users know it.
     pub name: &'static str,
     pub version: ur_api_version_t,
+    /// Whether Intel's adapters of this release leave a kernel's `assert` to the driver.
+    pub native_assert: bool,
     /// By name, in the order of the flat table that a handle points to.
     pub tables: &'static [(&'static str, &'static [Slot])],
 }

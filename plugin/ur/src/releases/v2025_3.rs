@@ -12,6 +12,7 @@ common_tables!();
 pub const RELEASE: Release = Release {
     name: "2025.3",
     version: api::UR_API_VERSION_CURRENT,
+    native_assert: false,
     tables: &[
         ("Adapter", ADAPTER),
         ("Platform", PLATFORM),

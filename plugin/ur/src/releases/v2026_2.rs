@@ -11,6 +11,7 @@ common_tables!();
 pub const RELEASE: Release = Release {
     name: "2026.2",
     version: api::UR_API_VERSION_CURRENT,
+    native_assert: true,
     tables: &[
         ("Adapter", ADAPTER),
         ("Platform", PLATFORM),

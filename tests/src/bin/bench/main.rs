@@ -138,7 +138,9 @@ fn conduct(mut options: Options) -> Result<()> {
     }
     println!("\nMeasured in {:.0} s.", started.elapsed().as_secs_f64());
     if let Some(svg) = chart::draw(&heats) {
-        let path = options.chart.unwrap_or(zepi_tests::compiled::folder()?.join("launch.svg"));
+        let path = options
+            .chart
+            .unwrap_or(zepi_tests::compiled::folder()?.join("launch.svg"));
         fs::write(&path, svg).with_context(|| format!("cannot write {}", path.display()))?;
         println!("The chart is in {}.", path.display());
     }

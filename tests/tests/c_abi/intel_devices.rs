@@ -1,0 +1,208 @@
+//! Memory limits, peers, tiles and modules on Intel's driver with no GPU.
+
+use pi_sys::*;
+use zepi_tests::mock_drivers;
+
+use crate::prelude::*;
+
+const RELAXED: &str = "UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS";
+const PAST_4_GB: usize = 5 << 30;
+
+fn two_tiles(hierarchy: &str) -> Setup {
+    (intel("pvc").set("CreateMultipleSubDevices", 2)).set("ZE_FLAT_DEVICE_HIERARCHY", hierarchy)
+}
+
+/// The driver's binary says in text how each kernel addresses each buffer. These two ways have 32 bits.
+fn builds_with_32_bit_offsets(stage: &Stage) -> Outcome<bool> {
+    let binary = stage.build(&BASIC)?.binaries()?.remove(0);
+    let text = String::from_utf8_lossy(&binary);
+    Ok(text.contains("stateful") || text.contains("bindless\n"))
+}
+
+#[test]
+fn where_kernels_use_32_bit_offsets_no_allocation_passes_4_gb() {
+    run(["dg2", "mtl"].map(intel), |rig| {
+        let stage = rig.stage()?;
+        let reported: u64 = rig.device.info(DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
+        assert_eq!(reported, (4 << 30) - (8 << 10));
+        for kind in Usm::ALL {
+            assert!(stage.allocate(kind, PAST_4_GB).is_err(), "{kind:?}");
+            assert!(abi::last_error().contains(RELAXED));
+        }
+        assert!(stage.context.buffer(PAST_4_GB).is_err());
+        assert!(abi::last_error().contains(RELAXED));
+        assert!(builds_with_32_bit_offsets(&stage)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn relaxed_limits_bring_large_allocations_and_64_bit_offsets() {
+    run(intel("dg2").set(RELAXED, 1), |rig| {
+        let stage = rig.stage()?;
+        let size = |key| rig.device.info(key).get::<u64>();
+        assert_eq!(
+            size(DEVICE_INFO_MAX_MEM_ALLOC_SIZE)?,
+            size(DEVICE_INFO_GLOBAL_MEM_SIZE)?
+        );
+        stage.allocate(Usm::Host, PAST_4_GB)?;
+        assert!(!builds_with_32_bit_offsets(&stage)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn where_kernels_use_64_bit_offsets_large_allocations_need_no_setting() {
+    run(intel("bmg"), |rig| {
+        Ok(rig.stage()?.allocate(Usm::Host, PAST_4_GB).map(drop)?)
+    });
+}
+
+#[test]
+fn peer_access_can_be_disabled_while_the_peer_has_memory() {
+    let cards = intel("bmg").set("CreateMultipleRootDevices", 2);
+    run(
+        cards.set("ForceZeDeviceCanAccessPerReturnValue", 1),
+        |rig| {
+            let (owner, peer) = (rig.stage()?, rig.devices[1]);
+            owner.allocate(Usm::Device, 64)?;
+            owner.allocate(Usm::Device, 128 << 20)?;
+            peer.enable_peer(owner.device)?;
+            Ok(peer.disable_peer(owner.device)?)
+        },
+    );
+}
+
+#[test]
+fn each_tile_reports_its_own_free_memory() {
+    let Some(driver) = mock_drivers::intel_with_sysman() else {
+        return;
+    };
+    let setups = ["FLAT", "COMBINED", "COMPOSITE"]
+        .map(|it| two_tiles(it).set("ZE_ENABLE_ALT_DRIVERS", driver.display()));
+    run(setups, |rig| {
+        let free = |device: Device| device.info(DEVICE_INFO_GLOBAL_MEM_FREE).get::<u64>();
+        let mut tiles = rig.devices.clone();
+        if let [card] = tiles[..] {
+            assert_eq!(free(card)?, 300_000_000);
+            tiles = card.partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?;
+        }
+        assert_eq!(
+            [free(tiles[0])?, free(tiles[1])?],
+            [100_000_000, 200_000_000]
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn combined_tiles_are_the_components_of_a_composite_device() {
+    run(two_tiles("COMBINED"), |rig| {
+        let composite_of =
+            |device: Device| device.info(DEVICE_INFO_COMPOSITE_DEVICE).get::<Device>();
+        let components_of =
+            |device: Device| device.info(DEVICE_INFO_COMPONENT_DEVICES).list::<Device>();
+        let card = composite_of(rig.device)?;
+        assert_ne!(card.bits(), 0);
+        assert_eq!(composite_of(rig.devices[1])?, card);
+        assert_eq!(components_of(card)?, rig.devices);
+        assert_eq!(
+            (composite_of(card)?.bits(), components_of(rig.device)?),
+            (0, vec![])
+        );
+
+        // A context of the composite device serves its components too.
+        let context = Context::new(&[card])?;
+        for device in [card, rig.devices[1]] {
+            let stage = Stage::on(context, device)?;
+            let out = stage.allocate(Usm::Device, 64)?;
+            stage
+                .queue
+                .run(stage.kernel(c"ramp")?.with(&[&out, &1, &0])?.over(16))?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn other_hierarchies_have_no_composite_device() {
+    run(["FLAT", "COMPOSITE"].map(two_tiles), |rig| {
+        assert_eq!(
+            rig.device
+                .info(DEVICE_INFO_COMPOSITE_DEVICE)
+                .get::<usize>()?,
+            0
+        );
+        assert_eq!(rig.device.info(DEVICE_INFO_COMPONENT_DEVICES).size()?, 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_global_or_function_that_a_module_lacks_is_named() {
+    run(intel("bmg"), |rig| {
+        let program = rig.stage()?.build(&BASIC)?;
+        refused(program.global(rig.device, c"absent"), Code::InvalidValue);
+        assert!(abi::last_error().contains("no global \"absent\""));
+        assert!(program.function_pointer(rig.device, c"absent").is_err());
+        assert!(abi::last_error().contains("no function \"absent\""));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_cooperative_launch_of_too_many_groups_is_refused_with_the_limit() {
+    run([intel("dg2"), intel("bmg"), null()], |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        let most = kernel.cooperative_groups(rig.device, 32)? as usize;
+        let grid = |groups: usize| Grid::new(&[32 * groups]).groups_of(&[32]);
+        // An ordinary launch of the same size must not let the cooperative one pass unchecked.
+        stage.queue.run(Launch(kernel, grid(most + 1)))?;
+        for _ in 0..2 {
+            assert!(
+                stage
+                    .queue
+                    .run(LaunchCooperative(kernel, grid(most + 1)))
+                    .is_err()
+            );
+            let text = abi::last_error();
+            assert!(text.contains(&format!("can have {most} groups")), "{text}");
+        }
+        Ok(stage.queue.run(LaunchCooperative(kernel, grid(most)))?)
+    });
+}
+
+/// `intel_queries` compares UR with Intel's adapter v2. These are v2's answers that PI asks for too.
+#[test]
+fn pi_answers_as_intels_adapter_v2_does() {
+    run_on(&[Front::Pi], intel("bmg"), |rig| {
+        let ask = |key: pi_device_info| rig.device.info(key);
+        assert_eq!(ask(PI_DEVICE_INFO_VERSION).text()?, "20.1.0");
+        let driver = ask(PI_DEVICE_INFO_DRIVER_VERSION).text()?;
+        let api = rig.platform.info(PI_PLATFORM_INFO_VERSION).text()?;
+        assert!(driver.starts_with(&format!("{api}.")), "{driver}, {api}");
+        assert_eq!(ask(PI_DEVICE_INFO_BACKEND_VERSION).text()?, driver);
+        for (key, answer) in [
+            (PI_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG, 1),
+            (PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT, 1),
+            (PI_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE, 1),
+            (PI_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE, 256),
+            (PI_DEVICE_INFO_MAX_CONSTANT_ARGS, 64),
+        ] {
+            assert_eq!(ask(key).get::<u32>()?, answer, "{key:x?}");
+        }
+        assert_eq!(ask(PI_DEVICE_INFO_MAX_MEM_BANDWIDTH).get::<u64>()?, 0);
+        let multiple = Word::raw(
+            PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+                .0
+                .into(),
+        );
+        let kernel = rig.stage()?.kernel(c"ramp")?;
+        assert_eq!(
+            Query::Group(kernel, rig.device, multiple).get::<usize>()?,
+            16
+        );
+        Ok(())
+    });
+}

@@ -128,3 +128,18 @@ CASE(each_aspect_comes_with_its_queries) {
   if (device.has(aspect::ext_intel_memory_bus_width)) check_steady<intel::memory_bus_width>(device);
   check_positive<intel::max_compute_queue_indices>(device);
 }
+
+CASE(composite_devices_and_their_components_agree) {
+  namespace ext = sycl::ext::oneapi::experimental;
+  const auto composites = q.get_device().get_platform().ext_oneapi_get_composite_devices();
+  CHECK_EQ(q.get_device().has(aspect::ext_oneapi_is_component), !composites.empty());
+  CHECK(q.get_device().get_info<ext::info::device::component_devices>().empty());
+  for (const auto &card : composites) {
+    CHECK(card.has(aspect::ext_oneapi_is_composite));
+    const auto tiles = card.get_info<ext::info::device::component_devices>();
+    for (const auto &tile : tiles) CHECK(tile.get_info<ext::info::device::composite_device>() == card);
+    sycl::queue on_card{card};
+    Usm<> zeroed{on_card, 16, sycl::usm::alloc::device};
+    std::printf("a composite device of %zu\n", tiles.size());
+  }
+}

@@ -15,6 +15,9 @@ const GROUP_SIZE: u32 = 8;
 const COUNT: usize = (GROUPS * GROUP_SIZE) as usize;
 const PLUS: u64 = 7;
 
+/// Marks a line that is about a failure, and not about a device in use.
+pub const LEFT_OUT: &str = "is left out:";
+
 struct Found {
     driver: Driver,
     api_version: (u32, u32),
@@ -32,7 +35,7 @@ fn all() -> Result<(Vec<Found>, Vec<String>)> {
         {
             Ok(both) => both,
             Err(error) => {
-                left_out.push(format!("a driver is left out: {error}"));
+                left_out.push(format!("a driver {LEFT_OUT} {error}"));
                 continue;
             }
         };
@@ -44,7 +47,7 @@ fn all() -> Result<(Vec<Found>, Vec<String>)> {
                     device,
                     properties,
                 }),
-                Err(error) => left_out.push(format!("a device is left out: {error}")),
+                Err(error) => left_out.push(format!("a device {LEFT_OUT} {error}")),
             }
         }
     }

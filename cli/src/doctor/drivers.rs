@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::devices::LEFT_OUT;
 use super::findings::{Findings, Status, Step};
 use super::question::{Question, ask};
 use crate::discover::Search;
@@ -98,6 +99,6 @@ fn count_devices(system: &Environment, driver: &Path) -> Result<usize, Problem> 
                 None => format!("see to the render node; if that is in order, {update}"),
             },
         )),
-        Ok(devices) => Ok(devices.len()),
+        Ok(lines) => Ok(lines.iter().filter(|it| !it.contains(LEFT_OUT)).count()),
     }
 }

@@ -267,7 +267,14 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
         }
         let answer = ask(environment, question, None);
         match answer.lines {
-            Ok(lines) => lines.iter().for_each(|line| findings.ok(step, line)),
+            Ok(lines) => {
+                for line in lines {
+                    match line.contains(devices::LEFT_OUT) {
+                        true => findings.note(step, Status::Warning, Problem::new(line, &remedy)),
+                        false => findings.ok(step, line),
+                    }
+                }
+            }
             Err(why) => {
                 let last_words = answer
                     .said

@@ -307,6 +307,29 @@ fn a_system_driver_crashes_or_finds_no_device() {
 }
 
 #[test]
+fn a_device_that_fails_is_a_warning_if_another_works() {
+    let zepi = Installation::new();
+    let start = r#"setenv("ZEPI_DEVICES", "2", 1);
+        setenv("ZEPI_FAIL", "zeDeviceGetModuleProperties:1:UNSUPPORTED_FEATURE", 1);"#;
+    let mut command = doctor(&zepi, "--driver system");
+    command.env(DRIVERS, system_driver(&zepi, start));
+    // The null driver runs no kernel, so that step fails.
+    let warnings = findings(&mut command, 1, "warning");
+    assert_has(
+        &warnings,
+        "device",
+        "left out: zeDeviceGetModuleProperties",
+        "",
+    );
+    assert_has(
+        &findings(&mut command, 1, "ok"),
+        "driver",
+        "has 1 device",
+        "",
+    );
+}
+
+#[test]
 fn a_system_driver_hangs() {
     let zepi = Installation::new();
     let mut command = doctor(&zepi, "--driver system --timeout 5");

@@ -63,6 +63,12 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
     let (traits, profile) = (&device.traits, driver.config.profile);
     let part = device.part.filter(|_| driver.shows_root_of(device));
     let timer_hertz = profile.map_or(1_000_000_000, |it| it.timer_hertz);
+    // Plugins give this as the preferred multiple of a group's size, so on `cuda` it must be a warp.
+    let simd_width = traits
+        .sub_group_sizes
+        .iter()
+        .fold(1, |widest, it| widest.max(*it))
+        .min(32);
     let mut uuid = *b"zepi device \0\0\0\0";
     uuid[12..].copy_from_slice(&(device.index as u32).to_le_bytes());
     *out = ze_device_properties_t {
@@ -79,7 +85,7 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         maxHardwareContexts: 1 << 16,
         maxCommandQueuePriority: ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0,
         numThreadsPerEU: 1,
-        physicalEUSimdWidth: profile.map_or(8, |it| it.simd_width),
+        physicalEUSimdWidth: profile.map_or(simd_width, |it| it.simd_width),
         numEUsPerSubslice: (traits.compute_units / driver.shares(device)).max(1),
         numSubslicesPerSlice: 1,
         numSlices: 1,

@@ -247,7 +247,22 @@ fn unlike_gpus_do_not_share_cache_entries(runtime: Runtime) {
     assert_eq!(entries_after("dg2", "1"), 3, "built with 64-bit offsets");
 }
 
+fn a_card_of_two_tiles_is_a_composite_device(runtime: Runtime) {
+    if zepi_tests::no_gpu::is_missing() {
+        return;
+    }
+    let ended = (Run::of(runtime, "queries").on_intel("pvc"))
+        .case("composite_devices_and_their_components_agree")
+        .with("CreateMultipleSubDevices", "2")
+        .with("ZE_FLAT_DEVICE_HIERARCHY", "COMBINED")
+        .end();
+    for line in ["a composite device of 2", "platform: zepi", "ok"] {
+        ended.expect(ended.printed(line), line);
+    }
+}
+
 through_both!(
+    a_card_of_two_tiles_is_a_composite_device,
     unlike_gpus_do_not_share_cache_entries,
     the_log_shows_a_launch_and_the_order_of_destruction,
     a_kernels_printf_and_stream_reach_stdout,

@@ -24,11 +24,10 @@ impl Device {
 
     /// Sysman's figure comes first, since only that counts other processes.
     pub fn free_memory(&self) -> Result<u64> {
-        let of_all = self.sysman().map_or(Ok(None), Sysman::free_memory);
-        let free = match of_all {
-            Ok(Some(free)) => Some(free),
-            _ => (self.raw.usable_memory(self.platform.properties()))
-                .map_or(of_all, |free| Ok(Some(free)))?,
+        let own_view = || self.raw.usable_memory(self.platform.properties());
+        let free = match self.sysman().map_or(Ok(None), Sysman::free_memory) {
+            Ok(free) => free.or_else(own_view),
+            Err(error) => Some(own_view().ok_or(error)?),
         };
         Ok(reported(free, "free memory")?.min(self.total_memory()))
     }

@@ -69,12 +69,11 @@ impl Platform {
         let Some(loader) = or_left_out("Level Zero", Loader::open()) else {
             return Ok(&[]);
         };
-        let all: Vec<_> = (or_left_out("Level Zero", loader.drivers())
-            .into_iter()
-            .flatten())
-        .filter_map(|driver| or_left_out("a driver", Self::discover(driver)))
-        .filter(|platform| !platform.devices().is_empty())
-        .collect();
+        let drivers = or_left_out("Level Zero", loader.drivers()).unwrap_or_default();
+        let all: Vec<_> = (drivers.into_iter())
+            .filter_map(|driver| or_left_out("a driver", Self::discover(driver)))
+            .filter(|platform| !platform.devices().is_empty())
+            .collect();
         if all.is_empty() {
             return Ok(&[]);
         }

@@ -51,8 +51,8 @@ const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
         ],
     ),
     (
-        "zepi has these on every product, and v2 does not",
-        &["USM_MEMCPY2D_SUPPORT", "COMMAND_BUFFER_UPDATE_CAPABILITIES"],
+        "zepi has 2D copies, and v2 does not",
+        &["USM_MEMCPY2D_SUPPORT"],
     ),
     (
         "v2 does not list all the queue flags that it accepts",

@@ -34,9 +34,11 @@ macro_rules! query {
     }};
 }
 
-/// [`query!`] for a function that is never "not ready".
+/// [`query!`] for a function that has done nothing if it is "not ready", so that this is an error.
 macro_rules! call {
-    ($($call:tt)*) => { query!($($call)*).map(drop) };
+    ($function:ident($($arguments:tt)*)) => {
+        $crate::error::require_ready(stringify!($function), query!($function($($arguments)*)))
+    };
 }
 
 /// Runs Level Zero's two-step listing: once for the count, once for the items.

@@ -54,6 +54,14 @@ pub(crate) fn check(function: &'static str, result: ze_result_t) -> Result<bool>
     }
 }
 
+#[inline]
+pub(crate) fn require_ready(function: &'static str, is_ready: Result<bool>) -> Result<()> {
+    match is_ready? {
+        true => Ok(()),
+        false => Err(Error::of_call(function, ZE_RESULT_NOT_READY)),
+    }
+}
+
 /// `None` in place of "unsupported".
 pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {

@@ -149,7 +149,7 @@ impl Event {
     pub fn timestamps(&self) -> Result<(u64, u64)> {
         let mut times = ze_kernel_timestamp_result_t::default();
         // SAFETY: a live event and a live output.
-        unsafe { call!(zeEventQueryKernelTimestamp(self.raw.get(), &raw mut times)) }?;
+        unsafe { query!(zeEventQueryKernelTimestamp(self.raw.get(), &raw mut times)) }?;
         Ok((times.global.kernelStart, times.global.kernelEnd))
     }
 }

@@ -80,6 +80,8 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
     match name {
         "kernels" | "programs" => icpx.arg("-fsycl-device-code-split=per_kernel"),
         "maths" | "groups" => icpx.arg("-fp-model=precise"),
+        "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
+        "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
         "interop" => icpx.arg(ze_loader()).arg("-ldl"),
         "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
         "onednn_softmax" => link(&mut icpx, onednn, "-ldnnl"),

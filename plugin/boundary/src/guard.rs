@@ -60,9 +60,10 @@ fn remember(name: &str, error: Error) -> Kind {
     let text = format!("{name}: {error}");
     tracing::debug!(target: "zepi::api", "{text}");
     let text = CString::new(text.replace('\0', "\\0")).unwrap_or_default();
+    let kind = error.reported_kind();
     // While a thread ends there is nowhere left to keep it.
-    _ = LAST_ERROR.try_with(|last| last.replace(Some((error.kind(), text))));
-    error.kind()
+    _ = LAST_ERROR.try_with(|last| last.replace(Some((kind, text))));
+    kind
 }
 
 /// The whole of an entry point that is not built.
@@ -80,5 +81,9 @@ pub fn last_error<F: FrontEnd>() -> (F::Status, *const c_char) {
     let last = LAST_ERROR.try_with(|last| {
         (last.borrow().as_ref()).map(|(kind, text)| (F::status(*kind), text.as_ptr()))
     });
-    last.ok().flatten().unwrap_or((F::SUCCESS, c"".as_ptr()))
+    // Static destructors run after the main thread's storage is gone. Success here would make the
+    // PI runtime take their failed call for a warning.
+    let lost = c"zepi keeps no error text while a thread ends; ZEPI_LOG=debug prints it";
+    last.unwrap_or(Some((F::status(Kind::Unknown), lost.as_ptr())))
+        .unwrap_or((F::SUCCESS, c"".as_ptr()))
 }

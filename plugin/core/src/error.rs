@@ -59,26 +59,49 @@ pub enum Kind {
     OutOfDeviceMemory,
     DeviceLost,
     Unsupported,
-    Uninitialized,
+    /// No code of PI or UR describes it, so the front ends have the SYCL runtime show the text.
     Unknown,
 }
 
 /// Boxed, so that a `Result` on the launch path fits in registers.
 #[derive(Debug, Clone)]
-pub struct Error(Box<(Kind, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Debug, Clone)]
+struct Details {
+    kind: Kind,
+    text: String,
+    /// The kind is that of a Level Zero result, and nothing has reinterpreted it.
+    is_from_driver: bool,
+}
 
 impl Error {
     #[cold]
     pub fn new(kind: Kind, text: impl fmt::Display) -> Self {
-        Self(Box::new((kind, text.to_string())))
+        Self(Box::new(Details {
+            kind,
+            text: text.to_string(),
+            is_from_driver: false,
+        }))
     }
 
     pub fn kind(&self) -> Kind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// The kind whose code an entry point returns.
+    ///
+    /// A value that the driver calls invalid is seldom the caller's, and the SYCL runtime answers
+    /// "invalid value" from a launch by dividing by the group size, which is zero for a `range`.
+    pub fn reported_kind(&self) -> Kind {
+        match self.kind() {
+            Kind::InvalidValue if self.0.is_from_driver => Kind::Unknown,
+            kind => kind,
+        }
     }
 
     pub fn with_kind(mut self, kind: Kind) -> Self {
-        self.0.0 = kind;
+        (self.0.kind, self.0.is_from_driver) = (kind, false);
         self
     }
 
@@ -89,7 +112,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0.1)
+        out.write_str(&self.0.text)
     }
 }
 
@@ -106,22 +129,17 @@ impl From<zepi_loader::Error> for Error {
             ZE_RESULT_ERROR_MODULE_LINK_FAILURE => Kind::LinkFailed,
             ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => Kind::NotBuilt,
             ZE_RESULT_ERROR_INVALID_NATIVE_BINARY => Kind::InvalidBinary,
-            ZE_RESULT_ERROR_UNINITIALIZED => Kind::Uninitialized,
-            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE => Kind::Unsupported,
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE | ZE_RESULT_ERROR_UNSUPPORTED_VERSION => {
+                Kind::Unsupported
+            }
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE => Kind::InvalidBufferSize,
             ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT => Kind::UnsupportedImageFormat,
             ZE_RESULT_ERROR_INVALID_KERNEL_NAME | ZE_RESULT_ERROR_INVALID_FUNCTION_NAME => {
                 Kind::InvalidKernelName
             }
-            ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => Kind::InvalidGroupSize,
-            ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION => Kind::InvalidGlobalSize,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX => Kind::InvalidArgumentIndex,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => Kind::InvalidArgumentSize,
-            ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT => Kind::InvalidEvent,
             ZE_RESULT_ERROR_OVERLAPPING_REGIONS => Kind::Overlap,
-            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE | ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE => {
-                Kind::InvalidOperation
-            }
             ZE_RESULT_ERROR_INVALID_ARGUMENT
             | ZE_RESULT_ERROR_INVALID_NULL_HANDLE
             | ZE_RESULT_ERROR_INVALID_NULL_POINTER
@@ -131,9 +149,13 @@ impl From<zepi_loader::Error> for Error {
             | ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT
             | ZE_RESULT_ERROR_INVALID_GLOBAL_NAME
             | ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE => Kind::InvalidValue,
+            // Also a refused group size. The plugin has checked that against all the limits that
+            // the SYCL runtime knows, so the runtime would wrongly blame non-uniform groups.
             _ => Kind::Unknown,
         };
-        Self::new(kind, error)
+        let mut this = Self::new(kind, error);
+        this.0.is_from_driver = true;
+        this
     }
 }
 

@@ -47,8 +47,6 @@ front_end! {
     UnsetArgument => PI_ERROR_INVALID_KERNEL_ARGS,
     InvalidDimensions => PI_ERROR_INVALID_WORK_DIMENSION,
     InvalidGroupSize => PI_ERROR_INVALID_WORK_GROUP_SIZE,
-    InvalidGlobalSize => PI_ERROR_INVALID_GLOBAL_WORK_SIZE,
-    InvalidOffset => PI_ERROR_INVALID_GLOBAL_OFFSET,
     InvalidEvent => PI_ERROR_INVALID_EVENT,
     InvalidWaitList => PI_ERROR_INVALID_EVENT_WAIT_LIST,
     InvalidCommandBuffer | InvalidRecordedCommand => PI_ERROR_INVALID_COMMAND_BUFFER_KHR,
@@ -60,6 +58,6 @@ front_end! {
     OutOfDeviceMemory => PI_ERROR_OUT_OF_RESOURCES,
     DeviceLost => PI_ERROR_DEVICE_NOT_AVAILABLE,
     Unsupported => PI_ERROR_UNSUPPORTED_FEATURE,
-    Uninitialized => PI_ERROR_UNINITIALIZED,
-    Unknown => PI_ERROR_UNKNOWN,
+    // Only for this code does the runtime ask for the last error, and put its text in the exception.
+    InvalidGlobalSize | InvalidOffset | Unknown => PI_ERROR_PLUGIN_SPECIFIC_ERROR,
 }

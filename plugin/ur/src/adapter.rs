@@ -53,13 +53,38 @@ fn info(adapter: Ref<Adapter>, key: ur_adapter_info_t, reply: Reply) -> Result<A
     }
 }
 
-/// The code is the status that the failed call returned.
-#[slot(urAdapterGetLastError)]
-fn error_text(_adapter: Ref<Adapter>, message: Out<*const c_char>, code: Out<i32>) -> Result<()> {
-    let (status, text) = last_error::<Front>();
-    message.write(text);
-    code.write(status.0 as i32);
-    Ok(())
+mod checked {
+    use super::*;
+
+    /// The code is the status that the failed call returned.
+    #[slot(urAdapterGetLastError)]
+    fn error_text(
+        _adapter: Ref<Adapter>,
+        message: Out<*const c_char>,
+        code: Out<i32>,
+    ) -> Result<()> {
+        let (status, text) = last_error::<Front>();
+        message.write(text);
+        code.write(status.0 as i32);
+        Ok(())
+    }
+}
+
+/// After an adapter-specific error, this returns that status again. The SYCL runtime names this
+/// call's status in its exception, which would otherwise say that the backend failed with success.
+#[allow(non_snake_case)]
+pub unsafe extern "C" fn urAdapterGetLastError(
+    adapter: ur_adapter_handle_t,
+    message: *mut *const c_char,
+    code: *mut i32,
+) -> ur_result_t {
+    // SAFETY: the caller follows the C interface.
+    match unsafe { checked::urAdapterGetLastError(adapter, message, code) } {
+        UR_RESULT_SUCCESS if last_error::<Front>().0 == UR_RESULT_ERROR_ADAPTER_SPECIFIC => {
+            UR_RESULT_ERROR_ADAPTER_SPECIFIC
+        }
+        status => status,
+    }
 }
 
 const LEVELS: [(ur_logger_level_t, Option<LogLevel>); 5] = [

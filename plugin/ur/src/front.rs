@@ -60,7 +60,6 @@ front_end! {
     UnsetArgument => UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
     InvalidDimensions => UR_RESULT_ERROR_INVALID_WORK_DIMENSION,
     InvalidGroupSize => UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
-    InvalidGlobalSize | InvalidOffset => UR_RESULT_ERROR_INVALID_VALUE,
     InvalidEvent => UR_RESULT_ERROR_INVALID_EVENT,
     InvalidWaitList => UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST,
     InvalidCommandBuffer => UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP,
@@ -73,8 +72,9 @@ front_end! {
     OutOfDeviceMemory => UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
     DeviceLost => UR_RESULT_ERROR_DEVICE_LOST,
     Unsupported => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-    Uninitialized => UR_RESULT_ERROR_UNINITIALIZED,
-    Unknown => UR_RESULT_ERROR_UNKNOWN,
+    // Only for this code does the runtime ask for the last error, and put its text in the exception.
+    // `INVALID_VALUE` from a launch over a `range` would make it divide by zero.
+    InvalidGlobalSize | InvalidOffset | Unknown => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
 }
 
 /// The error for a query that we do not know, or cannot answer.

@@ -19,6 +19,23 @@ fn the_last_error_names_the_level_zero_call_and_its_result() {
     });
 }
 
+/// The runtime takes success from the last-error call to mean that the failure was a warning.
+#[test]
+fn a_failure_in_a_static_destructor_is_still_an_error() {
+    run_on(&[Front::Pi], null(), |rig| {
+        let device = rig.device;
+        let fail = move || {
+            driver::fail_next("zeContextCreate", ZE_RESULT_ERROR_INVALID_ARGUMENT);
+            refused(Context::new(&[device]), Code::SeeLastError);
+            assert_ne!(abi::last_error(), "");
+            Ok(())
+        };
+        fail()?;
+        at_exit(fail);
+        exit_now()
+    });
+}
+
 #[test]
 fn a_lost_device_is_an_error_and_never_complete() {
     run(null().on_each_path(), |rig| {

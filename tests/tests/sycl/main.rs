@@ -37,6 +37,7 @@ macro_rules! through_both {
 }
 
 mod checking;
+mod errors;
 mod libraries;
 mod program;
 mod tracing;

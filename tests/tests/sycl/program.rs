@@ -42,8 +42,12 @@ pub struct Ended {
 
 impl Run {
     pub fn of(runtime: Runtime, name: &'static str) -> Self {
+        Self::on_driver("cpu", runtime, name)
+    }
+
+    pub fn on_driver(driver: &str, runtime: Runtime, name: &'static str) -> Self {
         let mut zepi = runtime.command(built("zepi"));
-        zepi.args(["run", "--driver", "cpu"]);
+        zepi.args(["run", "--driver", driver]);
         Self {
             runtime,
             name,

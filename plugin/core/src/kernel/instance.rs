@@ -61,9 +61,13 @@ impl Instance {
     }
 
     pub fn new(executable: &Executable, device: &Ref<Device>, name: &CStr) -> Result<Self> {
-        let raw = executable.search(|module| Kernel::new(module, name))?;
+        // Only an unknown name goes on to the next module. Any other failure is the answer.
+        let raw = executable.search(|module| match Kernel::new(module, name) {
+            Err(error) if error.result() != ZE_RESULT_ERROR_INVALID_KERNEL_NAME => Ok(Err(error)),
+            found => found.map(Ok),
+        })?;
         let raw =
-            raw.ok_or_else(|| error!(InvalidKernelName, "the program has no kernel {name:?}"))?;
+            raw.ok_or_else(|| error!(InvalidKernelName, "the program has no kernel {name:?}"))??;
         let properties = raw.properties(device.platform().features.kernel_group_limit)?;
         Ok(Self::wrap(raw, properties, device))
     }

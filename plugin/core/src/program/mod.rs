@@ -64,7 +64,8 @@ impl State {
         Ok(())
     }
 
-    /// A failure that is about the code becomes `failure`.
+    /// A failure that is about the code, or that has no code of its own, becomes `failure`. The
+    /// SYCL runtime then shows the log.
     fn conclude(&mut self, result: Result<()>, success: Stage, failure: Kind) -> Result<()> {
         if self.stage != Stage::Built {
             self.stage = if result.is_ok() {
@@ -78,7 +79,7 @@ impl State {
                 self.log = error.to_string();
             }
             match error.kind() {
-                Kind::BuildFailed | Kind::LinkFailed | Kind::InvalidValue => {
+                Kind::BuildFailed | Kind::LinkFailed | Kind::InvalidValue | Kind::Unknown => {
                     error.with_kind(failure)
                 }
                 _ => error,

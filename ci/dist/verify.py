@@ -60,6 +60,13 @@ class Trial:
             prefix / "lib/zepi"
         }:
             raise SystemExit(f"error: those libraries are not all from {prefix}")
+        # The libraries of the runtime's folder give it a loader and an OpenCL runtime.
+        zepi = run.removesuffix(" run")
+        said = user.run(
+            f"LD_LIBRARY_PATH={self.library_path('2025.3')} "
+            f"{zepi} self-test --driver cpu allocation"
+        )
+        expect(said, "1 passed, 0 failed")
         for runtime, program in zip(RUNTIMES, self.programs):
             said = user.run(
                 f"LD_LIBRARY_PATH={self.library_path(runtime)} {run} -- {quote(program)}"

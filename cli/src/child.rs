@@ -34,11 +34,11 @@ pub struct Ended {
 
 pub fn run(environment: &Environment, arguments: &[&OsStr]) -> Result<Ended> {
     let mut command = Command::new(installation::executable()?);
-    environment.apply(command.args(arguments));
-    // These are meant for the program alone.
+    // These are meant for the program alone, so a child gets them only from `environment`.
     for name in ["ZEPI_LOG", "ZEPI_FAIL", "ZEPI_TRACE"] {
         command.env_remove(name);
     }
+    environment.apply(command.args(arguments));
     capture(&mut command).context("cannot start zepi to check the set-up")
 }
 

@@ -17,8 +17,10 @@ mod probe;
 mod problem;
 mod program;
 mod report;
+mod self_test;
 mod setup;
 mod supervise;
+mod test_kernel;
 mod trace;
 mod typed;
 mod variables;
@@ -40,6 +42,7 @@ use environment::Environment;
 use options::Options;
 use program::Unrunnable;
 use report::Report;
+use self_test::SelfTest;
 use trace::Trace;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
@@ -57,6 +60,7 @@ Examples:
   zepi setup                   Fetch what is missing, once
   zepi run -- ./app input.dat  Run a SYCL program on zepi
   zepi doctor ./app            Find out why it sees no device
+  zepi self-test               Test zepi on this machine's GPU
   zepi help run                Show the options of a command"
 )]
 struct Cli {
@@ -90,6 +94,11 @@ enum Action {
                             Examples:\n  zepi doctor\n  zepi doctor --driver system ./app\n  \
                             zepi doctor --json python3")]
     Doctor(Doctor),
+    /// Test zepi on each device with real kernels, and print a report that can be sent to its authors
+    #[command(after_help = "The exit status is 1 if a check failed.\n\n\
+                            Examples:\n  zepi self-test --driver system > report.txt\n  \
+                            zepi self-test host-event later-work")]
+    SelfTest(SelfTest),
     /// Fetch what is missing: a Level Zero loader, an OpenCL CPU runtime, NVRTC for an NVIDIA GPU
     #[command(after_help = "They go to ZEPI_CACHE, or else to ~/.cache/zepi.\n\n\
                             Example:\n  zepi setup && zepi run -- python3 script.py")]
@@ -109,6 +118,13 @@ enum Action {
     Examine {
         question: Question,
         library: Option<PathBuf>,
+    },
+    /// Runs one check of the self-test, or describes the devices for its report.
+    #[command(hide = true)]
+    SelfTestWorker {
+        check: Option<String>,
+        #[arg(default_value = "0")]
+        device: usize,
     },
     /// Compiles a module for the driver.
     #[command(hide = true)]
@@ -181,7 +197,9 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
-    if let Action::Run { .. } | Action::Env { .. } | Action::Setup = cli.action {
+    if let Action::Run { .. } | Action::Env { .. } | Action::Setup | Action::SelfTest(_) =
+        cli.action
+    {
         for problem in variables::misspelt() {
             eprintln!("zepi: {problem}");
         }
@@ -193,6 +211,10 @@ fn main() -> ExitCode {
         Action::Completions { shell } => print_completions(shell),
         Action::Doctor(doctor) => doctor.run(),
         Action::Examine { question, library } => question::answer(question, library.as_deref()),
+        Action::SelfTest(test) => test.run(),
+        Action::SelfTestWorker { check, device } => {
+            Ok(self_test::worker::serve(check.as_deref(), device))
+        }
         Action::Probe => Ok(probe::answer()),
         Action::Build => build::serve().map(|()| ExitCode::SUCCESS),
     };

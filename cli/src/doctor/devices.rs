@@ -8,12 +8,11 @@ use anyhow::{Context as _, Result, ensure};
 use zepi_loader::sys::*;
 use zepi_loader::*;
 
-use super::squares;
+use crate::test_kernel::{self, PLUS};
 
 const GROUPS: u32 = 32;
 const GROUP_SIZE: u32 = 8;
 const COUNT: usize = (GROUPS * GROUP_SIZE) as usize;
-const PLUS: u64 = 7;
 
 /// Marks a line that is about a failure, and not about a device in use.
 pub const LEFT_OUT: &str = "is left out:";
@@ -94,7 +93,7 @@ pub fn run_kernel() -> Result<Vec<String>> {
 fn run_on(found: &Found) -> Result<()> {
     let (context, device) = (Context::new(found.driver)?, found.device);
     let input = Input {
-        code: &squares::module(),
+        code: &test_kernel::module(),
         flags: c"",
         constants: &BTreeMap::new(),
     };
@@ -106,9 +105,10 @@ fn run_on(found: &Found) -> Result<()> {
     let host = Placement::new(MemoryKind::Host, None);
     let out = Allocation::new(&context, host, zeros.len(), align_of::<u64>(), false)?;
     out.write(out.info().base, &zeros);
-    let mut kernel = Kernel::new(&module, squares::NAME)?;
+    let mut kernel = Kernel::new(&module, test_kernel::NAME)?;
     kernel.set_argument(0, &out.info().base.get().to_ne_bytes())?;
     kernel.set_argument(1, &PLUS.to_ne_bytes())?;
+    kernel.set_argument(2, &1u64.to_ne_bytes())?;
     kernel.set_group_size([GROUP_SIZE, 1, 1])?;
 
     let ordinal = (found.properties.queue_groups.iter())
@@ -131,7 +131,7 @@ fn run_on(found: &Found) -> Result<()> {
     // SAFETY: this is aligned host memory of that size, all written, and the device is done.
     let results = unsafe { slice::from_raw_parts(out.info().base.as_ptr().cast::<u64>(), COUNT) };
     for (id, &result) in (0..).zip(results) {
-        let right = id * id + PLUS;
+        let right = test_kernel::expected(id, 1);
         ensure!(
             result == right,
             "result {id} is {result}, and should be {right}"

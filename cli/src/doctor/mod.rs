@@ -10,7 +10,6 @@ mod platforms;
 pub mod question;
 mod render_nodes;
 mod runtime;
-mod squares;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -6,6 +6,7 @@ mod doctor;
 mod exports;
 mod installed;
 mod rig;
+mod self_test;
 mod terminal;
 mod trace;
 mod values;

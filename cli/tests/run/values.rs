@@ -98,7 +98,15 @@ fn each_command_has_help_with_an_example() {
     let zepi = Installation::new();
     let version = concat!("zepi ", env!("CARGO_PKG_VERSION"));
     assert_eq!(printed(&mut zepi.command("--version")), version);
-    for command in ["", "run", "env", "doctor", "setup", "completions"] {
+    for command in [
+        "",
+        "run",
+        "env",
+        "doctor",
+        "self-test",
+        "setup",
+        "completions",
+    ] {
         let help = printed(&mut zepi.command(&format!("{command} --help")));
         let (_, examples) = help.split_once("Example").expect(command);
         assert!(examples.contains(&format!("zepi {command}")), "{help}");

@@ -80,12 +80,10 @@ pub fn largest_allocation(fixture: &Fixture) -> Result<()> {
         "the largest allocation is {largest} bytes, of {total}"
     );
     let allocate = |size: u64| fixture.allocate(MemoryType::Device, (size / ELEMENT) as usize);
-    step("allocating more than the largest allocation");
-    ensure!(allocate(largest + (1 << 20)).is_err(), "it was granted");
-
-    let size = largest.min(total / 2).min((4 << 30) + (1 << 20));
-    step(format_args!("using the end of {size} bytes"));
-    let data = match allocate(size) {
+    let wanted = (total / 2).min((4 << 30) + (1 << 20));
+    step("using the end of a large allocation");
+    // More than the largest may be granted, and must then work too.
+    let data = match allocate(wanted).or_else(|_| allocate(wanted.min(largest))) {
         Err(error) if has_code(&error, PI_ERROR_OUT_OF_RESOURCES) => {
             bail!(Skipped("too little memory is free"))
         }

@@ -91,7 +91,7 @@ type TranslateHandle =
     Option<unsafe extern "C" fn(zel_handle_type_t, *mut c_void, *mut *mut c_void) -> ze_result_t>;
 
 functions! {
-    zelCheckIsLoaderInTearDown: Option<unsafe extern "C" fn() -> bool>,
+    zelCheckIsLoaderInTearDown: exit::TeardownCheck,
     zelLoaderTranslateHandle: TranslateHandle,
     zeInit: ze_pfnInit_t,
     zeInitDrivers: ze_pfnInitDrivers_t,
@@ -267,9 +267,7 @@ impl Loader {
         }
         let mut errors = listings.into_iter().filter_map(Result::err);
         errors
-            .find(|error| {
-                error.result() != ZE_RESULT_ERROR_UNINITIALIZED && !error.is_unsupported()
-            })
+            .find(|error| !error.is_unsupported())
             .map_or(Ok(drivers), Err)
     }
 
@@ -279,10 +277,12 @@ impl Loader {
         unsafe { libc::atexit(handler) };
     }
 
-    /// The loader, unless it or its drivers have been torn down.
+    /// The loader, unless it or its drivers have been torn down, or this is a forked child.
     #[inline]
     pub(crate) fn usable() -> Option<&'static Self> {
-        LOADER.get().filter(|loader| !exit::torn_down(&loader.api))
+        LOADER
+            .get()
+            .filter(|loader| !exit::is_unusable(&loader.api.zelCheckIsLoaderInTearDown))
     }
 }
 

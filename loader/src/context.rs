@@ -6,7 +6,7 @@ use level_zero_sys::*;
 
 use crate::error::Result;
 use crate::owned::Owned;
-use crate::{Driver, Native};
+use crate::{Driver, Native, exit, wrapping};
 
 /// A context. Clones share the handle, and everything made in it holds a clone.
 #[derive(Clone)]
@@ -19,11 +19,17 @@ impl Context {
         let raw = Owned::create(|out| unsafe {
             call!(zeContextCreate(driver.raw(), &raw const desc, out))
         })?;
-        Ok(Self(Arc::new(raw)))
+        Ok(Self::of(raw))
     }
 
     pub fn adopt(native: Native) -> Self {
-        Self(Arc::new(Owned::adopt(native)))
+        Self::of(Owned::adopt(native))
+    }
+
+    fn of(raw: Owned<_ze_context_handle_t>) -> Self {
+        exit::watch_forks();
+        wrapping::examine(raw.get());
+        Self(Arc::new(raw))
     }
 
     pub(crate) fn raw(&self) -> ze_context_handle_t {

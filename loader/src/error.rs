@@ -20,6 +20,14 @@ enum Cause {
         function: &'static str,
         result: ze_result_t,
     },
+    #[error(
+        "{0} was not called: this process was forked from one that has a Level Zero context, and \
+         cannot use its devices; start the process anew, or fork earlier"
+    )]
+    Forked(&'static str),
+    /// A system call has failed.
+    #[error("{0}")]
+    System(String),
 }
 
 impl Error {
@@ -30,18 +38,36 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub(crate) fn of_call(function: &'static str, result: ze_result_t) -> Self {
-        Self(Box::new(Cause::Call { function, result }))
+        Self(Box::new(match crate::exit::is_forked() {
+            true => Cause::Forked(function),
+            false => Cause::Call { function, result },
+        }))
+    }
+
+    pub(crate) fn of_system(text: String) -> Self {
+        Self(Box::new(Cause::System(text)))
     }
 
     pub fn result(&self) -> ze_result_t {
         match *self.0 {
-            Cause::NoLoader(_) => ZE_RESULT_ERROR_UNINITIALIZED,
+            Cause::System(_) => ZE_RESULT_ERROR_UNKNOWN,
+            Cause::NoLoader(_) | Cause::Forked(_) => ZE_RESULT_ERROR_UNINITIALIZED,
             Cause::Call { result, .. } => result,
         }
     }
 
+    /// Whether the driver lacks the function. A loader with one driver answers "unsupported feature"
+    /// then. With several it answers "uninitialized", or "unsupported version" for an older driver.
     pub fn is_unsupported(&self) -> bool {
-        self.result() == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+        matches!(
+            *self.0,
+            Cause::Call {
+                result: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+                    | ZE_RESULT_ERROR_UNINITIALIZED
+                    | ZE_RESULT_ERROR_UNSUPPORTED_VERSION,
+                ..
+            }
+        )
     }
 }
 

@@ -1,19 +1,104 @@
 //! Device memory that is shared with other processes.
+//!
+//! On Linux a Level Zero IPC handle starts with a file descriptor of the exporting process. Like
+//! Intel's adapters, zepi copies that descriptor into the importing process and writes the copy's
+//! number into the handle, because Intel's driver cannot be left to do it:
+//!
+//! - Before Xe2, and in release 25.18 on every product, it takes the number for one of the importer's.
+//! - From Xe2 on it fetches the descriptor itself, unless the number was changed. But it caches that
+//!   by the number, and so opens old memory once the exporter has reused the number.
+//!
+//! The exporter keeps a copy too. The driver packs small allocations into pools with one descriptor
+//! each, and may close that when any allocation of the pool is freed.
 
-use std::ptr;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::{io, process, ptr};
 
 use level_zero_sys::*;
 
-use crate::error::{Result, optional};
+use crate::error::{Error, Result, optional};
 use crate::owned::report;
 use crate::{Address, Context, Device, Driver};
 
-/// Names an allocation to another process. The bytes are the driver's own.
-pub type IpcHandle = [u8; size_of::<ze_ipc_mem_handle_t>()];
+type DriverHandle = [u8; size_of::<ze_ipc_mem_handle_t>()];
 
-fn raw(handle: &IpcHandle) -> ze_ipc_mem_handle_t {
+/// Names an allocation to another process: the driver's handle, and then a [`Descriptor`].
+pub type IpcHandle = [u8; size_of::<DriverHandle>() + size_of::<[u64; 3]>()];
+
+/// The older form of Intel's handle is this long. It does not say which process made it.
+const HANDLE_WITHOUT_PROCESS: usize = 17;
+
+fn raw(handle: &DriverHandle) -> ze_ipc_mem_handle_t {
     ze_ipc_mem_handle_t {
         data: handle.map(|byte| byte as _),
+    }
+}
+
+fn descriptor_in(handle: &DriverHandle) -> RawFd {
+    RawFd::from_ne_bytes(*handle.first_chunk().expect("the handle is longer"))
+}
+
+/// Takes over the descriptor that a system call has returned.
+///
+/// # Safety
+/// `result` is negative, or a descriptor that nothing else owns.
+unsafe fn new_file(result: libc::c_long) -> io::Result<File> {
+    match result {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the caller's promise.
+        number => Ok(unsafe { File::from_raw_fd(number as RawFd) }),
+    }
+}
+
+fn duplicate(number: RawFd) -> io::Result<File> {
+    // SAFETY: the call takes any number, and gives a new descriptor.
+    unsafe { new_file(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0).into()) }
+}
+
+/// An open file of the exporting process.
+struct Descriptor {
+    process: u64,
+    number: u64,
+    /// Tells the file from another that has taken its number since.
+    inode: u64,
+}
+
+impl Descriptor {
+    fn join(&self, driver: &DriverHandle) -> IpcHandle {
+        let words = [self.process, self.number, self.inode].map(u64::to_le_bytes);
+        let bytes = [driver, words.as_flattened()].concat();
+        bytes.try_into().expect("the sizes agree")
+    }
+
+    fn split(handle: &IpcHandle) -> (DriverHandle, Self) {
+        let (driver, words) = handle.split_first_chunk().expect("the handle is longer");
+        let word = |index: usize| u64::from_le_bytes(words.as_chunks().0[index]);
+        let this = Self {
+            process: word(0),
+            number: word(1),
+            inode: word(2),
+        };
+        (*driver, this)
+    }
+
+    /// Opens the file in this process. Another's needs the permission to trace that process.
+    fn fetch(&self) -> io::Result<File> {
+        let file = if self.process == u64::from(process::id()) {
+            duplicate(self.number as RawFd)?
+        } else {
+            // SAFETY: both calls take only numbers, and give a new descriptor.
+            unsafe {
+                let owner = new_file(libc::syscall(libc::SYS_pidfd_open, self.process, 0))?;
+                let owner = owner.as_raw_fd();
+                new_file(libc::syscall(libc::SYS_pidfd_getfd, owner, self.number, 0))?
+            }
+        };
+        match file.metadata()?.ino() == self.inode {
+            true => Ok(file),
+            false => Err(io::Error::from_raw_os_error(libc::EBADF)),
+        }
     }
 }
 
@@ -33,7 +118,15 @@ impl Driver {
 /// The offer of an allocation to other processes, taken back on drop. Drop it before the allocation.
 pub struct IpcExport {
     handle: IpcHandle,
+    _file: File,
     context: Context,
+}
+
+fn put(context: &Context, handle: &DriverHandle) {
+    // SAFETY: the driver checks the handle.
+    let put = unsafe { call!(zeMemPutIpcHandle(context.raw(), raw(handle))) };
+    // A driver older than the function takes the handle back when the allocation is freed.
+    report(optional(put).map(drop));
 }
 
 impl IpcExport {
@@ -48,8 +141,23 @@ impl IpcExport {
                 &raw mut handle
             ))
         }?;
+        let handle = handle.data.map(|byte| byte as u8);
+        let (inode, file) = duplicate(descriptor_in(&handle))
+            .and_then(|file| Ok((file.metadata()?.ino(), file)))
+            .inspect_err(|_| put(context, &handle))
+            .map_err(|cause| {
+                Error::of_system(format!(
+                    "cannot copy the IPC handle's file descriptor: {cause}"
+                ))
+            })?;
+        let descriptor = Descriptor {
+            process: process::id().into(),
+            number: file.as_raw_fd() as u64,
+            inode,
+        };
         Ok(Self {
-            handle: handle.data.map(|byte| byte as u8),
+            handle: descriptor.join(&handle),
+            _file: file,
             context: context.clone(),
         })
     }
@@ -61,30 +169,61 @@ impl IpcExport {
 
 impl Drop for IpcExport {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and this is its last use.
-        let put = unsafe { call!(zeMemPutIpcHandle(self.context.raw(), raw(&self.handle))) };
-        // A driver older than the function takes the offer back when the allocation is freed.
-        report(optional(put).map(drop));
+        put(&self.context, &Descriptor::split(&self.handle).0);
     }
 }
 
 /// Another process's allocation, at an address of this one. Closed on drop.
 ///
-/// [`Context::allocation_at`] gives its size.
+/// It may lie inside a pool of the driver, which [`Context::allocation_at`] then gives in whole.
 pub struct IpcImport {
     base: Address,
     context: Context,
 }
 
+/// The driver's handle for use in this process, and the files that must be open while it is opened.
+fn localise(handle: &IpcHandle) -> Result<(DriverHandle, Vec<File>)> {
+    let (mut handle, descriptor) = Descriptor::split(handle);
+    let fetched = descriptor.fetch().and_then(|file| {
+        // The number has to differ from the exporter's, or the driver sees no change.
+        let other = file.try_clone()?;
+        Ok(vec![file, other])
+    });
+    let cause = match fetched {
+        Ok(files) => {
+            let mut numbers = files.iter().map(File::as_raw_fd);
+            let number = numbers.find(|number| *number != descriptor_in(&handle));
+            let number = number.expect("two numbers differ").to_ne_bytes();
+            handle[..number.len()].copy_from_slice(&number);
+            return Ok((handle, files));
+        }
+        Err(cause) => cause,
+    };
+    let is_forbidden = matches!(cause.raw_os_error(), Some(libc::EPERM | libc::ENOSYS));
+    // A driver that names the process in its handle has other ways to reach it, such as a socket.
+    if is_forbidden && handle[HANDLE_WITHOUT_PROCESS..].iter().any(|it| *it != 0) {
+        return Ok((handle, Vec::new()));
+    }
+    let advice = match is_forbidden {
+        true => "that takes Linux 5.6 and the permission to trace it, as by prctl(PR_SET_PTRACER)",
+        false => "the handle may have been put back, its memory freed, or the process ended",
+    };
+    Err(Error::of_system(format!(
+        "cannot get the IPC handle's file descriptor from process {}: {cause}; {advice}",
+        descriptor.process
+    )))
+}
+
 impl IpcImport {
     pub fn open(context: &Context, device: Device, handle: &IpcHandle) -> Result<Self> {
+        let (handle, _files) = localise(handle)?;
         let mut base = ptr::null_mut();
         // SAFETY: the driver checks the handle, and the output is live.
         unsafe {
             call!(zeMemOpenIpcHandle(
                 context.raw(),
                 device.raw(),
-                raw(handle),
+                raw(&handle),
                 0,
                 &raw mut base
             ))

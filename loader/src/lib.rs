@@ -25,6 +25,7 @@ mod owned;
 mod queue;
 mod sysman;
 mod virtual_memory;
+mod wrapping;
 
 pub use api::Loader;
 pub use context::Context;

@@ -9,7 +9,7 @@ use level_zero_sys::*;
 use crate::api::text;
 use crate::error::{Result, optional};
 use crate::owned::Owned;
-use crate::{Address, Context, Device, Native};
+use crate::{Address, Context, Device, Native, wrapping};
 
 /// One piece of code to build.
 #[derive(Clone, Copy)]
@@ -122,7 +122,14 @@ impl Module {
                 &raw mut log
             ))
         };
-        let log = take_log(log);
+        let log = match &created {
+            // No call can reach this log, so it stays in the driver.
+            Err(error) if wrapping::is_on() && !log.is_null() => format!(
+                "{error}. With several drivers, the Level Zero loader cannot pass on the log of a \
+                 failed build; to see it, name the GPU's driver alone in ZE_ENABLE_ALT_DRIVERS"
+            ),
+            _ => take_log(log),
+        };
         // A failed build may leave a module too.
         let module = Owned::left_by_call(module);
         let result = created.and_then(|()| {

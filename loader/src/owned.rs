@@ -1,10 +1,12 @@
 //! Handles that destroy themselves, and handles that come from outside.
 
 use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use level_zero_sys::*;
 
 use crate::error::{Error, Result};
+use crate::{exit, wrapping};
 
 /// Who destroys a handle that comes from outside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,6 +52,17 @@ pub(crate) trait Destroy {
     /// # Safety
     /// `handle` is live, and is not used again.
     unsafe fn destroy(handle: *mut Self) -> Result<()>;
+
+    /// One for each type of handle; see [`exclusive`].
+    fn lock() -> &'static Mutex<()>;
+}
+
+/// While the loader wraps handles, no object may be created beside the destruction of one of its
+/// type. A build does not take this lock, since it may last for minutes.
+fn exclusive<T: Destroy>() -> Option<MutexGuard<'static, ()>> {
+    // In a forked child the lock's holder may be gone, and no call reaches the loader anyway.
+    (wrapping::is_on() && !exit::is_forked())
+        .then(|| T::lock().lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 macro_rules! destroyed_by {
@@ -58,6 +71,11 @@ macro_rules! destroyed_by {
             unsafe fn destroy(handle: *mut Self) -> Result<()> {
                 // SAFETY: the caller's promise.
                 unsafe { call!($function(handle)) }
+            }
+
+            fn lock() -> &'static Mutex<()> {
+                static LOCK: Mutex<()> = Mutex::new(());
+                &LOCK
             }
         }
     )*};
@@ -93,6 +111,7 @@ impl<T: Destroy> Owned<T> {
     /// Runs a creating call. The output starts as null, since Intel's driver reads it on failure.
     pub fn create(make: impl FnOnce(*mut *mut T) -> Result<()>) -> Result<Self> {
         let mut handle = ptr::null_mut();
+        let _exclusive = exclusive::<T>();
         make(&raw mut handle)?;
         Ok(Self {
             handle,
@@ -124,6 +143,7 @@ impl<T: Destroy> Owned<T> {
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
         if self.ownership == Ownership::Transferred {
+            let _exclusive = exclusive::<T>();
             // SAFETY: the handle is ours, and this is its last use.
             report(unsafe { T::destroy(self.handle) });
         }

@@ -48,3 +48,12 @@ pub fn intel_with_sysman() -> Option<PathBuf> {
         &["-Wl,--no-as-needed".as_ref(), driver.as_ref()],
     )
 }
+
+/// zepi's driver behind `tests/drivers/older_gpu.c`, which gives it the habits of Intel's older ones.
+pub fn older_gpu() -> PathBuf {
+    let source = ("older_gpu.c", include_str!("../drivers/older_gpu.c"));
+    let mut cc = compiled::c_library();
+    cc.arg("-Wl,--no-as-needed");
+    cc.arg(toolchain::built("libze_zepi.so"));
+    compiled::from_source("older_gpu.so", source, cc).expect("the mock compiles")
+}

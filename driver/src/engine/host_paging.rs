@@ -82,10 +82,16 @@ unsafe fn map_file(
 }
 
 /// Opens the file that a ticket names, and no other that has taken its descriptor's number since.
+///
+/// As with Intel's driver, a ticket starts with the descriptor, and an importer that has copied that
+/// into its own process writes the copy's number there.
 fn redeem(ticket: &Ticket) -> io::Result<File> {
-    let [process, descriptor, inode] =
-        [0, 1, 2].map(|index| u64::from_le_bytes(ticket.as_chunks().0[index]));
-    let path = format!("/proc/{process}/fd/{descriptor}");
+    let [given, process, descriptor, inode] =
+        [0, 1, 2, 3].map(|index| u64::from_le_bytes(ticket.as_chunks().0[index]));
+    let path = match given == descriptor {
+        true => format!("/proc/{process}/fd/{descriptor}"),
+        false => format!("/proc/self/fd/{given}"),
+    };
     let stale = || io::Error::other("it was put back, or its process has ended");
     let link = fs::read_link(&path).map_err(|problem| match problem.kind() {
         io::ErrorKind::NotFound => stale(),
@@ -168,7 +174,8 @@ impl Paging for HostPaging {
     fn offer(&self, memory: &Resource) -> Result<(Resource, Ticket), String> {
         let file = file_of(memory).try_clone().map_err(text)?;
         let inode = file.metadata().map_err(text)?.ino();
-        let words = [process::id().into(), file.as_raw_fd() as u64, inode, 0];
+        let descriptor = file.as_raw_fd() as u64;
+        let words = [descriptor, process::id().into(), descriptor, inode];
         let mut ticket = Ticket::default();
         ticket.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
         Ok((Arc::new(file), ticket))

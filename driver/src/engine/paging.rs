@@ -12,7 +12,7 @@ pub enum Access {
     Write,
 }
 
-/// Lets another process with the same engine find some physical memory.
+/// Lets another process with the same engine find some physical memory. It starts with a file descriptor.
 pub type Ticket = [u8; 32];
 
 /// Physical memory is a [`Resource`], which lasts while it is held, mapped or offered.

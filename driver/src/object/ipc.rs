@@ -24,6 +24,8 @@ pub type Bytes = [u8; 64];
 
 /// The bytes before the checksum.
 const BODY: usize = 60;
+/// The checksum leaves out the file descriptor at the start, which an importer may replace.
+const DESCRIPTOR: usize = 4;
 
 struct Offer {
     id: Id,
@@ -52,7 +54,7 @@ impl Contents {
         let body = [&self.ticket, words.as_flattened(), &self.root.to_le_bytes()].concat();
         let mut bytes = [0; _];
         bytes[..BODY].copy_from_slice(&body);
-        bytes[BODY..].copy_from_slice(&crc32fast::hash(&body).to_le_bytes());
+        bytes[BODY..].copy_from_slice(&crc32fast::hash(&body[DESCRIPTOR..]).to_le_bytes());
         bytes
     }
 
@@ -68,7 +70,8 @@ impl Contents {
             root: u32::from_le_bytes(root.try_into().ok()?),
             offer: u64::from_le_bytes(offer),
         };
-        let is_sound = checksum == crc32fast::hash(body).to_le_bytes() && !contents.part.is_empty();
+        let is_sound = checksum == crc32fast::hash(&body[DESCRIPTOR..]).to_le_bytes()
+            && !contents.part.is_empty();
         is_sound.then_some(contents)
     }
 }

@@ -163,7 +163,8 @@ fn misuse_of_handles_is_named() {
         ));
         refused(shared, INVALID, &["no live device memory"]);
         let handle = handle_of(rig, block);
-        for index in 0..handle.data.len() {
+        // The first four bytes are a file descriptor, which an importer may replace.
+        for index in 4..handle.data.len() {
             let mut scrambled = handle;
             scrambled.data[index] ^= 1;
             refused(

@@ -165,11 +165,12 @@ fn watchdog_limit() -> Duration {
 /// `ZEPI_TEST_VALGRIND` puts a test's first configuration on each front end under Valgrind; with
 /// `ZEPI_TEST_FULL`, all.
 fn wants_valgrind(test: &str, setup: &Setup, is_first: bool) -> bool {
-    // Three would measure Valgrind's own memory or time. In the last, fork itself loses what a thread had.
+    // Three would measure Valgrind's own memory or time. In the last two, fork itself loses what a thread had.
     let unfit = [
         "retirement::ten_times_the_launches_hold_no_more_memory",
         "retirement::a_stream_that_never_waits_stays_in_bounded_memory",
         "waiting::long_waits_take_next_to_no_processor_time",
+        "exit::a_forked_process_that_releases_everything_never_calls_the_driver",
         "exit::a_forked_process_exits_although_it_has_no_reaper",
     ];
     if unfit.contains(&test) {

@@ -210,6 +210,29 @@ fn closing_a_front_end_or_the_driver_leaves_it_mapped() {
     }
 }
 
+/// On a GPU, the child's calls would act on the parent's objects.
+#[test]
+fn a_forked_process_that_releases_everything_never_calls_the_driver() {
+    all_silent(run(null(), |rig| {
+        let stage = rig.stage()?;
+        let kernel = stage.kernel(c"nothing")?;
+        stage.queue.run(kernel.over(1))?;
+        let parent = std::process::id();
+        at_exit(move || {
+            if std::process::id() != parent {
+                let mut journal = Journal::start();
+                refused(stage.queue.post(kernel.over(1)), Code::SeeLastError);
+                abi::release_everything()?;
+                assert_eq!(journal.count("ze"), 0, "{:?}", journal.calls());
+            }
+            Ok(())
+        });
+        let status = fork_and_exit();
+        assert!(status.success(), "{status}");
+        Ok(stage.queue.run(kernel.over(1))?)
+    }));
+}
+
 #[test]
 fn a_forked_process_exits_although_it_has_no_reaper() {
     all_silent(run(null(), |rig| {

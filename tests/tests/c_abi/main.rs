@@ -22,6 +22,7 @@ mod launch_path;
 mod layout;
 mod lifetimes;
 mod limits;
+mod loader;
 mod misuse;
 mod model;
 mod native;

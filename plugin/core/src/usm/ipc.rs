@@ -1,6 +1,6 @@
 //! Device memory that is shared with other processes.
 //!
-//! A handle is the driver's own for a whole slab, then the block's offset and size in it.
+//! A handle is the loader crate's for a whole slab, then the block's offset and size in it.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +12,7 @@ use crate::hold::Freed;
 use crate::{Address, Context, Device, MemoryKind, Result};
 
 /// Sets our handles apart from those of other backends and of later forms.
-const MARK: &[u8] = b"ZEPIIPC1";
+const MARK: &[u8] = b"ZEPIIPC2";
 pub const IPC_HANDLE_SIZE: usize = MARK.len() + size_of::<IpcHandle>() + 2 * size_of::<u64>();
 
 const MOST_SPENT: usize = 4096;
@@ -107,8 +107,11 @@ impl Context {
         let (raw, offset, size) = parse(handle).ok_or_else(damaged)?;
         let import = IpcImport::open(&self.raw, device.raw, raw)?;
         let slab = self.raw.allocation_at(import.base())?;
-        let slab = slab.filter(|slab| size > 0 && offset < slab.size && size <= slab.size - offset);
         let base = import.base().plus(offset);
+        let slab = slab.filter(|slab| {
+            let room = slab.size - (import.base().get() - slab.base.get());
+            size > 0 && offset < room && size <= room - offset
+        });
         let info = AllocationInfo {
             base,
             size,

@@ -2,6 +2,8 @@
 
 use std::{env, fs};
 
+use zepi_tests::mock_drivers;
+
 use super::prelude::*;
 
 /// The second process. It computes on the first one's block, and closes that under its launch.
@@ -24,7 +26,9 @@ fn guest(stage: &Stage, handle: &[u8]) -> Outcome {
 
 #[test]
 fn another_process_computes_on_a_block_and_leaves_its_neighbours_alone() {
-    all_silent(run_on(LATEST, plain_and_checked(cpu()), |rig| {
+    let mut setups = Vec::from_iter(plain_and_checked(cpu()));
+    setups.push(cpu().set("ZE_ENABLE_ALT_DRIVERS", mock_drivers::older_gpu().display()));
+    all_silent(run_on(LATEST, setups, |rig| {
         let stage = rig.stage()?;
         if let Ok(path) = env::var("ZEPI_TEST_PART") {
             return guest(&stage, &fs::read(path).unwrap());
@@ -36,6 +40,11 @@ fn another_process_computes_on_a_block_and_leaves_its_neighbours_alone() {
         }
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, stage.context.share(blocks[1])?.bytes()).unwrap();
+        // When an allocation goes back to it, Intel's driver may close the descriptor of another.
+        let other = rig.stage()?;
+        other.context.free(other.allocate(Usm::Device, 64)?)?;
+        other.queue.release()?;
+        other.context.release()?;
         run_part(file.path().to_str().unwrap());
 
         for (block, value) in blocks.into_iter().zip([5, folded(5, [7]), 5]) {
@@ -59,6 +68,27 @@ fn a_handle_goes_with_its_block() {
         refused(stage.context.unshare(handle), Code::InvalidValue);
         Ok(())
     }));
+}
+
+#[test]
+fn a_handle_that_was_put_back_does_not_open_the_memory_that_has_its_descriptor_now() {
+    let older = null().set("ZE_ENABLE_ALT_DRIVERS", mock_drivers::older_gpu().display());
+    run_on(LATEST, [null(), older], |rig| {
+        let stage = rig.stage()?;
+        let [first, second] = [(); 2].map(|()| stage.allocate(Usm::Device, 4 << 20).unwrap());
+        // The driver opens a file for a block when that is first shared.
+        stage.context.unshare(stage.context.share(second)?)?;
+        let handle = stage.context.share(first)?;
+        let stale = handle.bytes();
+        stage.context.unshare(handle)?;
+        stage.context.share(second)?;
+        refused(
+            stage.context.open_shared(rig.device, &stale),
+            Code::SeeLastError,
+        );
+        assert!(abi::last_error().contains("may have been put back"));
+        Ok(())
+    });
 }
 
 #[test]

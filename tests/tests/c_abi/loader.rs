@@ -1,0 +1,62 @@
+//! The Level Zero loader behaves differently once it has several drivers, and wraps their handles.
+
+use std::thread;
+
+use zepi_tests::mock_drivers;
+
+use crate::prelude::*;
+
+/// The variable has the loader treat one driver as it does several.
+fn wrapped(setup: Setup) -> Setup {
+    setup.set("ZE_ENABLE_LOADER_INTERCEPT", 1)
+}
+
+fn wrapped_and_older(setup: Setup) -> Setup {
+    wrapped(setup).set("ZE_ENABLE_ALT_DRIVERS", mock_drivers::older_gpu().display())
+}
+
+#[test]
+fn a_failed_build_is_an_error_although_its_log_cannot_be_read() {
+    run(wrapped(cpu()), |rig| {
+        // An OpExtension that no driver knows, after the header.
+        let (header, rest) = BASIC.spirv().split_at(20);
+        let code = [header, b"\x0a\0\x03\0SPV_X\0\0\0", rest].concat();
+        let program = rig.stage()?.context.program(&code)?;
+        refused(program.build(&[rig.device], c""), Code::BuildFailed);
+        let log = program.log(rig.device)?;
+        assert!(log.contains("ZE_ENABLE_ALT_DRIVERS"), "{log}");
+        // The log stays in the driver.
+        exit_now()
+    });
+}
+
+#[test]
+fn an_optional_function_that_the_driver_lacks_is_done_without() {
+    all_silent(run(wrapped_and_older(cpu()), |rig| {
+        let stage = rig.stage()?;
+        let out = stage.shared(&[0u32; 8])?;
+        let kernel = stage.kernel(c"ramp")?.with(&[&out, &3, &0])?;
+        stage.queue.run(kernel.over(8))?;
+        assert_eq!(out.read::<u32>(8), ramp(8, 3, 0));
+        Ok(())
+    }));
+}
+
+#[test]
+fn no_object_is_created_while_another_of_its_type_is_destroyed() {
+    all_silent(run(wrapped_and_older(null()), |rig| {
+        let context = rig.stage()?.context;
+        let work = move || (0..50).try_for_each(|_| context.edge_sampler()?.release());
+        let other = thread::spawn(work);
+        work()?;
+        Ok(other.join().unwrap()?)
+    }));
+}
+
+#[test]
+fn every_entry_point_works_with_wrapped_handles() {
+    all_silent(run(
+        wrapped(null().devices(2).set("ZEPI_SUBDEVICES", 2)),
+        |rig| Ok(tour::all().try_for_each(|leg| (leg.walk)(rig))?),
+    ));
+}

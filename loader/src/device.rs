@@ -177,6 +177,12 @@ impl Device {
         Ok(p2p.flags)
     }
 
+    /// Fails if the device has hung or was lost.
+    pub fn check_status(self) -> Result<()> {
+        // SAFETY: a device handle is always live.
+        optional(unsafe { call!(zeDeviceGetStatus(self.raw())) }).map(drop)
+    }
+
     /// The device's clock in ticks, then the host's in nanoseconds.
     ///
     /// The host's is `CLOCK_MONOTONIC`, as C++'s `steady_clock` is; a driver may use another.

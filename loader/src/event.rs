@@ -1,6 +1,5 @@
 //! Events and their pools.
 
-use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use level_zero_sys::*;
 
 use crate::api::timeout;
 use crate::error::Result;
-use crate::owned::Owned;
+use crate::owned::{EventHandle, Owned};
 use crate::{Context, Device, Native};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -96,11 +95,6 @@ pub struct Event {
     _pool: Option<Arc<Pool>>,
 }
 
-/// An event's place in a wait list. Whoever appends the wait keeps the event alive.
-#[derive(Debug, Clone, Copy)]
-#[repr(transparent)]
-pub struct WaitHandle(usize);
-
 impl Event {
     pub fn adopt(native: Native) -> Self {
         Self {
@@ -109,30 +103,30 @@ impl Event {
         }
     }
 
-    #[inline]
-    pub(crate) fn raw_or_null(event: Option<&Self>) -> ze_event_handle_t {
-        event.map_or(ptr::null_mut(), |event| event.raw.get())
-    }
-
     pub fn native(&self) -> usize {
         self.raw.get() as usize
     }
 
-    pub fn wait_handle(&self) -> WaitHandle {
-        WaitHandle(self.native())
+    #[inline]
+    pub fn handle(&self) -> EventHandle {
+        self.raw.handle()
     }
 
+    /// Returns whether the event is signalled, without blocking.
+    ///
+    /// This is a wait with a timeout of zero. On Intel's driver `zeEventQueryStatus` blocks for up
+    /// to 5 s if the event records a kernel's timestamps, and never flushes the GPU's cache.
     #[inline]
     pub fn is_signalled(&self) -> Result<bool> {
-        // SAFETY: a live event; any thread may ask.
-        unsafe { query!(zeEventQueryStatus(self.raw.get())) }
+        self.synchronize(Duration::ZERO)
     }
 
-    /// Whether it was signalled within `patience`. This also flushes what its kernel printed.
+    /// Returns whether the event was signalled within `limit`. If so, the driver has also printed
+    /// the `printf` output of its kernel.
     #[inline]
-    pub fn is_signalled_within(&self, patience: Duration) -> Result<bool> {
-        // SAFETY: a live event; any thread may wait.
-        unsafe { query!(zeEventHostSynchronize(self.raw.get(), timeout(patience))) }
+    pub fn synchronize(&self, limit: Duration) -> Result<bool> {
+        // SAFETY: the event is live, and any thread may wait for it.
+        unsafe { query!(zeEventHostSynchronize(self.raw.get(), timeout(limit))) }
     }
 
     pub fn signal(&self) -> Result<()> {

@@ -3,11 +3,11 @@
 use level_zero_sys::*;
 
 use crate::error::Result;
-use crate::owned::Owned;
+use crate::owned::{ImageHandle, Owned};
 use crate::{Context, Device, Native};
 
 pub struct Image {
-    pub(crate) raw: Owned<_ze_image_handle_t>,
+    raw: Owned<_ze_image_handle_t>,
     _context: Context,
 }
 
@@ -57,6 +57,10 @@ impl Image {
             raw: Owned::adopt(native),
             _context: context.clone(),
         }
+    }
+
+    pub fn handle(&self) -> ImageHandle {
+        self.raw.handle()
     }
 
     pub fn native(&self) -> usize {

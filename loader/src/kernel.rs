@@ -8,12 +8,12 @@ use level_zero_sys::*;
 
 use crate::api::text;
 use crate::error::{Result, optional};
-use crate::owned::Owned;
+use crate::owned::{KernelHandle, Owned};
 use crate::{Module, Native};
 
 pub struct Kernel {
-    pub(crate) raw: Owned<_ze_kernel_handle_t>, // Dropped first: fields drop from the top.
-    _module: Arc<Module>,
+    raw: Owned<_ze_kernel_handle_t>, // Dropped first: fields drop from the top.
+    module: Arc<Module>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -42,15 +42,25 @@ impl Kernel {
         })?;
         Ok(Self {
             raw,
-            _module: module.clone(),
+            module: module.clone(),
         })
     }
 
     pub fn adopt(module: &Arc<Module>, native: Native) -> Self {
         Self {
             raw: Owned::adopt(native),
-            _module: module.clone(),
+            module: module.clone(),
         }
+    }
+
+    /// Creates another kernel object for the same function. It has none of this one's arguments.
+    pub fn duplicate(&self, name: &CStr) -> Result<Self> {
+        Self::new(&self.module, name)
+    }
+
+    #[inline]
+    pub fn handle(&self) -> KernelHandle {
+        self.raw.handle()
     }
 
     pub fn native(&self) -> usize {

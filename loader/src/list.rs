@@ -3,14 +3,17 @@
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use level_zero_sys::*;
 
-use crate::error::Result;
-use crate::owned::Owned;
-use crate::{
-    Address, Context, Device, Engine, Event, IdleProbe, Image, Kernel, Native, WaitHandle,
-};
+use crate::api::timeout;
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Result, optional};
+use crate::memory::Address;
+use crate::owned::{EventHandle, ImageHandle, KernelHandle, ListHandle, Native, Owned};
+use crate::queue::QueueDesc;
 
 /// Bytes from one row to the next, and from one slice to the next.
 #[derive(Debug, Clone, Copy)]
@@ -19,14 +22,14 @@ pub struct Pitch {
     pub slice: u32,
 }
 
-/// One operation of a device.
+/// One `zeCommandListAppend*` call, without its events.
 #[derive(Clone, Copy)]
-pub enum Op<'a> {
+pub enum Op {
     Barrier,
-    /// Runs a closed regular list from an immediate one, which needs that extension.
-    Run(&'a CommandList),
+    /// Executes a closed regular list from an immediate one. The driver needs that extension.
+    Execute(ListHandle),
     Launch {
-        kernel: &'a Kernel,
+        kernel: KernelHandle,
         groups: [u32; 3],
         cooperative: bool,
     },
@@ -57,53 +60,53 @@ pub enum Op<'a> {
         size: usize,
         advice: ze_memory_advice_t,
     },
-    /// In memory, the pixels of an image operation are packed tightly.
+    /// An image is given with the origin of the region. In memory, its pixels have no padding.
     ReadImage {
         to: Address,
-        from: (&'a Image, [u32; 3]),
+        from: (ImageHandle, [u32; 3]),
         extent: [u32; 3],
     },
     WriteImage {
-        to: (&'a Image, [u32; 3]),
+        to: (ImageHandle, [u32; 3]),
         from: Address,
         extent: [u32; 3],
     },
     CopyImage {
-        to: (&'a Image, [u32; 3]),
-        from: (&'a Image, [u32; 3]),
+        to: (ImageHandle, [u32; 3]),
+        from: (ImageHandle, [u32; 3]),
         extent: [u32; 3],
     },
 }
 
-/// What an operation waits for, and what it signals.
+/// The events that an operation waits for, and the one that it signals.
 #[derive(Clone, Copy, Default)]
 pub struct Dependencies<'a> {
-    pub waits: &'a [WaitHandle],
-    pub signal: Option<&'a Event>,
+    pub waits: &'a [EventHandle],
+    pub signal: Option<EventHandle>,
 }
 
-impl Dependencies<'_> {
-    /// The last three arguments of an append.
-    #[inline(always)]
-    fn raw(self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
-        let waits = match self.waits {
-            [] => ptr::null_mut(),
-            waits => waits.as_ptr().cast_mut().cast(),
+/// Calls an append function whose last three parameters are the signal event and the wait list.
+macro_rules! append {
+    ($function:ident($($argument:expr),*), $dependencies:expr) => {{
+        let signal = $dependencies.signal.map_or(ptr::null_mut(), EventHandle::raw);
+        let (count, waits): (u32, *mut ze_event_handle_t) = match $dependencies.waits {
+            [] => (0, ptr::null_mut()),
+            waits => (waits.len() as u32, waits.as_ptr().cast_mut().cast()),
         };
-        (
-            Event::raw_or_null(self.signal),
-            self.waits.len() as u32,
-            waits,
-        )
-    }
+        call!($function($($argument,)* signal, count, waits))
+    }};
 }
 
-pub(crate) struct RawList {
-    pub raw: Owned<_ze_command_list_handle_t>,
+struct RawList {
+    raw: Owned<_ze_command_list_handle_t>,
     _context: Context,
 }
 
-pub struct CommandList(pub(crate) Arc<RawList>);
+/// Every call takes `&mut self`, since Level Zero does not lock a list.
+pub struct CommandList(Arc<RawList>);
+
+/// Keeps a list from being destroyed, and gives no access to it.
+pub struct ListReference(#[allow(dead_code, reason = "kept for its drop")] Arc<RawList>);
 
 fn image_region([x, y, z]: [u32; 3], [width, height, depth]: [u32; 3]) -> ze_image_region_t {
     ze_image_region_t {
@@ -118,40 +121,28 @@ fn image_region([x, y, z]: [u32; 3], [width, height, depth]: [u32; 3]) -> ze_ima
 
 impl CommandList {
     fn new(context: &Context, raw: Owned<_ze_command_list_handle_t>) -> Self {
-        Self(Arc::new(RawList {
-            raw,
-            _context: context.clone(),
-        }))
+        let _context = context.clone();
+        Self(Arc::new(RawList { raw, _context }))
     }
 
-    /// A list that sends each operation to the device as it is appended. With `offloads_copies`, the
+    /// Creates a list that submits each operation as it is appended. With `offloads_copies`, the
     /// driver may have a copy engine do its copies.
     pub fn immediate(
         context: &Context,
-        engine: Engine,
+        queue: QueueDesc,
         in_order: bool,
         offloads_copies: bool,
     ) -> Result<Self> {
-        let mut desc = engine.desc();
-        if in_order {
-            desc.flags |= ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0;
-        }
-        if offloads_copies {
-            desc.flags |= ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT.0;
-        }
+        let (mut desc, device) = (queue.raw(), queue.device.raw());
+        desc.flags |= u32::from(in_order) * ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0;
+        desc.flags |= u32::from(offloads_copies) * ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT.0;
+        let (raw, desc) = (context.raw(), &raw const desc);
         // SAFETY: the descriptor and the output are live.
-        let raw = Owned::create(|out| unsafe {
-            call!(zeCommandListCreateImmediate(
-                context.raw(),
-                engine.device.raw(),
-                &raw const desc,
-                out
-            ))
-        })?;
-        Ok(Self::new(context, raw))
+        let create = |out| unsafe { call!(zeCommandListCreateImmediate(raw, device, desc, out)) };
+        Ok(Self::new(context, Owned::create(create)?))
     }
 
-    /// A list that records, for a command queue of the same group to execute.
+    /// Creates a list that records operations, for an engine of queue group `ordinal` to execute.
     pub fn regular(
         context: &Context,
         device: Device,
@@ -164,16 +155,10 @@ impl CommandList {
             commandQueueGroupOrdinal: ordinal,
             flags: u32::from(in_order) * ZE_COMMAND_LIST_FLAG_IN_ORDER.0,
         );
+        let (raw, desc) = (context.raw(), &raw const desc);
         // SAFETY: the descriptor and the output are live.
-        let raw = Owned::create(|out| unsafe {
-            call!(zeCommandListCreate(
-                context.raw(),
-                device.raw(),
-                &raw const desc,
-                out
-            ))
-        })?;
-        Ok(Self::new(context, raw))
+        let create = |out| unsafe { call!(zeCommandListCreate(raw, device.raw(), desc, out)) };
+        Ok(Self::new(context, Owned::create(create)?))
     }
 
     pub fn adopt(context: &Context, native: Native) -> Self {
@@ -184,94 +169,80 @@ impl CommandList {
         self.0.raw.get() as usize
     }
 
-    /// For an immediate list.
-    pub fn idle_probe(&self) -> IdleProbe {
-        IdleProbe::of_list(self.0.clone())
+    pub fn handle(&self) -> ListHandle {
+        self.0.raw.handle()
+    }
+
+    pub fn reference(&self) -> ListReference {
+        ListReference(self.0.clone())
     }
 
     pub fn close(&mut self) -> Result<()> {
-        // SAFETY: a live list that no other thread has.
+        // SAFETY: the list is live, and no other thread uses it.
         unsafe { call!(zeCommandListClose(self.0.raw.get())) }
     }
 
     pub fn reset(&mut self) -> Result<()> {
-        // SAFETY: a live list that no other thread has.
+        // SAFETY: the list is live, and no other thread uses it.
         unsafe { call!(zeCommandListReset(self.0.raw.get())) }
     }
 
-    /// [`Op::Launch`].
-    #[inline(always)]
-    pub fn launch(
-        &mut self,
-        kernel: &Kernel,
-        [x, y, z]: [u32; 3],
-        cooperative: bool,
-        order: Dependencies,
-    ) -> Result<()> {
-        let (list, kernel, (signal, count, waits)) =
-            (self.0.raw.get(), kernel.raw.get(), order.raw());
-        let groups = ze_group_count_t {
-            groupCountX: x,
-            groupCountY: y,
-            groupCountZ: z,
-        };
-        // SAFETY: as in `append`.
-        unsafe {
-            if cooperative {
-                call!(zeCommandListAppendLaunchCooperativeKernel(
-                    list, kernel, &groups, signal, count, waits
-                ))
-            } else {
-                call!(zeCommandListAppendLaunchKernel(
-                    list, kernel, &groups, signal, count, waits
-                ))
-            }
-        }
+    /// Returns whether all work of an immediate list completed within `limit`, whoever appended it.
+    /// If so, the driver has also printed its kernels' `printf` output.
+    ///
+    /// This must not overlap an append: Intel's driver frees the list's fill patterns here, and
+    /// takes no lock.
+    pub fn synchronize(&mut self, limit: Duration) -> Result<bool> {
+        let list = self.0.raw.get();
+        // SAFETY: the list is live, and no other thread uses it.
+        unsafe { query!(zeCommandListHostSynchronize(list, timeout(limit))) }
     }
 
-    /// [`Op::Copy`].
+    /// # Safety
+    /// The objects, events and memory that `op` and `dependencies` name stay alive until the device
+    /// has executed the operation. So does the memory that a launched kernel uses.
     #[inline(always)]
-    pub fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        size: usize,
-        order: Dependencies,
-    ) -> Result<()> {
-        let (list, (signal, count, waits)) = (self.0.raw.get(), order.raw());
-        let (to, from) = (to.as_ptr(), from.as_ptr());
-        // SAFETY: as in `append`.
-        unsafe {
-            call!(zeCommandListAppendMemoryCopy(
-                list, to, from, size, signal, count, waits
-            ))
-        }
-    }
-
-    pub fn append(&mut self, op: &Op, order: Dependencies) -> Result<()> {
-        let (list, (signal, count, waits)) = (self.0.raw.get(), order.raw());
-        // SAFETY: no other thread has the list, and descriptors live through the call. That the
-        // memory and objects outlive the command is this crate's one condition.
+    pub unsafe fn append(&mut self, op: &Op, dependencies: Dependencies) -> Result<()> {
+        let list = self.0.raw.get();
+        // SAFETY: no other thread uses the list, and the structures that are passed by address live
+        // through the call. The caller keeps everything else alive.
         unsafe {
             match *op {
-                Op::Barrier => call!(zeCommandListAppendBarrier(list, signal, count, waits)),
-                Op::Run(recorded) => {
-                    let mut recorded = recorded.0.raw.get();
-                    call!(zeCommandListImmediateAppendCommandListsExp(
-                        list,
-                        1,
-                        &raw mut recorded,
-                        signal,
-                        count,
-                        waits
-                    ))
+                Op::Barrier => append!(zeCommandListAppendBarrier(list), dependencies),
+                Op::Execute(recorded) => {
+                    let lists = &mut recorded.raw();
+                    let lists = ptr::from_mut(lists);
+                    append!(
+                        zeCommandListImmediateAppendCommandListsExp(list, 1, lists),
+                        dependencies
+                    )
                 }
                 Op::Launch {
                     kernel,
-                    groups,
+                    groups: [x, y, z],
                     cooperative,
-                } => self.launch(kernel, groups, cooperative, order),
-                Op::Copy { to, from, size } => self.copy(to, from, size, order),
+                } => {
+                    let groups = ze_group_count_t {
+                        groupCountX: x,
+                        groupCountY: y,
+                        groupCountZ: z,
+                    };
+                    let (kernel, groups) = (kernel.raw(), &groups);
+                    match cooperative {
+                        true => append!(
+                            zeCommandListAppendLaunchCooperativeKernel(list, kernel, groups),
+                            dependencies
+                        ),
+                        false => append!(
+                            zeCommandListAppendLaunchKernel(list, kernel, groups),
+                            dependencies
+                        ),
+                    }
+                }
+                Op::Copy { to, from, size } => append!(
+                    zeCommandListAppendMemoryCopy(list, to.as_ptr(), from.as_ptr(), size),
+                    dependencies
+                ),
                 Op::CopyRegion {
                     to: (to, to_pitch),
                     from: (from, from_pitch),
@@ -283,20 +254,20 @@ impl CommandList {
                         depth,
                         ..Default::default()
                     };
-                    call!(zeCommandListAppendMemoryCopyRegion(
-                        list,
-                        to.as_ptr(),
-                        &region,
-                        to_pitch.row,
-                        to_pitch.slice,
-                        from.as_ptr(),
-                        &region,
-                        from_pitch.row,
-                        from_pitch.slice,
-                        signal,
-                        count,
-                        waits,
-                    ))
+                    append!(
+                        zeCommandListAppendMemoryCopyRegion(
+                            list,
+                            to.as_ptr(),
+                            &region,
+                            to_pitch.row,
+                            to_pitch.slice,
+                            from.as_ptr(),
+                            &region,
+                            from_pitch.row,
+                            from_pitch.slice
+                        ),
+                        dependencies
+                    )
                 }
                 Op::Fill {
                     to,
@@ -304,98 +275,53 @@ impl CommandList {
                     pattern,
                     pattern_size,
                 } => {
-                    let pattern: *const c_void = pattern.as_ptr();
-                    call!(zeCommandListAppendMemoryFill(
-                        list,
-                        to.as_ptr(),
-                        pattern,
-                        pattern_size,
-                        size,
-                        signal,
-                        count,
-                        waits
-                    ))
+                    let (to, pattern): (_, *const c_void) = (to.as_ptr(), pattern.as_ptr());
+                    append!(
+                        zeCommandListAppendMemoryFill(list, to, pattern, pattern_size, size),
+                        dependencies
+                    )
                 }
-                Op::Prefetch { start, size } => self.hint(order, || {
-                    call!(zeCommandListAppendMemoryPrefetch(
-                        list,
-                        start.as_ptr(),
-                        size
-                    ))
-                }),
+                // A hint takes no events, so a barrier after it waits and signals in its place.
+                Op::Prefetch { start, size } => {
+                    let start = start.as_ptr();
+                    optional(call!(zeCommandListAppendMemoryPrefetch(list, start, size)))?;
+                    append!(zeCommandListAppendBarrier(list), dependencies)
+                }
                 Op::Advise {
                     device,
                     start,
                     size,
                     advice,
-                } => self.hint(order, || {
-                    call!(zeCommandListAppendMemAdvise(
-                        list,
-                        device.raw(),
-                        start.as_ptr(),
-                        size,
-                        advice
-                    ))
-                }),
-                Op::ReadImage {
-                    to,
-                    from: (image, origin),
-                    extent,
                 } => {
-                    let region = image_region(origin, extent);
-                    call!(zeCommandListAppendImageCopyToMemory(
-                        list,
-                        to.as_ptr(),
-                        image.raw.get(),
-                        &region,
-                        signal,
-                        count,
-                        waits
-                    ))
+                    let (device, start) = (device.raw(), start.as_ptr());
+                    optional(call!(zeCommandListAppendMemAdvise(
+                        list, device, start, size, advice
+                    )))?;
+                    append!(zeCommandListAppendBarrier(list), dependencies)
                 }
-                Op::WriteImage {
-                    to: (image, origin),
-                    from,
-                    extent,
-                } => {
-                    let region = image_region(origin, extent);
-                    call!(zeCommandListAppendImageCopyFromMemory(
-                        list,
-                        image.raw.get(),
-                        from.as_ptr(),
-                        &region,
-                        signal,
-                        count,
-                        waits
-                    ))
+                Op::ReadImage { to, from, extent } => {
+                    let (image, region) = (from.0.raw(), image_region(from.1, extent));
+                    append!(
+                        zeCommandListAppendImageCopyToMemory(list, to.as_ptr(), image, &region),
+                        dependencies
+                    )
                 }
-                Op::CopyImage {
-                    to: (to, to_origin),
-                    from: (from, from_origin),
-                    extent,
-                } => {
-                    let (written, read) = (
-                        image_region(to_origin, extent),
-                        image_region(from_origin, extent),
-                    );
-                    call!(zeCommandListAppendImageCopyRegion(
-                        list,
-                        to.raw.get(),
-                        from.raw.get(),
-                        &written,
-                        &read,
-                        signal,
-                        count,
-                        waits
-                    ))
+                Op::WriteImage { to, from, extent } => {
+                    let (image, region) = (to.0.raw(), image_region(to.1, extent));
+                    append!(
+                        zeCommandListAppendImageCopyFromMemory(list, image, from.as_ptr(), &region),
+                        dependencies
+                    )
+                }
+                Op::CopyImage { to, from, extent } => {
+                    let [written, read] = [to.1, from.1].map(|at| image_region(at, extent));
+                    let (to, from) = (to.0.raw(), from.0.raw());
+                    append!(
+                        zeCommandListAppendImageCopyRegion(list, to, from, &written, &read),
+                        dependencies
+                    )
                 }
             }
         }
-    }
-
-    /// A hint takes no events and changes no data, so a barrier after it carries `order`.
-    fn hint(&mut self, order: Dependencies, append: impl FnOnce() -> Result<()>) -> Result<()> {
-        crate::error::optional(append())?;
-        self.append(&Op::Barrier, order)
     }
 }

@@ -1,5 +1,6 @@
 //! Handles that destroy themselves, and handles that come from outside.
 
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -95,6 +96,31 @@ destroyed_by! {
     _ze_kernel_handle_t: zeKernelDestroy,
 }
 
+/// A copy of a handle, by which a command names an object. It keeps nothing alive, so the functions
+/// that pass one to the driver are `unsafe`.
+#[repr(transparent)]
+pub struct Handle<T>(usize, PhantomData<fn() -> T>);
+
+pub type EventHandle = Handle<_ze_event_handle_t>;
+pub type ImageHandle = Handle<_ze_image_handle_t>;
+pub type KernelHandle = Handle<_ze_kernel_handle_t>;
+pub type ListHandle = Handle<_ze_command_list_handle_t>;
+
+impl<T> Handle<T> {
+    #[inline]
+    pub(crate) fn raw(self) -> *mut T {
+        self.0 as _
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
 /// A live handle, destroyed on drop unless it is borrowed.
 pub(crate) struct Owned<T: Destroy> {
     handle: *mut T,
@@ -137,6 +163,11 @@ impl<T: Destroy> Owned<T> {
     #[inline]
     pub fn get(&self) -> *mut T {
         self.handle
+    }
+
+    #[inline]
+    pub fn handle(&self) -> Handle<T> {
+        Handle(self.handle as usize, PhantomData)
     }
 }
 

@@ -1,18 +1,18 @@
-//! Command queues and fences, and asking a list or queue whether it is idle.
+//! Command queues, which execute regular command lists, and their fences.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use level_zero_sys::*;
 
+use crate::api::timeout;
 use crate::error::Result;
-use crate::list::RawList;
-use crate::owned::Owned;
-use crate::{CommandList, Context, Device, Native};
+use crate::owned::{ListHandle, Owned};
+use crate::{Context, Device, Native};
 
-/// The part of a device that a queue or immediate list feeds.
+/// The engine of a device to which a command queue or an immediate list submits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Engine {
+pub struct QueueDesc {
     pub device: Device,
     pub ordinal: u32,
     /// `None` leaves the choice to the driver.
@@ -20,8 +20,8 @@ pub struct Engine {
     pub priority: ze_command_queue_priority_t,
 }
 
-impl Engine {
-    pub(crate) fn desc(self) -> ze_command_queue_desc_t {
+impl QueueDesc {
+    pub(crate) fn raw(self) -> ze_command_queue_desc_t {
         tagged!(
             ze_command_queue_desc_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
@@ -42,13 +42,13 @@ struct RawQueue {
 pub struct CommandQueue(Arc<RawQueue>);
 
 impl CommandQueue {
-    pub fn new(context: &Context, engine: Engine) -> Result<Self> {
-        let desc = engine.desc();
+    pub fn new(context: &Context, queue: QueueDesc) -> Result<Self> {
+        let desc = queue.raw();
         // SAFETY: the descriptor and the output are live.
         let raw = Owned::create(|out| unsafe {
             call!(zeCommandQueueCreate(
                 context.raw(),
-                engine.device.raw(),
+                queue.device.raw(),
                 &raw const desc,
                 out
             ))
@@ -70,8 +70,10 @@ impl CommandQueue {
         self.0.raw.get() as usize
     }
 
-    pub fn idle_probe(&self) -> IdleProbe {
-        IdleProbe(Probed::Queue(self.0.clone()))
+    /// Returns whether all its work completed within `limit`, whoever submitted it.
+    pub fn synchronize(&mut self, limit: Duration) -> Result<bool> {
+        // SAFETY: the queue is live.
+        unsafe { query!(zeCommandQueueSynchronize(self.0.raw.get(), timeout(limit))) }
     }
 
     pub fn fence(&self) -> Result<Fence> {
@@ -86,11 +88,13 @@ impl CommandQueue {
         })
     }
 
-    /// Executes closed lists in turn. `fence` must be this queue's.
-    pub fn execute(&mut self, lists: &[&CommandList], fence: &Fence) -> Result<()> {
-        let mut handles: Vec<_> = lists.iter().map(|list| list.0.raw.get()).collect();
-        let (count, first) = (handles.len() as u32, handles.as_mut_ptr());
-        // SAFETY: the array is as long as the count says, and the handles are live.
+    /// Executes closed lists in turn, and then signals `fence`, which must be this queue's.
+    ///
+    /// # Safety
+    /// The lists, and all that their commands use, stay alive until the device has executed them.
+    pub unsafe fn execute(&mut self, lists: &[ListHandle], fence: &Fence) -> Result<()> {
+        let (count, first) = (lists.len() as u32, lists.as_ptr().cast_mut().cast());
+        // SAFETY: the driver only reads the array, and the caller keeps the lists alive.
         unsafe {
             call!(zeCommandQueueExecuteCommandLists(
                 self.0.raw.get(),
@@ -122,37 +126,5 @@ impl Fence {
     pub fn reset(&mut self) -> Result<()> {
         // SAFETY: a live fence that no other thread has.
         unsafe { call!(zeFenceReset(self.raw.get())) }
-    }
-}
-
-#[derive(Clone)]
-enum Probed {
-    List(Arc<RawList>),
-    Queue(Arc<RawQueue>),
-}
-
-/// Asks an immediate list or a command queue about all its work, whoever submitted it.
-#[derive(Clone)]
-pub struct IdleProbe(Probed);
-
-impl IdleProbe {
-    pub(crate) fn of_list(list: Arc<RawList>) -> Self {
-        Self(Probed::List(list))
-    }
-
-    /// Whether it was idle within `patience`. This also flushes what kernels printed.
-    pub fn is_idle_within(&self, patience: Duration) -> Result<bool> {
-        let nanoseconds = crate::api::timeout(patience);
-        // SAFETY: live handles; any thread may call these.
-        unsafe {
-            match &self.0 {
-                Probed::List(list) => {
-                    query!(zeCommandListHostSynchronize(list.raw.get(), nanoseconds))
-                }
-                Probed::Queue(queue) => {
-                    query!(zeCommandQueueSynchronize(queue.raw.get(), nanoseconds))
-                }
-            }
-        }
     }
 }

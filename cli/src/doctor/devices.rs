@@ -115,17 +115,24 @@ fn run_on(found: &Found) -> Result<()> {
         .position(|group| group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE.0 != 0)
         .context("it has no compute engine")? as u32;
     let mut list = CommandList::regular(&context, device, ordinal, false)?;
-    list.launch(&kernel, [GROUPS, 1, 1], false, Dependencies::default())?;
+    let launch = Op::Launch {
+        kernel: kernel.handle(),
+        groups: [GROUPS, 1, 1],
+        cooperative: false,
+    };
+    // SAFETY: the kernel and its memory outlive the wait for the fence below.
+    unsafe { list.append(&launch, Dependencies::default()) }?;
     list.close()?;
-    let engine = Engine {
+    let desc = QueueDesc {
         device,
         ordinal,
         index: None,
         priority: ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
     };
-    let mut queue = CommandQueue::new(&context, engine)?;
+    let mut queue = CommandQueue::new(&context, desc)?;
     let fence = queue.fence()?;
-    queue.execute(&[&list], &fence)?;
+    // SAFETY: so does the list.
+    unsafe { queue.execute(&[list.handle()], &fence) }?;
     fence.wait()?;
 
     // SAFETY: this is aligned host memory of that size, all written, and the device is done.

@@ -77,41 +77,26 @@ impl Enqueue<'_> {
         self.event.is_some()
     }
 
-    /// Runs `submit`, and hands its event to the caller.
-    #[inline]
+    /// Looks up the wait list, calls `enqueue`, and gives the caller the event if it wants one.
+    #[inline(always)]
     pub fn with(
         self,
         kind: CommandKind,
         blocking: bool,
-        submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
+        enqueue: impl FnOnce(EnqueueArgs) -> Result<Option<Ref<Event>>>,
     ) -> Result<()> {
-        let waits = self.look_up()?;
-        self.after(waits, kind, blocking, submit)
-    }
-
-    #[inline]
-    fn look_up(&self) -> Result<Waits> {
-        match self.has_waits() {
-            true => events(self.waits).map_err(bad_list),
-            false => Ok(Waits::new()),
+        let mut waits = Waits::new();
+        for handle in self.waits {
+            waits.push(Handle::new(*handle as usize).get().map_err(bad_list)?);
         }
-    }
-
-    #[inline]
-    fn after(
-        mut self,
-        mut waits: Waits,
-        kind: CommandKind,
-        blocking: bool,
-        submit: impl FnOnce(Submission) -> Result<Option<Ref<Event>>>,
-    ) -> Result<()> {
-        let event = submit(Submission {
+        let event = enqueue(EnqueueArgs {
             kind,
             waits: &mut waits,
+            order: Order::default(),
             wants_event: self.event.is_some(),
             blocking,
         })?;
-        if let (Some(out), Some(event)) = (self.event.take(), event) {
+        if let (Some(out), Some(event)) = (self.event, event) {
             out.give(event);
         }
         Ok(())
@@ -125,56 +110,20 @@ impl Enqueue<'_> {
         blocking: bool,
         command: Command,
     ) -> Result<()> {
-        self.with(kind, blocking, |submission| {
-            Queue::enqueue(queue, &command, submission)
-        })
-    }
-
-    /// `set` gives the arguments that come with the launch, if any do.
-    #[inline(always)]
-    pub fn launch(
-        self,
-        queue: &Ref<Queue>,
-        kernel: &Ref<Kernel>,
-        launch: &Launch,
-        set: impl Fn(&mut Arguments) -> Result<()>,
-    ) -> Result<()> {
-        if !self.has_waits()
-            && let Some(event) =
-                Queue::launch(queue, kernel, launch, &set, None, self.wants_event())?
-        {
-            return self.hand_over(event);
-        }
-        // A copy, so that the short way need not keep the original in memory.
-        self.launch_after(queue, kernel, &{ *launch }, &set)
+        self.with(kind, blocking, |args| Queue::enqueue(queue, &command, args))
     }
 
     #[inline(never)]
-    fn launch_after(
-        self,
-        queue: &Ref<Queue>,
-        kernel: &Ref<Kernel>,
-        launch: &Launch,
-        set: SetArguments,
-    ) -> Result<()> {
-        let (mut waits, wanted) = (self.look_up()?, self.wants_event());
-        if self.has_waits()
-            && let Some(event) =
-                Queue::launch(queue, kernel, launch, set, Some(&mut waits), wanted)?
-        {
-            return self.hand_over(event);
-        }
-        self.after(waits, CommandKind::Launch, false, |submission| {
-            Queue::enqueue(
-                queue,
-                &Command::Launch(kernel, launch, Some(set)),
-                submission,
-            )
-        })
+    pub fn launch(self, queue: &Ref<Queue>, launch: &KernelLaunch) -> Result<()> {
+        self.with(
+            CommandKind::Launch,
+            false,
+            #[inline(always)]
+            |args| Queue::enqueue_launch(queue, launch, args),
+        )
     }
 
-    /// Between pointers.
-    #[inline(always)]
+    /// Enqueues a copy between two pointers.
     pub fn copy(
         self,
         queue: &Ref<Queue>,
@@ -183,24 +132,15 @@ impl Enqueue<'_> {
         from: Source,
         size: usize,
     ) -> Result<()> {
-        if !self.has_waits()
-            && !blocking
-            && let Some(event) = Queue::copy(queue, to.0, from.0, size, self.wants_event())?
-        {
-            return self.hand_over(event);
-        }
         let copy =
             Command::linear_copy((Place::Pointer(to.0), 0), (Place::Pointer(from.0), 0), size);
-        // This may wait, so it takes a hold.
-        self.submit(&queue.clone(), CommandKind::UsmCopy, blocking, copy)
+        self.submit(queue, CommandKind::UsmCopy, blocking, copy)
     }
 
-    #[inline(always)]
-    fn hand_over(self, event: Option<Counted<Event>>) -> Result<()> {
-        if let (Some(event), Some(out)) = (event, self.event) {
-            out.write(event.into_handle() as _);
-        }
-        Ok(())
+    pub fn command_buffer(self, queue: &Ref<Queue>, buffer: &CommandBuffer) -> Result<()> {
+        self.with(CommandKind::EnqueueCommandBuffer, false, |args| {
+            Queue::enqueue_command_buffer(queue, buffer, args)
+        })
     }
 
     pub fn map(
@@ -225,7 +165,9 @@ impl Enqueue<'_> {
             after_earlier: !self.has_waits(),
             before_later: kind == CommandKind::Barrier,
         };
-        self.submit(queue, kind, blocking, Command::Marker(order))
+        self.with(kind, blocking, |args| {
+            Queue::enqueue(queue, &Command::Marker, EnqueueArgs { order, ..args })
+        })
     }
 }
 
@@ -266,9 +208,9 @@ impl Record {
         self,
         graph: &CommandBuffer,
         command: Command,
-        leeway: Leeway,
+        options: UpdateOptions,
     ) -> Result<Ref<RecordedCommand>> {
-        let (point, name) = graph.record_named(&command, &self.after, leeway)?;
+        let (point, name) = graph.record_updatable(&command, &self.after, options)?;
         self.point.into_iter().for_each(|out| out.write(point));
         Ok(name)
     }

@@ -9,7 +9,6 @@ mod guard;
 mod handles;
 mod log;
 mod reply;
-pub mod shortcut;
 mod values;
 
 pub use args::{Arg, Array, Bytes, In, Out, Pairs, Source, Target, Triple};

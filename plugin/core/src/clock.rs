@@ -1,11 +1,11 @@
 //! One time base for a device, whose counters are narrow and wrap.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use zepi_loader::sys::ze_device_properties_t;
 
-use zepi_sync::QuickMutex;
+use parking_lot::Mutex;
 
 use crate::Result;
 
@@ -20,7 +20,7 @@ pub(crate) struct Clock {
     global_mask: u64,
     kernel_mask: u64,
     /// The latest reading: unwrapped ticks, and the host's nanoseconds.
-    latest: QuickMutex<Option<(u64, u64)>>,
+    latest: Mutex<Option<(u64, u64)>>,
     /// The nanoseconds that the quickest reading took.
     quickest: AtomicU64,
     /// What `read` last gave.
@@ -28,6 +28,8 @@ pub(crate) struct Clock {
     given_at: AtomicU64,
     /// Ticks in 2³² nanoseconds.
     rate: u64,
+    /// Identifies the stream that last submitted to the device. Only kept if timestamps wrap.
+    last_submitter: AtomicUsize,
 }
 
 fn mask(bits: u32) -> u64 {
@@ -76,11 +78,12 @@ impl Clock {
             hertz: properties.timerResolution.max(1),
             global_mask: mask(properties.timestampValidBits),
             kernel_mask: mask(properties.kernelTimestampValidBits),
-            latest: QuickMutex::new(None),
+            latest: Mutex::new(None),
             quickest: AtomicU64::new(0),
             given_ticks: AtomicU64::new(0),
             given_at: AtomicU64::new(0),
             rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
+            last_submitter: AtomicUsize::new(0),
         }
     }
 
@@ -130,6 +133,17 @@ impl Clock {
         Ok(*latest.insert((unwrap_from(floor, raw, self.global_mask), host)))
     }
 
+    /// The number of ticks after which a command's timestamps wrap, if they have fewer than 64 bits.
+    #[inline]
+    pub fn wrap_period(&self) -> Option<u64> {
+        self.kernel_mask.checked_add(1)
+    }
+
+    /// Records that `stream` submits to the device. Returns whether another one did so last.
+    pub fn note_submitter(&self, stream: usize) -> bool {
+        self.last_submitter.swap(stream, Relaxed) != stream
+    }
+
     /// A command's timestamp, taken to lie within one turn of the counter after `since`.
     pub fn after(&self, since: u64, raw: u64) -> u64 {
         unwrap_from(since, raw, self.kernel_mask)
@@ -143,7 +157,7 @@ impl Clock {
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-    use std::sync::atomic::AtomicU64;
+    use std::sync::atomic::{AtomicU64, AtomicUsize};
 
     use super::{mask, undisturbed, unwrap_from};
 

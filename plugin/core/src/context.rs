@@ -1,33 +1,35 @@
 //! Contexts, and what their queues share.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use zepi_handles::{Object, Ref, Weak, object};
+use zepi_handles::{Object, ObjectId, Ref, object};
 use zepi_loader::{Address, Native};
 
 use crate::error::report;
-use crate::event::SignalPool;
-use crate::hold::Hold;
-use crate::queue::ListCache;
+use crate::pending_work::{PendingWork, Users};
+use crate::pool::events::EventPool;
+use crate::pool::lists::ListCache;
 use crate::usm::Usm;
-use crate::{Device, Platform, Queue, Result, reaper};
+use crate::{Device, Platform, Result};
 
 type Deleter = Box<dyn FnOnce() + Send>;
 
 pub struct Context {
     pub(crate) lists: ListCache,
-    pub(crate) signals: SignalPool,
+    pub(crate) events: EventPool,
     pub(crate) usm: Usm,
     pub(crate) raw: zepi_loader::Context,
     devices: Vec<Ref<Device>>,
     /// The devices that are part of no other in `devices`. A buffer has a copy on each.
     homes: Vec<Ref<Device>>,
     /// Every queue that has unfinished work, and some that had.
-    busy: Mutex<Vec<Weak<Queue>>>,
-    busy_count: AtomicUsize,
+    active_queues: Mutex<FxHashMap<ObjectId, Arc<dyn PendingWork>>>,
+    active_count: AtomicUsize,
     pub(crate) migration: Mutex<()>,
     deleters: Mutex<Vec<Deleter>>,
     borrowed: bool,
@@ -69,13 +71,13 @@ impl Context {
         };
         Ok(Ref::new(Self {
             lists: ListCache::default(),
-            signals: SignalPool::new(&raw, devices.iter().map(|device| device.raw).collect()),
+            events: EventPool::new(&raw, devices.iter().map(|device| device.raw).collect()),
             usm: Usm::default(),
             raw,
             devices,
             homes,
-            busy: Mutex::default(),
-            busy_count: AtomicUsize::new(0),
+            active_queues: Mutex::default(),
+            active_count: AtomicUsize::new(0),
             migration: Mutex::default(),
             deleters: Mutex::default(),
             borrowed: native.is_some_and(|native| native.is_borrowed()),
@@ -114,6 +116,18 @@ impl Context {
         self.home_of(device).map(drop)
     }
 
+    /// Fails unless the context of an object, which the message calls `what`, is this one.
+    #[inline]
+    pub(crate) fn check_same(this: &Ref<Self>, other: &Ref<Self>, what: &str) -> Result<()> {
+        ensure!(
+            this == other,
+            InvalidContext,
+            "the {} belongs to another context",
+            { what }
+        );
+        Ok(())
+    }
+
     /// The index in [`Self::homes`] of `device`, or of the device that it is part of.
     pub(crate) fn home_of(&self, device: &Device) -> Result<usize> {
         let home = self.homes.iter().position(|home| home.covers(device));
@@ -144,48 +158,37 @@ impl Context {
         }
     }
 
-    fn change_busy(&self, change: impl FnOnce(&mut Vec<Weak<Queue>>)) {
-        let mut busy = self.busy.lock();
-        change(&mut busy);
-        self.busy_count.store(busy.len(), Release);
-    }
-
-    pub(crate) fn list_busy(&self, queue: &Ref<Queue>) {
-        self.change_busy(|busy| busy.push(queue.downgrade()));
-    }
-
-    pub(crate) fn unlist_busy(&self, queue: Weak<Queue>) {
-        self.change_busy(|busy| busy.retain(|other| *other != queue));
-    }
-
-    pub(crate) fn forget_dead_queues(&self) {
-        self.change_busy(|busy| busy.retain(Weak::is_alive));
+    /// Enters a queue among the active ones, or with `None` removes it.
+    pub(crate) fn set_queue_active(&self, queue: ObjectId, work: Option<Arc<dyn PendingWork>>) {
+        let mut active = self.active_queues.lock();
+        match work {
+            Some(work) => active.insert(queue, work),
+            None => active.remove(&queue),
+        };
+        self.active_count.store(active.len(), Release);
     }
 
     #[inline]
-    pub(crate) fn has_busy_queues(&self) -> bool {
-        self.busy_count.load(Acquire) != 0
+    pub(crate) fn has_active_queues(&self) -> bool {
+        self.active_count.load(Acquire) != 0
     }
 
-    pub(crate) fn busy_queues(&self) -> impl Iterator<Item = Ref<Queue>> {
-        let queues = SmallVec::<[Weak<Queue>; 8]>::from_slice(&self.busy.lock());
-        queues.into_iter().filter_map(|queue| queue.upgrade())
+    pub(crate) fn active_queues(&self) -> SmallVec<[Arc<dyn PendingWork>; 8]> {
+        self.active_queues.lock().values().cloned().collect()
     }
 
-    /// Answers the last release of an object that commands may hold.
+    /// Handles the caller's last release of an object that commands may still retain.
     ///
-    /// They let go of it as soon as they end. If it is borrowed, that is waited for.
-    pub(crate) fn see_out<T: Object>(&self, object: &Ref<T>, borrowed: bool) {
+    /// They release it as soon as they complete. If the object is `borrowed`, this waits for that,
+    /// because its owner may destroy the native handle next.
+    pub(crate) fn on_last_release_of<T: Object>(&self, object: &Ref<T>, borrowed: bool) {
         if !object.is_shared() {
             return;
         }
-        for queue in self.busy_queues() {
-            if borrowed {
-                report(Queue::wait_for_holders(&queue, |hold| {
-                    hold.keeps(object.handle())
-                }));
-            } else {
-                Queue::watch(&queue, None);
+        for queue in self.active_queues() {
+            match borrowed {
+                true => report(queue.wait_for(Users::Of(object.handle()))),
+                false => queue.retain_until_complete(None),
             }
         }
     }
@@ -193,20 +196,20 @@ impl Context {
     /// Gives everything that is cached and idle back to the driver.
     pub(crate) fn empty_pools(&self) {
         self.lists.clear();
-        self.signals.clear();
+        self.events.clear();
         self.usm.pool.trim();
+    }
+
+    /// Gives the idle memory of all contexts back to the drivers. Returns whether there was any.
+    pub(crate) fn trim_pools() -> bool {
+        let trimmed = Self::table().live().map(|context| context.usm.pool.trim());
+        trimmed.sum::<usize>() > 0
     }
 
     /// Runs `allocate`, and again after giving back cached memory. This never waits.
     pub(crate) fn with_spare_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
         allocate().or_else(|error| {
-            let trimmed = || {
-                Self::table()
-                    .live()
-                    .map(|context| context.usm.pool.trim())
-                    .sum::<usize>()
-            };
-            if error.is_out_of_memory() && trimmed() > 0 {
+            if error.is_out_of_memory() && Self::trim_pools() {
                 allocate()
             } else {
                 Err(error)
@@ -218,9 +221,8 @@ impl Context {
     pub(crate) fn make_room() -> Result<bool> {
         let mut any = false;
         for context in Self::table().live() {
-            // Work behind a host event is left out: this thread may be the one to signal it.
-            for queue in context.busy_queues().filter(|queue| !queue.is_gated()) {
-                any |= Queue::wait_for_holders(&queue, Hold::is_released_memory)?;
+            for queue in context.active_queues() {
+                any |= queue.wait_for(Users::OfReleasedMemory)?;
             }
             context.usm.pool.trim();
         }
@@ -241,9 +243,7 @@ impl Context {
     /// The owner of a borrowed context may destroy it next, so nothing of ours may linger in it.
     fn last_release(this: &Ref<Self>) {
         if this.borrowed {
-            this.busy_queues()
-                .for_each(|queue| report(Queue::finish(&queue)));
-            reaper::let_pass_end();
+            (this.active_queues().iter()).for_each(|queue| report(queue.finish()));
             this.empty_pools();
         }
     }

@@ -7,19 +7,18 @@
 //!
 //! | Lock | Guards |
 //! |---|---|
-//! | A command buffer's `Script` | The commands of an updatable one |
-//! | A command buffer's `State` | The list being recorded, and its last execution |
+//! | `CommandBuffer::state` | The recording, and its last run |
 //! | `Kernel::state` | Arguments, and what the driver was last sent |
-//! | `Instance::shared` | A native kernel that has several wrappers |
-//! | `Context::migration` | Where the buffers of a context with several devices are |
-//! | `Memory::residence` | Which copies of one buffer are current |
-//! | `Queue::scheduler` | A queue's lists: the order of submission |
-//! | `Queue::ledger` | What a queue's unfinished commands hold |
+//! | `DeviceKernel::native_lock` | A native kernel that has several wrappers |
+//! | `Context::migration` | Which devices have the memory objects of a context with several devices |
+//! | `Contents::coherence` | Which copies of one memory object are valid |
+//! | `Queue::state` | A queue's streams, and its unfinished and deferred commands. One queue at a time |
+//! | `DeviceKernel::for_deferred_launches` | The Level Zero kernel that deferred launches use |
 //! | `Usm::device_pools` | A context's default pools |
 //! | `TIMELINE` | The unfinished commands of a trace |
-//! | All others | Leaves: pools, caches, programs, callbacks, the reaper's lists |
+//! | All others | Leaves: pools, caches, programs, callbacks, the completion thread's lists |
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 #[macro_use]
 mod error;
@@ -27,47 +26,60 @@ mod error;
 mod clock;
 mod command;
 mod command_buffer;
+mod completion_thread;
 mod context;
 mod device;
+mod enqueue;
 mod event;
 mod exported;
-mod hold;
 mod kernel;
 mod lifecycle;
 pub mod limits;
 mod memory;
 pub mod misuse;
+mod pending_work;
 mod platform;
+mod pool;
 mod program;
 mod queue;
-mod reaper;
 mod sampler;
-mod scratch;
 mod settings;
+mod stream;
 pub mod timeline;
 mod usm;
 
-pub use command::{Command, CommandKind, Corner, ImageRegion, Place, Region};
-pub use command_buffer::{CommandBuffer, Leeway, RecordedCommand, RecordingOptions, Update};
+pub use command::image::ImageRegion;
+pub use command::launch::KernelLaunch;
+pub use command::place::{Place, Region};
+pub use command::{Command, Corner};
+pub use command_buffer::update::{RecordedCommand, Update, UpdateOptions};
+pub use command_buffer::{CommandBuffer, RecordingOptions};
 pub use context::Context;
 pub use device::{Device, VectorElement};
 pub use error::{Error, Kind, Result};
-pub use event::{Event, Times, Waits};
-pub use kernel::{Argument, Arguments, CacheConfig, Kernel, Launch, SetArguments};
+pub use event::kind::CommandKind;
+pub use event::timing::Times;
+pub use event::{Event, Waits};
+pub use kernel::Kernel;
+pub use kernel::arguments::{ArgCache, Argument, SetArguments};
+pub use kernel::device_kernel::CacheConfig;
+pub use kernel::geometry::Launch;
 pub use lifecycle::{initialise, tear_down};
+pub use memory::mapping::MapAccess;
 pub use memory::{
-    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, ImageShape, MapAccess,
-    Memory,
+    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, ImageShape, Memory,
 };
 pub use platform::Platform;
 pub use program::{Program, Stage};
-pub use queue::{Express, NativeQueue, Order, Priority, Queue, QueueOptions, Submission};
+pub use queue::Queue;
+pub use queue::options::{EnqueueArgs, Order, Priority, QueueOptions};
 pub use sampler::{Sampler, SamplerOptions};
 pub use settings::{Settings, settings};
+pub use stream::list::NativeQueue;
 pub use usm::{
     Account, Gauge, IPC_HANDLE_SIZE, PhysicalMemory, PoolOptions, UsmInfo, UsmOptions, UsmPool,
 };
-pub use zepi_handles::{Counted, Lent, Object, Ref, ReleaseError, set_dispatch_table};
+pub use zepi_handles::{Lent, Object, Ref, ReleaseError, set_dispatch_table};
 pub use zepi_loader::{
     Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
 };

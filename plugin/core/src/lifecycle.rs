@@ -9,7 +9,7 @@ use zepi_loader::Loader;
 
 use crate::{
     CommandBuffer, Context, Event, Kernel, Memory, PhysicalMemory, Program, Queue, Sampler,
-    UsmPool, reaper, settings, timeline,
+    UsmPool, completion_thread, settings, timeline,
 };
 
 /// How long teardown gives released work to end. What is still unfinished then is left alive.
@@ -25,7 +25,7 @@ pub(crate) fn is_forked() -> bool {
 pub(crate) fn stop_at_exit(loader: &Loader) {
     extern "C" fn stop() {
         if !is_forked() {
-            reaper::stop_for_good();
+            completion_thread::stop(true);
         }
     }
     if !is_forked() {
@@ -35,20 +35,20 @@ pub(crate) fn stop_at_exit(loader: &Loader) {
 
 /// Begins a period of use, also after [`tear_down`].
 pub fn initialise() {
-    reaper::allow();
+    completion_thread::allow();
 }
 
-/// Joins the reaper, lets go of finished work, empties the pools, and reports leaks if asked to.
+/// Joins the completion thread, lets go of finished work, empties the pools, and reports leaks if asked to.
 pub fn tear_down() {
     if is_forked() {
         return;
     }
-    reaper::stop();
+    completion_thread::stop(false);
     for queue in Queue::table().live() {
         crate::error::report(Queue::poll(&queue));
     }
     let start = Instant::now();
-    while reaper::pass() && start.elapsed() < GRACE {
+    while completion_thread::poll_all() && start.elapsed() < GRACE {
         std::thread::sleep(Duration::from_micros(200));
     }
     timeline::let_poll_end();

@@ -22,7 +22,6 @@ object!(Platform, "platform");
 
 /// The driver's optional features, asked for once.
 pub(crate) struct Features {
-    pub in_order_lists: bool,
     pub copy_offload: bool,
     pub counter_events: bool,
     pub append_lists: bool,
@@ -36,14 +35,10 @@ pub(crate) struct Features {
 impl Features {
     fn of(driver: &DriverProperties, ipc_memory: bool) -> Self {
         let has = |name| driver.has_extension(name);
-        let counter_events = has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
-        // The flag cannot be tried out: a driver that does not know it may ignore it.
-        let in_order_lists = driver.api_version >= (1, 7);
         Self {
             ipc_memory,
-            in_order_lists,
             copy_offload: settings().copy_engine && driver.api_version >= (1, 14),
-            counter_events: counter_events && in_order_lists,
+            counter_events: has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
             append_lists: has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
             global_offset: has(ZE_GLOBAL_OFFSET_EXP_NAME),
             static_link: has(ZE_MODULE_PROGRAM_EXP_NAME),

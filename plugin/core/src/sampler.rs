@@ -25,7 +25,7 @@ pub struct Sampler {
 
 object!(Sampler, "sampler", |this: &Ref<Sampler>| this
     .context
-    .see_out(this, this.borrowed));
+    .on_last_release_of(this, this.borrowed));
 
 static EXPORTED: Exported<Sampler> = Exported::new();
 

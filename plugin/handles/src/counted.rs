@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::slot::{CALLER, HOLD, Slot};
-use crate::{Object, Table, recycling};
+use crate::{Object, recycling};
 
 /// Counts stop well short of spilling out of their halves of the word.
 const MOST: u64 = 1 << 31;
@@ -13,12 +13,16 @@ const MOST: u64 = 1 << 31;
 /// A hold on an object, like an `Arc`.
 pub struct Ref<T: Object>(&'static Slot<T>);
 
-/// A caller's count, on its way to the caller.
-pub struct Counted<T: Object>(&'static Slot<T>);
-
 /// Finds an object again if it still lives, and holds nothing.
 pub struct Weak<T: Object> {
     slot: &'static Slot<T>,
+    generation: u64,
+}
+
+/// A [`Weak`] without its type, for a module that cannot name the type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+pub struct ObjectId {
+    handle: usize,
     generation: u64,
 }
 
@@ -46,15 +50,6 @@ impl<T: Object> Ref<T> {
     pub fn new_pair(value: impl FnOnce() -> T) -> (Self, Self) {
         let slot = Self::fill(value, 2 * HOLD, false);
         (Self(slot), Self(slot))
-    }
-
-    /// A hold on a new object, and a caller's count if one is `wanted`, for less than a clone costs.
-    ///
-    /// [`Object::released`] is not run for this object.
-    #[inline(always)]
-    pub fn new_counted(value: impl FnOnce() -> T, wanted: bool) -> (Self, Option<Counted<T>>) {
-        let slot = Self::fill(value, HOLD + u64::from(wanted) * CALLER, false);
-        (Self(slot), wanted.then(|| Counted(slot)))
     }
 
     /// The value is made after its slot is found, so that it is written in place.
@@ -91,7 +86,8 @@ impl<T: Object> Ref<T> {
     /// Turns the hold on a new object into its first caller's count.
     #[inline]
     pub fn into_handle(self) -> usize {
-        Counted::from(self).into_handle()
+        self.0.counts.fetch_add(CALLER - HOLD, Release);
+        ManuallyDrop::new(self).handle()
     }
 
     /// Adds a caller. Gives `false`, and changes nothing, if there are too many.
@@ -100,36 +96,6 @@ impl<T: Object> Ref<T> {
     pub fn retain(&self) -> bool {
         let add = |counts| (counts != 0 && counts / CALLER < MOST).then(|| counts + CALLER);
         self.0.counts.fetch_update(Relaxed, Relaxed, add).is_ok()
-    }
-
-    /// [`Self::retain`] by handle. It may give `false` for a good one too.
-    #[inline(always)]
-    pub fn try_retain(handle: usize) -> bool {
-        Table::first_at(handle).is_some_and(|slot| ManuallyDrop::new(Self(slot)).retain())
-    }
-
-    /// [`Self::release`], if that only changes the count.
-    #[inline(always)]
-    pub fn try_release(handle: usize) -> bool {
-        Table::<T>::first_at(handle).is_some_and(|slot| {
-            let take = |counts: u64| {
-                let rest = counts.checked_sub(CALLER)?;
-                (rest >= CALLER || (rest != 0 && !slot.hooked.load(Relaxed))).then_some(rest)
-            };
-            slot.counts.fetch_update(AcqRel, Acquire, take).is_ok()
-        })
-    }
-
-    /// The object at `handle`, if a caller counts it. It may give `None` for such a one too.
-    ///
-    /// # Safety
-    /// No thread releases the last caller's count while the result is used.
-    #[inline(always)]
-    pub unsafe fn peek<'a>(handle: usize) -> Option<&'a T> {
-        let slot =
-            Table::<T>::first_at(handle).filter(|slot| slot.counts.load(Acquire) >= CALLER)?;
-        // SAFETY: the caller's count keeps the value in place.
-        Some(unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
     /// Takes one caller away from the object at `handle`.
@@ -179,62 +145,27 @@ impl<T: Object> Ref<T> {
         }
     }
 
-    /// Drops these holds. `salvage` sees each object that ends here, just before it does, and says
-    /// whether it has left anything to drop.
     #[inline]
-    pub fn drop_all(holds: impl Iterator<Item = Self>, mut salvage: impl FnMut(&mut T) -> bool) {
-        let mut emptied = arrayvec::ArrayVec::<_, 64>::new();
-        for hold in holds {
-            let mut this = ManuallyDrop::new(hold);
-            if this.0.counts.fetch_sub(HOLD, AcqRel) == HOLD {
-                // SAFETY: the counts are zero and nothing raises them from there, so the value is ours alone.
-                let remains = salvage(unsafe { (*this.0.value.get()).assume_init_mut() });
-                this.empty(remains);
-                if emptied.try_push(this.0).is_err() {
-                    recycling::put(&[this.0]);
-                }
-            }
-        }
-        if !emptied.is_empty() {
-            recycling::put(&emptied);
+    pub fn id(&self) -> ObjectId {
+        ObjectId {
+            handle: self.handle(),
+            generation: self.0.generation.load(Relaxed),
         }
     }
 
-    #[inline(always)]
-    fn empty(&mut self, remains: bool) {
-        (self.0.generation).store(self.0.generation.load(Relaxed) + 1, Relaxed);
-        if remains {
-            // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
-            unsafe { (*self.0.value.get()).assume_init_drop() };
-        }
+    /// Returns the object with that id, if it has this type and is still alive.
+    #[inline]
+    pub fn from_id(ObjectId { handle, generation }: ObjectId) -> Option<Self> {
+        let slot = T::table().slot_at(handle)?;
+        Weak { slot, generation }.upgrade()
     }
 
     #[inline(never)]
     fn destroy(&mut self) {
-        self.empty(true);
+        (self.0.generation).store(self.0.generation.load(Relaxed) + 1, Relaxed);
+        // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
+        unsafe { (*self.0.value.get()).assume_init_drop() };
         recycling::put(&[self.0]);
-    }
-}
-
-impl<T: Object> Counted<T> {
-    #[inline]
-    pub fn into_handle(self) -> usize {
-        std::ptr::from_ref(ManuallyDrop::new(self).0) as usize
-    }
-}
-
-impl<T: Object> From<Ref<T>> for Counted<T> {
-    #[inline]
-    fn from(hold: Ref<T>) -> Self {
-        hold.0.counts.fetch_add(CALLER - HOLD, Release);
-        Self(ManuallyDrop::new(hold).0)
-    }
-}
-
-impl<T: Object> Drop for Counted<T> {
-    #[cold]
-    fn drop(&mut self) {
-        _ = Ref::<T>::release(std::ptr::from_ref(self.0) as usize);
     }
 }
 

@@ -10,7 +10,7 @@ mod recycling;
 mod slot;
 mod table;
 
-pub use counted::{Counted, Lent, Ref, ReleaseError, Weak};
+pub use counted::{Lent, ObjectId, Ref, ReleaseError, Weak};
 
 pub use recycling::{LocalSlots, STALE_WINDOW};
 pub use slot::{Slot, set_dispatch_table};

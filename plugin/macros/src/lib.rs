@@ -2,10 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::parse::{Parse, ParseStream};
-use syn::{
-    Error, Expr, FnArg, Ident, ItemFn, MetaNameValue, Pat, PatType, Token, Type, parse_macro_input,
-};
+use syn::{Error, Expr, FnArg, Ident, ItemFn, Pat, PatType, Type, parse_macro_input};
 
 /// Types that stand for three consecutive C parameters.
 const TRIPLES: [&str; 4] = ["Reply", "Listing", "Enqueue", "Record"];
@@ -19,9 +16,6 @@ const TRIPLES: [&str; 4] = ["Reply", "Listing", "Enqueue", "Record"];
 /// | `Reply`, `Listing`, `Enqueue`, `Record` | Three parameters, by `Triple` |
 /// | `#[len(expression)]` | A pointer, by `Array`; the expression may name any C parameter |
 /// | Any other | One parameter, by `Arg` |
-///
-/// `#[entry(cName, shortcut = expression)]` first tries the expression, on the C parameters. If that is
-/// true the call has succeeded. A triple's parameters are `name_a`, `name_b` and `name_c`.
 #[proc_macro_attribute]
 pub fn entry(
     name: proc_macro::TokenStream,
@@ -44,30 +38,10 @@ fn shim(
     item: proc_macro::TokenStream,
     export: TokenStream,
 ) -> proc_macro::TokenStream {
-    let head = parse_macro_input!(name as Head);
-    expand(&head, parse_macro_input!(item as ItemFn), &export)
+    let name = parse_macro_input!(name as Ident);
+    expand(&name, parse_macro_input!(item as ItemFn), &export)
         .unwrap_or_else(Error::into_compile_error)
         .into()
-}
-
-/// `cName`, or `cName, shortcut = expression`.
-struct Head {
-    name: Ident,
-    shortcut: Option<Expr>,
-}
-
-impl Parse for Head {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (name, mut shortcut) = (input.parse()?, None);
-        if input.parse::<Option<Token![,]>>()?.is_some() {
-            let assignment: MetaNameValue = input.parse()?;
-            if !assignment.path.is_ident("shortcut") {
-                return Err(Error::new_spanned(assignment.path, "expected `shortcut`"));
-            }
-            shortcut = Some(assignment.value);
-        }
-        Ok(Self { name, shortcut })
-    }
 }
 
 /// One parameter of the body, as the shim sees it.
@@ -143,12 +117,7 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
     })
 }
 
-fn expand(
-    Head { name, shortcut }: &Head,
-    mut body: ItemFn,
-    export: &TokenStream,
-) -> syn::Result<TokenStream> {
-    let shortcut = shortcut.iter();
+fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<TokenStream> {
     let parameters = body.sig.inputs.iter_mut().map(|input| match input {
         FnArg::Typed(typed) => parameter(typed),
         FnArg::Receiver(receiver) => {
@@ -198,9 +167,6 @@ fn expand(
                 if zepi_boundary::may_log() {
                     return run_and_log(#names);
                 }
-                #(if #shortcut {
-                    return <crate::Front as zepi_boundary::FrontEnd>::SUCCESS;
-                })*
                 run(#names)
             }
         }

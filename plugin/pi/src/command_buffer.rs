@@ -35,7 +35,7 @@ fn finalize(graph: Ref<CommandBuffer>) -> Result<()> {
 
 #[entry(piextEnqueueCommandBuffer)]
 fn replay(graph: Ref<CommandBuffer>, queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.submit(&queue, CommandKind::Replay, false, Command::Replay(&graph))
+    order.command_buffer(&queue, &graph)
 }
 
 #[entry(piextCommandBufferNDRangeKernel)]
@@ -50,11 +50,10 @@ fn launch(
 ) -> Result<()> {
     order.add(
         &graph,
-        Command::Launch(
+        Command::Launch(KernelLaunch::new(
             &kernel,
-            &Launch::new(dimensions, offset, global, local, false)?,
-            None,
-        ),
+            Launch::new(dimensions, offset, global, local, false)?,
+        )),
     )
 }
 

@@ -217,8 +217,7 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
     })
 }
 
-#[entry(piDeviceGetInfo, shortcut = key == PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D
-    && shortcut::max_group_counts(device, (reply_a, reply_b, reply_c)))]
+#[entry(piDeviceGetInfo)]
 fn info(device: Ref<Device>, key: pi_device_info, reply: Reply) -> Result<Answered> {
     if let Some(value) = flag(&device, key)
         .map(pi_bool::from)

@@ -37,7 +37,7 @@ fn command_type(kind: CommandKind) -> pi_command_type {
         CommandKind::Prefetch => PI_COMMAND_TYPE_MIGRATE_MEM_OBJECTS,
         CommandKind::GlobalRead => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_READ,
         CommandKind::GlobalWrite => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_WRITE,
-        CommandKind::Replay => PI_COMMAND_TYPE_EXT_COMMAND_BUFFER,
+        CommandKind::EnqueueCommandBuffer => PI_COMMAND_TYPE_EXT_COMMAND_BUFFER,
     }
 }
 
@@ -53,7 +53,7 @@ fn means_complete(status: i32) -> Result<bool> {
 /// It starts complete; `piEventSetStatus` can make it pending.
 #[entry(piEventCreate)]
 fn create(context: Ref<Context>, out: Out<pi_event>) -> Result<()> {
-    out.give(Event::of_host(&context)?);
+    out.give(Event::new_user_event(&context)?);
     Ok(())
 }
 
@@ -65,7 +65,7 @@ fn set_status(event: Ref<Event>, status: i32) -> Result<()> {
 #[entry(piEventGetInfo)]
 fn info(event: Ref<Event>, key: pi_event_info, reply: Reply) -> Result<Answered> {
     match key {
-        PI_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(event.queue().as_ref()),
+        PI_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(Queue::of_event(&event).as_ref()),
         PI_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
         PI_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
         PI_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
@@ -119,19 +119,19 @@ unsafe fn set_callback(
     Ok(())
 }
 
-#[entry(piEventRetain, shortcut = shortcut::retain::<Event>(event))]
+#[entry(piEventRetain)]
 fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 
-#[entry(piEventRelease, shortcut = shortcut::release::<Event>(event))]
+#[entry(piEventRelease)]
 fn event_release(event: Handle<Event>) -> Result<()> {
     release(event)
 }
 
 #[entry(piextEventGetNativeHandle)]
 fn export(event: Ref<Event>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(event.native());
+    out.write(Event::export(&event)?);
     Ok(())
 }
 

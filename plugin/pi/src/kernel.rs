@@ -9,7 +9,7 @@ fn create(program: Ref<Program>, name: &CStr, out: Out<pi_kernel>) -> Result<()>
 }
 
 /// With no value, the argument is that much local memory.
-#[entry(piKernelSetArg, shortcut = shortcut::set_bytes(kernel, index, size, value))]
+#[entry(piKernelSetArg)]
 fn set_bytes(
     kernel: Lent<Kernel>,
     index: u32,
@@ -23,8 +23,7 @@ fn set_bytes(
 }
 
 /// `value` points to the pointer. As in OpenCL, the size is ignored.
-#[entry(piextKernelSetArgPointer, shortcut = !value.is_null()
-    && shortcut::set_pointer(kernel, index, value.cast::<*const c_void>().read_unaligned()))]
+#[entry(piextKernelSetArgPointer)]
 unsafe fn set_pointer(
     kernel: Lent<Kernel>,
     index: u32,
@@ -119,8 +118,7 @@ fn info(kernel: Ref<Kernel>, key: pi_kernel_info, reply: Reply) -> Result<Answer
     }
 }
 
-#[entry(piKernelGetGroupInfo, shortcut = key == PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE
-    && shortcut::required_group_size(kernel, device, (reply_a, reply_b, reply_c)))]
+#[entry(piKernelGetGroupInfo)]
 fn group_info(
     kernel: Lent<Kernel>,
     device: Lent<Device>,
@@ -184,12 +182,12 @@ fn cooperative_groups(
     Ok(())
 }
 
-#[entry(piKernelRetain, shortcut = shortcut::retain::<Kernel>(kernel))]
+#[entry(piKernelRetain)]
 fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
-#[entry(piKernelRelease, shortcut = shortcut::release::<Kernel>(kernel))]
+#[entry(piKernelRelease)]
 fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
     release(kernel)
 }
@@ -226,8 +224,8 @@ fn launch(
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     order: Enqueue,
 ) -> Result<()> {
-    let launch = Launch::new(dimensions, offset, global, local, false)?;
-    order.launch(&queue, &kernel, &launch, |_| Ok(()))
+    let range = Launch::new(dimensions, offset, global, local, false)?;
+    order.launch(&queue, &KernelLaunch::new(&kernel, range))
 }
 
 #[entry(piextEnqueueCooperativeKernelLaunch)]
@@ -241,10 +239,5 @@ fn launch_cooperatively(
     order: Enqueue,
 ) -> Result<()> {
     let launch = Launch::new(dimensions, offset, global, local, true)?;
-    order.submit(
-        &queue,
-        CommandKind::Launch,
-        false,
-        Command::Launch(&kernel, &launch, None),
-    )
+    order.launch(&queue, &KernelLaunch::new(&kernel, launch))
 }

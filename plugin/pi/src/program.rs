@@ -196,12 +196,12 @@ fn global_pointer(
     Ok(())
 }
 
-#[entry(piProgramRetain, shortcut = shortcut::retain::<Program>(program))]
+#[entry(piProgramRetain)]
 fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 
-#[entry(piProgramRelease, shortcut = shortcut::release::<Program>(program))]
+#[entry(piProgramRelease)]
 fn program_release(program: Handle<Program>) -> Result<()> {
     release(program)
 }

@@ -109,10 +109,9 @@ fn finish(queue: Ref<Queue>) -> Result<()> {
     Queue::finish(&queue)
 }
 
-/// Every command goes to the device as it is submitted.
 #[entry(piQueueFlush)]
-fn flush(_queue: Ref<Queue>) -> Result<()> {
-    Ok(())
+fn flush(queue: Ref<Queue>) -> Result<()> {
+    queue.flush()
 }
 
 #[entry(piQueueRetain)]

@@ -217,7 +217,7 @@ unsafe fn write_global(
         blocking != PI_FALSE,
         |submission| {
             let event = Queue::enqueue(&queue, &copy, submission)?;
-            if sets_up && !queue.is_gated() {
+            if sets_up && !queue.is_blocked_on_user_event() {
                 Queue::finish(&queue)?;
             }
             Ok(event)

@@ -1,14 +1,12 @@
-//! How threads agree on finished work. Nothing here calls a driver, so `loom` can check it.
+//! How threads agree on completed work. Nothing here calls a driver, so `loom` can check it.
 
 mod completion;
-mod lock;
 mod retirement;
 
 pub use completion::Completion;
-pub use lock::{QuickGuard, QuickMutex};
-pub use retirement::{Pending, Retirement, yield_until};
+pub use retirement::Retirement;
 
-/// This crate's own tests run on loom's primitives.
+/// The crate's own tests replace these with loom's. The code that uses them is the same.
 mod primitives {
     #[cfg(not(test))]
     pub use std::{

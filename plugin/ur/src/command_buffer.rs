@@ -61,7 +61,7 @@ fn finalize(graph: Ref<CommandBuffer>) -> Result<()> {
 
 #[slot(urEnqueueCommandBufferExp)]
 fn replay(queue: Ref<Queue>, graph: Ref<CommandBuffer>, order: Enqueue) -> Result<()> {
-    order.submit(&queue, CommandKind::Replay, false, Command::Replay(&graph))
+    order.command_buffer(&queue, &graph)
 }
 
 /// Writes entry points that record a command. All start and end with the same parameters.
@@ -101,7 +101,7 @@ recorders! {
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
-    ) => Command::Launch(&kernel, &Launch::new(dimensions, offset, global, local, false)?, None),
+    ) => Command::Launch(KernelLaunch::new(&kernel, Launch::new(dimensions, offset, global, local, false)?)),
         alternatives.leeway(&kernel, dimensions)?;
 
     urCommandBufferAppendKernelLaunchWithArgsExp: fn launch_with_arguments(
@@ -113,9 +113,8 @@ recorders! {
         _argument_count: u32, #[len(_argument_count)] arguments: Given,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
     ) => Command::Launch(
-        &kernel,
-        &Launch::new(dimensions, offset, global, local, false)?,
-        Some(&|slots| arguments.set(slots)),
+        KernelLaunch::new(&kernel, Launch::new(dimensions, offset, global, local, false)?)
+            .with_arguments(&|cache| arguments.set(cache)),
     ), alternatives.leeway(&kernel, dimensions)?;
 
     urCommandBufferAppendUSMMemcpyExp: fn copy_usm(to: Target, from: Source, size: usize,)

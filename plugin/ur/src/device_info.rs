@@ -329,8 +329,7 @@ fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
     })
 }
 
-#[slot(urDeviceGetInfo, shortcut = key == UR_DEVICE_INFO_MAX_WORK_GROUPS_3D
-    && shortcut::max_group_counts(device, (reply_a, reply_b, reply_c)))]
+#[slot(urDeviceGetInfo)]
 fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answered> {
     if let Some(value) = flag(&device, key) {
         return put_bool(reply, value);

@@ -34,14 +34,14 @@ fn command_type(kind: CommandKind) -> ur_command_t {
         Advise => UR_COMMAND_USM_ADVISE,
         GlobalRead => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ,
         GlobalWrite => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE,
-        Replay => UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP,
+        EnqueueCommandBuffer => UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP,
     }
 }
 
 #[slot(urEventGetInfo)]
 fn info(event: Ref<Event>, key: ur_event_info_t, reply: Reply) -> Result<Answered> {
     match key {
-        UR_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(event.queue().as_ref()),
+        UR_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(Queue::of_event(&event).as_ref()),
         UR_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
         UR_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
         UR_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
@@ -99,19 +99,19 @@ unsafe fn set_callback(
     Ok(())
 }
 
-#[slot(urEventRetain, shortcut = shortcut::retain::<Event>(event))]
+#[slot(urEventRetain)]
 fn event_retain(event: Lent<Event>) -> Result<()> {
     retain(&event)
 }
 
-#[slot(urEventRelease, shortcut = shortcut::release::<Event>(event))]
+#[slot(urEventRelease)]
 fn event_release(event: Handle<Event>) -> Result<()> {
     release(event)
 }
 
 #[slot(urEventGetNativeHandle)]
 fn export(event: Ref<Event>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(Event::export(&event));
+    out.write(Event::export(&event)?);
     Ok(())
 }
 
@@ -125,7 +125,7 @@ fn import(
 ) -> Result<()> {
     out.give(match handle {
         Some(handle) => Event::import(&context, adopted!(handle, properties)),
-        None => Event::of_host(&context)?,
+        None => Event::new_user_event(&context)?,
     });
     Ok(())
 }

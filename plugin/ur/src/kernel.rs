@@ -62,8 +62,7 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answ
     }
 }
 
-#[slot(urKernelGetGroupInfo, shortcut = key == UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE
-    && shortcut::required_group_size(kernel, device, (reply_a, reply_b, reply_c)))]
+#[slot(urKernelGetGroupInfo)]
 fn group_info(
     kernel: Lent<Kernel>,
     device: Lent<Device>,
@@ -138,12 +137,12 @@ fn cooperative_groups(
     Ok(())
 }
 
-#[slot(urKernelRetain, shortcut = shortcut::retain::<Kernel>(kernel))]
+#[slot(urKernelRetain)]
 fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
     retain(&kernel)
 }
 
-#[slot(urKernelRelease, shortcut = shortcut::release::<Kernel>(kernel))]
+#[slot(urKernelRelease)]
 fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
     release(kernel)
 }

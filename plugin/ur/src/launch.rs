@@ -29,7 +29,7 @@ impl Array<Front> for Given<'_> {
 
 impl Given<'_> {
     #[inline]
-    pub fn set(&self, arguments: &mut Arguments) -> Result<()> {
+    pub fn set(&self, arguments: &mut ArgCache) -> Result<()> {
         for given in self.0 {
             let (index, value) = (given.index, &given.value);
             // SAFETY: the type says which member is set, and conversion was promised that it is sound.
@@ -114,7 +114,11 @@ unsafe fn launch(
         is_cooperative(properties)
     })?;
     let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
-    order.launch(&queue, &kernel, &launch, |slots| arguments.set(slots))
+    let set = |cache: &mut ArgCache| arguments.set(cache);
+    order.launch(
+        &queue,
+        &KernelLaunch::new(&kernel, launch).with_arguments(&set),
+    )
 }
 
 /// Level Zero's suggestion does not depend on the arguments.

@@ -227,12 +227,12 @@ fn global_pointer(
     Ok(())
 }
 
-#[slot(urProgramRetain, shortcut = shortcut::retain::<Program>(program))]
+#[slot(urProgramRetain)]
 fn program_retain(program: Lent<Program>) -> Result<()> {
     retain(&program)
 }
 
-#[slot(urProgramRelease, shortcut = shortcut::release::<Program>(program))]
+#[slot(urProgramRelease)]
 fn program_release(program: Handle<Program>) -> Result<()> {
     release(program)
 }

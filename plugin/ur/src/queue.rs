@@ -92,10 +92,9 @@ fn finish(queue: Ref<Queue>) -> Result<()> {
     Queue::finish(&queue)
 }
 
-/// Every command goes to the device as it is submitted.
 #[slot(urQueueFlush)]
-fn flush(_queue: Ref<Queue>) -> Result<()> {
-    Ok(())
+fn flush(queue: Ref<Queue>) -> Result<()> {
+    queue.flush()
 }
 
 /// Capture cannot be begun, but libsycl asks all the same.

@@ -17,13 +17,13 @@ impl Array<Front> for Alternatives {
 }
 
 impl Alternatives {
-    pub fn leeway(self, first: &Ref<Kernel>, dimensions: u32) -> Result<Leeway> {
+    pub fn leeway(self, first: &Ref<Kernel>, dimensions: u32) -> Result<UpdateOptions> {
         ensure!(
             !self.0.contains(first),
             InvalidValue,
             "a kernel is no alternative to itself"
         );
-        Ok(Leeway {
+        Ok(UpdateOptions {
             dimensions,
             alternatives: self.0,
         })
@@ -34,7 +34,7 @@ type Description = ur_exp_command_buffer_update_kernel_launch_desc_t;
 
 /// # Safety
 /// The description's lists are as long as their counts say, and so are their values.
-unsafe fn set_arguments(desc: &Description, arguments: &mut Arguments) -> Result<()> {
+unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         let memories: &[_] = Array::<Front>::convert(
@@ -118,7 +118,7 @@ unsafe fn update(
     ensure!(count > 0, InvalidSize, "there are no updates");
     let setters: Vec<_> = (descs.iter())
         // SAFETY: the descriptions are as the interface has them.
-        .map(|desc| move |arguments: &mut Arguments| unsafe { set_arguments(desc, arguments) })
+        .map(|desc| move |arguments: &mut ArgCache| unsafe { set_arguments(desc, arguments) })
         .collect();
     // SAFETY: as above.
     let updates = (descs.iter().zip(&setters)).map(|(desc, set)| unsafe { convert(desc, set) });

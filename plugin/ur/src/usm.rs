@@ -62,7 +62,7 @@ pub fn prefetch(
     let to_host =
         check_flags(flags, UR_USM_MIGRATION_FLAGS_MASK)? == UR_USM_MIGRATION_FLAG_DEVICE_TO_HOST.0;
     Ok(if to_host {
-        Command::NOTHING
+        Command::Marker
     } else {
         Command::Prefetch { start, size }
     })

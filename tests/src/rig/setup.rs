@@ -96,6 +96,17 @@ impl Setup {
         (self.get("ZEPI_WITHHOLD")).is_some_and(|list| list.split(',').any(|it| it == feature))
     }
 
+    /// Has the driver imitate one of Intel's products.
+    pub fn profile(self, name: &str) -> Self {
+        self.set("ZEPI_PROFILE", name)
+    }
+
+    /// This configuration as each of the products that the driver can imitate.
+    pub fn on_each_product(self) -> Vec<Self> {
+        let products = ["dg2", "dg2-lts", "mtl", "lnl", "pvc", "bmg"];
+        Vec::from(products.map(|name| self.clone().profile(name)))
+    }
+
     /// Turns pooling off, so that the driver sees each block come and go.
     pub fn unpooled(self) -> Self {
         self.set("ZEPI_CHECK", 1)

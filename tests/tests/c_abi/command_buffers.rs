@@ -119,24 +119,14 @@ fn replays_in_flight_keep_their_place_among_other_commands() {
         let gate = stage.context.host_event()?;
         let first = stage.out_of_order()?.submit_after(&[gate], Replay(graph))?;
         stage.queue.post_after(&[first], kernel.over(1))?;
-        let more = move || {
-            (0..5).try_for_each(|_| {
-                stage.queue.post(Replay(graph))?;
-                stage.queue.post(Replay(graph))?;
-                stage.queue.post(kernel.over(1))
-            })
-        };
-        // A command queue may not be given a list that is still pending, so there a replay waits
-        // for the one before it.
-        let on_command_queue = rig.setup.withholds("append-lists") || rig.setup.has_regular_lists();
-        let submitter = match on_command_queue {
-            true => Some(blocked(more)),
-            false => more().map(|()| None)?,
-        };
+        for _ in 0..5 {
+            stage.queue.post(Replay(graph))?;
+            stage.queue.post(Replay(graph))?;
+            stage.queue.post(kernel.over(1))?;
+        }
         assert!(!first.is_complete()? && !stage.queue.is_empty()?);
         stage.queue.post(Marker)?;
         gate.complete()?;
-        submitter.map_or(Ok(()), |thread| thread.join().unwrap())?;
         stage.queue.finish()?;
         let digits = [vec![2, 3], [2, 2, 3].repeat(5)].concat();
         assert_eq!(value.read::<u32>(1), [folded(1, digits)]);

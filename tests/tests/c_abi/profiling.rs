@@ -78,6 +78,71 @@ fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
     });
 }
 
+/// With this many bits, timestamps wrap about twice a second.
+fn wrapping_setups() -> [Setup; 2] {
+    let wrapping = cpu().set("ZEPI_TIMESTAMP_BITS", 29);
+    [wrapping.clone(), wrapping.regular_lists()]
+}
+
+/// Returns the device's clock after its timestamps have wrapped at least once.
+fn pass_a_wrap(device: Device) -> abi::Result<u64> {
+    let end = device.now()? + (tick(device)? << 29) * 5 / 4;
+    eventually("the timer wraps", || device.now().unwrap() > end);
+    device.now()
+}
+
+#[test]
+fn times_are_right_for_commands_that_wait_or_run_past_a_wrap() {
+    run_on(Front::PI, wrapping_setups(), |rig| {
+        let stage = rig.stage()?;
+        let [busy, dependent, held] = [(); 3].map(|()| profiled(&stage, NO_FLAGS).unwrap());
+        let (flag, gate) = (stage.shared(&[0u32])?, stage.context.host_event()?);
+        let nothing = stage.kernel(c"nothing")?.over(1);
+        let spin = stage.kernel(c"spin")?.with(&[&flag])?.over(1);
+
+        let before = rig.device.now()?;
+        let long = busy.submit(spin)?;
+        let waiters = [
+            busy.submit(nothing)?,
+            dependent.submit_after(&[long], nothing)?,
+            held.submit_after(&[gate], nothing)?,
+        ];
+        let released = pass_a_wrap(rig.device)?;
+        flag.write(&[1u32]);
+        gate.complete()?;
+        Event::wait_all(&waiters)?;
+        let after = rig.device.now()?;
+
+        let (start, end) = long.span()?;
+        assert!([before, start, released, end, after].is_sorted());
+        assert!(start - before < tick(rig.device)? << 29);
+        for waiter in waiters {
+            let (start, end) = waiter.span()?;
+            let times = [released, start, end, after];
+            assert!(times.is_sorted(), "{times:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn times_are_right_for_a_command_that_other_work_delays_past_a_wrap() {
+    run_on(Front::PI, wrapping_setups().into_iter().take(1), |rig| {
+        let stage = rig.stage()?;
+        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
+        // To the plugin, a pause looks like the work of another process.
+        driver::pause();
+        let launch = queue.submit(kernel.over(1))?;
+        let resumed = pass_a_wrap(rig.device)?;
+        driver::resume();
+        launch.wait()?;
+        let (start, end) = launch.span()?;
+        let times = [resumed, start, end, rig.device.now()?];
+        assert!(times.is_sorted(), "{times:?}");
+        Ok(())
+    });
+}
+
 #[test]
 fn an_event_keeps_its_times_while_others_are_recycled() {
     run(cpu().on_each_path(), |rig| {

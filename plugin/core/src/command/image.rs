@@ -1,9 +1,10 @@
 //! Lowering of commands on images.
 
 use zepi_handles::Ref;
-use zepi_loader::{Image, Op};
+use zepi_loader::{ImageHandle, Op};
 
-use super::{Ops, Plan, transfer};
+use super::encoder::{Encoder, Ops};
+use super::transfer;
 use crate::{Access, Address, ImageLayout, Memory, Result};
 
 /// An image, and the first pixel of a region in it.
@@ -16,14 +17,19 @@ pub struct ImageRegion<'a> {
 /// A checked region: its numbers fit the image, and so 32 bits.
 #[derive(Clone, Copy)]
 struct Resolved<'a> {
-    raw: &'a Image,
+    raw: ImageHandle,
     layout: &'a ImageLayout,
     origin: [u32; 3],
     extent: [u32; 3],
 }
 
 impl<'a> ImageRegion<'a> {
-    fn resolve(self, plan: &mut Plan, extent: [usize; 3], access: Access) -> Result<Resolved<'a>> {
+    fn resolve(
+        self,
+        encoder: &mut Encoder,
+        extent: [usize; 3],
+        access: Access,
+    ) -> Result<Resolved<'a>> {
         let layout = self.image.layout()?;
         let fits = |axis: usize| {
             extent[axis] > 0
@@ -38,8 +44,8 @@ impl<'a> ImageRegion<'a> {
             self.origin,
             layout.extent
         );
-        plan.use_memory(self.image.clone(), access)?;
-        let raw = Memory::image_on(self.image, plan.device)?;
+        encoder.use_memory(self.image.clone(), access)?;
+        let raw = Memory::image_on(self.image, encoder.device)?.handle();
         Ok(Resolved {
             raw,
             layout,
@@ -49,14 +55,14 @@ impl<'a> ImageRegion<'a> {
     }
 }
 
-impl<'a> Resolved<'a> {
+impl Resolved<'_> {
     /// Level Zero packs pixels tightly, so padded memory goes row by row.
     fn pieces(
         self,
         memory: Address,
         pitch: [usize; 2],
-        op: impl Fn(Address, (&'a Image, [u32; 3]), [u32; 3]) -> Op<'a>,
-    ) -> Result<Ops<'a>> {
+        op: impl Fn(Address, (ImageHandle, [u32; 3]), [u32; 3]) -> Op,
+    ) -> Result<Ops> {
         let extent = self.extent.map(|n| n as usize);
         let pitch = self.layout.host_pitch(pitch, extent)?;
         if pitch == self.layout.host_pitch([0; 2], extent)? {
@@ -75,14 +81,14 @@ impl<'a> Resolved<'a> {
     }
 }
 
-pub(super) fn read<'a>(
-    plan: &mut Plan,
+pub(super) fn read(
+    encoder: &mut Encoder,
     to: Address,
     pitch: [usize; 2],
-    from: ImageRegion<'a>,
+    from: ImageRegion,
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
-    from.resolve(plan, extent, Access::Read)?
+) -> Result<Ops> {
+    from.resolve(encoder, extent, Access::Read)?
         .pieces(to, pitch, |to, from, extent| Op::ReadImage {
             to,
             from,
@@ -90,14 +96,14 @@ pub(super) fn read<'a>(
         })
 }
 
-pub(super) fn write<'a>(
-    plan: &mut Plan,
-    to: ImageRegion<'a>,
+pub(super) fn write(
+    encoder: &mut Encoder,
+    to: ImageRegion,
     from: Address,
     pitch: [usize; 2],
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
-    to.resolve(plan, extent, Access::Write)?
+) -> Result<Ops> {
+    to.resolve(encoder, extent, Access::Write)?
         .pieces(from, pitch, |from, to, extent| Op::WriteImage {
             to,
             from,
@@ -105,14 +111,14 @@ pub(super) fn write<'a>(
         })
 }
 
-pub(super) fn copy<'a>(
-    plan: &mut Plan,
-    to: ImageRegion<'a>,
-    from: ImageRegion<'a>,
+pub(super) fn copy(
+    encoder: &mut Encoder,
+    to: ImageRegion,
+    from: ImageRegion,
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
-    let source = from.resolve(plan, extent, Access::Read)?;
-    let target = to.resolve(plan, extent, Access::Write)?;
+) -> Result<Ops> {
+    let source = from.resolve(encoder, extent, Access::Read)?;
+    let target = to.resolve(encoder, extent, Access::Write)?;
     ensure!(
         source.layout.format == target.layout.format,
         InvalidValue,
@@ -133,15 +139,15 @@ pub(super) fn copy<'a>(
 }
 
 /// Level Zero has no image fill, so one slice of pixels is written to each slice.
-pub(super) fn fill<'a>(
-    plan: &mut Plan,
-    to: ImageRegion<'a>,
+pub(super) fn fill(
+    encoder: &mut Encoder,
+    to: ImageRegion,
     colour: [u32; 4],
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
-    let target = to.resolve(plan, extent, Access::Write)?;
+) -> Result<Ops> {
+    let target = to.resolve(encoder, extent, Access::Write)?;
     let from = transfer::hold_copy(
-        plan,
+        encoder,
         &target
             .layout
             .format

@@ -1,65 +1,27 @@
-//! Commands, and their lowering to device operations. Queues and command buffers share this.
+//! Commands, and their encoding as Level Zero operations. Queues and command buffers share this.
 
-mod image;
-mod place;
-mod plan;
+pub(crate) mod data;
+pub(crate) mod encoder;
+pub(crate) mod image;
+pub(crate) mod launch;
+pub(crate) mod place;
 mod transfer;
 
-use zepi_handles::Ref;
 use zepi_loader::Op;
 use zepi_loader::sys::ze_memory_advice_t;
 
-pub use self::image::ImageRegion;
-pub use self::place::{Place, Region};
-pub(crate) use self::place::{Side, Staging, resolve_pitch, span, volume};
-pub(crate) use self::plan::Plan;
-use crate::queue::Work;
-use crate::{
-    Address, CommandBuffer, Event, Kernel, Launch, MemoryKind, Order, Result, SetArguments,
-};
-
-/// What an event says that its command was.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CommandKind {
-    User,
-    Marker,
-    Barrier,
-    Launch,
-    BufferRead,
-    BufferWrite,
-    BufferCopy,
-    BufferReadRect,
-    BufferWriteRect,
-    BufferCopyRect,
-    BufferFill,
-    Map,
-    Unmap,
-    ImageRead,
-    ImageWrite,
-    ImageCopy,
-    ImageFill,
-    UsmCopy,
-    UsmFill,
-    UsmCopy2d,
-    UsmFill2d,
-    Allocate(MemoryKind),
-    Free,
-    /// A marker whose event has times, on any queue.
-    Timestamp,
-    Prefetch,
-    Advise,
-    GlobalRead,
-    GlobalWrite,
-    Replay,
-}
+use self::encoder::{Encode, Encoder, Operations, Ops};
+use self::image::ImageRegion;
+use self::launch::KernelLaunch;
+use self::place::{Place, Region};
+use crate::{Address, MemoryKind, Result};
 
 /// An `extent` of memory is in bytes, rows and slices; one of an image is in pixels.
 #[derive(Clone, Copy)]
 pub enum Command<'a> {
-    /// Does nothing but wait and be waited for.
-    Marker(Order),
-    /// With the arguments that the kernel has, after those that are given here are set.
-    Launch(&'a Ref<Kernel>, &'a Launch, Option<SetArguments<'a>>),
+    /// Does no work. It only waits for events, and signals its own.
+    Marker,
+    Launch(KernelLaunch<'a>),
     Copy {
         to: Region<'a>,
         from: Region<'a>,
@@ -103,20 +65,11 @@ pub enum Command<'a> {
         colour: [u32; 4],
         extent: [usize; 3],
     },
-    Replay(&'a Ref<CommandBuffer>),
 }
 
 pub type Corner<'a> = (Place<'a>, [usize; 3], [usize; 2]);
-pub(crate) type Ops<'a> = smallvec::SmallVec<[Op<'a>; 1]>;
-pub(crate) type Emitted = Result<Option<Ref<Event>>>;
 
 impl<'a> Command<'a> {
-    /// Waits for its wait list alone.
-    pub const NOTHING: Command<'static> = Command::Marker(Order {
-        after_earlier: false,
-        before_later: false,
-    });
-
     /// A copy of `size` consecutive bytes, each side at an offset in its place.
     pub fn linear_copy(to: (Place<'a>, usize), from: (Place<'a>, usize), size: usize) -> Self {
         Self::Copy {
@@ -174,81 +127,70 @@ impl<'a> Command<'a> {
         })
     }
 
-    /// Checks the command, enters what it needs in `plan`, and hands its work to `emit`.
-    #[inline(always)]
-    pub(crate) fn lower(
-        &self,
-        plan: &mut Plan<'a>,
-        emit: impl FnOnce(&mut Plan, Work) -> Emitted,
-    ) -> Emitted {
-        let ops = match *self {
-            Self::Launch(kernel, launch, set) => {
-                return Kernel::launch(kernel, launch, set, plan, emit);
-            }
-            Self::Replay(buffer) => return CommandBuffer::replay(buffer, plan, emit),
-            _ => self.operations(plan)?,
-        };
-        emit(
-            plan,
-            if ops.is_empty() {
-                Work::MARKER
-            } else {
-                Work::Ops(&ops)
-            },
-        )
-    }
-
-    fn operations(&self, plan: &mut Plan) -> Result<Ops<'a>> {
+    fn operations(&self, encoder: &mut Encoder) -> Result<Ops> {
         // Hints mean something for shared memory only, and a driver may refuse them elsewhere.
-        let is_shared = |plan: &Plan, start, size| -> Result<bool> {
+        let is_shared = |encoder: &Encoder, start, size| -> Result<bool> {
             Ok(size > 0
-                && plan
+                && encoder
                     .context
                     .locate(start)?
                     .is_some_and(|found| found.kind == MemoryKind::Shared))
         };
         match *self {
-            Self::Copy { to, from, extent } => transfer::copy(plan, to, from, extent),
+            Self::Copy { to, from, extent } => transfer::copy(encoder, to, from, extent),
             Self::Fill {
                 to,
                 pattern,
                 extent,
-            } => transfer::fill(plan, to, pattern, extent),
+            } => transfer::fill(encoder, to, pattern, extent),
             Self::ReadImage {
                 to,
                 pitch,
                 from,
                 extent,
-            } => image::read(plan, to, pitch, from, extent),
+            } => image::read(encoder, to, pitch, from, extent),
             Self::WriteImage {
                 to,
                 from,
                 pitch,
                 extent,
-            } => image::write(plan, to, from, pitch, extent),
-            Self::CopyImage { to, from, extent } => image::copy(plan, to, from, extent),
-            Self::FillImage { to, colour, extent } => image::fill(plan, to, colour, extent),
-            Self::Prefetch { start, size } if is_shared(plan, start, size)? => {
+            } => image::write(encoder, to, from, pitch, extent),
+            Self::CopyImage { to, from, extent } => image::copy(encoder, to, from, extent),
+            Self::FillImage { to, colour, extent } => image::fill(encoder, to, colour, extent),
+            Self::Prefetch { start, size } if is_shared(encoder, start, size)? => {
                 Ok([Op::Prefetch { start, size }].into())
             }
             Self::Advise {
                 start,
                 size,
                 advice,
-            } if is_shared(plan, start, size)? => Ok(advice
+            } if is_shared(encoder, start, size)? => Ok(advice
                 .iter()
                 .map(|&advice| Op::Advise {
-                    device: plan.device.raw,
+                    device: encoder.device.raw,
                     start,
                     size,
                     advice,
                 })
                 .collect()),
-            Self::Marker(order) => {
-                plan.request.order = order;
-                Ok(Ops::new())
-            }
             _ => Ok(Ops::new()),
         }
+    }
+}
+
+impl Encode for Command<'_> {
+    fn encode<T>(
+        &self,
+        encoder: &mut Encoder,
+        submit: impl FnOnce(&mut Encoder, Operations) -> Result<T>,
+    ) -> Result<T> {
+        if let Self::Launch(launch) = self {
+            return launch.encode(encoder, submit);
+        }
+        let mut ops = self.operations(encoder)?;
+        if ops.is_empty() {
+            ops.push(Op::Barrier);
+        }
+        submit(encoder, Operations::new(&ops))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use zepi_handles::Ref;
 
-use super::Plan;
-use crate::hold::Hold;
+use super::data::Resource;
+use super::encoder::Encoder;
 use crate::usm::Block;
 use crate::{Access, Address, Context, Device, Memory, MemoryKind, Program, Result};
 
@@ -142,10 +142,10 @@ impl<'a> Region<'a> {
         Self::rectangle(Place::Pointer(start), [0; 3], [pitch, 0], extent)
     }
 
-    /// Checks the bounds, enters the place in `plan`, and gives the first byte.
+    /// Checks the bounds, enters the place in `encoder`, and gives the first byte.
     pub(super) fn resolve(
         &self,
-        plan: &mut Plan,
+        encoder: &mut Encoder,
         extent: [usize; 3],
         access: Access,
     ) -> Result<Address> {
@@ -162,23 +162,23 @@ impl<'a> Region<'a> {
                     "bytes {}..{end} are past the end of a buffer of {size}",
                     self.offset
                 );
-                plan.use_memory(buffer.clone(), access)?;
-                Memory::address_on(buffer, plan.device)?
+                encoder.use_memory(buffer.clone(), access)?;
+                Memory::address_on(buffer, encoder.device)?
             }
             Place::Global(program, name) => {
-                plan.check_context(program.context(), "program")?;
-                let (address, size) = program.global(plan.device, name)?;
+                Context::check_same(encoder.context, program.context(), "program")?;
+                let (address, size) = program.global(encoder.device, name)?;
                 ensure!(
                     end <= size,
                     InvalidValue,
                     "bytes {}..{end} are past the end of {name:?}, which has {size}",
                     self.offset
                 );
-                plan.hold(Hold::Program(program.clone()));
+                encoder.retain(Resource::Program(program.clone()));
                 address
             }
             Place::Staging(Staging(block)) => {
-                plan.hold(Hold::Block(block.clone()));
+                encoder.retain(Resource::Shared(block.clone()));
                 block.address()
             }
         };

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use zepi_loader::{Op, Pitch};
 
-use super::{Ops, Place, Plan, Region, volume};
-use crate::hold::Hold;
+use super::data::Resource;
+use super::encoder::{Encoder, Ops};
+use super::place::{Place, Region, volume};
 use crate::{Access, Address, Result, limits};
 
 /// Every one-byte pattern, so that a `memset` has nothing to copy and hold.
@@ -22,14 +23,14 @@ static BYTES: [u8; 256] = {
 /// A first byte, with the bytes between rows and between slices.
 type Pitched = (Address, [usize; 2]);
 
-pub(super) fn copy<'a>(
-    plan: &mut Plan,
+pub(super) fn copy(
+    encoder: &mut Encoder,
     to: Region,
     from: Region,
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
-    let source = from.resolve(plan, extent, Access::Read)?;
-    let target = to.resolve(plan, extent, Access::Write)?;
+) -> Result<Ops> {
+    let source = from.resolve(encoder, extent, Access::Read)?;
+    let target = to.resolve(encoder, extent, Access::Write)?;
     if let (Place::Buffer(_), Place::Buffer(_), [size, 1, 1]) = (to.place, from.place, extent) {
         ensure!(
             target.get().abs_diff(source.get()) >= size,
@@ -99,12 +100,12 @@ fn doublings(first: usize, total: usize) -> impl Iterator<Item = (usize, usize)>
 
 /// The driver fills only its own memory, with short, aligned patterns of a power of two. Anything
 /// else, and every row after the first, is copied from what is already filled.
-pub(super) fn fill<'a>(
-    plan: &mut Plan,
+pub(super) fn fill(
+    encoder: &mut Encoder,
     to: Region,
     pattern: &[u8],
     extent: [usize; 3],
-) -> Result<Ops<'a>> {
+) -> Result<Ops> {
     let [width, rows, slices] = extent;
     let length = pattern.len();
     limits::VALUE_BYTES.check(length)?;
@@ -118,7 +119,7 @@ pub(super) fn fill<'a>(
         InvalidSize,
         "{width} bytes are no whole number of {length}-byte patterns"
     );
-    let start = to.resolve(plan, extent, Access::Write)?;
+    let start = to.resolve(encoder, extent, Access::Write)?;
     let mut ops = Ops::new();
     if extent.contains(&0) {
         return Ok(ops);
@@ -136,11 +137,11 @@ pub(super) fn fill<'a>(
     };
     let (source, length) = match *pattern {
         [byte] => (Address::of_held(&BYTES[byte.into()..]), 1),
-        _ => (hold_copy(plan, pattern)?, length),
+        _ => (hold_copy(encoder, pattern)?, length),
     };
     let driver_memory =
-        !matches!(to.place, Place::Pointer(_)) || plan.context.locate(start)?.is_some();
-    let longest = plan.device.compute_queues().maxMemoryFillPatternSize;
+        !matches!(to.place, Place::Pointer(_)) || encoder.context.locate(start)?.is_some();
+    let longest = encoder.device.compute_queues().maxMemoryFillPatternSize;
     if driver_memory
         && length.is_power_of_two()
         && length <= longest
@@ -176,10 +177,10 @@ pub(super) fn fill<'a>(
 }
 
 /// Copies `bytes` into host memory that the command holds.
-pub(super) fn hold_copy(plan: &mut Plan, bytes: &[u8]) -> Result<Address> {
-    let block = plan.context.host_block(bytes.len())?;
+pub(super) fn hold_copy(encoder: &mut Encoder, bytes: &[u8]) -> Result<Address> {
+    let block = encoder.context.host_block(bytes.len())?;
     block.write(0, bytes);
     let address = block.address();
-    plan.hold(Hold::Block(Arc::new(block)));
+    encoder.retain(Resource::Shared(Arc::new(block)));
     Ok(address)
 }

@@ -3,11 +3,11 @@
 use zepi_handles::Ref;
 use zepi_loader::sys::ze_memory_advice_t;
 
-use crate::{Address, Command, Kernel, Launch, Memory, Order, Place, Region, Result};
+use crate::{Address, Command, Kernel, KernelLaunch, Launch, Memory, Place, Region, Result};
 
 #[derive(Clone)]
 pub(super) enum Kept {
-    Marker(Order),
+    Marker,
     /// The kernel is a private copy, so its arguments stay as they are.
     Launch(Ref<Kernel>, Launch),
     Copy {
@@ -87,8 +87,10 @@ impl KeptRegion {
 impl Kept {
     pub fn new(command: &Command) -> Result<Self> {
         Ok(match *command {
-            Command::Marker(order) => Self::Marker(order),
-            Command::Launch(kernel, launch, set) => Self::Launch(kernel.duplicate(set)?, *launch),
+            Command::Marker => Self::Marker,
+            Command::Launch(launch) => {
+                Self::Launch(launch.kernel.duplicate(launch.arguments)?, launch.range)
+            }
             Command::Copy { to, from, extent } => Self::Copy {
                 to: KeptRegion::new(to)?,
                 from: KeptRegion::new(from)?,
@@ -122,8 +124,8 @@ impl Kept {
 
     pub fn command(&self) -> Command<'_> {
         match *self {
-            Self::Marker(order) => Command::Marker(order),
-            Self::Launch(ref kernel, ref launch) => Command::Launch(kernel, launch, None),
+            Self::Marker => Command::Marker,
+            Self::Launch(ref kernel, range) => Command::Launch(KernelLaunch::new(kernel, range)),
             Self::Copy {
                 ref to,
                 ref from,

@@ -1,102 +1,55 @@
-//! Command buffers: commands recorded once in a regular list, and run many times.
+//! Command buffers: commands that are recorded once in a regular list, and run many times.
+//!
+//! Level Zero's mutable lists are optional, and may not change while they run. So an updatable
+//! command buffer keeps its commands, and an update records all of them in a new list.
 
 mod kept;
-mod update;
+pub(crate) mod recording;
+pub(crate) mod update;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
-use zepi_loader::{CommandList, Dependencies, Op};
 
-use self::update::Script;
-pub use self::update::{Leeway, RecordedCommand, Update};
-use crate::command::{Emitted, Plan};
-use crate::hold::Hold;
-use crate::queue::{Request, Role, Work};
-use crate::{Access, Command, CommandKind, Context, Device, Event, Memory, Result};
+use self::kept::Kept;
+use self::recording::Recording;
+use self::update::{RecordedCommand, UpdatableCommand, Update, UpdateOptions};
+use crate::command::Command;
+use crate::command::encoder::{Encoder, Operations};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
+use crate::event::Event;
 
 pub struct CommandBuffer {
-    body: Body, // Dropped first: the list goes before what it names.
-    /// Apart from `body`, since a queue's ledger looks into it.
-    holds: Mutex<Vec<Hold>>,
+    state: Mutex<State>,
     options: RecordingOptions,
     device: Ref<Device>,
     context: Ref<Context>,
-}
-
-enum Body {
-    Fixed(Mutex<State>),
-    Updatable(Mutex<Script>),
 }
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RecordingOptions {
     /// Each command follows the one before, whatever its sync points.
     pub in_order: bool,
-    /// Only reported back: a run has times when its queue has profiling.
+    /// This is only reported back. A run has profiling times if its queue has profiling.
     pub profiling: bool,
     pub updatable: bool,
 }
 
-object!(CommandBuffer, "command buffer", |this: &Ref<
+object!(
     CommandBuffer,
->| this
-    .context
-    .see_out(this, false));
+    "command buffer",
+    CommandBuffer::on_last_release
+);
 
 struct State {
-    list: CommandList,
-    /// The list runs its operations in order by itself.
-    in_order: bool,
-    phase: Phase,
-    /// An update has put another recording in its place.
-    superseded: bool,
-    /// A command's sync point is its number, from 0.
-    commands: u32,
-    /// Commands below this number are before the latest barrier.
-    behind_barrier: u32,
-    /// The list ends with the first steps of a copy or fill that failed. A retry writes over them.
-    has_fragment: bool,
-    uses: Vec<(Ref<Memory>, Access)>,
-    /// Runs of one list may not overlap.
+    recording: Recording,
+    /// Empty unless the command buffer is updatable.
+    commands: Vec<UpdatableCommand>,
+    /// Runs of one command buffer do not overlap, so each waits for the one before.
     last_run: Option<Ref<Event>>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Phase {
-    Recording,
-    Finalized,
-}
-
-impl State {
-    fn expect(&self, phase: Phase) -> Result<()> {
-        ensure!(
-            self.phase == phase,
-            InvalidOperation,
-            "the command buffer is {:?}, not {phase:?}",
-            self.phase
-        );
-        Ok(())
-    }
-
-    fn barrier(&mut self) -> Result<()> {
-        self.list.append(&Op::Barrier, Dependencies::default())?;
-        self.behind_barrier = self.commands;
-        Ok(())
-    }
-
-    fn append(&mut self, ops: &[Op], after: &[u32]) -> Result<()> {
-        let dependent =
-            self.has_fragment || after.iter().any(|point| *point >= self.behind_barrier);
-        for (index, op) in ops.iter().enumerate() {
-            if !self.in_order && (dependent || index > 0) {
-                self.barrier()?;
-            }
-            self.list.append(op, Dependencies::default())?;
-            self.has_fragment = index + 1 < ops.len();
-        }
-        self.commands += 1;
-        Ok(())
-    }
+    /// The last run was of `recording`, and not of one that an update has replaced.
+    recording_has_run: bool,
 }
 
 impl CommandBuffer {
@@ -105,39 +58,14 @@ impl CommandBuffer {
         device: Ref<Device>,
         options: RecordingOptions,
     ) -> Result<Ref<Self>> {
-        context.home_of(&device)?;
-        let body = if options.updatable {
-            let options = RecordingOptions {
-                updatable: false,
-                ..options
-            };
-            Body::Updatable(Mutex::new(Script::new(Self::new(
-                context.clone(),
-                device.clone(),
-                options,
-            )?)))
-        } else {
-            let in_order = options.in_order && context.platform().features.in_order_lists;
-            Body::Fixed(Mutex::new(State {
-                list: CommandList::regular(
-                    &context.raw,
-                    device.raw,
-                    device.compute_group,
-                    in_order,
-                )?,
-                in_order,
-                phase: Phase::Recording,
-                superseded: false,
-                commands: 0,
-                behind_barrier: 0,
-                has_fragment: false,
-                uses: Vec::new(),
-                last_run: None,
-            }))
-        };
+        context.check_device(&device)?;
         Ok(Ref::new(Self {
-            body,
-            holds: Mutex::default(),
+            state: Mutex::new(State {
+                recording: Recording::new(&context, &device, options.in_order)?,
+                commands: Vec::new(),
+                last_run: None,
+                recording_has_run: false,
+            }),
             options,
             device,
             context,
@@ -148,144 +76,103 @@ impl CommandBuffer {
         self.options
     }
 
-    fn fixed(&self) -> &Mutex<State> {
-        match &self.body {
-            Body::Fixed(state) => state,
-            Body::Updatable(_) => unreachable!("its script has the recording"),
-        }
+    fn encoder(&self) -> Encoder<'_> {
+        Encoder::new(&self.context, &self.device)
     }
 
-    fn script(&self) -> Result<MutexGuard<'_, Script>> {
-        match &self.body {
-            Body::Updatable(script) => Ok(script.lock()),
-            Body::Fixed(_) => Err(error!(
-                InvalidOperation,
-                "the command buffer was not made updatable"
-            )),
-        }
-    }
-
-    /// As [`Self::record`], and gives a name for updates too.
-    pub fn record_named(
-        &self,
-        command: &Command,
-        after: &[u32],
-        leeway: Leeway,
-    ) -> Result<(u32, Ref<RecordedCommand>)> {
-        self.script()?.record(command, after, leeway)
-    }
-
-    /// Makes all the changes, or none. Runs that were enqueued before go on as they were.
-    pub fn update(&self, updates: &[Update]) -> Result<()> {
-        let outdated = self.script()?.update(updates);
-        outdated.map(drop)
-    }
-
-    /// Records `command` to run after those sync points, and gives its own.
-    pub fn record(&self, command: &Command, after: &[u32]) -> Result<u32> {
-        if self.options.updatable {
-            return Ok(self.record_named(command, after, Leeway::default())?.0);
-        }
+    fn check_updatable(&self) -> Result<()> {
         ensure!(
-            !matches!(command, Command::Replay(_)),
+            self.options.updatable,
             InvalidOperation,
-            "command buffers do not nest"
+            "the command buffer was not made updatable"
         );
-        let mut plan = Plan::new(
-            &self.context,
-            &self.device,
-            Request::new(CommandKind::Replay, false),
-        );
-        plan.recording = true;
-        let mut state = self.fixed().lock();
-        state.expect(Phase::Recording)?;
-        if let Some(unknown) = after.iter().find(|point| **point >= state.commands) {
-            return Err(error!(
-                InvalidSyncPoint,
-                "the command buffer has no sync point {unknown}"
-            ));
-        }
-        let previous = state
-            .commands
-            .checked_sub(1)
-            .filter(|_| self.options.in_order);
-        let after = previous.as_ref().map_or(after, std::slice::from_ref);
-        let recorded = command.lower(&mut plan, |_, work| match work {
-            Work::Ops(ops) => state.append(ops, after).map(|()| None),
-            Work::Replay(_) => unreachable!("refused above"),
-        });
-        if !state.has_fragment {
-            recorded.as_ref().map_err(Clone::clone)?;
-        }
-        self.holds.lock().extend(
-            std::iter::from_fn(|| plan.request.holds.pop())
-                .chain(plan.request.kernel.cloned().map(Hold::Kernel)),
-        );
-        while let Some(used) = plan.uses.pop() {
-            if !state.uses.contains(&used) {
-                state.uses.push(used);
-            }
-        }
-        recorded.map(|_| state.commands - 1)
-    }
-
-    pub fn finalize(&self) -> Result<()> {
-        if self.options.updatable {
-            return self.script()?.recording.finalize();
-        }
-        let mut state = self.fixed().lock();
-        state.expect(Phase::Recording)?;
-        if !state.in_order || state.commands == 0 {
-            state.barrier()?;
-        }
-        state.list.close()?;
-        state.phase = Phase::Finalized;
         Ok(())
     }
 
-    pub(crate) fn replay(
-        this: &Ref<Self>,
-        plan: &mut Plan,
-        emit: impl FnOnce(&mut Plan, Work) -> Emitted,
-    ) -> Emitted {
-        plan.check_context(&this.context, "command buffer")?;
+    /// Records `command` to run after the sync points in `after`, and returns its own sync point.
+    pub fn record(&self, command: &Command, after: &[u32]) -> Result<u32> {
+        if self.options.updatable {
+            return Ok((self.record_updatable(command, after, UpdateOptions::default()))?.0);
+        }
+        (self.state.lock().recording).record(command, self.encoder(), after)
+    }
+
+    /// Like [`Self::record`], and also returns the handle by which an update names the command.
+    pub fn record_updatable(
+        &self,
+        command: &Command,
+        after: &[u32],
+        options: UpdateOptions,
+    ) -> Result<(u32, Ref<RecordedCommand>)> {
+        self.check_updatable()?;
+        let owned = Kept::new(command)?;
+        let mut state = self.state.lock();
+        let sync_point = (state.recording).record(&owned.command(), self.encoder(), after)?;
+        let updatable = UpdatableCommand::new(command, owned, sync_point, after, options);
+        let handle = updatable.handle.clone();
+        state.commands.push(updatable);
+        Ok((sync_point, handle))
+    }
+
+    pub fn finalize(&self) -> Result<()> {
+        self.state.lock().recording.finalize()
+    }
+
+    /// Makes all the changes, or none. Runs that were enqueued before are not affected.
+    pub fn update(&self, updates: &[Update]) -> Result<()> {
+        self.check_updatable()?;
+        let mut state = self.state.lock();
+        state.recording.expect_finalized(true)?;
+        let mut commands = state.commands.clone();
+        for update in updates {
+            update.apply(&mut commands)?;
+        }
+        let mut recording = Recording::new(&self.context, &self.device, self.options.in_order)?;
+        for it in &commands {
+            recording.record(&it.command.command(), self.encoder(), &it.after)?;
+        }
+        recording.finalize()?;
+        std::mem::swap(&mut state.recording, &mut recording);
+        std::mem::swap(&mut state.commands, &mut commands);
+        state.recording_has_run = false;
+        drop(state);
+        Ok(())
+    }
+
+    /// Encodes one run. `submit` must return the run's event, and make it wait for the event that
+    /// it is given, if any.
+    pub(crate) fn encode_run(
+        &self,
+        encoder: &mut Encoder,
+        submit: impl FnOnce(&mut Encoder, Operations, Option<Ref<Event>>) -> Result<Option<Ref<Event>>>,
+    ) -> Result<Option<Ref<Event>>> {
+        Context::check_same(encoder.context, &self.context, "command buffer")?;
         ensure!(
-            *plan.device == this.device,
+            *encoder.device == self.device,
             InvalidDevice,
             "the command buffer was recorded for another device"
         );
-        let named = this;
-        let latest;
-        let this = if this.options.updatable {
-            plan.hold(Hold::CommandBuffer(this.clone()));
-            latest = this.script()?.recording.clone();
-            &latest
-        } else {
-            this
+        let mut state = self.state.lock();
+        let ops = &[state.recording.encode_run(encoder)?];
+        // A run that could not be appended has reported its error, and is not repeated here.
+        let last_run = (state.last_run.as_ref()).filter(|run| Event::resolve(run).is_ok());
+        // Intel's driver patches a regular list on the CPU each time that it is submitted
+        // (`programLastCommandListReturnBbStart`). A run that is still pending would then return
+        // to the wrong place, so the list is not submitted again until that run has completed.
+        let operations = Operations {
+            append_after: last_run.filter(|_| state.recording_has_run),
+            ..Operations::new(ops)
         };
-        let mut state = this.fixed().lock();
-        state.expect(Phase::Finalized)?;
-        // A command queue may not be given a list that the device still has.
-        while plan.request.role == Role::Regular
-            && let Some(run) = state.last_run.clone().filter(|run| !run.has_retired())
-        {
-            MutexGuard::unlocked(&mut state, || Event::wait(&run))?;
-        }
-        if state.superseded {
-            drop(state);
-            return Self::replay(named, plan, emit);
-        }
-        for (memory, access) in &state.uses {
-            plan.use_memory(memory.clone(), *access)?;
-        }
-        plan.hold(Hold::CommandBuffer(this.clone()));
-        plan.request.waits.extend(state.last_run.clone());
-        plan.request.wants_event = true;
-        state.last_run = emit(plan, Work::Replay(&state.list))?;
-        Ok(state.last_run.clone())
+        let run = submit(encoder, operations, last_run.cloned())?;
+        (state.last_run, state.recording_has_run) = (run.clone(), true);
+        Ok(run)
     }
 
-    pub(crate) fn keeps(&self, handle: usize) -> bool {
-        self.holds.lock().iter().any(|hold| hold.keeps(handle))
+    fn on_last_release(this: &Ref<Self>) {
+        if this.state.lock().recording.is_in_use() {
+            for queue in this.context.active_queues() {
+                queue.retain_until_complete(None);
+            }
+        }
     }
 }

@@ -6,6 +6,8 @@ mod product;
 mod sysman;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -35,6 +37,8 @@ pub struct Device {
     pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
     sysman: OnceLock<Option<Sysman>>,
+    /// The host's time, in nanoseconds, from which `check_for_hang` asks the driver again.
+    next_hang_check: AtomicU64,
     /// What this device can do with each other's memory.
     peer_flags: DashMap<zepi_loader::Device, u32>,
     /// The devices that were granted access to this one's memory.
@@ -110,6 +114,7 @@ impl Device {
             clock: Box::leak(Box::new(Clock::new(raw, &properties.core))),
             virtual_memory: OnceLock::new(),
             sysman: OnceLock::new(),
+            next_hang_check: AtomicU64::new(0),
             peer_flags: DashMap::new(),
             guests: Mutex::default(),
             properties,
@@ -165,6 +170,25 @@ impl Device {
     /// Whether `other` is this device or a part of it.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.raw == other.raw || other.container().is_some_and(|whole| self.covers(whole))
+    }
+
+    /// Whether the driver has in-order command lists. It cannot be asked, since a driver may ignore
+    /// a flag that it does not know.
+    pub(crate) fn has_in_order_lists(&self) -> bool {
+        self.platform.properties().api_version >= (1, 7) || self.product.in_order_lists
+    }
+
+    /// Call this when a poll finds a command unfinished. It fails if the device has hung.
+    ///
+    /// Intel's driver notices a hang only in a wait that lasts half a second, so a program that
+    /// only polls would never learn of it. This asks at most ten times a second.
+    pub(crate) fn check_for_hang(&self) -> Result<()> {
+        let now = zepi_loader::coarse_host_time();
+        if now >= self.next_hang_check.load(Relaxed) {
+            self.next_hang_check.store(now + 100_000_000, Relaxed);
+            self.raw.check_status()?;
+        }
+        Ok(())
     }
 
     /// The device's clock and the host's, in nanoseconds.

@@ -1,430 +1,259 @@
-//! Events: of commands, of the host, and from outside.
+//! Events: what they stand for, and what the driver says about them.
+//!
+//! An event retains neither its queue nor the resources of its command. The queue keeps those in a
+//! `CommandData`, so a chain of dependent events never keeps old commands alive. Waiting for an
+//! event retires commands of its queue, so the waits are in `queue/wait.rs`.
 
-mod callbacks;
-mod gates;
-mod signals;
+pub(crate) mod cache;
+mod external;
+pub(crate) mod kind;
+pub(crate) mod timing;
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use zepi_handles::{ObjectId, Ref, object};
+use zepi_loader::{EventHandle, Native};
+use zepi_sync::Completion;
 
-use zepi_handles::{Counted, Ref, Weak, object};
-use zepi_loader::{EventKind, Native};
-
-use self::callbacks::Callbacks;
-pub(crate) use self::gates::{Gate, Gates, Opener};
-use self::signals::Recycler;
-pub(crate) use self::signals::{Signal, SignalPool, SignalSupply};
-use crate::clock::Clock;
+use self::cache::{PooledEvent, StreamInfo};
+use self::external::ExternalEvent;
+use self::kind::CommandKind;
+use self::timing::{Times, Timing};
+use crate::context::Context;
+use crate::error::{Error, Result};
 use crate::exported::Exported;
-use crate::queue::Position;
-use crate::scratch::Scratch;
-use crate::{CommandKind, Context, Device, Kind, Queue, Result, reaper};
 
 /// The events that a command waits for.
-pub type Waits = Scratch<Ref<Event>>;
+pub type Waits = smallvec::SmallVec<[Ref<Event>; 8]>;
 
 const PENDING: u8 = 0;
 const COMPLETE: u8 = 1;
 const LOST: u8 = 2;
 
 pub struct Event {
-    signal: Signal,
-    origin: Origin,
+    pub(crate) origin: Origin,
     kind: CommandKind,
-    /// Callers may ask for its times. Under tracing, others have times too.
-    profiled: bool,
-    /// Moves on from `PENDING` when the command retires. Other events can be reset, so theirs stays.
-    outcome: AtomicU8,
-    callbacks: Callbacks,
+    /// Few events get a callback, so the list is allocated on demand.
+    pub(crate) callbacks: OnceLock<Box<Completion<Result<()>>>>,
 }
 
-object!(Event, "event", Event::last_release);
+object!(Event, "event", Event::on_last_release);
 
 static EXPORTED: Exported<Event> = Exported::new();
 
-enum Origin {
-    Command(Source),
-    /// The host signals it, or whoever made it does.
-    Outside {
-        gate: Mutex<Arc<Gate>>,
-        native: Option<Native>,
-        /// Known if it is the native handle of one of our commands.
-        queue: Option<Weak<Queue>>,
-    },
+pub(crate) enum Origin {
+    /// A command that was appended to a command list.
+    Command(CommandInfo),
+    /// A command that has to wait on the host before it can be appended.
+    Deferred(Box<DeferredEvent>),
+    External(Box<ExternalEvent>),
 }
 
-/// The command behind an event.
-pub(crate) struct Source {
-    /// Weak, since the queue holds the event. A queue outlives its unfinished commands.
-    pub queue: Weak<Queue>,
-    pub position: Position,
-    pub gates: Gates,
+pub(crate) struct CommandInfo {
+    pub signal: PooledEvent,
+    /// The command's number in its stream.
+    pub serial: u64,
+    /// Changes from `PENDING` when the command is retired.
+    outcome: AtomicU8,
+    /// The command was recorded in a regular list, which may not have been executed yet.
+    pub is_batched: bool,
     pub timing: Option<Timing>,
+    /// If the command is several operations, its start is the end of this marker before them.
+    pub start_marker: Option<Ref<Event>>,
 }
 
-pub(crate) struct Timing {
-    clock: &'static Clock,
-    submitted: u64,
-    /// The signal of the first operation, if the command has several.
-    pub first: Option<Box<Signal>>,
-}
-
-impl Timing {
-    #[inline]
-    pub fn new(device: &Device, submitted: u64) -> Self {
+impl CommandInfo {
+    #[inline(always)]
+    pub fn new(signal: PooledEvent, serial: u64, is_batched: bool) -> Self {
         Self {
-            clock: device.clock,
-            submitted,
-            first: None,
+            signal,
+            serial,
+            outcome: AtomicU8::new(PENDING),
+            is_batched,
+            timing: None,
+            start_marker: None,
         }
+    }
+
+    #[inline]
+    pub fn stream(&self) -> &StreamInfo {
+        self.signal.stream()
+    }
+
+    #[inline]
+    pub fn retire(&self, device_was_lost: bool) {
+        let outcome = if device_was_lost { LOST } else { COMPLETE };
+        self.outcome.store(outcome, Release);
     }
 }
 
-/// When a command ran, in nanoseconds of its device's clock.
-#[derive(Debug, Clone, Copy)]
-pub struct Times {
-    pub start: u64,
-    pub end: u64,
+/// Identifies a deferred command: its queue, and its number among that queue's deferred commands.
+pub(crate) type DeferredId = (ObjectId, u64);
+
+pub(crate) struct DeferredEvent {
+    pub id: DeferredId,
+    /// The event that the command got when it was appended, or the reason why it never will be.
+    pub appended: OnceLock<Result<Ref<Event>>>,
+    /// Deferred commands that cannot be appended before this one.
+    pub dependents: Mutex<Vec<DeferredId>>,
+    /// It depends on a user or imported event, directly or through other deferred commands.
+    pub is_blocked_on_user_event: bool,
+    /// In nanoseconds of the device's clock, if the command is profiled.
+    pub submit_time: Option<u64>,
+    pub context: Ref<Context>,
+}
+
+fn no_profiling() -> Error {
+    error!(
+        NoProfilingInfo,
+        "the event is not from a queue with profiling"
+    )
 }
 
 impl Event {
     #[inline(always)]
-    fn value(signal: Signal, origin: Origin, kind: CommandKind) -> Self {
+    pub(crate) fn new(origin: Origin, kind: CommandKind) -> Self {
         Self {
-            signal,
             origin,
             kind,
-            profiled: false,
-            outcome: AtomicU8::new(PENDING),
-            callbacks: Callbacks::default(),
+            callbacks: OnceLock::new(),
         }
     }
 
-    fn outside(signal: Signal, native: Option<Native>) -> Ref<Self> {
-        let ours = native.and_then(|native| EXPORTED.find(native.handle()));
-        let queue = ours.and_then(|event| Some(event.source()?.queue));
-        Ref::new(Self::value(
-            signal,
-            Origin::Outside {
-                gate: Mutex::default(),
-                native,
-                queue,
-            },
-            CommandKind::User,
-        ))
-    }
-
-    /// One hold for the queue, and one for the submitter.
-    #[inline(always)]
-    pub(crate) fn of_command(
-        signal: Signal,
-        source: Source,
-        kind: CommandKind,
-        profiled: bool,
-    ) -> (Ref<Self>, Ref<Self>) {
-        Ref::new_pair(|| Self {
-            profiled,
-            ..Self::value(signal, Origin::Command(source), kind)
-        })
-    }
-
-    /// One hold for the queue, and a count for a caller that `wants` it.
-    #[inline(always)]
-    pub(crate) fn of_express(
-        signal: Signal,
-        source: Source,
-        kind: CommandKind,
-        wants: bool,
-    ) -> (Ref<Self>, Option<Counted<Self>>) {
-        let profiled = source.timing.is_some();
-        Ref::new_counted(
-            || Self {
-                profiled,
-                ..Self::value(signal, Origin::Command(source), kind)
-            },
-            wants,
-        )
-    }
-
-    /// Drops `events`, and recycles together the signals of those that end here.
-    #[inline]
-    pub(crate) fn drop_all(events: impl Iterator<Item = Ref<Self>>) {
-        let mut recycler = Recycler::default();
-        Ref::drop_all(events, |event| {
-            recycler.add(&mut event.signal);
-            let Self {
-                signal: _,
-                origin,
-                kind: _,
-                profiled: _,
-                outcome: _,
-                callbacks,
-            } = event;
-            let bare = matches!(origin, Origin::Command(Source { queue: _, position: _, gates, timing: None }) if gates.is_none());
-            !(bare && callbacks.is_none())
-        });
-    }
-
-    /// An event that the host sets. It starts complete.
-    pub fn of_host(context: &Ref<Context>) -> Result<Ref<Self>> {
-        let signal = SignalSupply::new(context, EventKind::default()).take()?;
-        signal.signal()?;
-        Ok(Self::outside(signal, None))
+    /// Creates an event that the host signals. It starts complete.
+    pub fn new_user_event(context: &Ref<Context>) -> Result<Ref<Self>> {
+        let origin = Origin::External(Box::new(ExternalEvent::new(context)?));
+        Ok(Ref::new(Self::new(origin, CommandKind::User)))
     }
 
     pub fn import(context: &Ref<Context>, native: Native) -> Ref<Self> {
-        Self::outside(Signal::import(context, native), Some(native))
+        let queue = (EXPORTED.find(native.handle())).and_then(|ours| ours.queue_id());
+        let origin = Origin::External(Box::new(ExternalEvent::import(context, native, queue)));
+        Ref::new(Self::new(origin, CommandKind::User))
     }
 
-    /// An event of `context` that follows `foreign`, since a list can wait only in its own context.
-    pub(crate) fn bridge(context: &Ref<Context>, foreign: &Ref<Self>) -> Result<Ref<Self>> {
-        let bridge = Self::of_host(context)?;
-        Self::set_complete(&bridge, false)?;
-        let held = bridge.clone();
-        Self::on_complete(foreign, move |_| {
-            crate::error::report(Self::set_complete(&held, true))
-        })?;
-        Ok(bridge)
+    /// Returns the native handle, and remembers it so that an import of it knows its queue.
+    pub(crate) fn note_export(this: &Ref<Self>) -> usize {
+        EXPORTED.note(this.raw().native(), this)
     }
 
+    #[inline]
     pub fn context(&self) -> &Ref<Context> {
-        self.signal.context()
+        match &self.origin {
+            Origin::Command(command) => &command.stream().context,
+            Origin::Deferred(deferred) => &deferred.context,
+            Origin::External(external) => &external.context,
+        }
     }
 
     pub fn kind(&self) -> CommandKind {
         self.kind
     }
 
-    /// As [`Self::native`], and an import of the handle will know its queue.
-    pub fn export(this: &Ref<Self>) -> usize {
-        EXPORTED.note(this.native(), this)
+    #[inline]
+    pub(crate) fn queue_id(&self) -> Option<ObjectId> {
+        match &self.origin {
+            Origin::Command(command) => Some(command.stream().id.queue),
+            Origin::Deferred(deferred) => Some(deferred.id.0),
+            Origin::External(external) => external.queue,
+        }
     }
 
-    pub fn native(&self) -> usize {
-        self.signal.native()
+    /// Returns the event that has a Level Zero event: this one, or the one that a deferred command
+    /// got when it was appended. Returns `None` while the command is deferred.
+    #[inline]
+    pub(crate) fn resolve(this: &Ref<Self>) -> Result<Option<&Ref<Self>>> {
+        let Origin::Deferred(deferred) = &this.origin else {
+            return Ok(Some(this));
+        };
+        let appended = deferred.appended.get().map(Result::as_ref);
+        appended.transpose().map_err(Clone::clone)
     }
 
+    /// Returns `None` for an external event, and for a command that was not appended.
+    #[inline]
+    pub(crate) fn command(&self) -> Option<&CommandInfo> {
+        match &self.origin {
+            Origin::Command(command) => Some(command),
+            Origin::Deferred(deferred) => deferred.appended.get()?.as_ref().ok()?.command(),
+            Origin::External(_) => None,
+        }
+    }
+
+    /// # Panics
+    /// If the event is that of a deferred command. See [`Self::resolve`].
+    #[inline]
     pub(crate) fn raw(&self) -> &zepi_loader::Event {
-        &self.signal
-    }
-
-    #[inline]
-    pub(crate) fn source(&self) -> Option<&Source> {
         match &self.origin {
-            Origin::Command(source) => Some(source),
-            Origin::Outside { .. } => None,
+            Origin::Command(command) => &command.signal,
+            Origin::External(external) => external.raw(),
+            Origin::Deferred(_) => unreachable!("a deferred command has no Level Zero event"),
         }
     }
 
     #[inline]
-    pub(crate) fn is_on_lane(&self, queue: &Ref<Queue>, lane: usize) -> bool {
-        (self.source()).is_some_and(|source| source.queue.is(queue) && source.position.lane == lane)
+    pub(crate) fn raw_handle(&self) -> EventHandle {
+        self.raw().handle()
     }
 
-    /// The command's queue, while that lives.
-    pub fn queue(&self) -> Option<Ref<Queue>> {
-        match &self.origin {
-            Origin::Command(source) => source.queue.upgrade(),
-            Origin::Outside { queue, .. } => queue.as_ref()?.upgrade(),
-        }
-    }
-
-    /// Whether the command is known to be over, without asking the driver.
+    /// Whether its command is known to have completed, without asking the driver.
     #[inline]
     pub(crate) fn has_retired(&self) -> bool {
-        self.outcome.load(Acquire) == COMPLETE
+        (self.command()).is_some_and(|command| command.outcome.load(Acquire) == COMPLETE)
     }
 
-    #[inline]
-    pub(crate) fn retire(&self, lost: bool) {
-        self.outcome
-            .store(if lost { LOST } else { COMPLETE }, Release);
-    }
-
-    /// Whether it is from outside, or its command stands behind such an event that is unsignalled.
-    #[inline]
-    pub(crate) fn may_be_gated(&self) -> bool {
-        self.source().is_none_or(|source| !source.gates.all_open())
-    }
-
-    /// For an event from outside that is not signalled: what work behind it is waiting at.
-    pub(crate) fn closed_gate(&self) -> Result<Option<Arc<Gate>>> {
-        let Origin::Outside { gate, .. } = &self.origin else {
-            return Ok(None);
-        };
-        let mut gate = gate.lock();
-        if self.signal.is_signalled()? {
-            gate.open();
-            return Ok(None);
-        }
-        if gate.is_open() {
-            *gate = Arc::default();
-        }
-        Ok(Some(gate.clone()))
-    }
-
-    /// The gate that [`Self::closed_gate`] last gave.
-    pub(crate) fn gate(&self) -> Option<Arc<Gate>> {
+    /// Whether it may stay unsignalled until the program itself signals an event.
+    pub(crate) fn is_blocked_on_user_event(&self) -> bool {
         match &self.origin {
-            Origin::Outside { gate, .. } => Some(gate.lock().clone()),
-            Origin::Command(_) => None,
+            Origin::Command(_) => false,
+            Origin::Deferred(it) => it.is_blocked_on_user_event && it.appended.get().is_none(),
+            Origin::External(_) => true,
         }
     }
 
-    /// Acts on what the driver said of the event: retires its command, and runs its callbacks.
-    fn conclude(this: &Ref<Self>, answer: Result<bool>) -> Result<bool> {
-        let queue = (!matches!(answer, Ok(false)) || this.outcome.load(Acquire) == LOST)
-            .then(|| this.queue());
-        Self::conclude_on(this, queue.flatten().as_ref(), answer)
-    }
-
-    #[inline(always)]
-    fn conclude_on(
-        this: &Ref<Self>,
-        queue: Option<&Ref<Queue>>,
-        answer: Result<bool>,
-    ) -> Result<bool> {
-        let answer = match answer {
-            Ok(_) if this.outcome.load(Acquire) == LOST => Err(error!(
-                DeviceLost,
-                "the device was lost before the command ended"
-            )),
-            other => other,
-        };
-        let lost = answer
-            .as_ref()
-            .err()
-            .filter(|error| error.kind() == Kind::DeviceLost);
-        if lost.is_none() && !matches!(answer, Ok(true)) {
-            return answer;
-        }
-        match &this.origin {
-            Origin::Command(source) => match (queue, lost) {
-                (Some(queue), Some(cause)) => Queue::lose(queue, cause),
-                (Some(queue), None) => Queue::retire_through(queue, source.position),
-                (None, _) => {}
-            },
-            Origin::Outside { gate, .. } => gate.lock().open(),
-        }
-        this.callbacks
-            .run(this, &answer.as_ref().map(drop).map_err(Clone::clone));
-        answer
-    }
-
-    pub fn is_complete(this: &Ref<Self>) -> Result<bool> {
-        let answer = if this.has_retired() {
-            Ok(true)
-        } else {
-            this.signal.is_signalled().map_err(Into::into)
-        };
-        Self::conclude(this, answer)
-    }
-
-    /// Waits for this event alone. Afterwards its callbacks have run and its command holds nothing.
+    /// Asks the driver whether the event is signalled, and waits up to `timeout` for that. This
+    /// retires nothing and runs no callback. It returns false at once for a deferred command.
     #[inline]
-    pub fn wait(this: &Ref<Self>) -> Result<()> {
-        // Even a finished command is waited on, since that is what flushes its `printf`.
-        let waited = reaper::wait(|patience| this.signal.is_signalled_within(patience));
-        let queue = this.queue();
-        let result = Self::conclude_on(
-            this,
-            queue.as_ref(),
-            waited.map(|()| true).map_err(Into::into),
-        );
-        if let Some(queue) = queue {
-            queue.retirement.let_end();
+    pub(crate) fn synchronize(this: &Ref<Self>, timeout: Duration) -> Result<bool> {
+        match Self::resolve(this)?.map(|event| &event.origin) {
+            Some(Origin::Command(command)) => {
+                let signalled = command.signal.synchronize(timeout)?;
+                ensure!(
+                    command.outcome.load(Acquire) != LOST,
+                    DeviceLost,
+                    "the device was lost before the command ended"
+                );
+                Ok(signalled)
+            }
+            Some(Origin::External(external)) => external.synchronize(timeout, this.callers() == 0),
+            _ => Ok(false),
         }
-        this.callbacks.wait();
-        reaper::help();
-        result.map(drop)
     }
 
-    /// Runs `callback` when the event completes or its device is lost; at once if it has.
-    pub fn on_complete(
-        this: &Ref<Self>,
-        callback: impl FnOnce(&Result<()>) + Send + 'static,
-    ) -> Result<()> {
-        if Self::is_complete(this)? {
-            callback(&Ok(()));
-        } else {
-            this.callbacks.add(this, callback);
-            // It may have completed meanwhile, unseen by a wait that has returned.
-            crate::error::report(Self::is_complete(this));
-        }
-        Ok(())
-    }
-
-    /// Completes an event of the host, or makes it pending again.
-    pub fn set_complete(this: &Ref<Self>, complete: bool) -> Result<()> {
-        ensure!(
-            this.source().is_none(),
-            InvalidEvent,
-            "only a command's device can set its event"
-        );
-        if !complete {
-            return Ok(this.signal.reset()?);
-        }
-        this.signal.signal()?;
-        Self::conclude(this, Ok(true)).map(drop)
-    }
-
-    fn timing(&self, for_caller: bool) -> Result<&Timing> {
-        let timing = self.source().and_then(|source| source.timing.as_ref());
-        timing
-            .filter(|_| self.profiled || !for_caller)
-            .ok_or_else(|| {
-                error!(
-                    NoProfilingInfo,
-                    "the event is not from a queue with profiling"
-                )
-            })
-    }
-
-    /// When the command was submitted, in nanoseconds of its device's clock.
+    /// When the command was enqueued, in nanoseconds of its device's clock.
     pub fn submit_time(&self) -> Result<u64> {
-        self.timing(true)
-            .map(|timing| timing.clock.nanoseconds(timing.submitted))
+        let time = match &self.origin {
+            Origin::Command(command) => (command.timing.as_ref())
+                .filter(|timing| timing.is_profiled)
+                .map(|timing| command.stream().device.clock.nanoseconds(timing.submitted)),
+            Origin::Deferred(deferred) => deferred.submit_time,
+            Origin::External(_) => None,
+        };
+        time.ok_or_else(no_profiling)
     }
 
-    pub fn times(this: &Ref<Self>) -> Result<Times> {
-        this.timing(true)?;
-        ensure!(
-            Self::is_complete(this)?,
-            NoProfilingInfo,
-            "the command has not ended"
-        );
-        Self::measured_times(this)
-    }
-
-    /// Of a command that is known to be over; also if it is timed only for the trace.
-    pub(crate) fn measured_times(this: &Ref<Self>) -> Result<Times> {
-        let timing = this.timing(false)?;
-        let (mut start, end) = this.signal.timestamps()?;
-        if let Some(first) = &timing.first {
-            start = first.timestamps()?.0;
+    /// The times of a command that has completed, also if it was timed only for the trace.
+    pub(crate) fn measured_times(&self) -> Result<Times> {
+        let command = self.command().ok_or_else(no_profiling)?;
+        let timing = command.timing.as_ref().ok_or_else(no_profiling)?;
+        let mut times = timing.times(command.stream().device.clock, command.signal.timestamps()?);
+        if let Some(marker) = &command.start_marker {
+            times.start = marker.measured_times()?.end.min(times.end);
         }
-        let clock = timing.clock;
-        let start = clock.after(timing.submitted, start);
-        Ok(Times {
-            start: clock.nanoseconds(start),
-            end: clock.nanoseconds(clock.after(start, end)),
-        })
-    }
-
-    /// Waiting for the commands behind an unsignalled event could wait for this very thread.
-    #[inline]
-    fn last_release(this: &Ref<Self>) {
-        if let Origin::Outside {
-            native: Some(native),
-            ..
-        } = &this.origin
-            && native.is_borrowed()
-            && Self::is_complete(this).unwrap_or(false)
-        {
-            this.context().see_out(this, true);
-        }
+        Ok(times)
     }
 }

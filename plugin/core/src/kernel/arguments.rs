@@ -1,17 +1,17 @@
-//! A kernel's arguments, and sending the driver those that it does not have.
+//! A kernel's arguments, and which of its Level Zero kernels already have them.
+//!
+//! Setting an argument only stores it. A launch sends the driver those that have changed. An
+//! argument does not keep a memory object or sampler alive: only a launch does.
 
-use std::ffi::CStr;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::{Ref, Weak};
 
-use crate::command::Plan;
-use crate::hold::Hold;
-use crate::{Access, Address, Context, Memory, Result, Sampler, limits};
-
-const POINTER: usize = size_of::<usize>();
+use crate::context::Context;
+use crate::error::Result;
+use crate::memory::{Access, Memory};
+use crate::sampler::Sampler;
+use crate::{Address, limits};
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
@@ -25,309 +25,148 @@ pub enum Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// No memory object is the null pointer.
+    /// A missing memory object is passed as the null pointer.
     #[inline]
     pub fn memory(memory: Option<&'a Ref<Memory>>, access: Access) -> Self {
         memory.map_or(Self::Pointer(None), |memory| Self::Memory(memory, access))
     }
 }
 
-/// A value of one word: one of the usual sizes of bytes, a pointer, or only a size.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Small {
-    form: Form,
-    word: u64,
-}
+/// Sets the arguments that come with a launch, while the kernel is locked for that launch.
+pub type SetArguments<'a> = &'a dyn Fn(&mut ArgCache) -> Result<()>;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Bytes4 = 4,
-    Bytes8 = 8,
-    Pointer,
-    /// Local memory, or a null pointer: the driver is given only a size.
-    Empty,
-}
-
-impl Small {
-    #[inline(always)]
-    pub fn of(argument: Argument) -> Option<Self> {
-        let (form, word) = match argument {
-            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
-                (Ok(bytes), _) => (Form::Bytes4, u32::from_le_bytes(bytes).into()),
-                (_, Ok(bytes)) => (Form::Bytes8, u64::from_le_bytes(bytes)),
-                _ => return None,
-            },
-            Argument::Pointer(Some(address)) => (Form::Pointer, address.get() as u64),
-            Argument::Pointer(None) => (Form::Empty, POINTER as u64),
-            Argument::Local(size @ 1..) => (Form::Empty, size as u64),
-            _ => return None,
-        };
-        Some(Self { form, word })
-    }
-}
-
-/// An argument's small value, where it can be compared without the kernel's lock.
-///
-/// A reading that is torn overlaps another thread's write, which may then count as the later one.
-#[derive(Default)]
-pub(super) struct Echo {
-    /// 0 matches nothing.
-    form: AtomicU64,
-    word: AtomicU64,
-}
-
-impl Echo {
-    #[inline(always)]
-    pub fn is(&self, value: Small) -> bool {
-        self.word.load(Relaxed) == value.word && self.form.load(Relaxed) == value.form as u64
-    }
-}
-
-/// A set of arguments. The last bit stands for all from there on.
-pub(super) type Mask = u64;
-pub(super) const LAST_BIT: usize = Mask::BITS as usize - 1;
-
-#[derive(Clone)]
-pub(super) struct Slots {
-    pub all: Box<[Slot]>,
-    /// Those that the next launch must look at.
-    pub unsettled: Mask,
-    /// How many are memory objects or samplers, which a launch must hold.
-    pub objects: usize,
-}
-
-/// A kernel's arguments, while the kernel is locked.
-pub struct Arguments<'a> {
-    pub(super) slots: &'a mut Slots,
-    pub(super) echoes: &'a [Echo],
-    pub(super) name: &'a CStr,
-}
-
-impl Slots {
-    /// For a value that `echo` has shown to be new. Declines a slot that has an object.
-    #[inline(always)]
-    pub fn set_small(&mut self, index: usize, echo: &Echo, value: Small) -> bool {
-        let Some(slot) = self.all.get_mut(index).filter(|slot| !slot.is_object()) else {
-            return false;
-        };
-        slot.value = Value::Small(value);
-        slot.version += 1;
-        self.unsettled |= 1 << index.min(LAST_BIT);
-        echo.form.store(value.form as u64, Relaxed);
-        echo.word.store(value.word, Relaxed);
-        true
-    }
-}
-
-impl Arguments<'_> {
-    #[inline(always)]
-    pub fn set(&mut self, index: u32, value: Argument) -> Result<()> {
-        let index = index as usize;
-        match (self.echoes.get(index), Small::of(value)) {
-            (Some(echo), Some(small))
-                if echo.is(small) || self.slots.set_small(index, echo, small) =>
-            {
-                Ok(())
-            }
-            _ => self.set_any(index, value),
-        }
-    }
-
-    #[inline(never)]
-    fn set_any(&mut self, index: usize, value: Argument) -> Result<()> {
-        let (name, count) = (self.name, self.echoes.len());
-        ensure!(
-            index < count,
-            InvalidArgumentIndex,
-            "{name:?} has {count} arguments, so none with index {index}"
-        );
-        let slot = &mut self.slots.all[index];
-        let (was_object, version) = (slot.is_object(), slot.version);
-        slot.set(value)?;
-        self.slots.objects =
-            self.slots.objects + usize::from(slot.is_object()) - usize::from(was_object);
-        self.slots.unsettled |= Mask::from(slot.version != version) << index.min(LAST_BIT);
-        self.echoes[index].form.store(0, Relaxed);
-        Ok(())
-    }
-}
-
-/// An argument holds nothing: only a launch does.
 #[derive(Default, Clone, Copy, PartialEq)]
-enum Value {
+pub(super) enum ArgValue {
     #[default]
     Unset,
-    Small(Small),
-    /// Any other size, in [`Slot::bytes`].
+    /// Four and eight bytes are the usual sizes, and are quicker to compare as integers.
+    Bytes4(u32),
+    Bytes8(u64),
+    /// Any other size. The value is in [`CachedArg::bytes`].
     Bytes,
+    Pointer(usize),
+    /// Local memory or a null pointer, for which the driver is given only a size.
+    Size(usize),
     Memory(Weak<Memory>, Access),
     Sampler(Weak<Sampler>),
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Slot {
-    value: Value,
-    /// Its room is kept from one value to the next.
+pub(super) struct CachedArg {
+    pub value: ArgValue,
+    /// Keeps its capacity from one value to the next.
     bytes: Vec<u8>,
-    /// Counts changes. It is 0 only while unset.
-    version: u64,
-}
-
-/// What one Level Zero kernel has for one argument.
-#[derive(Clone, Default)]
-pub(super) struct Sent {
-    /// 0 if unknown.
-    version: u64,
-    /// The slab of ours that the argument last pointed into, which saves looking it up again.
+    /// A bit for each of the kernel's `DeviceKernel`s that has this value.
+    pub sent_to: u64,
+    /// The allocation of ours that the argument last pointed into, to save looking it up again.
     slab: Range<usize>,
 }
 
-impl Sent {
-    /// We would not hear of a foreign pointer being freed, so such a one is never remembered.
-    #[inline(never)]
-    fn locate(&mut self, pointer: usize, context: &Context) {
-        match context.usm.pool.slab_range(pointer) {
-            Some(slab) => self.slab = slab,
-            None => self.version = 0,
-        }
+#[derive(Clone)]
+pub struct ArgCache(pub(super) Box<[CachedArg]>);
+
+impl ArgCache {
+    pub(super) fn new(count: u32) -> Self {
+        Self(vec![CachedArg::default(); count as usize].into())
     }
 
-    /// Memory went back to the driver, so any address may now mean another allocation.
-    pub fn forget_addresses(&mut self, slot: &Slot) {
-        self.slab = 0..0;
-        if matches!(
-            slot.value,
-            Value::Small(Small {
-                form: Form::Pointer | Form::Bytes8,
-                ..
-            })
-        ) {
-            self.version = 0;
+    #[inline(always)]
+    pub fn set(&mut self, index: u32, argument: Argument) -> Result<()> {
+        let count = self.0.len();
+        let Some(cached) = self.0.get_mut(index as usize) else {
+            return Err(no_such_argument(index, count));
+        };
+        match argument {
+            Argument::Bytes(bytes) => match (bytes.try_into(), bytes.try_into()) {
+                (Ok(bytes), _) => cached.store(ArgValue::Bytes4(u32::from_ne_bytes(bytes))),
+                (_, Ok(bytes)) => cached.store(ArgValue::Bytes8(u64::from_ne_bytes(bytes))),
+                _ => cached.store_bytes(bytes)?,
+            },
+            Argument::Pointer(Some(address)) => cached.store(ArgValue::Pointer(address.get())),
+            Argument::Pointer(None) => cached.store(ArgValue::Size(size_of::<usize>())),
+            Argument::Local(0) => cached.store_bytes(&[])?,
+            Argument::Local(size) => cached.store(ArgValue::Size(size)),
+            Argument::Memory(memory, access) => {
+                cached.store(ArgValue::Memory(memory.downgrade(), access));
+            }
+            Argument::Sampler(sampler) => cached.store(ArgValue::Sampler(sampler.downgrade())),
+        }
+        Ok(())
+    }
+
+    /// Has every argument sent again at the next launch.
+    #[cold]
+    pub(super) fn invalidate(&mut self) {
+        self.0.iter_mut().for_each(|cached| cached.sent_to = 0);
+    }
+
+    /// Call this after memory went back to the driver: an address may now be another allocation's.
+    #[cold]
+    pub(super) fn invalidate_addresses(&mut self) {
+        for cached in &mut self.0 {
+            cached.slab = 0..0;
+            if matches!(cached.value, ArgValue::Pointer(_) | ArgValue::Bytes8(_)) {
+                cached.sent_to = 0;
+            }
         }
     }
 }
 
-impl Slot {
-    fn set(&mut self, argument: Argument) -> Result<()> {
-        let value = match (Small::of(argument), argument) {
-            (Some(small), _) => Value::Small(small),
-            (_, Argument::Bytes(bytes @ [_, ..])) => {
-                limits::VALUE_BYTES.check(bytes.len())?;
-                if self.bytes != bytes {
-                    bytes.clone_into(&mut self.bytes);
-                    self.version += 1;
-                }
-                Value::Bytes
-            }
-            (_, Argument::Memory(memory, access)) => Value::Memory(memory.downgrade(), access),
-            (_, Argument::Sampler(sampler)) => Value::Sampler(sampler.downgrade()),
-            _ => {
-                return Err(error!(
-                    InvalidArgumentSize,
-                    "an argument cannot have size 0"
-                ));
-            }
-        };
-        if value != self.value {
-            self.value = value;
-            self.version += 1;
-        }
-        Ok(())
-    }
+#[cold]
+fn no_such_argument(index: u32, count: usize) -> crate::error::Error {
+    error!(
+        InvalidArgumentIndex,
+        "the kernel has {count} arguments, so none with index {index}"
+    )
+}
 
+impl CachedArg {
     #[inline(always)]
-    pub fn is_object(&self) -> bool {
-        matches!(self.value, Value::Memory(..) | Value::Sampler(_))
-    }
-
-    /// Whether the kernel has the value, and is known to keep it.
-    #[inline(always)]
-    pub fn is_sent(&self, sent: &Sent) -> bool {
-        sent.version == self.version && !self.is_unset()
-    }
-
-    #[inline(always)]
-    pub fn is_unset(&self) -> bool {
-        self.version == 0
-    }
-
-    /// Enters the object in `plan`, and sends it unless the kernel has it.
-    #[inline(never)]
-    pub fn send_object(
-        &self,
-        kernel: &mut zepi_loader::Kernel,
-        index: u32,
-        sent: &mut Sent,
-        plan: &mut Plan,
-    ) -> Result<()> {
-        let changed = sent.version != self.version;
-        let mut send_word = |word: usize| kernel.set_argument(index, &word.to_ne_bytes());
-        match &self.value {
-            Value::Memory(memory, access) => {
-                let memory = memory.upgrade().ok_or_else(|| {
-                    error!(
-                        InvalidMemory,
-                        "argument {index} is a memory object that was released"
-                    )
-                })?;
-                plan.use_memory(memory.clone(), *access)?;
-                if changed {
-                    send_word(Memory::native_on(&memory, plan.device)?)?;
-                }
-            }
-            Value::Sampler(sampler) => {
-                let sampler = sampler.upgrade().ok_or_else(|| {
-                    error!(
-                        InvalidSampler,
-                        "argument {index} is a sampler that was released"
-                    )
-                })?;
-                plan.check_context(sampler.context(), "sampler")?;
-                if changed {
-                    send_word(sampler.native_on(plan.device)?)?;
-                }
-                plan.hold(Hold::Sampler(sampler));
-            }
-            _ => {}
+    fn store(&mut self, value: ArgValue) {
+        if self.value != value {
+            (self.value, self.sent_to) = (value, 0);
         }
-        sent.version = self.version;
-        Ok(())
-    }
-
-    /// For an argument that is no object.
-    #[inline(always)]
-    pub fn send(
-        &self,
-        kernel: &mut zepi_loader::Kernel,
-        index: u32,
-        sent: &mut Sent,
-        context: &Context,
-    ) -> Result<()> {
-        let Value::Small(Small { form, word }) = self.value else {
-            return self.send_bytes(kernel, index, sent);
-        };
-        match form {
-            Form::Empty => kernel.set_empty_argument(index, word as usize)?,
-            _ => kernel.set_argument(index, &word.to_le_bytes()[..POINTER.min(form as usize)])?,
-        }
-        sent.version = self.version;
-        if form == Form::Pointer && !sent.slab.contains(&(word as usize)) {
-            sent.locate(word as usize, context);
-        }
-        Ok(())
     }
 
     #[inline(never)]
-    fn send_bytes(
-        &self,
-        kernel: &mut zepi_loader::Kernel,
-        index: u32,
-        sent: &mut Sent,
-    ) -> Result<()> {
-        if self.value == Value::Bytes {
-            kernel.set_argument(index, &self.bytes)?;
+    fn store_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        ensure!(
+            !bytes.is_empty(),
+            InvalidArgumentSize,
+            "an argument cannot have size 0"
+        );
+        limits::VALUE_BYTES.check(bytes.len())?;
+        if self.bytes != bytes {
+            bytes.clone_into(&mut self.bytes);
+            self.sent_to = 0;
         }
-        sent.version = self.version;
+        self.store(ArgValue::Bytes);
         Ok(())
+    }
+
+    /// Sends a value that is neither a memory object nor a sampler.
+    #[inline(always)]
+    pub fn send(&self, kernel: &mut zepi_loader::Kernel, index: u32) -> Result<()> {
+        Ok(match self.value {
+            ArgValue::Bytes4(bits) => kernel.set_argument(index, &bits.to_ne_bytes()),
+            ArgValue::Bytes8(bits) => kernel.set_argument(index, &bits.to_ne_bytes()),
+            ArgValue::Pointer(address) => kernel.set_argument(index, &address.to_ne_bytes()),
+            ArgValue::Bytes => kernel.set_argument(index, &self.bytes),
+            ArgValue::Size(size) => kernel.set_empty_argument(index, size),
+            ArgValue::Unset | ArgValue::Memory(..) | ArgValue::Sampler(_) => Ok(()),
+        }?)
+    }
+
+    /// Whether the driver can be assumed to still have the value at the next launch. That is false
+    /// for a pointer that we did not allocate, since we would not learn that it was freed.
+    #[inline(always)]
+    pub fn stays_valid(&mut self, context: &Context) -> bool {
+        match self.value {
+            ArgValue::Pointer(address) if !self.slab.contains(&address) => {
+                self.slab = context.usm.pool.slab_range(address).unwrap_or_default();
+                !self.slab.is_empty()
+            }
+            _ => true,
+        }
     }
 }

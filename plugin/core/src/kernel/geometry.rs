@@ -16,17 +16,16 @@ pub struct Launch {
 
 impl Launch {
     #[inline(always)]
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.global[0] == 0 || self.global[1] == 0 || self.global[2] == 0
     }
 
-    /// Word by word, so that the words can stay in registers.
+    /// Whether both ranges are divided into the same groups. It compares word by word, so that the
+    /// words can stay in registers.
     #[inline(always)]
-    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
+    pub(super) fn has_groups_of(&self, other: &Self) -> bool {
         let same = |a: &[usize; 3], b: &[usize; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
         same(&self.global, &other.global)
-            && same(&self.offset, &other.offset)
-            && !other.cooperative // Checked each time, since the limit depends on the arguments.
             && match (&self.local, &other.local) {
                 (Some(a), Some(b)) => same(a, b),
                 (a, b) => a.is_none() && b.is_none(),

@@ -3,7 +3,7 @@
 use zepi_loader::Image;
 use zepi_loader::sys::*;
 
-use crate::command::{resolve_pitch, span, volume};
+use crate::command::place::{resolve_pitch, span, volume};
 use crate::{Context, Device, Result};
 
 /// The order of a pixel's channels in memory.

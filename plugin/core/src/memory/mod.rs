@@ -1,25 +1,24 @@
 //! Memory objects: buffers, sub-buffers and images.
 
+pub(crate) mod coherence;
 mod format;
-mod mapping;
+pub(crate) mod mapping;
 mod native;
-mod residence;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 use zepi_loader::Image;
 
+use self::coherence::{Coherence, Initial};
 pub use self::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout, ImageShape};
-pub use self::mapping::MapAccess;
 use self::mapping::Mapping;
 use self::native::Imported;
-use self::residence::{Initial, Residence};
 use crate::usm::Block;
-use crate::{Address, Context, Device, Result};
+use crate::{Address, Context, Device, Event, Result, Waits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -38,13 +37,13 @@ pub enum HostData<'a> {
 pub struct Memory {
     backing: Backing,
     size: usize,
-    mappings: Mutex<Vec<Mapping>>,
+    pub(crate) mappings: Mutex<Vec<Mapping>>,
     /// The front end's own, only reported back.
     pub flags: OnceLock<u32>,
     context: Ref<Context>,
 }
 
-object!(Memory, "memory object", Memory::last_release);
+object!(Memory, "memory object", Memory::on_last_release);
 
 enum Backing {
     Own(Contents),
@@ -54,7 +53,7 @@ enum Backing {
 struct Contents {
     /// One for each home of the context, made when first needed.
     storage: Box<[OnceLock<Storage>]>,
-    residence: Mutex<Residence>,
+    coherence: Mutex<Coherence>,
     /// Every device finds the contents in place, now and from now on.
     settled: AtomicBool,
     layout: Option<ImageLayout>,
@@ -86,7 +85,7 @@ impl Contents {
         Self {
             storage: (0..homes).map(|_| OnceLock::new()).collect(),
             settled: AtomicBool::new(homes == 1 && initial.is_none()),
-            residence: Mutex::new(Residence::new(homes, initial)),
+            coherence: Mutex::new(Coherence::new(homes, initial)),
             layout,
             host: None,
             imported: None,
@@ -259,6 +258,52 @@ impl Memory {
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
         self.contents().settled.load(Acquire)
+    }
+
+    /// The caller's memory in which maps of the buffer land, if it gave some.
+    pub(crate) fn host_pointer(&self) -> Option<Address> {
+        self.contents().host
+    }
+
+    /// Calls `migrate` if `device` has no valid copy, with the device that needs one, a device that
+    /// has one, the initial contents, and the events to wait for. Returns the event of a move into
+    /// the device's copy, unless that is known to have completed.
+    pub(crate) fn make_valid_on(
+        &self,
+        device: &Device,
+        migrate: impl FnOnce(
+            &Ref<Device>,
+            Option<&Ref<Device>>,
+            Option<&Initial>,
+            Waits,
+        ) -> Result<Option<Ref<Event>>>,
+    ) -> Result<Option<Ref<Event>>> {
+        let (devices, index) = (self.context.homes(), self.context.home_of(device)?);
+        let contents = self.contents();
+        let event = (contents.coherence.lock()).make_valid(index, |from, initial, waits| {
+            migrate(
+                &devices[index],
+                from.map(|from| &devices[from]),
+                initial,
+                waits,
+            )
+        })?;
+        if event.is_none() && devices.len() == 1 {
+            contents.settled.store(true, Release);
+        }
+        Ok(event)
+    }
+
+    /// Records that `device` has the only valid copy once `writer` has completed.
+    pub(crate) fn note_write(&self, device: &Device, writer: Option<&Ref<Event>>) {
+        if let Ok(index) = self.context.home_of(device) {
+            self.contents().coherence.lock().note_write(index, writer);
+        }
+    }
+
+    /// A device that has a valid copy, or else the context's first.
+    pub(crate) fn device_with_contents(&self) -> &Ref<Device> {
+        &self.context.homes()[self.contents().coherence.lock().first_valid().unwrap_or(0)]
     }
 
     fn storage_on<'a>(this: &'a Ref<Self>, device: &Device) -> Result<&'a Storage> {

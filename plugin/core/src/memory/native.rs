@@ -7,7 +7,7 @@ use zepi_loader::{Image, Native};
 
 use super::{Backing, Contents, ImageLayout, Memory, Storage};
 use crate::error::report;
-use crate::{Context, Device, Event, MemoryKind, Result};
+use crate::{Context, Device, MemoryKind, Result};
 
 pub(super) struct Imported {
     native: Native,
@@ -28,7 +28,7 @@ impl Contents {
             ..Self::new(context, layout, None)
         };
         contents.storage[home] = storage.into();
-        contents.residence.get_mut().make_only(home);
+        contents.coherence.get_mut().note_write(home, None);
         contents
     }
 }
@@ -88,43 +88,19 @@ impl Memory {
         Ok(Self::wrap(context, size, Backing::Own(contents)))
     }
 
-    /// The address or image on `device`, or else where the contents are. The caller may write to it.
-    pub fn export(this: &Ref<Self>, device: Option<&Ref<Device>>) -> Result<usize> {
-        let (context, contents) = (&this.context, this.contents());
-        let device = device.unwrap_or_else(|| {
-            &context.homes()[contents.residence.lock().current_home().unwrap_or(0)]
-        });
+    /// Returns the address or image handle on `device`, which the caller is about to be given.
+    pub(crate) fn mark_exported(this: &Ref<Self>, device: &Device) -> Result<usize> {
         if let Storage::Block(block) = Self::storage_on(this, device)? {
-            contents.exported.store(true, Relaxed);
-            context.usm.pool.set_viewed(block, true);
+            this.contents().exported.store(true, Relaxed);
+            this.context.usm.pool.set_viewed(block, true);
         }
-        Self::gather_on(this, device)?;
         Self::native_on(this, device)
     }
 
-    /// Waits until `device` has the contents, and nobody else does.
-    fn gather_on(this: &Ref<Self>, device: &Device) -> Result<()> {
-        if this.is_settled() {
-            return Ok(());
-        }
-        let migration = this.context.migration.lock();
-        let arrival = Self::bring_to(this, device)?;
-        Self::note_write(this, device, None);
-        drop(migration);
-        arrival.iter().try_for_each(Event::wait)
-    }
-
-    /// A borrowed allocation goes back to its owner with the latest contents, and with no work on it.
-    pub(super) fn last_release(this: &Ref<Self>) {
-        let borrowed = this
-            .contents()
-            .imported
-            .as_ref()
-            .filter(|imported| imported.native.is_borrowed());
-        if let Some(imported) = borrowed {
-            report(Self::gather_on(this, &this.context.homes()[imported.home]));
-        }
-        this.context.see_out(this, borrowed.is_some());
+    /// If the object was made over a borrowed native handle, the device that has that storage.
+    pub(crate) fn device_of_borrowed_storage(&self) -> Option<&Ref<Device>> {
+        let imported = self.contents().imported.as_ref()?;
+        (imported.native.is_borrowed()).then(|| &self.context.homes()[imported.home])
     }
 }
 

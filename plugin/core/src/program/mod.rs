@@ -32,7 +32,7 @@ pub struct Program {
 
 object!(Program, "program", |this: &Ref<Program>| this
     .context
-    .see_out(this, this.borrowed));
+    .on_last_release_of(this, this.borrowed));
 
 struct State {
     /// What to build from; nothing for an imported module.

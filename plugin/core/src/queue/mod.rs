@@ -1,111 +1,95 @@
 //! Queues.
 //!
-//! A queue feeds one or more *lanes*, each of which runs its commands in order. The
-//! [`scheduler`] picks a lane and submits; the [`ledger`] keeps what each command holds until it
-//! is over. They have a lock each, so a submission that blocks in the driver delays no retirement.
+//! A queue appends each command to one of its streams (`submit.rs`), or keeps it on the host until
+//! it can run (`deferred.rs`). It retires commands when they have completed (`progress.rs`), which
+//! is also part of every wait (`wait.rs`).
+//!
+//! Invariant: a queue with unfinished commands is alive. Either a caller has a reference to it, or
+//! the completion thread has. Its commands and their events have none.
 
-mod channel;
-mod detour;
-mod enqueue;
-mod express;
-mod lane;
-mod ledger;
+mod deferred;
+mod deferred_command;
+pub(crate) mod options;
 mod progress;
-mod scheduler;
-mod succession;
-mod traced;
+mod released_queue_order;
+mod stream_set;
+mod submit;
+mod wait;
 
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, OnceLock};
 
-use zepi_handles::{Ref, object};
+use parking_lot::Mutex;
+use zepi_handles::{ObjectId, Ref, object};
 use zepi_loader::Native;
-use zepi_sync::{QuickMutex, Retirement};
+use zepi_loader::sys::*;
+use zepi_sync::Retirement;
 
-pub(crate) use self::channel::{ListCache, Work};
-pub use self::enqueue::Submission;
-pub use self::express::Express;
-use self::lane::Lane;
-pub(crate) use self::lane::Role;
-use self::ledger::Ledger;
-pub(crate) use self::ledger::Position;
-pub(crate) use self::scheduler::Request;
-use self::scheduler::Scheduler;
-use crate::error::report;
-use crate::{Context, Device, Error, Result, settings};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Priority {
-    Low,
-    #[default]
-    Normal,
-    High,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct QueueOptions {
-    pub out_of_order: bool,
-    pub profiling: bool,
-    /// The front end's own, only reported back. A command gets an event when its caller asks for one.
-    pub flags: u64,
-    pub priority: Priority,
-    /// Immediate lists, or regular ones; `None` leaves the choice to us.
-    pub immediate: Option<bool>,
-    pub compute_index: Option<u32>,
-    /// What the thread that releases this queue submits afterwards runs after this queue's work.
-    pub release_orders_later_work: bool,
-}
-
-/// How a command stands to the others of its queue, beyond its wait list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Order {
-    pub after_earlier: bool,
-    pub before_later: bool,
-}
-
-/// A queue's native handle is one of two things.
-#[derive(Debug, Clone, Copy)]
-pub enum NativeQueue<T> {
-    ImmediateList(T),
-    CommandQueue(T),
-}
+use self::deferred_command::DeferredCommands;
+use self::options::{Priority, QueueOptions};
+use self::stream_set::StreamSet;
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::pending_work::PendingWork;
+use crate::settings::settings;
+use crate::stream::list::NativeQueue;
+use crate::stream::{EngineType, StreamConfig};
 
 pub struct Queue {
-    scheduler: QuickMutex<Scheduler>,
-    ledger: QuickMutex<Ledger>,
-    /// The next submission should look for finished work first.
-    due: AtomicBool,
-    /// The lanes with unfinished work, as bits. Written under the lock of `ledger`.
-    busy_lanes: AtomicU32,
-    /// Its commands go on the timeline.
-    traced: bool,
-    pub(crate) retirement: Retirement,
-    /// Others can submit to the first lane.
-    exposed: AtomicBool,
-    /// How the device was lost.
+    state: Mutex<QueueState>,
+    /// The next enqueue should first look for completed commands.
+    is_poll_due: AtomicBool,
+    retirement: Retirement,
+    has_native_handle: AtomicBool,
+    /// The error with which the device was lost.
     lost: OnceLock<Error>,
     borrowed: bool,
-    /// Its immediate lists can run a command buffer's list.
-    runs_lists_immediately: bool,
-    /// A borrowed queue after its last release: the owner may have destroyed the first lane.
-    given_back: AtomicBool,
+    /// Its commands go into the trace.
+    pub(crate) is_traced: bool,
+    /// The type of engine on which it can run a command buffer's list.
+    pub(crate) engine_for_lists: EngineType,
     options: QueueOptions,
     device: Ref<Device>,
     context: Ref<Context>,
 }
 
-object!(Queue, "queue", Queue::last_release);
+object!(Queue, "queue", Queue::on_last_release);
+
+struct QueueState {
+    streams: StreamSet,
+    deferred: DeferredCommands,
+    /// How many more commands may be submitted before the next poll.
+    until_poll: u32,
+    /// The value that `until_poll` starts from.
+    poll_period: u32,
+    /// How the context reaches the queue. It is made when the queue is first used.
+    pending_work: Option<Arc<dyn PendingWork>>,
+    /// The queue is among its context's active queues.
+    is_active: bool,
+    /// No caller is going to wait for the queue: it was released, or is one of our own.
+    is_released: bool,
+    /// The completion thread polls the queue.
+    is_watched: bool,
+    /// Any submission may give the completion thread something to do.
+    may_need_watching: bool,
+    /// The completion thread was woken to execute an open regular list, and has not done so yet.
+    is_flush_scheduled: bool,
+    /// While commands have timestamps that can wrap, the host's time at which they were last seen.
+    last_timing_check: Option<u64>,
+}
 
 impl Queue {
-    /// Makes a queue, or wraps `native`.
+    /// Creates a queue, or one that submits to `native`.
     pub fn new(
         context: Ref<Context>,
         device: Ref<Device>,
         options: QueueOptions,
         native: Option<NativeQueue<Native>>,
     ) -> Result<Ref<Self>> {
-        context.home_of(&device)?;
+        context.check_device(&device)?;
         let engines = device.compute_queues().numQueues;
         if let Some(index) = options.compute_index {
             ensure!(
@@ -114,49 +98,80 @@ impl Queue {
                 "compute index {index}, but the device has {engines}"
             );
         }
-        let mut queue = Self {
-            scheduler: QuickMutex::default(),
-            ledger: QuickMutex::default(),
-            due: AtomicBool::new(false),
-            busy_lanes: AtomicU32::new(0),
-            traced: settings().trace,
+        let immediate_lists = match native {
+            Some(NativeQueue::CommandQueue(_)) => false,
+            _ => (options.immediate.or(settings().immediate_lists))
+                .unwrap_or(device.product.immediate_lists),
+        };
+        let config = StreamConfig {
+            queue: ObjectId::default(),
+            priority: match options.priority {
+                Priority::Low => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+                Priority::Normal => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+                Priority::High => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+            },
+            compute_index: options.compute_index,
+            immediate_lists,
+            is_profiled: options.profiling,
+            is_traced: settings().trace,
+            device: device.clone(),
+            context: context.clone(),
+        };
+        let is_timed = config.is_profiled || config.is_traced;
+        let this = Ref::new(Self {
+            is_traced: config.is_traced,
+            state: Mutex::new(QueueState {
+                streams: StreamSet::new(config, !options.out_of_order),
+                deferred: DeferredCommands::default(),
+                until_poll: 0,
+                poll_period: 0,
+                pending_work: None,
+                is_active: false,
+                is_released: false,
+                is_watched: false,
+                may_need_watching: !immediate_lists
+                    || is_timed && device.clock.wrap_period().is_some(),
+                is_flush_scheduled: false,
+                last_timing_check: None,
+            }),
+            is_poll_due: AtomicBool::new(false),
             retirement: Retirement::default(),
-            exposed: AtomicBool::new(native.is_some()),
+            has_native_handle: AtomicBool::new(native.is_some()),
             lost: OnceLock::new(),
-            borrowed: matches!(native, Some(NativeQueue::ImmediateList(native) | NativeQueue::CommandQueue(native)) if native.is_borrowed()),
-            given_back: AtomicBool::new(false),
-            runs_lists_immediately: false,
+            borrowed: native.as_ref().is_some_and(|native| match native {
+                NativeQueue::ImmediateList(it) | NativeQueue::CommandQueue(it) => it.is_borrowed(),
+            }),
+            engine_for_lists: match immediate_lists && context.platform().features.append_lists {
+                true => EngineType::Compute,
+                false => EngineType::CommandQueue,
+            },
             options,
             device,
             context,
-        };
-        let lane = match native {
-            Some(native) => Lane::adopt(&queue, native),
-            None => Lane::new(&queue, Role::Compute)?,
-        };
-        queue.runs_lists_immediately = queue.context.platform().features.append_lists
-            && queue.wants_immediate_lists()
-            && matches!(lane.channel.native(), NativeQueue::ImmediateList(_));
-        queue
-            .scheduler
-            .get_mut()
-            .add_lane(lane, queue.ledger.get_mut());
-        queue.scheduler.lock().survey(&queue);
-        let this = Ref::new(queue);
-        if native.is_some() {
-            this.ledger.lock().list(&this);
+        });
+        let mut state = this.state.lock();
+        state.streams.config.queue = this.id();
+        state.streams.open(EngineType::Compute, native)?;
+        state.reset_poll_period(true);
+        if this.has_native_handle() {
+            state.set_active(&this);
         }
+        drop(state);
         Ok(this)
     }
 
-    /// A queue for our own transfers. It goes when its work is over.
-    pub(crate) fn helper(context: &Ref<Context>, device: &Ref<Device>) -> Result<Ref<Self>> {
-        Self::new(
-            context.clone(),
-            device.clone(),
-            QueueOptions::default(),
-            None,
-        )
+    /// Creates a queue for a transfer of our own. It is destroyed when its work has completed.
+    pub(crate) fn internal(context: &Ref<Context>, device: &Ref<Device>) -> Result<Ref<Self>> {
+        let this = Self::new(context.clone(), device.clone(), Default::default(), None)?;
+        let mut state = this.state.lock();
+        (state.is_released, state.may_need_watching) = (true, true);
+        drop(state);
+        Ok(this)
+    }
+
+    /// Returns the queue of an event's command, if it still exists.
+    pub fn of_event(event: &Event) -> Option<Ref<Self>> {
+        Ref::from_id(event.queue_id()?)
     }
 
     pub fn context(&self) -> &Ref<Context> {
@@ -171,11 +186,9 @@ impl Queue {
         self.options
     }
 
-    fn wants_immediate_lists(&self) -> bool {
-        self.options
-            .immediate
-            .or(settings().immediate_lists)
-            .unwrap_or(true)
+    /// Whether a caller may be submitting work to one of its lists directly.
+    pub(crate) fn has_native_handle(&self) -> bool {
+        self.has_native_handle.load(Relaxed)
     }
 
     #[inline]
@@ -183,50 +196,25 @@ impl Queue {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }
 
-    fn is_exposed(&self) -> bool {
-        self.exposed.load(Relaxed)
-    }
-
-    /// Whether a command waits for an event from outside.
-    pub fn is_gated(&self) -> bool {
-        self.scheduler.lock().is_gated()
-    }
-
-    /// Hands out the first lane, ordered after all the work so far.
+    /// Returns the native handle. On an in-order queue, work that the caller submits to it runs
+    /// after all commands so far.
     pub fn export(this: &Ref<Self>) -> Result<NativeQueue<usize>> {
-        let native = this.scheduler.lock().expose(this)?;
-        this.ledger.lock().list(this);
-        Ok(native)
-    }
-
-    fn last_release(this: &Ref<Self>) {
-        if this.borrowed {
-            report(Self::finish(this));
-            this.given_back.store(true, Relaxed);
-            // Another thread may have counted foreign work meanwhile, or be asking the list now.
-            report(Self::finish(this));
-        } else if Self::watch(this, None) {
-            // Already over, as it often is: then the queue goes now, on this thread.
-            report(Self::poll(this));
-            if this.options.release_orders_later_work && !this.is_exposed() {
-                report(Self::leave_running(this));
-            }
+        this.has_native_handle.store(true, Relaxed);
+        let newest = (this.state.lock().deferred.covering()).map(|command| command.event.clone());
+        if let Some(newest) = newest.filter(|_| !this.options.out_of_order) {
+            Self::append_now(&newest)?;
         }
+        let mut state = this.state.lock();
+        state.set_active(this);
+        state.streams.export()
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if self.ledger.get_mut().unlist_for_drop() {
-            self.context.forget_dead_queues();
-        }
-        let reusable = !self.is_exposed() && self.lost.get().is_none();
-        if !reusable {
-            return;
-        }
-        self.flush_output();
-        for lane in self.scheduler.get_mut().take_lanes() {
-            lane.channel.recycle(&self.context.lists);
+        let state = self.state.get_mut();
+        if state.is_active {
+            (self.context).set_queue_active(state.streams.config.queue, None);
         }
     }
 }

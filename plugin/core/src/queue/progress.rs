@@ -1,281 +1,254 @@
-//! Finding out what a queue has finished, waiting for it, and letting go of what it held.
+//! Finds out which commands of a queue have completed, and retires them.
+//!
+//! To retire a command is to mark its event complete and drop its `CommandData`. That happens once,
+//! outside the queue's lock: in a wait or status query, now and then in an enqueue, and on the
+//! completion thread for queues that it watches.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use zepi_handles::{Object, Ref};
-use zepi_sync::QuickGuard;
+use parking_lot::MutexGuard;
+use zepi_handles::Ref;
+use zepi_loader::host_time;
 
-use super::Queue;
-use super::channel::Channel;
-use super::ledger::{Ledger, Position, Retired};
-use crate::hold::{Freed, Hold};
-use crate::{Device, Error, Event, Kind, Result, Waits, reaper};
+use super::{Queue, QueueState};
+use crate::completion_thread::{self, Watched};
+use crate::error::{Error, Kind, Result, report};
+use crate::event::CommandInfo;
+use crate::stream::Stream;
+use crate::stream::in_flight::Retired;
+
+/// An enqueue polls after this many commands.
+const POLL_PERIOD: u32 = 32;
+/// While nothing completes, the period grows to this. Intel's driver yields the processor each time
+/// that it answers "not ready".
+const LONGEST_POLL_PERIOD: u32 = 256;
+
+impl QueueState {
+    pub(super) fn reset_poll_period(&mut self, has_progressed: bool) {
+        if has_progressed {
+            self.poll_period = POLL_PERIOD;
+        } else if self.until_poll == 0 {
+            self.poll_period = LONGEST_POLL_PERIOD.min(2 * self.poll_period);
+        }
+        // What the caller has released is retired as early as possible.
+        let mut streams = self.streams.streams.iter();
+        self.until_poll = match streams.any(|it| it.watch_through > it.in_flight.completed) {
+            true => 1,
+            false => self.poll_period,
+        };
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.streams.is_idle() && self.deferred.commands.is_empty()
+    }
+
+    /// Lets frees and releases in the context find this queue.
+    pub(super) fn set_active(&mut self, queue: &Ref<Queue>) {
+        if !std::mem::replace(&mut self.is_active, true) {
+            let work = (self.pending_work).get_or_insert_with(|| Arc::new(queue.downgrade()));
+            (queue.context).set_queue_active(queue.id(), Some(work.clone()));
+        }
+    }
+
+    /// Has the completion thread retire all commands that have been appended so far.
+    pub(super) fn watch_all(&mut self, queue: &Ref<Queue>) {
+        for stream in &mut self.streams.streams {
+            stream.watch_through = match stream.last_event() {
+                Ok(last) => (last.as_ref().and_then(|it| it.command())).map_or(0, |it| it.serial),
+                // `poll` tries again to append the marker.
+                Err(_) => stream.in_flight.submitted,
+            };
+        }
+        self.until_poll = 1;
+        queue.is_poll_due.store(true, Relaxed);
+        self.update_watch(queue);
+    }
+
+    /// Hands the queue to the completion thread, or takes it back, as its state requires.
+    pub(super) fn update_watch(&mut self, queue: &Ref<Queue>) {
+        let streams = || self.streams.streams.iter();
+        let has_open_list = streams().any(Stream::has_open_list);
+        let is_timed = streams().any(|it| it.last_timed > it.in_flight.completed);
+        if is_timed && queue.device.clock.wrap_period().is_some() {
+            self.last_timing_check.get_or_insert_with(host_time);
+        }
+        let is_needed = match self.is_released && queue.callers() == 0 {
+            true => !self.is_idle(),
+            false => {
+                has_open_list
+                    || self.last_timing_check.is_some()
+                    || streams().any(|it| it.watch_through > it.in_flight.completed)
+            }
+        };
+        let is_flush_new = has_open_list && !std::mem::replace(&mut self.is_flush_scheduled, true);
+        if is_needed && (!self.is_watched || is_flush_new) {
+            let has_thread = completion_thread::watch(Watched::Queues, queue.handle(), || {
+                let queue = queue.clone();
+                Arc::new(move || report(Queue::poll(&queue)))
+            });
+            if !has_thread {
+                self.is_flush_scheduled = false;
+                report(self.streams.flush());
+            }
+        } else if self.is_watched && !is_needed {
+            self.is_flush_scheduled = false;
+            completion_thread::unwatch(Watched::Queues, queue.handle());
+        }
+        self.is_watched = is_needed;
+    }
+
+    /// Asks the driver how far the streams have got.
+    fn query_events(&mut self) -> Result<()> {
+        let has_progressed = self.streams.query_events()?;
+        self.reset_poll_period(has_progressed || self.streams.is_idle());
+        Ok(())
+    }
+
+    /// Does all that lets the queue's commands complete and be seen to, without further calls.
+    fn poll_thoroughly(&mut self, queue: &Ref<Queue>) -> Result<()> {
+        self.is_flush_scheduled = false;
+        let is_released = self.is_released && queue.callers() == 0;
+        for stream in &mut self.streams.streams {
+            let newest_event = stream
+                .in_flight
+                .events_after(stream.watch_through.max(1) - 1)
+                .next();
+            if is_released || (stream.watch_through > 0 && newest_event.is_none()) {
+                stream.last_event()?;
+            }
+        }
+        self.streams.flush()?;
+
+        // The lower bounds of the timestamps must never fall a whole wrap behind.
+        let clock = queue.device.clock;
+        let step = clock.wrap_period().map_or(0, |period| period / 8);
+        let is_due = |last: &u64| host_time() - last >= clock.nanoseconds(step);
+        let now = (self.last_timing_check.filter(is_due).map(|_| clock.read())).transpose()?;
+        self.query_events()?;
+        let streams = &self.streams.streams;
+        if let Some((ticks, host)) = now {
+            // A timestamp is written a little before its event is signalled.
+            (streams.iter()).for_each(|it| it.note_unfinished(ticks.saturating_sub(step / 2)));
+            self.last_timing_check = Some(host);
+        }
+        if streams
+            .iter()
+            .all(|it| it.last_timed <= it.in_flight.completed)
+        {
+            self.last_timing_check = None;
+        }
+        if !self.streams.is_idle() {
+            queue.device.check_for_hang()?;
+        }
+        Ok(())
+    }
+}
 
 impl Queue {
-    /// Lets go of what the commands that `ledger` shows as over hold, outside the lock.
-    fn retire<'a>(this: &'a Ref<Self>, ledger: QuickGuard<'a, Ledger>) {
-        let lost = this.lost.get().is_some();
-        let take = |ledger: &mut QuickGuard<Ledger>, retired: &mut Retired| {
-            ledger.take_finished(this, retired, lost)
-        };
-        this.retirement
-            .run(ledger, || this.ledger.lock(), take, Retired::let_go);
-    }
-
-    pub(crate) fn retire_through(this: &Ref<Self>, position: Position) {
-        let mut ledger = this.ledger.lock();
-        ledger.lanes[position.lane].complete_through(position.serial);
-        // What the command waited for on other lanes is over too. An error shows at the next poll.
-        for (index, lane) in ledger.lanes.iter_mut().enumerate() {
-            if index != position.lane {
-                _ = lane.ask_events();
+    /// Retires the commands that are known to have completed. If that leaves a released queue
+    /// empty, its Level Zero objects go too, even if another thread still has a reference to it.
+    pub(super) fn retire(this: &Ref<Self>, mut state: MutexGuard<QueueState>) {
+        let is_released = state.is_released && this.callers() == 0;
+        let mut streams = state.streams.streams.iter();
+        if !is_released && !state.is_watched && streams.all(|it| it.in_flight.is_empty()) {
+            return;
+        }
+        let _releasing = this.retirement.begin_release();
+        let (is_lost, mut retired) = (this.lost.get().is_some(), Retired::new());
+        loop {
+            for stream in &mut state.streams.streams {
+                stream.take_completed(&mut retired, is_lost);
             }
-        }
-        Self::retire(this, ledger);
-    }
-
-    /// A lost device runs nothing more, so everything can go; but no event counts as complete.
-    pub(crate) fn lose(this: &Ref<Self>, cause: &Error) {
-        let mut ledger = this.ledger.lock();
-        this.lost.get_or_init(|| cause.clone());
-        ledger
-            .lanes
-            .iter_mut()
-            .for_each(|lane| lane.complete_through(lane.submitted));
-        Self::retire(this, ledger);
-    }
-
-    #[inline]
-    pub(super) fn unless_lost<T>(this: &Ref<Self>, result: Result<T>) -> Result<T> {
-        let result = result.and_then(|value| this.check_not_lost().map(|()| value));
-        result.inspect_err(|error| {
-            if error.kind() == Kind::DeviceLost {
-                Self::lose(this, error);
+            if !retired.is_full() {
+                break;
             }
-        })
-    }
-
-    /// Before a submission: retires finished work now and then, or always while some is awaited.
-    #[inline]
-    pub(super) fn tidy(this: &Ref<Self>) -> Result<()> {
-        if !this.due.load(Relaxed) {
-            return Ok(());
+            MutexGuard::unlocked(&mut state, || retired.clear());
         }
-        this.due.store(false, Relaxed);
-        Self::look(this, false)
-    }
-
-    /// Retires all that is over, without waiting.
-    pub(crate) fn poll(this: &Ref<Self>) -> Result<()> {
-        Self::look(this, true)
-    }
-
-    #[inline(never)]
-    fn look(this: &Ref<Self>, thoroughly: bool) -> Result<()> {
-        if this.options.profiling || this.traced {
-            Self::unless_lost(this, Self::note_idle_lists(this))?;
+        if state.is_watched {
+            state.update_watch(this);
         }
-        let mut ledger = this.ledger.lock();
-        let mut result = ledger.ask_events();
-        if result.is_ok()
-            && (thoroughly || ledger.is_watched())
-            && ledger.lanes.iter().any(|lane| lane.has_silent_tail())
-        {
-            result = QuickGuard::unlocked(&mut ledger, || Self::ask_lists(this, !thoroughly));
-        }
-        Self::retire(this, ledger);
-        Self::unless_lost(this, result)
-    }
-
-    /// Spares idle lanes the query of an event with timestamps, in which Intel's driver may wait for those.
-    fn note_idle_lists(this: &Ref<Self>) -> Result<()> {
-        let Some(scheduler) = this.scheduler.try_lock() else {
-            return Ok(());
-        };
-        for (lane, entries) in scheduler.lanes.iter().zip(&mut this.ledger.lock().lanes) {
-            if let (Channel::InOrder(list, _), false) =
-                (&lane.channel, entries.is_idle() || this.is_exposed())
-            {
-                match list.idle_probe().is_idle_within(Duration::ZERO) {
-                    Ok(true) => entries.complete_through(entries.submitted),
-                    Err(error) if !error.is_unsupported() => return Err(error.into()),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Asks the lists themselves about commands that have no event.
-    fn ask_lists(this: &Ref<Self>, submitting: bool) -> Result<()> {
-        // If a submission is under way, its list is not idle.
-        let Some(mut scheduler) = this.scheduler.try_lock() else {
-            return Ok(());
-        };
-        for lane in 0..scheduler.lanes.len() {
-            let ledger = this.ledger.lock();
-            let entries = &ledger.lanes[lane];
-            let (silent, serial, awaited) = (
-                entries.has_silent_tail(),
-                entries.submitted,
-                entries.awaits_silent_work(),
-            );
-            drop(ledger);
-            if !silent {
-                continue;
-            }
-            match scheduler.lanes[lane]
-                .channel
-                .idle_probe()
-                .is_idle_within(Duration::ZERO)
-            {
-                Ok(true) => this.ledger.lock().lanes[lane].complete_through(serial),
-                // The command about to follow would hide the end of what is awaited.
-                Ok(false) if submitting && awaited => drop(scheduler.tail(this, lane)?),
-                Ok(false) => {}
-                Err(error) if error.is_unsupported() => drop(scheduler.tail(this, lane)?),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
-    }
-
-    /// Counts what others may have submitted to an exposed lane as one command with no event.
-    fn count_foreign_work(&self, ledger: &mut Ledger) {
-        if self.is_exposed() && !self.given_back.load(Relaxed) {
-            ledger.lanes[0].submitted += 1;
+        let is_finished = is_released && state.is_idle();
+        let streams = is_finished.then(|| state.streams.take_streams());
+        drop(state);
+        retired.clear();
+        for stream in streams.into_iter().flatten().filter(|_| !is_lost) {
+            stream.close(&this.context);
         }
     }
 
-    pub fn is_idle(this: &Ref<Self>) -> Result<bool> {
-        this.count_foreign_work(&mut this.ledger.lock());
-        Self::poll(this)?;
-        Ok(this.ledger.lock().is_idle())
-    }
-
-    /// Has the work so far seen through unasked, and `freed` kept until then. Says if there is any.
-    pub(crate) fn watch(this: &Ref<Self>, freed: Option<&Arc<Freed>>) -> bool {
-        let mut ledger = this.ledger.lock();
-        this.count_foreign_work(&mut ledger);
-        if ledger.is_idle() {
-            ledger.unlist(this);
-            return false;
-        }
-        for lane in ledger.lanes.iter_mut().filter(|lane| !lane.is_idle()) {
-            freed
-                .into_iter()
-                .for_each(|freed| lane.add_hold(Hold::Freed(freed.clone())));
-        }
-        ledger.watch(this);
-        this.due.store(true, Relaxed);
-        true
-    }
-
-    /// Waits for everything submitted before this call.
-    pub fn finish(this: &Ref<Self>) -> Result<()> {
-        let result = Self::wait_for_lanes(this);
-        let result = Self::unless_lost(this, result);
-        this.retirement.let_end();
-        reaper::help();
-        result
-    }
-
-    /// Waits for everything that was submitted to `device`, through any queue.
-    pub fn finish_all_of(device: &Device) -> Result<()> {
-        let mut queues = Self::table()
-            .live()
-            .filter(|queue| device.covers(&queue.device));
-        queues.try_for_each(|queue| Self::finish(&queue))
-    }
-
-    fn wait_for_lanes(this: &Ref<Self>) -> Result<()> {
-        let mut tails = Waits::new();
-        let mut scheduler = this.scheduler.lock();
-        let exposed = this.is_exposed();
-        for lane in usize::from(exposed)..scheduler.lanes.len() {
-            tails.extend(scheduler.tail(this, lane)?);
-        }
-        drop(scheduler);
-        if exposed {
-            Self::wait_for_exposed_lane(this)?;
-        }
-        tails.iter().try_for_each(Event::wait)?;
-        this.flush_output();
-        this.scheduler
-            .try_lock()
-            .into_iter()
-            .for_each(|mut scheduler| scheduler.close_spare_lanes(this));
-        Ok(())
-    }
-
-    /// Asks the list, and appends nothing: its other user may be appending now.
-    fn wait_for_exposed_lane(this: &Ref<Self>) -> Result<()> {
-        let scheduler = this.scheduler.lock();
-        let mut ledger = this.ledger.lock();
-        this.count_foreign_work(&mut ledger);
-        if ledger.lanes[0].is_idle() {
-            return Ok(());
-        }
-        let (probe, serial) = (
-            scheduler.lanes[0].channel.idle_probe(),
-            ledger.lanes[0].submitted,
-        );
-        drop((ledger, scheduler));
-        match reaper::wait(|patience| probe.is_idle_within(patience)) {
-            Ok(()) => Self::retire_through(this, Position { lane: 0, serial }),
-            Err(error) if error.is_unsupported() => {
-                let tail = this.scheduler.lock().tail(this, 0)?;
-                tail.iter().try_for_each(Event::wait)?;
-            }
-            Err(error) => return Err(error.into()),
-        }
-        Ok(())
-    }
-
-    /// A driver prints what kernels wrote when their list is synchronised.
-    pub(super) fn flush_output(&self) {
-        for lane in self
-            .scheduler
-            .try_lock()
-            .iter_mut()
-            .flat_map(|scheduler| &mut scheduler.lanes)
-        {
-            if lane.unflushed {
-                crate::error::report(lane.channel.reclaim());
-                lane.unflushed = !lane
-                    .channel
-                    .idle_probe()
-                    .is_idle_within(Duration::ZERO)
-                    .unwrap_or(true);
-            }
-        }
-    }
-
-    /// Waits until no unfinished command has a hold that `wanted` picks. Says whether one had.
-    pub(crate) fn wait_for_holders(
+    /// Retires, and passes on the result of the query that came before. If that says that the device
+    /// is lost, so does everything else from now on.
+    pub(super) fn retire_after(
         this: &Ref<Self>,
-        wanted: impl Fn(&Hold) -> bool,
-    ) -> Result<bool> {
-        let lanes = this.ledger.lock().lanes.len();
-        let mut waited = false;
-        for lane in 0..lanes {
-            let ledger = this.ledger.lock();
-            let Some(serial) = ledger.lanes[lane].last_holder(&wanted) else {
-                continue;
-            };
-            let mut event = ledger.lanes[lane].event_covering(serial).cloned();
-            drop(ledger);
-            if event.is_none() && lane == 0 && this.is_exposed() {
-                Self::wait_for_exposed_lane(this)?;
-            } else if event.is_none() {
-                event = this.scheduler.lock().tail(this, lane)?;
+        state: MutexGuard<QueueState>,
+        queried: Result<()>,
+    ) -> Result<()> {
+        Self::retire(this, state);
+        match queried {
+            Err(error) if error.kind() == Kind::DeviceLost => {
+                Self::mark_lost(this, &error);
+                Err(error)
             }
-            event.iter().try_for_each(Event::wait)?;
-            waited = true;
+            other => other.and_then(|()| this.check_not_lost()),
         }
-        this.retirement.let_end();
-        Ok(waited)
+    }
+
+    /// Retires `command`, whose event was seen to be signalled, and all that came before it.
+    pub(super) fn complete_through(this: &Ref<Self>, command: &CommandInfo) {
+        let mut state = this.state.lock();
+        for stream in &mut state.streams.streams {
+            if stream.id == command.stream().id {
+                stream.in_flight.complete_through(command.serial);
+            } else {
+                // The command may have waited for this stream. An error shows at the next poll.
+                _ = stream.in_flight.query_events();
+            }
+        }
+        Self::retire(this, state);
+    }
+
+    /// A lost device runs nothing more, so all commands can be retired. None counts as complete.
+    pub(super) fn mark_lost(this: &Ref<Self>, cause: &Error) {
+        this.lost.get_or_init(|| cause.clone());
+        this.fail_deferred(cause);
+        let mut state = this.state.lock();
+        state.last_timing_check = None;
+        state.streams.streams.iter_mut().for_each(Stream::abandon);
+        Self::retire(this, state);
+    }
+
+    /// Call this before an enqueue, with no lock held. It retires completed commands now and then,
+    /// so that a program which never waits does not accumulate them.
+    #[inline(always)]
+    pub(crate) fn poll_if_due(this: &Ref<Self>) -> Result<()> {
+        #[inline(never)]
+        fn poll(this: &Ref<Queue>) -> Result<()> {
+            let mut state = this.state.lock();
+            this.is_poll_due.store(false, Relaxed);
+            let queried = state.query_events();
+            Queue::retire_after(this, state, queried)
+        }
+        match this.is_poll_due.load(Relaxed) {
+            true => poll(this),
+            false => Ok(()),
+        }
+    }
+
+    /// Retires all that has completed, without waiting.
+    pub(crate) fn poll(this: &Ref<Self>) -> Result<()> {
+        let mut state = this.state.lock();
+        let queried = state.poll_thoroughly(this);
+        Self::retire_after(this, state, queried)
+    }
+
+    /// Returns whether all work of the queue has completed, without waiting.
+    pub fn is_idle(this: &Ref<Self>) -> Result<bool> {
+        completion_thread::poll_some_events();
+        let mut state = this.state.lock();
+        let queried = (state.poll_thoroughly(this))
+            .and_then(|()| (state.streams.streams.iter_mut()).try_for_each(Stream::query_list));
+        let is_idle = state.is_idle();
+        Self::retire_after(this, state, queried).map(|()| is_idle)
     }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use zepi_trace::Name;
 
-use crate::command::Side;
+use crate::command::launch::KernelLaunch;
+use crate::command::place::Side;
 use crate::{Command, Context, Launch, Region};
 
 pub(crate) struct Label {
@@ -28,6 +29,13 @@ impl Label {
         }
     }
 
+    pub fn of_launch(launch: &KernelLaunch) -> Self {
+        Self {
+            name: Name::of_kernel(launch.kernel.name().to_bytes()),
+            details: Details::Launch(launch.range),
+        }
+    }
+
     /// `None` for a command that only orders others.
     pub fn of(command: &Command, context: &Context) -> Option<Self> {
         let count = |extent: [usize; 3]| extent.into_iter().fold(1, usize::saturating_mul);
@@ -39,11 +47,8 @@ impl Label {
         let bytes = |name: &str, extent| Self::new(name, Details::Bytes(count(extent)));
         let pixels = |name: &str, extent| Self::new(name, Details::Pixels(count(extent)));
         Some(match *command {
-            Command::Marker(_) => return None,
-            Command::Launch(kernel, launch, _) => Self {
-                name: Name::of_kernel(kernel.name().to_bytes()),
-                details: Details::Launch(*launch),
-            },
+            Command::Marker => return None,
+            Command::Launch(launch) => Self::of_launch(&launch),
             Command::Copy { to, from, extent } => {
                 bytes(&format!("copy {} to {}", side(from), side(to)), extent)
             }
@@ -54,7 +59,6 @@ impl Label {
             Command::WriteImage { extent, .. } => pixels("write image", extent),
             Command::CopyImage { extent, .. } => pixels("copy image", extent),
             Command::FillImage { extent, .. } => pixels("fill image", extent),
-            Command::Replay(_) => Self::new("run graph", Details::None),
         })
     }
 }

@@ -9,6 +9,7 @@ mod placing;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use parking_lot::{Mutex, ReentrantMutex};
 use zepi_handles::Ref;
@@ -19,6 +20,7 @@ pub(crate) use self::label::{Details, Label};
 use self::memory::Counters;
 pub(crate) use self::memory::count_own_bytes;
 use self::placing::{Clocks, Track, Tracks};
+use crate::event::Origin;
 use crate::lifecycle::is_forked;
 use crate::{Event, Queue, Result};
 
@@ -33,8 +35,9 @@ struct Unfinished {
 }
 
 struct Timeline {
-    /// By queue and lane, each in the order in which it runs.
-    lanes: BTreeMap<(usize, usize), VecDeque<Unfinished>>,
+    /// By queue and stream, each in the order in which it runs. A queue's deferred commands have no
+    /// stream yet, and are in the order in which they were enqueued.
+    lanes: BTreeMap<(usize, Option<u32>), VecDeque<Unfinished>>,
     tracks: Tracks,
     clocks: Clocks,
     counters: Counters,
@@ -54,17 +57,17 @@ static TIMELINE: Mutex<Timeline> = Mutex::new(Timeline {
 static POLLING: ReentrantMutex<()> = ReentrantMutex::new(());
 
 /// Records the commands whose events `is_over` picks, as far as each lane has got, and memory.
-fn collect(recorder: &Recorder, is_over: impl Fn(&Event) -> Result<bool>) {
+fn collect(recorder: &Recorder, is_over: impl Fn(&Ref<Event>) -> Result<bool>) {
     let memory = Counters::read();
     // A context's deleter may call back in, so none may end under the lock.
     let mut contexts = Vec::new();
     let mut timeline = TIMELINE.lock();
     let Timeline { lanes, clocks, .. } = &mut *timeline;
-    lanes.retain(|&(_, lane), commands| {
+    lanes.retain(|_, commands| {
         while let Some(command) = commands.front() {
             match is_over(&command.event) {
                 Ok(false) => return true,
-                Ok(true) => clocks.place(recorder, command, lane),
+                Ok(true) => clocks.place(recorder, command),
                 // Its device is lost, so it never ends.
                 Err(_) => {}
             }
@@ -87,7 +90,7 @@ fn ask_drivers() {
         return drop(lanes);
     };
     collect(recorder, |event| {
-        Ok(event.has_retired() || event.raw().is_signalled()?)
+        Ok(event.has_retired() || Event::synchronize(event, Duration::ZERO)?)
     });
 }
 
@@ -122,15 +125,17 @@ extern "C" fn at_exit() {
     }
 }
 
-/// Runs `submit`, and enters the command whose event it gives. The caller may hold any lock.
-pub(crate) fn follow(
-    queue: &Ref<Queue>,
-    label: impl FnOnce() -> Label,
-    submit: impl FnOnce() -> Result<Option<Ref<Event>>>,
-) -> Result<Option<Ref<Event>>> {
-    let Some(recorder) = recorder() else {
-        return submit();
-    };
+/// A command that is about to be submitted.
+pub(crate) struct Traced {
+    recorder: &'static Recorder,
+    label: Label,
+    submitted: u64,
+}
+
+/// Call this just before a command is submitted. Returns `None` if it does not go into the trace.
+#[cold]
+pub(crate) fn begin(label: Option<Label>) -> Option<Traced> {
+    let (recorder, label) = (recorder()?, label?);
     static EXIT: Once = Once::new();
     EXIT.call_once(|| {
         if let Ok(loader) = Loader::open() {
@@ -138,26 +143,34 @@ pub(crate) fn follow(
             loader.at_exit(at_exit);
         }
     });
-
     let submitted = now();
-    let given = submit()?;
-    if let Some(event) = &given
-        && let Some(position) = event.source().map(|source| source.position)
-    {
-        let (label, arrow) = (label(), recorder.submitted(submitted));
-        let mut timeline = TIMELINE.lock();
-        let command = Unfinished {
-            event: event.clone(),
-            serial: position.serial,
-            label,
-            submitted,
-            arrow,
-            track: timeline.tracks.of(queue),
-        };
-        let commands = (timeline.lanes.entry((queue.handle(), position.lane))).or_default();
-        // Threads that share a queue can get here out of turn.
-        let earlier = commands.iter().rposition(|it| it.serial < command.serial);
-        commands.insert(earlier.map_or(0, |index| index + 1), command);
-    }
-    Ok(given)
+    Some(Traced {
+        recorder,
+        label,
+        submitted,
+    })
+}
+
+/// Follows a submitted command until its `event` has completed. The caller may hold any lock.
+#[cold]
+pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
+    let (stream, serial) = match &event.origin {
+        Origin::Command(command) => (Some(command.stream().id.number), command.serial),
+        Origin::Deferred(deferred) => (None, deferred.id.1),
+        Origin::External(_) => return,
+    };
+    let arrow = traced.recorder.submitted(traced.submitted);
+    let mut timeline = TIMELINE.lock();
+    let command = Unfinished {
+        event: event.clone(),
+        serial,
+        label: traced.label,
+        submitted: traced.submitted,
+        arrow,
+        track: timeline.tracks.of(queue),
+    };
+    let commands = timeline.lanes.entry((queue.handle(), stream)).or_default();
+    // Threads that share a queue can get here in another order than that of their commands.
+    let earlier = commands.iter().rposition(|it| it.serial < serial);
+    commands.insert(earlier.map_or(0, |index| index + 1), command);
 }

@@ -153,8 +153,9 @@ impl Clocks {
             return None;
         }
         // A driver with no timer may answer with zeros.
-        let is_blank = || matches!(event.raw().timestamps(), Ok((0, 0)));
-        let timed = (Event::measured_times(event).ok())
+        let is_blank =
+            || (event.command()).is_some_and(|it| matches!(it.signal.timestamps(), Ok((0, 0))));
+        let timed = (event.measured_times().ok())
             .filter(|times| times.start < times.end || !is_blank())
             .and_then(|times| Some((times, self.offset(device, seen)?)))
             .filter(|(times, offset)| times.end.wrapping_add(*offset) <= seen + SLACK);
@@ -165,7 +166,8 @@ impl Clocks {
     }
 
     /// Records a command that is over.
-    pub fn place(&mut self, recorder: &Recorder, command: &Unfinished, lane: usize) {
+    pub fn place(&mut self, recorder: &Recorder, command: &Unfinished) {
+        let lane = (command.event.command()).map_or(0, |it| it.stream().id.number as usize);
         let (mut track, seen) = (command.track.lock(), now());
         let timed = self.times(&track.device, &command.event, seen);
         let row = track.row(recorder, lane, timed.map_or(u64::MAX, |it| it.0.start));

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use zepi_handles::Ref;
 use zepi_loader::{AllocationInfo, IpcExport, IpcHandle, IpcImport};
 
-use crate::hold::Freed;
+use crate::usm::Freed;
 use crate::{Address, Context, Device, MemoryKind, Result};
 
 /// Sets our handles apart from those of other backends and of later forms.

@@ -2,7 +2,6 @@
 
 mod account;
 mod ipc;
-mod ordered;
 mod pool;
 mod slabs;
 mod virtual_memory;
@@ -21,7 +20,7 @@ pub use self::ipc::IPC_HANDLE_SIZE;
 use self::pool::Wanted;
 pub(crate) use self::pool::{Block, Pool};
 pub use self::virtual_memory::PhysicalMemory;
-use crate::hold::Freed;
+use crate::pending_work::Retained;
 use crate::{Address, Command, Context, Device, MemoryKind, Place, Queue, Result, misuse};
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
@@ -34,6 +33,35 @@ pub(crate) fn epoch() -> u64 {
 
 pub(crate) fn forget_addresses() {
     EPOCH.fetch_add(1, Release);
+}
+
+/// Memory that the caller has freed, and that commands keep alive until they complete.
+#[allow(dead_code, reason = "each is kept for its drop")]
+pub(crate) enum Freed {
+    Block(Block),
+    Mapping(zepi_loader::Mapping),
+    Import(zepi_loader::IpcImport),
+}
+
+impl Retained for Freed {
+    fn is_memory(&self) -> bool {
+        true
+    }
+}
+
+impl Retained for Block {
+    fn is_memory(&self) -> bool {
+        true
+    }
+}
+
+impl Drop for Freed {
+    /// A block goes back to its slab, which invalidates addresses when it is freed itself.
+    fn drop(&mut self) {
+        if !matches!(self, Self::Block(_)) {
+            forget_addresses();
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -146,7 +174,7 @@ impl Context {
         let address = this.usm.pool.hand_over(block, rules.capacity)?;
         if rules.zeroed {
             let zeros = Command::linear_fill(Place::Pointer(address), 0, wanted.size, &[0]);
-            Queue::run_apart(this, device.unwrap_or(&this.devices()[0]), &zeros)
+            Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &zeros)
                 .inspect_err(|_| crate::error::report(this.free(address)))?;
         }
         Ok(address)
@@ -209,7 +237,7 @@ impl Context {
     /// Returns at once. The memory stays until the work submitted so far is over.
     #[inline(always)]
     pub fn free(&self, address: Address) -> Result<()> {
-        if !self.has_busy_queues()
+        if !self.has_active_queues()
             && !self.usm.has_shares.load(Relaxed)
             && self.usm.pool.free_now(address)
         {
@@ -230,8 +258,10 @@ impl Context {
 
     /// Lets go of `freed` when the work submitted so far is over.
     fn keep_for_work(&self, freed: impl Into<Arc<Freed>>) {
-        let freed = freed.into();
-        (self.busy_queues()).for_each(|queue| _ = Queue::watch(&queue, Some(&freed)));
+        let freed: Arc<dyn Retained> = freed.into();
+        for queue in self.active_queues() {
+            queue.retain_until_complete(Some(&freed));
+        }
     }
 
     /// Copies between any two pointers, outside of all queues, and waits for that.
@@ -244,7 +274,7 @@ impl Context {
         };
         let device = (owner(to)?.or(owner(from)?)).filter(|device| this.covers(device));
         let copy = Command::linear_copy((Place::Pointer(to), 0), (Place::Pointer(from), 0), size);
-        Queue::run_apart(this, device.unwrap_or(&this.devices()[0]), &copy)
+        Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &copy)
     }
 
     /// Takes over what the caller allocated from Level Zero directly.

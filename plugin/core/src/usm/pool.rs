@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use zepi_findings::Site;
 use zepi_handles::{Ref, Weak};
 use zepi_loader::{Allocation, AllocationInfo, Placement};
-use zepi_sync::QuickMutex;
 
 use super::account::{Account, AccountId, UsmPool};
 use super::slabs::{Class, SLAB, Slab, Slabs, Tenant};
@@ -59,7 +59,7 @@ impl Wanted<'_> {
 }
 
 #[derive(Default)]
-pub(crate) struct Pool(QuickMutex<Slabs>);
+pub(crate) struct Pool(Mutex<Slabs>);
 
 /// Memory in use by the plugin. Dropping it makes it available at once, so commands must hold it.
 pub(crate) struct Block {

@@ -7,8 +7,9 @@ use std::sync::{Arc, Weak};
 use zepi_handles::{Ref, object};
 use zepi_loader::{Access as PageAccess, Mapping, Reservation};
 
-use crate::hold::{Freed, Hold};
-use crate::{Address, Context, Device, Queue, Result};
+use crate::pending_work::Users;
+use crate::usm::Freed;
+use crate::{Address, Context, Device, Result};
 
 /// Its pages stay while any of them is mapped.
 pub struct PhysicalMemory {
@@ -197,11 +198,10 @@ impl Context {
             .filter(|(other, _)| overlap(other, &span(start, size)))
             .map(|(_, freed)| freed.clone())
             .collect();
-        let holds_one = |hold: &Hold| matches!(hold, Hold::Freed(held) if in_the_way.iter().any(|freed| freed.as_ptr() == Arc::as_ptr(held)));
-        if !in_the_way.is_empty() {
-            (self.busy_queues())
-                .try_for_each(|queue| Queue::wait_for_holders(&queue, holds_one).map(drop))?;
-            crate::reaper::let_pass_end();
+        for freed in in_the_way {
+            for queue in self.active_queues() {
+                queue.wait_for(Users::Of(freed.as_ptr() as usize))?;
+            }
         }
 
         let mut space = self.usm.space.lock();
@@ -244,8 +244,7 @@ impl Context {
             && had != (PageAccess::None, size)
             && had != (access, size)
         {
-            self.busy_queues()
-                .try_for_each(|queue| Queue::finish(&queue))?;
+            (self.active_queues().iter()).try_for_each(|queue| queue.finish())?;
         }
         Ok(reservation.set_access(start, size, access)?)
     }

@@ -96,7 +96,7 @@ const COMMAND_BUFFER_EXP: &[Slot] = slots! {
     urCommandBufferGetNativeHandleExp
 };
 
-#[slot(urKernelSetArgValue, shortcut = shortcut::set_bytes(kernel, index, _size, value))]
+#[slot(urKernelSetArgValue)]
 fn set_value(
     kernel: Lent<Kernel>,
     index: u32,
@@ -117,7 +117,7 @@ fn set_local(
     kernel.set_argument(index, Argument::Local(size))
 }
 
-#[slot(urKernelSetArgPointer, shortcut = shortcut::set_pointer(kernel, index, value))]
+#[slot(urKernelSetArgPointer)]
 fn set_pointer(
     kernel: Lent<Kernel>,
     index: u32,
@@ -177,7 +177,7 @@ fn launch(
         }
     }
     let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
-    order.launch(&queue, &kernel, &launch, |_| Ok(()))
+    order.launch(&queue, &KernelLaunch::new(&kernel, launch))
 }
 
 #[slot(urProgramBuildExp)]

@@ -11,6 +11,12 @@ kernel void fold(global uint *values, uint digit) {
   values[i] = values[i] * 31 + digit;
 }
 
+// Runs until the host sets the flag.
+kernel void spin(global volatile uint *flag) {
+  while (*flag == 0) {
+  }
+}
+
 kernel void add(global uint *sum, global const uint *a, global const uint *b) {
   size_t i = get_global_id(0);
   sum[i] = a[i] + b[i];

@@ -2,9 +2,9 @@
 
 use zepi_handles::Ref;
 
-use super::{UsmOptions, UsmPool};
 use crate::error::report;
-use crate::{Address, Command, Context, Event, MemoryKind, Queue, Result, Submission};
+use crate::usm::{UsmOptions, UsmPool};
+use crate::{Address, Command, Context, EnqueueArgs, Event, MemoryKind, Queue, Result};
 
 impl Queue {
     /// The memory is there at once. With no pool, it comes from the device's current one.
@@ -13,7 +13,7 @@ impl Queue {
         kind: MemoryKind,
         pool: Option<Ref<UsmPool>>,
         size: usize,
-        submission: Submission,
+        args: EnqueueArgs,
     ) -> Result<(Address, Option<Ref<Event>>)> {
         let (context, device) = (this.context(), this.device());
         let pool = pool.map_or_else(|| UsmPool::current_of(context, device), Ok)?;
@@ -23,7 +23,7 @@ impl Queue {
         };
         let owner = (kind != MemoryKind::Host).then_some(device);
         let address = Context::allocate(context, kind, owner, size, options)?;
-        let event = Self::enqueue(this, &Command::NOTHING, submission);
+        let event = Self::enqueue(this, &Command::Marker, args);
         Ok((
             address,
             event.inspect_err(|_| report(context.free(address)))?,
@@ -34,7 +34,7 @@ impl Queue {
     pub fn free(
         this: &Ref<Self>,
         address: Address,
-        submission: Submission,
+        args: EnqueueArgs,
     ) -> Result<Option<Ref<Event>>> {
         let context = this.context();
         let known = context
@@ -42,7 +42,7 @@ impl Queue {
             .is_some_and(|found| found.base == address);
         // A free that will be refused submits nothing.
         let event = known
-            .then(|| Self::enqueue(this, &Command::NOTHING, submission))
+            .then(|| Self::enqueue(this, &Command::Marker, args))
             .transpose()?;
         context.free(address).map(|()| event.flatten())
     }

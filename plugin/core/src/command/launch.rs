@@ -1,0 +1,86 @@
+//! The encoding of a kernel launch.
+
+use zepi_handles::Ref;
+use zepi_loader::Op;
+
+use super::data::Resource;
+use super::encoder::{Encode, Encoder, Operations};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::Kernel;
+use crate::kernel::arguments::SetArguments;
+use crate::kernel::geometry::Launch;
+use crate::kernel::launch::ObjectArgument;
+
+#[derive(Clone, Copy)]
+pub struct KernelLaunch<'a> {
+    pub kernel: &'a Ref<Kernel>,
+    pub range: Launch,
+    /// Arguments that come with the launch. For the others, the kernel's present values are used.
+    pub arguments: Option<SetArguments<'a>>,
+}
+
+impl<'a> KernelLaunch<'a> {
+    #[inline(always)]
+    pub fn new(kernel: &'a Ref<Kernel>, range: Launch) -> Self {
+        Self {
+            kernel,
+            range,
+            arguments: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn with_arguments(mut self, set: SetArguments<'a>) -> Self {
+        self.arguments = Some(set);
+        self
+    }
+}
+
+impl Encode for KernelLaunch<'_> {
+    #[inline(always)]
+    fn encode<T>(
+        &self,
+        encoder: &mut Encoder,
+        submit: impl FnOnce(&mut Encoder, Operations) -> Result<T>,
+    ) -> Result<T> {
+        let context = encoder.context;
+        Context::check_same(context, self.kernel.program().context(), "kernel")?;
+        let mut kernel = self.kernel.lock(encoder.device)?;
+        if let Some(set) = self.arguments {
+            set(kernel.arguments())?;
+        }
+        let is_empty = self.range.is_empty();
+        let op = if is_empty {
+            Ok(Op::Barrier)
+        } else {
+            encoder.data.kernel = Some(self.kernel.clone());
+            kernel.prepare(context, &self.range, |object| {
+                encoder.retain(match object {
+                    ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
+                    ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
+                });
+            })
+        };
+        let result = match op {
+            Ok(op) => {
+                let ops = &[op];
+                let launch = (!is_empty).then_some((&mut kernel, &self.range));
+                let append_after = None;
+                submit(
+                    encoder,
+                    Operations {
+                        ops,
+                        launch,
+                        append_after,
+                    },
+                )
+            }
+            Err(error) => Err(error),
+        };
+        if result.is_err() {
+            kernel.invalidate();
+        }
+        result
+    }
+}

@@ -1,0 +1,156 @@
+//! A regular command list, with the data of the commands that are recorded in it.
+//!
+//! Invariant: a recording retains all that its list names. Each run of the list retains the
+//! recording, so the command buffer may be released or updated while a run is unfinished.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use zepi_handles::Ref;
+use zepi_loader::{CommandList, Dependencies, Op};
+
+use crate::command::data::{CommandData, Resource};
+use crate::command::encoder::{Encode, Encoder};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
+use crate::memory::{Access, Memory};
+use crate::pending_work::{Retained, Users};
+
+/// This has its own lock, because a queue looks into it while the queue is locked.
+struct RecordedList(Mutex<(CommandList, Vec<CommandData>)>);
+
+impl Retained for RecordedList {
+    fn retains(&self, handle: usize) -> bool {
+        (self.0.lock().1.iter()).any(|data| data.is_among(Users::Of(handle)))
+    }
+
+    fn is_memory(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Recording {
+    list: Arc<RecordedList>,
+    /// Each command must follow the one before, whatever its sync points.
+    is_in_order: bool,
+    /// The list orders its operations by itself, so it needs no barriers.
+    list_is_in_order: bool,
+    is_finalized: bool,
+    /// The number of commands. A command's sync point is its index.
+    commands: u32,
+    /// The commands with a lower index than this come before the latest barrier.
+    behind_barrier: u32,
+    /// The list ends with the first operations of a copy or fill that failed. If the caller records
+    /// that command again, it writes the same bytes once more.
+    has_fragment: bool,
+    /// Each memory object that the commands use, once for each kind of access.
+    memory_objects: Vec<(Ref<Memory>, Access)>,
+}
+
+impl Recording {
+    pub fn new(context: &Context, device: &Device, is_in_order: bool) -> Result<Self> {
+        let list_is_in_order = is_in_order && device.has_in_order_lists();
+        let (raw, ordinal) = (&context.raw, device.compute_group);
+        let list = CommandList::regular(raw, device.raw, ordinal, list_is_in_order)?;
+        Ok(Self {
+            list: Arc::new(RecordedList(Mutex::new((list, Vec::new())))),
+            is_in_order,
+            list_is_in_order,
+            is_finalized: false,
+            commands: 0,
+            behind_barrier: 0,
+            has_fragment: false,
+            memory_objects: Vec::new(),
+        })
+    }
+
+    pub fn expect_finalized(&self, finalized: bool) -> Result<()> {
+        ensure!(
+            self.is_finalized == finalized,
+            InvalidOperation,
+            "the command buffer is {} finalized",
+            if finalized { "not yet" } else { "already" }
+        );
+        Ok(())
+    }
+
+    /// The caller keeps the command's data in `list` unless nothing was appended.
+    #[allow(unsafe_code)]
+    fn append(&mut self, op: &Op) -> Result<()> {
+        // SAFETY: the list is not executed before it is finalized. By then `record` has moved the
+        // command's data, which retains all that `op` names, next to the list.
+        unsafe { self.list.0.lock().0.append(op, Dependencies::default()) }?;
+        if matches!(op, Op::Barrier) {
+            self.behind_barrier = self.commands;
+        }
+        Ok(())
+    }
+
+    fn append_command(&mut self, ops: &[Op], after: &[u32]) -> Result<()> {
+        let previous = self.commands.checked_sub(1).filter(|_| self.is_in_order);
+        let mut after = after.iter().chain(&previous);
+        let is_dependent = self.has_fragment || after.any(|point| *point >= self.behind_barrier);
+        for (index, op) in ops.iter().enumerate() {
+            if !self.list_is_in_order && (is_dependent || index > 0) {
+                self.append(&Op::Barrier)?;
+            }
+            self.append(op)?;
+            self.has_fragment = index + 1 < ops.len();
+        }
+        self.commands += 1;
+        Ok(())
+    }
+
+    /// Records `command` to run after the sync points in `after`, and returns its own sync point.
+    pub fn record(
+        &mut self,
+        command: &impl Encode,
+        mut encoder: Encoder,
+        after: &[u32],
+    ) -> Result<u32> {
+        self.expect_finalized(false)?;
+        if let Some(unknown) = after.iter().find(|point| **point >= self.commands) {
+            return Err(error!(
+                InvalidSyncPoint,
+                "the command buffer has no sync point {unknown}"
+            ));
+        }
+        let recorded = command.encode(&mut encoder, |_, it| self.append_command(it.ops, after));
+        if recorded.is_ok() || self.has_fragment {
+            for (memory, access) in encoder.data.memory_objects() {
+                let used = (memory.clone(), access);
+                if !self.memory_objects.contains(&used) {
+                    self.memory_objects.push(used);
+                }
+            }
+            self.list.0.lock().1.push(encoder.data);
+        }
+        recorded.map(|()| self.commands - 1)
+    }
+
+    pub fn finalize(&mut self) -> Result<()> {
+        self.expect_finalized(false)?;
+        if !self.list_is_in_order || self.commands == 0 {
+            self.append(&Op::Barrier)?;
+        }
+        self.list.0.lock().0.close()?;
+        self.is_finalized = true;
+        Ok(())
+    }
+
+    /// Returns the operation that runs the list once, and retains all that it needs in `encoder`.
+    pub fn encode_run(&self, encoder: &mut Encoder) -> Result<Op> {
+        self.expect_finalized(true)?;
+        for (memory, access) in &self.memory_objects {
+            encoder.retain(Resource::Memory(memory.clone(), *access));
+        }
+        encoder.retain(Resource::Shared(self.list.clone()));
+        Ok(Op::Execute(self.list.0.lock().0.handle()))
+    }
+
+    /// Whether a run of it may be unfinished.
+    pub fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.list) > 1
+    }
+}

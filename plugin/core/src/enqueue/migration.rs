@@ -1,0 +1,187 @@
+//! Moves the contents of memory objects to the device that is about to use them.
+//!
+//! Each move is a copy on an internal queue, and the command waits for its event. With several
+//! devices, the context's `migration` lock is held from the decision to move until the command has
+//! been submitted, so that no other command moves the object in between.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+use zepi_loader::Op;
+
+use crate::command::data::{CommandData, Resource};
+use crate::command::encoder::Operations;
+use crate::device::Device;
+use crate::error::{Result, report};
+use crate::event::kind::CommandKind;
+use crate::event::{Event, Waits};
+use crate::memory::coherence::Initial;
+use crate::memory::{Access, Memory};
+use crate::queue::Queue;
+use crate::queue::options::EnqueueArgs;
+use crate::stream::EngineType;
+use crate::timeline::{self, Details, Label};
+
+/// The memory objects that a command is about to write, in a context with several devices.
+pub(super) struct Migration<'a> {
+    _lock: Option<MutexGuard<'a, ()>>,
+    written: SmallVec<[Ref<Memory>; 4]>,
+}
+
+/// Starts to move the command's memory objects to the queue's device, and adds those moves to the
+/// command's waits.
+#[inline(never)]
+pub(super) fn begin<'a>(
+    queue: &'a Queue,
+    data: &CommandData,
+    args: &mut EnqueueArgs,
+) -> Result<Migration<'a>> {
+    let context = queue.context();
+    let lock = (context.homes().len() > 1).then(|| context.migration.lock());
+    let mut written = SmallVec::new();
+    for (memory, access) in data.memory_objects().filter(|it| !it.0.is_settled()) {
+        args.waits.extend(migrate_to(memory, queue.device())?);
+        if access == Access::Write && lock.is_some() {
+            args.wants_event = true;
+            written.push(memory.clone());
+        }
+    }
+    Ok(Migration {
+        _lock: lock,
+        written,
+    })
+}
+
+impl Migration<'_> {
+    /// Records that `device` will have the only valid copy once the command with `event` has run.
+    pub fn end(self, device: &Device, event: Option<&Ref<Event>>) {
+        for memory in &self.written {
+            memory.note_write(device, event);
+        }
+    }
+}
+
+/// Starts to move the contents to `device` if they are not there. Returns the event of a move into
+/// the device's copy that may be unfinished.
+fn migrate_to(memory: &Ref<Memory>, device: &Device) -> Result<Option<Ref<Event>>> {
+    let memory = Memory::whole(memory).0;
+    memory.make_valid_on(device, |to, from, initial, waits| match (from, initial) {
+        (Some(from), _) if memory.layout().is_err() && to.can_reach(from)? => {
+            let direct = Initial::Borrowed(Memory::address_on(memory, from)?);
+            copy(memory, to, Direction::ToDevice, &direct, waits)
+        }
+        (Some(from), _) => {
+            let staging = Initial::Staged(Arc::new(memory.context().host_block(memory.size())?));
+            let staged = copy(memory, from, Direction::FromDevice, &staging, waits)?;
+            copy(
+                memory,
+                to,
+                Direction::ToDevice,
+                &staging,
+                staged.into_iter().collect(),
+            )
+        }
+        (None, Some(initial)) => copy(memory, to, Direction::ToDevice, initial, waits),
+        (None, None) => Ok(None),
+    })
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    ToDevice,
+    FromDevice,
+}
+
+/// Copies the whole object between its storage on `device` and `other`.
+fn copy(
+    memory: &Ref<Memory>,
+    device: &Ref<Device>,
+    direction: Direction,
+    other: &Initial,
+    mut waits: Waits,
+) -> Result<Option<Ref<Event>>> {
+    let mut data = CommandData::default();
+    (data.resources).push(Resource::Memory(memory.clone(), Access::Write));
+    let other = match other {
+        Initial::Borrowed(address) => *address,
+        Initial::Staged(block) => {
+            data.resources.push(Resource::Shared(block.clone()));
+            block.address()
+        }
+    };
+    let size = memory.size();
+    let op = if let Ok(layout) = memory.layout() {
+        let image = (Memory::image_on(memory, device)?.handle(), [0; 3]);
+        let extent = layout.extent.map(|n| n as u32);
+        match direction {
+            Direction::ToDevice => Op::WriteImage {
+                to: image,
+                from: other,
+                extent,
+            },
+            Direction::FromDevice => Op::ReadImage {
+                to: other,
+                from: image,
+                extent,
+            },
+        }
+    } else {
+        let (to, from) = match (direction, Memory::address_on(memory, device)?) {
+            (Direction::ToDevice, buffer) => (buffer, other),
+            (Direction::FromDevice, buffer) => (other, buffer),
+        };
+        Op::Copy { to, from, size }
+    };
+    let name = match direction {
+        Direction::ToDevice => "move buffer to device",
+        Direction::FromDevice => "move buffer from device",
+    };
+    let queue = Queue::internal(memory.context(), device)?;
+    let traced =
+        (queue.is_traced).then(|| timeline::begin(Some(Label::new(name, Details::Bytes(size)))));
+    let args = &mut EnqueueArgs::after(&mut waits, CommandKind::BufferCopy);
+    let event = Queue::submit(
+        &queue,
+        Operations::new(&[op]),
+        EngineType::Compute,
+        args,
+        &mut data,
+    )?;
+    if let Some((traced, event)) = traced.flatten().zip(event.as_ref()) {
+        timeline::follow(&queue, traced, event);
+    }
+    Ok(event)
+}
+
+impl Memory {
+    /// Waits until `device` has the only valid copy.
+    fn move_to(this: &Ref<Self>, device: &Device) -> Result<()> {
+        if this.is_settled() {
+            return Ok(());
+        }
+        let lock = this.context().migration.lock();
+        let moved = migrate_to(this, device)?;
+        this.note_write(device, None);
+        drop(lock);
+        moved.iter().try_for_each(Event::wait)
+    }
+
+    /// Returns the address or image handle on `device`, or else on a device that has the contents.
+    /// The caller may write through it.
+    pub fn export(this: &Ref<Self>, device: Option<&Ref<Device>>) -> Result<usize> {
+        let device = device.unwrap_or_else(|| this.device_with_contents());
+        let native = Self::mark_exported(this, device)?;
+        Self::move_to(this, device).map(|()| native)
+    }
+
+    /// A borrowed allocation goes back to its owner with the latest contents, and with no work on it.
+    pub(crate) fn on_last_release(this: &Ref<Self>) {
+        let owner = this.device_of_borrowed_storage();
+        if let Some(device) = owner {
+            report(Self::move_to(this, device));
+        }
+        this.context().on_last_release_of(this, owner.is_some());
+    }
+}

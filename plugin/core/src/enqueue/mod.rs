@@ -1,0 +1,192 @@
+//! The one way by which every command reaches a queue.
+//!
+//! [`enqueue`] is generic over the command, so that a launch is compiled by itself. Features that
+//! few commands need are cold steps within it, after which it goes on as for any other command.
+
+mod cross_device_copy;
+mod mapping;
+mod migration;
+mod usm;
+
+use zepi_handles::Ref;
+
+use crate::command::Command;
+use crate::command::encoder::{Encode, Encoder, Operations};
+use crate::command::launch::KernelLaunch;
+use crate::command::place::Side;
+use crate::command_buffer::CommandBuffer;
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Error, Result, report};
+use crate::event::kind::CommandKind;
+use crate::event::{Event, Origin, Waits};
+use crate::queue::Queue;
+use crate::queue::options::EnqueueArgs;
+use crate::settings::settings;
+use crate::stream::EngineType;
+use crate::timeline::{self, Details, Label};
+
+/// From this size on, a copy is worth a change of engines on an in-order queue.
+const LARGE_COPY: usize = 1 << 20;
+
+/// The command's event, if it is wanted.
+type Enqueued = Result<Option<Ref<Event>>>;
+
+/// Enqueues a command of any kind.
+///
+/// `encode` passes the command's operations to [`submit`]. `label` describes it for the trace.
+#[inline(always)]
+fn enqueue(
+    queue: &Ref<Queue>,
+    mut args: EnqueueArgs,
+    label: impl FnOnce() -> Option<Label>,
+    encode: impl Fn(&mut Encoder, &mut EnqueueArgs) -> Enqueued,
+) -> Enqueued {
+    Queue::poll_if_due(queue)?;
+    Queue::follow_released_queues(queue, args.waits);
+    let traced = queue.is_traced.then(|| timeline::begin(label())).flatten();
+    let wants_event = args.wants_event;
+    args.wants_event |= args.blocking || traced.is_some();
+
+    let event = loop {
+        // The encoder is dropped after all locks, since it may have an object's last reference.
+        let mut encoder = Encoder::new(queue.context(), queue.device());
+        match encode(&mut encoder, &mut args) {
+            Ok(event) => break event,
+            Err(error) => reclaim_or_fail(error, encoder)?,
+        }
+    };
+
+    let Some(event) = event else { return Ok(None) };
+    if let Some(traced) = traced {
+        timeline::follow(queue, traced, &event);
+    }
+    if matches!(event.origin, Origin::Deferred(_))
+        && queue.has_native_handle()
+        && !queue.options().out_of_order
+    {
+        // The caller may append to the native list next, and expects that to run after this command.
+        report(Queue::append_now(&event));
+    }
+    if args.blocking {
+        Event::wait(&event)?;
+    }
+    Ok(wants_event.then_some(event))
+}
+
+/// Brings the command's memory objects to the device, and gives the command to the queue.
+#[inline(always)]
+fn submit(
+    queue: &Ref<Queue>,
+    encoder: &mut Encoder,
+    operations: Operations,
+    engine: EngineType,
+    args: &mut EnqueueArgs,
+) -> Enqueued {
+    let migration = (encoder.needs_migration)
+        .then(|| migration::begin(queue, &encoder.data, args))
+        .transpose()?;
+    encoder.is_complete = true;
+    let event = Queue::submit(queue, operations, engine, args, &mut encoder.data)?;
+    if let Some(migration) = migration {
+        migration.end(queue.device(), event.as_ref());
+    }
+    Ok(event)
+}
+
+/// A memory object gets its storage on a device when it is first used there, under locks that rule
+/// out waiting. If there was no memory for that, this waits for some, and the enqueue tries again.
+#[cold]
+fn reclaim_or_fail(error: Error, encoder: Encoder) -> Result<()> {
+    let may_retry = error.is_out_of_memory() && !encoder.is_complete;
+    drop(encoder);
+    match may_retry && Context::make_room()? {
+        true => Ok(()),
+        false => Err(error),
+    }
+}
+
+impl Queue {
+    #[inline(always)]
+    pub fn enqueue_launch(this: &Ref<Self>, launch: &KernelLaunch, args: EnqueueArgs) -> Enqueued {
+        enqueue(
+            this,
+            args,
+            || Some(Label::of_launch(launch)),
+            #[inline(always)]
+            |encoder, args| {
+                launch.encode(
+                    encoder,
+                    #[inline(always)]
+                    |encoder, operations| {
+                        submit(this, encoder, operations, EngineType::Compute, args)
+                    },
+                )
+            },
+        )
+    }
+
+    pub fn enqueue(this: &Ref<Self>, command: &Command, args: EnqueueArgs) -> Enqueued {
+        let was_rerouted = this.context().homes().len() > 1
+            && cross_device_copy::reroute(this, command, args.waits)?;
+        let command = if was_rerouted {
+            &Command::Marker
+        } else {
+            command
+        };
+        let engine = this.engine_for(command)?;
+        let label = || Label::of(command, this.context());
+        enqueue(this, args, label, |encoder, args| {
+            command.encode(encoder, |encoder, operations| {
+                submit(this, encoder, operations, engine, args)
+            })
+        })
+    }
+
+    pub fn enqueue_command_buffer(
+        this: &Ref<Self>,
+        buffer: &CommandBuffer,
+        args: EnqueueArgs,
+    ) -> Enqueued {
+        let label = || Some(Label::new("run graph", Details::None));
+        enqueue(this, args, label, |encoder, args| {
+            buffer.encode_run(encoder, |encoder, operations, last_run| {
+                args.waits.extend(last_run);
+                args.wants_event = true;
+                submit(this, encoder, operations, this.engine_for_lists, args)
+            })
+        })
+    }
+
+    /// Runs `command` on an internal queue, and waits for it.
+    pub(crate) fn run_blocking(
+        context: &Ref<Context>,
+        device: &Ref<Device>,
+        command: &Command,
+    ) -> Result<()> {
+        let waits = &mut Waits::new();
+        let args = EnqueueArgs {
+            blocking: true,
+            ..EnqueueArgs::after(waits, CommandKind::Marker)
+        };
+        Self::enqueue(&Self::internal(context, device)?, command, args).map(drop)
+    }
+
+    /// A linear copy between host and device memory goes to a copy engine, if that pays.
+    fn engine_for(&self, command: &Command) -> Result<EngineType> {
+        if let Command::Copy { to, from, extent } = command
+            && let [size @ (1..), 1, 1] = *extent
+            && (self.options().out_of_order || size >= LARGE_COPY)
+            && self.device().copy_group.is_some()
+            && settings().copy_engine
+            && !self.has_native_handle()
+            && let (Side::Host, Side::Device(_)) | (Side::Device(_), Side::Host) = (
+                to.place.side(self.context())?,
+                from.place.side(self.context())?,
+            )
+        {
+            return Ok(EngineType::Copy);
+        }
+        Ok(EngineType::Compute)
+    }
+}

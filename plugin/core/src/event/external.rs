@@ -1,0 +1,74 @@
+//! Events that no command of ours signals: user events, and imported Level Zero events.
+
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use zepi_handles::{ObjectId, Ref};
+use zepi_loader::{Event, EventKind, Native};
+
+use crate::context::Context;
+use crate::error::Result;
+
+pub(crate) struct ExternalEvent {
+    /// Only the destructor takes it.
+    raw: Option<Event>,
+    /// The event was signalled after its last release, so its owner may have destroyed it. Threads
+    /// hold the read lock while they ask the driver about the event.
+    returned_to_owner: RwLock<bool>,
+    is_imported: bool,
+    pub is_borrowed: bool,
+    /// The queue is known if the native handle is that of one of our own commands.
+    pub queue: Option<ObjectId>,
+    pub context: Ref<Context>,
+}
+
+impl ExternalEvent {
+    /// Creates a user event, which starts signalled.
+    pub fn new(context: &Ref<Context>) -> Result<Self> {
+        let raw = context.events.take(EventKind::default())?;
+        raw.signal()?;
+        Ok(Self::wrap(context, raw))
+    }
+
+    pub fn import(context: &Ref<Context>, native: Native, queue: Option<ObjectId>) -> Self {
+        let is_borrowed = native.is_borrowed();
+        let mut event = Self::wrap(context, Event::adopt(native));
+        (event.is_imported, event.is_borrowed, event.queue) = (true, is_borrowed, queue);
+        event
+    }
+
+    fn wrap(context: &Ref<Context>, raw: Event) -> Self {
+        Self {
+            raw: Some(raw),
+            returned_to_owner: RwLock::new(false),
+            is_imported: false,
+            is_borrowed: false,
+            queue: None,
+            context: context.clone(),
+        }
+    }
+
+    pub fn raw(&self) -> &Event {
+        self.raw.as_ref().expect("only the destructor takes it")
+    }
+
+    /// Returns whether the event was signalled within `timeout`. If it was, and it `is_released`
+    /// and borrowed, no thread of ours touches its handle once this has returned.
+    pub fn synchronize(&self, timeout: Duration, is_released: bool) -> Result<bool> {
+        let returned = self.returned_to_owner.read_recursive();
+        let signalled = *returned || self.raw().synchronize(timeout)?;
+        drop(returned);
+        if signalled && is_released && self.is_borrowed {
+            *self.returned_to_owner.write() = true;
+        }
+        Ok(signalled)
+    }
+}
+
+impl Drop for ExternalEvent {
+    fn drop(&mut self) {
+        if let Some(raw) = self.raw.take().filter(|_| !self.is_imported) {
+            self.context.events.put(EventKind::default(), raw);
+        }
+    }
+}

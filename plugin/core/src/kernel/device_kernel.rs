@@ -1,0 +1,240 @@
+//! The Level Zero kernel for one device, and the group size, offset and options that it has.
+
+use std::ffi::CStr;
+use std::sync::{Arc, LazyLock, Weak};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use zepi_handles::Ref;
+use zepi_loader::sys::*;
+use zepi_loader::{Kernel, KernelProperties, Native};
+
+use super::geometry::{Geometry, Launch, narrow};
+use crate::device::Device;
+use crate::error::Result;
+use crate::program::Executable;
+
+/// The number of ND-ranges for which a kernel remembers the group size.
+const REMEMBERED_RANGES: usize = 4;
+
+/// The locks of kernels whose native handles callers know, by that handle.
+static NATIVE_LOCKS: LazyLock<DashMap<usize, Weak<Mutex<()>>>> = LazyLock::new(DashMap::new);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum CacheConfig {
+    #[default]
+    Default,
+    LargeLocalMemory,
+    LargeData,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct KernelOptions {
+    pub indirect_access: bool,
+    pub cache: CacheConfig,
+}
+
+pub(super) struct DeviceKernel {
+    pub raw: Kernel,
+    pub properties: KernelProperties,
+    pub device: Ref<Device>,
+    is_imported: bool,
+    /// Present once a caller knows the native handle. Every wrapper of that handle has this lock.
+    pub native_lock: Option<Arc<Mutex<()>>>,
+    /// The same function as a second Level Zero kernel, for launches that were deferred.
+    for_deferred_launches: Option<Arc<Mutex<DeviceKernel>>>,
+    /// The most recent is first.
+    ranges: SmallVec<[(Launch, Geometry); REMEMBERED_RANGES]>,
+    // What the driver has. `None` means that we do not know.
+    group_size: Option<[u32; 3]>,
+    offset: Option<[usize; 3]>,
+    options: Option<KernelOptions>,
+}
+
+impl DeviceKernel {
+    fn wrap(raw: Kernel, properties: KernelProperties, device: &Ref<Device>) -> Self {
+        Self {
+            raw,
+            properties,
+            device: device.clone(),
+            is_imported: false,
+            native_lock: None,
+            for_deferred_launches: None,
+            ranges: SmallVec::new(),
+            group_size: None,
+            offset: Some([0; 3]),
+            options: Some(KernelOptions::default()),
+        }
+    }
+
+    pub fn new(executable: &Executable, device: &Ref<Device>, name: &CStr) -> Result<Self> {
+        // Only an unknown name goes on to the next module. Any other failure is the answer.
+        let raw = executable.search(|module| match Kernel::new(module, name) {
+            Err(error) if error.result() != ZE_RESULT_ERROR_INVALID_KERNEL_NAME => Ok(Err(error)),
+            found => found.map(Ok),
+        })?;
+        let raw =
+            raw.ok_or_else(|| error!(InvalidKernelName, "the program has no kernel {name:?}"))??;
+        let properties = raw.properties(device.platform().features.kernel_group_limit)?;
+        Ok(Self::wrap(raw, properties, device))
+    }
+
+    /// Also returns the kernel's name.
+    pub fn import(executable: &Executable, native: Native) -> Result<(Self, String)> {
+        let (module, device) = (&executable.modules[0], &executable.device);
+        let view = Kernel::adopt(module, native.borrowed());
+        let (name, properties) = (
+            view.name()?,
+            view.properties(device.platform().features.kernel_group_limit)?,
+        );
+        let mut kernel = Self::wrap(Kernel::adopt(module, native), properties, device);
+        kernel.is_imported = true;
+        kernel.export();
+        Ok((kernel, name))
+    }
+
+    pub fn export(&mut self) -> usize {
+        let handle = self.raw.native();
+        let mut entry = NATIVE_LOCKS.entry(handle).or_default();
+        let lock = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&lock);
+        self.native_lock = Some(lock);
+        handle
+    }
+
+    /// A deferred launch is appended later, by any thread, while a queue is locked. It cannot use
+    /// this kernel then: the lock order forbids it, and a caller may be using the native handle.
+    pub fn for_deferred_launches(&mut self, name: &CStr) -> Result<Arc<Mutex<Self>>> {
+        if let Some(kernel) = &self.for_deferred_launches {
+            return Ok(kernel.clone());
+        }
+        let kernel = Self::wrap(self.raw.duplicate(name)?, self.properties, &self.device);
+        Ok((self.for_deferred_launches.insert(Arc::new(kernel.into()))).clone())
+    }
+
+    /// Level Zero does not say which device an imported kernel is for, so it serves any.
+    #[inline]
+    pub fn serves(&self, device: &Ref<Device>) -> bool {
+        self.device == *device || self.is_imported
+    }
+
+    /// Has the group size, offset and options sent again at the next launch.
+    #[cold]
+    pub fn invalidate(&mut self) {
+        (self.group_size, self.offset, self.options) = (None, None, None);
+    }
+
+    pub fn max_cooperative_groups(&mut self, group_size: [usize; 3]) -> Result<u32> {
+        let size = match self.properties.required_group_size {
+            [0, ..] => narrow(group_size).filter(|size| !size.contains(&0)),
+            required => Some(required),
+        };
+        self.group_size = None;
+        self.raw.set_group_size(size.ok_or_else(|| {
+            error!(InvalidGroupSize, "a group cannot have {group_size:?} items")
+        })?)?;
+        Ok(self.raw.max_cooperative_groups()?)
+    }
+
+    /// Call this after the group size and the arguments were sent, since the limit depends on both.
+    #[cold]
+    pub fn check_cooperative(&mut self, Geometry { group_size, groups }: Geometry) -> Result<()> {
+        let count: u128 = groups.map(u128::from).iter().product();
+        let most = self.raw.max_cooperative_groups()?;
+        ensure!(
+            count <= most.into(),
+            InvalidGlobalSize,
+            "a cooperative launch of this kernel can have {most} groups of {group_size:?}, not {count}"
+        );
+        Ok(())
+    }
+
+    /// Divides `range` into groups.
+    #[inline(always)]
+    pub fn launch_config(&mut self, range: &Launch, device: &Device) -> Result<Geometry> {
+        match self
+            .ranges
+            .iter()
+            .find(|(known, _)| known.has_groups_of(range))
+        {
+            Some((_, config)) => Ok(*config),
+            None => self.choose_launch_config(*range, device),
+        }
+    }
+
+    #[cold]
+    fn choose_launch_config(&mut self, range: Launch, device: &Device) -> Result<Geometry> {
+        let config = Geometry::choose(&range, device, &self.properties, |global| {
+            Ok(self.raw.suggest_group_size(global)?)
+        })?;
+        self.ranges.truncate(REMEMBERED_RANGES - 1);
+        self.ranges.insert(0, (range, config));
+        Ok(config)
+    }
+
+    /// Sends those of the three that the driver does not have. After an error, call
+    /// [`Self::invalidate`].
+    #[inline(always)]
+    pub fn configure(
+        &mut self,
+        group_size: [u32; 3],
+        offset: [usize; 3],
+        options: KernelOptions,
+    ) -> Result<()> {
+        if self.group_size != Some(group_size) {
+            self.raw.set_group_size(group_size)?;
+            self.group_size = Some(group_size);
+        }
+        if self.offset != Some(offset) {
+            self.send_offset(offset)?;
+        }
+        if self.options != Some(options) {
+            self.send_options(options)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn send_offset(&mut self, offset: [usize; 3]) -> Result<()> {
+        if self.device.platform().features.global_offset {
+            self.raw.set_offset(narrow(offset).ok_or_else(|| {
+                error!(InvalidOffset, "the offset {offset:?} has more than 32 bits")
+            })?)?;
+        } else {
+            ensure!(
+                offset == [0; 3],
+                Unsupported,
+                "the driver has no global offsets"
+            );
+        }
+        self.offset = Some(offset);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn send_options(&mut self, options: KernelOptions) -> Result<()> {
+        if options.indirect_access {
+            self.raw.allow_indirect_access()?;
+        }
+        // If a caller knows the native handle, its own cache setting stays unless we were given one.
+        let native_default = self.native_lock.as_ref().map(|_| CacheConfig::Default);
+        if self.options.map(|had| had.cache).or(native_default) != Some(options.cache) {
+            self.raw.set_cache_config(match options.cache {
+                CacheConfig::Default => 0,
+                CacheConfig::LargeLocalMemory => ZE_CACHE_CONFIG_FLAG_LARGE_SLM.0,
+                CacheConfig::LargeData => ZE_CACHE_CONFIG_FLAG_LARGE_DATA.0,
+            })?;
+        }
+        self.options = Some(options);
+        Ok(())
+    }
+}
+
+impl Drop for DeviceKernel {
+    fn drop(&mut self) {
+        if self.native_lock.take().is_some() {
+            NATIVE_LOCKS.remove_if(&self.raw.native(), |_, lock| lock.strong_count() == 0);
+        }
+    }
+}

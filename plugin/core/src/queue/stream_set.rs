@@ -1,0 +1,221 @@
+//! The streams of one queue: which one a command goes to, and what it must wait for there.
+//!
+//! An in-order queue has at most one stream for each type of engine. When it changes streams, the
+//! command waits for the last event of the previous one. An out-of-order queue spreads its
+//! commands over several compute streams.
+
+use zepi_handles::Ref;
+use zepi_loader::{Native, Op};
+
+use super::options::EnqueueArgs;
+use crate::command::data::CommandData;
+use crate::error::{Result, report};
+use crate::event::cache::StreamId;
+use crate::event::kind::CommandKind;
+use crate::event::{Event, Waits};
+use crate::stream::list::NativeQueue;
+use crate::stream::{EngineType, Stream, StreamConfig};
+
+const MAX_COMPUTE_STREAMS: usize = 4;
+
+pub(super) struct StreamSet {
+    pub streams: Vec<Stream>,
+    /// The index of the stream that got the latest command.
+    last: usize,
+    /// The number of streams that were ever opened.
+    opened: u32,
+    is_in_order: bool,
+    /// On an out-of-order queue, the barrier that every later command waits for.
+    barrier: Option<Ref<Event>>,
+    pub config: StreamConfig,
+}
+
+/// Where a command may go.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub engine: EngineType,
+    /// The command was deferred, so any thread may be submitting it, at any time.
+    pub was_deferred: bool,
+}
+
+impl StreamSet {
+    pub fn new(config: StreamConfig, is_in_order: bool) -> Self {
+        Self {
+            streams: Vec::new(),
+            last: 0,
+            opened: 0,
+            is_in_order,
+            barrier: None,
+            config,
+        }
+    }
+
+    /// Adds a stream, and returns its index.
+    #[cold]
+    pub fn open(
+        &mut self,
+        engine: EngineType,
+        native: Option<NativeQueue<Native>>,
+    ) -> Result<usize> {
+        (self.streams).push(Stream::new(&self.config, self.opened, engine, native)?);
+        self.opened += 1;
+        Ok(self.streams.len() - 1)
+    }
+
+    /// Removes all streams. Another one is opened if the queue is used again.
+    pub fn take_streams(&mut self) -> Vec<Stream> {
+        (self.last, self.barrier) = (0, None);
+        std::mem::take(&mut self.streams)
+    }
+
+    pub fn find(&mut self, id: StreamId) -> Option<&mut Stream> {
+        self.streams.iter_mut().find(|stream| stream.id == id)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.streams.iter().all(|stream| stream.in_flight.is_idle())
+    }
+
+    /// Gives the device all commands that were only recorded so far.
+    pub fn flush(&mut self) -> Result<()> {
+        self.streams.iter_mut().try_for_each(Stream::flush)
+    }
+
+    /// Asks the driver how far the streams have got, and returns whether one has moved on.
+    pub fn query_events(&mut self) -> Result<bool> {
+        let mut streams = self.streams.iter_mut();
+        streams.try_fold(false, |moved, it| Ok(it.in_flight.query_events()? | moved))
+    }
+
+    /// Returns the native handle of a compute stream. On an in-order queue, whatever is appended
+    /// to that runs after the commands so far.
+    pub fn export(&mut self) -> Result<NativeQueue<usize>> {
+        let index = match self.streams.iter().position(Stream::has_native_handle) {
+            Some(index) => index,
+            None => self.first_serving(EngineType::Compute, |_| true)?,
+        };
+        let native = self.streams[index].export()?;
+        self.return_to_native_stream()?;
+        Ok(native)
+    }
+
+    /// On an in-order queue, makes the stream with the native handle wait for the latest command.
+    #[cold]
+    fn return_to_native_stream(&mut self) -> Result<()> {
+        let native = self.streams.iter().position(Stream::has_native_handle);
+        let Some(index) = native.filter(|index| self.is_in_order && *index != self.last) else {
+            return Ok(());
+        };
+        let waits = &mut Waits::from_iter(self.streams[self.last].last_event()?);
+        self.streams[self.last].flush()?;
+        let data = &mut CommandData::default();
+        self.streams[index].append(&self.config, &[Op::Barrier], waits, data, None)?;
+        self.last = index;
+        Ok(())
+    }
+
+    /// Appends a command to a stream. All of `args.waits` are events that a device can wait for.
+    #[inline(always)]
+    pub fn submit(
+        &mut self,
+        ops: &[Op],
+        args: &mut EnqueueArgs,
+        data: &mut CommandData,
+        placement: Placement,
+    ) -> Result<Option<Ref<Event>>> {
+        let index = match self.streams.get(self.last) {
+            Some(last) if self.is_in_order && last.serves(placement.engine) => self.last,
+            _ if self.is_in_order => self.change_stream(placement.engine, args.waits)?,
+            _ => self.choose_stream(args, placement)?,
+        };
+        if !args.waits.is_empty() {
+            self.prepare_waits(index, args.waits)?;
+        }
+        let is_barrier = args.order.before_later && !self.is_in_order;
+        let kind: Option<CommandKind> = (args.wants_event || is_barrier).then_some(args.kind);
+        let event = self.streams[index].append(&self.config, ops, args.waits, data, kind)?;
+        self.last = index;
+        if is_barrier {
+            self.barrier.clone_from(&event);
+        }
+        if placement.engine != EngineType::Compute {
+            report(self.return_to_native_stream());
+        }
+        Ok(event)
+    }
+
+    /// Drops the waits that the order of the stream implies, and flushes the streams that have to
+    /// signal the others.
+    fn prepare_waits(&mut self, index: usize, waits: &mut Waits) -> Result<()> {
+        let target = self.streams[index].id;
+        waits.retain(|event| event.command().is_none_or(|it| it.stream().id != target));
+        for command in waits.iter().filter_map(|event| event.command()) {
+            if command.is_batched {
+                self.find(command.stream().id)
+                    .map(Stream::flush)
+                    .transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn first_serving(
+        &mut self,
+        engine: EngineType,
+        fits: impl Fn(&Stream) -> bool,
+    ) -> Result<usize> {
+        let found = (self.streams.iter()).position(|stream| stream.serves(engine) && fits(stream));
+        found.map_or_else(|| self.open(engine, None), Ok)
+    }
+
+    /// For an in-order queue whose latest stream cannot run the command.
+    #[cold]
+    fn change_stream(&mut self, engine: EngineType, waits: &mut Waits) -> Result<usize> {
+        if let Some(last) = self.streams.get_mut(self.last) {
+            waits.extend(last.last_event_of_all()?);
+        }
+        self.first_serving(engine, |_| true)
+    }
+
+    /// For an out-of-order queue. This adds the queue's barrier to the command's waits.
+    #[inline(never)]
+    fn choose_stream(&mut self, args: &mut EnqueueArgs, placement: Placement) -> Result<usize> {
+        self.barrier.take_if(|barrier| barrier.has_retired());
+        if let Some(barrier) = &self.barrier {
+            args.waits.push(barrier.clone());
+        }
+        let engine = placement.engine;
+        // A caller may be appending to a native list while a deferred command is submitted.
+        let is_allowed = |stream: &Stream| !(placement.was_deferred && stream.has_native_handle());
+        if args.order.after_earlier {
+            let index = self.first_serving(engine, is_allowed)?;
+            for (_, other) in (self.streams.iter_mut().enumerate()).filter(|it| it.0 != index) {
+                args.waits.extend(other.last_event()?);
+            }
+            return Ok(index);
+        }
+        // Directly after a command that it waits for, a command needs no wait and delays nothing.
+        let ends_with_dependency = |stream: &Stream| {
+            let mut commands = args.waits.iter().filter_map(|event| event.command());
+            commands
+                .any(|it| it.serial == stream.in_flight.submitted && it.stream().id == stream.id)
+        };
+        let (mut idle, mut next, mut first, mut count) = (None, None, None, 0);
+        for (index, stream) in self.streams.iter().enumerate() {
+            if !(stream.serves(engine) && is_allowed(stream)) {
+                continue;
+            }
+            if stream.has_native_handle() || ends_with_dependency(stream) {
+                return Ok(index);
+            }
+            idle = idle.or(stream.in_flight.is_idle().then_some(index));
+            next = next.or((index > self.last).then_some(index));
+            (first, count) = (first.or(Some(index)), count + 1);
+        }
+        let may_open = engine == EngineType::Compute && count < MAX_COMPUTE_STREAMS;
+        match idle.or(next.or(first).filter(|_| !may_open)) {
+            Some(index) => Ok(index),
+            None => self.open(engine, None),
+        }
+    }
+}

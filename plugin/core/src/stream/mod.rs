@@ -1,0 +1,476 @@
+//! A stream: one sequence of commands that the device runs in order, with their events.
+//!
+//! This is the only module that gives the device work. Invariant: before the queue is unlocked
+//! after an append, [`Stream::in_flight`] has the command's data, which keeps alive all that the
+//! device was told to use. That is what makes the `unsafe` calls here sound.
+
+#![allow(unsafe_code)]
+
+mod append;
+pub(crate) mod in_flight;
+pub(crate) mod list;
+mod regular_lists;
+mod small_copies;
+
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use zepi_handles::{ObjectId, Ref};
+use zepi_loader::sys::ze_command_queue_priority_t;
+use zepi_loader::{
+    CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Native, Op, QueueDesc,
+};
+
+use self::in_flight::{InFlight, Retired};
+use self::list::{CommandListKind, NativeQueue};
+use self::small_copies::{as_region_copies, is_small_copy};
+use crate::command::data::{CommandData, Resource};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Kind, Result, report};
+use crate::event::cache::{EventCache, PooledEvent, StreamId, StreamInfo};
+use crate::event::kind::CommandKind;
+use crate::event::timing::Timing;
+use crate::event::{CommandInfo, Event, Origin, Waits};
+
+/// After this many commands without an event, the next one gets one, so that progress shows.
+const PROGRESS_EVENT_PERIOD: u32 = 64;
+/// A list reports that it is idle a moment after it has signalled its last event.
+const IDLE_DELAY: Duration = Duration::from_micros(50);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EngineType {
+    Compute,
+    /// A copy engine, which runs nothing but copies.
+    Copy,
+    /// The compute engine through a command queue, which can execute a command buffer's list.
+    CommandQueue,
+}
+
+/// What the streams of one queue have in common.
+pub(crate) struct StreamConfig {
+    pub queue: ObjectId,
+    pub priority: ze_command_queue_priority_t,
+    pub compute_index: Option<u32>,
+    pub immediate_lists: bool,
+    pub is_profiled: bool,
+    pub is_traced: bool,
+    pub device: Ref<Device>,
+    pub context: Ref<Context>,
+}
+
+impl StreamConfig {
+    fn queue_desc(&self, engine: EngineType) -> QueueDesc {
+        let copy_group = (self.device.copy_group).filter(|_| engine == EngineType::Copy);
+        QueueDesc {
+            device: self.device.raw,
+            ordinal: copy_group.unwrap_or(self.device.compute_group),
+            index: self.compute_index.filter(|_| copy_group.is_none()),
+            priority: self.priority,
+        }
+    }
+}
+
+pub(crate) struct Stream {
+    pub id: StreamId,
+    pub in_flight: InFlight,
+    /// The completion thread polls the queue until the command with this serial has completed.
+    pub watch_through: u64,
+    /// The serial of the newest command that has timestamps.
+    pub last_timed: u64,
+    /// The serial of the newest command that waits on the device for a user or imported event.
+    last_user_event_wait: u64,
+    /// A caller knows the native handle, and may append to the list whenever it is not in a call of
+    /// ours. So every command gets an event, and the completion thread never touches the list.
+    has_native_handle: bool,
+    is_imported: bool,
+    engine: EngineType,
+    desc: QueueDesc,
+    commands_without_event: u32,
+    /// The serial up to which the driver has printed the kernels' `printf` output.
+    printed_through: u64,
+    events: EventCache,
+    timed_events: Option<EventCache>,
+    list: CommandListKind,
+}
+
+/// The event of a command that gets profiling times.
+struct TimedEvent {
+    signal: PooledEvent,
+    timing: Timing,
+    start_marker: Option<Ref<Event>>,
+}
+
+fn event_cache(
+    config: &StreamConfig,
+    id: StreamId,
+    list: &CommandListKind,
+    timestamps: bool,
+) -> EventCache {
+    let counter_based = matches!(list, CommandListKind::InOrder(_))
+        && config.device.product.counter_based_events
+        && config.context.platform().features.counter_events;
+    let stream = StreamInfo {
+        _list: list.reference(),
+        id,
+        device: config.device.clone(),
+        context: config.context.clone(),
+    };
+    let kind = EventKind {
+        counter_based,
+        timestamps,
+    };
+    EventCache::new(stream, kind)
+}
+
+impl Stream {
+    /// Creates a stream, or one that submits to `native`.
+    pub fn new(
+        config: &StreamConfig,
+        number: u32,
+        engine: EngineType,
+        native: Option<NativeQueue<Native>>,
+    ) -> Result<Self> {
+        let (context, desc) = (&config.context, config.queue_desc(engine));
+        let is_imported = native.is_some();
+        let list = if let Some(native) = native {
+            CommandListKind::import(context, desc, native)
+        } else if engine == EngineType::CommandQueue || !config.immediate_lists {
+            CommandListKind::regular(context, desc, CommandQueue::new(&context.raw, desc)?)
+        } else if config.device.has_in_order_lists() {
+            let offloads =
+                engine == EngineType::Compute && context.platform().features.copy_offload;
+            let create = || CommandList::immediate(&context.raw, desc, true, offloads);
+            CommandListKind::InOrder(context.lists.take(desc).map_or_else(create, Ok)?)
+        } else {
+            CommandListKind::Unordered(CommandList::immediate(&context.raw, desc, false, false)?)
+        };
+        let queue = config.queue;
+        let id = StreamId { queue, number };
+        Ok(Self {
+            id,
+            in_flight: InFlight::default(),
+            watch_through: 0,
+            last_timed: 0,
+            last_user_event_wait: 0,
+            has_native_handle: is_imported,
+            is_imported,
+            engine,
+            desc,
+            commands_without_event: 0,
+            printed_through: 0,
+            events: event_cache(config, id, &list, false),
+            timed_events: None,
+            list,
+        })
+    }
+
+    /// Ends an idle stream, and keeps its list for another queue.
+    pub fn close(mut self, context: &Context) {
+        if self.is_imported {
+            return;
+        }
+        self.print_output();
+        if let (CommandListKind::InOrder(list), false) = (self.list, self.has_native_handle) {
+            context.lists.put(self.desc, list);
+        }
+    }
+
+    #[inline]
+    pub fn serves(&self, engine: EngineType) -> bool {
+        self.engine == engine
+            || (engine, self.engine) == (EngineType::CommandQueue, EngineType::Compute)
+                && matches!(self.list, CommandListKind::Regular(_))
+    }
+
+    #[inline]
+    pub fn has_native_handle(&self) -> bool {
+        self.has_native_handle
+    }
+
+    /// Whether an unfinished command waits on the device for a user or imported event.
+    pub fn is_blocked_on_user_event(&self) -> bool {
+        self.last_user_event_wait > self.in_flight.completed
+    }
+
+    /// Gives up all commands, after the device was lost.
+    pub fn abandon(&mut self) {
+        self.in_flight.complete_through(self.in_flight.submitted);
+        if let CommandListKind::Regular(submitter) = &mut self.list {
+            submitter.discard_open_list();
+        }
+    }
+
+    /// Returns the native handle, after it has given the device all commands so far.
+    pub fn export(&mut self) -> Result<NativeQueue<usize>> {
+        self.last_event()?;
+        self.flush()?;
+        self.has_native_handle = true;
+        Ok(self.list.native())
+    }
+
+    /// Appends a command, and returns its event if one of that `kind` is wanted. If this succeeds,
+    /// `data` and `waits` have been moved into [`Self::in_flight`].
+    #[inline(always)]
+    pub fn append(
+        &mut self,
+        config: &StreamConfig,
+        ops: &[Op],
+        waits: &mut Waits,
+        data: &mut CommandData,
+        kind: Option<CommandKind>,
+    ) -> Result<Option<Ref<Event>>> {
+        let replaced;
+        let mut ops = ops;
+        if ops.iter().any(is_small_copy) && self.copy_could_block(config, ops, waits)? {
+            replaced = as_region_copies(&config.context, ops)?;
+            ops = &replaced;
+        }
+        let clock = config.device.clock;
+        let follows_other_stream =
+            clock.wrap_period().is_some() && clock.note_submitter(std::ptr::from_ref(self).addr());
+        let timed = match kind {
+            Some(kind)
+                if config.is_profiled || config.is_traced || kind == CommandKind::Timestamp =>
+            {
+                self.start_timing(config, ops, waits, kind, follows_other_stream)?
+            }
+            _ => None,
+        };
+        self.append_and_push(ops, waits, data, kind, timed)
+    }
+
+    #[inline(always)]
+    fn append_and_push(
+        &mut self,
+        ops: &[Op],
+        waits: &mut Waits,
+        data: &mut CommandData,
+        kind: Option<CommandKind>,
+        timed: Option<TimedEvent>,
+    ) -> Result<Option<Ref<Event>>> {
+        let needs_event = kind.is_some()
+            || self.has_native_handle
+            || self.commands_without_event >= PROGRESS_EVENT_PERIOD;
+        let (signal, timing, start_marker) = match timed {
+            Some(it) => (Some(it.signal), Some(it.timing), it.start_marker),
+            None if needs_event => (Some(self.events.take()?), None, None),
+            None => (None, None, None),
+        };
+        let mut handles = SmallVec::<[EventHandle; 8]>::new();
+        for event in waits.iter() {
+            handles.push(event.raw_handle());
+        }
+        let dependencies = Dependencies {
+            waits: &handles,
+            signal: signal.as_ref().map(|signal| signal.handle()),
+        };
+        // SAFETY: `data` retains what `ops` name (see `Operations`). It goes into `in_flight` below,
+        // with the events, and stays there until the driver shows the command to be complete.
+        if let Err(error) = unsafe { self.list.append(ops, dependencies, !self.has_native_handle) }
+        {
+            if ops.len() > 1 {
+                self.push_partial(waits.clone(), data.clone());
+            }
+            return Err(error);
+        }
+
+        if !waits.is_empty() {
+            self.retain_waits(waits, data);
+        }
+        let Some(signal) = signal else {
+            self.commands_without_event += 1;
+            self.in_flight.push(None, data);
+            return Ok(None);
+        };
+        self.commands_without_event = 0;
+        let (serial, is_batched) = (self.in_flight.submitted + 1, self.list.has_open_list());
+        if timing.is_some() {
+            self.last_timed = serial;
+        }
+        let (ours, callers) = Ref::new_pair(|| {
+            let mut command = CommandInfo::new(signal, serial, is_batched);
+            (command.timing, command.start_marker) = (timing, start_marker);
+            let kind = kind.unwrap_or(CommandKind::Marker);
+            Event::new(Origin::Command(command), kind)
+        });
+        self.in_flight.push(Some(ours), data);
+        Ok(kind.map(|_| callers))
+    }
+
+    fn retain_waits(&mut self, waits: &mut Waits, data: &mut CommandData) {
+        while let Some(event) = waits.pop() {
+            if matches!(event.origin, Origin::External(_)) {
+                self.last_user_event_wait = self.in_flight.submitted + 1;
+            }
+            data.resources.push(Resource::Event(event));
+        }
+    }
+
+    /// A command of several operations has failed, and the device may be running the first ones.
+    #[cold]
+    fn push_partial(&mut self, mut waits: Waits, mut data: CommandData) {
+        self.retain_waits(&mut waits, &mut data);
+        self.in_flight.push(None, &mut data);
+        self.watch_through = self.in_flight.submitted;
+    }
+
+    /// Whether a copy that the driver does on the CPU might have to wait. See [`small_copies`].
+    fn copy_could_block(
+        &mut self,
+        config: &StreamConfig,
+        ops: &[Op],
+        waits: &Waits,
+    ) -> Result<bool> {
+        Ok(match self.list {
+            _ if !config.device.product.copies_inside_append => false,
+            CommandListKind::Regular(_) => false,
+            CommandListKind::InOrder(_)
+                if ops.len() == 1 && waits.is_empty() && !self.has_native_handle =>
+            {
+                self.in_flight.query_events()?;
+                !self.in_flight.is_idle()
+            }
+            _ => true,
+        })
+    }
+
+    /// Takes an event with timestamps for the command that is about to be appended. Returns `None`
+    /// if that fails and only the trace wanted times: it then uses the host's.
+    #[inline(never)]
+    fn start_timing(
+        &mut self,
+        config: &StreamConfig,
+        ops: &[Op],
+        waits: &Waits,
+        kind: CommandKind,
+        follows_other_stream: bool,
+    ) -> Result<Option<TimedEvent>> {
+        let is_profiled = config.is_profiled || kind == CommandKind::Timestamp;
+        let clock = config.device.clock;
+        let mut start = || {
+            let submitted = match kind {
+                CommandKind::Launch => clock.recent()?,
+                _ => clock.read()?.0,
+            };
+            let needs_start = ops.len() > 1 || matches!(ops, [Op::Execute(_)]);
+            // To unwrap its start, we must see when a command stops waiting. The event of the command
+            // before it shows that, unless something else may hold it up. Then a marker has to.
+            let may_wait_unseen = clock.wrap_period().is_some()
+                && (follows_other_stream || !waits.is_empty() || {
+                    self.in_flight.query_events()?;
+                    self.in_flight.is_idle() || self.in_flight.ends_without_event()
+                });
+            let mut start_marker = None;
+            if needs_start || may_wait_unseen {
+                let timed = needs_start.then(|| self.timed_event(config, submitted, false));
+                let marker = self.append_marker(waits.clone(), timed.transpose()?)?;
+                start_marker = needs_start.then_some(marker);
+            }
+            let timed = self.timed_event(config, submitted, is_profiled)?;
+            Ok(TimedEvent {
+                start_marker,
+                ..timed
+            })
+        };
+        match start() {
+            Err(_) if !is_profiled => Ok(None),
+            timed => timed.map(Some),
+        }
+    }
+
+    fn timed_event(
+        &mut self,
+        config: &StreamConfig,
+        submitted: u64,
+        is_profiled: bool,
+    ) -> Result<TimedEvent> {
+        let create = || event_cache(config, self.id, &self.list, true);
+        Ok(TimedEvent {
+            signal: self.timed_events.get_or_insert_with(create).take()?,
+            timing: Timing::new(submitted, is_profiled),
+            start_marker: None,
+        })
+    }
+
+    /// Appends a barrier, and returns its event.
+    #[inline(never)]
+    fn append_marker(&mut self, mut waits: Waits, timed: Option<TimedEvent>) -> Result<Ref<Event>> {
+        let (data, kind) = (&mut CommandData::default(), Some(CommandKind::Marker));
+        let event = self.append_and_push(&[Op::Barrier], &mut waits, data, kind, timed)?;
+        Ok(event.expect("an event was asked for"))
+    }
+
+    /// Returns an event that is signalled after all our commands so far, unless they are complete.
+    pub fn last_event(&mut self) -> Result<Option<Ref<Event>>> {
+        if self.in_flight.ends_without_event() && !self.has_native_handle {
+            return self.append_marker(Waits::new(), None).map(Some);
+        }
+        let mut unfinished = self.in_flight.events_after(self.in_flight.completed);
+        Ok(unfinished.next_back().cloned())
+    }
+
+    /// Like [`Self::last_event`], and covers the work that was appended through the native handle.
+    /// Only a caller's thread may call this.
+    pub fn last_event_of_all(&mut self) -> Result<Option<Ref<Event>>> {
+        match self.has_native_handle {
+            true => self.append_marker(Waits::new(), None).map(Some),
+            false => self.last_event(),
+        }
+    }
+
+    /// Asks the list itself about work that no event of ours covers: commands without an event, and
+    /// whatever was appended through the native handle. Only a caller's thread may call this.
+    pub fn query_list(&mut self) -> Result<()> {
+        if self.has_native_handle {
+            self.in_flight.push(None, &mut CommandData::default());
+        }
+        if self.in_flight.ends_without_event() {
+            match self.list.synchronize(Duration::ZERO) {
+                Ok(true) => self.in_flight.complete_through(self.in_flight.submitted),
+                Err(error) if error.kind() == Kind::Unsupported => {
+                    self.last_event_of_all()?;
+                }
+                other => drop(other?),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_open_list(&self) -> bool {
+        self.list.has_open_list()
+    }
+
+    /// Gives the device the commands that were only recorded so far.
+    pub fn flush(&mut self) -> Result<()> {
+        self.list.flush()
+    }
+
+    /// Has the driver print the `printf` output of completed kernels that had no event to wait for.
+    pub fn print_output(&mut self) {
+        if self.in_flight.is_idle() && self.printed_through < self.in_flight.submitted {
+            match self.list.synchronize(IDLE_DELAY) {
+                Ok(false) => return,
+                Err(error) if error.kind() == Kind::Unsupported => {}
+                other => report(other),
+            }
+            self.printed_through = self.in_flight.submitted;
+        }
+    }
+
+    #[inline]
+    pub fn take_completed(&mut self, retired: &mut Retired, is_lost: bool) {
+        (self.in_flight).take_completed(retired, is_lost, self.is_imported);
+    }
+
+    /// Records that the unfinished commands were seen to be so at `time`. See `event/timing.rs`.
+    pub fn note_unfinished(&self, time: u64) {
+        let unfinished = self.in_flight.events_after(self.in_flight.completed);
+        for (index, event) in unfinished.enumerate() {
+            if let Some(timing) = event.command().and_then(|it| it.timing.as_ref()) {
+                timing.note_unfinished(time, index == 0);
+            }
+        }
+    }
+}

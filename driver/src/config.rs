@@ -159,6 +159,12 @@ impl Config {
         self.withheld |= self.lacking;
     }
 
+    /// For the kernels that require none. Every product has this size, which the CPU runtime would
+    /// not always choose by itself.
+    pub fn sub_group_size(&self) -> Option<u32> {
+        self.profile.map(|_| 16)
+    }
+
     pub fn offers(&self, feature: Feature) -> bool {
         self.withheld & (1 << feature as u32) == 0
     }

@@ -31,7 +31,8 @@ static void take_turns_on_a_buffer(std::vector<sycl::queue> queues) {
 CASE(two_unlike_devices_run_one_kernel) {
   auto queues = both(q);
   auto widest = [](sycl::queue &on) { return on.get_device().get_info<info::max_work_group_size>(); };
-  CHECK(widest(queues[0]) != widest(queues[1]));
+  // Under a profile, all devices are the same product.
+  CHECK(widest(queues[0]) != widest(queues[1]) || std::getenv("ZEPI_PROFILE"));
   for (int turn = 0; turn < 4; ++turn) {
     auto &queue = queues[turn % 2];
     Usm values{queue, 4096, alloc::device};

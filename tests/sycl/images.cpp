@@ -7,9 +7,17 @@ using sycl::int4;
 constexpr auto reading = sycl::access::mode::read, writing = sycl::access::mode::write;
 constexpr auto rgba = sycl::image_channel_order::rgba;
 
+// Some products have none. With no profile, zepi's driver does.
+static bool lacks_images(const sycl::queue &q) {
+  const bool lacks = !q.get_device().has(sycl::aspect::ext_intel_legacy_image);
+  CHECK(!lacks || std::getenv("ZEPI_PROFILE"));
+  if (lacks) std::printf("skipped: the device has no images\n");
+  return lacks;
+}
+
 // Copies an image of whole numbers on the device, adding each pixel's position to it.
 template <int N> void shift(sycl::queue &q, sycl::range<N> shape) {
-  CHECK(q.get_device().has(sycl::aspect::ext_intel_legacy_image));
+  if (lacks_images(q)) return;
   std::vector<int4> in(shape.size()), out(shape.size(), int4{0});
   for (int i = 0; i < int(in.size()); ++i) in[i] = {i, 2 * i, -i, 7};
   {
@@ -50,6 +58,7 @@ static float sample(sycl::queue &q, sycl::sampler sampler, float where) {
 }
 
 CASE(samplers_filter_and_address) {
+  if (lacks_images(q)) return;
   using Address = sycl::addressing_mode;
   const auto pixels = sycl::coordinate_normalization_mode::unnormalized;
   const auto fraction = sycl::coordinate_normalization_mode::normalized;
@@ -63,6 +72,7 @@ CASE(samplers_filter_and_address) {
 }
 
 CASE(bytes_are_converted_and_follow_their_work_into_another_context) {
+  if (lacks_images(q)) return;
   sycl::queue other{sycl::context{q.get_device()}, q.get_device()};
   std::vector<sycl::uchar4> bytes(8 * 2, sycl::uchar4{0});
   Usm<float> seen{other, 1};

@@ -141,6 +141,9 @@ CASE(an_impossible_allocation_gives_null) {
 CASE(an_allocation_of_over_four_gigabytes) {
   const size_t size = (size_t(4) << 30) + 4096;
   char *block = sycl::malloc_device<char>(size, q);
+  // A product whose kernels address a buffer with 32 bits refuses it, and says so in its limit.
+  const bool is_over_limit = size > q.get_device().get_info<sycl::info::device::max_mem_alloc_size>();
+  if (!block && is_over_limit && std::getenv("ZEPI_PROFILE")) return;
   CHECK(block);
   char last = 0;
   q.copy(block + size - 1, &last, 1, q.single_task([=] { block[size - 1] = 77; })).wait();

@@ -29,6 +29,34 @@ fn options_take_any_case_and_stray_spaces() {
 }
 
 #[test]
+fn a_profile_reaches_the_driver_and_needs_one_that_can_imitate_it() {
+    let zepi = Installation::new();
+    for profile in ["dg2", "DG2-LTS", "mtl", "lnl", "bmg", "pvc"] {
+        let options = format!("--driver null --profile {profile}");
+        let mut run = zepi.run(&options);
+        run.args(["printenv", "ZEPI_PROFILE"]);
+        for mut command in [run, zepi.shell(&options, "printenv ZEPI_PROFILE")] {
+            assert_eq!(printed(&mut command), profile.to_lowercase());
+        }
+    }
+    let mut automatic = zepi.run("--profile bmg");
+    assert_eq!(printed(automatic.args(["printenv", "ZEPI_DRIVER"])), "cpu");
+    for driver in ["cuda", "system"] {
+        let mut run = zepi.run(&format!("--driver {driver} --profile bmg"));
+        refuses(
+            run.arg("true"),
+            125,
+            &format!("the {driver} driver cannot imitate bmg"),
+        );
+    }
+    refuses(
+        zepi.run("--profile arc").arg("true"),
+        2,
+        "dg2, dg2-lts, mtl, lnl, bmg, pvc",
+    );
+}
+
+#[test]
 fn variables_reach_the_libraries_as_those_spell_them() {
     let zepi = Installation::new();
     let values = [

@@ -58,6 +58,12 @@ pub fn synchronize(device: &Device) -> Result {
     schedule::check_not_lost()
 }
 
+pub fn uuid(device: &Device) -> [u8; 16] {
+    let mut uuid = *b"zepi device \0\0\0\0";
+    uuid[12..].copy_from_slice(&(device.index as u32).to_le_bytes());
+    uuid
+}
+
 /// Fills in all but `stype` and `pNext`.
 pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties_t) {
     let (traits, profile) = (&device.traits, driver.config.profile);
@@ -69,8 +75,6 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         .iter()
         .fold(1, |widest, it| widest.max(*it))
         .min(32);
-    let mut uuid = *b"zepi device \0\0\0\0";
-    uuid[12..].copy_from_slice(&(device.index as u32).to_le_bytes());
     *out = ze_device_properties_t {
         stype: out.stype,
         pNext: out.pNext,
@@ -97,7 +101,7 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         },
         timestampValidBits: profile.map_or(64, |it| it.global_timestamp_bits),
         kernelTimestampValidBits: driver.config.timestamp_bits,
-        uuid: ze_device_uuid_t { id: uuid },
+        uuid: ze_device_uuid_t { id: uuid(device) },
         ..Default::default()
     };
     write_text(&mut out.name, &traits.name);
@@ -338,7 +342,7 @@ pub fn can_access_peer(device: &Device, peer: &Device, out: &mut ze_bool_t) -> R
 pub fn global_timestamps(_: &Device, host: &mut u64, device: &mut u64) -> Result {
     schedule::check_not_lost()?;
     *host = engine::now();
-    *device = profile::global_timestamp(*host);
+    *device = profile::unwrapped_global_timestamp(*host);
     Ok(())
 }
 

@@ -72,6 +72,7 @@ impl Journaled for usize {}
 impl Journaled for ze_memory_advice_t {}
 impl Journaled for ze_memory_access_attribute_t {}
 impl Journaled for ze_ipc_mem_handle_t {}
+impl Journaled for zes_uuid_t {}
 impl Journaled for ze_group_count_t {}
 impl Journaled for ze_group_size_t {}
 

@@ -7,7 +7,7 @@ use level_zero_sys::*;
 use super::argument::{Array, Capacity, Properties, check_flags, device_at, write_text};
 use super::device;
 use crate::config::Feature;
-use crate::error::Result;
+use crate::error::{Result, failure};
 use crate::handle::Kind;
 use crate::object::driver::{self, Device, Driver};
 
@@ -25,6 +25,29 @@ pub fn devices(driver: &Driver, count: Capacity<u32>, out: Array<zes_device_hand
     driver.config.need(Feature::Sysman)?;
     // Sysman lists whole cards, however the core API shows their tiles.
     device::reply_devices(count, out, driver.roots().iter())
+}
+
+/// Finds the card of a device or tile of the core API. Only a profile has this function.
+pub fn device_by_uuid(
+    driver: &Driver,
+    uuid: zes_uuid_t,
+    card: &mut zes_device_handle_t,
+    is_tile: &mut ze_bool_t,
+    tile: &mut u32,
+) -> Result {
+    driver.config.need(Feature::Sysman)?;
+    if driver.config.profile.is_none() {
+        return Err(failure!(
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "only a profile finds devices by UUID"
+        ));
+    }
+    let found = driver.devices.iter().find(|it| device::uuid(it) == uuid.id);
+    let found = found
+        .ok_or_else(|| failure!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "no device has that UUID"))?;
+    *card = driver.devices[found.root].handle();
+    (*is_tile, *tile) = (found.part.is_some().into(), found.part.unwrap_or(0));
+    Ok(())
 }
 
 pub fn device_properties(device: &Device, mut out: Properties<zes_device_properties_t>) -> Result {

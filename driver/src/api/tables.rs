@@ -244,6 +244,9 @@ tables! {
     zesGetDriverProcAddrTable(zes_driver_dditable_t) {
         pfnGet: zesDriverGet = sysman::drivers, since 5;
     }
+    zesGetDriverExpProcAddrTable(zes_driver_exp_dditable_t) {
+        pfnGetDeviceByUuidExp: zesDriverGetDeviceByUuidExp = sysman::device_by_uuid, since 9;
+    }
     zesGetDeviceProcAddrTable(zes_device_dditable_t) {
         pfnGetProperties: zesDeviceGetProperties = sysman::device_properties;
         pfnEnumMemoryModules: zesDeviceEnumMemoryModules = sysman::memory_modules;

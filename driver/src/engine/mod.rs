@@ -29,10 +29,11 @@ pub use work::{Argument, Borrowed, ImageBox, Launch, Pitched, Work};
 /// An engine's own kernel, image, sampler or physical memory, which only comes back to it.
 pub type Resource = Arc<dyn Any + Send + Sync>;
 
-/// Starts an engine. The error says what is missing.
-pub fn start(choice: EngineChoice) -> Result<Box<dyn Engine>, String> {
+/// Starts an engine. The error says what is missing. `sub_group_size` is the one wanted for
+/// kernels that require none.
+pub fn start(choice: EngineChoice, sub_group_size: Option<u32>) -> Result<Box<dyn Engine>, String> {
     Ok(match choice {
-        EngineChoice::Cpu => Box::new(cpu::Cpu::start()?),
+        EngineChoice::Cpu => Box::new(cpu::Cpu::start(sub_group_size)?),
         EngineChoice::Cuda => Box::new(cuda::Cuda::start()?),
         EngineChoice::Null => Box::new(null::Null::new()),
     })

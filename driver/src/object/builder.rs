@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use super::binary::Binary;
-use crate::config::EngineChoice;
+use crate::config::{Config, EngineChoice};
 use crate::engine::{self, Source};
 
 /// No request starts with one of these.
@@ -99,6 +99,7 @@ fn build(request: &[u8]) -> Result<Vec<u8>, String> {
     let sources = Binary::decode(request, "")
         .map_err(|_| "the request is damaged")?
         .sources;
-    let program = engine::start(EngineChoice::Cpu)?.build(0, &sources, None)?;
+    let sub_group_size = Config::from_environment()?.sub_group_size();
+    let program = engine::start(EngineChoice::Cpu, sub_group_size)?.build(0, &sources, None)?;
     Ok(program.binary())
 }

@@ -88,7 +88,7 @@ impl Driver {
             None if check::enabled() => builder::find(),
             _ => None,
         };
-        let engine = engine::start(config.engine)?;
+        let engine = engine::start(config.engine, config.sub_group_size())?;
         config.fit(&*engine);
         IS_INSTANT.store(engine.is_instant(), Relaxed);
         IS_HOST.store(engine.is_host(), Relaxed);
@@ -222,13 +222,20 @@ impl Driver {
         self.root_memory_size(device) / u64::from(self.shares(device))
     }
 
-    /// Sub-devices share their root's memory, and so have an equal share of what is free.
+    /// Sub-devices share their root's memory, and so have an equal share of what is free. Under a
+    /// profile, a block that was allocated for one tile counts against that tile alone.
     pub fn free_memory(&self, device: &Device) -> u64 {
         deferred::collect();
         let used = self.devices[device.root].used.load(Relaxed);
         let unused = self.usable_memory(device).saturating_sub(used);
         let free = self.engine.free_memory(device.root).unwrap_or(unused);
-        free.min(unused) / u64::from(self.shares(device))
+        let (free, shares) = (free.min(unused), u64::from(self.shares(device)));
+        if self.config.profile.is_none() || device.part.is_none() {
+            return free / shares;
+        }
+        let tiles = self.parts_of(&self.devices[device.root]);
+        let on_tiles: u64 = tiles.map(|tile| tile.used.load(Relaxed)).sum();
+        ((free + on_tiles) / shares).saturating_sub(device.used.load(Relaxed))
     }
 
     /// No block on `device`, or on the host, can be larger than this.
@@ -245,25 +252,29 @@ impl Driver {
     ) -> Result<T> {
         deferred::collect();
         if let Some(device) = device {
-            self.charge(device.root, size as u64)?;
+            self.charge(device, size as u64)?;
         }
         make().inspect_err(|_| self.refund(device, size))
     }
 
-    pub fn charge(&self, root: usize, size: u64) -> Result {
+    pub fn charge(&self, device: &Device, size: u64) -> Result {
+        let root = device.root;
         let total = self.usable_memory(&self.devices[root]);
         let fits = |used: u64| used.checked_add(size).filter(|sum| *sum <= total);
         self.devices[root]
             .used
             .fetch_update(Relaxed, Relaxed, fits)
-            .map(drop)
             .map_err(|used| {
                 let free = total.saturating_sub(used);
                 failure!(
                     ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
                     "{size} bytes are wanted, and {free} free"
                 )
-            })
+            })?;
+        if device.part.is_some() {
+            device.used.fetch_add(size, Relaxed);
+        }
+        Ok(())
     }
 
     pub fn refund(&self, device: Option<&Device>, size: usize) {
@@ -271,6 +282,9 @@ impl Driver {
             self.devices[device.root]
                 .used
                 .fetch_sub(size as u64, Relaxed);
+            if device.part.is_some() {
+                device.used.fetch_sub(size as u64, Relaxed);
+            }
         }
     }
 
@@ -308,7 +322,7 @@ pub struct Device {
     pub traits: Traits,
     /// Odd devices of the host differ from even ones, to expose code that takes all to be alike.
     is_odd: bool,
-    /// Bytes allocated on a root device and its sub-devices.
+    /// Bytes allocated on it. A root's include those of its sub-devices.
     used: AtomicU64,
 }
 

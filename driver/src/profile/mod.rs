@@ -51,3 +51,11 @@ pub fn global_timestamp(nanoseconds: u64) -> u64 {
     let bits = active().map_or(64, |profile| profile.global_timestamp_bits);
     ticks(nanoseconds) & u64::MAX >> (64 - bits)
 }
+
+/// The same as the host reads it. Intel's driver adds the wraps that have happened since its first
+/// reading (`DeviceTime::getGpuCpuTime`).
+pub fn unwrapped_global_timestamp(nanoseconds: u64) -> u64 {
+    static EARLIER_WRAPS: OnceLock<u64> = OnceLock::new();
+    let earlier = EARLIER_WRAPS.get_or_init(|| ticks(nanoseconds) - global_timestamp(nanoseconds));
+    ticks(nanoseconds).saturating_sub(*earlier)
+}

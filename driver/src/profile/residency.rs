@@ -31,7 +31,7 @@ pub fn bind(is_needed: impl Fn(&Region) -> bool) -> Result {
     let needed: Vec<_> = unbound.values().copied().filter(is_needed).collect();
     for block in needed {
         if let Some(device) = block.device {
-            driver.charge(device.root, block.size as u64)?;
+            driver.charge(device, block.size as u64)?;
         }
         unbound.remove(&block.base);
     }

@@ -173,6 +173,21 @@ fn tiles_follow_the_hierarchy_and_sysman_lists_cards() {
                     call!(zesDeviceGet(sysman, count, out))
                 });
                 assert_eq!(cards.len(), 1);
+                let uuid = zes_uuid_t {
+                    id: rig.on_device(devices - 1).properties().uuid.id,
+                };
+                let (mut card, mut is_tile, mut tile) = (null_mut(), 0, 0);
+                ok!(zesDriverGetDeviceByUuidExp(
+                    sysman,
+                    uuid,
+                    &mut card,
+                    &mut is_tile,
+                    &mut tile
+                ));
+                assert_eq!(
+                    (card, is_tile != 0, tile as usize),
+                    (cards[0], parts == 0, devices - 1)
+                );
             },
         );
     }
@@ -218,7 +233,7 @@ fn timestamps_count_ticks_of_the_products_timer() {
                 &mut device
             ));
             assert_eq!(
-                u128::from(device),
+                u128::from(device) % (1 << 36),
                 u128::from(host) * 12_000_048 / 1_000_000_000 % (1 << 36)
             );
             device as u32

@@ -151,6 +151,7 @@ library! {
     zesDeviceGet: zes_pfnDeviceGet_t,
     zesDeviceGetProperties: zes_pfnDeviceGetProperties_t,
     zesDriverGet: zes_pfnDriverGet_t,
+    zesDriverGetDeviceByUuidExp: zes_pfnDriverGetDeviceByUuidExp_t,
     zesInit: zes_pfnInit_t,
     zesMemoryGetState: zes_pfnMemoryGetState_t,
 }

@@ -2,12 +2,10 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use crate::program::{Ended, Run, Runtime, Runtime::Pi};
+use crate::program::{Ended, HAD_FINDINGS, Run, Runtime, Runtime::Pi};
 use crate::{start, ways};
 
 const SCHEDULES: [&str; 5] = ["eager", "late", "random:1", "random:2", "random:3"];
-/// The status of `zepi run --check` for a program that succeeds, but has findings.
-const HAD_FINDINGS: i32 = 123;
 
 pub fn on(runtime: Runtime, schedule: &str, program: &'static str) -> Run {
     start(runtime, program).options(&["--schedule", schedule])

@@ -39,6 +39,7 @@ macro_rules! through_both {
 mod checking;
 mod errors;
 mod libraries;
+mod profiles;
 mod program;
 mod tracing;
 mod translation;

@@ -10,6 +10,9 @@ use zepi_tests::no_gpu;
 pub use zepi_tests::sycl::{Runtime, compile_once};
 use zepi_tests::toolchain::built;
 
+/// The status of `zepi run` for a program that succeeds, but has findings.
+pub const HAD_FINDINGS: i32 = 123;
+
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 /// Makes both backends' devices visible. `zepi run` warns of it.
@@ -195,9 +198,27 @@ impl Ended {
         self.stdout.lines().any(|line| line.starts_with(start))
     }
 
+    /// Checks that the program itself passed, and gives the rule of each finding.
+    #[track_caller]
+    pub fn expect_pass_but_for_findings(&self) -> Vec<&str> {
+        let rules: Vec<_> = (self.stderr.lines())
+            .filter_map(|line| line.strip_prefix("zepi check: ")?.split(':').next())
+            .collect();
+        self.expect_status(if rules.is_empty() { 0 } else { HAD_FINDINGS });
+        rules
+    }
+
     #[track_caller]
     fn expect_pass(&self) {
-        self.expect(self.status.success() && self.printed("ok"), "a pass");
+        self.expect_status(0);
+    }
+
+    #[track_caller]
+    fn expect_status(&self, status: i32) {
+        self.expect(
+            self.status.code() == Some(status) && self.printed("ok"),
+            "a pass",
+        );
         self.expect(self.printed(self.platform), self.platform);
         self.expect(self.printed("device: zepi"), "a device of zepi's driver");
     }

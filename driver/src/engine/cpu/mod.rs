@@ -27,14 +27,18 @@ const MAX_GROUP_SIZE: u32 = 1024;
 pub struct Cpu {
     runtime: &'static Runtime,
     traits: Traits,
+    /// For the kernels that require none. `None` leaves it to the runtime.
+    sub_group_size: Option<u32>,
 }
 
 impl Cpu {
-    pub fn start() -> Result<Self, String> {
+    pub fn start(sub_group_size: Option<u32>) -> Result<Self, String> {
         let runtime = Runtime::find()?;
+        let traits = read_traits(runtime);
         Ok(Self {
             runtime,
-            traits: read_traits(runtime),
+            sub_group_size: sub_group_size.filter(|it| traits.sub_group_sizes.contains(it)),
+            traits,
         })
     }
 }
@@ -141,7 +145,12 @@ impl Engine for Cpu {
         sources: &[Arc<Source>],
         compiled: Option<&[u8]>,
     ) -> Result<Arc<dyn Program>, String> {
-        Ok(Arc::new(program::build(self.runtime, sources, compiled)?))
+        Ok(Arc::new(program::build(
+            self.runtime,
+            self.sub_group_size,
+            sources,
+            compiled,
+        )?))
     }
 
     fn create_image(&self, _: usize, shape: &ImageShape) -> Result<Resource> {

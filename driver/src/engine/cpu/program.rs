@@ -49,6 +49,7 @@ pub struct CpuProgram {
 
 pub fn build(
     runtime: &'static Runtime,
+    sub_group_size: Option<u32>,
     sources: &[Arc<Source>],
     compiled: Option<&[u8]>,
 ) -> Result<CpuProgram, String> {
@@ -56,11 +57,11 @@ pub fn build(
         return Ok(program);
     }
     if let [source] = sources {
-        return CpuProgram::load(runtime, source)?.build(&source.flags);
+        return CpuProgram::load(runtime, source, sub_group_size)?.build(&source.flags);
     }
     let objects = sources
         .iter()
-        .map(|source| CpuProgram::load(runtime, source)?.compile(&source.flags));
+        .map(|source| CpuProgram::load(runtime, source, sub_group_size)?.compile(&source.flags));
     CpuProgram::link(runtime, &objects.collect::<Result<Vec<_>, _>>()?)
 }
 
@@ -74,11 +75,15 @@ impl CpuProgram {
         Ok(Self { runtime, program })
     }
 
-    fn load(runtime: &'static Runtime, source: &Source) -> Result<Self, String> {
+    fn load(
+        runtime: &'static Runtime,
+        source: &Source,
+        sub_group_size: Option<u32>,
+    ) -> Result<Self, String> {
         for extension in &source.interface.extensions {
             extensions::check(runtime, extension)?;
         }
-        let spirv = prepare(&source.spirv)?;
+        let spirv = prepare(&source.spirv, sub_group_size)?;
         let size = size_of_val(&spirv[..]);
         // SAFETY: the pointer and length are of one slice.
         let loaded = Self::create(runtime, "clCreateProgramWithIL", |status| unsafe {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use libloading::Library;
-use zepi_nvrtc::{DRIVER_LIBRARY, NO_NVRTC, VARIABLE};
+use zepi_translator::nvrtc::{DRIVER_LIBRARY, NO_NVRTC, VARIABLE};
 
 use crate::discover::Search;
 use crate::environment::{Environment, inherited};

@@ -82,8 +82,8 @@ impl Search {
         let wheels = pythons.flat_map(|it| ["cu13/lib", "cuda_nvrtc/lib"].map(|lib| it.join(lib)));
         let places = BTreeSet::from_iter(wheels.chain([PathBuf::new()]));
         let named = |name: String| Vec::from_iter(places.iter().map(|place| place.join(&name)));
-        (zepi_nvrtc::MAJOR_VERSIONS.into_iter())
-            .flat_map(|major| self.files(&named(zepi_nvrtc::file_name(major))))
+        (zepi_translator::nvrtc::MAJOR_VERSIONS.into_iter())
+            .flat_map(|major| self.files(&named(zepi_translator::nvrtc::file_name(major))))
             .collect()
     }
 

@@ -106,7 +106,7 @@ pub fn run() -> Result<()> {
         what: "NVRTC",
         entry: NVRTC_ENTRY,
         package: NVRTC_PACKAGE,
-        variable: zepi_nvrtc::VARIABLE,
+        variable: zepi_translator::nvrtc::VARIABLE,
         chosen_by: cuda::users_choice(),
         find: &|| {
             Ok(match try_cuda()? {

@@ -104,7 +104,7 @@ pub fn blame(engine: Driver, absent: &Devices) -> (Culprit, Problem) {
     if cuda::lacks_nvrtc(absent) {
         return (Culprit::Nvrtc, Problem::new(why, cuda::nvrtc_remedy()));
     }
-    if why.contains(zepi_nvrtc::NO_GPU) || has_crashed && engine == Driver::Cuda {
+    if why.contains(zepi_translator::nvrtc::NO_GPU) || has_crashed && engine == Driver::Cuda {
         return (Culprit::Gpu, Problem::new(why, cuda::GPU_REMEDY));
     }
     if has_crashed || why.contains(opencl::NONE_WORKS) {

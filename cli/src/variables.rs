@@ -191,7 +191,8 @@ mod tests {
     #[test]
     fn the_list_has_just_the_variables_of_the_product_and_all_are_documented() {
         let listed: BTreeSet<_> = all().map(|(name, _)| name.to_owned()).collect();
-        let product = "cli/src cli/audit cli/cache driver/src driver/nvrtc findings loader plugin";
+        let product =
+            "cli/src cli/audit cli/cache driver/src driver/translator findings loader plugin";
         let mut read = named(product, &["rs"]);
         read.retain(|name| !name.starts_with("ZEPI_TEST_"));
         assert_eq!(read, listed);

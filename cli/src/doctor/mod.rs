@@ -217,7 +217,10 @@ impl Doctor {
             findings.skip(Step::Opencl, "only the cpu driver needs it");
             findings.skip(Step::Kernel, "the null driver runs none");
         } else if engine == Driver::Cuda {
-            findings.ok(Step::Nvrtc, real_path(&environment, zepi_nvrtc::VARIABLE));
+            findings.ok(
+                Step::Nvrtc,
+                real_path(&environment, zepi_translator::nvrtc::VARIABLE),
+            );
             findings.skip(Step::Opencl, "only the cpu driver needs it");
         } else {
             let variable = opencl::users_choice().unwrap_or(OPENCL_RUNTIMES.name);

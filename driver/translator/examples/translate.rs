@@ -1,4 +1,4 @@
-//! Prints the CUDA C++ for the SPIR-V files that are named, linked together.
+//! Prints the CUDA C++ for the SPIR-V files on the command line, which are linked together.
 
 use std::{env, fs};
 

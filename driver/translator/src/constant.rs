@@ -1,124 +1,121 @@
-//! Values that are known before a kernel runs, kept as the bytes that they take in memory.
+//! Values that are known before a kernel runs, stored as the bytes that they occupy in memory.
 
 use std::rc::Rc;
 
-use crate::types::{Shape, Type};
-use crate::{Result, malformed};
+use crate::error::{MALFORMED, Result};
+use crate::types::{Type, TypeKind};
 
-/// A pointer into a global.
+/// The composite constants of one module may take this many bytes, not counting trailing zeros.
+/// Without a limit, a few nested composites could ask for terabytes.
+pub const MAX_COMPOSITE_BYTES: usize = 256 << 20;
+/// A constant that is written out as a C++ expression may have this many members in all.
+const MAX_MEMBERS: usize = 1 << 16;
+
+/// A pointer into a module-scope variable.
 #[derive(Clone, Copy)]
 pub struct Address {
     pub variable: u32,
     pub offset: u64,
 }
 
-#[derive(Clone)]
 pub struct Constant {
-    pub kind: Rc<Type>,
-    /// Those past the end are zero.
+    pub ty: Rc<Type>,
+    /// The start of the value. If the type is larger, the remaining bytes are zero.
     pub bytes: Vec<u8>,
-    /// Each with the offset that holds it.
+    /// The pointers in the value, each with its byte offset, in order. Their bytes are not known
+    /// until the code is loaded.
     pub addresses: Vec<(usize, Address)>,
 }
 
-/// The most bytes, trailing zeros apart, that the composite constants of one module may take.
-pub const BUDGET: usize = 256 << 20;
-/// The most scalars in a constant that is an instruction's operand.
-const MAX_SCALARS: usize = 1 << 16;
-
 impl Constant {
-    pub fn new(kind: Rc<Type>, mut bytes: Vec<u8>) -> Self {
-        bytes.truncate(kind.layout.size);
+    pub fn new(ty: Rc<Type>, mut bytes: Vec<u8>) -> Self {
+        bytes.truncate(ty.size());
         Self {
-            kind,
+            ty,
             bytes,
             addresses: Vec::new(),
         }
     }
 
-    pub fn pointing(kind: Rc<Type>, address: Address) -> Self {
+    pub fn pointer(ty: Rc<Type>, address: Address) -> Self {
         Self {
-            kind,
-            bytes: Vec::new(),
             addresses: vec![(0, address)],
+            ..Self::new(ty, Vec::new())
         }
     }
 
-    /// Takes what it needs from `budget`.
-    pub fn composite(kind: Rc<Type>, parts: &[&Self], budget: &mut usize) -> Result<Self> {
-        let mut whole = Self::new(kind.clone(), Vec::new());
-        for (index, part) in parts.iter().enumerate() {
-            let place = kind.part(index);
-            let Some((_, offset)) = place.filter(|it| it.0.layout.size == part.kind.layout.size)
-            else {
-                return malformed();
-            };
-            let end = match part.bytes.len() {
+    /// Builds a composite, and subtracts the bytes that it takes from `budget`.
+    pub fn composite(ty: Rc<Type>, members: &[&Self], budget: &mut usize) -> Result<Self> {
+        let mut whole = Self::new(ty.clone(), Vec::new());
+        for (index, member) in members.iter().enumerate() {
+            let declared = ty.member(index);
+            let (_, offset) =
+                (declared.filter(|it| it.0.size() == member.ty.size())).ok_or(MALFORMED)?;
+            let end = match member.bytes.len() {
                 0 => whole.bytes.len(),
                 length => offset + length,
             };
-            let cost = end - whole.bytes.len() + size_of_val(&part.addresses[..]);
-            *budget = (budget.checked_sub(cost)).ok_or(format!(
-                "makes the module's constants exceed {BUDGET} bytes"
-            ))?;
-            whole.bytes.resize(end - part.bytes.len(), 0);
-            whole.bytes.extend(&part.bytes);
-            let moved = part.addresses.iter().map(|(at, to)| (offset + at, *to));
+            let cost = end - whole.bytes.len() + size_of_val(&member.addresses[..]);
+            *budget = budget.checked_sub(cost).ok_or_else(|| {
+                format!("makes the module's constants exceed {MAX_COMPOSITE_BYTES} bytes")
+            })?;
+            whole.bytes.resize(end - member.bytes.len(), 0);
+            whole.bytes.extend(&member.bytes);
+            let moved = member.addresses.iter().map(|(at, to)| (offset + at, *to));
             whole.addresses.extend(moved);
         }
         Ok(whole)
     }
 
+    /// Returns the address, if the constant is a single pointer into a variable.
     pub fn address(&self) -> Option<Address> {
         match self.addresses[..] {
-            [(0, address)] if self.kind.layout.size == size_of::<u64>() => Some(address),
+            [(0, address)] if self.ty.size() == size_of::<u64>() => Some(address),
             _ => None,
         }
     }
 
-    fn word(&self, at: usize, size: usize) -> u64 {
-        let bytes = self.bytes.iter().skip(at).take(size).rev();
+    fn bits_at(&self, offset: usize, size: usize) -> u64 {
+        let bytes = self.bytes.iter().skip(offset).take(size).rev();
         bytes.fold(0, |high, &low| high << 8 | u64::from(low))
     }
 
-    /// An integer, with its sign extended.
+    /// Returns the sign-extended value, if the constant is an integer.
     pub fn integer(&self) -> Option<i64> {
-        let Shape::Integer(bits) = self.kind.shape else {
+        let TypeKind::Integer(bits) = self.ty.kind else {
             return None;
         };
         let spare = 64 - bits;
-        (self.addresses.is_empty()).then(|| (self.word(0, 8) << spare) as i64 >> spare)
+        (self.addresses.is_empty()).then(|| (self.bits_at(0, 8) << spare) as i64 >> spare)
     }
 
-    /// As a C++ expression. `name` gives the same for an address.
-    pub fn text(&self, name: &dyn Fn(Address) -> Result<String>) -> Result<String> {
-        self.text_of(&self.kind, 0, name, &mut { MAX_SCALARS })
+    /// Returns a C++ expression for the value. `pointer` supplies the expression for an address.
+    pub fn expression(&self, pointer: &dyn Fn(Address) -> Result<String>) -> Result<String> {
+        self.expression_at(&self.ty, 0, pointer, &mut { MAX_MEMBERS })
     }
 
-    fn text_of(
+    fn expression_at(
         &self,
-        kind: &Type,
-        at: usize,
-        name: &dyn Fn(Address) -> Result<String>,
-        room: &mut usize,
+        ty: &Type,
+        offset: usize,
+        pointer: &dyn Fn(Address) -> Result<String>,
+        budget: &mut usize,
     ) -> Result<String> {
-        *room = room.checked_sub(1).ok_or("has too large a constant")?;
-        let size = kind.layout.size;
-        let next = self.addresses.partition_point(|it| it.0 < at);
-        let address = self.addresses.get(next).filter(|it| it.0 < at + size);
-        let word = || self.word(at, size);
-        Ok(match (&kind.shape, address) {
-            (Shape::Pointer(..) | Shape::Integer(64), Some((_, to))) => kind.cast(name(*to)?),
-            (Shape::Bool | Shape::Integer(_) | Shape::Pointer(..), _) => {
-                kind.cast(format_args!("{}ull", word()))
-            }
-            (Shape::Float(bits), _) => format!("float{bits}_from({:#x}ull)", word()),
-            (_, None) if at >= self.bytes.len() => format!("{kind}{{}}"),
+        use TypeKind::{Bool, Float, Integer, Pointer};
+        *budget = budget.checked_sub(1).ok_or("has too large a constant")?;
+        let next = self.addresses.partition_point(|it| it.0 < offset);
+        let address = (self.addresses.get(next)).filter(|it| it.0 < offset + ty.size());
+        let bits = || self.bits_at(offset, ty.size());
+        Ok(match (&ty.kind, address) {
+            (Pointer(..) | Integer(64), Some((_, to))) => ty.cast(pointer(*to)?),
+            (Bool | Integer(_) | Pointer(..), _) => ty.cast(format_args!("{}ull", bits())),
+            (Float(width), _) => format!("float{width}_from({:#x}ull)", bits()),
+            (_, None) if offset >= self.bytes.len() => format!("{ty}{{}}"),
             _ => {
-                let parts = (0..).map_while(|index| kind.part(index));
-                let parts = (parts.take(MAX_SCALARS).filter(|it| it.0.layout.size != 0))
-                    .map(|(part, offset)| self.text_of(part, at + offset, name, room));
-                kind.compose(parts.collect::<Result<Vec<_>>>()?)
+                let members = (0..MAX_MEMBERS).map_while(|index| ty.member(index));
+                let members = (members.filter(|it| it.0.size() != 0))
+                    .map(|(ty, at)| self.expression_at(ty, offset + at, pointer, budget));
+                ty.construct(members)?
             }
         })
     }

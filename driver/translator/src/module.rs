@@ -1,337 +1,330 @@
-//! Reads a module: its types, constants and globals, and where its functions are.
+//! Interprets the declarations of one SPIR-V module: its types, constants, variables and functions.
 //!
-//! A declaration that cannot be translated is an error only if something uses it.
+//! A declaration that cannot be translated is stored with its error, and fails the build only if a
+//! kernel uses it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use rspirv::spirv::{Decoration, ExecutionMode, LinkageType, Op, StorageClass};
-use zepi_spirv::{Instruction, Interface, string};
+use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass};
+use zepi_spirv::{Decorations, Instruction, Interface, Layout, literal_string};
 
-use crate::constant::{Address, BUDGET, Constant};
-use crate::operation::ASSERT;
-use crate::types::{Definitions, Shape, Type};
-use crate::{Input, Result, blame, malformed, unsupported};
+use crate::constant::{Address, Constant, MAX_COMPOSITE_BYTES};
+use crate::error::{BECAUSE, MALFORMED, Result, malformed, unsupported};
+use crate::types::{Structs, Type, TypeKind};
 
-/// What an id outside functions stands for.
-pub enum Item<'a> {
+/// The function of DPC++'s device library that a failed `assert` calls.
+pub const ASSERT_FAIL: &str = "__devicelib_assert_fail";
+
+/// What an id at module scope stands for.
+pub enum Item {
     Type(Rc<Type>),
-    /// Also the address of a global.
+    /// A constant, or the address of a variable.
     Constant(Constant),
-    /// An operation on constants that is left to the compiler.
-    Operation(Rc<Type>, Op, &'a [u32]),
-    /// A pointer to a work-item's id, or the like.
+    /// An `OpSpecConstantOp` that is left for NVRTC to evaluate. See [`Module::constant_ops`].
+    ConstantOp(Op),
+    /// A built-in variable, such as the global id: its pointer type, and its `BuiltIn` number.
     BuiltIn(Rc<Type>, u32),
-    /// A set of extended instructions. All but OpenCL's only describe the source.
+    /// A set of extended instructions. All but OpenCL's hold only debug information.
     InstructionSet {
         is_opencl: bool,
     },
 }
 
 pub struct Variable {
-    pub kind: Rc<Type>,
+    pub ty: Rc<Type>,
     pub class: StorageClass,
-    pub initial: Option<u32>,
-}
-
-pub struct Function<'a> {
-    pub result: u32,
-    /// Each one's type and id.
-    pub parameters: Vec<(u32, u32)>,
-    /// Empty for an import.
-    pub body: Vec<Instruction<'a>>,
+    pub initializer: Option<u32>,
 }
 
 #[derive(Default)]
-pub struct Module<'a> {
-    pub interface: Interface,
-    pub variables: BTreeMap<u32, Variable>,
-    pub functions: BTreeMap<u32, Function<'a>>,
-    /// Some kernel forbids fusing a product and a sum.
-    pub forbids_contraction: bool,
-    /// The function that a failed `assert` calls, where the module has one of its own.
-    pub assertion: Option<u32>,
-    items: HashMap<u32, Result<Item<'a>>>,
-    /// Each starts with the kind of decoration.
-    decorations: HashMap<u32, Vec<&'a [u32]>>,
+pub struct Function<'a> {
+    pub return_type: u32,
+    /// The type id and the id of each parameter.
+    pub parameters: Vec<(u32, u32)>,
+    /// The body is empty if the function is imported.
+    pub body: Vec<&'a Instruction>,
 }
 
-/// What reading needs beside the module.
-struct Reader<'a> {
-    specialised: &'a [(u32, Vec<u8>)],
-    definitions: &'a mut Definitions,
+pub struct Module<'a> {
+    pub interface: Interface,
+    pub decorations: Decorations<'a>,
+    pub variables: BTreeMap<u32, Variable>,
+    pub functions: BTreeMap<u32, Function<'a>>,
+    /// The id, type, opcode and operands of each [`Item::ConstantOp`], in the module's order.
+    pub constant_ops: Vec<(u32, Rc<Type>, Op, &'a [u32])>,
+    /// Whether any kernel has the execution mode `ContractionOff`, which forbids fused multiply-add.
+    pub forbids_contraction: bool,
+    /// The id of [`ASSERT_FAIL`], if the module has a copy of it that has no linkage name.
+    pub assert_fail: Option<u32>,
+    items: HashMap<u32, Result<Item>>,
+    spec_values: &'a [(u32, Vec<u8>)],
+    /// How many more bytes the composite constants may take.
     budget: usize,
 }
 
 impl<'a> Module<'a> {
-    pub fn read(input: &Input, words: &'a [u32], definitions: &mut Definitions) -> Result<Self> {
-        let interface = zepi_spirv::read(input.spirv)
-            .map_err(|problem| format!("the module is not valid SPIR-V: {problem}"))?;
+    /// Fails only if the module is not valid SPIR-V.
+    pub fn new(
+        spirv: &'a zepi_spirv::Module,
+        spec_values: &'a [(u32, Vec<u8>)],
+        structs: &mut Structs,
+    ) -> Result<Self> {
+        zepi_spirv::validate(spirv)?;
         let mut module = Self {
-            interface,
-            ..Self::default()
+            interface: zepi_spirv::reflect(spirv)?,
+            decorations: Decorations::new(spirv),
+            variables: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            constant_ops: Vec::new(),
+            forbids_contraction: false,
+            assert_fail: None,
+            items: HashMap::new(),
+            spec_values,
+            budget: MAX_COMPOSITE_BYTES,
         };
-        let mut reader = Reader {
-            specialised: input.constants,
-            definitions,
-            budget: BUDGET,
-        };
-        let mut instructions = zepi_spirv::instructions(words);
+        let mut instructions = spirv.instructions.iter();
         while let Some(instruction) = instructions.next() {
-            match (instruction.op(), instruction.operands()) {
-                (Some(Op::Function), &[result, id, ..]) => {
-                    let inside =
-                        (&mut instructions).take_while(|it| it.op() != Some(Op::FunctionEnd));
-                    module.functions.insert(id, Function::new(result, inside));
-                }
-                (Some(Op::Decorate), [id, decoration @ ..]) => {
-                    module.decorations.entry(*id).or_default().push(decoration);
-                }
-                (Some(Op::Name), [id, name @ ..])
-                    if string(name).is_some_and(|it| it.0 == ASSERT) =>
-                {
-                    module.assertion = Some(*id);
-                }
-                (Some(Op::GroupDecorate), [group, targets @ ..]) => {
-                    let mut shared = module.decorations.get(group).cloned().unwrap_or_default();
-                    shared.truncate(16);
-                    for id in targets {
-                        module.decorations.entry(*id).or_default().extend(&shared);
+            match instruction.parts() {
+                (Some(Op::Function), &[return_type, id, ..]) => {
+                    let function = module.functions.entry(id).or_default();
+                    function.return_type = return_type;
+                    for instruction in &mut instructions {
+                        match instruction.parts() {
+                            (Some(Op::FunctionEnd), _) => break,
+                            (Some(Op::Line | Op::NoLine), _) => {}
+                            (Some(Op::FunctionParameter), &[ty, id]) => {
+                                function.parameters.push((ty, id))
+                            }
+                            _ => function.body.push(instruction),
+                        }
                     }
+                }
+                (Some(Op::Name), [id, name @ ..]) if is_string(name, ASSERT_FAIL) => {
+                    module.assert_fail = Some(*id);
                 }
                 (Some(Op::ExecutionMode), &[_, mode, ..]) => {
                     module.forbids_contraction |= mode == ExecutionMode::ContractionOff as u32;
                 }
-                _ => module.declare(instruction, &mut reader),
+                _ => module.declare(instruction, structs),
             }
         }
         Ok(module)
     }
 
-    fn declare(&mut self, instruction: Instruction<'a>, reader: &mut Reader) {
-        let (id, item) = match (instruction.op(), instruction.operands()) {
-            (Some(Op::ExtInstImport), [id, name @ ..]) => {
-                let is_opencl = string(name).is_some_and(|it| it.0 == "OpenCL.std");
+    fn declare(&mut self, instruction: &'a Instruction, structs: &mut Structs) {
+        let (id, item) = match (instruction.parts(), instruction.typed_result()) {
+            ((Some(Op::ExtInstImport), [id, name @ ..]), _) => {
+                let is_opencl = is_string(name, "OpenCL.std");
                 (*id, Ok(Item::InstructionSet { is_opencl }))
             }
-            (Some(op), [id, rest @ ..]) if op.is_type() || op == Op::TypeForwardPointer => {
-                (*id, self.new_type(op, *id, rest, reader).map(Item::Type))
+            ((Some(op), [id, rest @ ..]), _) if op.is_type() || op == Op::TypeForwardPointer => {
+                (*id, self.new_type(op, *id, rest, structs).map(Item::Type))
             }
-            (op, _) => match (op, instruction.typed_result()) {
-                (Some(op), Some((kind, id, rest))) => {
-                    (id, self.new_value(op, kind, id, rest, reader))
-                }
-                _ => return,
-            },
+            ((Some(op), _), Some((ty, id, rest))) => (id, self.new_value(op, ty, id, rest)),
+            _ => return,
         };
-        // The complaint about a declaration that this one rests on is kept whole, and not added to.
-        let item = match item {
-            Err(problem) if problem.starts_with(USES) => Err(problem),
-            item => blame(instruction, item).map_err(|problem| format!("{USES}{problem}")),
-        };
+        // An error that comes from an earlier declaration already names the cause.
+        let item = item.map_err(|problem| match problem.starts_with(BECAUSE) {
+            true => problem,
+            false => format!("{BECAUSE}{instruction} {problem}"),
+        });
         self.items.insert(id, item);
     }
 
-    fn new_type(&self, op: Op, id: u32, operands: &[u32], reader: &mut Reader) -> Result<Rc<Type>> {
-        let pointer = |class, to| Type::scalar(Shape::Pointer(StorageClass::from_u32(class), to));
-        let sized = |id| match self.kind(id)? {
-            kind if kind.is_void() => malformed(),
-            kind => Ok(kind),
+    fn new_type(&self, op: Op, id: u32, words: &[u32], structs: &mut Structs) -> Result<Rc<Type>> {
+        let pointer =
+            |class, to| Type::scalar(TypeKind::Pointer(StorageClass::from_u32(class), to));
+        let member = |id: &u32| match self.get_type(*id)? {
+            ty if ty.is_void() => malformed(),
+            ty => Ok(ty),
         };
-        match (op, operands) {
-            (Op::TypeVoid, _) => Type::scalar(Shape::Void),
-            (Op::TypeBool, _) => Type::scalar(Shape::Bool),
-            (Op::TypeInt, &[bits, _]) => Type::scalar(Shape::Integer(bits)),
-            (Op::TypeFloat, &[bits]) => Type::scalar(Shape::Float(bits)),
+        match (op, words) {
+            (Op::TypeVoid, _) => Type::scalar(TypeKind::Void),
+            (Op::TypeBool, _) => Type::scalar(TypeKind::Bool),
+            (Op::TypeInt, &[bits, _]) => Type::scalar(TypeKind::Integer(bits)),
+            (Op::TypeFloat, &[bits]) => Type::scalar(TypeKind::Float(bits)),
             (Op::TypePointer, &[class, to]) => pointer(class, to),
             (Op::TypeForwardPointer, &[class]) => pointer(class, 0),
-            (Op::TypeEvent, _) => Type::scalar(Shape::Pointer(None, 0)),
-            (Op::TypeOpaque, _) => Type::structure(Vec::new(), false, reader.definitions),
-            (Op::TypeVector, &[element, count]) => Type::vector(sized(element)?, count as usize),
-            (Op::TypeArray, &[element, count]) => {
-                let count = self.constant(count).and_then(Constant::integer);
-                let count = count.ok_or("has a length that is no plain constant")?;
-                Type::array(sized(element)?, count as usize, reader.definitions)
+            (Op::TypeEvent, _) => Type::scalar(TypeKind::Pointer(None, 0)),
+            (Op::TypeOpaque, _) => Type::structure(Vec::new(), false, structs),
+            (Op::TypeVector, [element, count]) => Type::vector(member(element)?, *count as usize),
+            (Op::TypeArray, [element, count]) => {
+                let count = self.constant(*count).and_then(Constant::integer);
+                let count = count.ok_or("has a length that is not a plain constant")?;
+                Type::array(member(element)?, count as usize, structs)
             }
             (Op::TypeStruct, members) => {
-                let members = members.iter().map(|it| sized(*it)).collect::<Result<_>>()?;
-                let is_packed = self.decoration(id, Decoration::CPacked).is_some();
-                Type::structure(members, is_packed, reader.definitions)
+                let members = members.iter().map(member).collect::<Result<_>>()?;
+                let is_packed = self.decorations.has(id, Decoration::CPacked);
+                Type::structure(members, is_packed, structs)
             }
             _ => unsupported(),
         }
     }
 
-    fn new_value(
-        &mut self,
-        op: Op,
-        kind: u32,
-        id: u32,
-        operands: &'a [u32],
-        reader: &mut Reader,
-    ) -> Result<Item<'a>> {
-        let kind = self.kind(kind)?;
-        let spec_id = self.number(id, Decoration::SpecId);
-        let given = reader.specialised.iter().rfind(|it| Some(it.0) == spec_id);
-        let bytes = match (op, operands, given) {
-            (Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse, _, Some(given)) => {
-                given.1.clone()
-            }
-            (Op::Constant | Op::SpecConstant, words, _) => {
+    fn new_value(&mut self, op: Op, ty: u32, id: u32, operands: &'a [u32]) -> Result<Item> {
+        let ty = self.get_type(ty)?;
+        let spec_id = self.decorations.value(id, Decoration::SpecId);
+        let given = self.spec_values.iter().rfind(|it| Some(it.0) == spec_id);
+        if let Some((_, bytes)) = given
+            && let Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse = op
+        {
+            return Ok(Item::Constant(Constant::new(ty, bytes.clone())));
+        }
+        let bytes = match (op, operands) {
+            (Op::Constant | Op::SpecConstant, words) => {
                 words.iter().flat_map(|it| it.to_le_bytes()).collect()
             }
-            (Op::ConstantTrue | Op::SpecConstantTrue, ..) => vec![1],
-            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, ..) => {
-                vec![]
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => vec![1],
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, _) => vec![],
+            (Op::ConstantComposite | Op::SpecConstantComposite, members) => {
+                let members = members.iter().map(|it| self.require_constant(*it));
+                let (members, mut budget) = (members.collect::<Result<Vec<_>>>()?, self.budget);
+                let composite = Constant::composite(ty, &members, &mut budget);
+                self.budget = budget;
+                return composite.map(Item::Constant);
             }
-            (Op::ConstantComposite | Op::SpecConstantComposite, parts, _) => {
-                let parts = parts.iter().map(|it| self.known(*it));
-                let parts = parts.collect::<Result<Vec<_>>>()?;
-                return Constant::composite(kind, &parts, &mut reader.budget).map(Item::Constant);
+            (Op::SpecConstantOp, [op, operands @ ..]) => {
+                let op = Op::from_u32(*op).ok_or(MALFORMED)?;
+                if let Some(folded) = self.fold(&ty, op, operands, &|id| self.constant(id)) {
+                    return Ok(Item::Constant(folded));
+                }
+                self.constant_ops.push((id, ty, op, operands));
+                return Ok(Item::ConstantOp(op));
             }
-            (Op::SpecConstantOp, [op, operands @ ..], _) => {
-                let op = Op::from_u32(*op).map_or_else(malformed, Ok)?;
-                let folded = self.fold(&kind, op, operands, &|id| self.constant(id));
-                return Ok(folded.map_or(Item::Operation(kind, op, operands), Item::Constant));
-            }
-            (Op::Variable, [_, initial @ ..], _) => {
-                return self.new_variable(kind, id, initial.first().copied());
+            (Op::Variable, [_, rest @ ..]) => {
+                return self.new_variable(ty, id, rest.first().copied());
             }
             _ => return unsupported(),
         };
-        Ok(Item::Constant(Constant::new(kind, bytes)))
+        Ok(Item::Constant(Constant::new(ty, bytes)))
     }
 
     fn new_variable(
         &mut self,
         pointer: Rc<Type>,
         id: u32,
-        initial: Option<u32>,
-    ) -> Result<Item<'a>> {
-        use StorageClass::{
-            CrossWorkgroup, DeviceOnlyALTERA, HostOnlyALTERA, UniformConstant, Workgroup,
-        };
-        if let Some(built_in) = self.number(id, Decoration::BuiltIn) {
+        initializer: Option<u32>,
+    ) -> Result<Item> {
+        use StorageClass::*;
+        if let Some(built_in) = self.decorations.value(id, Decoration::BuiltIn) {
             return Ok(Item::BuiltIn(pointer, built_in));
         }
-        let (class, kind) = self.pointee(&pointer)?;
-        let class = match class {
-            Some(class @ (CrossWorkgroup | UniformConstant | Workgroup)) => class,
-            Some(DeviceOnlyALTERA | HostOnlyALTERA) => CrossWorkgroup,
-            Some(other) => return Err(format!("of the storage class {other:?} is not supported")),
-            None => return malformed(),
+        let ty = self.pointee(&pointer)?;
+        let class = match pointer.storage_class().ok_or(MALFORMED)? {
+            class @ (CrossWorkgroup | UniformConstant | Workgroup) => class,
+            DeviceOnlyALTERA | HostOnlyALTERA => CrossWorkgroup,
+            other => return Err(format!("of the storage class {other:?} is not supported")),
         };
         let variable = Variable {
-            kind,
+            ty,
             class,
-            initial,
+            initializer,
         };
         self.variables.insert(id, variable);
         let address = Address {
             variable: id,
             offset: 0,
         };
-        Ok(Item::Constant(Constant::pointing(pointer, address)))
+        Ok(Item::Constant(Constant::pointer(pointer, address)))
     }
 
-    /// The result of an operation that only recasts or moves the address of a global.
+    /// Evaluates an operation that only casts a null pointer, or casts or offsets the address of a
+    /// variable. Returns `None` for any other. `constant` gives the value of an operand.
     pub fn fold<'c>(
         &self,
-        kind: &Rc<Type>,
+        ty: &Rc<Type>,
         op: Op,
         operands: &[u32],
-        known: &dyn Fn(u32) -> Option<&'c Constant>,
+        constant: &dyn Fn(u32) -> Option<&'c Constant>,
     ) -> Option<Constant> {
         let (base, indices) = operands.split_first()?;
-        let base = known(*base)?;
-        if !matches!(kind.shape, Shape::Pointer(..) | Shape::Integer(64)) {
+        let base = constant(*base)?;
+        if !matches!(ty.kind, TypeKind::Pointer(..) | TypeKind::Integer(64)) {
             return None;
         }
-        let Some(mut address) = base.address() else {
-            let is_cast = matches!(
-                op,
-                Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::Bitcast
-            );
-            let is_null = base.bytes.is_empty() && base.addresses.is_empty();
-            return (is_cast && is_null).then(|| Constant::new(kind.clone(), Vec::new()));
-        };
-        match op {
-            Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::Bitcast => {}
-            Op::ConvertPtrToU | Op::ConvertUToPtr => {}
-            _ => {
-                let steps = self.steps(op, &base.kind, indices, &|id| known(id)?.integer());
-                let (offset, scaled) = steps.ok()?;
-                address.offset = address.offset.wrapping_add(offset as u64);
-                scaled.is_empty().then_some(())?;
-            }
+        let is_cast = [Op::PtrCastToGeneric, Op::GenericCastToPtr, Op::Bitcast].contains(&op);
+        if is_cast && base.bytes.is_empty() && base.addresses.is_empty() {
+            return Some(Constant::new(ty.clone(), Vec::new()));
         }
-        Some(Constant::pointing(kind.clone(), address))
+        let mut address = base.address()?;
+        if !is_cast && op != Op::ConvertPtrToU && op != Op::ConvertUToPtr {
+            let chain = self.access_chain(op, &base.ty, indices, &|id| constant(id)?.integer());
+            let (offset, _) = chain.ok().filter(|(_, variable)| variable.is_empty())?;
+            address.offset = address.offset.wrapping_add(offset as u64);
+        }
+        Some(Constant::pointer(ty.clone(), address))
     }
 
-    /// How far an access chain goes: a fixed offset, and each index that is not fixed with its stride.
-    pub fn steps(
+    /// Works out what an access chain adds to its base pointer: a constant byte offset, and the id
+    /// and stride of each index that is not constant. `integer` gives the value of an index.
+    pub fn access_chain(
         &self,
         op: Op,
         base: &Type,
         indices: &[u32],
-        fixed: &dyn Fn(u32) -> Option<i64>,
+        integer: &dyn Fn(u32) -> Option<i64>,
     ) -> Result<(i64, Vec<(u32, usize)>)> {
-        let mut steps_over_whole = match op {
+        // The first index of a pointer access chain counts whole pointees, as in `base + index`.
+        let mut is_pointer_index = match op {
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => true,
             Op::AccessChain | Op::InBoundsAccessChain => false,
             _ => return unsupported(),
         };
-        let (mut kind, mut offset, mut scaled) = (self.pointee(base)?.1, 0_i64, Vec::new());
+        let (mut ty, mut offset, mut variable) = (self.pointee(base)?, 0_i64, Vec::new());
         for &index in indices {
-            kind = match (&kind.shape, fixed(index)) {
-                _ if std::mem::take(&mut steps_over_whole) => kind,
-                (Shape::Vector(element, _) | Shape::Array(element, _), _) => element.clone(),
-                (Shape::Structure(_), Some(member)) => {
-                    let (member, at) = kind.part(member as usize).map_or_else(malformed, Ok)?;
+            ty = match (&ty.kind, integer(index)) {
+                _ if std::mem::take(&mut is_pointer_index) => ty,
+                (TypeKind::Vector(element, _) | TypeKind::Array(element, _), _) => element.clone(),
+                (TypeKind::Structure(_), Some(member)) => {
+                    let (member, at) = ty.member(member as usize).ok_or(MALFORMED)?;
                     offset = offset.wrapping_add(at as i64);
-                    kind = member.clone();
+                    ty = member.clone();
                     continue;
                 }
                 _ => return malformed(),
             };
-            let stride = kind.layout.size;
-            match fixed(index) {
-                Some(count) => offset = offset.wrapping_add(count.wrapping_mul(stride as i64)),
-                None => scaled.push((index, stride)),
+            match integer(index) {
+                Some(count) => offset = offset.wrapping_add(count.wrapping_mul(ty.size() as i64)),
+                None => variable.push((index, ty.size())),
             }
         }
-        Ok((offset, scaled))
+        Ok((offset, variable))
     }
 
-    pub fn item(&self, id: u32) -> Result<&Item<'a>> {
+    pub fn item(&self, id: u32) -> Result<&Item> {
         match self.items.get(&id) {
             Some(item) => item.as_ref().map_err(String::clone),
             None if self.functions.contains_key(&id) => {
-                Err(format!("{USES}a pointer to a function is not supported"))
+                Err(format!("{BECAUSE}a pointer to a function is not supported"))
             }
-            None => Err(format!("{USES}nothing that is supported defines id {id}")),
+            None => Err(format!(
+                "{BECAUSE}nothing that is supported defines id {id}"
+            )),
         }
     }
 
-    pub fn kind(&self, id: u32) -> Result<Rc<Type>> {
+    pub fn get_type(&self, id: u32) -> Result<Rc<Type>> {
         match self.item(id)? {
-            Item::Type(kind) => Ok(kind.clone()),
+            Item::Type(ty) => Ok(ty.clone()),
             _ => malformed(),
         }
     }
 
-    pub fn pointee(&self, pointer: &Type) -> Result<(Option<StorageClass>, Rc<Type>)> {
-        match pointer.shape {
-            Shape::Pointer(class, to) => Ok((class, self.kind(to)?)),
+    pub fn pointee(&self, pointer: &Type) -> Result<Rc<Type>> {
+        match pointer.kind {
+            TypeKind::Pointer(_, pointee) => self.get_type(pointee),
             _ => malformed(),
         }
     }
 
-    pub fn known(&self, id: u32) -> Result<&Constant> {
+    /// Like [`Module::constant`], with an error that says why `id` has no known value.
+    pub fn require_constant(&self, id: u32) -> Result<&Constant> {
         match self.item(id)? {
             Item::Constant(constant) => Ok(constant),
-            Item::Operation(_, op, _) => Err(format!(
-                "{USES}OpSpecConstantOp with Op{op:?} is not supported inside another constant"
+            Item::ConstantOp(op) => Err(format!(
+                "{BECAUSE}OpSpecConstantOp with Op{op:?} is not supported inside another constant"
             )),
             _ => malformed(),
         }
@@ -344,45 +337,13 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// The operands of each decoration of a kind.
-    pub fn decorations(&self, id: u32, kind: Decoration) -> impl Iterator<Item = &'a [u32]> {
-        let all = self.decorations.get(&id).into_iter().flatten();
-        all.filter_map(move |it| it.strip_prefix(&[kind as u32]))
-    }
-
-    pub fn decoration(&self, id: u32, kind: Decoration) -> Option<&'a [u32]> {
-        self.decorations(id, kind).next()
-    }
-
-    /// The first operand of a decoration.
-    pub fn number(&self, id: u32, kind: Decoration) -> Option<u32> {
-        self.decoration(id, kind)?.first().copied()
-    }
-
-    /// The name that links a function or a variable, and whether another module defines it.
-    pub fn linkage(&self, id: u32) -> Option<(String, bool)> {
-        let (name, linkage) = string(self.decoration(id, Decoration::LinkageAttributes)?)?;
-        Some((name, linkage == [LinkageType::Import as u32]))
+    /// Returns the alignment of the variable `id`, which a decoration may raise above its type's.
+    pub fn alignment(&self, id: u32, layout: Layout) -> usize {
+        let requested = self.decorations.value(id, Decoration::Alignment);
+        layout.align.max(requested.unwrap_or(1) as usize)
     }
 }
 
-/// Goes between an instruction's name and the complaint about what it uses.
-const USES: &str = "cannot be translated, since ";
-
-impl<'a> Function<'a> {
-    fn new(result: u32, inside: impl Iterator<Item = Instruction<'a>>) -> Self {
-        let (mut parameters, mut body) = (Vec::new(), Vec::new());
-        for instruction in inside {
-            match (instruction.op(), instruction.operands()) {
-                (Some(Op::FunctionParameter), &[kind, id]) => parameters.push((kind, id)),
-                (Some(Op::Line | Op::NoLine), _) => {}
-                _ => body.push(instruction),
-            }
-        }
-        Self {
-            result,
-            parameters,
-            body,
-        }
-    }
+fn is_string(words: &[u32], expected: &str) -> bool {
+    literal_string(words).is_some_and(|(text, _)| text == expected)
 }

@@ -1,4 +1,4 @@
-//! Types, and their names in C++.
+//! SPIR-V types and the C++ types that stand for them. Both have the same size and alignment.
 
 use std::collections::HashMap;
 use std::fmt::{self, Write};
@@ -7,198 +7,221 @@ use std::rc::Rc;
 use rspirv::spirv::StorageClass;
 use zepi_spirv::Layout;
 
-use crate::{Result, malformed};
+use crate::error::{Result, malformed};
 
-/// Bounds every recursion over a type.
+/// Types may nest this deep. The limit keeps recursion over a type from overflowing the stack.
 const MAX_DEPTH: u32 = 200;
 const MAX_SIZE: usize = 1 << 40;
 
-/// Shows as its name in C++.
+/// A type. It displays as its C++ name.
 pub struct Type {
-    pub shape: Shape,
+    pub kind: TypeKind,
     pub layout: Layout,
     name: String,
     depth: u32,
 }
 
-pub enum Shape {
+pub enum TypeKind {
     Void,
     Bool,
-    /// Of so many bits. The rest of the C++ integer is zero.
+    /// The width in bits. If the C++ integer is wider, its upper bits are always zero.
     Integer(u32),
     Float(u32),
-    /// With the id of the type pointed to, which may be declared later.
+    /// The storage class, and the id of the pointee type, which may be declared later.
     Pointer(Option<StorageClass>, u32),
     Vector(Rc<Type>, usize),
     Array(Rc<Type>, usize),
-    /// Each member, with its offset.
+    /// The type and offset of each member.
     Structure(Vec<(Rc<Type>, usize)>),
 }
 
-/// The structures of all modules. Those that are alike share a name, so that calls can cross modules.
+/// The C++ structs for the structures and arrays of all linked modules. Types with the same members
+/// share one struct, so that a module can pass them to a function of another.
 #[derive(Default)]
-pub struct Definitions {
+pub struct Structs {
     names: HashMap<(String, bool), String>,
-    pub text: String,
+    pub definitions: String,
 }
 
-impl Definitions {
-    fn name(&mut self, members: String, is_packed: bool, size: usize) -> String {
-        let fresh = format!("S{}", self.names.len());
+impl Structs {
+    /// Returns the name of the struct with these members, and defines it if it is new.
+    fn intern(&mut self, members: String, is_packed: bool, size: usize) -> String {
+        let (name, out) = (format!("S{}", self.names.len()), &mut self.definitions);
         let entry = self.names.entry((members, is_packed));
         let name = entry.or_insert_with_key(|(members, _)| {
-            let definition = format!("struct {fresh} {{ {members}}};");
+            let definition = format!("struct {name} {{ {members}}};");
             _ = match is_packed {
-                true => writeln!(self.text, "#pragma pack(1)\n{definition}\n#pragma pack()"),
-                false => writeln!(self.text, "{definition}"),
+                true => writeln!(out, "#pragma pack(1)\n{definition}\n#pragma pack()"),
+                false => writeln!(out, "{definition}"),
             };
             if size != 0 {
-                _ = writeln!(self.text, "static_assert(sizeof({fresh}) == {size}ull);");
+                _ = writeln!(out, "static_assert(sizeof({name}) == {size}ull);");
             }
-            fresh
+            name
         });
         name.clone()
     }
 }
 
-fn bounded(layout: Option<Layout>) -> Result<Layout> {
+fn check_size(layout: Option<Layout>) -> Result<Layout> {
     (layout.filter(|it| it.size <= MAX_SIZE)).ok_or_else(|| "is too large".into())
 }
 
 impl Type {
-    fn new(shape: Shape, name: String, layout: Layout) -> Result<Rc<Self>> {
-        let depth = 1 + match &shape {
-            Shape::Vector(element, _) | Shape::Array(element, _) => element.depth,
-            Shape::Structure(members) => members.iter().map(|it| it.0.depth).max().unwrap_or(0),
+    fn new(kind: TypeKind, name: String, layout: Layout) -> Result<Rc<Self>> {
+        let depth = 1 + match &kind {
+            TypeKind::Vector(element, _) | TypeKind::Array(element, _) => element.depth,
+            TypeKind::Structure(members) => members.iter().map(|it| it.0.depth).max().unwrap_or(0),
             _ => 0,
         };
         if depth > MAX_DEPTH {
             return Err(format!("nests over {MAX_DEPTH} types"));
         }
         Ok(Rc::new(Self {
-            shape,
+            kind,
             layout,
             name,
             depth,
         }))
     }
 
-    pub fn scalar(shape: Shape) -> Result<Rc<Self>> {
-        let (name, size) = match shape {
-            Shape::Void => ("void".into(), 1),
-            Shape::Bool => ("bool".into(), 1),
-            Shape::Integer(bits @ 1..=64) => {
-                let size = bits.div_ceil(8).next_power_of_two();
-                (format!("u{}", 8 * size), size)
-            }
-            Shape::Float(16) => ("half".into(), 2),
-            Shape::Float(32) => ("float".into(), 4),
-            Shape::Float(64) => ("double".into(), 8),
-            Shape::Pointer(..) => ("ptr".into(), 8),
-            Shape::Integer(bits) | Shape::Float(bits) => {
+    pub fn scalar(kind: TypeKind) -> Result<Rc<Self>> {
+        let (name, size) = match kind {
+            TypeKind::Void => ("void", 1),
+            TypeKind::Bool => ("bool", 1),
+            TypeKind::Integer(1..=8) => ("u8", 1),
+            TypeKind::Integer(9..=16) => ("u16", 2),
+            TypeKind::Integer(17..=32) => ("u32", 4),
+            TypeKind::Integer(33..=64) => ("u64", 8),
+            TypeKind::Float(16) => ("half", 2),
+            TypeKind::Float(32) => ("float", 4),
+            TypeKind::Float(64) => ("double", 8),
+            TypeKind::Pointer(..) => ("ptr", 8),
+            TypeKind::Integer(bits) | TypeKind::Float(bits) => {
                 return Err(format!("of {bits} bits is not supported"));
             }
             _ => return malformed(),
         };
-        Self::new(shape, name, bounded(Layout::natural(size as usize))?)
+        Self::new(kind, name.into(), Layout { size, align: size })
     }
 
     pub fn vector(element: Rc<Self>, count: usize) -> Result<Rc<Self>> {
         if !(1..=64).contains(&count) || element.depth != 1 {
             return malformed();
         }
-        let layout = bounded(Layout::natural(element.layout.size * count))?;
+        let layout = check_size(Layout::natural(element.size() * count))?;
         let name = format!("Vector<{element}, {count}>");
-        Self::new(Shape::Vector(element, count), name, layout)
+        Self::new(TypeKind::Vector(element, count), name, layout)
     }
 
-    pub fn array(element: Rc<Self>, count: usize, known: &mut Definitions) -> Result<Rc<Self>> {
-        let layout = bounded(element.layout.repeated(count))?;
-        let name = known.name(
-            format!("{element} e[{}]; ", count.max(1)),
-            false,
-            layout.size,
-        );
-        Self::new(Shape::Array(element, count), name, layout)
+    pub fn array(element: Rc<Self>, count: usize, structs: &mut Structs) -> Result<Rc<Self>> {
+        let layout = check_size(element.layout.repeated(count))?;
+        let members = format!("{element} e[{}]; ", count.max(1));
+        let name = structs.intern(members, false, layout.size);
+        Self::new(TypeKind::Array(element, count), name, layout)
     }
 
     pub fn structure(
         members: Vec<Rc<Self>>,
         is_packed: bool,
-        known: &mut Definitions,
+        structs: &mut Structs,
     ) -> Result<Rc<Self>> {
-        let placed = Layout::of_members(members.iter().map(|it| it.layout), is_packed);
-        let (layout, offsets) = placed.unzip();
-        let layout = bounded(layout)?;
-        let members = Vec::from_iter(members.into_iter().zip(offsets.unwrap_or_default()));
-        // C++ has no member without a size, but can give the next one its alignment.
-        let text = (members.iter().enumerate()).map(|(index, (it, _))| match it.layout.size {
-            0 if it.layout.align == 1 || is_packed => String::new(),
-            0 => format!("{it} m{index}[0]; "),
-            _ => format!("{it} m{index}; "),
+        let layouts = members.iter().map(|it| it.layout);
+        let (layout, offsets) = Layout::of_members(layouts, is_packed).unzip();
+        let layout = check_size(layout)?;
+        // A C++ member always takes space, so an empty member is left out. If it has an alignment,
+        // it becomes a zero-length array, which aligns the next member.
+        let text = (members.iter().enumerate()).map(|(index, ty)| match ty.size() {
+            0 if ty.layout.align == 1 || is_packed => String::new(),
+            0 => format!("{ty} m{index}[0]; "),
+            _ => format!("{ty} m{index}; "),
         });
-        let name = known.name(text.collect(), is_packed, layout.size);
-        Self::new(Shape::Structure(members), name, layout)
+        let name = structs.intern(text.collect(), is_packed, layout.size);
+        let members = Vec::from_iter(members.into_iter().zip(offsets.unwrap_or_default()));
+        Self::new(TypeKind::Structure(members), name, layout)
+    }
+
+    pub fn size(&self) -> usize {
+        self.layout.size
     }
 
     pub fn is_void(&self) -> bool {
-        matches!(self.shape, Shape::Void)
+        matches!(self.kind, TypeKind::Void)
     }
 
-    /// A vector's length.
-    pub fn lanes(&self) -> Option<usize> {
-        match self.shape {
-            Shape::Vector(_, count) => Some(count),
+    pub fn is_vector(&self) -> bool {
+        matches!(self.kind, TypeKind::Vector(..))
+    }
+
+    pub fn storage_class(&self) -> Option<StorageClass> {
+        match self.kind {
+            TypeKind::Pointer(class, _) => class,
             _ => None,
         }
     }
 
-    /// A vector's element, or else the type itself.
-    pub fn element(self: &Rc<Self>) -> &Rc<Self> {
-        match &self.shape {
-            Shape::Vector(element, _) => element,
+    /// Returns the length of a vector, and 1 for any other type.
+    pub fn element_count(&self) -> usize {
+        match self.kind {
+            TypeKind::Vector(_, count) => count,
+            _ => 1,
+        }
+    }
+
+    /// Returns the element type of a vector, and any other type itself.
+    pub fn element(&self) -> &Self {
+        match &self.kind {
+            TypeKind::Vector(element, _) => element,
             _ => self,
         }
     }
 
-    /// One part of a composite, and its offset.
-    pub fn part(&self, index: usize) -> Option<(&Rc<Self>, usize)> {
-        match &self.shape {
-            Shape::Vector(element, count) | Shape::Array(element, count) => {
-                (index < *count).then(|| (element, index * element.layout.size))
+    /// Returns the type and offset of one member or element of a composite.
+    pub fn member(&self, index: usize) -> Option<(&Rc<Self>, usize)> {
+        match &self.kind {
+            TypeKind::Vector(element, count) | TypeKind::Array(element, count) => {
+                (index < *count).then(|| (element, index * element.size()))
             }
-            Shape::Structure(members) => members.get(index).map(|(it, offset)| (it, *offset)),
+            TypeKind::Structure(members) => members.get(index).map(|(ty, offset)| (ty, *offset)),
             _ => None,
         }
     }
 
-    /// The signed integer of the same size.
+    /// Returns the name of the signed C++ integer of the same size.
     pub fn signed(&self) -> String {
-        format!("i{}", 8 * self.layout.size)
+        format!("i{}", 8 * self.size())
     }
 
-    /// The width of an integer that does not fill its C++ type.
-    pub fn odd_bits(&self) -> Option<u32> {
-        match self.shape {
-            Shape::Integer(bits) if bits as usize != 8 * self.layout.size => Some(bits),
+    /// Returns the width of an integer that is narrower than its C++ type, such as LLVM's `i24`.
+    pub fn narrow_width(&self) -> Option<u32> {
+        match self.kind {
+            TypeKind::Integer(bits) if bits as usize != 8 * self.size() => Some(bits),
             _ => None,
         }
     }
 
-    /// Converts an expression of any scalar type to this one.
+    /// Returns C++ that converts an expression of any scalar type to this type.
     pub fn cast(&self, expression: impl fmt::Display) -> String {
-        match self.odd_bits() {
+        match self.narrow_width() {
             Some(bits) => format!("{self}(({expression}) & {}ull)", (1_u64 << bits) - 1),
             None => format!("{self}({expression})"),
         }
     }
 
-    /// A composite with these parts.
-    pub fn compose(&self, parts: impl IntoIterator<Item = String>) -> String {
-        let parts = Vec::from_iter(parts).join(", ");
-        match self.shape {
-            Shape::Structure(_) => format!("{self}{{{parts}}}"),
-            _ => format!("{self}{{{{{parts}}}}}"),
+    /// Returns C++ that constructs this composite from an expression for each member.
+    pub fn construct(&self, members: impl IntoIterator<Item = Result<String>>) -> Result<String> {
+        let members = members.into_iter().collect::<Result<Vec<_>>>()?.join(", ");
+        Ok(match self.kind {
+            TypeKind::Structure(_) => format!("{self}{{{members}}}"),
+            _ => format!("{self}{{{{{members}}}}}"),
+        })
+    }
+
+    /// Returns C++ for a vector or scalar of this type, given the expression for each element.
+    pub fn per_element(&self, element: impl Fn(usize) -> Result<String>) -> Result<String> {
+        match self.kind {
+            TypeKind::Vector(_, count) => self.construct((0..count).map(element)),
+            _ => element(0),
         }
     }
 }

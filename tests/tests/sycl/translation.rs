@@ -1,21 +1,22 @@
-//! The SPIR-V of the SYCL tests, through the translator and NVRTC. No GPU is needed.
+//! Translates the SPIR-V of the SYCL test programs to CUDA C++, and compiles that with NVRTC.
+//! No GPU is needed.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::panic::catch_unwind;
 
-use zepi_nvrtc::{Compiler, Nvrtc};
 use zepi_tests::sycl::for_any_device;
 use zepi_tests::toolchain::nvrtc;
-use zepi_translator::{Input, Translation, translate};
+use zepi_translator::nvrtc::{Compiler, Nvrtc};
+use zepi_translator::{Input, PRELUDE, Translation, translate};
 
 use crate::program::{Runtime, compile_once};
 
 const H100: u32 = 90;
-/// The oldest GPU that the engine takes, and one with another dialect of NVIDIA's compiler.
+/// The oldest GPU that the `cuda` driver supports, and one for which NVRTC uses a newer LLVM.
 const OTHER_GPUS: [u32; 2] = [70, 120];
 
-/// The modules in a program. The runtime writes them out as it starts.
+/// Returns the SPIR-V modules of a program, which the SYCL runtime dumps as the program starts.
 fn modules_of(runtime: Runtime, program: &'static str) -> BTreeSet<Vec<u8>> {
     let folder = tempfile::tempdir().unwrap();
     let mut command = runtime.command(compile_once(runtime, program));
@@ -32,7 +33,7 @@ fn modules_of(runtime: Runtime, program: &'static str) -> BTreeSet<Vec<u8>> {
     modules
 }
 
-/// The runtime's modules of C functions, which it links into those that import one.
+/// Returns the device libraries that the SYCL runtime would link with `module` for its imports.
 fn libraries_for(runtime: Runtime, module: &[u8]) -> Vec<Vec<u8>> {
     let imports = zepi_spirv::read(module).unwrap().imports;
     if imports.is_empty() {
@@ -64,9 +65,14 @@ fn translated<'a>(modules: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<Tran
     translate(&Vec::from_iter(inputs))
 }
 
+fn compiler() -> Compiler {
+    // SAFETY: the path is that of the NVRTC which the toolchain set-up fetched.
+    Compiler::new(unsafe { Nvrtc::open(&nvrtc()) }.unwrap(), None)
+}
+
 #[track_caller]
 fn compiles(runtime: Runtime, program: &'static str, gpu: u32) {
-    let compiler = Compiler::new(Nvrtc::open(&nvrtc()).unwrap(), None);
+    let compiler = compiler();
     for module in modules_of(runtime, program) {
         let libraries = libraries_for(runtime, &module);
         let translation = translated([&module].into_iter().chain(&libraries));
@@ -93,7 +99,7 @@ fn every_module_without_images_compiles(runtime: Runtime) {
         others.extend(["mpi_stencil", "two_backends"]);
     }
     let programs = for_any_device(runtime).into_iter().chain(others);
-    // That one has no kernels.
+    // The program `queries` has no kernels.
     for program in programs.filter(|it| *it != "queries") {
         compiles(runtime, program, H100);
     }
@@ -123,7 +129,23 @@ fn the_output_compiles_for_older_and_newer_gpus() {
     }
 }
 
-/// One change of the kinds that a bad disk, or a bad compiler, makes.
+#[test]
+fn the_expected_outputs_of_the_translators_own_tests_compile() {
+    let folder = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../driver/translator/tests/golden"
+    );
+    let files = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
+    let files = Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "cu")));
+    assert!(!files.is_empty());
+    for file in files {
+        let source = PRELUDE.to_owned() + &fs::read_to_string(&file).unwrap();
+        let code = compiler().compile(&source, H100, &[]);
+        code.unwrap_or_else(|log| panic!("{}: {log}", file.display()));
+    }
+}
+
+/// Makes one random change of the kinds that a corrupt file or a faulty compiler would cause.
 fn damage(words: &mut Vec<u32>, random: &mut fastrand::Rng) {
     let (at, other) = (random.usize(..words.len()), random.usize(..words.len()));
     match random.u32(..16) {
@@ -131,7 +153,7 @@ fn damage(words: &mut Vec<u32>, random: &mut fastrand::Rng) {
         1 => words.swap(at, other),
         2..5 => words[at] ^= 1 << random.u32(..32),
         5..7 => words[at] = random.choice([0, 1, 1 << 16, 1 << 31, u32::MAX]).unwrap(),
-        // Another id, another small number, or another instruction of the same length.
+        // Replacing the low half changes an id, a small literal, or an opcode but not its length.
         7..13 => words[at] = words[at] & !0xFFFF | words[other] & 0xFFFF,
         _ => words[at] = words[at].wrapping_add_signed(random.i32(-3..=3)),
     }
@@ -145,7 +167,8 @@ fn a_damaged_module_never_panics() {
     let (mut accepted, mut refused) = (0, 0);
     for seed in 0..2000 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut words = zepi_spirv::words(random.choice(&small).unwrap());
+        let module = zepi_spirv::parse(random.choice(&small).unwrap());
+        let mut words = module.unwrap().assemble();
         (0..random.u32(1..4)).for_each(|_| damage(&mut words, &mut random));
         let bytes = bytemuck::cast_slice(&words).to_vec();
         match catch_unwind(|| translated([&bytes])) {

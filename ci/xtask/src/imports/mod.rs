@@ -35,8 +35,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     let mut folders: Vec<PathBuf> = arguments.iter().map(PathBuf::from).collect();
     if folders.is_empty() {
         std::env::set_current_dir(workspace::root())?;
-        let existing = DEFAULT_FOLDERS.iter().map(PathBuf::from);
-        folders.extend(existing.filter(|folder| folder.exists()));
+        folders.extend(DEFAULT_FOLDERS.map(PathBuf::from));
     }
     let mut count = 0;
     for folder in &folders {

@@ -3,7 +3,6 @@
 mod extensions;
 mod image;
 mod lane;
-mod prepare;
 mod program;
 mod runtime;
 

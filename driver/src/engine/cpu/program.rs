@@ -7,7 +7,6 @@ use std::sync::Arc;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use super::prepare::prepare;
 use super::runtime::{Owned, Runtime, as_number, as_text, check, cl, query};
 use super::{MAX_GROUP_SIZE, extensions};
 use crate::engine::flags::{common_name, words};
@@ -83,7 +82,9 @@ impl CpuProgram {
         for extension in &source.interface.extensions {
             extensions::check(runtime, extension)?;
         }
-        let spirv = prepare(&source.spirv, sub_group_size)?;
+        let mut module = zepi_spirv::parse(&source.spirv)?;
+        zepi_spirv::passes::prepare_for_cpu(&mut module, sub_group_size)?;
+        let spirv = module.assemble();
         let size = size_of_val(&spirv[..]);
         // SAFETY: the pointer and length are of one slice.
         let loaded = Self::create(runtime, "clCreateProgramWithIL", |status| unsafe {

@@ -1,112 +1,35 @@
-//! The part of the CUDA driver API that the engine uses, loaded at run time.
+//! The functions of the CUDA driver API that the `cuda` driver calls, loaded at run time.
+//! The structures and enumerations are `cudarc`'s; `dynamic_api!` says why the functions are not.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr::null;
 use std::sync::OnceLock;
 
-use libloading::Library;
-use zepi_nvrtc::DRIVER_LIBRARY;
+use cudarc::driver::sys::*;
+use zepi_translator::nvrtc::DRIVER_LIBRARY;
 
 use crate::engine::Mishap;
 
+/// A `CUresult`. It is an integer, since a newer driver may return a code that the enum lacks.
 pub type Status = c_int;
-/// A context, stream, event, module or function. Any thread may use one.
+/// A context, stream, event, module or function. It is an integer so that any thread may use it.
 pub type Handle = usize;
 
-pub const NOT_READY: Status = 600;
-pub const ASSERTION_FAILED: Status = 710;
-/// An illegal address, a misaligned one, and one in the wrong address space.
-const BAD_ACCESSES: [Status; 3] = [700, 716, 717];
+/// The errors that a kernel causes by accessing memory that it may not.
+const BAD_ACCESSES: [Status; 3] = [
+    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS as Status,
+    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS as Status,
+    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE as Status,
+];
 
-/// For `cuDeviceGetAttribute`.
-pub mod device {
-    pub const MAX_BLOCK_DIM_Z: u32 = 4;
-    pub const CLOCK_KHZ: u32 = 13;
-    pub const MULTIPROCESSORS: u32 = 16;
-    pub const PCI_BUS: u32 = 33;
-    pub const PCI_DEVICE: u32 = 34;
-    pub const MEMORY_CLOCK_KHZ: u32 = 36;
-    pub const MEMORY_BUS_WIDTH: u32 = 37;
-    pub const L2_CACHE_SIZE: u32 = 38;
-    pub const PCI_DOMAIN: u32 = 50;
-    pub const CAPABILITY_MAJOR: u32 = 75;
-    pub const CAPABILITY_MINOR: u32 = 76;
-    pub const HOST_NATIVE_ATOMICS: u32 = 86;
-    pub const CONCURRENT_MANAGED_ACCESS: u32 = 89;
-    pub const MAX_SHARED_MEMORY_OPT_IN: u32 = 97;
-    pub const VIRTUAL_MEMORY: u32 = 102;
-}
-
-/// For `cuFuncGetAttribute` and `cuFuncSetAttribute`.
-pub mod function {
-    pub const MAX_THREADS: u32 = 0;
-    pub const SHARED_SIZE: u32 = 1;
-    pub const LOCAL_SIZE: u32 = 3;
-    pub const MAX_DYNAMIC_SHARED_SIZE: u32 = 8;
-}
-
-/// One end of a `CUDA_MEMCPY2D`.
-#[repr(C)]
-#[derive(Default)]
-pub struct CopyEnd {
-    pub origin: [usize; 2],
-    pub memory_type: u32,
-    pub host: usize,
-    pub address: usize,
-    pub array: usize,
-    pub pitch: usize,
-}
-
-#[repr(C)]
-pub struct Copy2D {
-    pub from: CopyEnd,
-    pub to: CopyEnd,
-    pub width: usize,
-    pub height: usize,
-}
-
-/// `CUmemAllocationProp`.
-#[repr(C)]
-#[derive(Default)]
-pub struct PhysicalProperties {
-    pub kind: u32,
-    pub handle_types: u32,
-    pub location: [u32; 2],
-    pub unused: [u64; 2],
-}
-
-/// `CUmemAccessDesc`.
-#[repr(C)]
-pub struct AccessGrant {
-    pub location: [u32; 2],
-    pub flags: u32,
-}
-
-macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)*) => {
-        #[allow(non_snake_case)]
-        pub struct Api {
-            $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
-        }
-
-        impl Api {
-            fn read(library: &Library) -> Result<Self, libloading::Error> {
-                // SAFETY: each has the type that `cuda.h` declares, and the library stays loaded.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
-            }
-        }
-    };
-}
-
-functions! {
+zepi_translator::dynamic_api! {
     cuInit(u32);
     cuDriverGetVersion(*mut u32);
     cuGetErrorString(Status, *mut *const c_char);
     cuDeviceGetCount(*mut u32);
     cuDeviceGet(*mut u32, u32);
     cuDeviceGetName(*mut u8, c_int, u32);
-    cuDeviceGetAttribute(*mut u32, u32, u32);
+    cuDeviceGetAttribute(*mut u32, CUdevice_attribute, u32);
     cuDeviceTotalMem_v2(*mut usize, u32);
     cuDeviceCanAccessPeer(*mut u32, u32, u32);
     cuDevicePrimaryCtxRetain(*mut Handle, u32);
@@ -119,19 +42,19 @@ functions! {
     cuMemHostAlloc(*mut usize, usize, u32);
     cuMemFree_v2(usize);
     cuMemFreeHost(usize);
-    cuPointerGetAttributes(u32, *const u32, *const *mut c_void, usize);
+    cuPointerGetAttributes(u32, *const CUpointer_attribute, *const *mut c_void, usize);
     cuMemcpyAsync(usize, usize, usize, Handle);
-    cuMemcpy2DAsync_v2(*const Copy2D, Handle);
+    cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, Handle);
     cuMemsetD8Async(usize, u8, usize, Handle);
     cuMemPrefetchAsync(usize, usize, u32, Handle);
-    cuMemGetAllocationGranularity(*mut usize, *const PhysicalProperties, u32);
+    cuMemGetAllocationGranularity(*mut usize, *const CUmemAllocationProp, u32);
     cuMemAddressReserve(*mut usize, usize, usize, usize, u64);
     cuMemAddressFree(usize, usize);
-    cuMemCreate(*mut u64, usize, *const PhysicalProperties, u64);
+    cuMemCreate(*mut u64, usize, *const CUmemAllocationProp, u64);
     cuMemRelease(u64);
     cuMemMap(usize, usize, usize, u64, u64);
     cuMemUnmap(usize, usize);
-    cuMemSetAccess(usize, usize, *const AccessGrant, usize);
+    cuMemSetAccess(usize, usize, *const CUmemAccessDesc, usize);
     cuStreamCreate(*mut Handle, u32);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
@@ -144,28 +67,27 @@ functions! {
     cuModuleUnload(Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     cuModuleGetGlobal_v2(*mut usize, *mut usize, Handle, *const c_char);
-    cuFuncGetAttribute(*mut u32, u32, Handle);
-    cuFuncSetAttribute(Handle, u32, u32);
+    cuFuncGetAttribute(*mut u32, CUfunction_attribute, Handle);
+    cuFuncSetAttribute(Handle, CUfunction_attribute, u32);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, usize);
 }
 
 static API: OnceLock<Api> = OnceLock::new();
 
-/// The error says what is missing.
+/// Loads NVIDIA's driver. The error names the library or function that is missing.
 pub fn load() -> Result<(), String> {
-    // SAFETY: NVIDIA's library has no requirements of whoever loads it.
-    let library = unsafe { Library::new(DRIVER_LIBRARY) }.map_err(|error| error.to_string())?;
-    let api = Api::read(&ManuallyDrop::new(library)).map_err(|error| error.to_string())?;
+    // SAFETY: NVIDIA's library needs nothing of whoever loads it, and `Api` follows `cuda.h`.
+    let api = unsafe { Api::open(DRIVER_LIBRARY.as_ref()) }?;
     API.get_or_init(|| api);
     Ok(())
 }
 
 #[inline]
 pub fn get() -> &'static Api {
-    API.get().expect("the engine has started")
+    API.get().expect("`load` has succeeded")
 }
 
-/// A call that failed.
+/// A call of the CUDA driver API that returned an error.
 #[derive(Clone, Copy)]
 pub struct Failed {
     pub function: &'static str,
@@ -187,8 +109,8 @@ impl From<Failed> for String {
 
 impl From<Failed> for Mishap {
     fn from(failed: Failed) -> Self {
-        if failed.status == ASSERTION_FAILED {
-            // CUDA has printed the assertion, and SYCL has a failed one end the program.
+        if failed.status == CUresult::CUDA_ERROR_ASSERT as Status {
+            // CUDA has printed the failed assertion. In SYCL, that ends the program.
             std::process::abort();
         }
         Self {
@@ -198,7 +120,7 @@ impl From<Failed> for Mishap {
     }
 }
 
-/// Calls a function, for a `Result<(), Failed>`.
+/// Calls a CUDA function, and turns its status into a `Result<(), Failed>`.
 macro_rules! cu {
     ($name:ident($($argument:expr),* $(,)?)) => {
         match ($crate::engine::cuda::api::get().$name)($($argument),*) {
@@ -208,7 +130,8 @@ macro_rules! cu {
     };
 }
 
-/// As [`cu`], for a function whose first parameter is its one output, which is left out.
+/// Like [`cu`], for a function whose first parameter is an output. The caller leaves that argument
+/// out, and gets its value as the result.
 macro_rules! cu_get {
     ($name:ident($($argument:expr),* $(,)?)) => {{
         let mut value = Default::default();
@@ -218,10 +141,10 @@ macro_rules! cu_get {
 
 pub(super) use {cu, cu_get};
 
-/// Reads the result of a query, to which "not ready" is an answer.
+/// Interprets the result of `cuStreamQuery` or `cuEventQuery`, for which "not ready" is no error.
 pub fn is_ready(outcome: Result<(), Failed>) -> Result<bool, Failed> {
     match outcome {
-        Err(failed) if failed.status == NOT_READY => Ok(false),
+        Err(failed) if failed.status == CUresult::CUDA_ERROR_NOT_READY as Status => Ok(false),
         _ => outcome.map(|()| true),
     }
 }

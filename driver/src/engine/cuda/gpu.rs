@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use level_zero_sys::*;
 use parking_lot::{Mutex, RwLock};
-use zepi_nvrtc::Architecture;
+use zepi_translator::nvrtc::Architecture;
 use zepi_translator::{Grid, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
 
-use super::api::{Failed, Handle, cu, cu_get, device};
+use super::api::{Failed, Handle, cu, cu_get};
 use super::stream::Stream;
 use crate::engine::{MemoryTraits, Traits};
 
@@ -91,20 +92,28 @@ impl Gpu {
             name: format!("zepi cuda engine ({})", name.to_string_lossy()),
             // Its native binaries hold only SPIR-V, so any GPU can load them.
             compiler: "cuda".into(),
-            compute_units: fact(device::MULTIPROCESSORS).max(1),
-            clock_mhz: (fact(device::CLOCK_KHZ) / 1000).max(1),
+            compute_units: fact(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).max(1),
+            clock_mhz: (fact(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000).max(1),
             memory: MemoryTraits {
                 name: "GPU memory",
                 size: memory_size as u64,
-                clock_mhz: (fact(device::MEMORY_CLOCK_KHZ) / 1000).max(1),
-                bus_width: fact(device::MEMORY_BUS_WIDTH).max(8),
-                has_host_atomics: fact(device::HOST_NATIVE_ATOMICS) != 0,
+                clock_mhz: (fact(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1000).max(1),
+                bus_width: fact(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH).max(8),
+                has_host_atomics: fact(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0,
             },
-            pci_address: Some([device::PCI_DOMAIN, device::PCI_BUS, device::PCI_DEVICE].map(fact)),
-            cache_size: fact(device::L2_CACHE_SIZE).max(1) as usize,
-            local_memory_size: fact(device::MAX_SHARED_MEMORY_OPT_IN).saturating_sub(LOCAL_PADDING),
+            pci_address: Some(
+                [
+                    CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
+                    CU_DEVICE_ATTRIBUTE_PCI_BUS_ID,
+                    CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID,
+                ]
+                .map(fact),
+            ),
+            cache_size: fact(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).max(1) as usize,
+            local_memory_size: fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+                .saturating_sub(LOCAL_PADDING),
             max_group_size: MAX_GROUP_SIZE,
-            max_group_depth: fact(device::MAX_BLOCK_DIM_Z),
+            max_group_depth: fact(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z),
             // The translator has no barrier across groups.
             concurrent_groups: 1,
             sub_group_sizes: SUB_GROUP_SIZES.into(),
@@ -120,7 +129,8 @@ impl Gpu {
         Ok(Self {
             index: index as usize,
             device,
-            architecture: fact(device::CAPABILITY_MAJOR) * 10 + fact(device::CAPABILITY_MINOR),
+            architecture: fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10
+                + fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
             traits,
             context: OnceLock::new(),
             first_free: OnceLock::new(),
@@ -132,7 +142,7 @@ impl Gpu {
         })
     }
 
-    pub fn has(&self, key: u32) -> bool {
+    pub fn has(&self, key: CUdevice_attribute) -> bool {
         attribute(self.device, key) != 0
     }
 
@@ -252,7 +262,7 @@ impl Gpu {
 }
 
 /// Zero for one that this release of CUDA does not have.
-fn attribute(device: u32, key: u32) -> u32 {
+fn attribute(device: u32, key: CUdevice_attribute) -> u32 {
     // SAFETY: the output is live.
     unsafe { cu_get!(cuDeviceGetAttribute(key, device)) }.unwrap_or(0)
 }

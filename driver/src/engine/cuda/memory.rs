@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use cudarc::driver::sys::CUpointer_attribute::*;
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemAttach_flags};
 use parking_lot::Mutex;
 
 use super::api::{Failed, cu, cu_get};
@@ -15,8 +17,8 @@ const GIVEN_ALIGNMENT: usize = 256;
 /// CUDA gives a large block whole pages of this size, so that is what it is counted as.
 const LARGE_PAGE: usize = 2 << 20;
 /// Pinned for every GPU, and mapped for them.
-const PORTABLE_AND_MAPPED: u32 = 1 | 2;
-const ATTACH_GLOBAL: u32 = 1;
+const PORTABLE_AND_MAPPED: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+const ATTACH_GLOBAL: u32 = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
 
 /// What CUDA gave for each address that we gave: its GPU, its start and its size.
 static BLOCKS: Mutex<BTreeMap<usize, (&'static Gpu, usize, usize)>> = Mutex::new(BTreeMap::new());
@@ -97,9 +99,12 @@ pub enum Home {
 }
 
 pub fn home_of(address: usize) -> Result<Home, Failed> {
-    const MEMORY_TYPE_AND_ORDINAL: [u32; 2] = [2, 9];
+    let keys = [
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+    ];
     let (mut kind, mut ordinal) = (0_u32, 0_u32);
-    let (keys, outputs) = (MEMORY_TYPE_AND_ORDINAL, [&raw mut kind, &raw mut ordinal]);
+    let outputs = [&raw mut kind, &raw mut ordinal];
     // SAFETY: there is an output of the right size for each key. An unknown address leaves zero.
     unsafe {
         cu!(cuPointerGetAttributes(

@@ -11,8 +11,9 @@ mod work;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use cudarc::driver::sys::CUdevice_attribute::*;
 use level_zero_sys::*;
-use zepi_nvrtc::{Compiler, NO_GPU, NO_NVRTC, Nvrtc};
+use zepi_translator::nvrtc::{Cache, Compiler, NO_GPU, NO_NVRTC, Nvrtc};
 
 use super::{
     Allocation, Engine, ImageShape, Lane, Mishap, Paging, Pipe, Program, Resource, Source, Traits,
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::config::Feature;
 use crate::error::{Error, Result, failure};
-use api::{Handle, cu, cu_get, device};
+use api::{Handle, cu, cu_get};
 use gpu::Gpu;
 use paging::CudaPaging;
 use program::Loaded;
@@ -28,8 +29,6 @@ use stream::{CudaLane, Lent};
 
 /// The oldest GPUs whose threads are scheduled one by one, which the translator's output needs.
 const OLDEST_GPU: u32 = 70;
-/// The entry of zepi's cache that holds compiled modules.
-const CACHE_ENTRY: &str = "cuda-modules";
 
 /// It is never dropped, since CUDA may be gone before the last destructor has run.
 static CUDA: OnceLock<Cuda> = OnceLock::new();
@@ -83,11 +82,10 @@ impl Cuda {
                 .map(|()| nvrtc)
             })
             .map_err(|why| format!("{NO_NVRTC}: {why}"))?;
-        let cache = zepi_cache::root().map(|root| root.join(CACHE_ENTRY));
         let reached_by = |gpu: &Gpu| gpus.iter().map(|owner| gpu.reaches(owner)).collect();
         let cuda = Self {
             peers: gpus.iter().map(reached_by).collect(),
-            compiler: Compiler::new(nvrtc, cache),
+            compiler: Compiler::new(nvrtc, Cache::of_user()),
             paging: CudaPaging::of(&gpus),
             fillers: gpus.iter().map(|_| OnceLock::new()).collect(),
             gpus,
@@ -132,7 +130,8 @@ impl Engine for &'static Cuda {
     }
 
     fn lacks(&self) -> Vec<Feature> {
-        let is_concurrent = (self.gpus.iter()).all(|it| it.has(device::CONCURRENT_MANAGED_ACCESS));
+        let is_concurrent =
+            (self.gpus.iter()).all(|it| it.has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
         [Feature::Images, Feature::HostImport, Feature::IpcMemory]
             .into_iter()
             .chain(self.paging.is_none().then_some(Feature::VirtualMemory))

@@ -8,9 +8,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::AcqRel;
 
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::*;
 use parking_lot::Mutex;
 
-use super::api::{AccessGrant, Failed, PhysicalProperties, cu, cu_get, device};
+use super::api::{Failed, cu, cu_get};
 use super::gpu::{Entered, Gpu};
 use crate::engine::{Access, Paging, Resource, Ticket};
 
@@ -39,17 +41,19 @@ impl Drop for Physical {
     }
 }
 
-fn location(gpu: &Gpu) -> [u32; 2] {
-    const DEVICE: u32 = 1;
-    [DEVICE, gpu.device]
+fn location(gpu: &Gpu) -> CUmemLocation {
+    CUmemLocation {
+        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        id: gpu.device as i32,
+    }
 }
 
-fn properties(gpu: &Gpu) -> PhysicalProperties {
-    const PINNED: u32 = 1;
-    PhysicalProperties {
-        kind: PINNED,
+fn properties(gpu: &Gpu) -> CUmemAllocationProp {
+    CUmemAllocationProp {
+        type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         location: location(gpu),
-        ..Default::default()
+        // SAFETY: zero is valid for every field, and is the default of those that are left.
+        ..unsafe { std::mem::zeroed() }
     }
 }
 
@@ -65,7 +69,10 @@ impl CudaPaging {
         for gpu in gpus {
             // SAFETY: the output is live.
             let size = unsafe { cu_get!(cuMemGetAllocationGranularity(&properties(gpu), 0)) };
-            page_size = page_size.max(size.ok().filter(|_| gpu.has(device::VIRTUAL_MEMORY))?);
+            page_size =
+                page_size.max(size.ok().filter(|_| {
+                    gpu.has(CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED)
+                })?);
         }
         Some(Self {
             page_size,
@@ -76,12 +83,12 @@ impl CudaPaging {
     /// Gives every GPU that reaches `owner` the access.
     unsafe fn grant(&self, pages: Range<usize>, owner: &Gpu, access: Access) -> Result<(), Failed> {
         let flags = match access {
-            Access::None => 0,
-            Access::Read => 1,
-            Access::Write => 3,
+            Access::None => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE,
+            Access::Read => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READ,
+            Access::Write => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
         };
         let users = super::get().gpus.iter().filter(|it| it.reaches(owner));
-        let grants = Vec::from_iter(users.map(|it| AccessGrant {
+        let grants = Vec::from_iter(users.map(|it| CUmemAccessDesc {
             location: location(it),
             flags,
         }));

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUfunction_attribute::*;
 use zepi_spirv::{Parameter, Signature};
-use zepi_translator::{Input, SUB_GROUP_SIZES, Translation, translate};
+use zepi_translator::{DEFAULT_SUB_GROUP_SIZE, Input, Translation, translate};
 
-use super::api::{Failed, Handle, cu, cu_get, function};
+use super::api::{Failed, Handle, cu, cu_get};
 use super::gpu::{Gpu, LOCAL_PADDING, Litter};
 use super::memory;
 use crate::engine::flags::{common_name, words};
@@ -99,7 +100,7 @@ pub fn build(gpu: &'static Gpu, sources: &[Arc<Source>]) -> Result<CudaProgram, 
     } = translate(&Vec::from_iter(inputs))?;
     let code = Loaded::compile(gpu, &source, &options_for(sources))?;
     for relocation in relocations {
-        let ((holder, at), (target, offset)) = (relocation.place, relocation.target);
+        let ((holder, at), (target, offset)) = (relocation.location, relocation.target);
         let value = (code.global(&target)? as u64).wrapping_add(offset);
         let to = code.global(&holder)? + at;
         // SAFETY: the translator places a whole pointer inside its global.
@@ -125,7 +126,8 @@ impl CudaProgram {
         let _entered = gpu.enter()?;
         // SAFETY: the output is live, and the function's module is loaded.
         let fact = |key| unsafe { cu_get!(cuFuncGetAttribute(key, function)) };
-        let local_memory_size = fact(function::SHARED_SIZE)?.next_multiple_of(LOCAL_ALIGNMENT);
+        let local_memory_size =
+            fact(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.next_multiple_of(LOCAL_ALIGNMENT);
         if signature.parameters.contains(&Parameter::Local) {
             // A kernel gets no more than 48 KiB unless it asks.
             let spare =
@@ -134,18 +136,19 @@ impl CudaProgram {
             unsafe {
                 cu!(cuFuncSetAttribute(
                     function,
-                    function::MAX_DYNAMIC_SHARED_SIZE,
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                     spare
                 ))
             }?;
         }
-        let [.., usual] = SUB_GROUP_SIZES;
         let traits = KernelTraits {
             local_memory_size,
-            private_memory_size: fact(function::LOCAL_SIZE)?,
-            max_group_size: fact(function::MAX_THREADS)?,
+            private_memory_size: fact(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            max_group_size: fact(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             usual_group_size: USUAL_GROUP_SIZE,
-            sub_group_size: signature.required_sub_group_size.unwrap_or(usual),
+            sub_group_size: signature
+                .required_sub_group_size
+                .unwrap_or(DEFAULT_SUB_GROUP_SIZE),
         };
         let kernel = CudaKernel {
             function,

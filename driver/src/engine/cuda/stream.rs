@@ -12,7 +12,7 @@ use super::work;
 use crate::engine::{self, Borrowed, Lane, Mishap, Pipe, Work};
 
 /// A stream that does not wait for CUDA's default one.
-const NON_BLOCKING: u32 = 1;
+const NON_BLOCKING: u32 = cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
 /// A worker polls for this long before it sleeps.
 const POLLING: Duration = Duration::from_micros(500);
 

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::mem::MaybeUninit;
-use std::ptr::from_ref;
+use std::ptr::{from_ref, null_mut};
 
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 use smallvec::SmallVec;
 use zepi_translator::{Grid, LOCAL_UNIT};
 
-use super::api::{Copy2D, CopyEnd, Failed, Handle, cu};
+use super::api::{Failed, Handle, cu};
 use super::gpu::Gpu;
 use super::memory::{Home, home_of};
 use super::program::{CudaKernel, LOCAL_ALIGNMENT};
@@ -19,7 +20,6 @@ const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 /// A launch with no more than these allocates nothing.
 const FEW_ARGUMENTS: usize = 32;
 const MAX_PITCH: usize = i32::MAX as usize;
-const UNIFIED: u32 = 4;
 
 /// The kernel in `fill.cu` takes this many bytes of a pattern, and writes 16 at a time.
 const FILL_PATTERN: usize = 128;
@@ -185,22 +185,27 @@ unsafe fn copy(
         for slice in 0..slices {
             let start = |side: &Pitched, row| side.address + side.offset_of([0, row, slice]);
             if rows > 1 && are_regular(to, from, width) {
-                let end = |side: &Pitched, is_hosts| {
-                    let (address, pitch) = (start(side, 0), side.row_pitch);
-                    let memory_type = if is_hosts { 1 } else { UNIFIED };
-                    CopyEnd {
-                        memory_type,
-                        host: address,
-                        address,
-                        pitch,
-                        ..CopyEnd::default()
-                    }
+                let memory_type = |is_host| match is_host {
+                    true => CUmemorytype::CU_MEMORYTYPE_HOST,
+                    false => CUmemorytype::CU_MEMORYTYPE_UNIFIED,
                 };
-                let request = Copy2D {
-                    from: end(from, is_from_host),
-                    to: end(to, is_to_host),
-                    width,
-                    height: rows,
+                let request = CUDA_MEMCPY2D {
+                    srcXInBytes: 0,
+                    srcY: 0,
+                    srcMemoryType: memory_type(is_from_host),
+                    srcHost: start(from, 0) as _,
+                    srcDevice: start(from, 0) as _,
+                    srcArray: null_mut(),
+                    srcPitch: from.row_pitch,
+                    dstXInBytes: 0,
+                    dstY: 0,
+                    dstMemoryType: memory_type(is_to_host),
+                    dstHost: start(to, 0) as _,
+                    dstDevice: start(to, 0) as _,
+                    dstArray: null_mut(),
+                    dstPitch: to.row_pitch,
+                    WidthInBytes: width,
+                    Height: rows,
                 };
                 // CUDA may refuse pitches that it did not choose.
                 if cu!(cuMemcpy2DAsync_v2(&request, stream)).is_ok() {

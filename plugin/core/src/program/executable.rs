@@ -8,7 +8,7 @@ use zepi_handles::Ref;
 use zepi_loader::sys::{ZE_MODULE_FORMAT_IL_SPIRV, ZE_MODULE_FORMAT_NATIVE};
 use zepi_loader::{Input, Module};
 
-use super::{binary, spirv};
+use super::binary;
 use crate::{Context, Device, Error, Kind, Result};
 
 /// A driver's binaries, one for each module.
@@ -32,7 +32,9 @@ pub(super) struct Unit {
 impl Unit {
     pub fn check(&self) -> Result<()> {
         match &self.code {
-            Code::Spirv(code) => spirv::check_framing(code),
+            Code::Spirv(code) => zepi_spirv::parse(code)
+                .and_then(|module| zepi_spirv::validate_structure(&module))
+                .map_err(|problem| error!(BuildFailed, "the code is not valid SPIR-V: {problem}")),
             Code::Native(_) => Ok(()),
         }
     }

@@ -2,7 +2,6 @@
 
 mod binary;
 mod executable;
-mod spirv;
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
@@ -218,7 +217,11 @@ impl Program {
 
     /// The ids of the specialisation constants that its SPIR-V declares, with their sizes.
     pub fn constants(&self) -> BTreeMap<u32, usize> {
-        spirv::constants(&self.spirv())
+        let module = zepi_spirv::parse(&self.spirv());
+        module.map_or_else(
+            |_| BTreeMap::new(),
+            |it| zepi_spirv::spec_constant_sizes(&it),
+        )
     }
 
     /// Level Zero compiles only as it links, so this checks the code and keeps the options.

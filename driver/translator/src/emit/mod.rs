@@ -1,0 +1,19 @@
+//! Writes the CUDA C++ for a linked program.
+//!
+//! | Module (imports only rows above it) | Job |
+//! |---|---|
+//! | `scope` | Gives each id its C++ expression |
+//! | `ops` | Writes the instructions that compute a value or access memory |
+//! | `constant_ops` | Writes each `OpSpecConstantOp`, before any function needs it |
+//! | `function` | Writes one function: its variables, branches and calls |
+//! | `program` | Writes the prelude, the module-scope variables and the kernels |
+//!
+//! A generated name is a letter and a SPIR-V id: `v` is a result or parameter, `p` the incoming
+//! value of a phi, `m` the memory of a private variable, `b` a built-in variable, `a` a kernel
+//! argument, `L` a label, and `s` a function or module-scope variable (after the module's index).
+
+mod constant_ops;
+mod function;
+mod ops;
+pub mod program;
+mod scope;

@@ -1,0 +1,128 @@
+//! Loads, stores, memory copies and address arithmetic.
+
+use std::fmt::Write;
+
+use rspirv::spirv::{MemoryAccess, Op};
+
+use super::operation::Operation;
+use crate::emit::scope::Scope;
+use crate::error::Result;
+use crate::types::Type;
+
+/// The memory operands of a load, store or copy.
+struct Access {
+    is_volatile: bool,
+    align: usize,
+}
+
+impl Access {
+    fn new(operands: &[u32], natural: usize) -> Self {
+        let has = |flag: MemoryAccess| operands.first().is_some_and(|it| it & flag.bits() != 0);
+        let align = operands
+            .get(1)
+            .filter(|it| has(MemoryAccess::ALIGNED) && it.is_power_of_two());
+        Self {
+            is_volatile: has(MemoryAccess::VOLATILE),
+            // No GPU instruction benefits from a larger alignment.
+            align: align.map_or(natural, |it| *it as usize).min(128),
+        }
+    }
+
+    /// Returns the name and template arguments of the prelude's function. `verb` is `load` or `store`.
+    fn function(&self, verb: &str, ty: &Type) -> String {
+        let align = self.align;
+        match (ty.narrow_width(), self.is_volatile) {
+            (Some(bits), _) => format!("{verb}<{ty}, {align}, {}>", bits.div_ceil(8)),
+            (None, true) => format!("{verb}_volatile<{ty}, {align}>"),
+            (None, false) => format!("{verb}<{ty}, {align}>"),
+        }
+    }
+}
+
+pub fn expression(op: &Operation) -> Result<Option<String>> {
+    let (scope, ty) = (op.scope, op.ty);
+    Ok(Some(match (op.opcode, op.operands) {
+        (Op::Load, _) if ty.size() == 0 => format!("{ty}{{}}"),
+        (Op::Load, [pointer, access @ ..]) => {
+            let function = Access::new(access, ty.layout.align).function("load", ty);
+            let loaded = format!("{function}({})", scope.value(*pointer)?);
+            match ty.narrow_width() {
+                Some(_) => ty.cast(loaded),
+                None => loaded,
+            }
+        }
+        (
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain,
+            [base, indices @ ..],
+        ) => {
+            let base = scope.value(*base)?;
+            let (offset, variable) =
+                (scope.module)
+                    .access_chain(op.opcode, &base.ty, indices, &|id| scope.integer(id))?;
+            let mut text = base.text;
+            for (index, stride) in variable {
+                let index = scope.value(index)?.signed();
+                _ = write!(text, " + i64({index}) * {stride}ll");
+            }
+            if offset != 0 {
+                _ = write!(text, " + i64({}ull)", offset as u64);
+            }
+            text
+        }
+        (Op::PtrDiff, _) => {
+            let [a, b] = op.values()?;
+            let stride = scope.module.pointee(&a.ty)?.size().max(1);
+            ty.cast(format_args!("({a} - {b}) / {stride}ll"))
+        }
+        (Op::SizeOf, _) => {
+            let [pointer] = op.values()?;
+            ty.cast(scope.module.pointee(&pointer.ty)?.size())
+        }
+        _ => return Ok(None),
+    }))
+}
+
+pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<String>> {
+    Ok(Some(match (opcode, operands) {
+        (Op::Store, [pointer, value, access @ ..]) => {
+            let [pointer, value] = scope.exactly(&[*pointer, *value])?;
+            let function = Access::new(access, value.ty.layout.align).function("store", &value.ty);
+            match value.ty.size() {
+                0 => String::new(),
+                _ => format!("{function}({pointer}, {value})"),
+            }
+        }
+        (Op::CopyMemory, [to, from, access @ ..]) => {
+            let [to, from] = scope.exactly(&[*to, *from])?;
+            let layout = scope.module.pointee(&to.ty)?.layout;
+            let align = copy_alignment(access, layout.align);
+            format!("copy_bytes<{align}>({to}, {from}, {}ull)", layout.size)
+        }
+        (Op::CopyMemorySized, [to, from, size, access @ ..]) => {
+            let [to, from, size] = scope.exactly(&[*to, *from, *size])?;
+            let align = copy_alignment(access, 1);
+            format!("copy_bytes<{align}>({to}, {from}, {size})")
+        }
+        (Op::AssumeTrueKHR, &[condition]) => {
+            format!("__builtin_assume({})", scope.value(condition)?)
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// Returns the alignment that holds for both sides of a copy. The source has memory operands of its
+/// own if a second set follows the first.
+fn copy_alignment(operands: &[u32], natural: usize) -> usize {
+    let first = Access::new(operands, natural).align;
+    // Masks from 8 on have further operands, so that the second set would start elsewhere.
+    let has_only_alignment = |mask: u32| mask & MemoryAccess::ALIGNED.bits() != 0 && mask < 8;
+    match operands {
+        [mask, _, second @ ..] if has_only_alignment(*mask) && !second.is_empty() => {
+            first.min(Access::new(second, natural).align)
+        }
+        _ => first,
+    }
+}

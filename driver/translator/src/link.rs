@@ -1,0 +1,58 @@
+//! Links modules: finds the definition of each function and variable that one of them imports.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crate::error::{MALFORMED, Result};
+use crate::module::{Module, Variable};
+
+/// A function or a module-scope variable. It displays as its C++ name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Symbol {
+    /// An index into [`Program::modules`].
+    pub module: usize,
+    pub id: u32,
+}
+
+impl fmt::Display for Symbol {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "s{}_{}", self.module, self.id)
+    }
+}
+
+pub struct Program<'a> {
+    pub modules: Vec<Module<'a>>,
+    /// If several modules export a name, all use the first definition.
+    exports: HashMap<String, Symbol>,
+}
+
+impl<'a> Program<'a> {
+    pub fn link(modules: Vec<Module<'a>>) -> Self {
+        let mut exports = HashMap::new();
+        for (index, module) in modules.iter().enumerate() {
+            for &id in module.variables.keys().chain(module.functions.keys()) {
+                if let Some(export) = module.decorations.linkage(id).filter(|it| !it.is_import) {
+                    let symbol = Symbol { module: index, id };
+                    exports.entry(export.name).or_insert(symbol);
+                }
+            }
+        }
+        Self { modules, exports }
+    }
+
+    /// Returns the definition of an id of a module. If there is none, the error is the linkage name.
+    pub fn resolve(&self, module: usize, id: u32) -> Result<Symbol> {
+        match self.modules[module].decorations.linkage(id) {
+            Some(linkage) => self.exports.get(&linkage.name).copied().ok_or(linkage.name),
+            None => Ok(Symbol { module, id }),
+        }
+    }
+
+    /// Returns the definition of a variable. The error is for a build log.
+    pub fn variable(&self, module: usize, id: u32) -> Result<(Symbol, &Variable)> {
+        let symbol = (self.resolve(module, id))
+            .map_err(|name| format!("uses {name}, which no module defines"))?;
+        let variable = self.modules[symbol.module].variables.get(&symbol.id);
+        Ok((symbol, variable.ok_or(MALFORMED)?))
+    }
+}

@@ -1,0 +1,34 @@
+template <u32 W> void s0_29(Grid grid, ptr v30, ptr v31, u32 v32, u8 v33, float v34, Vector<float, 2> v35);
+template <u32 W> void s0_29(Grid grid, ptr v30, ptr v31, u32 v32, u8 v33, float v34, Vector<float, 2> v35) {
+  u32 v37;
+  u8 v38;
+  double v39;
+  half v40;
+  u64 v41;
+  u16 v42;
+  u16 v43;
+  u64 v44;
+  u64 v45;
+  ptr v46;
+  ptr v47;
+L36:
+  v37 = u32(i32(wide(v34)));
+  v38 = u8(saturated_real<u8>(to_whole<2>(wide(v34))));
+  v39 = double(i8(v33));
+  v40 = half(Rounded<half, 1>::from(double(wide(v34))));
+  v41 = u64(i8(v33));
+  v42 = u16(saturated<u16>(i32(v32)));
+  v43 = u16(to_bfloat16(v34));
+  v44 = as<u64>(v35);
+  v45 = u64(u64(v30));
+  v46 = ptr(v31);
+  v47 = __isShared(v46) ? v46 : ptr();
+  return;
+}
+extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a30, u32 a31, u32 a32, u8 a33, float a34, Vector<float, 2> a35) {
+  s0_29<32>(grid, a30, local_memory + a31 * 16u, a32, a33, a34, a35);
+}
+// kernels: {"test": "kernel0"}
+// globals: {}
+// relocations: []
+// prints: false

@@ -46,7 +46,7 @@ impl Value {
     pub fn signed(&self) -> String {
         let signed = self.ty.signed();
         match self.ty.narrow_width() {
-            Some(bits) => format!("{signed}(extended<{bits}>({self}))"),
+            Some(bits) => format!("{signed}(sign_extend<{bits}>({self}))"),
             None => format!("{signed}({self})"),
         }
     }

@@ -28,7 +28,7 @@ L37:
   v41 = u32(i32(v33) / i32(u32(3ull)));
   v42 = u32(modulo(i32(v33), i32(u32(3ull))));
   v43 = u32((v33) & 16777215ull);
-  v44 = u32((i32(extended<24>(v43)) >> v43) & 16777215ull);
+  v44 = u32((i32(sign_extend<24>(v43)) >> v43) & 16777215ull);
   v45 = u8(__brevll(v34) >> 56);
   v46 = u32(bits_at(u64(v33), u32(1ull), u32(3ull)));
   v47 = S0{u32(v33 + u32(2ull)), u32(u32(v33 + u32(2ull)) < v33)};
@@ -40,7 +40,7 @@ L37:
   v53 = Vector<bool, 2>{{bool(!(v36.e[0] >= v51.e[0])), bool(!(v36.e[1] >= v51.e[1]))}};
   v54 = bool(v53.e[0] | v53.e[1]);
   v55 = bool(i8(v34) < i8(v34));
-  v56 = bool(isnan(wide(v35)));
+  v56 = bool(isnan(widen(v35)));
   return;
 }
 extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a31, u32 a32, u32 a33, u8 a34, float a35, Vector<float, 2> a36) {

@@ -4,8 +4,8 @@ template <u32 W> void s0_36(Grid grid, ptr v37, ptr v38, u32 v39, u8 v40, float 
   Vector<u64, 3> v45;
   u32 v46;
   const Vector<u64, 3> b32 = Vector<u64, 3>{{u64(global_id(grid, 0)), u64(global_id(grid, 1)), u64(global_id(grid, 2))}};
-  const Vector<u64, 3> b33 = Vector<u64, 3>{{u64(along(blockDim, 0)), u64(along(blockDim, 1)), u64(along(blockDim, 2))}};
-  const u32 b34 = u32(WorkGroup::place() / W);
+  const Vector<u64, 3> b33 = Vector<u64, 3>{{u64(component(blockDim, 0)), u64(component(blockDim, 1)), u64(component(blockDim, 2))}};
+  const u32 b34 = u32(WorkGroup::id() / W);
 L43:
   v44 = load<Vector<u64, 3>, 32>(ptr(&b32));
   v45 = load<Vector<u64, 3>, 32>((ptr(ptr(&b33))));

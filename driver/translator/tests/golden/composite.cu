@@ -33,8 +33,8 @@ L41:
   v48 = Vector<u32, 2>{{v37, u32(2ull)}};
   v49 = Vector<u32, 4>{{u32(0ull), v48.e[0], v48.e[1], u32(1ull)}};
   v50 = Vector<u32, 4>{{v48.e[1], v49.e[3], u32{}, v48.e[0]}};
-  v51 = lane_of(v40, v37);
-  v52 = with_lane(v40, v39, v37);
+  v51 = extract_element(v40, v37);
+  v52 = insert_element(v40, v39, v37);
   v53 = choose<S2>(bool(1ull), v44, v46);
   v54 = Vector<bool, 2>{{bool(v40.e[0] == v52.e[0]), bool(v40.e[1] == v52.e[1])}};
   v55 = Vector<float, 2>{{float(v54.e[0] ? v40.e[0] : v52.e[0]), float(v54.e[1] ? v40.e[1] : v52.e[1])}};

@@ -12,10 +12,10 @@ template <u32 W> void s0_29(Grid grid, ptr v30, ptr v31, u32 v32, u8 v33, float 
   ptr v46;
   ptr v47;
 L36:
-  v37 = u32(i32(wide(v34)));
-  v38 = u8(saturated_real<u8>(to_whole<2>(wide(v34))));
+  v37 = u32(i32(widen(v34)));
+  v38 = u8(saturated_float<u8>(round_to_integer<2>(widen(v34))));
   v39 = double(i8(v33));
-  v40 = half(Rounded<half, 1>::from(double(wide(v34))));
+  v40 = half(Rounded<half, 1>::from(double(widen(v34))));
   v41 = u64(i8(v33));
   v42 = u16(saturated<u16>(i32(v32)));
   v43 = u16(to_bfloat16(v34));

@@ -21,21 +21,21 @@ L38:
   v39 = bool(v34 == u32(0ull));
   v40 = WorkGroup::all(v39);
   v41 = SubGroup<W>::any(v39);
-  v42 = Vector<float, 2>{{float(WorkGroup::template combine<Add, WHOLE>(v37.e[0])), float(WorkGroup::template combine<Add, WHOLE>(v37.e[1]))}};
+  v42 = Vector<float, 2>{{float(WorkGroup::template combine<Add, REDUCE>(v37.e[0])), float(WorkGroup::template combine<Add, REDUCE>(v37.e[1]))}};
   v43 = u32(SubGroup<W>::template combine<Max, EXCLUSIVE>(i32(v34)));
-  v44 = u32(Active<W>::template here<44>().template combine<Add, WHOLE>(v34, u32(2ull)));
+  v44 = u32(ActiveItems<W>::template current<44>().template combine<Add, REDUCE>(v34, u32(2ull)));
   v45 = Vector<u32, 2>{{u32(1ull), u32(2ull)}};
-  v46 = Vector<float, 2>{{WorkGroup::from(v37.e[0], place_of(v45.e[0], v45.e[1])), WorkGroup::from(v37.e[1], place_of(v45.e[0], v45.e[1]))}};
-  v47 = SubGroup<W>::from_xor(v36, u32(1ull));
-  v48 = SubGroup<W>::from_above(v36, v47, u32(1ull));
-  v49 = Active<W>::template here<49>().from_below(v34, u32(1ull));
-  v50 = Active<W>::template here<50>().agree(v37);
-  v51 = Active<W>::template here<51>().ballot(v39);
+  v46 = Vector<float, 2>{{WorkGroup::shuffle(v37.e[0], linear_id(v45.e[0], v45.e[1])), WorkGroup::shuffle(v37.e[1], linear_id(v45.e[0], v45.e[1]))}};
+  v47 = SubGroup<W>::shuffle_xor(v36, u32(1ull));
+  v48 = SubGroup<W>::shuffle_down(v36, v47, u32(1ull));
+  v49 = ActiveItems<W>::template current<49>().shuffle_up(v34, u32(1ull));
+  v50 = ActiveItems<W>::template current<50>().all_equal(v37);
+  v51 = ActiveItems<W>::template current<51>().ballot(v39);
   v52 = u32(Ballot<W>::template count<INCLUSIVE>(v51));
-  v53 = Vector<u32, 2>{{((u32 *)v32)[SubGroup<W>::place() + 0 * W], ((u32 *)v32)[SubGroup<W>::place() + 1 * W]}};
-  ((u32 *)v32)[SubGroup<W>::place() + 0 * W] = v53.e[0], ((u32 *)v32)[SubGroup<W>::place() + 1 * W] = v53.e[1];
-  v54 = (copy_together<WorkGroup, u32>(v33, v32, v34, 1, u32(2ull)), ptr(0ull));
-  WorkGroup::wait();
+  v53 = Vector<u32, 2>{{((u32 *)v32)[SubGroup<W>::id() + 0 * W], ((u32 *)v32)[SubGroup<W>::id() + 1 * W]}};
+  ((u32 *)v32)[SubGroup<W>::id() + 0 * W] = v53.e[0], ((u32 *)v32)[SubGroup<W>::id() + 1 * W] = v53.e[1];
+  v54 = (group_copy<WorkGroup, u32>(v33, v32, v34, 1, u32(2ull)), ptr(0ull));
+  WorkGroup::sync();
   return;
 }
 extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a32, u32 a33, u32 a34, u8 a35, float a36, Vector<float, 2> a37) {

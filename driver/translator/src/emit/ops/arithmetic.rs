@@ -67,8 +67,8 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         Op::FMul | Op::VectorTimesScalar if may_contract(op) => infix("*"),
         Op::FMul | Op::VectorTimesScalar => op.map(|[a, b]| format!("rounded_product({a}, {b})")),
         Op::FDiv => infix("/"),
-        Op::FRem => op.map(|[a, b]| format!("cl_fmod(wide({a}), wide({b}))")),
-        Op::FMod => op.map(|[a, b]| format!("float_modulo(wide({a}), wide({b}))")),
+        Op::FRem => op.map(|[a, b]| format!("cl_fmod(widen({a}), widen({b}))")),
+        Op::FMod => op.map(|[a, b]| format!("float_modulo(widen({a}), widen({b}))")),
         Op::FNegate => unary("-"),
         Op::Dot => {
             let [a, b] = op.values()?;
@@ -94,9 +94,9 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         Op::FUnordEqual => op.map(|[a, b]| format!("!({a} < {b} || {a} > {b})")),
         Op::Ordered => op.map(|[a, b]| format!("{a} == {a} && {b} == {b}")),
         Op::Unordered => op.map(|[a, b]| format!("{a} != {a} || {b} != {b}")),
-        Op::IsNan => op.map(|[a]| format!("isnan(wide({a}))")),
-        Op::IsInf => op.map(|[a]| format!("isinf(wide({a}))")),
-        Op::IsFinite => op.map(|[a]| format!("isfinite(wide({a}))")),
+        Op::IsNan => op.map(|[a]| format!("isnan(widen({a}))")),
+        Op::IsInf => op.map(|[a]| format!("isinf(widen({a}))")),
+        Op::IsFinite => op.map(|[a]| format!("isfinite(widen({a}))")),
         Op::IsNormal => unary("is_normal"),
         Op::SignBitSet => unary("has_sign_bit"),
         Op::Any | Op::All => {

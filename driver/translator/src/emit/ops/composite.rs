@@ -48,11 +48,11 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         }
         (Op::VectorExtractDynamic, _) => {
             let [vector, index] = op.values()?;
-            format!("lane_of({vector}, {index})")
+            format!("extract_element({vector}, {index})")
         }
         (Op::VectorInsertDynamic, _) => {
             let [vector, part, index] = op.values()?;
-            format!("with_lane({vector}, {part}, {index})")
+            format!("insert_element({vector}, {part}, {index})")
         }
         (Op::VectorShuffle, [first, second, indices @ ..]) => {
             let [first, second] = scope.exactly(&[*first, *second])?;

@@ -14,11 +14,11 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
     let to_integer = |target: &str| {
         op.map(|[a]| {
             let rounded = match mode {
-                Some(mode) => format!("to_whole<{mode}>(wide({a}))"),
-                None => format!("wide({a})"),
+                Some(mode) => format!("round_to_integer<{mode}>(widen({a}))"),
+                None => format!("widen({a})"),
             };
             match saturates {
-                true => format!("saturated_real<{target}>({rounded})"),
+                true => format!("saturated_float<{target}>({rounded})"),
                 false => format!("{target}({rounded})"),
             }
         })
@@ -37,7 +37,7 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         Op::ConvertFToS => to_integer(&signed),
         Op::ConvertUToF => to_float(Value::to_string, "u64"),
         Op::ConvertSToF => to_float(Value::signed, "i64"),
-        Op::FConvert => to_float(|a| format!("wide({a})"), "double"),
+        Op::FConvert => to_float(|a| format!("widen({a})"), "double"),
         Op::UConvert if saturates => clamped(&plain, Value::to_string),
         Op::SConvert if saturates => clamped(&signed, Value::signed),
         Op::SatConvertSToU => clamped(&plain, Value::signed),

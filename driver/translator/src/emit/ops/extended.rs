@@ -34,7 +34,7 @@ fn call(function: Cl, name: &str, op: &Operation) -> Result<String> {
         Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn => {
             let [offset, pointer] = scope.exactly(op.operands.get(..2).ok_or(MALFORMED)?)?;
             let array = vector_address(function, ty, offset, pointer);
-            ty.per_element(|index| Ok(ty.element().cast(format!("wide({array}[{index}])"))))
+            ty.per_element(|index| Ok(ty.element().cast(format!("widen({array}[{index}])"))))
         }
         _ if name.starts_with("vstore") => {
             let (ids, mode) = op.operands.split_at_checked(3).ok_or(MALFORMED)?;
@@ -111,7 +111,7 @@ fn call_per_element(name: &str, ty: &Type, operands: &[Value]) -> Result<String>
             Ok(match value.ty.kind {
                 // A pointer receives a second result, so the function needs the element's index.
                 TypeKind::Pointer(..) => format!("{value}, {index}"),
-                TypeKind::Float(_) if !takes_half => format!("wide({value})"),
+                TypeKind::Float(_) if !takes_half => format!("widen({value})"),
                 TypeKind::Integer(_) if is_signed => value.signed(),
                 _ => value.text,
             })

@@ -19,7 +19,7 @@ fn group_class(scope: &Scope, id: u32) -> Result<&'static str> {
 /// Returns the prelude's object for the work-items of a sub-group that execute `op` together.
 /// The result id makes each use distinct, so that NVRTC cannot merge those of two branches.
 fn active_items(op: &Operation) -> String {
-    format!("Active<W>::template here<{}>()", op.id)
+    format!("ActiveItems<W>::template current<{}>()", op.id)
 }
 
 /// For a reduction or scan, returns the prelude's binary operator and whether it is signed.
@@ -88,10 +88,10 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         (Op::GroupBroadcast, &[group, value, source]) => {
             let (group, [value, source]) =
                 (group_class(scope, group)?, scope.exactly(&[value, source])?);
-            let source = format!("place_of({})", join(source.elements(), ", "));
+            let source = format!("linear_id({})", join(source.elements(), ", "));
             ty.per_element(|index| {
                 Ok(format!(
-                    "{group}::from({}, {source})",
+                    "{group}::shuffle({}, {source})",
                     value.element(index)?
                 ))
             })?
@@ -104,12 +104,12 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
                 Some(StorageClass::Workgroup) => format!("1, {stride}"),
                 _ => format!("{stride}, 1"),
             };
-            format!("(copy_together<{group}, {ty}>({to}, {from}, {count}, {strides}), {event})")
+            format!("(group_copy<{group}, {ty}>({to}, {from}, {count}, {strides}), {event})")
         }
-        (Op::SubgroupShuffleINTEL, [_, _]) => uniform("from")?,
-        (Op::SubgroupShuffleXorINTEL, [_, _]) => uniform("from_xor")?,
-        (Op::SubgroupShuffleDownINTEL, [_, _, _]) => uniform("from_above")?,
-        (Op::SubgroupShuffleUpINTEL, [_, _, _]) => uniform("from_below")?,
+        (Op::SubgroupShuffleINTEL, [_, _]) => uniform("shuffle")?,
+        (Op::SubgroupShuffleXorINTEL, [_, _]) => uniform("shuffle_xor")?,
+        (Op::SubgroupShuffleDownINTEL, [_, _, _]) => uniform("shuffle_down")?,
+        (Op::SubgroupShuffleUpINTEL, [_, _, _]) => uniform("shuffle_up")?,
         (Op::SubgroupBlockReadINTEL, &[pointer]) => {
             let pointer = scope.value(pointer)?;
             ty.per_element(|index| Ok(block_element(ty, &pointer, index)))?
@@ -117,15 +117,15 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         (Op::GroupNonUniformElect, [_]) => non_uniform("is_first")?,
         (Op::GroupNonUniformAll, [_, _]) => non_uniform("all")?,
         (Op::GroupNonUniformAny, [_, _]) => non_uniform("any")?,
-        (Op::GroupNonUniformAllEqual, [_, _]) => non_uniform("agree")?,
+        (Op::GroupNonUniformAllEqual, [_, _]) => non_uniform("all_equal")?,
         (Op::GroupNonUniformBallot, [_, _]) => non_uniform("ballot")?,
-        (Op::GroupNonUniformBroadcastFirst, [_, _]) => non_uniform("from_first")?,
+        (Op::GroupNonUniformBroadcastFirst, [_, _]) => non_uniform("broadcast_first")?,
         (Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle, [_, _, _]) => {
-            non_uniform("from")?
+            non_uniform("shuffle")?
         }
-        (Op::GroupNonUniformShuffleXor, [_, _, _]) => non_uniform("from_xor")?,
-        (Op::GroupNonUniformShuffleDown, [_, _, _]) => non_uniform("from_above")?,
-        (Op::GroupNonUniformShuffleUp, [_, _, _]) => non_uniform("from_below")?,
+        (Op::GroupNonUniformShuffleXor, [_, _, _]) => non_uniform("shuffle_xor")?,
+        (Op::GroupNonUniformShuffleDown, [_, _, _]) => non_uniform("shuffle_down")?,
+        (Op::GroupNonUniformShuffleUp, [_, _, _]) => non_uniform("shuffle_up")?,
         (Op::GroupNonUniformRotateKHR, [_, _, _, ..]) => non_uniform("rotated")?,
         (Op::GroupNonUniformInverseBallot, &[_, ballot]) => of_ballot("has", &[ballot])?,
         (Op::GroupNonUniformBallotBitExtract, &[_, ballot, index]) => {
@@ -143,7 +143,7 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
 
 fn group_operation(number: u32) -> Result<&'static str> {
     match GroupOperation::from_u32(number) {
-        Some(GroupOperation::Reduce | GroupOperation::ClusteredReduce) => Ok("WHOLE"),
+        Some(GroupOperation::Reduce | GroupOperation::ClusteredReduce) => Ok("REDUCE"),
         Some(GroupOperation::InclusiveScan) => Ok("INCLUSIVE"),
         Some(GroupOperation::ExclusiveScan) => Ok("EXCLUSIVE"),
         _ => Err("with this group operation is not supported".into()),
@@ -154,7 +154,7 @@ fn group_operation(number: u32) -> Result<&'static str> {
 /// The work-items' values are interleaved: all their first elements come first.
 fn block_element(ty: &Type, pointer: &Value, index: usize) -> String {
     let element = ty.element();
-    format!("(({element} *){pointer})[SubGroup<W>::place() + {index} * W]")
+    format!("(({element} *){pointer})[SubGroup<W>::id() + {index} * W]")
 }
 
 pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<String>> {
@@ -163,7 +163,7 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
             format!("barrier<W>({})", join(scope.values(operands)?, ", "))
         }
         // `OpGroupAsyncCopy` is translated to a synchronous copy, so a barrier completes it.
-        (Op::GroupWaitEvents, &[group, _, _]) => format!("{}::wait()", group_class(scope, group)?),
+        (Op::GroupWaitEvents, &[group, _, _]) => format!("{}::sync()", group_class(scope, group)?),
         (Op::SubgroupBlockWriteINTEL, _) => {
             let [pointer, value] = scope.exactly(operands)?;
             let stores = value.elements().enumerate().map(|(index, element)| {

@@ -1,9 +1,10 @@
-// A failed `assert`. CUDA prints it, and fails all further work.
+// Reports a failed `assert` through CUDA's `__assertfail`, which prints it and makes all later work
+// on the device fail.
 extern "C" __device__ void __assertfail(const char *condition, const char *file, unsigned line,
                                         const char *function, size_t letter_size);
 
-INLINE void append(char *&to, const char *text, u32 most = 256) {
-  while (*text && most--) *to++ = *text++;
+INLINE void append(char *&to, const char *text, u32 limit = 256) {
+  while (*text && limit--) *to++ = *text++;
 }
 
 INLINE void append(char *&to, u64 number, const char *after) {
@@ -13,17 +14,18 @@ INLINE void append(char *&to, u64 number, const char *after) {
   append(to, after);
 }
 
-// Only the first work-item to fail is reported, with its ids as SYCL has them.
+// Reports only the first work-item that fails, with its global and local id in SYCL's format. It is
+// a template so that its static variables exist only in the programs that call it.
 template <class = void>
 __noinline__ void fail_assertion(ptr condition, ptr file, u32 line, ptr function, u64 x, u64 y, u64 z,
                                  u64 local_x, u64 local_y, u64 local_z) {
   static u32 is_taken;
-  static char place[512];
+  static char location[512];
   if (atomicExch(&is_taken, 1)) asm volatile("exit;");
-  char *to = place;
+  char *to = location;
   append(to, function ? function : ""), append(to, ": global id: [");
   append(to, x, ","), append(to, y, ","), append(to, z, "], local id: [");
   append(to, local_x, ","), append(to, local_y, ","), append(to, local_z, "]");
-  __assertfail(condition, file, line, place, 1);
+  __assertfail(condition, file, line, location, 1);
 }
 

@@ -1,4 +1,4 @@
-// Fences, barriers and atomics. Scopes and orders have SPIR-V's numbers.
+// Fences, barriers and atomics. `scope` is a SPIR-V Scope, and `order` a SPIR-V Memory Semantics mask.
 enum { ALL_DEVICES, DEVICE, WORK_GROUP, SUB_GROUP, WORK_ITEM };
 enum { ACQUIRES = 0x1A, RELEASES = 0x1C, SEQUENTIAL = 0x10 };
 
@@ -9,13 +9,14 @@ INLINE void fence(u32 scope, u32 order) {
   else __threadfence_block();
 }
 
-// A cooperative launch has one group, so a barrier of the device is one of that group.
-template <u32 W> INLINE void barrier(u32 members, u32 scope, u32 order) {
-  const bool reaches_further = scope < members || scope < WORK_GROUP;
-  if (reaches_further) fence(scope, order & RELEASES);
-  if (members == SUB_GROUP) SubGroup<W>::wait();
-  else if (members != WORK_ITEM) WorkGroup::wait();
-  if (reaches_further) fence(scope, order & ACQUIRES);
+// `execution` is the scope of the work-items that wait, and `scope` that of the memory fence. A
+// cooperative launch is limited to one work-group, so a device-wide barrier is a work-group barrier.
+template <u32 W> INLINE void barrier(u32 execution, u32 scope, u32 order) {
+  const bool needs_fence = scope < execution || scope < WORK_GROUP;
+  if (needs_fence) fence(scope, order & RELEASES);
+  if (execution == SUB_GROUP) SubGroup<W>::sync();
+  else if (execution != WORK_ITEM) WorkGroup::sync();
+  if (needs_fence) fence(scope, order & ACQUIRES);
 }
 
 #define SCOPED(function, ...)                                   \
@@ -23,34 +24,34 @@ template <u32 W> INLINE void barrier(u32 members, u32 scope, u32 order) {
    : scope == DEVICE    ? function(__VA_ARGS__)                 \
                         : function##_block(__VA_ARGS__))
 
-// Returns what was there. Anything smaller than a word is swapped as part of its word.
-template <class Word> INLINE Word swap_if(ptr at, u32 scope, Word expected, Word value) {
+// Returns the old value. For an 8-bit or 16-bit value, it operates on the 32-bit word that contains it.
+template <class Word> INLINE Word compare_and_swap(ptr at, u32 scope, Word expected, Word value) {
   if constexpr (sizeof(Word) >= 4) {
     return SCOPED(atomicCAS, (Word *)at, expected, value);
   } else {
-    const u32 shift = u64(at) % 4 * 8, mask = lowest(width<Word>) << shift;
+    const u32 shift = u64(at) % 4 * 8, mask = low_bits(width<Word>) << shift;
     at -= u64(at) % 4;
     for (u32 seen = *(volatile u32 *)at;;) {
       const u32 rest = seen & ~mask, wanted = rest | u32(expected) << shift;
-      seen = swap_if<u32>(at, scope, wanted, rest | u32(value) << shift);
+      seen = compare_and_swap<u32>(at, scope, wanted, rest | u32(value) << shift);
       if (seen == wanted || Word(seen >> shift) != expected) return seen >> shift;
     }
   }
 }
 
 template <class Op, class T> INLINE T relaxed_update(ptr at, u32 scope, T value) {
-  constexpr bool is_native = sizeof(T) >= 4, is_whole = is_native && !is_real<T>;
+  constexpr bool is_native = sizeof(T) >= 4, is_integer = is_native && !is_float<T>;
   if constexpr (is_native && same<Op, Add>) return SCOPED(atomicAdd, (T *)at, value);
-  else if constexpr (is_whole && same<Op, Min>) return SCOPED(atomicMin, (T *)at, value);
-  else if constexpr (is_whole && same<Op, Max>) return SCOPED(atomicMax, (T *)at, value);
-  else if constexpr (is_whole && same<Op, And>) return SCOPED(atomicAnd, (T *)at, value);
-  else if constexpr (is_whole && same<Op, Or>) return SCOPED(atomicOr, (T *)at, value);
-  else if constexpr (is_whole && same<Op, Xor>) return SCOPED(atomicXor, (T *)at, value);
+  else if constexpr (is_integer && same<Op, Min>) return SCOPED(atomicMin, (T *)at, value);
+  else if constexpr (is_integer && same<Op, Max>) return SCOPED(atomicMax, (T *)at, value);
+  else if constexpr (is_integer && same<Op, And>) return SCOPED(atomicAnd, (T *)at, value);
+  else if constexpr (is_integer && same<Op, Or>) return SCOPED(atomicOr, (T *)at, value);
+  else if constexpr (is_integer && same<Op, Xor>) return SCOPED(atomicXor, (T *)at, value);
   else if constexpr (is_native && same<Op, Replace>) return as<T>(SCOPED(atomicExch, (Bits<T> *)at, as<Bits<T>>(value)));
   else
     for (Bits<T> seen = *(volatile Bits<T> *)at;;) {
       const Bits<T> old = seen;
-      seen = swap_if(at, scope, old, as<Bits<T>>(Op::apply(as<T>(old), value)));
+      seen = compare_and_swap(at, scope, old, as<Bits<T>>(Op::apply(as<T>(old), value)));
       if (seen == old) return as<T>(old);
     }
 }
@@ -64,12 +65,13 @@ template <class Op, class T> INLINE T atomic_update(ptr at, u32 scope, u32 order
 
 template <class T> INLINE T atomic_compare_exchange(ptr at, u32 scope, u32 order, T expected, T value) {
   fence(scope, order & RELEASES);
-  value = as<T>(swap_if(at, scope, as<Bits<T>>(expected), as<Bits<T>>(value)));
+  value = as<T>(compare_and_swap(at, scope, as<Bits<T>>(expected), as<Bits<T>>(value)));
   fence(scope, order & ACQUIRES);
   return value;
 }
 
-// To the hardware, a volatile access is a relaxed atomic one of the widest scope.
+// In PTX a volatile access behaves as a relaxed atomic access with system scope, so an atomic load or
+// store is a volatile one with fences.
 template <class T> INLINE T atomic_load(ptr at, u32 scope, u32 order) {
   fence(scope, order & SEQUENTIAL);
   const T value = load_volatile<T, sizeof(T)>(at);

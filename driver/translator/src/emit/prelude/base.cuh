@@ -1,4 +1,5 @@
-// Types, and access to memory. NVRTC has no headers, and every function here is a device function.
+// Basic types, vectors, loads and stores. NVRTC has no standard headers, so the prelude defines all
+// that it needs. It is compiled with an option that makes every function a device function.
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
@@ -26,7 +27,8 @@ template <class To, class From> INLINE To as(From from) {
   return to;
 }
 
-// Arithmetic on it is done in float, whose rounding leaves the result in half the same.
+// Arithmetic on a half is done in float. A float has enough bits that rounding its result to half
+// gives the same value as computing in half would.
 struct half {
   u16 bits;
 
@@ -41,9 +43,10 @@ struct half {
   }
 };
 
-template <class T> constexpr bool is_real = same<T, half> || same<T, float> || same<T, double>;
-template <class T> INLINE T wide(T value) { return value; }
-INLINE float wide(half value) { return value; }
+template <class T> constexpr bool is_float = same<T, half> || same<T, float> || same<T, double>;
+// Converts a half to float, and leaves any other type as it is.
+template <class T> INLINE T widen(T value) { return value; }
+INLINE float widen(half value) { return value; }
 
 INLINE half float16_from(u16 bits) { return as<half>(bits); }
 INLINE float float32_from(u32 bits) { return __uint_as_float(bits); }
@@ -53,8 +56,9 @@ constexpr u32 power_of_two_from(u32 count) { return count > 1 ? 2 * power_of_two
 
 template <class T, u32 N> struct alignas(sizeof(T) * power_of_two_from(N)) Vector { T e[N]; };
 
-// These pick among registers, where an index would put the vector in memory.
-template <class T, u32 N> INLINE T lane_of(Vector<T, N> vector, u64 index) {
+// These two compare the index with each position, because indexing the array with a variable would
+// force the vector out of registers and into memory.
+template <class T, u32 N> INLINE T extract_element(Vector<T, N> vector, u64 index) {
   T element = vector.e[0];
 #pragma unroll
   for (u32 i = 1; i < N; ++i)
@@ -62,7 +66,7 @@ template <class T, u32 N> INLINE T lane_of(Vector<T, N> vector, u64 index) {
   return element;
 }
 
-template <class T, u32 N> INLINE Vector<T, N> with_lane(Vector<T, N> vector, T element, u64 index) {
+template <class T, u32 N> INLINE Vector<T, N> insert_element(Vector<T, N> vector, T element, u64 index) {
 #pragma unroll
   for (u32 i = 0; i < N; ++i)
     if (i == index) vector.e[i] = element;
@@ -71,7 +75,7 @@ template <class T, u32 N> INLINE Vector<T, N> with_lane(Vector<T, N> vector, T e
 
 template <class T> INLINE T choose(bool condition, T yes, T no) { return condition ? yes : no; }
 
-// A vector of three leaves its fourth place alone.
+// A vector of three elements is padded to four, but a load or store must not touch the padding.
 template <class T> constexpr u64 stored_size = sizeof(T);
 template <class T, u32 N> constexpr u64 stored_size<Vector<T, N>> = N * sizeof(T);
 
@@ -100,7 +104,7 @@ template <class T, u32 ALIGN, u64 SIZE = stored_size<T>> INLINE void store(ptr t
     copy_bytes<(ALIGN < alignof(T) ? ALIGN : alignof(T))>(to, &value, SIZE);
 }
 
-// The widest word that both the alignment and the size of a value allow.
+// The widest unsigned integer whose size divides both the alignment and the size of T.
 template <class T, u32 ALIGN>
 using WordOf = typename Unsigned<((ALIGN | stored_size<T> | 8) & -(ALIGN | stored_size<T> | 8))>::type;
 
@@ -123,6 +127,6 @@ template <class T, u32 ALIGN> INLINE void store_volatile(ptr to, T value) {
   }
 }
 
-// What a launch gives to the kernel's arguments for local memory.
+// The dynamic shared memory of a launch. Kernel arguments that point to local memory are offsets in it.
 extern __shared__ __align__(128) char local_memory[];
 

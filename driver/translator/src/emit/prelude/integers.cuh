@@ -1,9 +1,10 @@
-// Functions of integers. The type of the arguments says whether they are signed.
+// OpenCL's integer functions, and helpers for SPIR-V's bit instructions. T is a signed type for the
+// signed variant of a function.
 template <class T> constexpr u32 width = 8 * sizeof(T);
 
-template <u32 BITS> INLINE i64 extended(u64 value) { return i64(value << (64 - BITS)) >> (64 - BITS); }
+template <u32 BITS> INLINE i64 sign_extend(u64 value) { return i64(value << (64 - BITS)) >> (64 - BITS); }
 
-// The remainder that has the divisor's sign.
+// Returns the remainder with the sign of the divisor, as OpSMod does.
 template <class T> INLINE T modulo(T a, T b) {
   const T rest = a % b;
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -48,7 +49,7 @@ template <class T> INLINE T cl_mad_sat(T a, T b, T c) {
   return saturated<T>(__int128(a) * b + c);
 }
 
-// Shifts the two as one number, of which `high` is the upper half.
+// LLVM's funnel shifts, which shift `high` and `low` as the two halves of one number.
 template <class T> INLINE T cl_fshl(T high, T low, T by) {
   by %= width<T>;
   return by == 0 ? high : T(u64(high) << by) | low >> (width<T> - by);
@@ -68,8 +69,8 @@ template <class T> INLINE T cl_bitselect(T no, T yes, T choice) {
   return as<T>(Bits<T>(as<Bits<T>>(no) & ~mask | as<Bits<T>>(yes) & mask));
 }
 
-template <class T, u32 N> INLINE T cl_shuffle(Vector<T, N> from, u64 pick) { return lane_of(from, pick % N); }
+template <class T, u32 N> INLINE T cl_shuffle(Vector<T, N> from, u64 pick) { return extract_element(from, pick % N); }
 template <class T, u32 N> INLINE T cl_shuffle(Vector<T, N> low, Vector<T, N> high, u64 pick) {
-  return lane_of(pick & N ? high : low, pick % N);
+  return extract_element(pick & N ? high : low, pick % N);
 }
 

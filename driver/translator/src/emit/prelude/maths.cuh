@@ -1,5 +1,6 @@
-// Functions of real numbers, within OpenCL's bounds on error. T is float or double, unless it says
-// otherwise: a half arrives as a float. A second result goes to element `lane` at `out`.
+// OpenCL's floating-point functions, written to meet its error bounds. T is float or double: the
+// caller converts a half to float, except where a comment says otherwise. A function with a second
+// result stores it in element `index` of the vector that `out` points to.
 #define SAME_1(name) template <class T> INLINE T cl_##name(T x) { return name(x); }
 #define SAME_2(name) template <class T> INLINE T cl_##name(T x, T y) { return name(x, y); }
 #define PAIR_1(name) \
@@ -17,6 +18,7 @@ PAIR_1(cospi) PAIR_1(sinpi) PAIR_1(exp10) PAIR_1(rsqrt)
 constexpr double PI = 3.14159265358979323846;
 #define NOT_A_NUMBER float32_from(0x7FC00000)
 
+// Multiplies with an intrinsic that NVRTC never fuses with an addition.
 template <class T> INLINE T rounded_product(T x, T y) {
   if constexpr (same<T, double>) return __dmul_rn(x, y);
   else return T(__fmul_rn(x, y));
@@ -27,11 +29,11 @@ template <class T> INLINE T float_modulo(T x, T y) {
   return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
-// These two also take a half.
+// For these two functions, T may also be half.
 template <class T> INLINE bool has_sign_bit(T x) { return as<Bits<T>>(x) >> (width<T> - 1); }
 template <class T> INLINE bool is_normal(T x) {
   const double least = sizeof(T) == 2 ? 0x1p-14 : sizeof(T) == 4 ? 0x1p-126 : 0x1p-1022;
-  return isfinite(wide(x)) && fabs(wide(x)) >= decltype(wide(x))(least);
+  return isfinite(widen(x)) && fabs(widen(x)) >= decltype(widen(x))(least);
 }
 
 template <class T> INLINE T cl_acospi(T x) { return acos(double(x)) / PI; }
@@ -69,53 +71,53 @@ template <class T> INLINE T cl_rootn(T x, i32 n) {
   if (n == 0 || x < 0 && n % 2 == 0) return NOT_A_NUMBER;
   const double magnitude = fabs(double(x)), power = 1.0 / n;
   double root = pow(magnitude, power);
-  // The power was rounded, and a large logarithm would multiply that error.
+  // `power` has a rounding error, which the result magnifies by log(x), so this corrects for it.
   if (root != 0 && isfinite(root)) root = fma(root, log(magnitude) * (fma(-power, double(n), 1.0) / n), root);
   return n % 2 ? copysign(root, double(x)) : root;
 }
 
-// These three also take a half.
-template <class T> INLINE T cl_fract(T x, ptr out, u32 lane) {
-  const auto whole = floor(wide(x));
-  ((T *)out)[lane] = T(whole);
-  if (x != x || wide(x) == 0) return x;
-  if (isinf(wide(x))) return T(copysign(decltype(whole)(0), whole));
+// For these three functions, T may also be half.
+template <class T> INLINE T cl_fract(T x, ptr out, u32 index) {
+  const auto whole = floor(widen(x));
+  ((T *)out)[index] = T(whole);
+  if (x != x || widen(x) == 0) return x;
+  if (isinf(widen(x))) return T(copysign(decltype(whole)(0), whole));
   const T below_one = as<T>(Bits<T>(as<Bits<T>>(T(1.0f)) - 1));
-  return T(fmin(wide(x) - whole, wide(below_one)));
+  return T(fmin(widen(x) - whole, widen(below_one)));
 }
 
-template <class T> INLINE T cl_modf(T x, ptr out, u32 lane) {
-  decltype(wide(x)) whole, fraction = modf(wide(x), &whole);
-  ((T *)out)[lane] = T(whole);
+template <class T> INLINE T cl_modf(T x, ptr out, u32 index) {
+  decltype(widen(x)) whole, fraction = modf(widen(x), &whole);
+  ((T *)out)[index] = T(whole);
   return T(fraction);
 }
 
-template <class T> INLINE T cl_sincos(T x, ptr out, u32 lane) {
-  ((T *)out)[lane] = T(cos(wide(x)));
-  return T(sin(wide(x)));
+template <class T> INLINE T cl_sincos(T x, ptr out, u32 index) {
+  ((T *)out)[index] = T(cos(widen(x)));
+  return T(sin(widen(x)));
 }
 
-template <class T> INLINE T cl_frexp(T x, ptr out, u32 lane) { return frexp(x, (i32 *)out + lane); }
+template <class T> INLINE T cl_frexp(T x, ptr out, u32 index) { return frexp(x, (i32 *)out + index); }
 
-template <class T> INLINE T cl_lgamma_r(T x, ptr out, u32 lane) {
+template <class T> INLINE T cl_lgamma_r(T x, ptr out, u32 index) {
   const bool is_pole = x <= 0 && x == floor(x);
-  ((i32 *)out)[lane] = is_pole ? 0 : x < 0 && fmod(floor(x), T(2)) != 0 ? -1 : 1;
+  ((i32 *)out)[index] = is_pole ? 0 : x < 0 && fmod(floor(x), T(2)) != 0 ? -1 : 1;
   return lgamma(x);
 }
 
-// OpenCL wants seven bits of the quotient, where CUDA promises three.
-template <class T> INLINE T cl_remquo(T x, T y, ptr out, u32 lane) {
+// OpenCL requires the lowest seven bits of the quotient, but CUDA's remquo guarantees only three.
+template <class T> INLINE T cl_remquo(T x, T y, ptr out, u32 index) {
   const T part = fmod(fabs(x), 128 * fabs(y));
   const T whole = rint(part / fabs(y) - remainder(part, y) / fabs(y));
   const i32 bits = isfinite(whole) ? i32(whole) % 128 : 0;
-  ((i32 *)out)[lane] = has_sign_bit(x) != has_sign_bit(y) ? -bits : bits;
+  ((i32 *)out)[index] = has_sign_bit(x) != has_sign_bit(y) ? -bits : bits;
   return remainder(x, y);
 }
 
 template <class T> INLINE T cl_divide(T x, T y) { return x / y; }
 template <class T> INLINE T cl_recip(T x) { return 1 / x; }
 
-// The hardware has these for float alone.
+// The GPU has fast approximations only for float, so the double variants call the exact functions.
 #define NATIVE_1(name, fast) \
   INLINE float cl_native_##name(float x) { return fast; } \
   INLINE double cl_native_##name(double x) { return cl_##name(x); }
@@ -141,21 +143,21 @@ template <class T> INLINE T cl_smoothstep(T low, T high, T x) {
   return t * t * (3 - 2 * t);
 }
 
-// Geometry, on scalars and vectors of any real type.
-template <class T> INLINE auto cl_length(T x) { return fabs(wide(x)); }
+// OpenCL's geometric functions, for scalars and vectors of half, float or double.
+template <class T> INLINE auto cl_length(T x) { return fabs(widen(x)); }
 template <class T> INLINE auto cl_distance(T x, T y) { return fabs(x - y); }
-template <class T> INLINE auto cl_normalize(T x) { return x != x ? wide(x) : cl_sign(wide(x)); }
+template <class T> INLINE auto cl_normalize(T x) { return x != x ? widen(x) : cl_sign(widen(x)); }
 
 template <class T, u32 N> INLINE auto cl_length(Vector<T, N> x) {
-  decltype(wide(x.e[0])) sum = 0, scaled = 0;
+  decltype(widen(x.e[0])) sum = 0, scaled = 0;
   for (u32 i = 0; i < N; ++i) sum += x.e[i] * x.e[i];
   if (sum > 0x1p-100f && isfinite(sum) || sum != sum) return sqrt(sum);
-  for (u32 i = 0; i < N; ++i) scaled = hypot(scaled, wide(x.e[i]));
+  for (u32 i = 0; i < N; ++i) scaled = hypot(scaled, widen(x.e[i]));
   return scaled;
 }
 
 template <class T, u32 N> INLINE auto cl_distance(Vector<T, N> x, Vector<T, N> y) {
-  Vector<decltype(wide(x.e[0])), N> gap;
+  Vector<decltype(widen(x.e[0])), N> gap;
   for (u32 i = 0; i < N; ++i) gap.e[i] = x.e[i] - y.e[i];
   return cl_length(gap);
 }
@@ -163,11 +165,12 @@ template <class T, u32 N> INLINE auto cl_distance(Vector<T, N> x, Vector<T, N> y
 template <class T, u32 N> INLINE Vector<T, N> cl_normalize(Vector<T, N> x) {
   auto length = cl_length(x);
   if (isinf(length)) {
-    // Infinite elements outweigh all others. If there are none, only the length is too large.
-    bool is_endless = false;
-    for (u32 i = 0; i < N; ++i) is_endless |= isinf(wide(x.e[i]));
+    // If any element is infinite, OpenCL counts those as 1 or -1 and the others as 0. Otherwise the
+    // length has only overflowed, and scaling the vector down cures that.
+    bool has_infinity = false;
+    for (u32 i = 0; i < N; ++i) has_infinity |= isinf(widen(x.e[i]));
     for (u32 i = 0; i < N; ++i)
-      x.e[i] = T(!is_endless ? x.e[i] * 0.25f : isinf(wide(x.e[i])) ? cl_sign(wide(x.e[i])) : x.e[i] * 0.0f);
+      x.e[i] = T(!has_infinity ? x.e[i] * 0.25f : isinf(widen(x.e[i])) ? cl_sign(widen(x.e[i])) : x.e[i] * 0.0f);
     length = cl_length(x);
   }
   if (length != 0)

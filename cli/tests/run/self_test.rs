@@ -45,7 +45,6 @@ fn it_works_between_devices() {
 macro_rules! profiles {
     ($($test:ident $profile:literal)*) => {$(
         #[test]
-        #[ignore = "the plugin does not yet pass under the profiles"]
         fn $test() {
             passes(concat!("--profile ", $profile));
         }

@@ -157,7 +157,7 @@ impl Clock {
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-    use std::sync::atomic::{AtomicU64, AtomicUsize};
+    use std::sync::atomic::AtomicU64;
 
     use super::{mask, undisturbed, unwrap_from};
 

@@ -21,11 +21,13 @@ pub(crate) fn is_forked() -> bool {
     *FIRST.get_or_init(std::process::id) != std::process::id()
 }
 
-/// No thread of ours may be inside a driver while that shuts down.
+/// No thread of ours may be inside a driver while that shuts down. The commands that the completion
+/// thread would have submitted next are submitted here.
 pub(crate) fn stop_at_exit(loader: &Loader) {
     extern "C" fn stop() {
         if !is_forked() {
             completion_thread::stop(true);
+            (Queue::table().live()).for_each(|queue| crate::error::report(queue.flush()));
         }
     }
     if !is_forked() {

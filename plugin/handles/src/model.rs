@@ -11,7 +11,7 @@ use crate::{LocalSlots, Object, Ref, Table};
 
 /// Loom reports any read of the cell that is not ordered with its making and its drop.
 struct Thing {
-    id: UnsafeCell<u32>,
+    number: UnsafeCell<u32>,
     drops: Arc<AtomicUsize>,
 }
 
@@ -19,23 +19,23 @@ struct Thing {
 unsafe impl Sync for Thing {}
 
 impl Thing {
-    fn new(id: u32, drops: &Arc<AtomicUsize>) -> Ref<Self> {
+    fn new(number: u32, drops: &Arc<AtomicUsize>) -> Ref<Self> {
         Ref::new(Self {
-            id: UnsafeCell::new(id),
+            number: UnsafeCell::new(number),
             drops: drops.clone(),
         })
     }
 
-    fn id(&self) -> u32 {
+    fn number(&self) -> u32 {
         // SAFETY: as above.
-        self.id.with(|id| unsafe { *id })
+        self.number.with(|number| unsafe { *number })
     }
 }
 
 impl Drop for Thing {
     fn drop(&mut self) {
         // SAFETY: a drop is exclusive, which is what is being checked.
-        self.id.with_mut(|id| unsafe { *id = 0 });
+        self.number.with_mut(|number| unsafe { *number = 0 });
         self.drops.fetch_add(1, Relaxed);
     }
 }
@@ -63,7 +63,7 @@ fn a_look_up_finds_a_whole_object_or_none_while_its_slot_is_reused() {
         let drops = Arc::default();
         let handle = Thing::new(1, &drops).into_handle();
         let finder =
-            thread::spawn(move || Ref::<Thing>::from_handle(handle).map(|thing| thing.id()));
+            thread::spawn(move || Ref::<Thing>::from_handle(handle).map(|thing| thing.number()));
         Ref::<Thing>::release(handle).unwrap();
         drop(Thing::new(2, &drops));
         assert_ne!(finder.join().unwrap(), Some(0));
@@ -77,7 +77,7 @@ fn a_weak_reference_never_finds_the_next_tenant() {
         let drops = Arc::default();
         let first = Thing::new(1, &drops);
         let weak = first.downgrade();
-        let finder = thread::spawn(move || weak.upgrade().map(|thing| thing.id()));
+        let finder = thread::spawn(move || weak.upgrade().map(|thing| thing.number()));
         drop(first);
         let second = Thing::new(2, &drops);
         assert!(matches!(finder.join().unwrap(), None | Some(1)));
@@ -93,7 +93,7 @@ fn of_two_releases_of_one_count_one_is_refused() {
         let held = Thing::new(1, &drops);
         let handle = held.clone().into_handle();
         let other = thread::spawn(move || Ref::<Thing>::release(handle).is_ok());
-        assert_eq!(held.id(), 1);
+        assert_eq!(held.number(), 1);
         drop(held);
         assert_ne!(Ref::<Thing>::release(handle).is_ok(), other.join().unwrap());
         assert_eq!(drops.load(Relaxed), 1);

@@ -99,7 +99,10 @@ fn the_cpu_passes_remove_hints_lower_the_version_and_refuse_assembly() {
 
 #[test]
 fn only_a_kernel_without_a_sub_group_size_is_given_one() {
-    let without = sample_with("ExecutionMode::SubgroupSize 8", "ExecutionMode::ContractionOff");
+    let without = sample_with(
+        "ExecutionMode::SubgroupSize 8",
+        "ExecutionMode::ContractionOff",
+    );
     for (mut module, expected) in [(module_from(SAMPLE), 8), (without, 16)] {
         passes::prepare_for_cpu(&mut module, Some(16)).unwrap();
         let interface = read(&bytes_of(&module)).unwrap();

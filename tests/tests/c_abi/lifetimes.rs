@@ -348,7 +348,7 @@ fn a_sub_buffer_holds_its_buffer() {
         buffer.release()?;
         assert_eq!(stage.contents::<u8>(part, 64)?, noise(2048)[1024..1088]);
         part.release()?;
-        assert_eq!(driver::live(Kind::Memory), 0);
+        eventually("the buffer is freed", || driver::live(Kind::Memory) == 0);
         Ok(())
     });
 }
@@ -391,7 +391,9 @@ fn a_launch_holds_the_arguments_that_it_was_submitted_with() {
         gate.complete()?;
         launch.wait()?;
         assert_eq!(out.read::<u32>(4), [5, 5, 5, 6]);
-        assert_eq!(journal.destroyed(&[Kind::Image, Kind::Sampler]).len(), 2);
+        eventually("both are destroyed", || {
+            journal.destroyed(&[Kind::Image, Kind::Sampler]).len() == 2
+        });
         Ok(())
     });
 }

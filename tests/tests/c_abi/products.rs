@@ -233,6 +233,22 @@ fn small_copies_do_not_block_behind_unfinished_work() {
 }
 
 #[test]
+fn a_large_copy_to_pageable_memory_does_not_block_behind_unfinished_work() {
+    run(cpu().on_each_product(), |rig| {
+        let stage = rig.stage()?;
+        let (device, size) = (stage.allocate(Usm::Device, 1 << 16)?, 1 << 16);
+        let target = Ptr::zeroed(size);
+        driver::pause();
+        stage.queue.post(Memset(device, 9, size))?;
+        let copy = stage.queue.submit(Memcpy(target, device, size))?;
+        driver::resume();
+        copy.wait()?;
+        assert_eq!(target.read::<u8>(size), vec![9; size]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_driver_that_reports_api_1_6_still_gets_in_order_lists() {
     run(null().profile("dg2-lts"), |rig| {
         let stage = rig.stage()?;

@@ -51,11 +51,11 @@ fn a_program_describes_itself() {
             program.info(PROGRAM_INFO_DEVICES).list::<Device>()?,
             [rig.device]
         );
-        assert_eq!(program.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 4);
+        assert_eq!(program.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 5);
         let names = program.info(PROGRAM_INFO_KERNEL_NAMES).text()?;
         let mut names: Vec<_> = names.split(';').collect();
         names.sort();
-        assert_eq!(names, ["add", "fold", "nothing", "ramp"]);
+        assert_eq!(names, ["add", "fold", "nothing", "ramp", "spin"]);
         refused(program.kernel(c"absent"), Code::InvalidKernelName);
         Ok(())
     });
@@ -117,7 +117,7 @@ fn a_linked_program_has_the_kernels_of_all_its_inputs() {
         let inputs = [compiled(&stage, &GLOBALS)?, compiled(&stage, &BASIC)?];
         let (result, linked) = stage.context.link(&[rig.device], &inputs);
         let linked = result.map(|()| linked.unwrap())?;
-        assert_eq!(linked.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 5);
+        assert_eq!(linked.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 6);
         assert_eq!(linked.global(rig.device, c"table")?.1, 16);
         runs_ramp(&stage, linked)
     });

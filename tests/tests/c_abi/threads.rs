@@ -91,7 +91,8 @@ fn a_finish_does_not_let_go_of_work_submitted_while_it_waited() {
             finisher.is_finished()
         });
         assert!(!later.is_complete()?);
-        assert_eq!(driver::live(Kind::Kernel), 1);
+        // A launch that waits on the host has a Level Zero kernel of its own.
+        assert_eq!(driver::live(Kind::Kernel), 2);
         gate.complete()?;
         Ok(finisher.join().unwrap()?)
     });

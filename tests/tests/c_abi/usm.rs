@@ -323,7 +323,7 @@ fn shared_blocks_share_no_allocation_where_host_and_device_cannot_use_one_at_onc
 }
 
 #[test]
-fn a_held_copy_of_pageable_memory_is_kept_off_immediate_lists() {
+fn a_copy_of_pageable_memory_reads_it_only_after_its_user_event() {
     run(cpu(), |rig| {
         let stage = rig.stage()?;
         let (host, device) = (Ptr::zeroed(64), stage.allocate(Usm::Device, 64)?);
@@ -332,8 +332,7 @@ fn a_held_copy_of_pageable_memory_is_kept_off_immediate_lists() {
             let mut journal = Journal::start();
             // Intel's driver may block inside such an append until the wait is over.
             let copy = queue.submit_after(&[gate], Memcpy(device, host, 64))?;
-            let list = journal.handles("zeCommandListAppendMemoryCopy")[0];
-            assert!(journal.handles("zeCommandListClose").contains(&list));
+            assert_eq!(journal.count("zeCommandListAppendMemoryCopy"), 0);
 
             let data = ramp(16, 1, first);
             host.write(&data);

@@ -2,7 +2,7 @@
 
 mod abilities;
 mod allocation_limit;
-mod product;
+pub(crate) mod product;
 mod sysman;
 
 use std::sync::OnceLock;

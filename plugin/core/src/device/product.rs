@@ -19,6 +19,9 @@ pub(crate) struct Product {
     /// The driver may do a small copy between host and device memory on the CPU, inside the
     /// append, after it has waited for the list's earlier work (`performCpuMemcpy`).
     pub copies_inside_append: bool,
+    /// The driver may copy from USM to pageable memory through a staging buffer, inside the append,
+    /// after it has waited for all earlier work on the engine (`isStagingBuffersEnabled`).
+    pub stages_reads: bool,
     /// The driver accepts in-order command lists, even if its API version is older than the flag.
     pub in_order_lists: bool,
     /// The driver's compiler lets a kernel read the clock of its sub-group.
@@ -39,6 +42,7 @@ impl Product {
         counter_based_events: false,
         immediate_lists: true,
         copies_inside_append: true,
+        stages_reads: true,
         in_order_lists: false,
         sub_group_clock: false,
     };
@@ -50,18 +54,20 @@ impl Product {
         };
         // Intel's driver reports 0x01030000 plus its build number.
         let build = driver_version.saturating_sub(0x0103_0000);
+        let (architecture, release) = (ip_version >> 22, (ip_version >> 14) & 0xff);
         let intel = Self {
+            stages_reads: architecture >= 20,
             in_order_lists: build >= IN_ORDER_LISTS_SINCE,
             sub_group_clock: build >= SUB_GROUP_CLOCK_SINCE,
             ..Self::SAFEST
         };
-        let (architecture, release) = (ip_version >> 22, (ip_version >> 14) & 0xff);
         match (architecture, release) {
             // Intel's GPU architectures start at 8, so this device says that it is not one of them
             // and Intel's driver is not behind it. Source: the Level Zero specification.
             (..8, _) => Self {
                 counter_based_events: true,
                 copies_inside_append: false,
+                stages_reads: false,
                 ..Self::SAFEST
             },
             // Everything before dg2, and mtl and arl. Source: v1 uses regular lists on these

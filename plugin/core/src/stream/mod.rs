@@ -7,10 +7,10 @@
 #![allow(unsafe_code)]
 
 mod append;
+mod blocking_copies;
 pub(crate) mod in_flight;
 pub(crate) mod list;
 mod regular_lists;
-mod small_copies;
 
 use std::time::Duration;
 
@@ -21,10 +21,11 @@ use zepi_loader::{
     CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Native, Op, QueueDesc,
 };
 
+use self::blocking_copies::{CopyMethod, copy_method, push_as_regions};
 use self::in_flight::{InFlight, Retired};
 use self::list::{CommandListKind, NativeQueue};
-use self::small_copies::{as_region_copies, is_small_copy};
 use crate::command::data::{CommandData, Resource};
+use crate::command::encoder::Ops;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Kind, Result, report};
@@ -222,8 +223,12 @@ impl Stream {
     ) -> Result<Option<Ref<Event>>> {
         let replaced;
         let mut ops = ops;
-        if ops.iter().any(is_small_copy) && self.copy_could_block(config, ops, waits)? {
-            replaced = as_region_copies(&config.context, ops)?;
+        let product = config.device.product;
+        if ops.iter().any(|op| matches!(op, Op::Copy { .. }))
+            && (product.copies_inside_append || product.stages_reads)
+            && !matches!(self.list, CommandListKind::Regular(_))
+        {
+            replaced = self.avoid_blocking_copies(config, ops, waits)?;
             ops = &replaced;
         }
         let clock = config.device.clock;
@@ -315,24 +320,44 @@ impl Stream {
         self.watch_through = self.in_flight.submitted;
     }
 
-    /// Whether a copy that the driver does on the CPU might have to wait. See [`small_copies`].
-    fn copy_could_block(
+    /// Returns operations that do the same as `ops`, and whose appends do not wait for the device.
+    /// This may add to `waits`. See [`blocking_copies`].
+    fn avoid_blocking_copies(
         &mut self,
         config: &StreamConfig,
         ops: &[Op],
-        waits: &Waits,
-    ) -> Result<bool> {
-        Ok(match self.list {
-            _ if !config.device.product.copies_inside_append => false,
-            CommandListKind::Regular(_) => false,
-            CommandListKind::InOrder(_)
-                if ops.len() == 1 && waits.is_empty() && !self.has_native_handle =>
-            {
-                self.in_flight.query_events()?;
-                !self.in_flight.is_idle()
+        waits: &mut Waits,
+    ) -> Result<Ops> {
+        let mut replaced = Ops::new();
+        for op in ops {
+            let may_block = match copy_method(&config.context, op, config.device.product)? {
+                CopyMethod::OnDevice => false,
+                _ if ops.len() > 1 => true,
+                CopyMethod::OnCpu => !waits.is_empty() || !self.is_known_idle()?,
+                CopyMethod::StagedRead => {
+                    if waits.is_empty() {
+                        waits.push(self.append_marker(Waits::new(), None)?);
+                    }
+                    false
+                }
+            };
+            match *op {
+                Op::Copy { to, from, size } if may_block => {
+                    push_as_regions(&mut replaced, to, from, size);
+                }
+                other => replaced.push(other),
             }
-            _ => true,
-        })
+        }
+        Ok(replaced)
+    }
+
+    /// Whether the driver would find nothing to wait for in the list.
+    fn is_known_idle(&mut self) -> Result<bool> {
+        if self.has_native_handle || !matches!(self.list, CommandListKind::InOrder(_)) {
+            return Ok(false);
+        }
+        self.in_flight.query_events()?;
+        Ok(self.in_flight.is_idle())
     }
 
     /// Takes an event with timestamps for the command that is about to be appended. Returns `None`

@@ -69,13 +69,13 @@ macro_rules! spread {
                 use super::super::*;
 
                 #[test]
-                #[ignore = "the plugin still gets findings"]
+
                 fn some_programs_through_pi() {
                     pass_on_zepi($profile, Pi, &$pi);
                 }
 
                 #[test]
-                #[ignore = "the plugin still gets findings"]
+
                 fn some_programs_through_ur() {
                     pass_on_zepi($profile, Ur, &$ur);
                 }

@@ -5,7 +5,6 @@
 
 mod site;
 
-use std::env;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::PathBuf;
@@ -14,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use site::Site;
 
-/// The variable that turns checking on, with the value `1`.
+/// The variable that turns checking on.
 pub const SWITCH: &str = "ZEPI_CHECK";
 /// The variable that names an existing file, to which findings are appended.
 pub const REPORT: &str = "ZEPI_CHECK_REPORT";
@@ -29,8 +28,8 @@ struct Settings {
 }
 
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
-    enabled: env::var_os(SWITCH).is_some_and(|value| value == "1"),
-    report: env::var_os(REPORT).map(PathBuf::from),
+    enabled: zepi_settings::switch(SWITCH) == Ok(Some(true)),
+    report: zepi_settings::path(REPORT),
 });
 
 /// Whether checking is on. The variables are read at the first call.

@@ -47,7 +47,7 @@ pub fn tear_down() {
     }
     completion_thread::stop(false);
     for queue in Queue::table().live() {
-        crate::error::report(Queue::poll(&queue));
+        Queue::poll(&queue);
     }
     let start = Instant::now();
     while completion_thread::poll_all() && start.elapsed() < GRACE {

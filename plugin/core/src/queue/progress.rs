@@ -85,7 +85,7 @@ impl QueueState {
         if is_needed && (!self.is_watched || is_flush_new) {
             let has_thread = completion_thread::watch(Watched::Queues, queue.handle(), || {
                 let queue = queue.clone();
-                Arc::new(move || report(Queue::poll(&queue)))
+                Arc::new(move || Queue::poll(&queue))
             });
             if !has_thread {
                 self.is_flush_scheduled = false;
@@ -235,11 +235,14 @@ impl Queue {
         }
     }
 
-    /// Retires all that has completed, without waiting.
-    pub(crate) fn poll(this: &Ref<Self>) -> Result<()> {
+    /// Retires all that has completed, without waiting. An error is only logged, if it is new.
+    pub(crate) fn poll(this: &Ref<Self>) {
         let mut state = this.state.lock();
+        if this.lost.get().is_some() {
+            return Self::retire(this, state);
+        }
         let queried = state.poll_thoroughly(this);
-        Self::retire_after(this, state, queried)
+        report(Self::retire_after(this, state, queried));
     }
 
     /// Returns whether all work of the queue has completed, without waiting.

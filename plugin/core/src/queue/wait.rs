@@ -268,7 +268,7 @@ impl Queue {
             drop(state);
         }
         // The work has often completed already. Then the queue is destroyed on this thread.
-        report(Self::poll(this));
+        Self::poll(this);
         this.state.lock().update_watch(this);
         if this.borrowed {
             this.retirement.wait_for_cleanup();

@@ -1,6 +1,6 @@
 //! The loader library, and the one macro through which it is called.
 
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
 use std::fmt::Debug;
 use std::sync::OnceLock;
 
@@ -8,17 +8,17 @@ use level_zero_sys::*;
 use libloading::Library;
 
 use crate::error::{Error, Result, result_name};
-use crate::{Driver, exit};
+use crate::exit;
 
 /// Calls a Level Zero function, logs it, and turns a failure into an [`Error`].
 ///
-/// Gives `Ok(false)` for "not ready". Arguments are evaluated again for the log, so they must
+/// Returns `Ok(false)` for "not ready". Arguments are evaluated again for the log, so they must
 /// have no side effects.
 macro_rules! query {
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        let logs = !cfg!(zepi_unobserved) && tracing::level_enabled!(tracing::Level::TRACE);
+        let logs = tracing::level_enabled!(tracing::Level::TRACE);
         let result = match $crate::api::Loader::usable().map(|loader| loader.api.$function) {
-            // Apart from the logged call, so that this one need not keep its arguments.
+            // This arm is separate so that, with the log off, the arguments need not outlive the call.
             Some(Some(function)) if !logs => function($($argument),*),
             found => {
                 let result = match found {
@@ -233,9 +233,7 @@ impl Loader {
         if let Some(loader) = LOADER.get() {
             return Ok(loader);
         }
-        let path = std::env::var_os("ZEPI_ZE_LOADER")
-            .filter(|path| !path.is_empty())
-            .unwrap_or_else(|| OsString::from("libze_loader.so.1"));
+        let path = zepi_settings::path("ZEPI_ZE_LOADER").unwrap_or("libze_loader.so.1".into());
         // SAFETY: the loader's initialisers have no preconditions, and it is never closed.
         let library =
             unsafe { Library::new(&path) }.map_err(|error| Error::no_loader(error.to_string()))?;
@@ -247,28 +245,6 @@ impl Loader {
             api,
             _library: library,
         }))
-    }
-
-    /// Initialises the drivers of GPUs, and lists them; none is not an error.
-    ///
-    /// There are two ways to do that, and each misses some. An older driver knows only `zeInit`. But
-    /// the loader obeys only a process's first `zeInit`, in which a program may have asked for NPUs alone.
-    pub fn drivers(&self) -> Result<Vec<Driver>> {
-        let listings = [init_and_get(), init_drivers()];
-        let mut drivers = Vec::new();
-        for &handle in listings.iter().flatten().flatten() {
-            if !drivers.contains(&Driver::new(handle)) {
-                drivers.push(Driver::new(handle));
-            }
-        }
-        if !drivers.is_empty() {
-            exit::watch();
-            return Ok(drivers);
-        }
-        let mut errors = listings.into_iter().filter_map(Result::err);
-        errors
-            .find(|error| !error.is_unsupported())
-            .map_or(Ok(drivers), Err)
     }
 
     /// Has `handler` run when the process exits, before any driver that is loaded now shuts down.
@@ -284,33 +260,6 @@ impl Loader {
             .get()
             .filter(|loader| !exit::is_unusable(&loader.api.zelCheckIsLoaderInTearDown))
     }
-}
-
-fn init_and_get() -> Result<Vec<ze_driver_handle_t>> {
-    // SAFETY: the array is as long as the count says.
-    unsafe {
-        call!(zeInit(ZE_INIT_FLAG_GPU_ONLY.0))?;
-        Ok(enumerate!(zeDriverGet(), std::ptr::null_mut()))
-    }
-}
-
-fn init_drivers() -> Result<Vec<ze_driver_handle_t>> {
-    let mut gpus = tagged!(
-        ze_init_driver_type_desc_t,
-        ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC,
-        flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU.0,
-    );
-    let (mut count, none) = (0, std::ptr::null_mut::<ze_driver_handle_t>());
-    // SAFETY: the count and the descriptor are live.
-    unsafe { call!(zeInitDrivers(&raw mut count, none, &raw mut gpus)) }?;
-    let mut handles = vec![std::ptr::null_mut(); count as usize];
-    if count > 0 {
-        let first = handles.as_mut_ptr();
-        // SAFETY: as above, and the array is as long as the count says.
-        unsafe { call!(zeInitDrivers(&raw mut count, first, &raw mut gpus)) }?;
-        handles.truncate(count as usize);
-    }
-    Ok(handles)
 }
 
 #[cold]
@@ -339,7 +288,7 @@ pub(crate) fn null_like<T>(_example: &T) -> *mut T {
     std::ptr::null_mut()
 }
 
-/// Nanoseconds, of which the largest number means no limit.
-pub(crate) fn timeout(patience: std::time::Duration) -> u64 {
-    u64::try_from(patience.as_nanos()).unwrap_or(u64::MAX)
+/// Converts a timeout to nanoseconds. To Level Zero, the largest number means no limit.
+pub(crate) fn timeout(limit: std::time::Duration) -> u64 {
+    u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX)
 }

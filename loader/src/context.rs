@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
+use crate::driver::Driver;
 use crate::error::Result;
-use crate::owned::Owned;
-use crate::{Driver, Native, exit, wrapping};
+use crate::owned::{Native, Owned};
+use crate::{exit, wrapping};
 
-/// A context. Clones share the handle, and everything made in it holds a clone.
+/// A context. Clones share the handle, and everything created in it retains it.
 #[derive(Clone)]
 pub struct Context(Arc<Owned<_ze_context_handle_t>>);
 
@@ -22,7 +23,7 @@ impl Context {
         Ok(Self::of(raw))
     }
 
-    pub fn adopt(native: Native) -> Self {
+    pub fn adopt(native: Native<Self>) -> Self {
         Self::of(Owned::adopt(native))
     }
 

@@ -5,8 +5,9 @@ use std::ptr;
 
 use level_zero_sys::*;
 
+use crate::device::Device;
+use crate::driver::DriverProperties;
 use crate::error::Result;
-use crate::{Device, DriverProperties};
 
 // Two extensions of Intel's, which are declared in its driver's `ze_intel_gpu.h` and not in the
 // loader's headers.

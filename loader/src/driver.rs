@@ -1,13 +1,13 @@
-//! Drivers and their extensions.
+//! Finds the drivers, and their properties and extension functions.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::{mem, ptr};
 
 use level_zero_sys::*;
 
-use crate::Device;
-use crate::api::text;
-use crate::error::Result;
+use crate::api::{Loader, text};
+use crate::error::{Result, optional};
+use crate::exit;
 
 /// A driver. Its handle is never destroyed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,57 @@ impl DriverProperties {
     }
 }
 
+impl Loader {
+    /// Initialises the drivers of GPUs, and lists them; none is not an error.
+    ///
+    /// There are two ways to do that, and each misses some. An older driver knows only `zeInit`. But
+    /// the loader obeys only a process's first `zeInit`, in which a program may have asked for NPUs alone.
+    pub fn drivers(&self) -> Result<Vec<Driver>> {
+        let listings = [init_and_get(), init_drivers()];
+        let mut drivers = Vec::new();
+        for &handle in listings.iter().flatten().flatten() {
+            if !drivers.contains(&Driver::new(handle)) {
+                drivers.push(Driver::new(handle));
+            }
+        }
+        if !drivers.is_empty() {
+            exit::watch();
+            return Ok(drivers);
+        }
+        let mut errors = listings.into_iter().filter_map(Result::err);
+        errors
+            .find(|error| !error.is_unsupported())
+            .map_or(Ok(drivers), Err)
+    }
+}
+
+fn init_and_get() -> Result<Vec<ze_driver_handle_t>> {
+    // SAFETY: the array is as long as the count says.
+    unsafe {
+        call!(zeInit(ZE_INIT_FLAG_GPU_ONLY.0))?;
+        Ok(enumerate!(zeDriverGet(), std::ptr::null_mut()))
+    }
+}
+
+fn init_drivers() -> Result<Vec<ze_driver_handle_t>> {
+    let mut gpus = tagged!(
+        ze_init_driver_type_desc_t,
+        ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC,
+        flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU.0,
+    );
+    let (mut count, none) = (0, std::ptr::null_mut::<ze_driver_handle_t>());
+    // SAFETY: the count and the descriptor are live.
+    unsafe { call!(zeInitDrivers(&raw mut count, none, &raw mut gpus)) }?;
+    let mut handles = vec![std::ptr::null_mut(); count as usize];
+    if count > 0 {
+        let first = handles.as_mut_ptr();
+        // SAFETY: as above, and the array is as long as the count says.
+        unsafe { call!(zeInitDrivers(&raw mut count, first, &raw mut gpus)) }?;
+        handles.truncate(count as usize);
+    }
+    Ok(handles)
+}
+
 impl Driver {
     pub(crate) fn new(handle: ze_driver_handle_t) -> Self {
         Self(handle as usize)
@@ -48,18 +99,47 @@ impl Driver {
         self.0
     }
 
-    /// Leaves out NPUs, which run no SYCL kernel. They show if the program itself initialised their driver.
-    pub fn devices(&self) -> Result<Vec<Device>> {
-        // SAFETY: the array is as long as the count says.
-        let handles = unsafe { enumerate!(zeDeviceGet(self.raw()), ptr::null_mut()) };
-        Ok(handles
-            .into_iter()
-            .map(Device::new)
-            .filter(|device| !device.is_npu())
-            .collect())
+    /// Finds an extension function, which the loader does not export.
+    ///
+    /// Drivers differ in how they say that a name is unknown, so only a lack of memory is an error.
+    pub(crate) fn extension_function(self, name: &CStr) -> Result<Option<*mut c_void>> {
+        let mut function = ptr::null_mut();
+        // SAFETY: the name is a C string and the output is live.
+        match unsafe {
+            call!(zeDriverGetExtensionFunctionAddress(
+                self.raw(),
+                name.as_ptr(),
+                &raw mut function
+            ))
+        } {
+            Err(error)
+                if matches!(
+                    error.result(),
+                    ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+                ) =>
+            {
+                Err(error)
+            }
+            found => Ok((found.is_ok() && !function.is_null()).then_some(function)),
+        }
     }
 
-    /// The answer of Intel's extension. That driver's `driverVersion` always decodes as 1.3.x.
+    /// Returns the driver's own handle. Extension functions bypass the loader, which may have wrapped it.
+    pub(crate) fn untranslated(self) -> Result<usize> {
+        let outer: *mut c_void = self.raw().cast();
+        let mut inner = outer;
+        // SAFETY: a driver handle and a live output.
+        optional(unsafe {
+            call!(zelLoaderTranslateHandle(
+                ZEL_HANDLE_DRIVER,
+                outer,
+                &raw mut inner
+            ))
+        })?;
+        Ok(inner as usize)
+    }
+
+    /// Asks Intel's extension for the version. That driver's `driverVersion` always decodes as 1.3.x.
     fn version_string(self) -> Result<Option<String>> {
         const NAME: &CStr = c"zeIntelGetDriverVersionString";
         type Get = unsafe extern "C" fn(usize, *mut c_char, *mut usize) -> ze_result_t;

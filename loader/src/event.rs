@@ -6,9 +6,10 @@ use std::time::Duration;
 use level_zero_sys::*;
 
 use crate::api::timeout;
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::Result;
-use crate::owned::{EventHandle, Owned};
-use crate::{Context, Device, Native};
+use crate::owned::{EventHandle, Native, Owned};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct EventKind {
@@ -96,7 +97,7 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn adopt(native: Native) -> Self {
+    pub fn adopt(native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
             _pool: None,

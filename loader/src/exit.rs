@@ -8,7 +8,8 @@
 //! there, but obeys every call, so a child's release would take memory from under the parent.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The loader's `zelCheckIsLoaderInTearDown`, if it has one.
 pub(crate) type TeardownCheck = Option<unsafe extern "C" fn() -> bool>;

@@ -6,8 +6,9 @@ use std::mem;
 use level_zero_sys::*;
 
 use crate::api::{Loader, log};
+use crate::driver::Driver;
 use crate::error::{Result, check};
-use crate::{Address, Driver};
+use crate::memory::Address;
 
 const IMPORT: &CStr = c"zexDriverImportExternalPointer";
 const RELEASE: &CStr = c"zexDriverReleaseImportedPointer";

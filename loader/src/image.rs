@@ -2,9 +2,10 @@
 
 use level_zero_sys::*;
 
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::Result;
-use crate::owned::{ImageHandle, Owned};
-use crate::{Context, Device, Native};
+use crate::owned::{ImageHandle, Native, Owned};
 
 pub struct Image {
     raw: Owned<_ze_image_handle_t>,
@@ -52,7 +53,7 @@ impl Image {
         })
     }
 
-    pub fn adopt(context: &Context, native: Native) -> Self {
+    pub fn adopt(context: &Context, native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
             _context: context.clone(),
@@ -103,7 +104,7 @@ impl Sampler {
         })
     }
 
-    pub fn adopt(context: &Context, native: Native) -> Self {
+    pub fn adopt(context: &Context, native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
             _context: context.clone(),

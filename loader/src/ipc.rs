@@ -18,9 +18,12 @@ use std::{io, process, ptr};
 
 use level_zero_sys::*;
 
+use crate::context::Context;
+use crate::device::Device;
+use crate::driver::Driver;
 use crate::error::{Error, Result, optional};
+use crate::memory::Address;
 use crate::owned::report;
-use crate::{Address, Context, Device, Driver};
 
 type DriverHandle = [u8; size_of::<ze_ipc_mem_handle_t>()];
 
@@ -115,7 +118,7 @@ impl Driver {
     }
 }
 
-/// The offer of an allocation to other processes, taken back on drop. Drop it before the allocation.
+/// An IPC handle of an allocation, which is put back on drop. Drop it before the allocation.
 pub struct IpcExport {
     handle: IpcHandle,
     _file: File,
@@ -130,7 +133,7 @@ fn put(context: &Context, handle: &DriverHandle) {
 }
 
 impl IpcExport {
-    /// Offers the whole device allocation that starts at `base`.
+    /// Exports the whole device allocation that starts at `base`.
     pub fn new(context: &Context, base: Address) -> Result<Self> {
         let mut handle = ze_ipc_mem_handle_t::default();
         // SAFETY: the address is only looked up, and the output is live.
@@ -175,7 +178,7 @@ impl Drop for IpcExport {
 
 /// Another process's allocation, at an address of this one. Closed on drop.
 ///
-/// It may lie inside a pool of the driver, which [`Context::allocation_at`] then gives in whole.
+/// It may lie inside a pool of the driver, and [`Context::allocation_at`] then describes that whole pool.
 pub struct IpcImport {
     base: Address,
     context: Context,
@@ -229,8 +232,7 @@ impl IpcImport {
             ))
         }?;
         Ok(Self {
-            // SAFETY: the memory stays open while this value lives.
-            base: unsafe { Address::new(base) },
+            base: Address::new(base),
             context: context.clone(),
         })
     }

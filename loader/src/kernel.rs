@@ -8,8 +8,8 @@ use level_zero_sys::*;
 
 use crate::api::text;
 use crate::error::{Result, optional};
-use crate::owned::{KernelHandle, Owned};
-use crate::{Module, Native};
+use crate::module::Module;
+use crate::owned::{KernelHandle, Native, Owned};
 
 pub struct Kernel {
     raw: Owned<_ze_kernel_handle_t>, // Dropped first: fields drop from the top.
@@ -46,11 +46,16 @@ impl Kernel {
         })
     }
 
-    pub fn adopt(module: &Arc<Module>, native: Native) -> Self {
+    pub fn adopt(module: &Arc<Module>, native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
             module: module.clone(),
         }
+    }
+
+    /// Drops the wrapper, and does not destroy the handle.
+    pub fn return_to_owner(mut self) {
+        self.raw.disown();
     }
 
     /// Creates another kernel object for the same function. It has none of this one's arguments.
@@ -130,10 +135,12 @@ impl Kernel {
         Ok(text(&characters))
     }
 
+    /// # Safety
+    /// If the parameter is an image or a sampler, `value` is the handle of a live one.
     #[inline(always)]
-    pub fn set_argument(&mut self, index: u32, value: &[u8]) -> Result<()> {
+    pub unsafe fn set_argument(&mut self, index: u32, value: &[u8]) -> Result<()> {
         let bytes: *const c_void = value.as_ptr().cast();
-        // SAFETY: the value is as long as the size says, and is copied.
+        // SAFETY: the value is as long as the size says, and is copied. The caller promises the rest.
         unsafe {
             call!(zeKernelSetArgumentValue(
                 self.raw.get(),
@@ -176,7 +183,7 @@ impl Kernel {
         unsafe { call!(zeKernelSetIndirectAccess(self.raw.get(), all)) }
     }
 
-    /// A hint, so a driver that lacks it is no error.
+    /// This is only a hint, so it succeeds on a driver that lacks the function.
     pub fn set_cache_config(&mut self, flags: ze_cache_config_flags_t) -> Result<()> {
         // SAFETY: a live kernel that no other thread has.
         optional(unsafe { call!(zeKernelSetCacheConfig(self.raw.get(), flags)) }).map(drop)
@@ -199,7 +206,7 @@ impl Kernel {
         Ok([a, b, c])
     }
 
-    /// For the group size that is set.
+    /// The result is for the group size that is set.
     pub fn max_cooperative_groups(&mut self) -> Result<u32> {
         let mut count = 0;
         // SAFETY: the output is live.

@@ -1,19 +1,22 @@
 //! Opens the Level Zero loader and wraps its objects.
 //!
-//! Each wrapper owns its handle and holds its parent, so destroy order follows from drop order.
-//! What Level Zero does not lock (lists, kernels) is changed through `&mut`. One duty is left to
-//! the user of this crate: to keep what a command uses alive until the device has finished it.
+//! Each wrapper owns its handle and retains its parent, so objects are destroyed in the right order.
+//! Level Zero does not lock lists and kernels, so their methods take `&mut self`.
+//!
+//! Invariant: safe code cannot corrupt memory through this crate. The functions that make the device
+//! or the driver use memory or a handle that no wrapper retains are `unsafe`.
 
 #[macro_use]
 mod api;
+mod clock;
 mod context;
 mod device;
 mod device_extensions;
+mod device_properties;
 mod driver;
 mod error;
 mod event;
 mod exit;
-mod extension;
 mod host_import;
 mod image;
 mod ipc;
@@ -28,9 +31,11 @@ mod virtual_memory;
 mod wrapping;
 
 pub use api::Loader;
+pub use clock::{coarse_host_time, host_time};
 pub use context::Context;
-pub use device::{Device, DeviceProperties, coarse_host_time, host_time};
+pub use device::Device;
 pub use device_extensions::{ExtensionProperties, XeTopology};
+pub use device_properties::DeviceProperties;
 pub use driver::{Driver, DriverProperties};
 pub use error::{Error, Result};
 pub use event::{Event, EventKind, EventPool};

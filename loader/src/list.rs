@@ -161,7 +161,7 @@ impl CommandList {
         Ok(Self::new(context, Owned::create(create)?))
     }
 
-    pub fn adopt(context: &Context, native: Native) -> Self {
+    pub fn adopt(context: &Context, native: Native<Self>) -> Self {
         Self::new(context, Owned::adopt(native))
     }
 

@@ -5,24 +5,18 @@ use std::ptr;
 
 use level_zero_sys::*;
 
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::{Result, optional};
-use crate::owned::report;
-use crate::{Context, Device, Native};
+use crate::owned::{Native, report};
 
-/// Memory that a device may be told to use. The host never reads through it.
+/// An address of host or device memory. It is only a number: to let a device use it is `unsafe`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address(usize);
 
 impl Address {
-    /// # Safety
-    /// The memory stays valid, for the sizes given with it, until the commands that get it end.
-    pub unsafe fn new(pointer: *const c_void) -> Self {
-        Self(pointer as usize)
-    }
-
-    /// For a command that only reads `bytes`, and holds them until it ends.
-    pub fn of_held(bytes: &[u8]) -> Self {
-        Self(bytes.as_ptr() as usize)
+    pub fn new(pointer: *const c_void) -> Self {
+        Self(pointer.expose_provenance())
     }
 
     pub fn get(self) -> usize {
@@ -74,6 +68,12 @@ pub struct AllocationInfo {
     pub device: Option<Device>,
     pub base: Address,
     pub size: usize,
+}
+
+impl AllocationInfo {
+    pub fn contains(&self, address: Address) -> bool {
+        address.0.wrapping_sub(self.base.0) < self.size
+    }
 }
 
 /// One allocation of the driver, freed on drop.
@@ -132,7 +132,10 @@ impl Allocation {
     }
 
     /// Takes over an allocation that someone else made in `context`.
-    pub fn adopt(context: &Context, info: AllocationInfo) -> Self {
+    ///
+    /// # Safety
+    /// `info` describes a live allocation, which nothing else will free.
+    pub unsafe fn adopt(context: &Context, info: AllocationInfo) -> Self {
         Self {
             info,
             context: context.clone(),
@@ -143,11 +146,11 @@ impl Allocation {
         &self.info
     }
 
-    /// Writes into a part of a host allocation that nothing else uses yet.
+    /// Copies `bytes` into a part of a host allocation, and panics if the range is no such part.
     ///
-    /// # Panics
-    /// If the host cannot reach that range.
-    pub fn write(&self, at: Address, bytes: &[u8]) {
+    /// # Safety
+    /// No other thread and no device uses that range during the call.
+    pub unsafe fn write(&self, at: Address, bytes: &[u8]) {
         let offset = at.0.wrapping_sub(self.info.base.0);
         assert!(self.info.kind == MemoryKind::Host && offset <= self.info.size);
         assert!(bytes.len() <= self.info.size - offset);
@@ -181,7 +184,7 @@ impl Drop for Allocation {
     }
 }
 
-impl Native {
+impl Native<Allocation> {
     /// The native handle of a buffer is its address.
     pub fn address(&self) -> Address {
         Address(self.handle())
@@ -189,7 +192,7 @@ impl Native {
 }
 
 impl Context {
-    /// The allocation that holds `address`, if the driver knows one.
+    /// Returns the allocation that contains `address`, if the driver knows one.
     pub fn allocation_at(&self, address: Address) -> Result<Option<AllocationInfo>> {
         let mut properties = tagged!(
             ze_memory_allocation_properties_t,

@@ -1,4 +1,4 @@
-//! Modules and their build logs.
+//! Modules and their build logs. A log is copied and destroyed before the build or link returns.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
@@ -7,16 +7,19 @@ use std::ptr;
 use level_zero_sys::*;
 
 use crate::api::text;
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::{Result, optional};
-use crate::owned::Owned;
-use crate::{Address, Context, Device, Native, wrapping};
+use crate::memory::Address;
+use crate::owned::{Native, Owned};
+use crate::wrapping;
 
 /// One piece of code to build.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub code: &'a [u8],
     pub flags: &'a CStr,
-    /// Specialisation constants by id. Each value must be as long as the code declares.
+    /// Specialisation constants by id. A value that is too short is padded with zeros.
     pub constants: &'a BTreeMap<u32, Box<[u8]>>,
 }
 
@@ -59,16 +62,18 @@ impl Module {
             .iter()
             .map(|input| input.constants.keys().copied().collect())
             .collect();
-        let mut values: Vec<Vec<*const c_void>> = inputs
-            .iter()
-            .map(|input| {
+        // The driver reads as many bytes as the code declares, which is at most eight.
+        let pad = |input: &Input| {
+            Vec::from_iter(
                 input
                     .constants
                     .values()
-                    .map(|value| value.as_ptr().cast())
-                    .collect()
-            })
-            .collect();
+                    .map(|it| [it, &[0; 8][..]].concat()),
+            )
+        };
+        let padded = Vec::from_iter(inputs.iter().map(pad));
+        let pointers = |values: &Vec<Vec<u8>>| values.iter().map(|it| it.as_ptr().cast()).collect();
+        let mut values: Vec<Vec<*const c_void>> = padded.iter().map(pointers).collect();
         let constants: Vec<_> = (ids.iter().zip(&mut values))
             .map(|(ids, values)| ze_module_constants_t {
                 numConstants: ids.len() as u32,
@@ -133,8 +138,9 @@ impl Module {
         // A failed build may leave a module too.
         let module = Owned::left_by_call(module);
         let result = created.and_then(|()| {
-            let raw = module
-                .ok_or_else(|| crate::Error::of_call("zeModuleCreate", ZE_RESULT_ERROR_UNKNOWN))?;
+            let raw = module.ok_or_else(|| {
+                crate::error::Error::of_call("zeModuleCreate", ZE_RESULT_ERROR_UNKNOWN)
+            })?;
             Ok(Self {
                 raw,
                 _context: context.clone(),
@@ -156,7 +162,7 @@ impl Module {
         }
     }
 
-    pub fn adopt(context: &Context, native: Native) -> Self {
+    pub fn adopt(context: &Context, native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
             _context: context.clone(),
@@ -193,7 +199,7 @@ impl Module {
     /// The address and size of a global variable.
     pub fn global(&self, name: &CStr) -> Result<(Address, usize)> {
         let (mut size, mut pointer) = (0, ptr::null_mut());
-        // SAFETY: the name is a C string, the outputs are live, and the memory is the module's.
+        // SAFETY: the name is a C string, and the outputs are live.
         unsafe {
             call!(zeModuleGetGlobalPointer(
                 self.raw.get(),

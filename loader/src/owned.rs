@@ -1,4 +1,4 @@
-//! Handles that destroy themselves, and handles that come from outside.
+//! The ownership of Level Zero handles: those that we create, and those that a caller gives us.
 
 use std::marker::PhantomData;
 use std::ptr;
@@ -9,27 +9,40 @@ use level_zero_sys::*;
 use crate::error::{Error, Result};
 use crate::{exit, wrapping};
 
-/// Who destroys a handle that comes from outside.
+/// Whether we destroy a handle that a caller gives us.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(usize)] // Events are moved on the launch path, and whole words move fastest.
 pub enum Ownership {
     Transferred,
     Borrowed,
 }
 
-/// A Level Zero handle that someone else made.
-#[derive(Debug, Clone, Copy)]
-pub struct Native {
+/// A Level Zero handle that someone else made, for the wrapper `T` to adopt.
+///
+/// It cannot be copied, so a transferred handle gets one owner:
+///
+/// ```compile_fail,E0382
+/// use zepi_loader::{Event, Native};
+/// fn twice(native: Native<Event>) -> [Event; 2] {
+///     [Event::adopt(native), Event::adopt(native)]
+/// }
+/// ```
+pub struct Native<T> {
     handle: usize,
     ownership: Ownership,
+    wrapper: PhantomData<fn() -> T>,
 }
 
-impl Native {
+impl<T> Native<T> {
     /// # Safety
-    /// `handle` is a live handle of the type that it will be adopted as. If it is borrowed, it
-    /// stays live while it is used.
+    /// `handle` is a live handle of the type that `T` wraps. If it is transferred, nothing else will
+    /// destroy it. If it is borrowed, it stays live while it is used.
     pub unsafe fn new(handle: usize, ownership: Ownership) -> Self {
-        Self { handle, ownership }
+        let wrapper = PhantomData;
+        Self {
+            handle,
+            ownership,
+            wrapper,
+        }
     }
 
     pub fn handle(&self) -> usize {
@@ -38,14 +51,6 @@ impl Native {
 
     pub fn is_borrowed(&self) -> bool {
         self.ownership == Ownership::Borrowed
-    }
-
-    /// The same handle, for looking at before ownership is taken.
-    pub fn borrowed(self) -> Self {
-        Self {
-            ownership: Ownership::Borrowed,
-            ..self
-        }
     }
 }
 
@@ -61,7 +66,7 @@ pub(crate) trait Destroy {
 /// While the loader wraps handles, no object may be created beside the destruction of one of its
 /// type. A build does not take this lock, since it may last for minutes.
 fn exclusive<T: Destroy>() -> Option<MutexGuard<'static, ()>> {
-    // In a forked child the lock's holder may be gone, and no call reaches the loader anyway.
+    // In a forked child, the thread that holds the lock may not exist, and no call reaches the loader anyway.
     (wrapping::is_on() && !exit::is_forked())
         .then(|| T::lock().lock().unwrap_or_else(PoisonError::into_inner))
 }
@@ -153,11 +158,16 @@ impl<T: Destroy> Owned<T> {
         })
     }
 
-    pub fn adopt(native: Native) -> Self {
+    pub fn adopt<Wrapper>(native: Native<Wrapper>) -> Self {
         Self {
             handle: native.handle as *mut T,
             ownership: native.ownership,
         }
+    }
+
+    /// Leaves the handle alive when this is dropped.
+    pub fn disown(&mut self) {
+        self.ownership = Ownership::Borrowed;
     }
 
     #[inline]
@@ -181,7 +191,7 @@ impl<T: Destroy> Drop for Owned<T> {
     }
 }
 
-/// A destructor has no one to tell of a failure but the log.
+/// Logs a destructor's failure, which it cannot return.
 pub(crate) fn report(result: Result<(), Error>) {
     if let Err(error) = result {
         tracing::warn!(target: "zepi::ze", "{error}");

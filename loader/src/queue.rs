@@ -6,9 +6,10 @@ use std::time::Duration;
 use level_zero_sys::*;
 
 use crate::api::timeout;
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::Result;
-use crate::owned::{ListHandle, Owned};
-use crate::{Context, Device, Native};
+use crate::owned::{ListHandle, Native, Owned};
 
 /// The engine of a device to which a command queue or an immediate list submits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +60,7 @@ impl CommandQueue {
         })))
     }
 
-    pub fn adopt(context: &Context, native: Native) -> Self {
+    pub fn adopt(context: &Context, native: Native<Self>) -> Self {
         Self(Arc::new(RawQueue {
             raw: Owned::adopt(native),
             _context: context.clone(),

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use level_zero_sys::*;
 
+use crate::device::Device;
+use crate::device_properties::DeviceProperties;
 use crate::error::{Result, optional};
-use crate::{Device, DeviceProperties};
 
 /// A device as Sysman knows it. Sysman lists only cards, so a tile is its card and a number.
 #[derive(Debug, Clone, Copy)]

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
+use crate::context::Context;
+use crate::device::Device;
 use crate::error::Result;
+use crate::memory::Address;
 use crate::owned::report;
-use crate::{Address, Context, Device};
 
 /// What a device may do with mapped pages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,8 +30,8 @@ impl Access {
 }
 
 impl Context {
-    /// What addresses, offsets and sizes must be multiples of, for `size` bytes on `device`.
-    /// "Unsupported" if the driver has no virtual memory.
+    /// Returns the number of which addresses, offsets and sizes must be multiples, for `size` bytes
+    /// on `device`. The error is "unsupported" if the driver has no virtual memory.
     pub fn virtual_page_size(&self, device: Device, size: usize) -> Result<usize> {
         let mut page = 0;
         // SAFETY: the output is live.
@@ -45,14 +47,13 @@ impl Context {
     }
 }
 
-/// Device memory with no address. Clones share it, and each mapping of it holds a clone.
+/// Device memory with no address. Clones share it, and each mapping of it retains it.
 #[derive(Clone)]
 pub struct PhysicalMemory(Arc<Physical>);
 
 struct Physical {
     handle: usize,
     size: usize,
-    device: Device,
     context: Context,
 }
 
@@ -73,17 +74,12 @@ impl PhysicalMemory {
         Ok(Self(Arc::new(Physical {
             handle: handle as usize,
             size,
-            device,
             context: context.clone(),
         })))
     }
 
     pub fn size(&self) -> usize {
         self.0.size
-    }
-
-    pub fn device(&self) -> Device {
-        self.0.device
     }
 }
 
@@ -100,7 +96,7 @@ impl Drop for Physical {
     }
 }
 
-/// A range of addresses. Clones share it, and each mapping in it holds a clone.
+/// A range of addresses. Clones share it, and each mapping in it retains it.
 #[derive(Clone)]
 pub struct Reservation(Arc<Reserved>);
 
@@ -111,21 +107,20 @@ struct Reserved {
 }
 
 impl Reservation {
-    /// Starts at `wish` if that is free and not zero, and otherwise where the driver likes.
-    pub fn new(context: &Context, wish: usize, size: usize) -> Result<Self> {
-        let (wish, mut base) = (ptr::without_provenance(wish), ptr::null_mut());
-        // SAFETY: the wish is not read through, and the output is live.
+    /// Starts at `hint` if that is free and not zero, and otherwise where the driver likes.
+    pub fn new(context: &Context, hint: usize, size: usize) -> Result<Self> {
+        let (hint, mut base) = (ptr::without_provenance(hint), ptr::null_mut());
+        // SAFETY: the hint is not read through, and the output is live.
         unsafe {
             call!(zeVirtualMemReserve(
                 context.raw(),
-                wish,
+                hint,
                 size,
                 &raw mut base
             ))
         }?;
         Ok(Self(Arc::new(Reserved {
-            // SAFETY: the range stays reserved while this value lives.
-            base: unsafe { Address::new(base) },
+            base: Address::new(base),
             size,
             context: context.clone(),
         })))
@@ -140,12 +135,12 @@ impl Reservation {
     }
 
     /// Whether all of the `size` bytes at `start` lie inside.
-    pub fn covers(&self, start: Address, size: usize) -> bool {
+    pub fn contains(&self, start: Address, size: usize) -> bool {
         let offset = start.get().wrapping_sub(self.0.base.get());
         offset < self.0.size && size <= self.0.size - offset
     }
 
-    /// Puts `size` bytes of `memory`, from `offset` on, at `start`.
+    /// Maps `size` bytes of `memory`, from `offset` on, at `start`.
     pub fn map(
         &self,
         start: Address,
@@ -154,7 +149,8 @@ impl Reservation {
         offset: usize,
         access: Access,
     ) -> Result<Mapping> {
-        // SAFETY: the handles are live, and the driver checks the range.
+        assert!(self.contains(start, size));
+        // SAFETY: the handles are live, and the range is ours.
         unsafe {
             call!(zeVirtualMemMap(
                 self.0.context.raw(),
@@ -168,13 +164,14 @@ impl Reservation {
         Ok(Mapping {
             start,
             size,
-            memory: memory.clone(),
+            _memory: memory.clone(),
             reservation: self.clone(),
         })
     }
 
     pub fn set_access(&self, start: Address, size: usize, access: Access) -> Result<()> {
-        // SAFETY: the driver checks the range.
+        assert!(self.contains(start, size));
+        // SAFETY: the range is ours.
         unsafe {
             call!(zeVirtualMemSetAccessAttribute(
                 self.0.context.raw(),
@@ -185,7 +182,7 @@ impl Reservation {
         }
     }
 
-    /// The access at `start`, and for how many of the `size` bytes it holds.
+    /// Returns the access mode at `start`, and how many of the `size` bytes have the same.
     pub fn access(&self, start: Address, size: usize) -> Result<(Access, usize)> {
         let (mut access, mut alike) = (ZE_MEMORY_ACCESS_ATTRIBUTE_NONE, 0);
         // SAFETY: the range is only looked up, and the outputs are live.
@@ -219,21 +216,13 @@ impl Drop for Reserved {
 pub struct Mapping {
     start: Address,
     size: usize,
-    memory: PhysicalMemory,
+    _memory: PhysicalMemory,
     reservation: Reservation,
 }
 
 impl Mapping {
-    pub fn start(&self) -> Address {
-        self.start
-    }
-
     pub fn size(&self) -> usize {
         self.size
-    }
-
-    pub fn memory(&self) -> &PhysicalMemory {
-        &self.memory
     }
 }
 

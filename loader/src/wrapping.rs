@@ -1,4 +1,4 @@
-//! Knows whether the loader wraps handles, since it has two faults when it does.
+//! Knows whether the loader wraps handles, since it has two bugs when it does.
 //!
 //! With several drivers installed, as on a laptop with an NPU, the loader gives out its own objects
 //! in place of the handles of a driver that lacks the DDI handles extension. Then:
@@ -6,10 +6,12 @@
 //! - It does not wrap the log of a failed `zeModuleCreate`, but unwraps it in any later call, and
 //!   crashes. That is so in loaders 1.16 to 1.33.
 //! - It finds a wrapper by the driver's handle, and frees it only after the driver has destroyed the
-//!   object. A thread that creates an object at the same address meanwhile gets the dying wrapper.
+//!   object. A thread that creates an object at the same address meanwhile gets the wrapper that is
+//!   about to be freed.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::*;
 

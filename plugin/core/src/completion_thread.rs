@@ -15,6 +15,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::fork::is_forked;
+
 /// The pause between two polls starts at the first of these, and grows by an eighth each time. So
 /// the delay with which the thread notices a completion is small beside the time that it took.
 const SHORTEST_BACKOFF: Duration = Duration::from_micros(100);
@@ -36,7 +38,7 @@ struct State {
     /// The length of the thread's present pause. It is `Duration::MAX` while nothing is watched.
     backoff: Duration,
     /// Something was added since the thread last polled.
-    has_news: bool,
+    was_woken: bool,
     stopped: bool,
     exiting: bool,
 }
@@ -45,7 +47,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     watched: [BTreeMap::new(), BTreeMap::new()],
     thread: None,
     backoff: Duration::MAX,
-    has_news: false,
+    was_woken: false,
     stopped: false,
     exiting: false,
 });
@@ -61,7 +63,7 @@ impl State {
     }
 
     fn wake(&mut self) {
-        self.has_news = true;
+        self.was_woken = true;
         if self.backoff > 2 * SHORTEST_BACKOFF {
             self.backoff = SHORTEST_BACKOFF;
             WAKE.notify_all();
@@ -147,7 +149,7 @@ fn run() {
     let me = thread::current().id();
     let mut state = STATE.lock();
     while (state.thread.as_ref()).is_some_and(|thread| thread.thread().id() == me) {
-        let backoff = match std::mem::take(&mut state.has_news) {
+        let backoff = match std::mem::take(&mut state.was_woken) {
             true => SHORTEST_BACKOFF,
             false if state.is_watching() => state.backoff.min(LONGEST_BACKOFF * 8 / 9) * 9 / 8,
             false => Duration::MAX,
@@ -177,6 +179,21 @@ pub(crate) fn stop(exiting: bool) {
     }
 }
 
+/// No thread of ours may be inside a driver while that shuts down. A last poll submits the commands
+/// that the thread would have submitted next.
+pub(crate) fn stop_at_exit(loader: &zepi_loader::Loader) {
+    extern "C" fn at_exit() {
+        if !is_forked() {
+            stop(true);
+            poll_some(Watched::Queues, usize::MAX);
+        }
+    }
+    if !is_forked() {
+        loader.at_exit(at_exit);
+    }
+}
+
+/// Lets the thread start again after [`stop`].
 pub(crate) fn allow() {
     let mut state = STATE.lock();
     state.stopped = state.exiting;

@@ -1,32 +1,43 @@
-//! Contexts, and what their queues share.
+//! Contexts: their devices, their pools, and the list of their queues that have work.
+//!
+//! Invariant: a queue with unfinished commands is among its context's active queues. That is how a
+//! free, or the last release of an object, finds the commands that may still use it.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zepi_handles::{Object, ObjectId, Ref, object};
-use zepi_loader::{Address, Native};
+use zepi_loader::Native;
 
-use crate::error::report;
-use crate::pending_work::{PendingWork, Users};
+use crate::device::Device;
+use crate::device::platform::Platform;
+use crate::error::{Result, report};
+use crate::pending_work::{PendingWork, Retained, Users};
+use crate::pool::address_space::AddressSpace;
+use crate::pool::deferred_free::DeferredFree;
 use crate::pool::events::EventPool;
+use crate::pool::ipc_handles::IpcHandles;
 use crate::pool::lists::ListCache;
-use crate::usm::Usm;
-use crate::{Device, Platform, Result};
+use crate::pool::memory::MemoryPool;
 
 type Deleter = Box<dyn FnOnce() + Send>;
 
 pub struct Context {
     pub(crate) lists: ListCache,
     pub(crate) events: EventPool,
-    pub(crate) usm: Usm,
+    pub(crate) ipc_handles: Mutex<IpcHandles>, // Dropped before the memory that they name.
+    /// Lets most frees skip the lock of `ipc_handles`.
+    pub(crate) has_ipc_handles: AtomicBool,
+    pub(crate) address_space: Mutex<AddressSpace>,
+    pub(crate) memory: Arc<MemoryPool>,
     pub(crate) raw: zepi_loader::Context,
     devices: Vec<Ref<Device>>,
     /// The devices that are part of no other in `devices`. A buffer has a copy on each.
-    homes: Vec<Ref<Device>>,
+    root_devices: Vec<Ref<Device>>,
     /// Every queue that has unfinished work, and some that had.
     active_queues: Mutex<FxHashMap<ObjectId, Arc<dyn PendingWork>>>,
     active_count: AtomicUsize,
@@ -35,11 +46,14 @@ pub struct Context {
     borrowed: bool,
 }
 
-object!(Context, "context", Context::last_release);
+object!(Context, "context");
 
 impl Context {
-    /// Makes a context, or wraps `native`.
-    pub fn new(given: &[Ref<Device>], native: Option<Native>) -> Result<Ref<Self>> {
+    /// Creates a context, or wraps `native`.
+    pub fn new(
+        given: &[Ref<Device>],
+        native: Option<Native<zepi_loader::Context>>,
+    ) -> Result<Ref<Self>> {
         let platform = given
             .first()
             .ok_or_else(|| error!(InvalidValue, "a context needs a device"))?
@@ -58,13 +72,14 @@ impl Context {
         let is_part = |device: &Ref<Device>| {
             devices
                 .iter()
-                .any(|other| other != device && other.covers(device))
+                .any(|other| other != device && other.contains(device))
         };
-        let homes = devices
+        let root_devices = devices
             .iter()
             .filter(|device| !is_part(device))
             .cloned()
             .collect();
+        let borrowed = native.as_ref().is_some_and(Native::is_borrowed);
         let raw = match native {
             Some(native) => zepi_loader::Context::adopt(native),
             None => zepi_loader::Context::new(platform.driver)?,
@@ -72,15 +87,18 @@ impl Context {
         Ok(Ref::new(Self {
             lists: ListCache::default(),
             events: EventPool::new(&raw, devices.iter().map(|device| device.raw).collect()),
-            usm: Usm::default(),
+            ipc_handles: Mutex::default(),
+            has_ipc_handles: AtomicBool::new(false),
+            address_space: Mutex::default(),
+            memory: Arc::default(),
             raw,
             devices,
-            homes,
+            root_devices,
             active_queues: Mutex::default(),
             active_count: AtomicUsize::new(0),
             migration: Mutex::default(),
             deleters: Mutex::default(),
-            borrowed: native.is_some_and(|native| native.is_borrowed()),
+            borrowed,
         }))
     }
 
@@ -96,24 +114,24 @@ impl Context {
         &self.devices
     }
 
-    pub(crate) fn homes(&self) -> &[Ref<Device>] {
-        &self.homes
+    pub(crate) fn root_devices(&self) -> &[Ref<Device>] {
+        &self.root_devices
     }
 
-    pub(crate) fn covers(&self, device: &Device) -> bool {
-        self.home_of(device).is_ok()
+    pub(crate) fn contains(&self, device: &Device) -> bool {
+        self.root_index(device).is_ok()
     }
 
     #[inline(always)]
     pub fn check_device(&self, device: &Device) -> Result<()> {
         if self
-            .homes
+            .root_devices
             .first()
             .is_some_and(|first| std::ptr::eq(&**first, device))
         {
             return Ok(());
         }
-        self.home_of(device).map(drop)
+        self.root_index(device).map(drop)
     }
 
     /// Fails unless the context of an object, which the message calls `what`, is this one.
@@ -128,10 +146,13 @@ impl Context {
         Ok(())
     }
 
-    /// The index in [`Self::homes`] of `device`, or of the device that it is part of.
-    pub(crate) fn home_of(&self, device: &Device) -> Result<usize> {
-        let home = self.homes.iter().position(|home| home.covers(device));
-        home.ok_or_else(|| error!(InvalidDevice, "the device is not in the context"))
+    /// The index in [`Self::root_devices`] of `device`, or of the device that it is part of.
+    pub(crate) fn root_index(&self, device: &Device) -> Result<usize> {
+        let root = self
+            .root_devices
+            .iter()
+            .position(|root| root.contains(device));
+        root.ok_or_else(|| error!(InvalidDevice, "the device is not in the context"))
     }
 
     /// Has `deleter` run when the context is destroyed.
@@ -139,26 +160,7 @@ impl Context {
         self.deleters.lock().push(Box::new(deleter));
     }
 
-    /// Registers host memory for faster copies, where the driver can.
-    pub fn import_host_memory(&self, start: Address, size: usize) -> Result<()> {
-        match &self.platform().host_import {
-            Some(extension) if self.locate(start)?.is_none() => Ok(extension.import(start, size)?),
-            _ => Ok(()),
-        }
-    }
-
-    /// USM needs no import, and so no release either.
-    pub fn release_host_memory(&self, start: Address) -> Result<()> {
-        match &self.platform().host_import {
-            Some(extension) if self.usm.pool.slab_at(start).is_none() => {
-                crate::usm::forget_addresses();
-                Ok(extension.release(start)?)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Enters a queue among the active ones, or with `None` removes it.
+    /// Adds a queue to the active ones, or with `None` removes it.
     pub(crate) fn set_queue_active(&self, queue: ObjectId, work: Option<Arc<dyn PendingWork>>) {
         let mut active = self.active_queues.lock();
         match work {
@@ -175,6 +177,14 @@ impl Context {
 
     pub(crate) fn active_queues(&self) -> SmallVec<[Arc<dyn PendingWork>; 8]> {
         self.active_queues.lock().values().cloned().collect()
+    }
+
+    /// Keeps `freed` alive until the commands submitted so far have completed.
+    pub(crate) fn defer_free(&self, freed: impl Into<Arc<DeferredFree>>) {
+        let freed: Arc<dyn Retained> = freed.into();
+        for queue in self.active_queues() {
+            queue.retain_until_complete(Some(&freed));
+        }
     }
 
     /// Handles the caller's last release of an object that commands may still retain.
@@ -197,17 +207,17 @@ impl Context {
     pub(crate) fn empty_pools(&self) {
         self.lists.clear();
         self.events.clear();
-        self.usm.pool.trim();
+        self.memory.trim();
     }
 
     /// Gives the idle memory of all contexts back to the drivers. Returns whether there was any.
     pub(crate) fn trim_pools() -> bool {
-        let trimmed = Self::table().live().map(|context| context.usm.pool.trim());
+        let trimmed = Ref::<Self>::all().map(|context| context.memory.trim());
         trimmed.sum::<usize>() > 0
     }
 
     /// Runs `allocate`, and again after giving back cached memory. This never waits.
-    pub(crate) fn with_spare_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
+    pub(crate) fn retry_after_trim<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
         allocate().or_else(|error| {
             if error.is_out_of_memory() && Self::trim_pools() {
                 allocate()
@@ -217,31 +227,32 @@ impl Context {
         })
     }
 
-    /// Waits for memory that is freed but still in use, and gives it back. Says if there was any.
-    pub(crate) fn make_room() -> Result<bool> {
+    /// Waits for memory that is freed but still in use, and gives it back to the driver. Returns
+    /// whether there was any.
+    pub(crate) fn reclaim() -> Result<bool> {
         let mut any = false;
-        for context in Self::table().live() {
+        for context in Ref::<Self>::all() {
             for queue in context.active_queues() {
                 any |= queue.wait_for(Users::OfReleasedMemory)?;
             }
-            context.usm.pool.trim();
+            context.memory.trim();
         }
         Ok(any)
     }
 
-    /// Runs `allocate`, and again after [`Self::make_room`].
-    pub(crate) fn with_room<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
+    /// Runs `allocate`, and again after [`Self::reclaim`].
+    pub(crate) fn retry_on_oom<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
         allocate().or_else(|error| {
             if error.is_out_of_memory() {
-                Self::make_room().and_then(|_| allocate())
+                Self::reclaim().and_then(|_| allocate())
             } else {
                 Err(error)
             }
         })
     }
 
-    /// The owner of a borrowed context may destroy it next, so nothing of ours may linger in it.
-    fn last_release(this: &Ref<Self>) {
+    /// The owner of a borrowed context may destroy it next, so this waits and empties the pools.
+    pub fn on_last_release(this: &Ref<Self>) {
         if this.borrowed {
             (this.active_queues().iter()).for_each(|queue| report(queue.finish()));
             this.empty_pools();
@@ -255,6 +266,6 @@ impl Drop for Context {
             .get_mut()
             .drain(..)
             .for_each(|deleter| deleter());
-        self.usm.pool.report_never_freed();
+        self.memory.report_never_freed();
     }
 }

@@ -7,7 +7,7 @@ use zepi_loader::sys::*;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ErrorKind {
     InvalidValue,
     NullPointer,
     NullHandle,
@@ -69,7 +69,7 @@ pub struct Error(Box<Details>);
 
 #[derive(Debug, Clone)]
 struct Details {
-    kind: Kind,
+    kind: ErrorKind,
     text: String,
     /// The kind is that of a Level Zero result, and nothing has reinterpreted it.
     is_from_driver: bool,
@@ -77,7 +77,7 @@ struct Details {
 
 impl Error {
     #[cold]
-    pub fn new(kind: Kind, text: impl fmt::Display) -> Self {
+    pub fn new(kind: ErrorKind, text: impl fmt::Display) -> Self {
         Self(Box::new(Details {
             kind,
             text: text.to_string(),
@@ -85,7 +85,7 @@ impl Error {
         }))
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
@@ -93,20 +93,23 @@ impl Error {
     ///
     /// A value that the driver calls invalid is seldom the caller's, and the SYCL runtime answers
     /// "invalid value" from a launch by dividing by the group size, which is zero for a `range`.
-    pub fn reported_kind(&self) -> Kind {
+    pub fn reported_kind(&self) -> ErrorKind {
         match self.kind() {
-            Kind::InvalidValue if self.0.is_from_driver => Kind::Unknown,
+            ErrorKind::InvalidValue if self.0.is_from_driver => ErrorKind::Unknown,
             kind => kind,
         }
     }
 
-    pub fn with_kind(mut self, kind: Kind) -> Self {
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         (self.0.kind, self.0.is_from_driver) = (kind, false);
         self
     }
 
     pub(crate) fn is_out_of_memory(&self) -> bool {
-        matches!(self.kind(), Kind::OutOfHostMemory | Kind::OutOfDeviceMemory)
+        matches!(
+            self.kind(),
+            ErrorKind::OutOfHostMemory | ErrorKind::OutOfDeviceMemory
+        )
     }
 }
 
@@ -122,24 +125,26 @@ impl From<zepi_loader::Error> for Error {
     #[cold]
     fn from(error: zepi_loader::Error) -> Self {
         let kind = match error.result() {
-            ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => Kind::DeviceLost,
-            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY => Kind::OutOfHostMemory,
-            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => Kind::OutOfDeviceMemory,
-            ZE_RESULT_ERROR_MODULE_BUILD_FAILURE => Kind::BuildFailed,
-            ZE_RESULT_ERROR_MODULE_LINK_FAILURE => Kind::LinkFailed,
-            ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => Kind::NotBuilt,
-            ZE_RESULT_ERROR_INVALID_NATIVE_BINARY => Kind::InvalidBinary,
+            ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => {
+                ErrorKind::DeviceLost
+            }
+            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY => ErrorKind::OutOfHostMemory,
+            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfDeviceMemory,
+            ZE_RESULT_ERROR_MODULE_BUILD_FAILURE => ErrorKind::BuildFailed,
+            ZE_RESULT_ERROR_MODULE_LINK_FAILURE => ErrorKind::LinkFailed,
+            ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => ErrorKind::NotBuilt,
+            ZE_RESULT_ERROR_INVALID_NATIVE_BINARY => ErrorKind::InvalidBinary,
             ZE_RESULT_ERROR_UNSUPPORTED_FEATURE | ZE_RESULT_ERROR_UNSUPPORTED_VERSION => {
-                Kind::Unsupported
+                ErrorKind::Unsupported
             }
-            ZE_RESULT_ERROR_UNSUPPORTED_SIZE => Kind::InvalidBufferSize,
-            ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT => Kind::UnsupportedImageFormat,
+            ZE_RESULT_ERROR_UNSUPPORTED_SIZE => ErrorKind::InvalidBufferSize,
+            ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT => ErrorKind::UnsupportedImageFormat,
             ZE_RESULT_ERROR_INVALID_KERNEL_NAME | ZE_RESULT_ERROR_INVALID_FUNCTION_NAME => {
-                Kind::InvalidKernelName
+                ErrorKind::InvalidKernelName
             }
-            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX => Kind::InvalidArgumentIndex,
-            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => Kind::InvalidArgumentSize,
-            ZE_RESULT_ERROR_OVERLAPPING_REGIONS => Kind::Overlap,
+            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX => ErrorKind::InvalidArgumentIndex,
+            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => ErrorKind::InvalidArgumentSize,
+            ZE_RESULT_ERROR_OVERLAPPING_REGIONS => ErrorKind::Overlap,
             ZE_RESULT_ERROR_INVALID_ARGUMENT
             | ZE_RESULT_ERROR_INVALID_NULL_HANDLE
             | ZE_RESULT_ERROR_INVALID_NULL_POINTER
@@ -148,10 +153,10 @@ impl From<zepi_loader::Error> for Error {
             | ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION
             | ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT
             | ZE_RESULT_ERROR_INVALID_GLOBAL_NAME
-            | ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE => Kind::InvalidValue,
+            | ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE => ErrorKind::InvalidValue,
             // Also a refused group size. The plugin has checked that against all the limits that
             // the SYCL runtime knows, so the runtime would wrongly blame non-uniform groups.
-            _ => Kind::Unknown,
+            _ => ErrorKind::Unknown,
         };
         let mut this = Self::new(kind, error);
         this.0.is_from_driver = true;
@@ -159,11 +164,11 @@ impl From<zepi_loader::Error> for Error {
     }
 }
 
-/// An [`Error`] of the named [`Kind`], with formatted text.
+/// An [`Error`] of the named [`ErrorKind`], with formatted text.
 #[macro_export]
 macro_rules! error {
     ($kind:ident, $($text:tt)+) => {
-        $crate::Error::new($crate::Kind::$kind, format_args!($($text)+))
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($text)+))
     };
 }
 
@@ -172,7 +177,7 @@ macro_rules! error {
 macro_rules! ensure {
     ($condition:expr, $kind:ident, $($text:tt)+) => {
         if !$condition {
-            return Err($crate::Error::new($crate::Kind::$kind, format_args!($($text)+)));
+            return Err($crate::Error::new($crate::ErrorKind::$kind, format_args!($($text)+)));
         }
     };
 }

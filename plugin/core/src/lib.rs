@@ -1,4 +1,21 @@
-//! The objects of the backend. Front ends check arguments, convert them and call this.
+//! The objects of the backend. The PI and UR front ends check their arguments and call this crate.
+//!
+//! Start with `command/data.rs`: its `CommandData` keeps a launch's kernel alive, and it states the
+//! order of destruction. `enqueue/mod.rs` is the path of every command, and `stream/mod.rs` gives
+//! commands to the device.
+//!
+//! # Layers
+//!
+//! A module imports none from a later row. `cargo xtask imports` checks that there is no circle.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `error`, `settings`, `limits`, `pending_work`, `completion_thread` and the like | Basics |
+//! | `device`, `pool`, `context` | Devices, and what a context keeps for reuse |
+//! | `event`, `usm`, `memory`, `sampler`, `program`, `kernel` | The objects that commands use |
+//! | `command`, `command_buffer` | Commands as Level Zero operations, and what they retain |
+//! | `stream`, `queue` | Submission, completion and waits |
+//! | `trace`, `enqueue`, `lifecycle` | What the entry points call |
 //!
 //! # Lock order
 //!
@@ -14,8 +31,8 @@
 //! | `Contents::coherence` | Which copies of one memory object are valid |
 //! | `Queue::state` | A queue's streams, and its unfinished and deferred commands. One queue at a time |
 //! | `DeviceKernel::for_deferred_launches` | The Level Zero kernel that deferred launches use |
-//! | `Usm::device_pools` | A context's default pools |
-//! | `TIMELINE` | The unfinished commands of a trace |
+//! | `DEVICE_POOLS` | The default USM pools |
+//! | `TRACE` | The unfinished commands of a trace |
 //! | All others | Leaves: pools, caches, programs, callbacks, the completion thread's lists |
 
 #![deny(unsafe_code)]
@@ -23,63 +40,64 @@
 #[macro_use]
 mod error;
 
-mod clock;
 mod command;
 mod command_buffer;
 mod completion_thread;
 mod context;
 mod device;
+pub mod diagnostics;
 mod enqueue;
 mod event;
-mod exported;
+mod fork;
 mod kernel;
 mod lifecycle;
 pub mod limits;
 mod memory;
-pub mod misuse;
+mod native_handle_map;
 mod pending_work;
-mod platform;
 mod pool;
 mod program;
 mod queue;
 mod sampler;
 mod settings;
 mod stream;
-pub mod timeline;
+pub mod trace;
 mod usm;
 
 pub use command::image::ImageRegion;
 pub use command::launch::KernelLaunch;
-pub use command::place::{Place, Region};
-pub use command::{Command, Corner};
+pub use command::operand::{Operand, Region};
+pub use command::{Command, RectOperand};
 pub use command_buffer::update::{RecordedCommand, Update, UpdateOptions};
 pub use command_buffer::{CommandBuffer, RecordingOptions};
 pub use context::Context;
-pub use device::{Device, VectorElement};
-pub use error::{Error, Kind, Result};
+pub use device::Device;
+pub use device::capabilities::VectorElement;
+pub use device::platform::{Features, Platform};
+pub use error::{Error, ErrorKind, Result};
 pub use event::kind::CommandKind;
 pub use event::timing::Times;
 pub use event::{Event, Waits};
 pub use kernel::Kernel;
 pub use kernel::arguments::{ArgCache, Argument, SetArguments};
 pub use kernel::device_kernel::CacheConfig;
-pub use kernel::geometry::Launch;
+pub use kernel::nd_range::NdRange;
 pub use lifecycle::{initialise, tear_down};
+pub use memory::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout, ImageShape};
 pub use memory::mapping::MapAccess;
-pub use memory::{
-    Access, ChannelOrder, ChannelType, HostData, ImageFormat, ImageLayout, ImageShape, Memory,
-};
-pub use platform::Platform;
-pub use program::{Program, Stage};
+pub use memory::{Access, HostData, Memory};
+pub use pool::stats::PoolOptions;
+pub use program::{BuildStatus, Program};
 pub use queue::Queue;
 pub use queue::options::{EnqueueArgs, Order, Priority, QueueOptions};
 pub use sampler::{Sampler, SamplerOptions};
-pub use settings::{Settings, settings};
-pub use stream::list::NativeQueue;
-pub use usm::{
-    Account, Gauge, IPC_HANDLE_SIZE, PhysicalMemory, PoolOptions, UsmInfo, UsmOptions, UsmPool,
-};
-pub use zepi_handles::{Lent, Object, Ref, ReleaseError, set_dispatch_table};
+pub use settings::settings;
+pub use stream::list::{ImportedQueue, NativeQueue};
+pub use usm::ipc::IPC_HANDLE_SIZE;
+pub use usm::user_pool::UsmPool;
+pub use usm::virtual_memory::PhysicalMemory;
+pub use usm::{UsmInfo, UsmOptions};
+pub use zepi_handles::{Borrowed, Object, Ref, ReleaseError, set_dispatch_table};
 pub use zepi_loader::{
     Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
 };

@@ -1,62 +1,48 @@
-//! Starting and ending a period of use.
+//! Initialisation and teardown. A runtime may initialise the plugin again after it has torn it down.
 
 use std::io::Write;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use zepi_handles::Object;
-use zepi_loader::Loader;
+use zepi_handles::{Object, Ref};
 
-use crate::{
-    CommandBuffer, Context, Event, Kernel, Memory, PhysicalMemory, Program, Queue, Sampler,
-    UsmPool, completion_thread, settings, timeline,
-};
+use crate::command_buffer::CommandBuffer;
+use crate::context::Context;
+use crate::event::Event;
+use crate::fork::is_forked;
+use crate::kernel::Kernel;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::queue::Queue;
+use crate::sampler::Sampler;
+use crate::settings::settings;
+use crate::usm::user_pool::UsmPool;
+use crate::usm::virtual_memory::PhysicalMemory;
+use crate::{completion_thread, trace};
 
-/// How long teardown gives released work to end. What is still unfinished then is left alive.
+/// How long teardown waits for the work of released queues. What is unfinished then stays alive.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Whether this is a child of the process that first asked. A child has none of its threads.
-pub(crate) fn is_forked() -> bool {
-    static FIRST: OnceLock<u32> = OnceLock::new();
-    *FIRST.get_or_init(std::process::id) != std::process::id()
-}
-
-/// No thread of ours may be inside a driver while that shuts down. The commands that the completion
-/// thread would have submitted next are submitted here.
-pub(crate) fn stop_at_exit(loader: &Loader) {
-    extern "C" fn stop() {
-        if !is_forked() {
-            completion_thread::stop(true);
-            (Queue::table().live()).for_each(|queue| crate::error::report(queue.flush()));
-        }
-    }
-    if !is_forked() {
-        loader.at_exit(stop);
-    }
-}
-
-/// Begins a period of use, also after [`tear_down`].
 pub fn initialise() {
     completion_thread::allow();
 }
 
-/// Joins the completion thread, lets go of finished work, empties the pools, and reports leaks if asked to.
+/// Joins the completion thread, retires completed commands, empties the pools, and reports leaks if asked to.
 pub fn tear_down() {
     if is_forked() {
         return;
     }
     completion_thread::stop(false);
-    for queue in Queue::table().live() {
+    for queue in Ref::<Queue>::all() {
         Queue::poll(&queue);
     }
     let start = Instant::now();
     while completion_thread::poll_all() && start.elapsed() < GRACE {
         std::thread::sleep(Duration::from_micros(200));
     }
-    timeline::let_poll_end();
-    for context in Context::table().live() {
+    trace::wait_for_poll();
+    for context in Ref::<Context>::all() {
         context.empty_pools();
-        context.usm.pool.report_never_freed();
+        context.memory.report_never_freed();
     }
     if settings().report_leaks {
         report_leaks();
@@ -65,7 +51,10 @@ pub fn tear_down() {
 
 fn report_leaks() {
     fn count<T: Object>() -> (&'static str, usize) {
-        (T::NAME, T::table().unreleased())
+        (
+            T::NAME,
+            Ref::<T>::all().filter(|it| it.external_count() > 0).count(),
+        )
     }
     let counts = [
         count::<Context>(),
@@ -80,9 +69,8 @@ fn report_leaks() {
         count::<PhysicalMemory>(),
         (
             "USM allocation",
-            Context::table()
-                .live()
-                .map(|context| context.usm.pool.allocations())
+            Ref::<Context>::all()
+                .map(|context| context.memory.allocations())
                 .sum(),
         ),
     ];

@@ -1,6 +1,6 @@
 //! Sizes and counts past which a request is refused before any of it is read or allocated.
 
-use crate::Result;
+use crate::error::Result;
 
 /// The most of something.
 pub struct Limit(pub usize, &'static str);

@@ -1,11 +1,13 @@
-//! Samplers.
+//! Samplers. Each has a Level Zero sampler for every root device of its context that has images.
 
 use zepi_handles::{Ref, object};
 use zepi_loader::Native;
 use zepi_loader::sys::{ze_sampler_address_mode_t, ze_sampler_filter_mode_t};
 
-use crate::exported::Exported;
-use crate::{Context, Device, Result};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
+use crate::native_handle_map::NativeHandleMap;
 
 #[derive(Debug, Clone, Copy)]
 pub struct SamplerOptions {
@@ -15,21 +17,19 @@ pub struct SamplerOptions {
 }
 
 pub struct Sampler {
-    /// One for each home of the context that has images.
+    /// By the index of the root device.
     raw: Vec<Option<zepi_loader::Sampler>>,
-    /// Level Zero does not describe a sampler, so those of an imported one may be unknown.
+    /// Level Zero does not describe a sampler, so the options of an imported one may be unknown.
     options: Option<SamplerOptions>,
     borrowed: bool,
     context: Ref<Context>,
 }
 
-object!(Sampler, "sampler", |this: &Ref<Sampler>| this
-    .context
-    .on_last_release_of(this, this.borrowed));
+object!(Sampler, "sampler");
 
-static EXPORTED: Exported<Sampler> = Exported::new();
+static NATIVE_HANDLES: NativeHandleMap<Sampler> = NativeHandleMap::new();
 
-fn no_images() -> crate::Error {
+fn no_images() -> crate::error::Error {
     error!(Unsupported, "no device of the context has images")
 }
 
@@ -48,7 +48,7 @@ impl Sampler {
             device.has_images().then(make).transpose()
         };
         let raw: Vec<_> = context
-            .homes()
+            .root_devices()
             .iter()
             .map(create)
             .collect::<Result<_, _>>()?;
@@ -64,26 +64,35 @@ impl Sampler {
     }
 
     /// `native` is taken to be on the context's first device that has images.
-    pub fn import(context: Ref<Context>, native: Native) -> Result<Ref<Self>> {
-        let homes = context.homes();
-        let home = homes
+    pub fn import(
+        context: Ref<Context>,
+        native: Native<zepi_loader::Sampler>,
+    ) -> Result<Ref<Self>> {
+        let root_devices = context.root_devices();
+        let root = root_devices
             .iter()
             .position(|device| device.has_images())
             .ok_or_else(no_images)?;
-        let adopt =
-            |index| (index == home).then(|| zepi_loader::Sampler::adopt(&context.raw, native));
+        let (borrowed, ours) = (native.is_borrowed(), NATIVE_HANDLES.find(native.handle()));
+        let mut raw = Vec::from_iter(root_devices.iter().map(|_| None));
+        raw[root] = Some(zepi_loader::Sampler::adopt(&context.raw, native));
         Ok(Ref::new(Self {
-            raw: (0..homes.len()).map(adopt).collect(),
-            options: EXPORTED.find(native.handle()).and_then(|ours| ours.options),
-            borrowed: native.is_borrowed(),
+            raw,
+            options: ours.and_then(|ours| ours.options),
+            borrowed,
             context,
         }))
     }
 
-    /// The sampler of the context's first device that has images.
+    /// Returns the native handle on the context's first device that has images.
     pub fn export(this: &Ref<Self>) -> Result<usize> {
         let raw = this.raw.iter().flatten().next().ok_or_else(no_images)?;
-        Ok(EXPORTED.note(raw.native(), this))
+        Ok(NATIVE_HANDLES.insert(raw.native(), this))
+    }
+
+    /// If the sampler is borrowed, this waits for the commands that use it.
+    pub fn on_last_release(this: &Ref<Self>) {
+        (this.context).on_last_release_of(this, this.borrowed);
     }
 
     pub fn context(&self) -> &Ref<Context> {
@@ -100,7 +109,7 @@ impl Sampler {
     }
 
     pub(crate) fn native_on(&self, device: &Device) -> Result<usize> {
-        let raw = self.raw[self.context.home_of(device)?].as_ref();
+        let raw = self.raw[self.context.root_index(device)?].as_ref();
         raw.map(zepi_loader::Sampler::native)
             .ok_or_else(|| error!(Unsupported, "the sampler is not on this device"))
     }

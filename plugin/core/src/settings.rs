@@ -1,4 +1,4 @@
-//! Environment variables, read once.
+//! The plugin's environment variables, which are read once. A wrong value is reported and ignored.
 
 use std::io::Write;
 use std::sync::LazyLock;
@@ -20,9 +20,7 @@ pub struct Settings {
 
 pub fn settings() -> &'static Settings {
     static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-        let lookup =
-            |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        let (settings, complaints) = Settings::read(lookup);
+        let (settings, complaints) = Settings::read(zepi_settings::text);
         for complaint in complaints {
             _ = writeln!(std::io::stderr(), "zepi: {complaint}");
         }
@@ -31,25 +29,21 @@ pub fn settings() -> &'static Settings {
     &SETTINGS
 }
 
-/// A switch as people type it. The stock plugin's numbers and `first:last` ranges count as on.
+/// Intel's plugin also takes other numbers and `first:last` ranges for these variables. They mean on.
 fn parse_switch(value: &str) -> Option<bool> {
     let number = |text: &str| text.trim().parse::<i64>().ok();
-    match value.to_ascii_lowercase().as_str() {
-        "true" | "on" | "yes" => Some(true),
-        "false" | "off" | "no" => Some(false),
-        other => match other.split_once(':') {
-            Some((first, last)) => number(first).and(number(last)).map(|_| true),
-            None => number(other).map(|number| number != 0),
-        },
-    }
+    zepi_settings::parse_switch(value).or_else(|| match value.split_once(':') {
+        Some((first, last)) => number(first).and(number(last)).map(|_| true),
+        None => number(value).map(|number| number != 0),
+    })
 }
 
 impl Settings {
     fn read(lookup: impl Fn(&str) -> Option<String>) -> (Self, Vec<String>) {
         let mut complaints = Vec::new();
         let mut switch = |name: &str| {
-            let value = lookup(name).filter(|value| !value.trim().is_empty())?;
-            let on = parse_switch(value.trim());
+            let value = lookup(name)?;
+            let on = parse_switch(&value);
             if on.is_none() {
                 complaints.push(format!("{name}={value:?} is ignored: use 0 or 1"));
             }
@@ -65,7 +59,7 @@ impl Settings {
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS"),
 
-            trace: lookup("ZEPI_TRACE").is_some_and(|path| !path.is_empty()),
+            trace: lookup("ZEPI_TRACE").is_some(),
             report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),
             log_calls: stock("DEBUG").or(ze_debug).unwrap_or(false),
         };

@@ -1,4 +1,5 @@
-//! The table under loom: every interleaving of a look-up with the end and reuse of a slot.
+//! Loom's models of the table: each interleaving of a look-up with the destruction of an object and
+//! the reuse of its slot. The table has the smallest sizes, so that a slot is reused at once.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,9 +8,9 @@ use loom::sync::Arc;
 use loom::sync::atomic::AtomicUsize;
 use loom::thread;
 
-use crate::{LocalSlots, Object, Ref, Table};
+use crate::{Borrowed, LocalSlots, Object, Ref, Table};
 
-/// Loom reports any read of the cell that is not ordered with its making and its drop.
+/// Loom reports any read of the cell that is not ordered with its creation and its drop.
 struct Thing {
     number: UnsafeCell<u32>,
     drops: Arc<AtomicUsize>,
@@ -43,17 +44,17 @@ impl Drop for Thing {
 impl Object for Thing {
     const NAME: &'static str = "thing";
 
-    fn first_slots() -> &'static [crate::Slot<Self>] {
-        &[]
-    }
-
     fn table() -> &'static Table<Self> {
-        loom::lazy_static!(static ref TABLE: Table<Thing> = Table::new(););
-        &TABLE
+        // Leaked, since loom drops its statics before its thread-local variables.
+        loom::lazy_static! {
+            static ref TABLE: &'static Table<Thing> = Box::leak(Box::new(Table::new(0, 1, 1)));
+        }
+        *TABLE
     }
 
-    fn local_slots() -> &'static std::thread::LocalKey<LocalSlots<Self>> {
-        unreachable!("loom's threads share one real thread, so they use parked slots")
+    fn with_local_slots<R>(action: impl FnOnce(&LocalSlots<Self>) -> R) -> Option<R> {
+        loom::thread_local!(static SLOTS: LocalSlots<Thing> = LocalSlots::new(Thing::table()));
+        SLOTS.try_with(action).ok()
     }
 }
 
@@ -72,7 +73,7 @@ fn a_look_up_finds_a_whole_object_or_none_while_its_slot_is_reused() {
 }
 
 #[test]
-fn a_weak_reference_never_finds_the_next_tenant() {
+fn a_weak_reference_never_finds_the_next_object_in_its_slot() {
     loom::model(|| {
         let drops = Arc::default();
         let first = Thing::new(1, &drops);
@@ -96,6 +97,40 @@ fn of_two_releases_of_one_count_one_is_refused() {
         assert_eq!(held.number(), 1);
         drop(held);
         assert_ne!(Ref::<Thing>::release(handle).is_ok(), other.join().unwrap());
+        assert_eq!(drops.load(Relaxed), 1);
+    });
+}
+
+/// A launch: the entry point borrows the kernel, the command retains it, and the caller releases it
+/// while another thread retires the command.
+#[test]
+fn an_object_that_a_command_retains_is_destroyed_once_by_whoever_is_last() {
+    loom::model(|| {
+        let drops = Arc::default();
+        let handle = Thing::new(1, &drops).into_handle();
+        // SAFETY: the external reference is released only after this is dropped.
+        let borrowed = unsafe { Borrowed::<Thing>::from_handle(handle) }.unwrap();
+        let retained = Ref::clone(&borrowed);
+        drop(borrowed);
+        let retiring = thread::spawn(move || retained.number());
+        let last = Ref::<Thing>::release(handle).unwrap();
+        assert_eq!(last.map(|thing| thing.number()), Some(1));
+        assert_eq!(retiring.join().unwrap(), 1);
+        assert_eq!(drops.load(Relaxed), 1);
+    });
+}
+
+#[test]
+fn an_object_with_no_external_reference_is_borrowed_whole_or_not_at_all() {
+    loom::model(|| {
+        let drops = Arc::default();
+        let thing = Thing::new(1, &drops);
+        let handle = thing.handle();
+        let owner = thread::spawn(move || drop(thing));
+        // SAFETY: there is no external reference to release.
+        let borrowed = unsafe { Borrowed::<Thing>::from_handle(handle) };
+        assert_ne!(borrowed.map(|thing| thing.number()), Some(0));
+        owner.join().unwrap();
         assert_eq!(drops.load(Relaxed), 1);
     });
 }

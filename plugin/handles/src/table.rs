@@ -1,100 +1,109 @@
 //! All the slots of one type.
+//!
+//! Invariant: a slot is never moved or freed, so a look-up needs no lock.
 
-use std::sync::Mutex;
-use std::sync::OnceLock;
+use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::recycling::Shared;
-use crate::slot::{CALLER, Slot};
-use crate::{Object, Ref};
+use crate::slot::Slot;
 
-/// Each chunk is twice the one before, so a look-up passes few of them.
-const CHUNKS: usize = 20;
+/// A thread that destroys an object destroys at least this many more of its type before the slot is
+/// used again. Until then, the stale handle is refused.
+pub const STALE_WINDOW: usize = 1024;
+/// Each chunk is twice as long as the one before, so a look-up passes few of them.
+const CHUNKS: usize = 24;
+
+pub(crate) type Slots<T> = VecDeque<&'static Slot<T>>;
 
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
-    /// How many slots have been given out, from the first on.
-    opened: AtomicUsize,
-    pub(crate) shared: Mutex<Shared<T>>,
+    pub(crate) stale_window: usize,
+    /// The number of slots that move between a thread and the table at a time.
+    pub(crate) batch: usize,
+    first_chunk: usize,
+    /// The number of slots that were ever given to a thread. They are the first ones.
+    used: AtomicUsize,
+    free: Mutex<FreeSlots<T>>,
 }
 
-impl<T: Object> Default for Table<T> {
-    fn default() -> Self {
-        Self::new()
+/// The free slots that no thread has.
+pub(crate) struct FreeSlots<T: 'static> {
+    never_used: &'static [Slot<T>],
+    /// Slots that may be used again, from threads that destroy more objects than they create.
+    pub reusable: Slots<T>,
+    /// The two lists of each thread that has ended, for a new thread to take over.
+    pub of_ended_threads: Vec<[Slots<T>; 2]>,
+}
+
+impl<T> Table<T> {
+    pub const fn standard() -> Self {
+        const BATCH: usize = 64;
+        let first_chunk = ((256 << 10) / size_of::<Slot<T>>() / BATCH + 1) * BATCH;
+        Self::new(STALE_WINDOW, BATCH, first_chunk)
     }
-}
 
-impl<T: Object> Table<T> {
-    pub const fn new() -> Self {
+    /// `first_chunk` is a multiple of `batch`.
+    pub const fn new(stale_window: usize, batch: usize, first_chunk: usize) -> Self {
         Self {
             chunks: [const { OnceLock::new() }; CHUNKS],
-            opened: AtomicUsize::new(0),
-            shared: Mutex::new(Shared::new()),
+            stale_window,
+            batch,
+            first_chunk,
+            used: AtomicUsize::new(0),
+            free: Mutex::new(FreeSlots {
+                never_used: &[],
+                reusable: Slots::new(),
+                of_ended_threads: Vec::new(),
+            }),
         }
     }
 
+    #[inline(always)]
     fn chunks(&self) -> impl Iterator<Item = &'static [Slot<T>]> {
         self.chunks.iter().map_while(|chunk| chunk.get().copied())
     }
 
-    /// The slot at exactly `address`. Nothing is read through the address itself.
+    /// Returns the slot at exactly `address`. Nothing is read through the address itself.
     #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
-        Self::first_at(address).or_else(|| self.search(address))
-    }
-
-    /// Like [`Self::slot_at`], for the first chunk alone.
-    #[inline(always)]
-    pub(crate) fn first_at(address: usize) -> Option<&'static Slot<T>> {
-        Self::slot_in(T::first_slots(), address)
-    }
-
-    #[inline(never)]
-    fn search(&self, address: usize) -> Option<&'static Slot<T>> {
-        self.chunks()
-            .find_map(|chunk| Self::slot_in(chunk, address))
-    }
-
-    #[inline(always)]
-    fn slot_in(chunk: &'static [Slot<T>], address: usize) -> Option<&'static Slot<T>> {
-        let offset = address.wrapping_sub(chunk.as_ptr() as usize);
-        let exact = offset < size_of_val(chunk) && offset.is_multiple_of(size_of::<Slot<T>>());
-        // SAFETY: that is the start of one of the chunk's slots.
-        exact.then(|| unsafe { &*chunk.as_ptr().byte_add(offset) })
-    }
-
-    fn slots(&self) -> impl Iterator<Item = &'static Slot<T>> {
-        let all = T::first_slots().iter().chain(self.chunks().flatten());
-        all.take(self.opened.load(Acquire))
-    }
-
-    /// Gives the next chunk. The caller has the lock of `shared`.
-    pub(crate) fn grow(&self) -> &'static [Slot<T>] {
-        if self.opened.load(Relaxed) < T::first_slots().len() {
-            return T::first_slots();
+        for chunk in &self.chunks {
+            let chunk = *chunk.get()?;
+            let offset = address.wrapping_sub(chunk.as_ptr().addr());
+            if offset < size_of_val(chunk) {
+                // SAFETY: such an offset is the start of one of the chunk's slots.
+                return (offset.is_multiple_of(size_of::<Slot<T>>()))
+                    .then(|| unsafe { &*chunk.as_ptr().byte_add(offset) });
+            }
         }
-        let index = self.chunks().count();
-        let unit = if cfg!(test) { 1 } else { Slot::<T>::FIRST };
-        let slots = (0..unit << (index + 1)).map(|_| Slot::empty());
-        self.chunks[index].get_or_init(|| slots.collect::<Vec<_>>().leak())
+        None
     }
 
-    /// Before the next slots are given out. The caller has the lock of `shared`.
-    pub(crate) fn open(&self, slots: &[Slot<T>]) {
-        slots.iter().for_each(Slot::open);
-        self.opened.fetch_add(slots.len(), Release);
+    pub(crate) fn used_slots(&self) -> impl Iterator<Item = &'static Slot<T>> {
+        self.chunks().flatten().take(self.used.load(Acquire))
     }
 
-    /// The objects that are alive now.
-    pub fn live(&self) -> impl Iterator<Item = Ref<T>> {
-        self.slots().filter_map(Ref::acquire)
+    pub(crate) fn free_slots(&self) -> MutexGuard<'_, FreeSlots<T>> {
+        self.free.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// How many objects a caller has yet to release.
-    pub fn unreleased(&self) -> usize {
-        self.slots()
-            .filter(|slot| slot.counts.load(Relaxed) >= CALLER)
-            .count()
+    /// Moves up to one batch of slots that may be used now into `ready`.
+    #[cold]
+    pub(crate) fn refill(&self, ready: &mut Slots<T>) {
+        let mut free = self.free_slots();
+        if !free.reusable.is_empty() {
+            let count = free.reusable.len().min(self.batch);
+            return ready.extend(free.reusable.drain(..count));
+        }
+        if free.never_used.is_empty() {
+            let index = self.chunks().count();
+            let slots = (0..self.first_chunk << index).map(|_| Slot::empty());
+            free.never_used = self.chunks[index].get_or_init(|| Vec::from_iter(slots).leak());
+        }
+        let (batch, rest) = free.never_used.split_at(self.batch);
+        free.never_used = rest;
+        self.used.fetch_add(self.batch, Release);
+        ready.extend(batch);
     }
 }

@@ -1,9 +1,12 @@
-//! The table as the plugin uses it, with its real window and real threads.
+//! The table as the plugin uses it, with its real sizes and real threads. Miri can run these tests.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::thread;
 
-use zepi_handles::{Ref, ReleaseError, STALE_WINDOW, object};
+use zepi_handles::{Completion, Ref, ReleaseError, Retirement, STALE_WINDOW, object};
 
 /// Each test has a type, and so a table, of its own.
 macro_rules! thing {
@@ -14,28 +17,23 @@ macro_rules! thing {
 }
 
 #[test]
-fn callers_are_counted_apart_from_holds() {
+fn external_references_are_counted_apart_from_internal_ones() {
     thing!();
     let alive = Arc::new(());
     let held = Ref::new(Thing(alive.clone()));
     let handle = held.clone().into_handle();
     assert!(held.retain());
-    assert_eq!(held.callers(), 2);
+    assert_eq!(held.external_count(), 2);
 
-    assert_eq!(Ref::<Thing>::release(handle), Ok(()));
-    assert_eq!(Ref::<Thing>::release(handle), Ok(()));
-    assert_eq!(
-        Ref::<Thing>::release(handle),
-        Err(ReleaseError::OverReleased)
-    );
+    let release = || Ref::<Thing>::release(handle).map(|last| last.is_some());
+    assert_eq!(release(), Ok(false));
+    assert_eq!(release(), Ok(true));
+    assert_eq!(release(), Err(ReleaseError::OverReleased));
     assert!(Ref::<Thing>::from_handle(handle).is_some());
 
     drop(held);
     assert_eq!(Arc::strong_count(&alive), 1);
-    assert_eq!(
-        Ref::<Thing>::release(handle),
-        Err(ReleaseError::NoSuchObject)
-    );
+    assert_eq!(release(), Err(ReleaseError::NoSuchObject));
 }
 
 #[test]
@@ -77,7 +75,7 @@ fn slots_come_back_from_threads_that_only_destroy() {
     for _ in 0..200 {
         let things: Vec<_> = (0..100).map(|_| Ref::new(Thing(Arc::default()))).collect();
         seen.extend(things.iter().map(Ref::handle));
-        std::thread::spawn(move || drop(things)).join().unwrap();
+        thread::spawn(move || drop(things)).join().unwrap();
     }
     assert!(seen.len() < 3 * STALE_WINDOW, "{} slots", seen.len());
 }
@@ -90,4 +88,35 @@ fn the_first_word_of_a_handle_is_not_the_object_s() {
     assert!(object.retain());
     // SAFETY: a handle points to a slot, which is never unmapped.
     assert_eq!(unsafe { *(object.handle() as *const usize) }, 0);
+}
+
+#[test]
+fn threads_that_retire_and_look_up_at_once_leave_nothing_alive() {
+    thing!();
+    let (alive, callbacks) = (Arc::new(()), Arc::new(AtomicUsize::new(0)));
+    let (in_flight, retirement) = (Mutex::new(Vec::new()), Retirement::default());
+    let completion = Completion::<()>::default();
+    let work = || {
+        for _ in 0..50 {
+            let (retained, external) = Ref::new_pair(|| Thing(alive.clone()));
+            let (weak, handle) = (retained.downgrade(), external.into_handle());
+            in_flight.lock().unwrap().push(retained);
+            Ref::<Thing>::release(handle).unwrap();
+            drop((weak.upgrade(), Ref::<Thing>::from_handle(handle)));
+            let count = callbacks.clone();
+            completion.add(move |()| _ = count.fetch_add(1, Relaxed), || {});
+
+            let mut commands = in_flight.lock().unwrap();
+            let (guard, retired) = (retirement.begin_release(), std::mem::take(&mut *commands));
+            drop((commands, retired, guard));
+            completion.run(&(), || {});
+            retirement.wait_for_cleanup();
+            assert!(!weak.is_alive());
+        }
+    };
+    thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(work)));
+    assert_eq!(
+        (Arc::strong_count(&alive), callbacks.load(Relaxed)),
+        (1, 150)
+    );
 }

@@ -1,47 +1,44 @@
 //! Writes the C shim of an entry point, so that its body can be ordinary Rust.
 
+use proc_macro::TokenStream as Tokens;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Error, Expr, FnArg, Ident, ItemFn, Pat, PatType, Type, parse_macro_input};
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, FnArg, Ident, ItemFn, Pat, PatType, Token, Type, parse_macro_input};
 
 /// Types that stand for three consecutive C parameters.
-const TRIPLES: [&str; 4] = ["Reply", "Listing", "Enqueue", "Record"];
+const THREE_ARGS: [&str; 4] = ["InfoWriter", "HandleArrayOut", "EventArgs", "SyncPointArgs"];
+
+type Names = Punctuated<Ident, Token![,]>;
 
 /// `#[entry(cName)]` exports `cName`, which converts its arguments, calls this function, catches a
-/// panic, maps the error and logs the call. The crate names its front end `crate::Front`.
+/// panic, maps the error and logs the call. The crate names its front end `crate::abi::Abi`.
 ///
 /// | Parameter | In C |
 /// |---|---|
 /// | A raw pointer, or a type whose name is in lower case | The same |
-/// | `Reply`, `Listing`, `Enqueue`, `Record` | Three parameters, by `Triple` |
+/// | `InfoWriter`, `HandleArrayOut`, `EventArgs`, `SyncPointArgs` | Three parameters, by `ThreeArgs` |
 /// | `#[len(expression)]` | A pointer, by `Array`; the expression may name any C parameter |
 /// | Any other | One parameter, by `Arg` |
+///
+/// A function that both front ends have lists two names, PI's first. A wrong guess about a type
+/// does not compile, since the front end's table compares each function with its C declaration.
 #[proc_macro_attribute]
-pub fn entry(
-    name: proc_macro::TokenStream,
-    item: proc_macro::TokenStream,
-) -> proc_macro::TokenStream {
-    shim(name, item, quote!(#[unsafe(no_mangle)]))
+pub fn pi_entry(names: Tokens, item: Tokens) -> Tokens {
+    let names = parse_macro_input!(names with Names::parse_separated_nonempty);
+    let export = quote!(#[unsafe(no_mangle)]);
+    shim(&names[0], parse_macro_input!(item), &export)
 }
 
-/// Like [`entry`], for a function that is reached only through a table, and so is not exported.
+/// Like [`pi_entry`], for UR. Its functions are reached only through tables, and are not exported.
 #[proc_macro_attribute]
-pub fn slot(
-    name: proc_macro::TokenStream,
-    item: proc_macro::TokenStream,
-) -> proc_macro::TokenStream {
-    shim(name, item, TokenStream::new())
+pub fn ur_entry(names: Tokens, item: Tokens) -> Tokens {
+    let names = parse_macro_input!(names with Names::parse_separated_nonempty);
+    shim(&names[names.len() - 1], parse_macro_input!(item), &quote!())
 }
 
-fn shim(
-    name: proc_macro::TokenStream,
-    item: proc_macro::TokenStream,
-    export: TokenStream,
-) -> proc_macro::TokenStream {
-    let name = parse_macro_input!(name as Ident);
-    expand(&name, parse_macro_input!(item as ItemFn), &export)
-        .unwrap_or_else(Error::into_compile_error)
-        .into()
+fn shim(name: &Ident, body: ItemFn, export: &TokenStream) -> Tokens {
+    (expand(name, body, export).unwrap_or_else(Error::into_compile_error)).into()
 }
 
 /// One parameter of the body, as the shim sees it.
@@ -79,15 +76,15 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
     let plain = quote!(format!("{} = {:?}", #label, #name));
 
     Ok(if let Some(length) = length {
-        let array = quote!(<#ty as zepi_boundary::Array<crate::Front>>);
+        let array = quote!(<#ty as zepi_ffi::Array<crate::abi::Abi>>);
         Parameter {
             names: quote!(#name),
-            declaration: quote!(#name: #array::Abi),
+            declaration: quote!(#name: #array::Raw),
             conversion: quote!(#array::convert(#name, (#length) as usize, #label)?),
             description: plain,
         }
-    } else if TRIPLES.contains(&type_name.as_str()) {
-        let triple = quote!(<#ty as zepi_boundary::Triple<crate::Front>>);
+    } else if THREE_ARGS.contains(&type_name.as_str()) {
+        let triple = quote!(<#ty as zepi_ffi::ThreeArgs<crate::abi::Abi>>);
         let [a, b, c] = ["a", "b", "c"].map(|part| format_ident!("{name}_{part}"));
         Parameter {
             names: quote!(#a, #b, #c),
@@ -107,10 +104,10 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
             description: plain,
         }
     } else {
-        let arg = quote!(<#ty as zepi_boundary::Arg<crate::Front>>);
+        let arg = quote!(<#ty as zepi_ffi::Arg<crate::abi::Abi>>);
         Parameter {
             names: quote!(#name),
-            declaration: quote!(#name: #arg::Abi),
+            declaration: quote!(#name: #arg::Raw),
             conversion: quote!(#arg::convert(#name, #label)?),
             description: quote!(format!("{} = {}", #label, #arg::describe(#name, succeeded))),
         }
@@ -128,7 +125,7 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
     let names = parameters.iter().map(|parameter| &parameter.names);
     let declarations = parameters.iter().map(|parameter| &parameter.declaration);
     let (names, declarations) = (quote!(#(#names),*), quote!(#(#declarations),*));
-    let status = quote!(<crate::Front as zepi_boundary::FrontEnd>::Status);
+    let status = quote!(<crate::abi::Abi as zepi_ffi::FrontEnd>::Status);
     let conversions = parameters.iter().map(|parameter| &parameter.conversion);
     let descriptions = parameters.iter().map(|parameter| &parameter.description);
     let function = &body.sig.ident;
@@ -144,16 +141,16 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
             #[inline(never)]
             unsafe extern "C" fn run(#declarations) -> #status {
                 // SAFETY: the caller follows the C interface, which is all that the conversions ask.
-                zepi_boundary::guard::<crate::Front, _>(stringify!(#name), || unsafe {
+                zepi_ffi::guard::<crate::abi::Abi, _>(stringify!(#name), || unsafe {
                     self::#function(#(#conversions),*)
                 })
             }
 
-            // Apart from `run`, which then need not keep its arguments.
+            // This is separate, so that `run` need not keep its arguments for the log.
             #[cold]
             #[inline(never)]
             unsafe extern "C" fn run_and_log(#declarations) -> #status {
-                zepi_boundary::logged::<crate::Front>(
+                zepi_ffi::logged::<crate::abi::Abi>(
                     stringify!(#name),
                     // SAFETY: as above.
                     &|| unsafe { run(#names) },
@@ -164,7 +161,7 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
 
             // SAFETY: as above.
             unsafe {
-                if zepi_boundary::may_log() {
+                if zepi_ffi::may_log() {
                     return run_and_log(#names);
                 }
                 run(#names)

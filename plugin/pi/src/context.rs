@@ -28,67 +28,36 @@ fn create(
     {
         return Err(unknown(key));
     }
-    out.give(Context::new(&devices, None)?);
-    Ok(())
+    out.put_new(Context::new(&devices, None)?)
 }
 
 #[entry(piContextGetInfo)]
-fn info(context: Ref<Context>, key: pi_context_info, reply: Reply) -> Result<Answered> {
+fn info(context: Ref<Context>, key: pi_context_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_CONTEXT_INFO_DEVICES => reply.put_handles(context.devices()),
-        PI_CONTEXT_INFO_NUM_DEVICES => reply.put(context.devices().len() as u32),
-        PI_CONTEXT_INFO_PLATFORM => reply.put_handle(context.platform()),
-        PI_CONTEXT_INFO_PROPERTIES => reply.put_all::<pi_context_properties>(&[]),
-        PI_CONTEXT_INFO_REFERENCE_COUNT => reply.put(context.callers()),
+        PI_CONTEXT_INFO_DEVICES => info.put_handles(context.devices()),
+        PI_CONTEXT_INFO_NUM_DEVICES => info.put(context.devices().len() as u32),
+        PI_CONTEXT_INFO_PLATFORM => info.put_handle(context.platform()),
+        PI_CONTEXT_INFO_PROPERTIES => info.put_all::<pi_context_properties>(&[]),
+        PI_CONTEXT_INFO_REFERENCE_COUNT => info.put(context.external_count()),
         PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES
-        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => reply.put(MEMORY_ORDERS),
+        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => info.put(MEMORY_ORDERS),
         PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
-        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => reply.put(MEMORY_SCOPES),
+        | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => info.put(MEMORY_SCOPES),
         // libsycl would pass pitch and width in elements, where PI says bytes. Told no, it uses a kernel.
-        PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT => reply.put(PI_FALSE),
+        PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT => info.put(PI_FALSE),
         PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMSET2D_SUPPORT
-        | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => reply.put(PI_TRUE),
+        | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => info.put(PI_TRUE),
         _ => Err(unknown(key)),
     }
 }
 
-#[entry(piContextRetain)]
-fn context_retain(context: Lent<Context>) -> Result<()> {
-    retain(&context)
-}
-
-#[entry(piContextRelease)]
-fn context_release(context: Handle<Context>) -> Result<()> {
-    release(context)
-}
-
-#[entry(piextContextSetExtendedDeleter)]
-unsafe fn set_deleter(
-    context: Ref<Context>,
-    deleter: pi_context_extended_deleter,
-    data: *mut c_void,
-) -> Result<()> {
-    let deleter = deleter.ok_or_else(|| error!(InvalidValue, "deleter is null"))?;
-    let data = data as usize;
-    // SAFETY: the caller gave this function to be called with this data.
-    context.on_destroy(move || unsafe { deleter(data as _) });
-    Ok(())
-}
-
-#[entry(piextContextGetNativeHandle)]
-fn export(context: Ref<Context>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(context.native());
-    Ok(())
-}
-
 #[entry(piextContextCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     _count: u32,
     #[len(_count)] devices: Vec<Ref<Device>>,
     transferred: bool,
     out: Out<pi_context>,
 ) -> Result<()> {
-    out.give(Context::new(&devices, Some(native(handle, transferred)))?);
-    Ok(())
+    out.put_new(Context::new(&devices, Some(native(handle, transferred)))?)
 }

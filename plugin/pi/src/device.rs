@@ -1,5 +1,6 @@
-//! Finding devices, dividing them, and access between them.
+//! Lists, partitions and imports devices, and answers queries about peer access.
 
+use crate::common::{import_device, partition_device};
 use crate::prelude::*;
 
 pub fn device_type(device: &Device) -> pi_device_type {
@@ -11,7 +12,11 @@ pub fn device_type(device: &Device) -> pi_device_type {
 }
 
 #[entry(piDevicesGet)]
-fn list(platform: Ref<Platform>, types: pi_device_type, out: Listing<pi_device>) -> Result<()> {
+fn list(
+    platform: Ref<Platform>,
+    types: pi_device_type,
+    out: HandleArrayOut<pi_device>,
+) -> Result<()> {
     if types != PI_DEVICE_TYPE_ALL && !(1..PI_DEVICE_TYPE_CUSTOM.0 * 2).contains(&types.0) {
         return Err(unknown(types));
     }
@@ -31,21 +36,11 @@ fn list(platform: Ref<Platform>, types: pi_device_type, out: Listing<pi_device>)
     Ok(())
 }
 
-#[entry(piDeviceRetain)]
-fn device_retain(device: Ref<Device>) -> Result<()> {
-    retain_device(&device)
-}
-
-#[entry(piDeviceRelease)]
-fn device_release(device: Handle<Device>) -> Result<()> {
-    release_device(device)
-}
-
 #[entry(piDevicePartition)]
 unsafe fn partition(
     device: Ref<Device>,
     properties: *const pi_device_partition_property,
-    out: Listing<pi_device>,
+    out: HandleArrayOut<pi_device>,
 ) -> Result<()> {
     ensure!(!properties.is_null(), InvalidValue, "properties is null");
     // SAFETY: the list has at least its terminator, and this key is followed by its value.
@@ -76,14 +71,7 @@ unsafe fn select_binary(
         let binary = binaries.add(index as usize).read().as_ref()?;
         (!binary.DeviceTargetSpec.is_null()).then(|| CStr::from_ptr(binary.DeviceTargetSpec))
     };
-    out.write(device.select_binary(&(0..count).map(target).collect::<Vec<_>>())?);
-    Ok(())
-}
-
-#[entry(piextDeviceGetNativeHandle)]
-fn export(device: Ref<Device>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(device.native());
-    Ok(())
+    out.put(device.select_binary(&(0..count).map(target).collect::<Vec<_>>())?)
 }
 
 #[entry(piextDeviceCreateWithNativeHandle)]
@@ -94,27 +82,8 @@ fn import(
 ) -> Result<()> {
     match &platform {
         Some(platform) => import_device(std::slice::from_ref(platform), handle, out),
-        None => import_device(Platform::all()?, handle, out),
+        None => import_device(Platform::all(), handle, out),
     }
-}
-
-#[entry(piGetDeviceAndHostTimer)]
-fn timers(
-    device: Lent<Device>,
-    device_time: Option<Out<u64>>,
-    host_time: Option<Out<u64>>,
-) -> Result<()> {
-    read_clocks(&device, device_time, host_time)
-}
-
-#[entry(piextEnablePeerAccess)]
-fn enable_peer_access(device: Ref<Device>, peer: Ref<Device>) -> Result<()> {
-    Device::set_peer_access(&device, &peer, true)
-}
-
-#[entry(piextDisablePeerAccess)]
-fn disable_peer_access(device: Ref<Device>, peer: Ref<Device>) -> Result<()> {
-    Device::set_peer_access(&device, &peer, false)
 }
 
 #[entry(piextPeerAccessGetInfo)]
@@ -122,11 +91,11 @@ fn peer_info(
     device: Ref<Device>,
     peer: Ref<Device>,
     key: pi_peer_attr,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     match key {
-        PI_PEER_ACCESS_SUPPORTED => reply.put::<u32>(device.can_reach(&peer)?.into()),
-        PI_PEER_ATOMICS_SUPPORTED => reply.put::<u32>(device.has_peer_atomics(&peer)?.into()),
+        PI_PEER_ACCESS_SUPPORTED => info.put::<u32>(device.can_access_peer(&peer)?.into()),
+        PI_PEER_ATOMICS_SUPPORTED => info.put::<u32>(device.has_peer_atomics(&peer)?.into()),
         _ => Err(unknown(key)),
     }
 }

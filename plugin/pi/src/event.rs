@@ -1,6 +1,5 @@
 //! Events.
 
-use crate::Front;
 use crate::prelude::*;
 
 #[allow(
@@ -53,8 +52,7 @@ fn means_complete(status: i32) -> Result<bool> {
 /// It starts complete; `piEventSetStatus` can make it pending.
 #[entry(piEventCreate)]
 fn create(context: Ref<Context>, out: Out<pi_event>) -> Result<()> {
-    out.give(Event::new_user_event(&context)?);
-    Ok(())
+    out.put_new(Event::new_user_event(&context)?)
 }
 
 #[entry(piEventSetStatus)]
@@ -63,13 +61,13 @@ fn set_status(event: Ref<Event>, status: i32) -> Result<()> {
 }
 
 #[entry(piEventGetInfo)]
-fn info(event: Ref<Event>, key: pi_event_info, reply: Reply) -> Result<Answered> {
+fn info(event: Ref<Event>, key: pi_event_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(Queue::of_event(&event).as_ref()),
-        PI_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
-        PI_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
-        PI_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
-        PI_EVENT_INFO_COMMAND_EXECUTION_STATUS => reply.put(if Event::is_complete(&event)? {
+        PI_EVENT_INFO_COMMAND_QUEUE => info.put_handle(Queue::of_event(&event).as_ref()),
+        PI_EVENT_INFO_CONTEXT => info.put_handle(event.context()),
+        PI_EVENT_INFO_COMMAND_TYPE => info.put(command_type(event.kind())),
+        PI_EVENT_INFO_REFERENCE_COUNT => info.put(event.external_count()),
+        PI_EVENT_INFO_COMMAND_EXECUTION_STATUS => info.put(if Event::is_complete(&event)? {
             PI_EVENT_COMPLETE
         } else {
             PI_EVENT_SUBMITTED
@@ -79,8 +77,8 @@ fn info(event: Ref<Event>, key: pi_event_info, reply: Reply) -> Result<Answered>
 }
 
 #[entry(piEventGetProfilingInfo)]
-fn profiling_info(event: Ref<Event>, key: pi_profiling_info, reply: Reply) -> Result<Answered> {
-    reply.put::<u64>(match key {
+fn profiling_info(event: Ref<Event>, key: pi_profiling_info, info: InfoWriter) -> Result<Written> {
+    info.put::<u64>(match key {
         PI_PROFILING_INFO_COMMAND_QUEUED | PI_PROFILING_INFO_COMMAND_SUBMIT => {
             event.submit_time()?
         }
@@ -108,7 +106,7 @@ unsafe fn set_callback(
     let notify = move |outcome: &Result<()>| {
         let status = outcome
             .as_ref()
-            .map_or_else(|error| Front::status(error.kind()).0, |()| stage);
+            .map_or_else(|error| Abi::status(error.kind()).0, |()| stage);
         // SAFETY: the caller gave this function to be called with this data.
         unsafe { callback(handle as _, status, data as _) }
     };
@@ -119,29 +117,12 @@ unsafe fn set_callback(
     Ok(())
 }
 
-#[entry(piEventRetain)]
-fn event_retain(event: Lent<Event>) -> Result<()> {
-    retain(&event)
-}
-
-#[entry(piEventRelease)]
-fn event_release(event: Handle<Event>) -> Result<()> {
-    release(event)
-}
-
-#[entry(piextEventGetNativeHandle)]
-fn export(event: Ref<Event>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(Event::export(&event)?);
-    Ok(())
-}
-
 #[entry(piextEventCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     transferred: bool,
     out: Out<pi_event>,
 ) -> Result<()> {
-    out.give(Event::import(&context, native(handle, transferred)));
-    Ok(())
+    out.put_new(Event::import(&context, native(handle, transferred)))
 }

@@ -2,16 +2,10 @@
 
 use crate::prelude::*;
 
-#[entry(piKernelCreate)]
-fn create(program: Ref<Program>, name: &CStr, out: Out<pi_kernel>) -> Result<()> {
-    out.give(Kernel::new(program, name)?);
-    Ok(())
-}
-
 /// With no value, the argument is that much local memory.
 #[entry(piKernelSetArg)]
 fn set_bytes(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     size: usize,
     #[len(size)] value: Option<Bytes>,
@@ -25,7 +19,7 @@ fn set_bytes(
 /// `value` points to the pointer. As in OpenCL, the size is ignored.
 #[entry(piextKernelSetArgPointer)]
 unsafe fn set_pointer(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     _size: usize,
     value: *const c_void,
@@ -44,7 +38,7 @@ unsafe fn set_pointer(
 
 #[entry(piextKernelSetArgMemObj)]
 fn set_memory(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     properties: Option<&pi_mem_obj_property>,
     value: Option<&pi_mem>,
@@ -67,7 +61,7 @@ fn set_memory(
 }
 
 #[entry(piextKernelSetArgSampler)]
-fn set_sampler(kernel: Lent<Kernel>, index: u32, value: &pi_sampler) -> Result<()> {
+fn set_sampler(kernel: Borrowed<Kernel>, index: u32, value: &pi_sampler) -> Result<()> {
     kernel.set_argument(
         index,
         Argument::Sampler(&Handle::new(*value as usize).get()?),
@@ -106,43 +100,43 @@ fn set_exec_info(
 }
 
 #[entry(piKernelGetInfo)]
-fn info(kernel: Ref<Kernel>, key: pi_kernel_info, reply: Reply) -> Result<Answered> {
+fn info(kernel: Ref<Kernel>, key: pi_kernel_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_KERNEL_INFO_FUNCTION_NAME => reply.put_text(kernel.name().to_bytes()),
-        PI_KERNEL_INFO_NUM_ARGS => reply.put(kernel.argument_count()),
-        PI_KERNEL_INFO_REFERENCE_COUNT => reply.put(kernel.callers()),
-        PI_KERNEL_INFO_CONTEXT => reply.put_handle(kernel.program().context()),
-        PI_KERNEL_INFO_PROGRAM => reply.put_handle(kernel.program()),
-        PI_KERNEL_INFO_ATTRIBUTES => reply.put_text(kernel.attributes()?),
+        PI_KERNEL_INFO_FUNCTION_NAME => info.put_text(kernel.name().to_bytes()),
+        PI_KERNEL_INFO_NUM_ARGS => info.put(kernel.argument_count()),
+        PI_KERNEL_INFO_REFERENCE_COUNT => info.put(kernel.external_count()),
+        PI_KERNEL_INFO_CONTEXT => info.put_handle(kernel.program().context()),
+        PI_KERNEL_INFO_PROGRAM => info.put_handle(kernel.program()),
+        PI_KERNEL_INFO_ATTRIBUTES => info.put_text(kernel.attributes()?),
         _ => Err(unknown(key)),
     }
 }
 
 #[entry(piKernelGetGroupInfo)]
 fn group_info(
-    kernel: Lent<Kernel>,
-    device: Lent<Device>,
+    kernel: Borrowed<Kernel>,
+    device: Borrowed<Device>,
     key: pi_kernel_group_info,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let (properties, limits) = (
         kernel.properties(Some(&device))?,
         &device.properties().compute,
     );
     match key {
-        PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => reply.put(device.max_global_sizes()),
-        PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => reply.put(
+        PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => info.put(device.max_global_sizes()),
+        PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => info.put(
             properties
                 .max_group_size
                 .unwrap_or(limits.maxTotalGroupSize) as usize,
         ),
         PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-            reply.put(properties.required_group_size.map(|n| n as usize))
+            info.put(properties.required_group_size.map(|n| n as usize))
         }
-        PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => reply.put::<u64>(properties.local_memory.into()),
-        PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => reply.put::<u64>(properties.private_memory.into()),
+        PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => info.put::<u64>(properties.local_memory.into()),
+        PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => info.put::<u64>(properties.private_memory.into()),
         PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            reply.put(device.preferred_group_size_multiple() as usize)
+            info.put(device.preferred_group_size_multiple() as usize)
         }
         PI_KERNEL_GROUP_INFO_NUM_REGS => Err(error!(
             Unsupported,
@@ -159,10 +153,10 @@ fn sub_group_info(
     key: pi_kernel_sub_group_info,
     _input_size: usize,
     _input: *const c_void,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let properties = kernel.properties(Some(&device))?;
-    reply.put::<u32>(match key {
+    info.put::<u32>(match key {
         PI_KERNEL_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
         PI_KERNEL_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,
         PI_KERNEL_COMPILE_NUM_SUB_GROUPS => properties.required_sub_groups,
@@ -178,54 +172,36 @@ fn cooperative_groups(
     _local_memory: usize,
     out: Out<u32>,
 ) -> Result<()> {
-    out.write(kernel.max_cooperative_groups(None, [group_size, 1, 1])?);
-    Ok(())
-}
-
-#[entry(piKernelRetain)]
-fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
-    retain(&kernel)
-}
-
-#[entry(piKernelRelease)]
-fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
-    release(kernel)
-}
-
-#[entry(piextKernelGetNativeHandle)]
-fn export(kernel: Ref<Kernel>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(Kernel::export(&kernel));
-    Ok(())
+    out.put(kernel.max_cooperative_groups(None, [group_size, 1, 1])?)
 }
 
 #[entry(piextKernelCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     program: Ref<Program>,
     transferred: bool,
     out: Out<pi_kernel>,
 ) -> Result<()> {
-    out.give(Kernel::import(
+    out.put_new(Kernel::import(
         &context,
         program,
         native(handle, transferred),
-    )?);
-    Ok(())
+    )?)
 }
 
 #[entry(piEnqueueKernelLaunch)]
 fn launch(
-    queue: Lent<Queue>,
-    kernel: Lent<Kernel>,
+    queue: Borrowed<Queue>,
+    kernel: Borrowed<Kernel>,
     dimensions: u32,
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     #[len(dimensions.min(3))] local: Option<&[usize]>,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
-    let range = Launch::new(dimensions, offset, global, local, false)?;
-    order.launch(&queue, &KernelLaunch::new(&kernel, range))
+    let range = NdRange::new(dimensions, offset, global, local, false)?;
+    events.launch(&queue, &KernelLaunch::new(&kernel, range))
 }
 
 #[entry(piextEnqueueCooperativeKernelLaunch)]
@@ -236,8 +212,8 @@ fn launch_cooperatively(
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     #[len(dimensions.min(3))] local: Option<&[usize]>,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
-    let launch = Launch::new(dimensions, offset, global, local, true)?;
-    order.launch(&queue, &KernelLaunch::new(&kernel, launch))
+    let launch = NdRange::new(dimensions, offset, global, local, true)?;
+    events.launch(&queue, &KernelLaunch::new(&kernel, launch))
 }

@@ -3,13 +3,18 @@
 //! Each entry point checks its arguments, converts them and calls the core. `#[entry]` writes the
 //! exported C function, and `table` has the compiler compare each with its slot's type.
 
+#[macro_use]
+mod abi;
+#[macro_use]
 mod command_buffer;
+#[path = "../../common/mod.rs"]
+mod common;
 mod context;
 mod device;
 mod device_info;
 
 mod event;
-mod front;
+mod global;
 mod image;
 mod kernel;
 mod memory;
@@ -19,17 +24,16 @@ mod program;
 mod queue;
 mod sampler;
 mod table;
-mod transfer;
 mod usm;
-
-use front::Front;
 
 /// What nearly every entry point names.
 mod prelude {
     pub(crate) use std::ffi::{CStr, c_char, c_void};
 
     pub(crate) use pi_sys::*;
-    pub(crate) use zepi_boundary::*;
     pub(crate) use zepi_core::*;
-    pub(crate) use zepi_macros::entry;
+    pub(crate) use zepi_ffi::*;
+    pub(crate) use zepi_macros::pi_entry as entry;
+
+    pub(crate) use crate::abi::*;
 }

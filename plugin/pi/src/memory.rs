@@ -1,6 +1,5 @@
 //! Buffers, and what they share with images.
 
-use crate::Front;
 use crate::prelude::*;
 
 /// Write-only access, as OpenCL numbers it; PI has no name for it.
@@ -46,9 +45,8 @@ unsafe fn create(
     }
     // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
     let data = has_data(flags, host)?
-        .then(|| unsafe { host_data::<Front>(host, size, flags & PI_MEM_FLAGS_HOST_PTR_USE != 0) });
-    out.give(Memory::buffer(context, size, data.transpose()?)?);
-    Ok(())
+        .then(|| unsafe { host_data::<Abi>(host, size, flags & PI_MEM_FLAGS_HOST_PTR_USE != 0) });
+    out.put_new(Memory::buffer(context, size, data.transpose()?)?)
 }
 
 #[entry(piMemBufferPartition)]
@@ -64,49 +62,27 @@ unsafe fn partition(
     }
     // SAFETY: for this kind the caller passes a region.
     let region: &pi_buffer_region_struct =
-        unsafe { Arg::<Front>::convert(region.cast_const().cast(), "region") }?;
-    out.give(Memory::sub_buffer(buffer, region.origin, region.size)?);
-    Ok(())
+        unsafe { Arg::<Abi>::convert(region.cast_const().cast(), "region") }?;
+    out.put_new(Memory::sub_buffer(buffer, region.origin, region.size)?)
 }
 
 #[entry(piMemGetInfo)]
-fn info(memory: Ref<Memory>, key: pi_mem_info, reply: Reply) -> Result<Answered> {
+fn info(memory: Ref<Memory>, key: pi_mem_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_MEM_CONTEXT => reply.put_handle(memory.context()),
-        PI_MEM_SIZE => reply.put(memory.size()),
+        PI_MEM_CONTEXT => info.put_handle(memory.context()),
+        PI_MEM_SIZE => info.put(memory.size()),
         _ => Err(unknown(key)),
     }
 }
 
-#[entry(piMemRetain)]
-fn memory_retain(memory: Lent<Memory>) -> Result<()> {
-    retain(&memory)
-}
-
-#[entry(piMemRelease)]
-fn memory_release(memory: Handle<Memory>) -> Result<()> {
-    release(memory)
-}
-
-#[entry(piextMemGetNativeHandle)]
-fn export(
-    memory: Ref<Memory>,
-    device: Option<Ref<Device>>,
-    out: Out<pi_native_handle>,
-) -> Result<()> {
-    out.write(Memory::export(&memory, device.as_ref())?);
-    Ok(())
-}
-
 #[entry(piextMemCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     transferred: bool,
     out: Out<pi_mem>,
 ) -> Result<()> {
-    out.give(Memory::import_buffer(context, native(handle, transferred))?);
-    Ok(())
+    out.put_new(Memory::import_buffer(context, native(handle, transferred))?)
 }
 
 #[entry(piEnqueueMemBufferMap)]
@@ -117,7 +93,7 @@ fn map(
     flags: pi_map_flags,
     offset: usize,
     size: usize,
-    order: Enqueue,
+    events: EventArgs,
     out: Out<*mut c_void>,
 ) -> Result<()> {
     const BOTH: pi_map_flags = PI_MAP_READ | PI_MAP_WRITE;
@@ -127,7 +103,7 @@ fn map(
         PI_MAP_WRITE_INVALIDATE_REGION => MapAccess::Overwrite,
         _ => return Err(unknown(flags)),
     };
-    order.map(
+    events.map(
         &queue,
         &buffer,
         (offset, size),
@@ -135,11 +111,4 @@ fn map(
         blocking != PI_FALSE,
         out,
     )
-}
-
-#[entry(piEnqueueMemUnmap)]
-fn unmap(queue: Ref<Queue>, buffer: Ref<Memory>, mapped: Target, order: Enqueue) -> Result<()> {
-    order.with(CommandKind::Unmap, false, |submission| {
-        Memory::unmap(&buffer, &queue, mapped.0, submission)
-    })
 }

@@ -3,32 +3,25 @@
 use crate::prelude::*;
 
 #[entry(piPlatformsGet)]
-fn list(out: Listing<pi_platform>) -> Result<()> {
-    out.put(Platform::all()?);
+fn list(out: HandleArrayOut<pi_platform>) -> Result<()> {
+    out.put(Platform::all());
     Ok(())
 }
 
 #[entry(piPlatformGetInfo)]
-fn info(platform: Ref<Platform>, key: pi_platform_info, reply: Reply) -> Result<Answered> {
+fn info(platform: Ref<Platform>, key: pi_platform_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_PLATFORM_INFO_NAME => reply.put_text(platform.name()),
-        PI_PLATFORM_INFO_VENDOR => reply.put_text(platform.vendor()),
-        PI_PLATFORM_INFO_VERSION => reply.put_text(platform.api_version()),
-        PI_PLATFORM_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
-        PI_PLATFORM_INFO_EXTENSIONS => reply.put_text(Platform::EXTENSIONS.join(" ")),
-        PI_EXT_PLATFORM_INFO_BACKEND => reply.put(PI_EXT_PLATFORM_BACKEND_LEVEL_ZERO),
+        PI_PLATFORM_INFO_NAME => info.put_text(platform.name()),
+        PI_PLATFORM_INFO_VENDOR => info.put_text(platform.vendor()),
+        PI_PLATFORM_INFO_VERSION => info.put_text(platform.api_version()),
+        PI_PLATFORM_INFO_PROFILE => info.put_text("FULL_PROFILE"),
+        PI_PLATFORM_INFO_EXTENSIONS => info.put_text(Platform::EXTENSIONS.join(" ")),
+        PI_EXT_PLATFORM_INFO_BACKEND => info.put(PI_EXT_PLATFORM_BACKEND_LEVEL_ZERO),
         _ => Err(unknown(key)),
     }
 }
 
-#[entry(piextPlatformGetNativeHandle)]
-fn export(platform: Ref<Platform>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(platform.native());
-    Ok(())
-}
-
 #[entry(piextPlatformCreateWithNativeHandle)]
 fn import(handle: pi_native_handle, out: Out<pi_platform>) -> Result<()> {
-    out.write(Platform::from_native(handle)?.handle() as _);
-    Ok(())
+    out.put(Platform::from_native(handle)?.handle() as _)
 }

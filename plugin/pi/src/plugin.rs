@@ -1,6 +1,5 @@
 //! Starting and ending, and the last error.
 
-use crate::Front;
 use crate::prelude::*;
 
 /// PI's version, then the plugin's own.
@@ -54,18 +53,12 @@ pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_r
         if message.is_null() {
             return PI_ERROR_INVALID_VALUE;
         }
-        let (status, text) = last_error::<Front>();
+        let (status, text) = last_error::<Abi>();
         // SAFETY: the caller passes room for a pointer.
         unsafe { message.write(text.cast_mut()) };
         status
     };
-    logged::<Front>("piPluginGetLastError", &answer, &|_| {
+    logged::<Abi>("piPluginGetLastError", &answer, &|_| {
         vec![format!("message = {message:?}")]
     })
-}
-
-#[entry(piPluginGetBackendOption)]
-fn backend_option(_platform: Ref<Platform>, option: &CStr, out: Out<*const c_char>) -> Result<()> {
-    out.write(Platform::backend_option(&option.to_string_lossy())?.as_ptr());
-    Ok(())
 }

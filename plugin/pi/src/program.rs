@@ -1,6 +1,5 @@
 //! Programs.
 
-use crate::Front;
 use crate::prelude::*;
 
 #[allow(
@@ -27,8 +26,7 @@ fn create(
     _length: usize,
     out: Out<pi_program>,
 ) -> Result<()> {
-    out.give(Program::from_spirv(context, code.0)?);
-    Ok(())
+    out.put_new(Program::from_spirv(context, code.0)?)
 }
 
 #[entry(piProgramCreateWithBinary)]
@@ -45,17 +43,16 @@ unsafe fn create_from_binaries(
 ) -> Result<()> {
     let count = devices.len();
     // SAFETY: there is a binary for each device, as long as `lengths` says.
-    let binaries = unsafe { device_binaries::<Front>(devices, lengths, binaries) }?;
+    let binaries = unsafe { device_binaries::<Abi>(devices, lengths, binaries) }?;
     let program = Program::from_binaries(context, &binaries);
     let status = program
         .as_ref()
-        .map_or_else(|error| Front::status(error.kind()), |_| PI_SUCCESS);
+        .map_or_else(|error| Abi::status(error.kind()), |_| PI_SUCCESS);
     for index in (0..count).filter(|_| !statuses.is_null()) {
         // SAFETY: there is a status for each device.
         unsafe { statuses.add(index).write(status.0) };
     }
-    out.give(program?);
-    Ok(())
+    out.put_new(program?)
 }
 
 #[entry(piextProgramSetSpecializationConstant)]
@@ -121,50 +118,26 @@ unsafe fn link(
 ) -> Result<()> {
     let (program, result) = Program::link(context, &devices, options.unwrap_or_default(), &inputs)?;
     let handle = program.handle();
-    out.give(program);
+    out.put_new(program)?;
     // SAFETY: both are the caller's.
     unsafe { notify(callback, handle, data) };
     result
 }
 
 #[entry(piProgramGetInfo)]
-fn info(program: Ref<Program>, key: pi_program_info, reply: Reply) -> Result<Answered> {
+fn info(program: Ref<Program>, key: pi_program_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_PROGRAM_INFO_REFERENCE_COUNT => reply.put(program.callers()),
-        PI_PROGRAM_INFO_CONTEXT => reply.put_handle(program.context()),
-        PI_PROGRAM_INFO_NUM_DEVICES => reply.put(program.devices().len() as u32),
-        PI_PROGRAM_INFO_DEVICES => reply.put_handles(&program.devices()),
-        PI_PROGRAM_INFO_SOURCE => reply.put_text(""),
+        PI_PROGRAM_INFO_REFERENCE_COUNT => info.put(program.external_count()),
+        PI_PROGRAM_INFO_CONTEXT => info.put_handle(program.context()),
+        PI_PROGRAM_INFO_NUM_DEVICES => info.put(program.devices().len() as u32),
+        PI_PROGRAM_INFO_DEVICES => info.put_handles(&program.devices()),
+        PI_PROGRAM_INFO_SOURCE => info.put_text(""),
         PI_PROGRAM_INFO_BINARY_SIZES => {
-            reply.put_all(&program.binaries()?.iter().map(Vec::len).collect::<Vec<_>>())
+            info.put_all(&program.binaries()?.iter().map(Vec::len).collect::<Vec<_>>())
         }
-        PI_PROGRAM_INFO_BINARIES => reply.put_blobs(&program.binaries()?),
-        PI_PROGRAM_INFO_NUM_KERNELS => reply.put(program.kernel_names()?.len()),
-        PI_PROGRAM_INFO_KERNEL_NAMES => reply.put_names(&program.kernel_names()?),
-        _ => Err(unknown(key)),
-    }
-}
-
-#[entry(piProgramGetBuildInfo)]
-fn build_info(
-    program: Ref<Program>,
-    _device: Ref<Device>,
-    key: pi_program_build_info,
-    reply: Reply,
-) -> Result<Answered> {
-    match key {
-        PI_PROGRAM_BUILD_INFO_LOG => reply.put_text(program.log()),
-        PI_PROGRAM_BUILD_INFO_OPTIONS => reply.put_text(program.options().as_bytes()),
-        PI_PROGRAM_BUILD_INFO_STATUS => reply.put(match program.stage() {
-            Stage::Created => PI_PROGRAM_BUILD_STATUS_NONE,
-            Stage::Compiled | Stage::Built => PI_PROGRAM_BUILD_STATUS_SUCCESS,
-            Stage::Failed => PI_PROGRAM_BUILD_STATUS_ERROR,
-        }),
-        PI_PROGRAM_BUILD_INFO_BINARY_TYPE => reply.put(match program.stage() {
-            Stage::Created | Stage::Failed => PI_PROGRAM_BINARY_TYPE_NONE,
-            Stage::Compiled => PI_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
-            Stage::Built => PI_PROGRAM_BINARY_TYPE_EXECUTABLE,
-        }),
+        PI_PROGRAM_INFO_BINARIES => info.put_blobs(&program.binaries()?),
+        PI_PROGRAM_INFO_NUM_KERNELS => info.put(program.kernel_names()?.len()),
+        PI_PROGRAM_INFO_KERNEL_NAMES => info.put_names(&program.kernel_names()?),
         _ => Err(unknown(key)),
     }
 }
@@ -182,43 +155,12 @@ fn function_pointer(
     found.map(drop)
 }
 
-#[entry(piextGetGlobalVariablePointer)]
-fn global_pointer(
-    device: Ref<Device>,
-    program: Ref<Program>,
-    name: &CStr,
-    size: Option<Out<usize>>,
-    out: Out<*mut c_void>,
-) -> Result<()> {
-    let (address, bytes) = program.global(&device, name)?;
-    size.into_iter().for_each(|size| size.write(bytes));
-    out.write(address.as_ptr());
-    Ok(())
-}
-
-#[entry(piProgramRetain)]
-fn program_retain(program: Lent<Program>) -> Result<()> {
-    retain(&program)
-}
-
-#[entry(piProgramRelease)]
-fn program_release(program: Handle<Program>) -> Result<()> {
-    release(program)
-}
-
-#[entry(piextProgramGetNativeHandle)]
-fn export(program: Ref<Program>, out: Out<pi_native_handle>) -> Result<()> {
-    out.write(program.native()?);
-    Ok(())
-}
-
 #[entry(piextProgramCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     transferred: bool,
     out: Out<pi_program>,
 ) -> Result<()> {
-    out.give(Program::import(context, native(handle, transferred)));
-    Ok(())
+    out.put_new(Program::import(context, native(handle, transferred)))
 }

@@ -67,13 +67,12 @@ fn create_by_flags(
     flags: pi_queue_properties,
     out: Out<pi_queue>,
 ) -> Result<()> {
-    out.give(Queue::new(
+    out.put_new(Queue::new(
         context,
         device,
         options(&[(PI_QUEUE_FLAGS, flags)])?,
         None,
-    )?);
-    Ok(())
+    )?)
 }
 
 #[entry(piextQueueCreate)]
@@ -83,45 +82,24 @@ fn create(
     properties: Pairs<*mut u64>,
     out: Out<pi_queue>,
 ) -> Result<()> {
-    out.give(Queue::new(context, device, options(&properties.0)?, None)?);
-    Ok(())
+    out.put_new(Queue::new(context, device, options(&properties.0)?, None)?)
 }
 
 #[entry(piQueueGetInfo)]
-fn info(queue: Ref<Queue>, key: pi_queue_info, reply: Reply) -> Result<Answered> {
+fn info(queue: Ref<Queue>, key: pi_queue_info, info: InfoWriter) -> Result<Written> {
     match key {
-        PI_QUEUE_INFO_CONTEXT => reply.put_handle(queue.context()),
-        PI_QUEUE_INFO_DEVICE => reply.put_handle(queue.device()),
-        PI_QUEUE_INFO_DEVICE_DEFAULT => reply.put_handle::<Queue>(None),
-        PI_QUEUE_INFO_PROPERTIES => reply.put(queue.options().flags),
-        PI_QUEUE_INFO_REFERENCE_COUNT => reply.put(queue.callers()),
+        PI_QUEUE_INFO_CONTEXT => info.put_handle(queue.context()),
+        PI_QUEUE_INFO_DEVICE => info.put_handle(queue.device()),
+        PI_QUEUE_INFO_DEVICE_DEFAULT => info.put_handle::<Queue>(None),
+        PI_QUEUE_INFO_PROPERTIES => info.put(queue.options().flags),
+        PI_QUEUE_INFO_REFERENCE_COUNT => info.put(queue.external_count()),
         PI_QUEUE_INFO_SIZE => Err(error!(
             InvalidQueue,
             "only a queue on the device has a size"
         )),
-        PI_EXT_ONEAPI_QUEUE_INFO_EMPTY => reply.put::<pi_bool>(Queue::is_idle(&queue)?.into()),
+        PI_EXT_ONEAPI_QUEUE_INFO_EMPTY => info.put::<pi_bool>(Queue::is_idle(&queue)?.into()),
         _ => Err(unknown(key)),
     }
-}
-
-#[entry(piQueueFinish)]
-fn finish(queue: Ref<Queue>) -> Result<()> {
-    Queue::finish(&queue)
-}
-
-#[entry(piQueueFlush)]
-fn flush(queue: Ref<Queue>) -> Result<()> {
-    queue.flush()
-}
-
-#[entry(piQueueRetain)]
-fn queue_retain(queue: Lent<Queue>) -> Result<()> {
-    retain(&queue)
-}
-
-#[entry(piQueueRelease)]
-fn queue_release(queue: Handle<Queue>) -> Result<()> {
-    release(queue)
 }
 
 #[entry(piextQueueGetNativeHandle)]
@@ -131,13 +109,12 @@ fn export(queue: Ref<Queue>, out: Out<pi_native_handle>, is_list: Option<Out<i32
         NativeQueue::CommandQueue(handle) => (handle, 0),
     };
     out.write(handle);
-    is_list.into_iter().for_each(|out| out.write(list));
-    Ok(())
+    is_list.map_or(Ok(()), |out| out.put(list))
 }
 
 #[entry(piextQueueCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     is_list: i32,
     context: Ref<Context>,
     device: Option<Ref<Device>>,
@@ -151,21 +128,10 @@ fn import(
         1 => NativeQueue::ImmediateList(native(handle, transferred)),
         other => return Err(unknown(other)),
     };
-    out.give(Queue::new(
+    out.put_new(Queue::new(
         context,
         device,
         options(&properties.0)?,
         Some(native),
-    )?);
-    Ok(())
-}
-
-#[entry(piEnqueueEventsWait)]
-fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.mark(&queue, CommandKind::Marker, false)
-}
-
-#[entry(piEnqueueEventsWaitWithBarrier)]
-fn barrier(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.mark(&queue, CommandKind::Barrier, false)
+    )?)
 }

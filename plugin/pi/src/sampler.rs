@@ -64,31 +64,20 @@ fn create(
             _ => return Err(unknown((key, value))),
         }
     }
-    out.give(Sampler::new(context, options)?);
-    Ok(())
+    out.put_new(Sampler::new(context, options)?)
 }
 
 #[entry(piSamplerGetInfo)]
-fn info(sampler: Ref<Sampler>, key: pi_sampler_info, reply: Reply) -> Result<Answered> {
+fn info(sampler: Ref<Sampler>, key: pi_sampler_info, info: InfoWriter) -> Result<Written> {
     let options = sampler.options()?;
     match key {
-        PI_SAMPLER_INFO_REFERENCE_COUNT => reply.put(sampler.callers()),
-        PI_SAMPLER_INFO_CONTEXT => reply.put_handle(sampler.context()),
-        PI_SAMPLER_INFO_NORMALIZED_COORDS => reply.put::<pi_bool>(options.normalized.into()),
+        PI_SAMPLER_INFO_REFERENCE_COUNT => info.put(sampler.external_count()),
+        PI_SAMPLER_INFO_CONTEXT => info.put_handle(sampler.context()),
+        PI_SAMPLER_INFO_NORMALIZED_COORDS => info.put::<pi_bool>(options.normalized.into()),
         PI_SAMPLER_INFO_ADDRESSING_MODE => {
-            reply.put(reverse_lookup(&ADDRESSING, options.addressing)? as u32)
+            info.put(reverse_lookup(&ADDRESSING, options.addressing)? as u32)
         }
-        PI_SAMPLER_INFO_FILTER_MODE => reply.put(reverse_lookup(&FILTERS, options.filter)? as u32),
+        PI_SAMPLER_INFO_FILTER_MODE => info.put(reverse_lookup(&FILTERS, options.filter)? as u32),
         _ => Err(unknown(key)),
     }
-}
-
-#[entry(piSamplerRetain)]
-fn sampler_retain(sampler: Ref<Sampler>) -> Result<()> {
-    retain(&sampler)
-}
-
-#[entry(piSamplerRelease)]
-fn sampler_release(sampler: Handle<Sampler>) -> Result<()> {
-    release(sampler)
 }

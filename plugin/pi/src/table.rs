@@ -1,6 +1,5 @@
 //! The table that `piPluginInit` fills. It names every slot, so none can be forgotten.
 
-use crate::Front;
 use crate::prelude::*;
 
 macro_rules! table {
@@ -17,7 +16,7 @@ macro_rules! table {
         $(
             #[unsafe(no_mangle)]
             extern "C" fn $missing() -> pi_result {
-                refuse::<Front>(stringify!($missing))
+                refuse::<Abi>(stringify!($missing))
             }
         )*
     };
@@ -25,80 +24,81 @@ macro_rules! table {
 
 table! {
     command_buffer {
-        piextCommandBufferCreate piextCommandBufferRetain piextCommandBufferRelease
-        piextCommandBufferFinalize piextCommandBufferNDRangeKernel piextCommandBufferMemcpyUSM
-        piextCommandBufferMemBufferCopy piextCommandBufferMemBufferCopyRect
-        piextCommandBufferMemBufferWrite piextCommandBufferMemBufferWriteRect
-        piextCommandBufferMemBufferRead piextCommandBufferMemBufferReadRect
-        piextCommandBufferMemBufferFill piextCommandBufferFillUSM piextCommandBufferPrefetchUSM
+        piextCommandBufferCreate piextCommandBufferNDRangeKernel piextCommandBufferPrefetchUSM
         piextCommandBufferAdviseUSM piextEnqueueCommandBuffer
     }
     context {
-        piContextCreate piContextGetInfo piContextRetain piContextRelease
-        piextContextSetExtendedDeleter piextContextGetNativeHandle
-        piextContextCreateWithNativeHandle
+        piContextCreate piContextGetInfo piextContextCreateWithNativeHandle
     }
     device {
-        piDevicesGet piDevicePartition piDeviceRetain piDeviceRelease piextDeviceSelectBinary
-        piextDeviceGetNativeHandle piextDeviceCreateWithNativeHandle piGetDeviceAndHostTimer
-        piextEnablePeerAccess piextDisablePeerAccess piextPeerAccessGetInfo
+        piDevicesGet piDevicePartition piextDeviceSelectBinary piextDeviceCreateWithNativeHandle
+        piextPeerAccessGetInfo
     }
     device_info {
         piDeviceGetInfo
     }
     event {
         piEventCreate piEventGetInfo piEventGetProfilingInfo piEventsWait piEventSetCallback
-        piEventSetStatus piEventRetain piEventRelease piextEventGetNativeHandle
-        piextEventCreateWithNativeHandle
+        piEventSetStatus piextEventCreateWithNativeHandle
     }
     image {
-        piMemImageCreate piMemImageGetInfo piextMemImageCreateWithNativeHandle piEnqueueMemImageRead
-        piEnqueueMemImageWrite piEnqueueMemImageCopy piEnqueueMemImageFill
+        piMemImageCreate piMemImageGetInfo piextMemImageCreateWithNativeHandle piEnqueueMemImageFill
     }
     kernel {
-        piKernelCreate piKernelSetArg piKernelGetInfo piKernelGetGroupInfo piKernelGetSubGroupInfo
-        piKernelRetain piKernelRelease piextKernelSetArgPointer piKernelSetExecInfo
-        piextKernelCreateWithNativeHandle piextKernelGetNativeHandle
+        piKernelSetArg piKernelGetInfo piKernelGetGroupInfo piKernelGetSubGroupInfo
+        piextKernelSetArgPointer piKernelSetExecInfo piextKernelCreateWithNativeHandle
         piextKernelSuggestMaxCooperativeGroupCount piEnqueueKernelLaunch
         piextEnqueueCooperativeKernelLaunch piextKernelSetArgMemObj piextKernelSetArgSampler
     }
     memory {
-        piMemBufferCreate piMemGetInfo piMemRetain piMemRelease piMemBufferPartition
-        piextMemGetNativeHandle piextMemCreateWithNativeHandle piEnqueueMemBufferMap
-        piEnqueueMemUnmap
+        piMemBufferCreate piMemGetInfo piMemBufferPartition piextMemCreateWithNativeHandle
+        piEnqueueMemBufferMap
     }
     platform {
-        piPlatformsGet piPlatformGetInfo piextPlatformGetNativeHandle
-        piextPlatformCreateWithNativeHandle
+        piPlatformsGet piPlatformGetInfo piextPlatformCreateWithNativeHandle
     }
     plugin {
-        piPluginGetLastError piTearDown piPluginGetBackendOption
+        piPluginGetLastError piTearDown
     }
     program {
-        piextGetDeviceFunctionPointer piextGetGlobalVariablePointer piProgramCreate
-        piProgramCreateWithBinary piProgramGetInfo piProgramCompile piProgramBuild piProgramLink
-        piProgramGetBuildInfo piProgramRetain piProgramRelease piextProgramSetSpecializationConstant
-        piextProgramGetNativeHandle piextProgramCreateWithNativeHandle
+        piextGetDeviceFunctionPointer piProgramCreate piProgramCreateWithBinary piProgramGetInfo
+        piProgramCompile piProgramBuild piProgramLink piextProgramSetSpecializationConstant
+        piextProgramCreateWithNativeHandle
     }
     queue {
-        piQueueCreate piextQueueCreate piQueueGetInfo piQueueFinish piQueueFlush piQueueRetain
-        piQueueRelease piextQueueGetNativeHandle piextQueueCreateWithNativeHandle
-        piEnqueueEventsWait piEnqueueEventsWaitWithBarrier
+        piQueueCreate piextQueueCreate piQueueGetInfo piextQueueGetNativeHandle
+        piextQueueCreateWithNativeHandle
     }
     sampler {
-        piSamplerCreate piSamplerGetInfo piSamplerRetain piSamplerRelease
+        piSamplerCreate piSamplerGetInfo
     }
-    transfer {
-        piEnqueueMemBufferRead piEnqueueMemBufferReadRect piEnqueueMemBufferWrite
-        piEnqueueMemBufferWriteRect piEnqueueMemBufferCopy piEnqueueMemBufferCopyRect
-        piEnqueueMemBufferFill piextEnqueueDeviceGlobalVariableWrite
-        piextEnqueueDeviceGlobalVariableRead
+    global {
+        piextEnqueueDeviceGlobalVariableWrite
     }
     usm {
         piextUSMHostAlloc piextUSMDeviceAlloc piextUSMSharedAlloc piextUSMFree piextUSMEnqueueMemset
-        piextUSMEnqueueMemcpy piextUSMEnqueuePrefetch piextUSMEnqueueMemAdvise
-        piextUSMGetMemAllocInfo piextUSMEnqueueFill2D piextUSMEnqueueMemset2D
-        piextUSMEnqueueMemcpy2D piextUSMImport piextUSMRelease
+        piextUSMEnqueuePrefetch piextUSMEnqueueMemAdvise piextUSMGetMemAllocInfo
+        piextUSMEnqueueMemset2D piextUSMImport piextUSMRelease
+    }
+    common {
+        piContextRelease piContextRetain piDeviceRelease piDeviceRetain piEnqueueEventsWait
+        piEnqueueEventsWaitWithBarrier piEnqueueMemBufferCopy piEnqueueMemBufferCopyRect
+        piEnqueueMemBufferFill piEnqueueMemBufferRead piEnqueueMemBufferReadRect
+        piEnqueueMemBufferWrite piEnqueueMemBufferWriteRect piEnqueueMemImageCopy
+        piEnqueueMemImageRead piEnqueueMemImageWrite piEnqueueMemUnmap piEventRelease piEventRetain
+        piGetDeviceAndHostTimer piKernelCreate piKernelRelease piKernelRetain piMemRelease
+        piMemRetain piPluginGetBackendOption piProgramGetBuildInfo piProgramRelease piProgramRetain
+        piQueueFinish piQueueFlush piQueueRelease piQueueRetain piSamplerRelease piSamplerRetain
+        piextCommandBufferFillUSM piextCommandBufferFinalize piextCommandBufferMemBufferCopy
+        piextCommandBufferMemBufferCopyRect piextCommandBufferMemBufferFill
+        piextCommandBufferMemBufferRead piextCommandBufferMemBufferReadRect
+        piextCommandBufferMemBufferWrite piextCommandBufferMemBufferWriteRect
+        piextCommandBufferMemcpyUSM piextCommandBufferRelease piextCommandBufferRetain
+        piextContextGetNativeHandle piextContextSetExtendedDeleter piextDeviceGetNativeHandle
+        piextDisablePeerAccess piextEnablePeerAccess piextEnqueueDeviceGlobalVariableRead
+        piextEventGetNativeHandle piextGetGlobalVariablePointer piextKernelGetNativeHandle
+        piextMemGetNativeHandle piextPlatformGetNativeHandle piextProgramGetNativeHandle
+        piextUSMEnqueueFill2D piextUSMEnqueueMemcpy piextUSMEnqueueMemcpy2D
     };
     unsupported {
         piextEnqueueReadHostPipe piextEnqueueWriteHostPipe piextPluginGetOpaqueData

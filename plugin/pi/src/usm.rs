@@ -41,7 +41,7 @@ pub fn advice(value: pi_mem_advice) -> Result<Option<ze_memory_advice_t>> {
 }
 
 pub fn prefetch(
-    start: Source,
+    start: SrcPtr,
     size: usize,
     flags: pi_usm_migration_flags,
 ) -> Result<Command<'static>> {
@@ -58,80 +58,53 @@ pub fn prefetch(
 #[entry(piextUSMHostAlloc)]
 fn allocate_host(
     out: Out<*mut c_void>,
-    context: Lent<Context>,
+    context: Borrowed<Context>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
-    out.write(
-        Context::allocate(
-            &context,
-            MemoryKind::Host,
-            None,
-            size,
-            options(&properties.0, alignment)?,
-        )?
-        .as_ptr(),
-    );
-    Ok(())
+    let options = options(&properties.0, alignment)?;
+    out.put(Context::allocate(&context, MemoryKind::Host, None, size, options)?.as_ptr())
 }
 
 #[entry(piextUSMDeviceAlloc)]
 fn allocate_device(
     out: Out<*mut c_void>,
-    context: Lent<Context>,
-    device: Lent<Device>,
+    context: Borrowed<Context>,
+    device: Borrowed<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
-    out.write(
-        Context::allocate(
-            &context,
-            MemoryKind::Device,
-            Some(&device),
-            size,
-            options(&properties.0, alignment)?,
-        )?
-        .as_ptr(),
-    );
-    Ok(())
+    let (device, options) = (Some(&*device), options(&properties.0, alignment)?);
+    out.put(Context::allocate(&context, MemoryKind::Device, device, size, options)?.as_ptr())
 }
 
 #[entry(piextUSMSharedAlloc)]
 fn allocate_shared(
     out: Out<*mut c_void>,
-    context: Lent<Context>,
-    device: Lent<Device>,
+    context: Borrowed<Context>,
+    device: Borrowed<Device>,
     properties: Pairs<*mut u64>,
     size: usize,
     alignment: u32,
 ) -> Result<()> {
-    out.write(
-        Context::allocate(
-            &context,
-            MemoryKind::Shared,
-            Some(&device),
-            size,
-            options(&properties.0, alignment)?,
-        )?
-        .as_ptr(),
-    );
-    Ok(())
+    let (device, options) = (Some(&*device), options(&properties.0, alignment)?);
+    out.put(Context::allocate(&context, MemoryKind::Shared, device, size, options)?.as_ptr())
 }
 
 #[entry(piextUSMFree)]
-fn free(context: Lent<Context>, pointer: Option<Target>) -> Result<()> {
+fn free(context: Borrowed<Context>, pointer: Option<DstPtr>) -> Result<()> {
     pointer.map_or(Ok(()), |pointer| context.free(pointer.0))
 }
 
 #[entry(piextUSMGetMemAllocInfo)]
 fn info(
     context: Ref<Context>,
-    pointer: Option<Source>,
+    pointer: Option<SrcPtr>,
     key: pi_mem_alloc_info,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let found = pointer
         .map(|pointer| context.usm_info(pointer.0))
         .transpose()?
@@ -145,113 +118,62 @@ fn info(
         })
     };
     match key {
-        PI_MEM_ALLOC_TYPE => reply.put(match found.as_ref().map(|found| found.kind) {
+        PI_MEM_ALLOC_TYPE => info.put(match found.as_ref().map(|found| found.kind) {
             None => PI_MEM_TYPE_UNKNOWN,
             Some(MemoryKind::Host) => PI_MEM_TYPE_HOST,
             Some(MemoryKind::Device) => PI_MEM_TYPE_DEVICE,
             Some(MemoryKind::Shared) => PI_MEM_TYPE_SHARED,
         }),
-        PI_MEM_ALLOC_BASE_PTR => reply.put(known()?.base.as_ptr()),
-        PI_MEM_ALLOC_SIZE => reply.put(known()?.size),
-        PI_MEM_ALLOC_DEVICE => reply.put_handle(known()?.device),
+        PI_MEM_ALLOC_BASE_PTR => info.put(known()?.base.as_ptr()),
+        PI_MEM_ALLOC_SIZE => info.put(known()?.size),
+        PI_MEM_ALLOC_DEVICE => info.put_handle(known()?.device),
         _ => Err(unknown(key)),
     }
 }
 
 #[entry(piextUSMImport)]
-fn import(start: Source, size: usize, context: Ref<Context>) -> Result<()> {
+fn import(start: SrcPtr, size: usize, context: Ref<Context>) -> Result<()> {
     context.import_host_memory(start.0, size)
 }
 
 #[entry(piextUSMRelease)]
-fn end_import(start: Source, context: Ref<Context>) -> Result<()> {
+fn end_import(start: SrcPtr, context: Ref<Context>) -> Result<()> {
     context.release_host_memory(start.0)
 }
 
-#[entry(piextUSMEnqueueMemcpy)]
-fn copy(
-    queue: Lent<Queue>,
-    blocking: pi_bool,
-    to: Target,
-    from: Source,
-    size: usize,
-    order: Enqueue,
-) -> Result<()> {
-    order.copy(&queue, blocking != PI_FALSE, to, from, size)
-}
-
 #[entry(piextUSMEnqueueMemset)]
-fn memset(queue: Ref<Queue>, to: Target, value: i32, size: usize, order: Enqueue) -> Result<()> {
-    order.submit(
+fn memset(queue: Ref<Queue>, to: DstPtr, value: i32, size: usize, events: EventArgs) -> Result<()> {
+    events.submit(
         &queue,
         CommandKind::UsmFill,
         false,
-        Command::linear_fill(Place::Pointer(to.0), 0, size, &[value as u8]),
+        Command::linear_fill(Operand::Pointer(to.0), 0, size, &[value as u8]),
     )
-}
-
-#[entry(piextUSMEnqueueMemcpy2D)]
-fn copy_2d(
-    queue: Ref<Queue>,
-    blocking: pi_bool,
-    to: Target,
-    to_pitch: usize,
-    from: Source,
-    from_pitch: usize,
-    width: usize,
-    height: usize,
-    order: Enqueue,
-) -> Result<()> {
-    let copy = Command::copy_2d((to.0, to_pitch), (from.0, from_pitch), width, height)?;
-    order.submit(&queue, CommandKind::UsmCopy, blocking != PI_FALSE, copy)
-}
-
-#[entry(piextUSMEnqueueFill2D)]
-fn fill_2d(
-    queue: Ref<Queue>,
-    to: Target,
-    pitch: usize,
-    _length: usize,
-    #[len(_length)] pattern: Bytes,
-    width: usize,
-    height: usize,
-    order: Enqueue,
-) -> Result<()> {
-    let fill = Command::fill_2d((to.0, pitch), pattern.0, width, height)?;
-    order.submit(&queue, CommandKind::UsmFill, false, fill)
 }
 
 #[entry(piextUSMEnqueueMemset2D)]
 fn memset_2d(
     queue: Ref<Queue>,
-    to: Target,
+    to: DstPtr,
     pitch: usize,
     value: i32,
     width: usize,
     height: usize,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
-    fill_2d(
-        queue,
-        to,
-        pitch,
-        1,
-        Bytes(&[value as u8]),
-        width,
-        height,
-        order,
-    )
+    let pattern = Bytes(&[value as u8]);
+    crate::common::fill_2d(queue, to, pitch, 1, pattern, width, height, events)
 }
 
 #[entry(piextUSMEnqueuePrefetch)]
 fn enqueue_prefetch(
     queue: Ref<Queue>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     flags: pi_usm_migration_flags,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
-    order.submit(
+    events.submit(
         &queue,
         CommandKind::Prefetch,
         false,
@@ -262,12 +184,12 @@ fn enqueue_prefetch(
 #[entry(piextUSMEnqueueMemAdvise)]
 fn advise(
     queue: Ref<Queue>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     value: pi_mem_advice,
     event: Option<Out<pi_event>>,
 ) -> Result<()> {
-    Enqueue::unordered(event).submit(
+    EventArgs::unordered(event).submit(
         &queue,
         CommandKind::Advise,
         false,

@@ -20,13 +20,13 @@ const WRITING: i64 = 0;
 const WATCHING: i64 = 1;
 
 #[derive(Clone, Copy)]
-struct Head {
+struct Header {
     /// Nanoseconds since 1970.
     origin: u64,
     processes: u32,
 }
 
-impl Head {
+impl Header {
     fn new() -> Self {
         Self {
             origin: system::wall_clock(),
@@ -59,9 +59,9 @@ fn open(path: &Path, create: bool) -> io::Result<File> {
 }
 
 /// The sole right to write.
-struct Turn<'a>(&'a File);
+struct FileLock<'a>(&'a File);
 
-impl<'a> Turn<'a> {
+impl<'a> FileLock<'a> {
     fn take(file: &'a File) -> io::Result<Self> {
         system::lock(file, WRITING, Lock::Sole).map_err(|error| {
             io::Error::other(format!("its file system does not lock files: {error}"))
@@ -70,26 +70,26 @@ impl<'a> Turn<'a> {
     }
 
     /// `None` for an empty file.
-    fn head(&self) -> io::Result<Option<Head>> {
+    fn header(&self) -> io::Result<Option<Header>> {
         if self.0.metadata()?.len() == 0 {
             return Ok(None);
         }
-        let mut line = Head::new().line().into_bytes();
+        let mut line = Header::new().line().into_bytes();
         let foreign = || io::Error::other("it holds something other than a trace of zepi's");
         match self.0.read_exact_at(&mut line, 0) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(foreign()),
-            read => read.and_then(|()| Head::parse(&line).map(Some).ok_or_else(foreign)),
+            read => read.and_then(|()| Header::parse(&line).map(Some).ok_or_else(foreign)),
         }
     }
 
-    fn start_over(&self) -> io::Result<Head> {
-        let head = Head::new();
+    fn start_over(&self) -> io::Result<Header> {
+        let header = Header::new();
         self.0.set_len(0)?;
         (self
             .0
-            .write_all_at(&[head.line().as_bytes(), END].concat(), 0))
+            .write_all_at(&[header.line().as_bytes(), END].concat(), 0))
         .inspect_err(|_| _ = self.0.set_len(0))?;
-        Ok(head)
+        Ok(header)
     }
 
     /// Where the last whole event ends. Cuts off what a writer that was killed left after it.
@@ -117,7 +117,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for FileLock<'_> {
     /// Closing the file would not do, since a child that was forked meanwhile has it open too.
     fn drop(&mut self) {
         _ = system::lock(self.0, WRITING, Lock::None);
@@ -127,7 +127,7 @@ impl Drop for Turn<'_> {
 /// One process's access to a trace. It keeps no descriptor, which the program might close.
 pub struct TraceFile {
     path: PathBuf,
-    head: Head,
+    header: Header,
 }
 
 impl TraceFile {
@@ -135,11 +135,11 @@ impl TraceFile {
     pub fn join(path: &Path) -> io::Result<Self> {
         let path = path::absolute(path)?;
         let file = open(&path, true)?;
-        let turn = Turn::take(&file)?;
-        let mut head = turn.head()?.map_or_else(|| turn.start_over(), Ok)?;
-        head.processes = head.processes.saturating_add(1);
-        file.write_all_at(head.line().as_bytes(), 0)?;
-        Ok(Self { path, head })
+        let lock = FileLock::take(&file)?;
+        let mut header = lock.header()?.map_or_else(|| lock.start_over(), Ok)?;
+        header.processes = header.processes.saturating_add(1);
+        file.write_all_at(header.line().as_bytes(), 0)?;
+        Ok(Self { path, header })
     }
 
     pub fn path(&self) -> &Path {
@@ -148,23 +148,23 @@ impl TraceFile {
 
     /// This process's number, from 1. Ids of the system can repeat, between machines and over time.
     pub fn process(&self) -> u32 {
-        self.head.processes
+        self.header.processes
     }
 
     /// The time that counts as zero, in nanoseconds since 1970.
     pub fn origin(&self) -> u64 {
-        self.head.origin
+        self.header.origin
     }
 
     /// Adds all of `lines` or none. Each starts with a comma.
     pub fn append(&self, lines: &[u8]) -> io::Result<()> {
         let file = open(&self.path, false)?;
-        let turn = Turn::take(&file)?;
-        if turn.head()?.map(|head| head.origin) != Some(self.head.origin) {
+        let lock = FileLock::take(&file)?;
+        if lock.header()?.map(|header| header.origin) != Some(self.header.origin) {
             return Err(io::Error::other("another trace has replaced it"));
         }
-        let end = turn.end_of_events()?;
-        (file.write_all_at(&[lines, END].concat(), end)).inspect_err(|_| _ = turn.close_at(end))
+        let end = lock.end_of_events()?;
+        (file.write_all_at(&[lines, END].concat(), end)).inspect_err(|_| _ = lock.close_at(end))
     }
 }
 
@@ -175,23 +175,23 @@ impl Watch {
     /// Makes `path` an empty trace, unless it is being watched already.
     pub fn begin(path: &Path) -> io::Result<Self> {
         let file = open(path, true)?;
-        let turn = Turn::take(&file)?;
-        if turn.head()?.is_none() || !system::is_locked(&file, WATCHING)? {
-            turn.start_over()?;
+        let lock = FileLock::take(&file)?;
+        if lock.header()?.is_none() || !system::is_locked(&file, WATCHING)? {
+            lock.start_over()?;
         }
         system::lock(&file, WATCHING, Lock::Shared)?;
-        drop(turn);
+        drop(lock);
         Ok(Self(file))
     }
 
     /// Makes the file whole. The last watch to end gets its events, each as JSON.
     pub fn end(self) -> io::Result<Option<impl Iterator<Item = io::Result<String>>>> {
         let Self(mut file) = self;
-        let turn = Turn::take(&file)?;
+        let lock = FileLock::take(&file)?;
         system::lock(&file, WATCHING, Lock::None)?;
-        (turn.head()?).ok_or_else(|| io::Error::other("something has emptied it"))?;
-        let end = turn.end_of_events()?;
-        drop(turn);
+        (lock.header()?).ok_or_else(|| io::Error::other("something has emptied it"))?;
+        let end = lock.end_of_events()?;
+        drop(lock);
         if system::is_locked(&file, WATCHING)? {
             return Ok(None);
         }

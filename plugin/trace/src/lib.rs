@@ -9,7 +9,7 @@ mod system;
 
 pub use file::{TraceFile, Watch};
 pub use names::Name;
-pub use recorder::{Arrow, Recorder, Row, Work, recorder, start};
+pub use recorder::{FlowId, Recorder, Row, Work, recorder, start};
 pub use system::now;
 
 /// The variable that names the file.

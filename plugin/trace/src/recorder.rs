@@ -10,9 +10,11 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{env, mem, process, thread};
 
+use crate::VARIABLE;
 use crate::category::{DEVICE, HOST, MEMORY, SUBMISSION, UNTIMED};
+use crate::file::TraceFile;
+use crate::names::Name;
 use crate::system::{self, now};
-use crate::{Name, TraceFile, VARIABLE};
 
 /// How often events are written, at the least.
 const PERIOD: Duration = Duration::from_millis(20);
@@ -42,7 +44,7 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 pub fn start(poll: fn()) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {
+        let Some(path) = zepi_settings::path(VARIABLE) else {
             return;
         };
         match TraceFile::join(path.as_ref()) {
@@ -55,9 +57,7 @@ pub fn start(poll: fn()) {
 /// The recorder, while this process is being traced.
 #[inline]
 pub fn recorder() -> Option<&'static Recorder> {
-    RECORDER
-        .get()
-        .filter(|_| !cfg!(zepi_unobserved) && !STOPPED.load(Relaxed))
+    RECORDER.get().filter(|_| !STOPPED.load(Relaxed))
 }
 
 fn complain(outcome: &str, path: &Path, error: &io::Error) {
@@ -75,7 +75,7 @@ pub struct Row(u32);
 
 /// Leads from a call to the work that it submitted.
 #[derive(Clone, Copy)]
-pub struct Arrow(u64);
+pub struct FlowId(u64);
 
 /// A command that has ended. Its times are those of [`now`].
 pub struct Work<'a> {
@@ -120,7 +120,7 @@ pub struct Recorder {
     /// Added to a time of [`now`], it gives the time since the trace's origin.
     shift: i64,
     rows: AtomicU32,
-    arrows: AtomicU64,
+    flows: AtomicU64,
     /// When the rest after the latest write ends.
     rested: AtomicU64,
     /// No periodic write can be counted on.
@@ -137,7 +137,7 @@ impl Recorder {
             file: Mutex::new(file),
             unwritten: Mutex::default(),
             rows: AtomicU32::new(FIRST_ROW),
-            arrows: AtomicU64::new(0),
+            flows: AtomicU64::new(0),
             rested: AtomicU64::new(0),
             writes_through: AtomicBool::new(false),
         }
@@ -308,18 +308,18 @@ impl Recorder {
     }
 
     /// Starts an arrow in the call that this thread was in at `time`.
-    pub fn submitted(&self, time: u64) -> Arrow {
-        let id = (u64::from(self.process) << 40) + self.arrows.fetch_add(1, Relaxed);
+    pub fn submitted(&self, time: u64) -> FlowId {
+        let id = (u64::from(self.process) << 40) + self.flows.fetch_add(1, Relaxed);
         let ts = self.time(time);
         self.event(
             's',
             self.this_thread(),
             format_args!(r#""cat":"{SUBMISSION}","name":"submit","id":"{id:#x}","ts":{ts}"#),
         );
-        Arrow(id)
+        FlowId(id)
     }
 
-    pub fn work(&self, Row(row): Row, Arrow(id): Arrow, work: Work) {
+    pub fn work(&self, Row(row): Row, FlowId(id): FlowId, work: Work) {
         let Work { name, details, .. } = work;
         let cat = if work.timed { DEVICE } else { UNTIMED };
         let (ts, dur) = (self.time(work.start), Micros(work.end - work.start));

@@ -3,53 +3,53 @@
 use std::ffi::CString;
 use std::sync::LazyLock;
 
-use crate::Front;
 use crate::prelude::*;
 
-/// A period of use lasts while any caller counts it.
+/// The plugin is torn down when its external reference count reaches zero.
 pub struct Adapter;
 
-zepi_handles::object!(Adapter, "adapter", end);
-
-fn end(adapter: &Ref<Adapter>) {
-    tear_down();
-    // Another thread may have begun the next period meanwhile.
-    if adapter.callers() > 0 {
-        initialise();
-    }
-}
+zepi_handles::object!(Adapter, "adapter");
+handles_of!(Abi, Adapter: ur_adapter_handle_t_,);
 
 impl HandleType for Adapter {
-    const INVALID: Kind = Kind::InvalidValue;
+    const INVALID: ErrorKind = ErrorKind::InvalidValue;
+
+    fn on_last_release(this: &Ref<Self>) {
+        tear_down();
+        // Another thread may have retained the adapter meanwhile.
+        if this.external_count() > 0 {
+            initialise();
+        }
+    }
 }
 
 pub static ADAPTER: LazyLock<Ref<Adapter>> = LazyLock::new(|| Ref::new(Adapter));
 
-#[slot(urAdapterGet)]
-fn list(out: Listing<ur_adapter_handle_t>) -> Result<()> {
+#[entry(urAdapterGet)]
+fn list(out: HandleArrayOut<ur_adapter_handle_t>) -> Result<()> {
     out.put(std::slice::from_ref(&*ADAPTER))
         .iter()
         .cloned()
         .try_for_each(adapter_retain)
 }
 
-#[slot(urAdapterRetain)]
+#[entry(urAdapterRetain)]
 fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
     retain(&adapter).map(|()| initialise())
 }
 
-#[slot(urAdapterRelease)]
+#[entry(urAdapterRelease)]
 fn adapter_release(adapter: Handle<Adapter>) -> Result<()> {
     release(adapter)
 }
 
-#[slot(urAdapterGetInfo)]
-fn info(adapter: Ref<Adapter>, key: ur_adapter_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urAdapterGetInfo)]
+fn info(adapter: Ref<Adapter>, key: ur_adapter_info_t, info: InfoWriter) -> Result<Written> {
     match key {
-        UR_ADAPTER_INFO_BACKEND => reply.put(UR_BACKEND_LEVEL_ZERO),
-        UR_ADAPTER_INFO_REFERENCE_COUNT => reply.put(adapter.callers()),
-        UR_ADAPTER_INFO_VERSION => reply.put::<u32>(1),
-        _ => Err(unanswered(key)),
+        UR_ADAPTER_INFO_BACKEND => info.put(UR_BACKEND_LEVEL_ZERO),
+        UR_ADAPTER_INFO_REFERENCE_COUNT => info.put(adapter.external_count()),
+        UR_ADAPTER_INFO_VERSION => info.put::<u32>(1),
+        _ => Err(unknown_query(key)),
     }
 }
 
@@ -57,13 +57,13 @@ mod checked {
     use super::*;
 
     /// The code is the status that the failed call returned.
-    #[slot(urAdapterGetLastError)]
+    #[entry(urAdapterGetLastError)]
     fn error_text(
         _adapter: Ref<Adapter>,
         message: Out<*const c_char>,
         code: Out<i32>,
     ) -> Result<()> {
-        let (status, text) = last_error::<Front>();
+        let (status, text) = last_error::<Abi>();
         message.write(text);
         code.write(status.0 as i32);
         Ok(())
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn urAdapterGetLastError(
 ) -> ur_result_t {
     // SAFETY: the caller follows the C interface.
     match unsafe { checked::urAdapterGetLastError(adapter, message, code) } {
-        UR_RESULT_SUCCESS if last_error::<Front>().0 == UR_RESULT_ERROR_ADAPTER_SPECIFIC => {
+        UR_RESULT_SUCCESS if last_error::<Abi>().0 == UR_RESULT_ERROR_ADAPTER_SPECIFIC => {
             UR_RESULT_ERROR_ADAPTER_SPECIFIC
         }
         status => status,
@@ -95,7 +95,7 @@ const LEVELS: [(ur_logger_level_t, Option<LogLevel>); 5] = [
     (UR_LOGGER_LEVEL_QUIET, None),
 ];
 
-#[slot(urAdapterSetLoggerCallback)]
+#[entry(urAdapterSetLoggerCallback)]
 unsafe fn set_logger(
     adapter: Ref<Adapter>,
     callback: ur_logger_callback_t,
@@ -114,7 +114,7 @@ unsafe fn set_logger(
     Ok(())
 }
 
-#[slot(urAdapterSetLoggerCallbackLevel)]
+#[entry(urAdapterSetLoggerCallbackLevel)]
 fn set_logger_level(_adapter: Ref<Adapter>, level: ur_logger_level_t) -> Result<()> {
     set_listener_level(lookup(&LEVELS, level).ok_or_else(|| unknown(level))?);
     Ok(())

@@ -1,15 +1,11 @@
 //! Command buffers, on which SYCL's graphs run. Their commands take no events.
 
-use zepi_core::Place::{Buffer, Pointer};
-
-use crate::Front;
-use crate::launch::Given;
+use crate::launch::KernelArgs;
 use crate::prelude::*;
-use crate::transfer::rectangle;
 use crate::update::Alternatives;
 use crate::usm::{advice, prefetch};
 
-#[slot(urCommandBufferCreateExp)]
+#[entry(urCommandBufferCreateExp)]
 fn create(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -21,54 +17,38 @@ fn create(
         profiling: desc.enableProfiling != 0,
         updatable: desc.isUpdatable != 0,
     };
-    out.give(CommandBuffer::new(context, device, options)?);
-    Ok(())
+    out.put_new(CommandBuffer::new(context, device, options)?)
 }
 
-#[slot(urCommandBufferGetInfoExp)]
+#[entry(urCommandBufferGetInfoExp)]
 fn info(
     graph: Ref<CommandBuffer>,
     key: ur_exp_command_buffer_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     match key {
-        UR_EXP_COMMAND_BUFFER_INFO_REFERENCE_COUNT => reply.put(graph.callers()),
-        UR_EXP_COMMAND_BUFFER_INFO_DESCRIPTOR => reply.put(ur_exp_command_buffer_desc_t {
+        UR_EXP_COMMAND_BUFFER_INFO_REFERENCE_COUNT => info.put(graph.external_count()),
+        UR_EXP_COMMAND_BUFFER_INFO_DESCRIPTOR => info.put(ur_exp_command_buffer_desc_t {
             stype: UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC,
             isUpdatable: graph.options().updatable.into(),
             isInOrder: graph.options().in_order.into(),
             enableProfiling: graph.options().profiling.into(),
             ..Default::default()
         }),
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urCommandBufferRetainExp)]
-fn graph_retain(graph: Ref<CommandBuffer>) -> Result<()> {
-    retain(&graph)
+#[entry(urEnqueueCommandBufferExp)]
+fn enqueue(queue: Ref<Queue>, graph: Ref<CommandBuffer>, events: EventArgs) -> Result<()> {
+    events.command_buffer(&queue, &graph)
 }
 
-#[slot(urCommandBufferReleaseExp)]
-fn graph_release(graph: Handle<CommandBuffer>) -> Result<()> {
-    release(graph)
-}
-
-#[slot(urCommandBufferFinalizeExp)]
-fn finalize(graph: Ref<CommandBuffer>) -> Result<()> {
-    graph.finalize()
-}
-
-#[slot(urEnqueueCommandBufferExp)]
-fn replay(queue: Ref<Queue>, graph: Ref<CommandBuffer>, order: Enqueue) -> Result<()> {
-    order.command_buffer(&queue, &graph)
-}
-
-/// Writes entry points that record a command. All start and end with the same parameters.
-/// A launch says, after its command, what an update needs to know of it.
+/// Defines entry points that record a command. All start and end with the same parameters. For a
+/// launch, its `UpdateOptions` follow the command.
 macro_rules! recorders {
-    ($($slot:ident: fn $function:ident($($parameters:tt)*) => $command:expr $(, $leeway:expr)?;)*) => {$(
-        #[slot($slot)]
+    ($($names:tt fn $function:ident($($parameters:tt)*) => $command:expr $(, $update_options:expr)?;)*) => {$(
+        #[entry $names]
         unsafe fn $function(
             graph: Ref<CommandBuffer>,
             $($parameters)*
@@ -82,96 +62,49 @@ macro_rules! recorders {
         ) -> Result<()> {
             ensure!(event_count == 0 && event.is_null(), Unsupported, "a recorded command takes no events");
             // SAFETY: the caller's sync points.
-            let order: Record = unsafe { Triple::<Front>::convert(count, after, point) }?;
+            let points: SyncPointArgs = unsafe { ThreeArgs::<Abi>::convert(count, after, point) }?;
             let Some(handle) = handle else {
-                return order.add(&graph, $command);
+                return points.add(&graph, $command);
             };
-            let leeway = None$(.or(Some($leeway)))?.unwrap_or_default();
-            handle.write(order.add_named(&graph, $command, leeway)?.handle() as _);
+            let update_options = None$(.or(Some($update_options)))?.unwrap_or_default();
+            handle.write(points.add_updatable(&graph, $command, update_options)?.handle() as _);
             Ok(())
         }
     )*};
 }
 
 recorders! {
-    urCommandBufferAppendKernelLaunchExp: fn launch(
+    (urCommandBufferAppendKernelLaunchExp)
+    fn launch(
         kernel: Ref<Kernel>,
         dimensions: u32,
         #[len(dimensions.min(3))] offset: Option<&[usize]>,
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
-    ) => Command::Launch(KernelLaunch::new(&kernel, Launch::new(dimensions, offset, global, local, false)?)),
-        alternatives.leeway(&kernel, dimensions)?;
+    ) => Command::Launch(KernelLaunch::new(&kernel, NdRange::new(dimensions, offset, global, local, false)?)),
+        alternatives.update_options(&kernel, dimensions)?;
 
-    urCommandBufferAppendKernelLaunchWithArgsExp: fn launch_with_arguments(
+    (urCommandBufferAppendKernelLaunchWithArgsExp)
+    fn launch_with_arguments(
         kernel: Ref<Kernel>,
         dimensions: u32,
         #[len(dimensions.min(3))] offset: Option<&[usize]>,
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
-        _argument_count: u32, #[len(_argument_count)] arguments: Given,
+        _argument_count: u32, #[len(_argument_count)] arguments: KernelArgs,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
     ) => Command::Launch(
-        KernelLaunch::new(&kernel, Launch::new(dimensions, offset, global, local, false)?)
+        KernelLaunch::new(&kernel, NdRange::new(dimensions, offset, global, local, false)?)
             .with_arguments(&|cache| arguments.set(cache)),
-    ), alternatives.leeway(&kernel, dimensions)?;
+    ), alternatives.update_options(&kernel, dimensions)?;
 
-    urCommandBufferAppendUSMMemcpyExp: fn copy_usm(to: Target, from: Source, size: usize,)
-        => Command::linear_copy((Pointer(to.0), 0), (Pointer(from.0), 0), size);
-
-    urCommandBufferAppendUSMFillExp: fn fill_usm(
-        to: Target, #[len(_length)] pattern: Bytes, _length: usize, size: usize,
-    ) => Command::linear_fill(Pointer(to.0), 0, size, pattern.0);
-
-    urCommandBufferAppendMemBufferCopyExp: fn copy(
-        from: Ref<Memory>, to: Ref<Memory>, from_at: usize, to_at: usize, size: usize,
-    ) => Command::linear_copy((Buffer(&to), to_at), (Buffer(&from), from_at), size);
-
-    urCommandBufferAppendMemBufferWriteExp: fn write(
-        to: Ref<Memory>, offset: usize, size: usize, from: Source,
-    ) => Command::linear_copy((Buffer(&to), offset), (Pointer(from.0), 0), size);
-
-    urCommandBufferAppendMemBufferReadExp: fn read(
-        from: Ref<Memory>, offset: usize, size: usize, to: Target,
-    ) => Command::linear_copy((Pointer(to.0), 0), (Buffer(&from), offset), size);
-
-    urCommandBufferAppendMemBufferCopyRectExp: fn copy_rectangle(
-        from: Ref<Memory>, to: Ref<Memory>,
-        from_at: ur_rect_offset_t, to_at: ur_rect_offset_t, extent: ur_rect_region_t,
-        from_row: usize, from_slice: usize, to_row: usize, to_slice: usize,
-    ) => rectangle(
-        (Buffer(&to), to_at, to_row, to_slice),
-        (Buffer(&from), from_at, from_row, from_slice),
-        extent,
-    )?;
-
-    urCommandBufferAppendMemBufferWriteRectExp: fn write_rectangle(
-        to: Ref<Memory>, to_at: ur_rect_offset_t, from_at: ur_rect_offset_t, extent: ur_rect_region_t,
-        to_row: usize, to_slice: usize, from_row: usize, from_slice: usize, from: Target,
-    ) => rectangle(
-        (Buffer(&to), to_at, to_row, to_slice),
-        (Pointer(from.0), from_at, from_row, from_slice),
-        extent,
-    )?;
-
-    urCommandBufferAppendMemBufferReadRectExp: fn read_rectangle(
-        from: Ref<Memory>, from_at: ur_rect_offset_t, to_at: ur_rect_offset_t, extent: ur_rect_region_t,
-        from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, to: Target,
-    ) => rectangle(
-        (Pointer(to.0), to_at, to_row, to_slice),
-        (Buffer(&from), from_at, from_row, from_slice),
-        extent,
-    )?;
-
-    urCommandBufferAppendMemBufferFillExp: fn fill(
-        to: Ref<Memory>, #[len(_length)] pattern: Bytes, _length: usize, offset: usize, size: usize,
-    ) => Command::linear_fill(Buffer(&to), offset, size, pattern.0);
-
-    urCommandBufferAppendUSMPrefetchExp: fn record_prefetch(
-        start: Source, size: usize, flags: ur_usm_migration_flags_t,
+    (urCommandBufferAppendUSMPrefetchExp)
+    fn record_prefetch(
+        start: SrcPtr, size: usize, flags: ur_usm_migration_flags_t,
     ) => prefetch(start, size, flags)?;
 
-    urCommandBufferAppendUSMAdviseExp: fn advise(start: Source, size: usize, flags: ur_usm_advice_flags_t,)
+    (urCommandBufferAppendUSMAdviseExp)
+    fn advise(start: SrcPtr, size: usize, flags: ur_usm_advice_flags_t,)
         => Command::Advise { start: start.0, size, advice: &advice(flags)? };
 }

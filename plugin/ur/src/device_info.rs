@@ -1,11 +1,12 @@
-//! What a device says of itself.
+//! The device queries that are particular to UR. `common/device_info.rs` answers the others.
 
 use zepi_core::VectorElement::*;
 use zepi_core::ze::*;
 
+use crate::common::device_info as common;
 use crate::device::{DOMAINS, device_type};
-use crate::getters::served_release;
 use crate::prelude::*;
+use crate::releases::release::served_release;
 
 const FLOAT_FLAGS: [(u32, u32); 8] = [
     (
@@ -91,7 +92,6 @@ fn throttle_reasons(reasons: u32) -> u32 {
 }
 
 fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
-    let has = |flag: ze_device_property_flag_t| device.properties().core.flags & flag.0 != 0;
     Some(match key {
         UR_DEVICE_INFO_AVAILABLE
         | UR_DEVICE_INFO_ENDIAN_LITTLE
@@ -106,21 +106,15 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP
         | UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP
         | UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP => true,
-        UR_DEVICE_INFO_COMPILER_AVAILABLE | UR_DEVICE_INFO_LINKER_AVAILABLE => {
-            device.properties().module.spirvVersionSupported != 0
+        UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
+            return common::flag(device, UR_DEVICE_INFO_HOST_UNIFIED_MEMORY);
         }
-        UR_DEVICE_INFO_IMAGE_SUPPORT => device.has_images(),
-        UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => has(ZE_DEVICE_PROPERTY_FLAG_ECC),
-        UR_DEVICE_INFO_HOST_UNIFIED_MEMORY | UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
-            has(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED)
-        }
-        UR_DEVICE_INFO_ATOMIC_64 => device.has_module_flag(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
         UR_DEVICE_INFO_ESIMD_SUPPORT => device.is_intel_gpu(),
         UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP => device.has_sub_group_clock(),
         UR_DEVICE_INFO_USE_NATIVE_ASSERT => {
             device.is_intel_gpu() && served_release().is_some_and(|release| release.native_assert)
         }
-        UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => device.platform().has_ipc_memory(),
+        UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => device.platform().has(Features::IPC_MEMORY),
         UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => {
             (device.platform().properties()).has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
         }
@@ -167,19 +161,14 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_PER_EVENT_PROFILING_SUPPORT_EXP
         | UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP
         | UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP => false,
-        _ => return None,
+        _ => return common::flag(device, key),
     })
 }
 
-/// The answers of 32 bits: counts, enumerations and flags.
+/// Answers the queries whose result has 32 bits.
 fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
     let properties = device.properties();
-    let (core, module, image, access) = (
-        &properties.core,
-        &properties.module,
-        &properties.image,
-        &properties.access,
-    );
+    let (core, module, access) = (&properties.core, &properties.module, &properties.access);
     let extensions = &properties.extensions;
     let floats =
         |flags, needed: Option<_>| match needed.is_none_or(|flag| device.has_module_flag(flag)) {
@@ -194,56 +183,16 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
     let widths = |element| device.vector_widths(element);
     Some(match key {
         UR_DEVICE_INFO_TYPE => device_type(device).0,
-        UR_DEVICE_INFO_VENDOR_ID => core.vendorId,
-        UR_DEVICE_INFO_DEVICE_ID => core.deviceId,
         UR_DEVICE_INFO_IP_VERSION => properties.ip_version.unwrap_or(0),
-        UR_DEVICE_INFO_REFERENCE_COUNT => device.parent().map_or(1, |_| device.callers()),
-        UR_DEVICE_INFO_MAX_COMPUTE_UNITS => device.compute_units(),
-        UR_DEVICE_INFO_GPU_EU_COUNT => device.eu_count(),
         UR_DEVICE_INFO_NUM_COMPUTE_UNITS => core.numSubslicesPerSlice * core.numSlices,
-        UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH => core.physicalEUSimdWidth,
         UR_DEVICE_INFO_GPU_EU_SLICES => core.numSlices,
-        UR_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE => core.numSubslicesPerSlice,
-        UR_DEVICE_INFO_GPU_EU_COUNT_PER_SUBSLICE => core.numEUsPerSubslice,
-        UR_DEVICE_INFO_GPU_HW_THREADS_PER_EU => core.numThreadsPerEU,
-        UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => core.coreClockRate,
-        UR_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS => 3,
-        UR_DEVICE_INFO_ADDRESS_BITS => usize::BITS,
-        UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => device.max_sub_groups(),
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => widths(Char).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR => widths(Char).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => widths(Short).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT => widths(Short).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT => widths(Int).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT => widths(Int).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG_LONG => {
-            widths(Long).native
-        }
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG
-        | UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG_LONG => widths(Long).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => widths(Half).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF => widths(Half).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => widths(Float).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT => widths(Float).preferred,
-        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => widths(Double).native,
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE => widths(Double).preferred,
+        UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG_LONG => widths(Long).native,
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG_LONG => widths(Long).preferred,
         UR_DEVICE_INFO_SINGLE_FP_CONFIG => floats(module.fp32flags, None),
         UR_DEVICE_INFO_HALF_FP_CONFIG => floats(module.fp16flags, half),
         UR_DEVICE_INFO_DOUBLE_FP_CONFIG => floats(module.fp64flags, double),
-        UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS => image.maxReadImageArgs,
-        UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => image.maxWriteImageArgs,
-        UR_DEVICE_INFO_MAX_SAMPLERS => image.maxSamplers,
-        // In bits: a sub-buffer may start at any byte.
-        UR_DEVICE_INFO_MEM_BASE_ADDR_ALIGN => 8,
-        UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => device.cache_line(),
-        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE if properties.caches.is_empty() => {
-            UR_DEVICE_MEM_CACHE_TYPE_NONE.0
-        }
-        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE.0,
-        UR_DEVICE_INFO_LOCAL_MEM_TYPE => UR_DEVICE_LOCAL_MEM_TYPE_LOCAL.0,
-        UR_DEVICE_INFO_MAX_CONSTANT_ARGS => Device::MAX_CONSTANT_ARGUMENTS,
-        UR_DEVICE_INFO_MEMORY_CLOCK_RATE => device.least_of_memories(|memory| memory.maxClockRate),
-        UR_DEVICE_INFO_MEMORY_BUS_WIDTH => device.least_of_memories(|memory| memory.maxBusWidth),
+        UR_DEVICE_INFO_MEMORY_CLOCK_RATE => device.min_over_memories(|memory| memory.maxClockRate),
+        UR_DEVICE_INFO_MEMORY_BUS_WIDTH => device.min_over_memories(|memory| memory.maxBusWidth),
         UR_DEVICE_INFO_MAX_COMPUTE_QUEUE_INDICES => device.compute_queues().numQueues,
         UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => {
             UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE.0
@@ -258,7 +207,6 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
             u32::from(device.has_cooperative_launches())
                 * UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE.0
         }
-        UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES => device.sub_devices().len() as u32,
         UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN => {
             u32::from(!device.sub_devices().is_empty()) * DOMAINS
         }
@@ -291,60 +239,41 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         | UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS
         | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
         | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => 0,
-        _ => return None,
+        _ => return common::narrow(device, key),
     })
 }
 
-/// The answers of 64 bits: sizes.
+/// Answers the queries whose result has 64 bits.
 fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
-    let properties = device.properties();
-    let (compute, module, image) = (&properties.compute, &properties.module, &properties.image);
     Some(match key {
-        UR_DEVICE_INFO_MAX_WORK_GROUP_SIZE => compute.maxTotalGroupSize.into(),
         UR_DEVICE_INFO_MAX_WORK_GROUPS => device
             .max_group_counts()
             .into_iter()
             .fold(1, usize::saturating_mul) as u64,
-        UR_DEVICE_INFO_LOCAL_MEM_SIZE => compute.maxSharedLocalMemory.into(),
-        UR_DEVICE_INFO_MAX_MEM_ALLOC_SIZE => device.max_allocation(),
-        UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => device.max_constant_buffer(),
         UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH => device.memory_bandwidth(),
-        UR_DEVICE_INFO_GLOBAL_MEM_SIZE => device.total_memory(),
-        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => device.cache_size(),
-        UR_DEVICE_INFO_MAX_PARAMETER_SIZE => module.maxArgumentsSize.into(),
-        UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
-        UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => device.timer_resolution(),
-        UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT => {
-            image.maxImageDims2D.into()
-        }
-        UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH
-        | UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT
-        | UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH => image.maxImageDims3D.into(),
-        UR_DEVICE_INFO_IMAGE_MAX_BUFFER_SIZE => image.maxImageBufferSize,
-        UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE => image.maxImageArraySlices.into(),
         UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP
         | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP
         | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => 0,
-        _ => return None,
+        _ => return common::wide(device, key),
     })
 }
 
-#[slot(urDeviceGetInfo)]
-fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urDeviceGetInfo)]
+fn info(device: Ref<Device>, key: ur_device_info_t, info: InfoWriter) -> Result<Written> {
     if let Some(value) = flag(&device, key) {
-        return put_bool(reply, value);
+        return put_bool(info, value);
     }
     if let Some(value) = narrow(&device, key) {
-        return reply.put(value);
+        return info.put(value);
     }
     if let Some(value) = wide(&device, key) {
-        return reply.put(value);
+        return info.put(value);
     }
     let optional = |error: Error| match error.kind() {
-        Kind::Unsupported => error.with_kind(Kind::UnknownQuery),
+        ErrorKind::Unsupported => error.with_kind(ErrorKind::UnknownQuery),
         _ => error,
     };
-    let (platform, properties) = (device.platform(), device.properties());
+    let platform = device.platform();
     let by_domain = ur_device_partition_property_t {
         type_: UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
         value: ur_device_partition_value_t {
@@ -352,25 +281,16 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
         },
     };
     match key {
-        UR_DEVICE_INFO_NAME => reply.put_text(&properties.name),
-        UR_DEVICE_INFO_VENDOR => reply.put_text(device.vendor()),
-        UR_DEVICE_INFO_VERSION => reply.put_text(device.version()),
         UR_DEVICE_INFO_DRIVER_VERSION | UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => {
-            reply.put_text(platform.driver_version())
+            info.put_text(platform.driver_version())
         }
-        UR_DEVICE_INFO_PROFILE => reply.put_text("FULL_PROFILE"),
-        UR_DEVICE_INFO_EXTENSIONS => reply.put_text(device.extensions().join(" ")),
-        UR_DEVICE_INFO_BUILT_IN_KERNELS => reply.put_text(""),
-        UR_DEVICE_INFO_IL_VERSION => reply.put_text(device.il_version()),
-        UR_DEVICE_INFO_PCI_ADDRESS => reply.put_text(device.pci_address().map_err(optional)?),
-        UR_DEVICE_INFO_UUID => reply.put(properties.core.uuid.id),
-        UR_DEVICE_INFO_PLATFORM => reply.put_handle(platform),
-        UR_DEVICE_INFO_PARENT_DEVICE => reply.put_handle(device.parent()),
-        UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.put_handle(device.composite()),
-        UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.put(device.max_group_sizes()),
-        UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.put(device.max_group_counts()),
-        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => reply.put_all(device.sub_group_sizes()),
-        UR_DEVICE_INFO_SUPPORTED_PARTITIONS => reply.put_all(
+        UR_DEVICE_INFO_EXTENSIONS => info.put_text(device.extensions().join(" ")),
+        UR_DEVICE_INFO_BUILT_IN_KERNELS => info.put_text(""),
+        UR_DEVICE_INFO_PCI_ADDRESS => info.put_text(device.pci_address().map_err(optional)?),
+        UR_DEVICE_INFO_COMPOSITE_DEVICE => info.put_handle(device.composite()),
+        UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(device.max_group_counts()),
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => info.put_all(device.sub_group_sizes()),
+        UR_DEVICE_INFO_SUPPORTED_PARTITIONS => info.put_all(
             device
                 .sub_devices()
                 .first()
@@ -378,21 +298,21 @@ fn info(device: Ref<Device>, key: ur_device_info_t, reply: Reply) -> Result<Answ
                 .as_slice(),
         ),
         UR_DEVICE_INFO_PARTITION_TYPE => {
-            reply.put_all(device.parent().map(|_| by_domain).as_slice())
+            info.put_all(device.parent().map(|_| by_domain).as_slice())
         }
-        UR_DEVICE_INFO_GLOBAL_MEM_FREE => reply.put::<u64>(device.free_memory().map_err(optional)?),
-        UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(reply, device.has_virtual_memory()?),
-        UR_DEVICE_INFO_COMPONENT_DEVICES => reply.put_handles(&device.components()),
-        UR_DEVICE_INFO_FAN_SPEED => reply.put::<i32>(device.fan_speed().map_err(optional)?),
+        UR_DEVICE_INFO_GLOBAL_MEM_FREE => info.put::<u64>(device.free_memory().map_err(optional)?),
+        UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(info, device.has_virtual_memory()?),
+        UR_DEVICE_INFO_COMPONENT_DEVICES => info.put_handles(&device.components()),
+        UR_DEVICE_INFO_FAN_SPEED => info.put::<i32>(device.fan_speed().map_err(optional)?),
         UR_DEVICE_INFO_MIN_POWER_LIMIT => {
-            reply.put::<i32>(device.power_limits().map_err(optional)?.0)
+            info.put::<i32>(device.power_limits().map_err(optional)?.0)
         }
         UR_DEVICE_INFO_MAX_POWER_LIMIT => {
-            reply.put::<i32>(device.power_limits().map_err(optional)?.1)
+            info.put::<i32>(device.power_limits().map_err(optional)?.1)
         }
-        UR_DEVICE_INFO_CURRENT_CLOCK_THROTTLE_REASONS => reply.put(throttle_reasons(
+        UR_DEVICE_INFO_CURRENT_CLOCK_THROTTLE_REASONS => info.put(throttle_reasons(
             device.throttle_reasons().map_err(optional)?,
         )),
-        _ => Err(unanswered(key)),
+        _ => common::other(&device, key, info),
     }
 }

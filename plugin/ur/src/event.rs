@@ -1,6 +1,5 @@
 //! Events.
 
-use crate::front::adopted;
 use crate::prelude::*;
 
 fn command_type(kind: CommandKind) -> ur_command_t {
@@ -38,24 +37,28 @@ fn command_type(kind: CommandKind) -> ur_command_t {
     }
 }
 
-#[slot(urEventGetInfo)]
-fn info(event: Ref<Event>, key: ur_event_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urEventGetInfo)]
+fn info(event: Ref<Event>, key: ur_event_info_t, info: InfoWriter) -> Result<Written> {
     match key {
-        UR_EVENT_INFO_COMMAND_QUEUE => reply.put_handle(Queue::of_event(&event).as_ref()),
-        UR_EVENT_INFO_CONTEXT => reply.put_handle(event.context()),
-        UR_EVENT_INFO_COMMAND_TYPE => reply.put(command_type(event.kind())),
-        UR_EVENT_INFO_REFERENCE_COUNT => reply.put(event.callers()),
-        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => reply.put(match Event::is_complete(&event)? {
+        UR_EVENT_INFO_COMMAND_QUEUE => info.put_handle(Queue::of_event(&event).as_ref()),
+        UR_EVENT_INFO_CONTEXT => info.put_handle(event.context()),
+        UR_EVENT_INFO_COMMAND_TYPE => info.put(command_type(event.kind())),
+        UR_EVENT_INFO_REFERENCE_COUNT => info.put(event.external_count()),
+        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => info.put(match Event::is_complete(&event)? {
             true => UR_EVENT_STATUS_COMPLETE,
             false => UR_EVENT_STATUS_SUBMITTED,
         }),
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urEventGetProfilingInfo)]
-fn profiling_info(event: Ref<Event>, key: ur_profiling_info_t, reply: Reply) -> Result<Answered> {
-    reply.put::<u64>(match key {
+#[entry(urEventGetProfilingInfo)]
+fn profiling_info(
+    event: Ref<Event>,
+    key: ur_profiling_info_t,
+    info: InfoWriter,
+) -> Result<Written> {
+    info.put::<u64>(match key {
         UR_PROFILING_INFO_COMMAND_QUEUED | UR_PROFILING_INFO_COMMAND_SUBMIT => {
             event.submit_time()?
         }
@@ -66,18 +69,18 @@ fn profiling_info(event: Ref<Event>, key: ur_profiling_info_t, reply: Reply) -> 
         UR_PROFILING_INFO_COMMAND_START
         | UR_PROFILING_INFO_COMMAND_END
         | UR_PROFILING_INFO_COMMAND_COMPLETE => Event::times(&event)?.end,
-        _ => return Err(unanswered(key)),
+        _ => return Err(unknown_query(key)),
     })
 }
 
-#[slot(urEventWait)]
+#[entry(urEventWait)]
 fn wait(_count: u32, #[len(_count)] handles: &[ur_event_handle_t]) -> Result<()> {
     ensure!(!handles.is_empty(), InvalidValue, "the list is empty");
     wait_for(handles)
 }
 
 /// Level Zero does not show when a command starts, so "running" is reported at its end.
-#[slot(urEventSetCallback)]
+#[entry(urEventSetCallback)]
 unsafe fn set_callback(
     event: Ref<Event>,
     stage: ur_execution_info_t,
@@ -93,39 +96,22 @@ unsafe fn set_callback(
             Event::on_complete(&event, move |_| notify())?
         }
         UR_EXECUTION_INFO_SUBMITTED => notify(),
-        UR_EXECUTION_INFO_QUEUED => return Err(unanswered(stage)),
+        UR_EXECUTION_INFO_QUEUED => return Err(unknown_query(stage)),
         _ => return Err(unknown(stage)),
     }
     Ok(())
 }
 
-#[slot(urEventRetain)]
-fn event_retain(event: Lent<Event>) -> Result<()> {
-    retain(&event)
-}
-
-#[slot(urEventRelease)]
-fn event_release(event: Handle<Event>) -> Result<()> {
-    release(event)
-}
-
-#[slot(urEventGetNativeHandle)]
-fn export(event: Ref<Event>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(Event::export(&event)?);
-    Ok(())
-}
-
 /// With no handle it makes an event for the caller to signal through Level Zero. libsycl relies on that.
-#[slot(urEventCreateWithNativeHandle)]
+#[entry(urEventCreateWithNativeHandle)]
 fn import(
-    handle: Option<Foreign>,
+    handle: Option<NativeHandle>,
     context: Ref<Context>,
     properties: Option<&ur_event_native_properties_t>,
     out: Out<ur_event_handle_t>,
 ) -> Result<()> {
-    out.give(match handle {
+    out.put_new(match handle {
         Some(handle) => Event::import(&context, adopted!(handle, properties)),
         None => Event::new_user_event(&context)?,
-    });
-    Ok(())
+    })
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use crate::fingerprint::Library;
 use crate::prelude::*;
-use crate::releases::{RELEASES, Release};
+use crate::releases::RELEASES;
+use crate::releases::release::{Release, SERVED};
 
 const FORCE: &str = "ZEPI_UR_RUNTIME";
 
@@ -15,12 +16,8 @@ fn supported() -> String {
 }
 
 fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Release, String> {
-    let forced = std::env::var_os(FORCE).unwrap_or_default();
-    let forced = forced.to_string_lossy();
-    if !forced.trim().is_empty() {
-        let found = RELEASES
-            .into_iter()
-            .find(|release| release.name == forced.trim());
+    if let Some(forced) = zepi_settings::text(FORCE) {
+        let found = RELEASES.into_iter().find(|release| release.name == forced);
         return found.ok_or_else(|| {
             format!(
                 "{FORCE}={forced:?} is no runtime that zepi supports: those are {}",
@@ -45,13 +42,6 @@ fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Rel
     })
 }
 
-/// A handle names one table, so a process has one release.
-static SERVED: OnceLock<&Release> = OnceLock::new();
-
-pub fn served_release() -> Option<&'static Release> {
-    SERVED.get().copied()
-}
-
 fn serve(release: &'static Release) -> Result<&'static Release, String> {
     let first = *SERVED.get_or_init(|| {
         let slots = release.tables.iter().flat_map(|(_, slots)| *slots);
@@ -68,23 +58,23 @@ fn serve(release: &'static Release) -> Result<&'static Release, String> {
     }
 }
 
-/// Each caller is judged once, and told of a refusal once.
+/// Returns the release of the calling library. It is detected once, so a refusal is printed once.
 ///
 /// # Safety
 /// The code at `return_address` is running.
 unsafe fn release_of(return_address: usize, version: ur_api_version_t) -> Option<&'static Release> {
-    type Verdicts = Vec<((usize, ur_api_version_t), Option<&'static Release>)>;
-    static STATE: Mutex<Verdicts> = Mutex::new(Vec::new());
+    type DetectedVersions = Vec<((usize, ur_api_version_t), Option<&'static Release>)>;
+    static STATE: Mutex<DetectedVersions> = Mutex::new(Vec::new());
     // SAFETY: a library whose code is running stays loaded.
     let caller = unsafe { Library::at(return_address) };
-    let verdicts = &mut *STATE.lock().unwrap_or_else(PoisonError::into_inner);
-    lookup(verdicts, (caller.base, version)).unwrap_or_else(|| {
-        let verdict = recognise(&caller, version).and_then(serve);
-        let verdict = verdict
+    let detected = &mut *STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    lookup(detected, (caller.base, version)).unwrap_or_else(|| {
+        let release = recognise(&caller, version).and_then(serve);
+        let release = release
             .inspect_err(|why| _ = writeln!(std::io::stderr(), "zepi: {why}"))
             .ok();
-        verdicts.push(((caller.base, version), verdict));
-        verdict
+        detected.push(((caller.base, version), release));
+        release
     })
 }
 
@@ -117,7 +107,7 @@ unsafe fn fill(
 
 macro_rules! getters {
     ($($getter:ident $table:ident)*) => {$(
-        /// Passes on its return address, which says who calls.
+        /// Passes on its return address, from which the calling library is found.
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(_version: ur_api_version_t, _table: *mut *const ()) -> ur_result_t {

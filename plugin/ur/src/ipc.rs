@@ -1,12 +1,11 @@
 //! Device memory that is shared with other processes.
 
-use crate::Front;
 use crate::prelude::*;
 
-#[slot(urIPCGetMemHandleExp)]
+#[entry(urIPCGetMemHandleExp)]
 fn offer(
     context: Ref<Context>,
-    pointer: Target,
+    pointer: DstPtr,
     handle: Option<Out<*mut c_void>>,
     size: Option<Out<usize>>,
 ) -> Result<()> {
@@ -16,19 +15,19 @@ fn offer(
         "the handle has nowhere to go"
     );
     if let Some(handle) = handle {
-        handle.write(context.offer_memory(pointer.0)?.cast_mut().cast());
+        handle.write(context.get_ipc_handle(pointer.0)?.cast_mut().cast());
     }
     size.into_iter()
         .for_each(|size| size.write(IPC_HANDLE_SIZE));
     Ok(())
 }
 
-#[slot(urIPCPutMemHandleExp)]
-fn withdraw(context: Ref<Context>, handle: Target) -> Result<()> {
-    context.withdraw_offer(handle.0.as_ptr().cast())
+#[entry(urIPCPutMemHandleExp)]
+fn withdraw(context: Ref<Context>, handle: DstPtr) -> Result<()> {
+    context.put_ipc_handle(handle.0.as_ptr().cast())
 }
 
-#[slot(urIPCOpenMemHandleExp)]
+#[entry(urIPCOpenMemHandleExp)]
 unsafe fn open(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -37,12 +36,11 @@ unsafe fn open(
     out: Out<*mut c_void>,
 ) -> Result<()> {
     // SAFETY: the handle is null, or as long as the size says.
-    let Bytes(handle) = unsafe { Array::<Front>::convert(handle.cast_const(), size, "handle") }?;
-    out.write(context.open_offer(&device, handle)?.as_ptr());
-    Ok(())
+    let Bytes(handle) = unsafe { Array::<Abi>::convert(handle.cast_const(), size, "handle") }?;
+    out.put(context.open_ipc_handle(&device, handle)?.as_ptr())
 }
 
-#[slot(urIPCCloseMemHandleExp)]
-fn close(context: Ref<Context>, pointer: Target) -> Result<()> {
-    context.close_offer(pointer.0)
+#[entry(urIPCCloseMemHandleExp)]
+fn close(context: Ref<Context>, pointer: DstPtr) -> Result<()> {
+    context.close_ipc_handle(pointer.0)
 }

@@ -1,17 +1,10 @@
-//! Kernels and what they say of themselves.
+//! Kernels and their queries.
 
-use crate::front::adopted;
 use crate::prelude::*;
 
-#[slot(urKernelCreate)]
-fn create(program: Ref<Program>, name: &CStr, out: Out<ur_kernel_handle_t>) -> Result<()> {
-    out.give(Kernel::new(program, name)?);
-    Ok(())
-}
-
-#[slot(urKernelSetExecInfo)]
+#[entry(urKernelSetExecInfo)]
 fn set_exec_info(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     key: ur_kernel_exec_info_t,
     _size: usize,
     _properties: *const ur_kernel_exec_info_properties_t,
@@ -38,19 +31,19 @@ fn set_exec_info(
     Ok(())
 }
 
-#[slot(urKernelGetInfo)]
-fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urKernelGetInfo)]
+fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, info: InfoWriter) -> Result<Written> {
     let program = kernel.program();
     match key {
-        UR_KERNEL_INFO_FUNCTION_NAME => reply.put_text(kernel.name().to_bytes()),
-        UR_KERNEL_INFO_NUM_ARGS => reply.put(kernel.argument_count()),
-        UR_KERNEL_INFO_REFERENCE_COUNT => reply.put(kernel.callers()),
-        UR_KERNEL_INFO_CONTEXT => reply.put_handle(program.context()),
-        UR_KERNEL_INFO_PROGRAM => reply.put_handle(program),
-        UR_KERNEL_INFO_ATTRIBUTES => reply.put_text(kernel.attributes()?),
+        UR_KERNEL_INFO_FUNCTION_NAME => info.put_text(kernel.name().to_bytes()),
+        UR_KERNEL_INFO_NUM_ARGS => info.put(kernel.argument_count()),
+        UR_KERNEL_INFO_REFERENCE_COUNT => info.put(kernel.external_count()),
+        UR_KERNEL_INFO_CONTEXT => info.put_handle(program.context()),
+        UR_KERNEL_INFO_PROGRAM => info.put_handle(program),
+        UR_KERNEL_INFO_ATTRIBUTES => info.put_text(kernel.attributes()?),
         UR_KERNEL_INFO_SPILL_MEM_SIZE => {
             let spill = |device| Ok(kernel.properties(Some(device))?.spill_memory);
-            reply.put_all(
+            info.put_all(
                 &program
                     .possible_devices()
                     .iter()
@@ -58,23 +51,23 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, reply: Reply) -> Result<Answ
                     .collect::<Result<Vec<u32>>>()?,
             )
         }
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urKernelGetGroupInfo)]
+#[entry(urKernelGetGroupInfo)]
 fn group_info(
-    kernel: Lent<Kernel>,
-    device: Lent<Device>,
+    kernel: Borrowed<Kernel>,
+    device: Borrowed<Device>,
     key: ur_kernel_group_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let properties = kernel.properties(Some(&device))?;
     let most = device.properties().compute.maxTotalGroupSize;
     let size = match key {
-        UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return reply.put(device.max_global_sizes()),
+        UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return info.put(device.max_global_sizes()),
         UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-            return reply.put(properties.required_group_size.map(|n| n as usize));
+            return info.put(properties.required_group_size.map(|n| n as usize));
         }
         UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => properties.max_group_size.unwrap_or(most),
         UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => properties.local_memory,
@@ -82,29 +75,29 @@ fn group_info(
         UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
             device.preferred_group_size_multiple()
         }
-        _ => return Err(unanswered(key)),
+        _ => return Err(unknown_query(key)),
     };
-    reply.put(size as usize)
+    info.put(size as usize)
 }
 
-#[slot(urKernelGetSubGroupInfo)]
+#[entry(urKernelGetSubGroupInfo)]
 fn sub_group_info(
     kernel: Ref<Kernel>,
     device: Ref<Device>,
     key: ur_kernel_sub_group_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let properties = kernel.properties(Some(&device))?;
-    reply.put::<u32>(match key {
+    info.put::<u32>(match key {
         UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
         UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,
         UR_KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS => properties.required_sub_groups,
         UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL => properties.required_sub_group_size,
-        _ => return Err(unanswered(key)),
+        _ => return Err(unknown_query(key)),
     })
 }
 
-#[slot(urKernelGetSuggestedLocalWorkSize)]
+#[entry(urKernelGetSuggestedLocalWorkSize)]
 pub unsafe fn suggest_group_size(
     kernel: Ref<Kernel>,
     queue: Ref<Queue>,
@@ -113,7 +106,7 @@ pub unsafe fn suggest_group_size(
     #[len(dimensions.min(3))] global: &[usize],
     out: *mut usize,
 ) -> Result<()> {
-    let launch = Launch::new(dimensions, offset, global, None, false)?;
+    let launch = NdRange::new(dimensions, offset, global, None, false)?;
     ensure!(!out.is_null(), NullPointer, "out is null");
     let size = kernel
         .group_size(queue.device(), &launch)?
@@ -123,7 +116,7 @@ pub unsafe fn suggest_group_size(
     Ok(())
 }
 
-#[slot(urKernelSuggestMaxCooperativeGroupCount)]
+#[entry(urKernelSuggestMaxCooperativeGroupCount)]
 fn cooperative_groups(
     kernel: Ref<Kernel>,
     device: Ref<Device>,
@@ -132,37 +125,19 @@ fn cooperative_groups(
     _local_memory: usize,
     out: Out<u32>,
 ) -> Result<()> {
-    let one_group = Launch::new(dimensions, None, local, None, true)?;
-    out.write(kernel.max_cooperative_groups(Some(&device), one_group.global)?);
-    Ok(())
+    let one_group = NdRange::new(dimensions, None, local, None, true)?;
+    out.put(kernel.max_cooperative_groups(Some(&device), one_group.global)?)
 }
 
-#[slot(urKernelRetain)]
-fn kernel_retain(kernel: Lent<Kernel>) -> Result<()> {
-    retain(&kernel)
-}
-
-#[slot(urKernelRelease)]
-fn kernel_release(kernel: Handle<Kernel>) -> Result<()> {
-    release(kernel)
-}
-
-#[slot(urKernelGetNativeHandle)]
-fn export(kernel: Ref<Kernel>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(Kernel::export(&kernel));
-    Ok(())
-}
-
-#[slot(urKernelCreateWithNativeHandle)]
+#[entry(urKernelCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     program: Option<Ref<Program>>,
     properties: Option<&ur_kernel_native_properties_t>,
     out: Out<ur_kernel_handle_t>,
 ) -> Result<()> {
-    let native = adopted!(handle, properties);
-    let program = program.map_or_else(|| Kernel::program_of(native), Ok)?;
-    out.give(Kernel::import(&context, program, native)?);
-    Ok(())
+    let native: Native<_> = adopted!(handle, properties);
+    let program = program.map_or_else(|| Kernel::program_of(native.handle()), Ok)?;
+    out.put_new(Kernel::import(&context, program, native)?)
 }

@@ -1,6 +1,5 @@
 //! Arguments, and launches that bring theirs along.
 
-use crate::Front;
 use crate::prelude::*;
 
 /// No flags mean reading and writing.
@@ -15,19 +14,19 @@ pub fn access(flags: ur_mem_flags_t) -> Result<Access> {
 }
 
 /// A list of arguments, not looked into yet.
-pub struct Given<'a>(&'a [ur_exp_kernel_arg_properties_t]);
+pub struct KernelArgs<'a>(&'a [ur_exp_kernel_arg_properties_t]);
 
-impl Array<Front> for Given<'_> {
-    type Abi = *const ur_exp_kernel_arg_properties_t;
+impl Array<Abi> for KernelArgs<'_> {
+    type Raw = *const ur_exp_kernel_arg_properties_t;
 
     #[inline]
-    unsafe fn convert(list: Self::Abi, length: usize, name: &str) -> Result<Self> {
+    unsafe fn convert(list: Self::Raw, length: usize, name: &str) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Array::<Front>::convert(list, length, name) }.map(Self)
+        unsafe { Array::<Abi>::convert(list, length, name) }.map(Self)
     }
 }
 
-impl Given<'_> {
+impl KernelArgs<'_> {
     #[inline]
     pub fn set(&self, arguments: &mut ArgCache) -> Result<()> {
         for given in self.0 {
@@ -37,27 +36,27 @@ impl Given<'_> {
                 match given.type_ {
                     UR_EXP_KERNEL_ARG_TYPE_VALUE => {
                         let Bytes(bytes) =
-                            Array::<Front>::convert(value.value, given.size, "a value")?;
+                            Array::<Abi>::convert(value.value, given.size, "a value")?;
                         arguments.set(index, Argument::Bytes(bytes))
                     }
                     UR_EXP_KERNEL_ARG_TYPE_POINTER => {
-                        let pointer: Option<Source> = Arg::<Front>::convert(value.pointer, "")?;
+                        let pointer: Option<SrcPtr> = Arg::<Abi>::convert(value.pointer, "")?;
                         arguments.set(index, Argument::Pointer(pointer.map(|pointer| pointer.0)))
                     }
                     UR_EXP_KERNEL_ARG_TYPE_LOCAL => {
                         arguments.set(index, Argument::Local(given.size))
                     }
                     UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
-                        let memory: Option<Lent<Memory>> =
-                            Arg::<Front>::convert(value.memObjTuple.hMem, "")?;
+                        let memory: Option<Borrowed<Memory>> =
+                            Arg::<Abi>::convert(value.memObjTuple.hMem, "")?;
                         arguments.set(
                             index,
                             Argument::memory(memory.as_deref(), access(value.memObjTuple.flags)?),
                         )
                     }
                     UR_EXP_KERNEL_ARG_TYPE_SAMPLER => {
-                        let sampler: Lent<Sampler> =
-                            Arg::<Front>::convert(value.sampler, "a sampler")?;
+                        let sampler: Borrowed<Sampler> =
+                            Arg::<Abi>::convert(value.sampler, "a sampler")?;
                         arguments.set(index, Argument::Sampler(&sampler))
                     }
                     other => Err(unknown(other)),
@@ -96,33 +95,33 @@ unsafe fn is_cooperative(properties: &ur_kernel_launch_ext_properties_t) -> Resu
         != 0)
 }
 
-#[slot(urEnqueueKernelLaunchWithArgsExp)]
+#[entry(urEnqueueKernelLaunchWithArgsExp)]
 unsafe fn launch(
-    queue: Lent<Queue>,
-    kernel: Lent<Kernel>,
+    queue: Borrowed<Queue>,
+    kernel: Borrowed<Kernel>,
     dimensions: u32,
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     _count: u32,
-    #[len(_count)] arguments: Given,
+    #[len(_count)] arguments: KernelArgs,
     properties: Option<&ur_kernel_launch_ext_properties_t>,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
     // SAFETY: the caller's chain.
     let cooperative = properties.map_or(Ok(false), |properties| unsafe {
         is_cooperative(properties)
     })?;
-    let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
+    let launch = NdRange::new(dimensions, offset, global, local, cooperative)?;
     let set = |cache: &mut ArgCache| arguments.set(cache);
-    order.launch(
+    events.launch(
         &queue,
         &KernelLaunch::new(&kernel, launch).with_arguments(&set),
     )
 }
 
 /// Level Zero's suggestion does not depend on the arguments.
-#[slot(urKernelGetSuggestedLocalWorkSizeWithArgs)]
+#[entry(urKernelGetSuggestedLocalWorkSizeWithArgs)]
 unsafe fn suggest_group_size(
     kernel: Ref<Kernel>,
     queue: Ref<Queue>,
@@ -130,7 +129,7 @@ unsafe fn suggest_group_size(
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     _count: u32,
-    #[len(_count)] _arguments: Given,
+    #[len(_count)] _arguments: KernelArgs,
     out: *mut usize,
 ) -> Result<()> {
     // SAFETY: the caller's room.

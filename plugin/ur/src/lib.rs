@@ -3,14 +3,19 @@
 //! Each entry point checks its arguments, converts them and calls the core. Only the table getters
 //! are exported. `releases` has each release's tables, and what is peculiar to it.
 
+#[macro_use]
+mod abi;
 mod adapter;
+#[macro_use]
 mod command_buffer;
+#[macro_use]
+#[path = "../../common/mod.rs"]
+mod common;
 mod context;
 mod device;
 mod device_info;
 mod event;
 mod fingerprint;
-mod front;
 mod getters;
 mod image;
 mod ipc;
@@ -23,21 +28,18 @@ mod program;
 mod queue;
 mod releases;
 mod sampler;
-mod transfer;
 mod update;
 mod usm;
 mod virtual_memory;
-
-use front::Front;
 
 /// What nearly every entry point names.
 mod prelude {
     pub(crate) use std::ffi::{CStr, c_char, c_void};
 
     pub(crate) use ur_sys::v2026_2::*;
-    pub(crate) use zepi_boundary::*;
     pub(crate) use zepi_core::*;
-    pub(crate) use zepi_macros::slot;
+    pub(crate) use zepi_ffi::*;
+    pub(crate) use zepi_macros::ur_entry as entry;
 
-    pub(crate) use crate::front::{chained, check_flags, put_bool, unanswered};
+    pub(crate) use crate::abi::*;
 }

@@ -1,7 +1,5 @@
 //! Buffers, and what they share with images.
 
-use crate::Front;
-use crate::front::adopted;
 use crate::prelude::*;
 
 const USE: u32 = UR_MEM_FLAG_USE_HOST_POINTER.0;
@@ -25,7 +23,7 @@ pub fn has_data(flags: ur_mem_flags_t, host: *mut c_void) -> Result<bool> {
 }
 
 /// The chain's structures place memory on an FPGA, and mean nothing here.
-#[slot(urMemBufferCreate)]
+#[entry(urMemBufferCreate)]
 unsafe fn create(
     context: Ref<Context>,
     flags: ur_mem_flags_t,
@@ -36,14 +34,13 @@ unsafe fn create(
     let host = properties.copied().unwrap_or_default().pHost;
     // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
     let data =
-        has_data(flags, host)?.then(|| unsafe { host_data::<Front>(host, size, flags & USE != 0) });
+        has_data(flags, host)?.then(|| unsafe { host_data::<Abi>(host, size, flags & USE != 0) });
     let buffer = Memory::buffer(context, size, data.transpose()?)?;
     buffer.flags.get_or_init(|| flags);
-    out.give(buffer);
-    Ok(())
+    out.put_new(buffer)
 }
 
-#[slot(urMemBufferPartition)]
+#[entry(urMemBufferPartition)]
 fn partition(
     buffer: Ref<Memory>,
     flags: ur_mem_flags_t,
@@ -62,58 +59,36 @@ fn partition(
         "a sub-buffer cannot have access that its buffer lacks"
     );
     let part = Memory::sub_buffer(buffer, region.origin, region.size);
-    out.give(part.map_err(|error| match error.kind() {
-        Kind::InvalidSize => error.with_kind(Kind::InvalidBufferSize),
+    out.put_new(part.map_err(|error| match error.kind() {
+        ErrorKind::InvalidSize => error.with_kind(ErrorKind::InvalidBufferSize),
         _ => error,
-    })?);
-    Ok(())
+    })?)
 }
 
-#[slot(urMemGetInfo)]
-fn info(memory: Ref<Memory>, key: ur_mem_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urMemGetInfo)]
+fn info(memory: Ref<Memory>, key: ur_mem_info_t, info: InfoWriter) -> Result<Written> {
     match key {
-        UR_MEM_INFO_SIZE => reply.put(memory.size()),
-        UR_MEM_INFO_CONTEXT => reply.put_handle(memory.context()),
-        UR_MEM_INFO_REFERENCE_COUNT => reply.put(memory.callers()),
-        _ => Err(unanswered(key)),
+        UR_MEM_INFO_SIZE => info.put(memory.size()),
+        UR_MEM_INFO_CONTEXT => info.put_handle(memory.context()),
+        UR_MEM_INFO_REFERENCE_COUNT => info.put(memory.external_count()),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urMemRetain)]
-fn memory_retain(memory: Lent<Memory>) -> Result<()> {
-    retain(&memory)
-}
-
-#[slot(urMemRelease)]
-fn memory_release(memory: Handle<Memory>) -> Result<()> {
-    release(memory)
-}
-
-#[slot(urMemGetNativeHandle)]
-fn export(
-    memory: Ref<Memory>,
-    device: Option<Ref<Device>>,
-    out: Out<ur_native_handle_t>,
-) -> Result<()> {
-    out.write(Memory::export(&memory, device.as_ref())?);
-    Ok(())
-}
-
-#[slot(urMemBufferCreateWithNativeHandle)]
+#[entry(urMemBufferCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     properties: Option<&ur_mem_native_properties_t>,
     out: Out<ur_mem_handle_t>,
 ) -> Result<()> {
-    out.give(Memory::import_buffer(
+    out.put_new(Memory::import_buffer(
         context,
         adopted!(handle, properties),
-    )?);
-    Ok(())
+    )?)
 }
 
-#[slot(urEnqueueMemBufferMap)]
+#[entry(urEnqueueMemBufferMap)]
 fn map(
     queue: Ref<Queue>,
     buffer: Ref<Memory>,
@@ -121,7 +96,7 @@ fn map(
     flags: ur_map_flags_t,
     offset: usize,
     size: usize,
-    order: Enqueue,
+    events: EventArgs,
     out: Out<*mut c_void>,
 ) -> Result<()> {
     let access = match ur_map_flag_t(check_flags(flags, UR_MAP_FLAGS_MASK)?) {
@@ -129,12 +104,5 @@ fn map(
         UR_MAP_FLAG_WRITE_INVALIDATE_REGION => MapAccess::Overwrite,
         _ => MapAccess::ReadWrite,
     };
-    order.map(&queue, &buffer, (offset, size), access, blocking, out)
-}
-
-#[slot(urEnqueueMemUnmap)]
-fn unmap(queue: Ref<Queue>, buffer: Ref<Memory>, mapped: Target, order: Enqueue) -> Result<()> {
-    order.with(CommandKind::Unmap, false, |submission| {
-        Memory::unmap(&buffer, &queue, mapped.0, submission)
-    })
+    events.map(&queue, &buffer, (offset, size), access, blocking, out)
 }

@@ -1,6 +1,5 @@
 //! USM pools, and allocating and freeing in a queue's order.
 
-use crate::Front;
 use crate::prelude::*;
 
 /// Gives the descriptor's largest size too.
@@ -34,7 +33,7 @@ unsafe fn options(desc: ur_usm_pool_desc_t) -> Result<(PoolOptions, Option<usize
     Ok((options, limits.map(|limits| limits.maxPoolableSize)))
 }
 
-#[slot(urUSMPoolCreate)]
+#[entry(urUSMPoolCreate)]
 unsafe fn create(
     context: Ref<Context>,
     desc: In<ur_usm_pool_desc_t>,
@@ -42,18 +41,17 @@ unsafe fn create(
 ) -> Result<()> {
     // SAFETY: the caller's chain.
     let (options, largest_pooled) = unsafe { options(desc.0) }?;
-    out.give(UsmPool::new(
+    out.put_new(UsmPool::new(
         &context,
         PoolOptions {
             largest_pooled,
             ..options
         },
-    ));
-    Ok(())
+    ))
 }
 
 /// libsycl passes a pool's `maximum_size` here as the largest size, and 0 for none.
-#[slot(urUSMPoolCreateExp)]
+#[entry(urUSMPoolCreateExp)]
 unsafe fn create_for_device(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -64,28 +62,17 @@ unsafe fn create_for_device(
     // SAFETY: the caller's chain.
     let (options, largest) = unsafe { options(desc.0) }?;
     let capacity = largest.filter(|bytes| *bytes > 0);
-    out.give(UsmPool::new(
+    out.put_new(UsmPool::new(
         &context,
         PoolOptions {
             capacity,
             ..options
         },
-    ));
-    Ok(())
-}
-
-#[slot(urUSMPoolRetain)]
-fn pool_retain(pool: Ref<UsmPool>) -> Result<()> {
-    retain(&pool)
-}
-
-#[slot(urUSMPoolRelease)]
-fn pool_release(pool: Handle<UsmPool>) -> Result<()> {
-    release(pool)
+    ))
 }
 
 /// A default pool goes with its context, so destroying it does nothing.
-#[slot(urUSMPoolDestroyExp)]
+#[entry(urUSMPoolDestroyExp)]
 fn destroy(context: Ref<Context>, device: Ref<Device>, pool: Handle<UsmPool>) -> Result<()> {
     let found = pool.get()?;
     found.check_context(&context)?;
@@ -95,38 +82,38 @@ fn destroy(context: Ref<Context>, device: Ref<Device>, pool: Handle<UsmPool>) ->
     }
 }
 
-#[slot(urUSMPoolGetInfo)]
-fn info(pool: Ref<UsmPool>, key: ur_usm_pool_info_t, reply: Reply) -> Result<Answered> {
-    let account = pool.account(|account| *account)?;
+#[entry(urUSMPoolGetInfo)]
+fn info(pool: Ref<UsmPool>, key: ur_usm_pool_info_t, info: InfoWriter) -> Result<Written> {
+    let stats = pool.stats(|stats| *stats)?;
     match key {
-        UR_USM_POOL_INFO_REFERENCE_COUNT => reply.put(pool.callers()),
-        UR_USM_POOL_INFO_CONTEXT => reply.put_handle(&pool.context()?),
-        UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => reply.put(account.threshold),
-        UR_USM_POOL_INFO_MAXIMUM_SIZE_EXP => reply.put(pool.options().capacity.unwrap_or(0)),
-        UR_USM_POOL_INFO_RESERVED_CURRENT_EXP => reply.put(account.reserved.now),
-        UR_USM_POOL_INFO_RESERVED_HIGH_EXP => reply.put(account.reserved.peak),
-        UR_USM_POOL_INFO_USED_CURRENT_EXP => reply.put(account.used.now),
-        UR_USM_POOL_INFO_USED_HIGH_EXP => reply.put(account.used.peak),
-        _ => Err(unanswered(key)),
+        UR_USM_POOL_INFO_REFERENCE_COUNT => info.put(pool.external_count()),
+        UR_USM_POOL_INFO_CONTEXT => info.put_handle(&pool.context()?),
+        UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => info.put(stats.threshold),
+        UR_USM_POOL_INFO_MAXIMUM_SIZE_EXP => info.put(pool.options().capacity.unwrap_or(0)),
+        UR_USM_POOL_INFO_RESERVED_CURRENT_EXP => info.put(stats.reserved.now),
+        UR_USM_POOL_INFO_RESERVED_HIGH_EXP => info.put(stats.reserved.peak),
+        UR_USM_POOL_INFO_USED_CURRENT_EXP => info.put(stats.used.now),
+        UR_USM_POOL_INFO_USED_HIGH_EXP => info.put(stats.used.peak),
+        _ => Err(unknown_query(key)),
     }
 }
 
 /// The caller gives no size, and is taken to have room for a `size_t`.
-#[slot(urUSMPoolGetInfoExp)]
+#[entry(urUSMPoolGetInfoExp)]
 unsafe fn unsized_info(
     pool: Ref<UsmPool>,
     key: ur_usm_pool_info_t,
     value: *mut c_void,
     needed: *mut usize,
-) -> Result<Answered> {
+) -> Result<Written> {
     // SAFETY: the caller has room for the answer that it asks for, and none is longer.
     info(pool, key, unsafe {
-        Triple::<Front>::convert(size_of::<usize>(), value, needed)
+        ThreeArgs::<Abi>::convert(size_of::<usize>(), value, needed)
     }?)
 }
 
 /// A peak can only be started afresh, whatever the value.
-#[slot(urUSMPoolSetInfoExp)]
+#[entry(urUSMPoolSetInfoExp)]
 unsafe fn set_info(
     pool: Ref<UsmPool>,
     key: ur_usm_pool_info_t,
@@ -139,44 +126,42 @@ unsafe fn set_info(
         "the value has only {size} bytes"
     );
     // SAFETY: the value is null, or as long as the size says.
-    let In(value): In<usize> = unsafe { Arg::<Front>::convert(value.cast(), "value") }?;
-    pool.account(|account| {
+    let In(value): In<usize> = unsafe { Arg::<Abi>::convert(value.cast(), "value") }?;
+    pool.stats(|stats| {
         match key {
-            UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => account.threshold = value,
-            UR_USM_POOL_INFO_RESERVED_HIGH_EXP => account.reserved.peak = account.reserved.now,
-            UR_USM_POOL_INFO_USED_HIGH_EXP => account.used.peak = account.used.now,
-            _ => return Err(unanswered(key)),
+            UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => stats.threshold = value,
+            UR_USM_POOL_INFO_RESERVED_HIGH_EXP => stats.reserved.peak = stats.reserved.now,
+            UR_USM_POOL_INFO_USED_HIGH_EXP => stats.used.peak = stats.used.now,
+            _ => return Err(unknown_query(key)),
         }
         Ok(())
     })?
 }
 
-#[slot(urUSMPoolGetDefaultDevicePoolExp)]
+#[entry(urUSMPoolGetDefaultDevicePoolExp)]
 fn default_pool(
     context: Ref<Context>,
     device: Ref<Device>,
     out: Out<ur_usm_pool_handle_t>,
 ) -> Result<()> {
-    out.write(UsmPool::default_of(&context, &device)?.handle() as _);
-    Ok(())
+    out.put(UsmPool::default_of(&context, &device)?.handle() as _)
 }
 
-#[slot(urUSMPoolGetDevicePoolExp)]
+#[entry(urUSMPoolGetDevicePoolExp)]
 fn current_pool(
     context: Ref<Context>,
     device: Ref<Device>,
     out: Out<ur_usm_pool_handle_t>,
 ) -> Result<()> {
-    out.write(UsmPool::current_of(&context, &device)?.handle() as _);
-    Ok(())
+    out.put(UsmPool::current_of(&context, &device)?.handle() as _)
 }
 
-#[slot(urUSMPoolSetDevicePoolExp)]
+#[entry(urUSMPoolSetDevicePoolExp)]
 fn choose_pool(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>) -> Result<()> {
     UsmPool::choose(&pool, &context, &device)
 }
 
-#[slot(urUSMPoolTrimToExp)]
+#[entry(urUSMPoolTrimToExp)]
 fn trim(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>, keep: usize) -> Result<()> {
     context.check_device(&device)?;
     pool.check_context(&context)?;
@@ -186,7 +171,7 @@ fn trim(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>, keep: us
 /// The three differ only in their kind. Each has its result between its wait list and its event.
 macro_rules! allocations {
     ($($slot:ident $function:ident $kind:ident,)*) => {$(
-        #[slot($slot)]
+        #[entry($slot)]
         unsafe fn $function(
             queue: Ref<Queue>,
             pool: Option<Ref<UsmPool>>,
@@ -200,9 +185,9 @@ macro_rules! allocations {
             let flags = properties.map_or(0, |properties| properties.flags);
             check_flags(flags, UR_EXP_ASYNC_USM_ALLOC_FLAGS_MASK)?;
             // SAFETY: the caller's wait list and event.
-            let order: Enqueue = unsafe { Triple::<Front>::convert(count, waits, event) }?;
-            order.with(CommandKind::Allocate(MemoryKind::$kind), false, |submission| {
-                let (address, event) = Queue::allocate(&queue, MemoryKind::$kind, pool, size, submission)?;
+            let events: EventArgs = unsafe { ThreeArgs::<Abi>::convert(count, waits, event) }?;
+            events.with(CommandKind::Allocate(MemoryKind::$kind), false, |args| {
+                let (address, event) = Queue::allocate(&queue, MemoryKind::$kind, pool, size, args)?;
                 out.write(address.as_ptr());
                 Ok(event)
             })
@@ -217,14 +202,16 @@ allocations! {
 }
 
 /// Memory knows its own pool.
-#[slot(urEnqueueUSMFreeExp)]
+#[entry(urEnqueueUSMFreeExp)]
 fn free(
     queue: Ref<Queue>,
     _pool: Option<Ref<UsmPool>>,
-    pointer: Target,
-    order: Enqueue,
+    pointer: DstPtr,
+    events: EventArgs,
 ) -> Result<()> {
-    order.with(CommandKind::Free, false, |submission| {
-        Queue::free(&queue, pointer.0, submission)
+    events.with(CommandKind::Free, false, |args| {
+        Queue::free(&queue, pointer.0, args)
     })
 }
+
+retain_and_release!(UsmPool(urUSMPoolRetain)(urUSMPoolRelease));

@@ -1,23 +1,21 @@
 //! Programs. Their metadata is for backends that compile to PTX, and is not read.
 
-use crate::Front;
-use crate::front::adopted;
 use crate::prelude::*;
 
 /// Devices, of which there must be one.
 pub struct Devices(pub Vec<Ref<Device>>);
 
-impl Array<Front> for Devices {
-    type Abi = *mut ur_device_handle_t;
+impl Array<Abi> for Devices {
+    type Raw = *mut ur_device_handle_t;
 
-    unsafe fn convert(list: Self::Abi, length: usize, name: &str) -> Result<Self> {
+    unsafe fn convert(list: Self::Raw, length: usize, name: &str) -> Result<Self> {
         ensure!(length > 0, InvalidSize, "{name} is empty");
         // SAFETY: the caller's promise.
-        unsafe { Array::<Front>::convert(list.cast_const(), length, name) }.map(Self)
+        unsafe { Array::<Abi>::convert(list.cast_const(), length, name) }.map(Self)
     }
 }
 
-#[slot(urProgramCreateWithIL)]
+#[entry(urProgramCreateWithIL)]
 fn create(
     context: Ref<Context>,
     #[len(_length)] code: Bytes,
@@ -25,11 +23,10 @@ fn create(
     _properties: *const ur_program_properties_t,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    out.give(Program::from_spirv(context, code.0)?);
-    Ok(())
+    out.put_new(Program::from_spirv(context, code.0)?)
 }
 
-#[slot(urProgramCreateWithBinary)]
+#[entry(urProgramCreateWithBinary)]
 unsafe fn create_from_binaries(
     context: Ref<Context>,
     _count: u32,
@@ -40,13 +37,12 @@ unsafe fn create_from_binaries(
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
     // SAFETY: there is a length and a binary for each device.
-    let binaries = unsafe { device_binaries::<Front>(devices.0, lengths, binaries) }?;
-    out.give(Program::from_binaries(context, &binaries)?);
-    Ok(())
+    let binaries = unsafe { device_binaries::<Abi>(devices.0, lengths, binaries) }?;
+    out.put_new(Program::from_binaries(context, &binaries)?)
 }
 
 /// All are checked before any is set.
-#[slot(urProgramSetSpecializationConstants)]
+#[entry(urProgramSetSpecializationConstants)]
 unsafe fn set_constants(
     program: Ref<Program>,
     _count: u32,
@@ -108,7 +104,7 @@ pub fn link_for(
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
     let linked = match inputs {
-        [only] if only.stage() != Stage::Compiled => Err(error!(
+        [only] if only.status() != BuildStatus::Compiled => Err(error!(
             InvalidOperation,
             "a program that is not compiled can be built, but not linked alone"
         )),
@@ -116,7 +112,7 @@ pub fn link_for(
     };
     match linked {
         Ok((program, result)) => {
-            out.give(program);
+            out.put_new(program)?;
             result
         }
         Err(error) => {
@@ -126,19 +122,19 @@ pub fn link_for(
     }
 }
 
-#[slot(urProgramCompile)]
+#[entry(urProgramCompile)]
 fn compile(context: Ref<Context>, program: Ref<Program>, options: Option<&CStr>) -> Result<()> {
     check_context(&program, &context)?;
     compile_for(&program, &[], options)
 }
 
-#[slot(urProgramBuild)]
+#[entry(urProgramBuild)]
 fn build(context: Ref<Context>, program: Ref<Program>, options: Option<&CStr>) -> Result<()> {
     check_context(&program, &context)?;
     program.build(&program.possible_devices(), options.unwrap_or_default())
 }
 
-#[slot(urProgramLink)]
+#[entry(urProgramLink)]
 fn link(
     context: Ref<Context>,
     _count: u32,
@@ -149,8 +145,8 @@ fn link(
     link_for(context, &[], &inputs, options, out)
 }
 
-#[slot(urProgramGetInfo)]
-fn info(program: Ref<Program>, key: ur_program_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urProgramGetInfo)]
+fn info(program: Ref<Program>, key: ur_program_info_t, info: InfoWriter) -> Result<Written> {
     let devices = program.possible_devices();
     let binaries = || {
         devices
@@ -159,97 +155,56 @@ fn info(program: Ref<Program>, key: ur_program_info_t, reply: Reply) -> Result<A
             .collect::<Result<Vec<_>>>()
     };
     match key {
-        UR_PROGRAM_INFO_REFERENCE_COUNT => reply.put(program.callers()),
-        UR_PROGRAM_INFO_CONTEXT => reply.put_handle(program.context()),
-        UR_PROGRAM_INFO_NUM_DEVICES => reply.put(devices.len() as u32),
-        UR_PROGRAM_INFO_DEVICES => reply.put_handles(&devices),
-        UR_PROGRAM_INFO_IL => reply.put_all(&program.spirv()),
+        UR_PROGRAM_INFO_REFERENCE_COUNT => info.put(program.external_count()),
+        UR_PROGRAM_INFO_CONTEXT => info.put_handle(program.context()),
+        UR_PROGRAM_INFO_NUM_DEVICES => info.put(devices.len() as u32),
+        UR_PROGRAM_INFO_DEVICES => info.put_handles(&devices),
+        UR_PROGRAM_INFO_IL => info.put_all(&program.spirv()),
         UR_PROGRAM_INFO_BINARY_SIZES => {
-            reply.put_all(&binaries()?.iter().map(Vec::len).collect::<Vec<_>>())
+            info.put_all(&binaries()?.iter().map(Vec::len).collect::<Vec<_>>())
         }
-        UR_PROGRAM_INFO_BINARIES => reply.put_blobs(&binaries()?),
-        UR_PROGRAM_INFO_NUM_KERNELS => reply.put(program.kernel_names()?.len()),
-        UR_PROGRAM_INFO_KERNEL_NAMES => reply.put_names(&program.kernel_names()?),
-        _ => Err(unanswered(key)),
+        UR_PROGRAM_INFO_BINARIES => info.put_blobs(&binaries()?),
+        UR_PROGRAM_INFO_NUM_KERNELS => info.put(program.kernel_names()?.len()),
+        UR_PROGRAM_INFO_KERNEL_NAMES => info.put_names(&program.kernel_names()?),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urProgramGetBuildInfo)]
-fn build_info(
-    program: Ref<Program>,
-    _device: Ref<Device>,
-    key: ur_program_build_info_t,
-    reply: Reply,
-) -> Result<Answered> {
-    let (status, binary_type) = match program.stage() {
-        Stage::Created => (UR_PROGRAM_BUILD_STATUS_NONE, UR_PROGRAM_BINARY_TYPE_NONE),
-        Stage::Compiled => (
-            UR_PROGRAM_BUILD_STATUS_SUCCESS,
-            UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
-        ),
-        Stage::Built => (
-            UR_PROGRAM_BUILD_STATUS_SUCCESS,
-            UR_PROGRAM_BINARY_TYPE_EXECUTABLE,
-        ),
-        Stage::Failed => (UR_PROGRAM_BUILD_STATUS_ERROR, UR_PROGRAM_BINARY_TYPE_NONE),
-    };
-    match key {
-        UR_PROGRAM_BUILD_INFO_STATUS => reply.put(status),
-        UR_PROGRAM_BUILD_INFO_BINARY_TYPE => reply.put(binary_type),
-        UR_PROGRAM_BUILD_INFO_OPTIONS => reply.put_text(program.options().as_bytes()),
-        UR_PROGRAM_BUILD_INFO_LOG => reply.put_text(program.log()),
-        _ => Err(unanswered(key)),
-    }
-}
-
-#[slot(urProgramGetFunctionPointer)]
+#[entry(urProgramGetFunctionPointer)]
 fn function_pointer(
     device: Ref<Device>,
     program: Ref<Program>,
     name: &CStr,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    out.write(program.function(&device, name)? as _);
-    Ok(())
+    out.put(program.function(&device, name)? as _)
 }
 
-#[slot(urProgramGetGlobalVariablePointer)]
-fn global_pointer(
-    device: Ref<Device>,
-    program: Ref<Program>,
-    name: &CStr,
-    size: Option<Out<usize>>,
-    out: Out<*mut c_void>,
-) -> Result<()> {
-    let (address, bytes) = program.global(&device, name)?;
-    size.into_iter().for_each(|size| size.write(bytes));
-    out.write(address.as_ptr());
-    Ok(())
-}
-
-#[slot(urProgramRetain)]
-fn program_retain(program: Lent<Program>) -> Result<()> {
-    retain(&program)
-}
-
-#[slot(urProgramRelease)]
-fn program_release(program: Handle<Program>) -> Result<()> {
-    release(program)
-}
-
-#[slot(urProgramGetNativeHandle)]
-fn export(program: Ref<Program>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(program.native()?);
-    Ok(())
-}
-
-#[slot(urProgramCreateWithNativeHandle)]
+#[entry(urProgramCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     properties: Option<&ur_program_native_properties_t>,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    out.give(Program::import(context, adopted!(handle, properties)));
-    Ok(())
+    out.put_new(Program::import(context, adopted!(handle, properties)))
+}
+
+#[entry(urEnqueueDeviceGlobalVariableWrite)]
+fn write_global(
+    queue: Ref<Queue>,
+    program: Ref<Program>,
+    name: &CStr,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    from: SrcPtr,
+    events: EventArgs,
+) -> Result<()> {
+    let copy = Command::linear_copy(
+        (Operand::Global(&program, name), offset),
+        (Operand::Pointer(from.0), 0),
+        size,
+    );
+    events.submit(&queue, CommandKind::GlobalWrite, blocking, copy)
 }

@@ -1,6 +1,5 @@
 //! Queues, and the commands that only order others.
 
-use crate::front::adopted;
 use crate::prelude::*;
 
 /// # Safety
@@ -56,7 +55,7 @@ fn options_of(
     })
 }
 
-#[slot(urQueueCreate)]
+#[entry(urQueueCreate)]
 unsafe fn create(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -66,56 +65,34 @@ unsafe fn create(
     let properties = properties.copied().unwrap_or_default();
     // SAFETY: the caller's chain.
     let index = unsafe { chained(properties.pNext, UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES) }?;
-    out.give(Queue::new(
+    out.put_new(Queue::new(
         context,
         device,
         options_of(properties.flags, index)?,
         None,
-    )?);
-    Ok(())
+    )?)
 }
 
-#[slot(urQueueGetInfo)]
-fn info(queue: Ref<Queue>, key: ur_queue_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urQueueGetInfo)]
+fn info(queue: Ref<Queue>, key: ur_queue_info_t, info: InfoWriter) -> Result<Written> {
     match key {
-        UR_QUEUE_INFO_CONTEXT => reply.put_handle(queue.context()),
-        UR_QUEUE_INFO_DEVICE => reply.put_handle(queue.device()),
-        UR_QUEUE_INFO_FLAGS => reply.put(queue.options().flags as ur_queue_flags_t),
-        UR_QUEUE_INFO_REFERENCE_COUNT => reply.put(queue.callers()),
-        UR_QUEUE_INFO_EMPTY => put_bool(reply, Queue::is_idle(&queue)?),
-        _ => Err(unanswered(key)),
+        UR_QUEUE_INFO_CONTEXT => info.put_handle(queue.context()),
+        UR_QUEUE_INFO_DEVICE => info.put_handle(queue.device()),
+        UR_QUEUE_INFO_FLAGS => info.put(queue.options().flags as ur_queue_flags_t),
+        UR_QUEUE_INFO_REFERENCE_COUNT => info.put(queue.external_count()),
+        UR_QUEUE_INFO_EMPTY => put_bool(info, Queue::is_idle(&queue)?),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urQueueFinish)]
-fn finish(queue: Ref<Queue>) -> Result<()> {
-    Queue::finish(&queue)
-}
-
-#[slot(urQueueFlush)]
-fn flush(queue: Ref<Queue>) -> Result<()> {
-    queue.flush()
-}
-
-/// Capture cannot be begun, but libsycl asks all the same.
-#[slot(urQueueIsGraphCaptureEnabledExp)]
-fn is_capturing(_queue: Lent<Queue>, out: Out<bool>) -> Result<()> {
-    out.write(false);
-    Ok(())
-}
-
-#[slot(urQueueRetain)]
-fn queue_retain(queue: Lent<Queue>) -> Result<()> {
-    retain(&queue)
-}
-
-#[slot(urQueueRelease)]
-fn queue_release(queue: Handle<Queue>) -> Result<()> {
-    release(queue)
+/// Graph capture is not supported, but libsycl makes this query all the same.
+#[entry(urQueueIsGraphCaptureEnabledExp)]
+fn is_capturing(_queue: Borrowed<Queue>, out: Out<bool>) -> Result<()> {
+    out.put(false)
 }
 
 /// A descriptor's data is an `int32_t`: whether the handle is an immediate list.
-#[slot(urQueueGetNativeHandle)]
+#[entry(urQueueGetNativeHandle)]
 unsafe fn export(
     queue: Ref<Queue>,
     desc: Option<In<ur_queue_native_desc_t>>,
@@ -134,10 +111,10 @@ unsafe fn export(
     Ok(())
 }
 
-/// With no descriptor the handle is an immediate list, as our own are.
-#[slot(urQueueCreateWithNativeHandle)]
+/// With no descriptor, the handle is taken to be an immediate list.
+#[entry(urQueueCreateWithNativeHandle)]
 unsafe fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     device: Option<Ref<Device>>,
     properties: Option<&ur_queue_native_properties_t>,
@@ -158,40 +135,29 @@ unsafe fn import(
         Some(other) => return Err(unknown(other)),
     };
     let device = device.unwrap_or_else(|| context.devices()[0].clone());
-    out.give(Queue::new(context, device, options, Some(native))?);
-    Ok(())
-}
-
-#[slot(urEnqueueEventsWait)]
-fn marker(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.mark(&queue, CommandKind::Marker, false)
-}
-
-#[slot(urEnqueueEventsWaitWithBarrier)]
-fn barrier(queue: Ref<Queue>, order: Enqueue) -> Result<()> {
-    order.mark(&queue, CommandKind::Barrier, false)
+    out.put_new(Queue::new(context, device, options, Some(native))?)
 }
 
 /// The one flag, for low-power events, is a hint.
-#[slot(urEnqueueEventsWaitWithBarrierExt)]
+#[entry(urEnqueueEventsWaitWithBarrierExt)]
 fn hinted_barrier(
     queue: Ref<Queue>,
     properties: Option<&ur_exp_enqueue_ext_properties_t>,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
     check_flags(
         properties.map_or(0, |properties| properties.flags),
         UR_EXP_ENQUEUE_EXT_FLAGS_MASK,
     )?;
-    barrier(queue, order)
+    crate::common::barrier(queue, events)
 }
 
-#[slot(urEnqueueTimestampRecordingExp)]
-fn timestamp(queue: Ref<Queue>, blocking: bool, order: Enqueue) -> Result<()> {
+#[entry(urEnqueueTimestampRecordingExp)]
+fn timestamp(queue: Ref<Queue>, blocking: bool, events: EventArgs) -> Result<()> {
     ensure!(
-        order.wants_event(),
+        events.wants_event(),
         NullPointer,
         "a timestamp has no event to go to"
     );
-    order.mark(&queue, CommandKind::Timestamp, blocking)
+    events.mark(&queue, CommandKind::Timestamp, blocking)
 }

@@ -2,7 +2,6 @@
 
 use zepi_core::ze::*;
 
-use crate::front::adopted;
 use crate::prelude::*;
 
 const ADDRESSING: [(ur_sampler_addressing_mode_t, ze_sampler_address_mode_t); 5] = [
@@ -36,7 +35,7 @@ const FILTERS: [(ur_sampler_filter_mode_t, ze_sampler_filter_mode_t); 2] = [
     (UR_SAMPLER_FILTER_MODE_LINEAR, ZE_SAMPLER_FILTER_MODE_LINEAR),
 ];
 
-#[slot(urSamplerCreate)]
+#[entry(urSamplerCreate)]
 fn create(
     context: Ref<Context>,
     desc: &ur_sampler_desc_t,
@@ -48,49 +47,36 @@ fn create(
             .ok_or_else(|| unknown(desc.addressingMode))?,
         filter: lookup(&FILTERS, desc.filterMode).ok_or_else(|| unknown(desc.filterMode))?,
     };
-    out.give(Sampler::new(context, options)?);
-    Ok(())
+    out.put_new(Sampler::new(context, options)?)
 }
 
-#[slot(urSamplerGetInfo)]
-fn info(sampler: Ref<Sampler>, key: ur_sampler_info_t, reply: Reply) -> Result<Answered> {
+#[entry(urSamplerGetInfo)]
+fn info(sampler: Ref<Sampler>, key: ur_sampler_info_t, info: InfoWriter) -> Result<Written> {
     match key {
-        UR_SAMPLER_INFO_REFERENCE_COUNT => reply.put(sampler.callers()),
-        UR_SAMPLER_INFO_CONTEXT => reply.put_handle(sampler.context()),
-        UR_SAMPLER_INFO_NORMALIZED_COORDS => put_bool(reply, sampler.options()?.normalized),
+        UR_SAMPLER_INFO_REFERENCE_COUNT => info.put(sampler.external_count()),
+        UR_SAMPLER_INFO_CONTEXT => info.put_handle(sampler.context()),
+        UR_SAMPLER_INFO_NORMALIZED_COORDS => put_bool(info, sampler.options()?.normalized),
         UR_SAMPLER_INFO_ADDRESSING_MODE => {
-            reply.put(reverse_lookup(&ADDRESSING, sampler.options()?.addressing)?)
+            info.put(reverse_lookup(&ADDRESSING, sampler.options()?.addressing)?)
         }
         UR_SAMPLER_INFO_FILTER_MODE => {
-            reply.put(reverse_lookup(&FILTERS, sampler.options()?.filter)?)
+            info.put(reverse_lookup(&FILTERS, sampler.options()?.filter)?)
         }
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urSamplerRetain)]
-fn sampler_retain(sampler: Ref<Sampler>) -> Result<()> {
-    retain(&sampler)
-}
-
-#[slot(urSamplerRelease)]
-fn sampler_release(sampler: Handle<Sampler>) -> Result<()> {
-    release(sampler)
-}
-
-#[slot(urSamplerGetNativeHandle)]
+#[entry(urSamplerGetNativeHandle)]
 fn export(sampler: Ref<Sampler>, out: Out<ur_native_handle_t>) -> Result<()> {
-    out.write(Sampler::export(&sampler)?);
-    Ok(())
+    out.put(Sampler::export(&sampler)?)
 }
 
-#[slot(urSamplerCreateWithNativeHandle)]
+#[entry(urSamplerCreateWithNativeHandle)]
 fn import(
-    handle: Foreign,
+    handle: NativeHandle,
     context: Ref<Context>,
     properties: Option<&ur_sampler_native_properties_t>,
     out: Out<ur_sampler_handle_t>,
 ) -> Result<()> {
-    out.give(Sampler::import(context, adopted!(handle, properties))?);
-    Ok(())
+    out.put_new(Sampler::import(context, adopted!(handle, properties))?)
 }

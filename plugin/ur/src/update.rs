@@ -1,23 +1,22 @@
 //! Changes to the launches of a finalised command buffer.
 
-use crate::Front;
 use crate::launch::access;
 use crate::prelude::*;
 
 /// The kernels that an update may put in the place of a launch's first.
 pub struct Alternatives(Vec<Ref<Kernel>>);
 
-impl Array<Front> for Alternatives {
-    type Abi = *mut ur_kernel_handle_t;
+impl Array<Abi> for Alternatives {
+    type Raw = *mut ur_kernel_handle_t;
 
-    unsafe fn convert(list: Self::Abi, length: usize, name: &str) -> Result<Self> {
+    unsafe fn convert(list: Self::Raw, length: usize, name: &str) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Array::<Front>::convert(list.cast_const(), length, name) }.map(Self)
+        unsafe { Array::<Abi>::convert(list.cast_const(), length, name) }.map(Self)
     }
 }
 
 impl Alternatives {
-    pub fn leeway(self, first: &Ref<Kernel>, dimensions: u32) -> Result<UpdateOptions> {
+    pub fn update_options(self, first: &Ref<Kernel>, dimensions: u32) -> Result<UpdateOptions> {
         ensure!(
             !self.0.contains(first),
             InvalidValue,
@@ -37,14 +36,14 @@ type Description = ur_exp_command_buffer_update_kernel_launch_desc_t;
 unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
-        let memories: &[_] = Array::<Front>::convert(
+        let memories: &[_] = Array::<Abi>::convert(
             desc.pNewMemObjArgList,
             desc.numNewMemObjArgs as usize,
             "the memory objects",
         )?;
         for new in memories {
             let memory: Option<Ref<Memory>> =
-                Arg::<Front>::convert(new.hNewMemObjArg, "a memory object")?;
+                Arg::<Abi>::convert(new.hNewMemObjArg, "a memory object")?;
             let access = access(
                 new.pProperties
                     .as_ref()
@@ -52,7 +51,7 @@ unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<
             )?;
             arguments.set(new.argIndex, Argument::memory(memory.as_ref(), access))?;
         }
-        let pointers: &[_] = Array::<Front>::convert(
+        let pointers: &[_] = Array::<Abi>::convert(
             desc.pNewPointerArgList,
             desc.numNewPointerArgs as usize,
             "the pointers",
@@ -65,20 +64,20 @@ unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<
             } else {
                 place.read_unaligned()
             };
-            let pointer: Option<Source> = Arg::<Front>::convert(pointer, "a pointer")?;
+            let pointer: Option<SrcPtr> = Arg::<Abi>::convert(pointer, "a pointer")?;
             arguments.set(
                 new.argIndex,
                 Argument::Pointer(pointer.map(|pointer| pointer.0)),
             )?;
         }
-        let values: &[_] = Array::<Front>::convert(
+        let values: &[_] = Array::<Abi>::convert(
             desc.pNewValueArgList,
             desc.numNewValueArgs as usize,
             "the values",
         )?;
         for new in values {
             let value: Option<Bytes> =
-                Array::<Front>::convert(new.pNewValueArg, new.argSize, "a value")?;
+                Array::<Abi>::convert(new.pNewValueArg, new.argSize, "a value")?;
             arguments.set(
                 new.argIndex,
                 value.map_or(Argument::Local(new.argSize), |value| {
@@ -96,10 +95,10 @@ unsafe fn convert<'a>(desc: &'a Description, arguments: SetArguments<'a>) -> Res
     let length = desc.newWorkDim.min(3) as usize;
     // SAFETY: the caller's promise. Any number can be tried as a handle.
     unsafe {
-        let sizes = |list: *mut usize| Array::<Front>::convert(list.cast_const(), length, "sizes");
+        let sizes = |list: *mut usize| Array::<Abi>::convert(list.cast_const(), length, "sizes");
         Ok(Update {
-            command: Arg::<Front>::convert(desc.hCommand, "the command")?,
-            kernel: Arg::<Front>::convert(desc.hNewKernel, "the kernel")?,
+            command: Arg::<Abi>::convert(desc.hCommand, "the command")?,
+            kernel: Arg::<Abi>::convert(desc.hNewKernel, "the kernel")?,
             arguments,
             dimensions: desc.newWorkDim,
             offset: sizes(desc.pNewGlobalWorkOffset)?,
@@ -109,7 +108,7 @@ unsafe fn convert<'a>(desc: &'a Description, arguments: SetArguments<'a>) -> Res
     }
 }
 
-#[slot(urCommandBufferUpdateKernelLaunchExp)]
+#[entry(urCommandBufferUpdateKernelLaunchExp)]
 unsafe fn update(
     graph: Ref<CommandBuffer>,
     count: u32,

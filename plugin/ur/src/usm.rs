@@ -1,6 +1,6 @@
 //! Unified shared memory.
 
-use zepi_core::Place::Pointer;
+use zepi_core::Operand::Pointer;
 use zepi_core::ze::*;
 
 use crate::prelude::*;
@@ -55,7 +55,7 @@ pub fn advice(flags: ur_usm_advice_flags_t) -> Result<Vec<ze_memory_advice_t>> {
 
 /// Level Zero prefetches only to the device; memory comes to the host when it is touched.
 pub fn prefetch(
-    Source(start): Source,
+    SrcPtr(start): SrcPtr,
     size: usize,
     flags: ur_usm_migration_flags_t,
 ) -> Result<Command<'static>> {
@@ -69,13 +69,13 @@ pub fn prefetch(
 }
 
 /// The wishes of a descriptor and its chain. Null has none.
-pub struct Wishes(UsmOptions<'static>);
+pub struct UsmDesc(UsmOptions<'static>);
 
-impl Arg<crate::Front> for Wishes {
-    type Abi = *const ur_usm_desc_t;
+impl Arg<Abi> for UsmDesc {
+    type Raw = *const ur_usm_desc_t;
 
     #[inline]
-    unsafe fn convert(desc: Self::Abi, _: &str) -> Result<Self> {
+    unsafe fn convert(desc: Self::Raw, _: &str) -> Result<Self> {
         // SAFETY: the caller's promise.
         let Some(desc) = (unsafe { desc.as_ref() }) else {
             return Ok(Self(UsmOptions::default()));
@@ -111,29 +111,28 @@ fn allocate(
     context: &Ref<Context>,
     kind: MemoryKind,
     device: Option<&Ref<Device>>,
-    Wishes(wishes): Wishes,
+    UsmDesc(options): UsmDesc,
     pool: Option<Ref<UsmPool>>,
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
     let options = UsmOptions {
         pool: pool.as_deref(),
-        ..wishes
+        ..options
     };
     let address = Context::allocate(context, kind, device, size, options).map_err(|error| {
         match error.kind() {
-            Kind::InvalidBufferSize => error.with_kind(Kind::InvalidUsmSize),
+            ErrorKind::InvalidBufferSize => error.with_kind(ErrorKind::InvalidUsmSize),
             _ => error,
         }
     })?;
-    out.write(address.as_ptr());
-    Ok(())
+    out.put(address.as_ptr())
 }
 
-#[slot(urUSMHostAlloc)]
+#[entry(urUSMHostAlloc)]
 fn allocate_host(
-    context: Lent<Context>,
-    desc: Wishes,
+    context: Borrowed<Context>,
+    desc: UsmDesc,
     pool: Option<Ref<UsmPool>>,
     size: usize,
     out: Out<*mut c_void>,
@@ -141,11 +140,11 @@ fn allocate_host(
     allocate(&context, MemoryKind::Host, None, desc, pool, size, out)
 }
 
-#[slot(urUSMDeviceAlloc)]
+#[entry(urUSMDeviceAlloc)]
 fn allocate_device(
-    context: Lent<Context>,
-    device: Lent<Device>,
-    desc: Wishes,
+    context: Borrowed<Context>,
+    device: Borrowed<Device>,
+    desc: UsmDesc,
     pool: Option<Ref<UsmPool>>,
     size: usize,
     out: Out<*mut c_void>,
@@ -161,11 +160,11 @@ fn allocate_device(
     )
 }
 
-#[slot(urUSMSharedAlloc)]
+#[entry(urUSMSharedAlloc)]
 fn allocate_shared(
-    context: Lent<Context>,
-    device: Lent<Device>,
-    desc: Wishes,
+    context: Borrowed<Context>,
+    device: Borrowed<Device>,
+    desc: UsmDesc,
     pool: Option<Ref<UsmPool>>,
     size: usize,
     out: Out<*mut c_void>,
@@ -182,21 +181,21 @@ fn allocate_shared(
 }
 
 /// The interface words this as blocking. Ours returns at once, and keeps the memory for the work so far.
-#[slot(urUSMFree)]
-fn free(context: Lent<Context>, pointer: Target) -> Result<()> {
+#[entry(urUSMFree)]
+fn free(context: Borrowed<Context>, pointer: DstPtr) -> Result<()> {
     context.free(pointer.0)
 }
 
-#[slot(urUSMGetMemAllocInfo)]
+#[entry(urUSMGetMemAllocInfo)]
 fn info(
     context: Ref<Context>,
-    pointer: Source,
+    pointer: SrcPtr,
     key: ur_usm_alloc_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     let found = context.usm_info(pointer.0)?;
     if key == UR_USM_ALLOC_INFO_TYPE {
-        return reply.put(found.map_or(UR_USM_TYPE_UNKNOWN, |found| match found.kind {
+        return info.put(found.map_or(UR_USM_TYPE_UNKNOWN, |found| match found.kind {
             MemoryKind::Host => UR_USM_TYPE_HOST,
             MemoryKind::Device => UR_USM_TYPE_DEVICE,
             MemoryKind::Shared => UR_USM_TYPE_SHARED,
@@ -209,94 +208,51 @@ fn info(
         )
     })?;
     match key {
-        UR_USM_ALLOC_INFO_BASE_PTR => reply.put(found.base.as_ptr()),
-        UR_USM_ALLOC_INFO_SIZE => reply.put(found.size),
-        UR_USM_ALLOC_INFO_DEVICE => reply.put_handle(found.device),
-        UR_USM_ALLOC_INFO_POOL => reply.put_handle(found.pool.as_ref()),
-        _ => Err(unanswered(key)),
+        UR_USM_ALLOC_INFO_BASE_PTR => info.put(found.base.as_ptr()),
+        UR_USM_ALLOC_INFO_SIZE => info.put(found.size),
+        UR_USM_ALLOC_INFO_DEVICE => info.put_handle(found.device),
+        UR_USM_ALLOC_INFO_POOL => info.put_handle(found.pool.as_ref()),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urUSMImportExp)]
-fn import(context: Ref<Context>, start: Target, size: usize) -> Result<()> {
+#[entry(urUSMImportExp)]
+fn import(context: Ref<Context>, start: DstPtr, size: usize) -> Result<()> {
     context.import_host_memory(start.0, size)
 }
 
-#[slot(urUSMReleaseExp)]
-fn end_import(context: Ref<Context>, start: Target) -> Result<()> {
+#[entry(urUSMReleaseExp)]
+fn end_import(context: Ref<Context>, start: DstPtr) -> Result<()> {
     context.release_host_memory(start.0)
 }
 
-#[slot(urUSMContextMemcpyExp)]
-fn copy_now(context: Ref<Context>, to: Target, from: Source, size: usize) -> Result<()> {
+#[entry(urUSMContextMemcpyExp)]
+fn copy_now(context: Ref<Context>, to: DstPtr, from: SrcPtr, size: usize) -> Result<()> {
     Context::copy_now(&context, to.0, from.0, size)
 }
 
-#[slot(urEnqueueUSMMemcpy)]
-fn copy(
-    queue: Lent<Queue>,
-    blocking: bool,
-    to: Target,
-    from: Source,
-    size: usize,
-    order: Enqueue,
-) -> Result<()> {
-    order.copy(&queue, blocking, to, from, size)
-}
-
-#[slot(urEnqueueUSMFill)]
+#[entry(urEnqueueUSMFill)]
 fn fill(
     queue: Ref<Queue>,
-    to: Target,
+    to: DstPtr,
     _length: usize,
     #[len(_length)] pattern: Bytes,
     size: usize,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
     let fill = Command::linear_fill(Pointer(to.0), 0, size, pattern.0);
-    order.submit(&queue, CommandKind::UsmFill, false, fill)
+    events.submit(&queue, CommandKind::UsmFill, false, fill)
 }
 
-#[slot(urEnqueueUSMMemcpy2D)]
-fn copy_2d(
-    queue: Ref<Queue>,
-    blocking: bool,
-    to: Target,
-    to_pitch: usize,
-    from: Source,
-    from_pitch: usize,
-    width: usize,
-    height: usize,
-    order: Enqueue,
-) -> Result<()> {
-    let copy = Command::copy_2d((to.0, to_pitch), (from.0, from_pitch), width, height)?;
-    order.submit(&queue, CommandKind::UsmCopy2d, blocking, copy)
-}
-
-#[slot(urEnqueueUSMFill2D)]
-fn fill_2d(
-    queue: Ref<Queue>,
-    to: Target,
-    pitch: usize,
-    _length: usize,
-    #[len(_length)] pattern: Bytes,
-    width: usize,
-    height: usize,
-    order: Enqueue,
-) -> Result<()> {
-    let fill = Command::fill_2d((to.0, pitch), pattern.0, width, height)?;
-    order.submit(&queue, CommandKind::UsmFill2d, false, fill)
-}
-
-#[slot(urEnqueueUSMPrefetch)]
+#[entry(urEnqueueUSMPrefetch)]
 fn enqueue_prefetch(
     queue: Ref<Queue>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     flags: ur_usm_migration_flags_t,
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
-    order.submit(
+    events.submit(
         &queue,
         CommandKind::Prefetch,
         false,
@@ -304,16 +260,16 @@ fn enqueue_prefetch(
     )
 }
 
-#[slot(urEnqueueUSMAdvise)]
+#[entry(urEnqueueUSMAdvise)]
 fn advise(
     queue: Ref<Queue>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     flags: ur_usm_advice_flags_t,
     event: Option<Out<ur_event_handle_t>>,
 ) -> Result<()> {
     let (start, advice) = (start.0, &advice(flags)?);
-    Enqueue::unordered(event).submit(
+    EventArgs::unordered(event).submit(
         &queue,
         CommandKind::Advise,
         false,

@@ -16,42 +16,41 @@ fn access(flags: ur_virtual_mem_access_flags_t) -> Result<PageAccess> {
 }
 
 /// Level Zero has one page size for each size of allocation.
-#[slot(urVirtualMemGranularityGetInfo)]
+#[entry(urVirtualMemGranularityGetInfo)]
 fn granularity(
     context: Ref<Context>,
     device: Option<Ref<Device>>,
     size: usize,
     key: ur_virtual_mem_granularity_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     match key {
         UR_VIRTUAL_MEM_GRANULARITY_INFO_MINIMUM | UR_VIRTUAL_MEM_GRANULARITY_INFO_RECOMMENDED => {
-            reply.put(context.page_size(device.as_ref(), size)?)
+            info.put(context.page_size(device.as_ref(), size)?)
         }
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urVirtualMemReserve)]
+#[entry(urVirtualMemReserve)]
 fn reserve(
     context: Ref<Context>,
-    wish: *const c_void,
+    hint: *const c_void,
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    out.write(context.reserve_addresses(wish as usize, size)?.as_ptr());
-    Ok(())
+    out.put(context.reserve_addresses(hint as usize, size)?.as_ptr())
 }
 
-#[slot(urVirtualMemFree)]
-fn free(context: Ref<Context>, start: Source, size: usize) -> Result<()> {
+#[entry(urVirtualMemFree)]
+fn free(context: Ref<Context>, start: SrcPtr, size: usize) -> Result<()> {
     context.free_addresses(start.0, size)
 }
 
-#[slot(urVirtualMemMap)]
+#[entry(urVirtualMemMap)]
 fn map(
     context: Ref<Context>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     memory: Ref<PhysicalMemory>,
     offset: usize,
@@ -60,39 +59,39 @@ fn map(
     context.map(start.0, size, &memory, offset, access(flags)?)
 }
 
-#[slot(urVirtualMemUnmap)]
-fn unmap(context: Ref<Context>, start: Source, size: usize) -> Result<()> {
+#[entry(urVirtualMemUnmap)]
+fn unmap(context: Ref<Context>, start: SrcPtr, size: usize) -> Result<()> {
     context.unmap(start.0, size)
 }
 
-#[slot(urVirtualMemSetAccess)]
+#[entry(urVirtualMemSetAccess)]
 fn set_access(
     context: Ref<Context>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     flags: ur_virtual_mem_access_flags_t,
 ) -> Result<()> {
     context.set_page_access(start.0, size, access(flags)?)
 }
 
-#[slot(urVirtualMemGetInfo)]
+#[entry(urVirtualMemGetInfo)]
 fn info(
     context: Ref<Context>,
-    start: Source,
+    start: SrcPtr,
     size: usize,
     key: ur_virtual_mem_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     match key {
-        UR_VIRTUAL_MEM_INFO_ACCESS_MODE => reply.put(reverse_lookup(
+        UR_VIRTUAL_MEM_INFO_ACCESS_MODE => info.put(reverse_lookup(
             &ACCESS,
             context.page_access(start.0, size)?,
         )?),
-        _ => Err(unanswered(key)),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urPhysicalMemCreate)]
+#[entry(urPhysicalMemCreate)]
 fn create(
     context: Ref<Context>,
     device: Ref<Device>,
@@ -111,36 +110,27 @@ fn create(
         Unsupported,
         "physical memory cannot be shared between processes"
     );
-    out.give(PhysicalMemory::new(context, device, size, flags)?);
-    Ok(())
+    out.put_new(PhysicalMemory::new(context, device, size, flags)?)
 }
 
-#[slot(urPhysicalMemGetInfo)]
+#[entry(urPhysicalMemGetInfo)]
 fn physical_info(
     memory: Ref<PhysicalMemory>,
     key: ur_physical_mem_info_t,
-    reply: Reply,
-) -> Result<Answered> {
+    info: InfoWriter,
+) -> Result<Written> {
     match key {
-        UR_PHYSICAL_MEM_INFO_CONTEXT => reply.put_handle(memory.context()),
-        UR_PHYSICAL_MEM_INFO_DEVICE => reply.put_handle(memory.device()),
-        UR_PHYSICAL_MEM_INFO_SIZE => reply.put(memory.size()),
-        UR_PHYSICAL_MEM_INFO_PROPERTIES => reply.put(ur_physical_mem_properties_t {
+        UR_PHYSICAL_MEM_INFO_CONTEXT => info.put_handle(memory.context()),
+        UR_PHYSICAL_MEM_INFO_DEVICE => info.put_handle(memory.device()),
+        UR_PHYSICAL_MEM_INFO_SIZE => info.put(memory.size()),
+        UR_PHYSICAL_MEM_INFO_PROPERTIES => info.put(ur_physical_mem_properties_t {
             stype: UR_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES,
             pNext: std::ptr::null_mut(),
             flags: memory.flags,
         }),
-        UR_PHYSICAL_MEM_INFO_REFERENCE_COUNT => reply.put(memory.callers()),
-        _ => Err(unanswered(key)),
+        UR_PHYSICAL_MEM_INFO_REFERENCE_COUNT => info.put(memory.external_count()),
+        _ => Err(unknown_query(key)),
     }
 }
 
-#[slot(urPhysicalMemRetain)]
-fn physical_retain(memory: Ref<PhysicalMemory>) -> Result<()> {
-    retain(&memory)
-}
-
-#[slot(urPhysicalMemRelease)]
-fn physical_release(memory: Handle<PhysicalMemory>) -> Result<()> {
-    release(memory)
-}
+retain_and_release!(PhysicalMemory(urPhysicalMemRetain)(urPhysicalMemRelease));

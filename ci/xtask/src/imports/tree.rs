@@ -91,7 +91,8 @@ impl Tree {
         for child in children {
             let name = child.ident.to_string();
             let path = [path, std::slice::from_ref(&name)].concat();
-            let folder = folder.join(&name);
+            let named = path_attribute(child).and_then(|it| Some(folder.join(it).parent()?.into()));
+            let folder = named.unwrap_or_else(|| folder.join(&name));
             let parent = &self.modules[index];
             let (file, file_module, items) = if let Some((_, items)) = &child.content {
                 let file = parent.file.clone();
@@ -119,6 +120,18 @@ fn parse(file: &Path) -> Result<Vec<Item>> {
     let context = || format!("cannot parse {}", file.display());
     let text = fs::read_to_string(file).with_context(context)?;
     Ok(syn::parse_file(&text).with_context(context)?.items)
+}
+
+/// Returns the value of `#[path]`, which is taken to name a `mod.rs`.
+fn path_attribute(module: &ItemMod) -> Option<String> {
+    let attribute = module.attrs.iter().find(|it| it.path().is_ident("path"))?;
+    match &attribute.meta.require_name_value().ok()?.value {
+        syn::Expr::Lit(syn::ExprLit {
+            lit: syn::Lit::Str(path),
+            ..
+        }) => Some(path.value()),
+        _ => None,
+    }
 }
 
 fn is_for_tests(module: &ItemMod) -> bool {

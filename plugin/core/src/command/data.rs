@@ -46,7 +46,7 @@ impl CommandData {
         let mut resources = self.resources.iter();
         let Users::Of(handle) = users else {
             return resources.any(|resource| match resource {
-                Resource::Memory(memory, _) => memory.callers() == 0,
+                Resource::Memory(memory, _) => memory.external_count() == 0,
                 Resource::Shared(shared) => shared.is_memory(),
                 _ => false,
             });
@@ -55,7 +55,7 @@ impl CommandData {
         kernel.is_some_and(|it| it.handle() == handle || it.program().handle() == handle)
             || resources.any(|resource| match resource {
                 Resource::Memory(memory, _) => {
-                    memory.handle() == handle || Memory::whole(memory).0.handle() == handle
+                    memory.handle() == handle || Memory::root_buffer(memory).0.handle() == handle
                 }
                 Resource::Sampler(sampler) => sampler.handle() == handle,
                 Resource::Program(program) => program.handle() == handle,

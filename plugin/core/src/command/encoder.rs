@@ -8,8 +8,8 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::event::Event;
-use crate::kernel::geometry::Launch;
 use crate::kernel::launch::LockedKernel;
+use crate::kernel::nd_range::NdRange;
 use crate::memory::{Access, Memory};
 
 pub(crate) type Ops = smallvec::SmallVec<[Op; 1]>;
@@ -33,7 +33,7 @@ pub(crate) struct Operations<'a, 'k> {
     /// There is at least one. They run one after another.
     pub ops: &'a [Op],
     /// For a launch, so that it can be captured if it has to be deferred.
-    pub launch: Option<(&'a mut LockedKernel<'k>, &'a Launch)>,
+    pub launch: Option<(&'a mut LockedKernel<'k>, &'a NdRange)>,
     /// A command that must have completed before the driver is given these operations.
     pub append_after: Option<&'a Ref<Event>>,
 }
@@ -75,7 +75,7 @@ impl<'a> Encoder<'a> {
     #[inline]
     pub fn retain(&mut self, resource: Resource) {
         if let Resource::Memory(memory, _) = &resource {
-            self.needs_migration |= !memory.is_settled();
+            self.needs_migration |= !memory.needs_no_migration();
         }
         self.data.resources.push(resource);
     }

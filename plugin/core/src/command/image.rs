@@ -1,11 +1,13 @@
 //! Lowering of commands on images.
 
 use zepi_handles::Ref;
-use zepi_loader::{ImageHandle, Op};
+use zepi_loader::{Address, ImageHandle, Op};
 
 use super::encoder::{Encoder, Ops};
 use super::transfer;
-use crate::{Access, Address, ImageLayout, Memory, Result};
+use crate::error::Result;
+use crate::memory::format::ImageLayout;
+use crate::memory::{Access, Memory};
 
 /// An image, and the first pixel of a region in it.
 #[derive(Clone, Copy)]
@@ -146,7 +148,7 @@ pub(super) fn fill(
     extent: [usize; 3],
 ) -> Result<Ops> {
     let target = to.resolve(encoder, extent, Access::Write)?;
-    let from = transfer::hold_copy(
+    let from = transfer::retain_copy(
         encoder,
         &target
             .layout

@@ -9,20 +9,20 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::kernel::arguments::SetArguments;
-use crate::kernel::geometry::Launch;
 use crate::kernel::launch::ObjectArgument;
+use crate::kernel::nd_range::NdRange;
 
 #[derive(Clone, Copy)]
 pub struct KernelLaunch<'a> {
     pub kernel: &'a Ref<Kernel>,
-    pub range: Launch,
+    pub range: NdRange,
     /// Arguments that come with the launch. For the others, the kernel's present values are used.
     pub arguments: Option<SetArguments<'a>>,
 }
 
 impl<'a> KernelLaunch<'a> {
     #[inline(always)]
-    pub fn new(kernel: &'a Ref<Kernel>, range: Launch) -> Self {
+    pub fn new(kernel: &'a Ref<Kernel>, range: NdRange) -> Self {
         Self {
             kernel,
             range,

@@ -4,17 +4,17 @@ pub(crate) mod data;
 pub(crate) mod encoder;
 pub(crate) mod image;
 pub(crate) mod launch;
-pub(crate) mod place;
+pub(crate) mod operand;
 mod transfer;
 
-use zepi_loader::Op;
 use zepi_loader::sys::ze_memory_advice_t;
+use zepi_loader::{Address, MemoryKind, Op};
 
 use self::encoder::{Encode, Encoder, Operations, Ops};
 use self::image::ImageRegion;
 use self::launch::KernelLaunch;
-use self::place::{Place, Region};
-use crate::{Address, MemoryKind, Result};
+use self::operand::{Operand, Region};
+use crate::error::Result;
 
 /// An `extent` of memory is in bytes, rows and slices; one of an image is in pixels.
 #[derive(Clone, Copy)]
@@ -67,11 +67,11 @@ pub enum Command<'a> {
     },
 }
 
-pub type Corner<'a> = (Place<'a>, [usize; 3], [usize; 2]);
+pub type RectOperand<'a> = (Operand<'a>, [usize; 3], [usize; 2]);
 
 impl<'a> Command<'a> {
     /// A copy of `size` consecutive bytes, each side at an offset in its place.
-    pub fn linear_copy(to: (Place<'a>, usize), from: (Place<'a>, usize), size: usize) -> Self {
+    pub fn linear_copy(to: (Operand<'a>, usize), from: (Operand<'a>, usize), size: usize) -> Self {
         Self::Copy {
             to: Region::linear(to.0, to.1),
             from: Region::linear(from.0, from.1),
@@ -80,17 +80,26 @@ impl<'a> Command<'a> {
     }
 
     /// A fill of `size` consecutive bytes.
-    pub fn linear_fill(place: Place<'a>, offset: usize, size: usize, pattern: &'a [u8]) -> Self {
+    pub fn linear_fill(
+        operand: Operand<'a>,
+        offset: usize,
+        size: usize,
+        pattern: &'a [u8],
+    ) -> Self {
         Self::Fill {
-            to: Region::linear(place, offset),
+            to: Region::linear(operand, offset),
             pattern,
             extent: [size, 1, 1],
         }
     }
 
     /// Each side is a place, an origin, and the row and slice pitches.
-    pub fn rectangle_copy(to: Corner<'a>, from: Corner<'a>, extent: [usize; 3]) -> Result<Self> {
-        let region = |(place, origin, pitch)| Region::rectangle(place, origin, pitch, extent);
+    pub fn rectangle_copy(
+        to: RectOperand<'a>,
+        from: RectOperand<'a>,
+        extent: [usize; 3],
+    ) -> Result<Self> {
+        let region = |(operand, origin, pitch)| Region::rectangle(operand, origin, pitch, extent);
         Ok(Self::Copy {
             to: region(to)?,
             from: region(from)?,

@@ -1,15 +1,18 @@
-//! Lowering of copies and fills.
+//! Encodes copies and fills as Level Zero operations.
 
 use std::sync::Arc;
 
-use zepi_loader::{Op, Pitch};
+use zepi_loader::{Address, Op, Pitch};
 
 use super::data::Resource;
 use super::encoder::{Encoder, Ops};
-use super::place::{Place, Region, volume};
-use crate::{Access, Address, Result, limits};
+use super::operand::{Operand, Region};
+use crate::error::Result;
+use crate::limits;
+use crate::memory::Access;
+use crate::memory::pitch::volume;
 
-/// Every one-byte pattern, so that a `memset` has nothing to copy and hold.
+/// Every one-byte pattern, so that a `memset` needs no copy of its pattern.
 static BYTES: [u8; 256] = {
     let mut bytes = [0; 256];
     let mut index = 0;
@@ -31,7 +34,9 @@ pub(super) fn copy(
 ) -> Result<Ops> {
     let source = from.resolve(encoder, extent, Access::Read)?;
     let target = to.resolve(encoder, extent, Access::Write)?;
-    if let (Place::Buffer(_), Place::Buffer(_), [size, 1, 1]) = (to.place, from.place, extent) {
+    if let (Operand::Buffer(_), Operand::Buffer(_), [size, 1, 1]) =
+        (to.operand, from.operand, extent)
+    {
         ensure!(
             target.get().abs_diff(source.get()) >= size,
             Overlap,
@@ -136,11 +141,11 @@ pub(super) fn fill(
         pattern
     };
     let (source, length) = match *pattern {
-        [byte] => (Address::of_held(&BYTES[byte.into()..]), 1),
-        _ => (hold_copy(encoder, pattern)?, length),
+        [byte] => (Address::new(BYTES[byte.into()..].as_ptr().cast()), 1),
+        _ => (retain_copy(encoder, pattern)?, length),
     };
     let driver_memory =
-        !matches!(to.place, Place::Pointer(_)) || encoder.context.locate(start)?.is_some();
+        !matches!(to.operand, Operand::Pointer(_)) || encoder.context.locate(start)?.is_some();
     let longest = encoder.device.compute_queues().maxMemoryFillPatternSize;
     if driver_memory
         && length.is_power_of_two()
@@ -176,9 +181,9 @@ pub(super) fn fill(
     Ok(ops)
 }
 
-/// Copies `bytes` into host memory that the command holds.
-pub(super) fn hold_copy(encoder: &mut Encoder, bytes: &[u8]) -> Result<Address> {
-    let block = encoder.context.host_block(bytes.len())?;
+/// Copies `bytes` into host memory that the command retains.
+pub(super) fn retain_copy(encoder: &mut Encoder, bytes: &[u8]) -> Result<Address> {
+    let mut block = encoder.context.host_block(bytes.len())?;
     block.write(0, bytes);
     let address = block.address();
     encoder.retain(Resource::Shared(Arc::new(block)));

@@ -3,14 +3,14 @@
 //! Level Zero's mutable lists are optional, and may not change while they run. So an updatable
 //! command buffer keeps its commands, and an update records all of them in a new list.
 
-mod kept;
+mod owned_command;
 pub(crate) mod recording;
 pub(crate) mod update;
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 
-use self::kept::Kept;
+use self::owned_command::OwnedCommand;
 use self::recording::Recording;
 use self::update::{RecordedCommand, UpdatableCommand, Update, UpdateOptions};
 use crate::command::Command;
@@ -36,11 +36,7 @@ pub struct RecordingOptions {
     pub updatable: bool,
 }
 
-object!(
-    CommandBuffer,
-    "command buffer",
-    CommandBuffer::on_last_release
-);
+object!(CommandBuffer, "command buffer");
 
 struct State {
     recording: Recording,
@@ -105,7 +101,7 @@ impl CommandBuffer {
         options: UpdateOptions,
     ) -> Result<(u32, Ref<RecordedCommand>)> {
         self.check_updatable()?;
-        let owned = Kept::new(command)?;
+        let owned = OwnedCommand::new(command)?;
         let mut state = self.state.lock();
         let sync_point = (state.recording).record(&owned.command(), self.encoder(), after)?;
         let updatable = UpdatableCommand::new(command, owned, sync_point, after, options);
@@ -168,7 +164,7 @@ impl CommandBuffer {
         Ok(run)
     }
 
-    fn on_last_release(this: &Ref<Self>) {
+    pub fn on_last_release(this: &Ref<Self>) {
         if this.state.lock().recording.is_in_use() {
             for queue in this.context.active_queues() {
                 queue.retain_until_complete(None);

@@ -2,8 +2,12 @@
 
 use zepi_handles::{Ref, object};
 
-use super::kept::Kept;
-use crate::{Command, Kernel, Launch, Result, SetArguments};
+use super::owned_command::OwnedCommand;
+use crate::command::Command;
+use crate::error::Result;
+use crate::kernel::Kernel;
+use crate::kernel::arguments::SetArguments;
+use crate::kernel::nd_range::NdRange;
 
 /// Names one command of an updatable command buffer, which owns it.
 pub struct RecordedCommand {
@@ -36,7 +40,7 @@ pub struct UpdateOptions {
 #[derive(Clone)]
 pub(super) struct UpdatableCommand {
     pub handle: Ref<RecordedCommand>,
-    pub command: Kept,
+    pub command: OwnedCommand,
     /// The sync points that it runs after.
     pub after: Vec<u32>,
     /// The caller's kernel, of which `command` has a copy.
@@ -59,7 +63,7 @@ impl Update<'_> {
 impl UpdatableCommand {
     pub fn new(
         given: &Command,
-        command: Kept,
+        command: OwnedCommand,
         sync_point: u32,
         after: &[u32],
         mut options: UpdateOptions,
@@ -79,19 +83,19 @@ impl UpdatableCommand {
     }
 
     fn apply(&mut self, update: &Update) -> Result<()> {
-        let Kept::Launch(kernel, launch) = &mut self.command else {
+        let OwnedCommand::Launch(kernel, range) = &mut self.command else {
             return Err(error!(
                 InvalidRecordedCommand,
                 "only a launch can be updated"
             ));
         };
         let dimensions = self.options.dimensions;
-        let given = Launch::new(
+        let given = NdRange::new(
             update.dimensions,
             update.offset,
             update.global.unwrap_or_default(),
             update.local,
-            launch.cooperative,
+            range.cooperative,
         )?;
         ensure!(
             update.dimensions == dimensions || update.global.is_some() && update.offset.is_some(),
@@ -115,13 +119,13 @@ impl UpdatableCommand {
         *kernel = source.duplicate(Some(update.arguments))?;
         self.options.dimensions = update.dimensions;
         if update.offset.is_some() {
-            launch.offset = given.offset;
+            range.offset = given.offset;
         }
         if update.global.is_some() {
-            launch.global = given.global;
+            range.global = given.global;
         }
         if update.global.or(update.local).is_some() {
-            launch.local = given.local;
+            range.local = given.local;
         }
         Ok(())
     }

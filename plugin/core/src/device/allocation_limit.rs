@@ -6,7 +6,9 @@
 //! cannot change code that was compiled ahead of time. So on those devices the user has to ask.
 
 use super::Device;
-use crate::{Result, settings};
+use crate::device::platform::Features;
+use crate::error::Result;
+use crate::settings::settings;
 
 impl Device {
     /// A device with no IP version may be any of Intel's.
@@ -17,7 +19,7 @@ impl Device {
 
     /// Whether allocations may be larger than the device states.
     fn has_relaxed_limits(&self) -> bool {
-        self.platform.features.relaxed_limits
+        self.platform.has(Features::RELAXED_LIMITS)
             && (settings().relaxed_limits).unwrap_or_else(|| !self.may_use_32_bit_offsets())
     }
 
@@ -48,7 +50,7 @@ impl Device {
     pub(crate) fn check_allocation(&self, size: usize) -> Result<bool> {
         let stated = self.properties.core.maxMemAllocSize;
         let is_larger = size as u64 > stated;
-        let remedy = match self.platform.features.relaxed_limits {
+        let remedy = match self.platform.has(Features::RELAXED_LIMITS) {
             true => "; UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS=1 lifts it",
             false => "",
         };

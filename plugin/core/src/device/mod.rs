@@ -1,7 +1,10 @@
-//! Devices and sub-devices, kept for the life of the process.
+//! Platforms, devices and sub-devices. They are never destroyed, and their properties are read once.
 
-mod abilities;
 mod allocation_limit;
+pub(crate) mod capabilities;
+pub(crate) mod clock;
+mod discovery;
+pub(crate) mod platform;
 pub(crate) mod product;
 mod sysman;
 
@@ -11,15 +14,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use zepi_handles::{Object, Ref, object};
+use zepi_handles::{Ref, object};
 use zepi_loader::sys::*;
 use zepi_loader::{DeviceProperties, Sysman};
 
-pub use self::abilities::VectorElement;
+use self::clock::Clock;
+use self::platform::Platform;
 use self::product::Product;
-use crate::clock::Clock;
-use crate::error::or_left_out;
-use crate::{Context, Platform, Result};
+use crate::error::Result;
 
 pub struct Device {
     pub(crate) raw: zepi_loader::Device,
@@ -33,58 +35,21 @@ pub struct Device {
     /// Ordinals of queue groups.
     pub(crate) compute_group: u32,
     pub(crate) copy_group: Option<u32>,
-    /// Leaked, like the device, so that events can name it with no count.
+    /// It is leaked, since the device is never destroyed either.
     pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
     sysman: OnceLock<Option<Sysman>>,
     /// The host's time, in nanoseconds, from which `check_for_hang` asks the driver again.
     next_hang_check: AtomicU64,
-    /// What this device can do with each other's memory.
+    /// For each other device, what this one can do with its memory, as `ZE_DEVICE_P2P_PROPERTY_FLAG_*`.
     peer_flags: DashMap<zepi_loader::Device, u32>,
     /// The devices that were granted access to this one's memory.
-    guests: Mutex<Vec<Ref<Device>>>,
+    pub(crate) peers: Mutex<Vec<Ref<Device>>>,
 }
 
 object!(Device, "device");
 
 impl Device {
-    /// The root devices, each joined to its composite device if it has one. One that fails is left out.
-    pub(crate) fn discover_all(
-        platform: &Ref<Platform>,
-        listed: Vec<zepi_loader::Device>,
-    ) -> Vec<Ref<Self>> {
-        let discover = |raw| or_left_out("a device", Self::discover(platform, raw, None));
-        let devices: Vec<_> = listed.into_iter().filter_map(discover).collect();
-        for device in &devices {
-            let card = or_left_out("a composite device", device.raw.root()).flatten();
-            let Some(card) = card.filter(|card| *card != device.raw) else {
-                continue;
-            };
-            let mut known = devices.iter().filter_map(|other| other.composite());
-            let composite = known.find(|it| it.raw == card).cloned();
-            // It gets no sub-devices: its tiles are root devices already.
-            let new = || or_left_out("a composite device", Self::new(platform, card, None));
-            if let Some(composite) = composite.or_else(new) {
-                device.composite.get_or_init(|| composite);
-            }
-        }
-        devices
-    }
-
-    /// A device with its sub-devices.
-    fn discover(
-        platform: &Ref<Platform>,
-        raw: zepi_loader::Device,
-        parent: Option<&Ref<Self>>,
-    ) -> Result<Ref<Self>> {
-        let this = Self::new(platform, raw, parent)?;
-        let parts = (raw.sub_devices()?.into_iter())
-            .map(|part| Self::discover(platform, part, Some(&this)))
-            .collect::<Result<_>>()?;
-        this.sub_devices.get_or_init(|| parts);
-        Ok(this)
-    }
-
     fn new(
         platform: &Ref<Platform>,
         raw: zepi_loader::Device,
@@ -116,11 +81,12 @@ impl Device {
             sysman: OnceLock::new(),
             next_hang_check: AtomicU64::new(0),
             peer_flags: DashMap::new(),
-            guests: Mutex::default(),
+            peers: Mutex::default(),
             properties,
         });
         if parent.is_none() {
-            // Callers do not count root devices. With this count a call on one needs no hold.
+            // Retain and release do nothing on a root device. With this external reference, an
+            // entry point can borrow it without an atomic operation.
             _ = this.retain();
         }
         Ok(this)
@@ -142,19 +108,7 @@ impl Device {
         self.composite.get()
     }
 
-    /// The root devices of which this is the composite device.
-    pub fn components(&self) -> Vec<Ref<Self>> {
-        let is_component =
-            |root: &&Ref<Self>| root.composite().is_some_and(|it| it.raw == self.raw);
-        self.platform
-            .devices()
-            .iter()
-            .filter(is_component)
-            .cloned()
-            .collect()
-    }
-
-    /// The parent or the composite device.
+    /// Returns the parent or the composite device.
     fn container(&self) -> Option<&Ref<Self>> {
         self.parent().or(self.composite())
     }
@@ -168,8 +122,8 @@ impl Device {
     }
 
     /// Whether `other` is this device or a part of it.
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.raw == other.raw || other.container().is_some_and(|whole| self.covers(whole))
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        self.raw == other.raw || other.container().is_some_and(|whole| self.contains(whole))
     }
 
     /// Whether the driver has in-order command lists. It cannot be asked, since a driver may ignore
@@ -202,7 +156,7 @@ impl Device {
     }
 
     fn peer_flag(&self, owner: &Self, flag: ze_device_p2p_property_flag_t) -> Result<bool> {
-        if self.covers(owner) || owner.covers(self) {
+        if self.contains(owner) || owner.contains(self) {
             return Ok(true);
         }
         if self.platform != owner.platform {
@@ -216,39 +170,11 @@ impl Device {
     }
 
     /// Whether this device can read and write `owner`'s memory.
-    pub fn can_reach(&self, owner: &Self) -> Result<bool> {
+    pub fn can_access_peer(&self, owner: &Self) -> Result<bool> {
         self.peer_flag(owner, ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS)
     }
 
     pub fn has_peer_atomics(&self, owner: &Self) -> Result<bool> {
         self.peer_flag(owner, ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS)
-    }
-
-    pub(crate) fn guests(&self) -> Vec<Ref<Self>> {
-        self.guests.lock().clone()
-    }
-
-    /// Makes `owner`'s memory, present and future, resident on `guest`; or ends that.
-    pub fn set_peer_access(guest: &Ref<Self>, owner: &Self, on: bool) -> Result<()> {
-        ensure!(
-            guest.can_reach(owner)?,
-            InvalidOperation,
-            "the device cannot access that peer's memory"
-        );
-        let apply = |on: bool| {
-            let mut guests = owner.guests.lock();
-            guests.retain(|other| other != guest);
-            guests.extend(on.then(|| guest.clone()));
-            drop(guests);
-            let mut contexts = Context::table()
-                .live()
-                .filter(|context| context.covers(guest));
-            contexts.try_for_each(|context| context.usm.pool.set_resident(owner, guest, on))
-        };
-        // A device's own memory is resident already, and must stay so.
-        if guest.covers(owner) || owner.guests().contains(guest) == on {
-            return Ok(());
-        }
-        apply(on).inspect_err(|_| crate::error::report(apply(!on)))
     }
 }

@@ -5,7 +5,7 @@
 use zepi_loader::Sysman;
 
 use super::Device;
-use crate::Result;
+use crate::error::Result;
 
 fn reported<T>(value: Option<T>, what: &str) -> Result<T> {
     value.ok_or_else(|| error!(Unsupported, "the driver's Sysman does not report {what}"))

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use zepi_handles::Ref;
 
 use crate::command::Command;
-use crate::command::place::{Place, Region, Side, Staging, volume};
+use crate::command::operand::{MemoryType, Operand, Region, Staging};
 use crate::device::Device;
 use crate::error::Result;
 use crate::event::Waits;
 use crate::event::kind::CommandKind;
+use crate::memory::pitch::volume;
 use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 
@@ -46,7 +47,7 @@ pub(super) fn reroute(queue: &Ref<Queue>, command: &Command, waits: &mut Waits) 
                 return Ok(false);
             }
             let block = Arc::new(queue.context().host_block(volume(extent)?)?);
-            let staging = Place::Staging(Staging(&block));
+            let staging = Operand::Staging(Staging(&block));
             let staging = Region::rectangle(staging, [0; 3], [0; 2], extent)?;
             let copy = |to, from| Command::Copy { to, from, extent };
             run(&[(source, copy(staging, from)), (target, copy(to, staging))])
@@ -57,8 +58,11 @@ pub(super) fn reroute(queue: &Ref<Queue>, command: &Command, waits: &mut Waits) 
 
 /// Returns the device that owns `region`, if the queue's device has no peer access to it.
 fn inaccessible_owner<'q>(queue: &'q Queue, region: &Region) -> Result<Option<&'q Ref<Device>>> {
-    let Side::Device(Some(owner)) = region.place.side(queue.context())? else {
+    let MemoryType::Device(Some(owner)) = region.operand.memory_type(queue.context())? else {
         return Ok(None);
     };
-    Ok((queue.context().covers(owner) && !queue.device().can_reach(owner)?).then_some(owner))
+    Ok(
+        (queue.context().contains(owner) && !queue.device().can_access_peer(owner)?)
+            .then_some(owner),
+    )
 }

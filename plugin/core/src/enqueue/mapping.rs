@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use zepi_handles::Ref;
+use zepi_loader::Address;
 
-use crate::Address;
 use crate::command::Command;
-use crate::command::place::{Place, Staging};
+use crate::command::operand::{Operand, Staging};
 use crate::context::Context;
 use crate::error::Result;
 use crate::event::Event;
@@ -16,12 +16,12 @@ use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 
 impl Mapping {
-    fn on_host(&self) -> (Place<'_>, usize) {
+    fn on_host(&self) -> (Operand<'_>, usize) {
         (
             self.block
                 .as_ref()
-                .map_or(Place::Pointer(self.address), |block| {
-                    Place::Staging(Staging(block))
+                .map_or(Operand::Pointer(self.address), |block| {
+                    Operand::Staging(Staging(block))
                 }),
             0,
         )
@@ -43,9 +43,9 @@ impl Memory {
             "{size} bytes at {offset} are no part of a buffer of {whole}"
         );
         let (address, block) = match this.host_pointer() {
-            Some(host) => (host.plus(Self::whole(this).1 + offset), None),
+            Some(host) => (host.plus(Self::root_buffer(this).1 + offset), None),
             None => {
-                let block = Context::with_room(|| this.context().host_block(size))?;
+                let block = Context::retry_on_oom(|| this.context().host_block(size))?;
                 (block.address(), Some(Arc::new(block)))
             }
         };
@@ -62,7 +62,7 @@ impl Memory {
         } else {
             size
         };
-        let copy = Command::linear_copy(mapping.on_host(), (Place::Buffer(this), offset), needed);
+        let copy = Command::linear_copy(mapping.on_host(), (Operand::Buffer(this), offset), needed);
         let event = Queue::enqueue(queue, &copy, args)?;
         this.mappings.lock().push(mapping);
         Ok((address, event))
@@ -86,7 +86,7 @@ impl Memory {
             )
         })?);
         drop(mappings);
-        let in_buffer = (Place::Buffer(this), mapping.offset);
+        let in_buffer = (Operand::Buffer(this), mapping.offset);
         // The empty copy holds the block for commands that the caller ordered before this one.
         let copy = match mapping.access {
             MapAccess::Read => Command::linear_copy(mapping.on_host(), in_buffer, 0),

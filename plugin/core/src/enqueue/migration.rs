@@ -22,7 +22,8 @@ use crate::memory::{Access, Memory};
 use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 use crate::stream::EngineType;
-use crate::timeline::{self, Details, Label};
+use crate::trace::label::{Details, Label};
+use crate::trace::{self};
 
 /// The memory objects that a command is about to write, in a context with several devices.
 pub(super) struct Migration<'a> {
@@ -39,9 +40,12 @@ pub(super) fn begin<'a>(
     args: &mut EnqueueArgs,
 ) -> Result<Migration<'a>> {
     let context = queue.context();
-    let lock = (context.homes().len() > 1).then(|| context.migration.lock());
+    let lock = (context.root_devices().len() > 1).then(|| context.migration.lock());
     let mut written = SmallVec::new();
-    for (memory, access) in data.memory_objects().filter(|it| !it.0.is_settled()) {
+    for (memory, access) in data
+        .memory_objects()
+        .filter(|it| !it.0.needs_no_migration())
+    {
         args.waits.extend(migrate_to(memory, queue.device())?);
         if access == Access::Write && lock.is_some() {
             args.wants_event = true;
@@ -66,9 +70,9 @@ impl Migration<'_> {
 /// Starts to move the contents to `device` if they are not there. Returns the event of a move into
 /// the device's copy that may be unfinished.
 fn migrate_to(memory: &Ref<Memory>, device: &Device) -> Result<Option<Ref<Event>>> {
-    let memory = Memory::whole(memory).0;
+    let memory = Memory::root_buffer(memory).0;
     memory.make_valid_on(device, |to, from, initial, waits| match (from, initial) {
-        (Some(from), _) if memory.layout().is_err() && to.can_reach(from)? => {
+        (Some(from), _) if memory.layout().is_err() && to.can_access_peer(from)? => {
             let direct = Initial::Borrowed(Memory::address_on(memory, from)?);
             copy(memory, to, Direction::ToDevice, &direct, waits)
         }
@@ -140,7 +144,7 @@ fn copy(
     };
     let queue = Queue::internal(memory.context(), device)?;
     let traced =
-        (queue.is_traced).then(|| timeline::begin(Some(Label::new(name, Details::Bytes(size)))));
+        (queue.is_traced).then(|| trace::begin(Some(Label::new(name, Details::Bytes(size)))));
     let args = &mut EnqueueArgs::after(&mut waits, CommandKind::BufferCopy);
     let event = Queue::submit(
         &queue,
@@ -150,7 +154,7 @@ fn copy(
         &mut data,
     )?;
     if let Some((traced, event)) = traced.flatten().zip(event.as_ref()) {
-        timeline::follow(&queue, traced, event);
+        trace::follow(&queue, traced, event);
     }
     Ok(event)
 }
@@ -158,7 +162,7 @@ fn copy(
 impl Memory {
     /// Waits until `device` has the only valid copy.
     fn move_to(this: &Ref<Self>, device: &Device) -> Result<()> {
-        if this.is_settled() {
+        if this.needs_no_migration() {
             return Ok(());
         }
         let lock = this.context().migration.lock();
@@ -177,7 +181,7 @@ impl Memory {
     }
 
     /// A borrowed allocation goes back to its owner with the latest contents, and with no work on it.
-    pub(crate) fn on_last_release(this: &Ref<Self>) {
+    pub fn on_last_release(this: &Ref<Self>) {
         let owner = this.device_of_borrowed_storage();
         if let Some(device) = owner {
             report(Self::move_to(this, device));

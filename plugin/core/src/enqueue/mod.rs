@@ -13,7 +13,7 @@ use zepi_handles::Ref;
 use crate::command::Command;
 use crate::command::encoder::{Encode, Encoder, Operations};
 use crate::command::launch::KernelLaunch;
-use crate::command::place::Side;
+use crate::command::operand::MemoryType;
 use crate::command_buffer::CommandBuffer;
 use crate::context::Context;
 use crate::device::Device;
@@ -24,7 +24,8 @@ use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 use crate::settings::settings;
 use crate::stream::EngineType;
-use crate::timeline::{self, Details, Label};
+use crate::trace::label::{Details, Label};
+use crate::trace::{self};
 
 /// From this size on, a copy is worth a change of engines on an in-order queue.
 const LARGE_COPY: usize = 1 << 20;
@@ -44,7 +45,7 @@ fn enqueue(
 ) -> Enqueued {
     Queue::poll_if_due(queue)?;
     Queue::follow_released_queues(queue, args.waits);
-    let traced = queue.is_traced.then(|| timeline::begin(label())).flatten();
+    let traced = queue.is_traced.then(|| trace::begin(label())).flatten();
     let wants_event = args.wants_event;
     args.wants_event |= args.blocking || traced.is_some();
 
@@ -59,7 +60,7 @@ fn enqueue(
 
     let Some(event) = event else { return Ok(None) };
     if let Some(traced) = traced {
-        timeline::follow(queue, traced, &event);
+        trace::follow(queue, traced, &event);
     }
     if matches!(event.origin, Origin::Deferred(_))
         && queue.has_native_handle()
@@ -100,7 +101,7 @@ fn submit(
 fn reclaim_or_fail(error: Error, encoder: Encoder) -> Result<()> {
     let may_retry = error.is_out_of_memory() && !encoder.is_complete;
     drop(encoder);
-    match may_retry && Context::make_room()? {
+    match may_retry && Context::reclaim()? {
         true => Ok(()),
         false => Err(error),
     }
@@ -127,7 +128,7 @@ impl Queue {
     }
 
     pub fn enqueue(this: &Ref<Self>, command: &Command, args: EnqueueArgs) -> Enqueued {
-        let was_rerouted = this.context().homes().len() > 1
+        let was_rerouted = this.context().root_devices().len() > 1
             && cross_device_copy::reroute(this, command, args.waits)?;
         let command = if was_rerouted {
             &Command::Marker
@@ -180,9 +181,10 @@ impl Queue {
             && self.device().copy_group.is_some()
             && settings().copy_engine
             && !self.has_native_handle()
-            && let (Side::Host, Side::Device(_)) | (Side::Device(_), Side::Host) = (
-                to.place.side(self.context())?,
-                from.place.side(self.context())?,
+            && let (MemoryType::Host, MemoryType::Device(_))
+            | (MemoryType::Device(_), MemoryType::Host) = (
+                to.operand.memory_type(self.context())?,
+                from.operand.memory_type(self.context())?,
             )
         {
             return Ok(EngineType::Copy);

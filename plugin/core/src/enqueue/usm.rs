@@ -1,13 +1,55 @@
-//! Allocating and freeing in a queue's order.
+//! The USM operations that need a queue: filling with zeros, copying, and allocating and freeing in
+//! a queue's order.
 
 use zepi_handles::Ref;
+use zepi_loader::{Address, MemoryKind};
 
-use crate::error::report;
-use crate::usm::{UsmOptions, UsmPool};
-use crate::{Address, Command, Context, EnqueueArgs, Event, MemoryKind, Queue, Result};
+use crate::command::Command;
+use crate::command::operand::Operand;
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Result, report};
+use crate::event::Event;
+use crate::queue::Queue;
+use crate::queue::options::EnqueueArgs;
+use crate::usm::UsmOptions;
+use crate::usm::user_pool::UsmPool;
+
+impl Context {
+    #[inline(always)]
+    pub fn allocate(
+        this: &Ref<Self>,
+        kind: MemoryKind,
+        device: Option<&Ref<Device>>,
+        size: usize,
+        options: UsmOptions,
+    ) -> Result<Address> {
+        let address = Self::allocate_uninitialised(this, kind, device, size, options)?;
+        if options.pool.is_some_and(|pool| pool.options().zeroed) {
+            let zeros = Command::linear_fill(Operand::Pointer(address), 0, size, &[0]);
+            Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &zeros)
+                .inspect_err(|_| report(this.free(address)))?;
+        }
+        Ok(address)
+    }
+
+    /// Copies between any two pointers, outside of all queues, and waits for that.
+    pub fn copy_now(this: &Ref<Self>, to: Address, from: Address, size: usize) -> Result<()> {
+        let owner = |address| {
+            Ok::<_, crate::error::Error>(
+                this.locate(address)?
+                    .and_then(|found| this.owner_of(&found)),
+            )
+        };
+        let device = (owner(to)?.or(owner(from)?)).filter(|device| this.contains(device));
+        let copy =
+            Command::linear_copy((Operand::Pointer(to), 0), (Operand::Pointer(from), 0), size);
+        Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &copy)
+    }
+}
 
 impl Queue {
-    /// The memory is there at once. With no pool, it comes from the device's current one.
+    /// The memory can be used at once. With no pool, it comes from the device's current one.
     pub fn allocate(
         this: &Ref<Self>,
         kind: MemoryKind,
@@ -30,7 +72,7 @@ impl Queue {
         ))
     }
 
-    /// The memory stays until the wait list is over, since by then that is submitted work.
+    /// Enqueues a marker and then frees, so the memory stays valid until the wait list has completed.
     pub fn free(
         this: &Ref<Self>,
         address: Address,

@@ -30,7 +30,7 @@ impl ExternalEvent {
         Ok(Self::wrap(context, raw))
     }
 
-    pub fn import(context: &Ref<Context>, native: Native, queue: Option<ObjectId>) -> Self {
+    pub fn import(context: &Ref<Context>, native: Native<Event>, queue: Option<ObjectId>) -> Self {
         let is_borrowed = native.is_borrowed();
         let mut event = Self::wrap(context, Event::adopt(native));
         (event.is_imported, event.is_borrowed, event.queue) = (true, is_borrowed, queue);

@@ -15,9 +15,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use zepi_handles::{ObjectId, Ref, object};
+use zepi_handles::{Completion, ObjectId, Ref, object};
 use zepi_loader::{EventHandle, Native};
-use zepi_sync::Completion;
 
 use self::cache::{PooledEvent, StreamInfo};
 use self::external::ExternalEvent;
@@ -25,7 +24,7 @@ use self::kind::CommandKind;
 use self::timing::{Times, Timing};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::exported::Exported;
+use crate::native_handle_map::NativeHandleMap;
 
 /// The events that a command waits for.
 pub type Waits = smallvec::SmallVec<[Ref<Event>; 8]>;
@@ -41,9 +40,9 @@ pub struct Event {
     pub(crate) callbacks: OnceLock<Box<Completion<Result<()>>>>,
 }
 
-object!(Event, "event", Event::on_last_release);
+object!(Event, "event");
 
-static EXPORTED: Exported<Event> = Exported::new();
+static NATIVE_HANDLES: NativeHandleMap<Event> = NativeHandleMap::new();
 
 pub(crate) enum Origin {
     /// A command that was appended to a command list.
@@ -130,15 +129,15 @@ impl Event {
         Ok(Ref::new(Self::new(origin, CommandKind::User)))
     }
 
-    pub fn import(context: &Ref<Context>, native: Native) -> Ref<Self> {
-        let queue = (EXPORTED.find(native.handle())).and_then(|ours| ours.queue_id());
+    pub fn import(context: &Ref<Context>, native: Native<zepi_loader::Event>) -> Ref<Self> {
+        let queue = (NATIVE_HANDLES.find(native.handle())).and_then(|ours| ours.queue_id());
         let origin = Origin::External(Box::new(ExternalEvent::import(context, native, queue)));
         Ref::new(Self::new(origin, CommandKind::User))
     }
 
     /// Returns the native handle, and remembers it so that an import of it knows its queue.
-    pub(crate) fn note_export(this: &Ref<Self>) -> usize {
-        EXPORTED.note(this.raw().native(), this)
+    pub(crate) fn mark_exported(this: &Ref<Self>) -> usize {
+        NATIVE_HANDLES.insert(this.raw().native(), this)
     }
 
     #[inline]
@@ -229,7 +228,9 @@ impl Event {
                 );
                 Ok(signalled)
             }
-            Some(Origin::External(external)) => external.synchronize(timeout, this.callers() == 0),
+            Some(Origin::External(external)) => {
+                external.synchronize(timeout, this.external_count() == 0)
+            }
             _ => Ok(false),
         }
     }

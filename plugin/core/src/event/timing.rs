@@ -8,7 +8,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::clock::Clock;
+use crate::device::clock::Clock;
 
 /// When a command ran, in nanoseconds of its device's clock.
 #[derive(Debug, Clone, Copy)]

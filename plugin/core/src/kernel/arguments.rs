@@ -6,12 +6,13 @@
 use std::ops::Range;
 
 use zepi_handles::{Ref, Weak};
+use zepi_loader::Address;
 
 use crate::context::Context;
 use crate::error::Result;
+use crate::limits;
 use crate::memory::{Access, Memory};
 use crate::sampler::Sampler;
-use crate::{Address, limits};
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
@@ -112,6 +113,14 @@ impl ArgCache {
     }
 }
 
+#[inline(always)]
+#[allow(unsafe_code)]
+pub(super) fn send_bytes(kernel: &mut zepi_loader::Kernel, index: u32, bytes: &[u8]) -> Result<()> {
+    // SAFETY: PI and UR require a caller to set an image or sampler parameter with such an object,
+    // and the launch retains that.
+    Ok(unsafe { kernel.set_argument(index, bytes) }?)
+}
+
 #[cold]
 fn no_such_argument(index: u32, count: usize) -> crate::error::Error {
     error!(
@@ -147,14 +156,14 @@ impl CachedArg {
     /// Sends a value that is neither a memory object nor a sampler.
     #[inline(always)]
     pub fn send(&self, kernel: &mut zepi_loader::Kernel, index: u32) -> Result<()> {
-        Ok(match self.value {
-            ArgValue::Bytes4(bits) => kernel.set_argument(index, &bits.to_ne_bytes()),
-            ArgValue::Bytes8(bits) => kernel.set_argument(index, &bits.to_ne_bytes()),
-            ArgValue::Pointer(address) => kernel.set_argument(index, &address.to_ne_bytes()),
-            ArgValue::Bytes => kernel.set_argument(index, &self.bytes),
-            ArgValue::Size(size) => kernel.set_empty_argument(index, size),
+        match self.value {
+            ArgValue::Bytes4(bits) => send_bytes(kernel, index, &bits.to_ne_bytes()),
+            ArgValue::Bytes8(bits) => send_bytes(kernel, index, &bits.to_ne_bytes()),
+            ArgValue::Pointer(address) => send_bytes(kernel, index, &address.to_ne_bytes()),
+            ArgValue::Bytes => send_bytes(kernel, index, &self.bytes),
+            ArgValue::Size(size) => Ok(kernel.set_empty_argument(index, size)?),
             ArgValue::Unset | ArgValue::Memory(..) | ArgValue::Sampler(_) => Ok(()),
-        }?)
+        }
     }
 
     /// Whether the driver can be assumed to still have the value at the next launch. That is false
@@ -163,7 +172,7 @@ impl CachedArg {
     pub fn stays_valid(&mut self, context: &Context) -> bool {
         match self.value {
             ArgValue::Pointer(address) if !self.slab.contains(&address) => {
-                self.slab = context.usm.pool.slab_range(address).unwrap_or_default();
+                self.slab = context.memory.slab_range(address).unwrap_or_default();
                 !self.slab.is_empty()
             }
             _ => true,

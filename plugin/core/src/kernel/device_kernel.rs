@@ -10,10 +10,12 @@ use zepi_handles::Ref;
 use zepi_loader::sys::*;
 use zepi_loader::{Kernel, KernelProperties, Native};
 
-use super::geometry::{Geometry, Launch, narrow};
+use super::nd_range::{LaunchConfig, narrow};
 use crate::device::Device;
+use crate::device::platform::Features;
 use crate::error::Result;
-use crate::program::Executable;
+use crate::kernel::nd_range::NdRange;
+use crate::program::device_program::DeviceProgram;
 
 /// The number of ND-ranges for which a kernel remembers the group size.
 const REMEMBERED_RANGES: usize = 4;
@@ -45,7 +47,7 @@ pub(super) struct DeviceKernel {
     /// The same function as a second Level Zero kernel, for launches that were deferred.
     for_deferred_launches: Option<Arc<Mutex<DeviceKernel>>>,
     /// The most recent is first.
-    ranges: SmallVec<[(Launch, Geometry); REMEMBERED_RANGES]>,
+    ranges: SmallVec<[(NdRange, LaunchConfig); REMEMBERED_RANGES]>,
     // What the driver has. `None` means that we do not know.
     group_size: Option<[u32; 3]>,
     offset: Option<[usize; 3]>,
@@ -68,27 +70,33 @@ impl DeviceKernel {
         }
     }
 
-    pub fn new(executable: &Executable, device: &Ref<Device>, name: &CStr) -> Result<Self> {
+    pub fn new(device_program: &DeviceProgram, device: &Ref<Device>, name: &CStr) -> Result<Self> {
         // Only an unknown name goes on to the next module. Any other failure is the answer.
-        let raw = executable.search(|module| match Kernel::new(module, name) {
+        let raw = device_program.search(|module| match Kernel::new(module, name) {
             Err(error) if error.result() != ZE_RESULT_ERROR_INVALID_KERNEL_NAME => Ok(Err(error)),
             found => found.map(Ok),
         })?;
         let raw =
             raw.ok_or_else(|| error!(InvalidKernelName, "the program has no kernel {name:?}"))??;
-        let properties = raw.properties(device.platform().features.kernel_group_limit)?;
+        let properties = raw.properties(device.platform().has(Features::KERNEL_MAX_GROUP_SIZE))?;
         Ok(Self::wrap(raw, properties, device))
     }
 
     /// Also returns the kernel's name.
-    pub fn import(executable: &Executable, native: Native) -> Result<(Self, String)> {
-        let (module, device) = (&executable.modules[0], &executable.device);
-        let view = Kernel::adopt(module, native.borrowed());
-        let (name, properties) = (
-            view.name()?,
-            view.properties(device.platform().features.kernel_group_limit)?,
-        );
-        let mut kernel = Self::wrap(Kernel::adopt(module, native), properties, device);
+    pub fn import(program: &DeviceProgram, native: Native<Kernel>) -> Result<(Self, String)> {
+        let (raw, device) = (Kernel::adopt(&program.modules[0], native), &program.device);
+        let has_limit = device.platform().has(Features::KERNEL_MAX_GROUP_SIZE);
+        let described = raw
+            .name()
+            .and_then(|it| Ok((it, raw.properties(has_limit)?)));
+        let (name, properties) = match described {
+            Ok(described) => described,
+            Err(error) => {
+                raw.return_to_owner();
+                return Err(error.into());
+            }
+        };
+        let mut kernel = Self::wrap(raw, properties, device);
         kernel.is_imported = true;
         kernel.export();
         Ok((kernel, name))
@@ -139,7 +147,10 @@ impl DeviceKernel {
 
     /// Call this after the group size and the arguments were sent, since the limit depends on both.
     #[cold]
-    pub fn check_cooperative(&mut self, Geometry { group_size, groups }: Geometry) -> Result<()> {
+    pub fn check_cooperative(
+        &mut self,
+        LaunchConfig { group_size, groups }: LaunchConfig,
+    ) -> Result<()> {
         let count: u128 = groups.map(u128::from).iter().product();
         let most = self.raw.max_cooperative_groups()?;
         ensure!(
@@ -152,7 +163,7 @@ impl DeviceKernel {
 
     /// Divides `range` into groups.
     #[inline(always)]
-    pub fn launch_config(&mut self, range: &Launch, device: &Device) -> Result<Geometry> {
+    pub fn launch_config(&mut self, range: &NdRange, device: &Device) -> Result<LaunchConfig> {
         match self
             .ranges
             .iter()
@@ -164,8 +175,8 @@ impl DeviceKernel {
     }
 
     #[cold]
-    fn choose_launch_config(&mut self, range: Launch, device: &Device) -> Result<Geometry> {
-        let config = Geometry::choose(&range, device, &self.properties, |global| {
+    fn choose_launch_config(&mut self, range: NdRange, device: &Device) -> Result<LaunchConfig> {
+        let config = LaunchConfig::choose(&range, device, &self.properties, |global| {
             Ok(self.raw.suggest_group_size(global)?)
         })?;
         self.ranges.truncate(REMEMBERED_RANGES - 1);
@@ -197,7 +208,7 @@ impl DeviceKernel {
 
     #[inline(never)]
     fn send_offset(&mut self, offset: [usize; 3]) -> Result<()> {
-        if self.device.platform().features.global_offset {
+        if self.device.platform().has(Features::GLOBAL_OFFSET) {
             self.raw.set_offset(narrow(offset).ok_or_else(|| {
                 error!(InvalidOffset, "the offset {offset:?} has more than 32 bits")
             })?)?;

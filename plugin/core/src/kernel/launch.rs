@@ -10,22 +10,23 @@ use parking_lot::{ArcMutexGuard, Mutex, MutexGuard, RawMutex};
 use zepi_handles::Ref;
 use zepi_loader::Op;
 
-use super::arguments::{ArgCache, ArgValue, CachedArg};
+use super::arguments::{ArgCache, ArgValue, CachedArg, send_bytes};
 use super::device_kernel::{DeviceKernel, KernelOptions};
-use super::geometry::{Geometry, Launch};
+use super::nd_range::LaunchConfig;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
+use crate::kernel::nd_range::NdRange;
 use crate::memory::{Access, Memory};
+use crate::pool::free_generation::free_generation;
 use crate::sampler::Sampler;
-use crate::usm;
 
 pub(super) struct KernelState {
     /// One for each device that has launched the kernel. There is at least one.
     pub device_kernels: Vec<DeviceKernel>,
     pub arguments: ArgCache,
     pub options: KernelOptions,
-    /// The value of [`usm::epoch`] when arguments were last sent.
+    /// The value of [`free_generation`] when arguments were last sent.
     pub free_generation: u64,
 }
 
@@ -51,8 +52,8 @@ pub(crate) struct CapturedLaunch {
     /// Memory objects and samplers are replaced by their addresses or native handles.
     arguments: ArgCache,
     options: KernelOptions,
-    range: Launch,
-    config: Geometry,
+    range: NdRange,
+    config: LaunchConfig,
 }
 
 /// Returns the object that `value` names, with the word that the driver is given for it.
@@ -90,7 +91,7 @@ fn object_argument(
     })
 }
 
-fn launch_op(kernel: &DeviceKernel, range: &Launch, config: Geometry) -> Op {
+fn launch_op(kernel: &DeviceKernel, range: &NdRange, config: LaunchConfig) -> Op {
     Op::Launch {
         kernel: kernel.raw.handle(),
         groups: config.groups,
@@ -121,7 +122,7 @@ impl LockedKernel<'_> {
     pub fn prepare(
         &mut self,
         context: &Ref<Context>,
-        range: &Launch,
+        range: &NdRange,
         mut retain: impl FnMut(ObjectArgument),
     ) -> Result<Op> {
         let has_native_handle = self._other_wrappers.is_some();
@@ -130,7 +131,7 @@ impl LockedKernel<'_> {
             self.invalidate();
         }
         let state = &mut *self.state;
-        let generation = usm::epoch();
+        let generation = free_generation();
         if state.free_generation != generation {
             state.free_generation = generation;
             state.arguments.invalidate_addresses();
@@ -146,7 +147,7 @@ impl LockedKernel<'_> {
             {
                 retain(object);
                 if !is_sent {
-                    kernel.raw.set_argument(index, &word.to_ne_bytes())?;
+                    send_bytes(&mut kernel.raw, index, &word.to_ne_bytes())?;
                     cached.sent_to |= bit;
                 }
             } else if !is_sent {
@@ -175,7 +176,7 @@ impl LockedKernel<'_> {
     pub fn capture(
         &mut self,
         context: &Ref<Context>,
-        range: Launch,
+        range: NdRange,
     ) -> Result<Option<CapturedLaunch>> {
         let mut arguments = self.state.arguments.clone();
         for (CachedArg { value, .. }, index) in arguments.0.iter_mut().zip(0..) {

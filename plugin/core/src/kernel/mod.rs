@@ -5,8 +5,8 @@
 
 pub(crate) mod arguments;
 pub(crate) mod device_kernel;
-pub(crate) mod geometry;
 pub(crate) mod launch;
+pub(crate) mod nd_range;
 
 use std::ffi::{CStr, CString};
 
@@ -16,12 +16,12 @@ use zepi_loader::{KernelProperties, Native};
 
 use self::arguments::{ArgCache, Argument, SetArguments};
 use self::device_kernel::{CacheConfig, DeviceKernel, KernelOptions};
-use self::geometry::Launch;
 use self::launch::{KernelState, LockedKernel};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
-use crate::exported::Exported;
+use crate::kernel::nd_range::NdRange;
+use crate::native_handle_map::NativeHandleMap;
 use crate::program::Program;
 
 pub struct Kernel {
@@ -35,12 +35,9 @@ pub struct Kernel {
     program: Ref<Program>,
 }
 
-object!(Kernel, "kernel", |this: &Ref<Kernel>| this
-    .program
-    .context()
-    .on_last_release_of(this, this.borrowed));
+object!(Kernel, "kernel");
 
-static EXPORTED: Exported<Kernel> = Exported::new();
+static NATIVE_HANDLES: NativeHandleMap<Kernel> = NativeHandleMap::new();
 
 impl Kernel {
     fn wrap(
@@ -65,8 +62,8 @@ impl Kernel {
     }
 
     pub fn new(program: Ref<Program>, name: &CStr) -> Result<Ref<Self>> {
-        let executable = program.first_executable()?;
-        let first = DeviceKernel::new(&executable, &executable.device, name)?;
+        let device_program = program.for_first_device()?;
+        let first = DeviceKernel::new(&device_program, &device_program.device, name)?;
         Ok(Self::wrap(program, name.to_owned(), first, false))
     }
 
@@ -88,18 +85,18 @@ impl Kernel {
     pub fn import(
         context: &Ref<Context>,
         program: Ref<Program>,
-        native: Native,
+        native: Native<zepi_loader::Kernel>,
     ) -> Result<Ref<Self>> {
         Context::check_same(context, program.context(), "program")?;
         let borrowed = native.is_borrowed();
-        let (first, name) = DeviceKernel::import(&*program.first_executable()?, native)?;
+        let (first, name) = DeviceKernel::import(&*program.for_first_device()?, native)?;
         let name = CString::new(name).unwrap_or_default();
         Ok(Self::wrap(program, name, first, borrowed))
     }
 
     /// Finds the program of a native kernel that we exported. Level Zero cannot be asked for it.
-    pub fn program_of(native: Native) -> Result<Ref<Program>> {
-        let ours = EXPORTED.find(native.handle());
+    pub fn program_of(native: usize) -> Result<Ref<Program>> {
+        let ours = NATIVE_HANDLES.find(native);
         ours.map(|kernel| kernel.program.clone()).ok_or_else(|| {
             error!(
                 NullHandle,
@@ -111,7 +108,12 @@ impl Kernel {
     /// Returns the native handle. From now on each launch sends all of the kernel's state.
     pub fn export(this: &Ref<Self>) -> usize {
         let native = this.state.lock().device_kernels[0].export();
-        EXPORTED.note(native, this)
+        NATIVE_HANDLES.insert(native, this)
+    }
+
+    /// If the kernel is borrowed, this waits for the commands that use it.
+    pub fn on_last_release(this: &Ref<Self>) {
+        (this.program.context()).on_last_release_of(this, this.borrowed);
     }
 
     pub fn name(&self) -> &CStr {
@@ -166,7 +168,7 @@ impl Kernel {
     }
 
     /// The group size that a launch over `range` would get.
-    pub fn group_size(&self, device: &Ref<Device>, range: &Launch) -> Result<[u32; 3]> {
+    pub fn group_size(&self, device: &Ref<Device>, range: &NdRange) -> Result<[u32; 3]> {
         if range.is_empty() {
             return Ok([1; 3]);
         }
@@ -201,7 +203,7 @@ impl Kernel {
         device: &Ref<Device>,
     ) -> Result<usize> {
         let kernel = MutexGuard::unlocked(state, || {
-            DeviceKernel::new(&*self.program.executable_for(device)?, device, &self.name)
+            DeviceKernel::new(&*self.program.for_device(device)?, device, &self.name)
         })?;
         let kernels = &mut state.device_kernels;
         let added_meanwhile = kernels.iter().position(|it| it.serves(device));

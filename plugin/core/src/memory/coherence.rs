@@ -6,11 +6,11 @@
 use std::sync::Arc;
 
 use zepi_handles::Ref;
+use zepi_loader::Address;
 
-use crate::Address;
 use crate::error::Result;
 use crate::event::{Event, Origin, Waits};
-use crate::usm::Block;
+use crate::pool::memory::Block;
 
 /// Contents that are in host memory, or in another device's.
 #[derive(Clone)]

@@ -3,8 +3,10 @@
 use zepi_loader::Image;
 use zepi_loader::sys::*;
 
-use crate::command::place::{resolve_pitch, span, volume};
-use crate::{Context, Device, Result};
+use super::pitch::{resolve_pitch, span, volume};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
 
 /// The order of a pixel's channels in memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::Address;
-use crate::usm::Block;
+use zepi_loader::Address;
+
+use crate::pool::memory::Block;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MapAccess {

@@ -1,9 +1,13 @@
 //! Memory objects: buffers, sub-buffers and images.
+//!
+//! A memory object has storage on each root device of its context that has used it. That storage
+//! never moves, so a kernel argument stays valid; only the contents migrate (`coherence.rs`).
 
 pub(crate) mod coherence;
-mod format;
+pub(crate) mod format;
 pub(crate) mod mapping;
 mod native;
+pub(crate) mod pitch;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -11,26 +15,28 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
-use zepi_loader::Image;
+use zepi_loader::{Address, Image};
 
 use self::coherence::{Coherence, Initial};
-pub use self::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout, ImageShape};
+use self::format::ImageLayout;
 use self::mapping::Mapping;
-use self::native::Imported;
-use crate::usm::Block;
-use crate::{Address, Context, Device, Event, Result, Waits};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
+use crate::event::{Event, Waits};
+use crate::pool::memory::Block;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// Reading too, perhaps.
+    /// The command may also read.
     Write,
 }
 
 /// A new buffer's contents.
 pub enum HostData<'a> {
     Copy(&'a [u8]),
-    /// The caller leaves this memory to the buffer, whose maps then land in it.
+    /// The buffer starts with the contents of this memory, and maps use it from then on.
     Use(Address),
 }
 
@@ -38,12 +44,12 @@ pub struct Memory {
     backing: Backing,
     size: usize,
     pub(crate) mappings: Mutex<Vec<Mapping>>,
-    /// The front end's own, only reported back.
+    /// The front end's flags, which are only reported back.
     pub flags: OnceLock<u32>,
     context: Ref<Context>,
 }
 
-object!(Memory, "memory object", Memory::on_last_release);
+object!(Memory, "memory object");
 
 enum Backing {
     Own(Contents),
@@ -51,29 +57,36 @@ enum Backing {
 }
 
 struct Contents {
-    /// One for each home of the context, made when first needed.
+    /// One for each root device of the context, allocated when it is first needed.
     storage: Box<[OnceLock<Storage>]>,
     coherence: Mutex<Coherence>,
-    /// Every device finds the contents in place, now and from now on.
-    settled: AtomicBool,
+    /// Every device has the latest contents, and always will.
+    needs_no_migration: AtomicBool,
     layout: Option<ImageLayout>,
     host: Option<Address>,
     imported: Option<Imported>,
     exported: AtomicBool,
 }
 
+/// The storage that came from a native handle.
+struct Imported {
+    is_borrowed: bool,
+    /// The index of its device among the context's root devices.
+    root: usize,
+}
+
 enum Storage {
     Block(Block),
-    Foreign(Address),
+    Native(Address),
     Image(Image),
 }
 
 impl Storage {
-    /// What a kernel is given: an address, or an image's handle.
+    /// Returns the value of a kernel argument: an address, or an image's handle.
     fn native(&self) -> usize {
         match self {
             Self::Block(block) => block.address().get(),
-            Self::Foreign(address) => address.get(),
+            Self::Native(address) => address.get(),
             Self::Image(image) => image.native(),
         }
     }
@@ -81,11 +94,11 @@ impl Storage {
 
 impl Contents {
     fn new(context: &Context, layout: Option<ImageLayout>, initial: Option<Initial>) -> Self {
-        let homes = context.homes().len();
+        let root_devices = context.root_devices().len();
         Self {
-            storage: (0..homes).map(|_| OnceLock::new()).collect(),
-            settled: AtomicBool::new(homes == 1 && initial.is_none()),
-            coherence: Mutex::new(Coherence::new(homes, initial)),
+            storage: (0..root_devices).map(|_| OnceLock::new()).collect(),
+            needs_no_migration: AtomicBool::new(root_devices == 1 && initial.is_none()),
+            coherence: Mutex::new(Coherence::new(root_devices, initial)),
             layout,
             host: None,
             imported: None,
@@ -105,26 +118,26 @@ impl Memory {
         })
     }
 
-    /// With one device the storage is made now, so that a lack of it shows here.
+    /// With one device the storage is made now, so that a lack of memory fails this call.
     fn create(context: Ref<Context>, size: usize, contents: Contents) -> Result<Ref<Self>> {
         let this = Self::wrap(context, size, Backing::Own(contents));
-        if let [only] = this.context.homes() {
-            Context::with_room(|| Self::storage_on(&this, only).map(drop))?;
+        if let [only] = this.context.root_devices() {
+            Context::retry_on_oom(|| Self::storage_on(&this, only).map(drop))?;
         }
         Ok(this)
     }
 
-    /// Data is not sent yet: the first command that uses the buffer waits for that.
+    /// The data is copied to a device when a command first uses the buffer there.
     pub fn buffer(context: Ref<Context>, size: usize, data: Option<HostData>) -> Result<Ref<Self>> {
         // A buffer may move to any of the devices, but it is enough that one allows its size.
         (context
-            .homes()
+            .root_devices()
             .iter()
             .map(|device| device.check_allocation(size)))
         .reduce(Result::or)
         .transpose()?;
         let most = context
-            .homes()
+            .root_devices()
             .iter()
             .map(|device| device.max_buffer())
             .max()
@@ -138,7 +151,7 @@ impl Memory {
             None => (None, None),
             Some(HostData::Use(address)) => (Some(Initial::Borrowed(address)), Some(address)),
             Some(HostData::Copy(bytes)) => {
-                let block = Context::with_room(|| context.host_block(size))?;
+                let mut block = Context::retry_on_oom(|| context.host_block(size))?;
                 block.write(0, bytes);
                 (Some(Initial::Staged(Arc::new(block))), None)
             }
@@ -157,7 +170,7 @@ impl Memory {
         data: Option<(&[u8], [usize; 2])>,
     ) -> Result<Ref<Self>> {
         let mut devices = context
-            .homes()
+            .root_devices()
             .iter()
             .filter(|device| device.has_images())
             .peekable();
@@ -175,7 +188,7 @@ impl Memory {
         let size = layout.host_span([0; 2])?;
         let mut initial = None;
         if let Some((bytes, pitch)) = data {
-            let block = Context::with_room(|| context.host_block(size))?;
+            let mut block = Context::retry_on_oom(|| context.host_block(size))?;
             let [row, slice] = layout.host_pitch(pitch, layout.extent)?;
             let (width, rows) = (
                 layout.extent[0] * layout.format.pixel_size(),
@@ -238,9 +251,9 @@ impl Memory {
             .ok_or_else(|| error!(InvalidMemory, "this is a buffer, not an image"))
     }
 
-    /// The object that has the storage, and where in it this one starts.
+    /// Returns the object that has the storage, and the offset at which this one starts in it.
     #[inline]
-    pub(crate) fn whole(this: &Ref<Self>) -> (&Ref<Self>, usize) {
+    pub(crate) fn root_buffer(this: &Ref<Self>) -> (&Ref<Self>, usize) {
         match &this.backing {
             Backing::Own(_) => (this, 0),
             Backing::Part { parent, origin } => (parent, *origin),
@@ -256,11 +269,11 @@ impl Memory {
     }
 
     #[inline]
-    pub(crate) fn is_settled(&self) -> bool {
-        self.contents().settled.load(Acquire)
+    pub(crate) fn needs_no_migration(&self) -> bool {
+        self.contents().needs_no_migration.load(Acquire)
     }
 
-    /// The caller's memory in which maps of the buffer land, if it gave some.
+    /// Returns the caller's memory that maps of the buffer use, if it gave some.
     pub(crate) fn host_pointer(&self) -> Option<Address> {
         self.contents().host
     }
@@ -278,7 +291,10 @@ impl Memory {
             Waits,
         ) -> Result<Option<Ref<Event>>>,
     ) -> Result<Option<Ref<Event>>> {
-        let (devices, index) = (self.context.homes(), self.context.home_of(device)?);
+        let (devices, index) = (
+            self.context.root_devices(),
+            self.context.root_index(device)?,
+        );
         let contents = self.contents();
         let event = (contents.coherence.lock()).make_valid(index, |from, initial, waits| {
             migrate(
@@ -289,55 +305,55 @@ impl Memory {
             )
         })?;
         if event.is_none() && devices.len() == 1 {
-            contents.settled.store(true, Release);
+            contents.needs_no_migration.store(true, Release);
         }
         Ok(event)
     }
 
     /// Records that `device` has the only valid copy once `writer` has completed.
     pub(crate) fn note_write(&self, device: &Device, writer: Option<&Ref<Event>>) {
-        if let Ok(index) = self.context.home_of(device) {
+        if let Ok(index) = self.context.root_index(device) {
             self.contents().coherence.lock().note_write(index, writer);
         }
     }
 
     /// A device that has a valid copy, or else the context's first.
     pub(crate) fn device_with_contents(&self) -> &Ref<Device> {
-        &self.context.homes()[self.contents().coherence.lock().first_valid().unwrap_or(0)]
+        &self.context.root_devices()[self.contents().coherence.lock().first_valid().unwrap_or(0)]
     }
 
     fn storage_on<'a>(this: &'a Ref<Self>, device: &Device) -> Result<&'a Storage> {
         let (context, contents) = (&this.context, this.contents());
-        let home = context.home_of(device)?;
-        if let Some(storage) = contents.storage[home].get() {
+        let root = context.root_index(device)?;
+        if let Some(storage) = contents.storage[root].get() {
             return Ok(storage);
         }
-        let device = &context.homes()[home];
+        let device = &context.root_devices()[root];
         let storage = match &contents.layout {
-            None => Storage::Block(context.device_block(device, Self::whole(this).0.size)?),
-            Some(layout) => {
-                Storage::Image(Context::with_spare_room(|| layout.create(context, device))?)
-            }
+            None => Storage::Block(context.device_block(device, Self::root_buffer(this).0.size)?),
+            Some(layout) => Storage::Image(Context::retry_after_trim(|| {
+                layout.create(context, device)
+            })?),
         };
-        Ok(contents.storage[home].get_or_init(|| storage))
+        Ok(contents.storage[root].get_or_init(|| storage))
     }
 
-    /// What a kernel on `device` is given for this object. It never changes.
+    /// Returns the value of a kernel argument on `device` for this object. It never changes.
     pub(crate) fn native_on(this: &Ref<Self>, device: &Device) -> Result<usize> {
         Ok(Self::storage_on(this, device)?
             .native()
-            .wrapping_add(Self::whole(this).1))
+            .wrapping_add(Self::root_buffer(this).1))
     }
 
     pub(crate) fn address_on(this: &Ref<Self>, device: &Device) -> Result<Address> {
         let base = match Self::storage_on(this, device)? {
             Storage::Block(block) => block.address(),
-            Storage::Foreign(address) => *address,
+            Storage::Native(address) => *address,
             Storage::Image(_) => {
                 return Err(error!(InvalidMemory, "this is an image, not a buffer"));
             }
         };
-        Ok(base.plus(Self::whole(this).1))
+        Ok(base.plus(Self::root_buffer(this).1))
     }
 
     pub(crate) fn image_on<'a>(this: &'a Ref<Self>, device: &Device) -> Result<&'a Image> {

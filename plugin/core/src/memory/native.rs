@@ -1,42 +1,38 @@
-//! Memory objects made from native handles, handing those out, and the end of an object's life.
+//! Imports and exports the native handles of memory objects, and frees imported storage.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::Ref;
-use zepi_loader::{Image, Native};
+use zepi_loader::{Allocation, Image, MemoryKind, Native};
 
-use super::{Backing, Contents, ImageLayout, Memory, Storage};
-use crate::error::report;
-use crate::{Context, Device, MemoryKind, Result};
-
-pub(super) struct Imported {
-    native: Native,
-    /// Whose storage it is.
-    home: usize,
-}
+use super::format::ImageLayout;
+use super::{Backing, Contents, Imported, Memory, Storage};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Result, report};
 
 impl Contents {
     fn import(
         context: &Context,
         layout: Option<ImageLayout>,
-        native: Native,
-        home: usize,
+        imported: Imported,
         storage: Storage,
     ) -> Self {
+        let root = imported.root;
         let mut contents = Self {
-            imported: Some(Imported { native, home }),
+            imported: Some(imported),
             ..Self::new(context, layout, None)
         };
-        contents.storage[home] = storage.into();
-        contents.coherence.get_mut().note_write(home, None);
+        contents.storage[root] = storage.into();
+        contents.coherence.get_mut().note_write(root, None);
         contents
     }
 }
 
 impl Memory {
-    /// A buffer over USM, from `native` to the end of its allocation.
-    pub fn import_buffer(context: Ref<Context>, native: Native) -> Result<Ref<Self>> {
-        let address = native.address();
+    /// Creates a buffer over USM, from `native` to the end of its allocation.
+    pub fn import_buffer(context: Ref<Context>, native: Native<Allocation>) -> Result<Ref<Self>> {
+        let (address, is_borrowed) = (native.address(), native.is_borrowed());
         let found = context.usm_info(address)?.ok_or_else(|| {
             error!(
                 InvalidValue,
@@ -45,22 +41,26 @@ impl Memory {
             )
         })?;
         ensure!(
-            native.is_borrowed() || found.base == address,
+            is_borrowed || found.base == address,
             InvalidValue,
             "only a whole allocation can be transferred"
         );
         let size = found.size - (address.get() - found.base.get());
         let owner = found.device.filter(|_| found.kind == MemoryKind::Device);
-        let home = owner.map_or(Ok(0), |owner| context.home_of(owner))?;
-        let mut contents =
-            Contents::import(&context, None, native, home, Storage::Foreign(address));
+        let root = owner.map_or(Ok(0), |owner| context.root_index(owner))?;
+        let mut contents = Contents::import(
+            &context,
+            None,
+            Imported { is_borrowed, root },
+            Storage::Native(address),
+        );
         if owner.is_none() {
-            // Every device reaches host and shared memory where it is.
+            // Every device can access host and shared memory, so the buffer never migrates.
             contents
                 .storage
                 .iter_mut()
-                .for_each(|storage| *storage = Storage::Foreign(address).into());
-            *contents.settled.get_mut() = true;
+                .for_each(|storage| *storage = Storage::Native(address).into());
+            *contents.needs_no_migration.get_mut() = true;
         }
         Ok(Self::wrap(context, size, Backing::Own(contents)))
     }
@@ -69,10 +69,10 @@ impl Memory {
     pub fn import_image(
         context: Ref<Context>,
         layout: ImageLayout,
-        native: Native,
+        native: Native<Image>,
     ) -> Result<Ref<Self>> {
         ensure!(
-            layout.fits(&context.homes()[0]),
+            layout.fits(&context.root_devices()[0]),
             InvalidImageSize,
             "the device takes no image of {:?}",
             layout.extent
@@ -81,8 +81,10 @@ impl Memory {
         let contents = Contents::import(
             &context,
             Some(layout),
-            native,
-            0,
+            Imported {
+                is_borrowed: native.is_borrowed(),
+                root: 0,
+            },
             Storage::Image(Image::adopt(&context.raw, native)),
         );
         Ok(Self::wrap(context, size, Backing::Own(contents)))
@@ -92,7 +94,7 @@ impl Memory {
     pub(crate) fn mark_exported(this: &Ref<Self>, device: &Device) -> Result<usize> {
         if let Storage::Block(block) = Self::storage_on(this, device)? {
             this.contents().exported.store(true, Relaxed);
-            this.context.usm.pool.set_viewed(block, true);
+            this.context.memory.set_exported(block, true);
         }
         Self::native_on(this, device)
     }
@@ -100,7 +102,7 @@ impl Memory {
     /// If the object was made over a borrowed native handle, the device that has that storage.
     pub(crate) fn device_of_borrowed_storage(&self) -> Option<&Ref<Device>> {
         let imported = self.contents().imported.as_ref()?;
-        (imported.native.is_borrowed()).then(|| &self.context.homes()[imported.home])
+        (imported.is_borrowed).then(|| &self.context.root_devices()[imported.root])
     }
 }
 
@@ -109,11 +111,10 @@ impl Drop for Memory {
         let Backing::Own(contents) = &self.backing else {
             return;
         };
-        if let Some(Imported { native, .. }) = contents.imported
-            && !native.is_borrowed()
-            && contents.layout.is_none()
+        if let Some(imported) = contents.imported.as_ref().filter(|it| !it.is_borrowed)
+            && let Some(Storage::Native(address)) = contents.storage[imported.root].get()
         {
-            report(self.context.free(native.address()));
+            report(self.context.free(*address));
         }
         for storage in contents
             .storage
@@ -121,7 +122,7 @@ impl Drop for Memory {
             .filter(|_| contents.exported.load(Relaxed))
         {
             if let Some(Storage::Block(block)) = storage.get() {
-                self.context.usm.pool.set_viewed(block, false);
+                self.context.memory.set_exported(block, false);
             }
         }
     }

@@ -9,8 +9,10 @@
 //! | 4 | CRC-32 of all that follows |
 //! | 8, then that many | A module's native binary; once for each module |
 
-use super::executable::NativeModules;
-use crate::Result;
+use crate::error::Result;
+
+/// A driver's binaries, one for each module.
+pub(super) type NativeModules = Vec<Box<[u8]>>;
 
 const MAGIC: &[u8] = b"ZEPIPROG";
 const VERSION: u32 = 1;
@@ -30,7 +32,7 @@ pub(super) fn pack(modules: &[Vec<u8>]) -> Vec<u8> {
     .concat()
 }
 
-/// Anything without our mark is taken for a driver's own binary, as from ahead-of-time compilation.
+/// Anything that does not start with `ZEPIPROG` is taken to be a driver's own binary, as from ahead-of-time compilation.
 pub(super) fn unpack(bytes: &[u8]) -> Result<NativeModules> {
     ensure!(!bytes.is_empty(), InvalidValue, "the binary is empty");
     crate::limits::PROGRAM_BYTES.check(bytes.len())?;
@@ -64,7 +66,7 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<NativeModules> {
 #[cfg(test)]
 mod tests {
     use super::{pack, unpack};
-    use crate::Kind;
+    use crate::error::ErrorKind;
 
     /// As release 0.1.0 stores two modules. Every later release must read this.
     const VERSION_1: &[u8] =
@@ -84,10 +86,13 @@ mod tests {
         for at in 8..VERSION_1.len() {
             let mut flipped = VERSION_1.to_vec();
             flipped[at] ^= 4;
-            assert_eq!(unpack(&flipped).unwrap_err().kind(), Kind::InvalidBinary);
+            assert_eq!(
+                unpack(&flipped).unwrap_err().kind(),
+                ErrorKind::InvalidBinary
+            );
             assert_eq!(
                 unpack(&VERSION_1[..at]).unwrap_err().kind(),
-                Kind::InvalidBinary
+                ErrorKind::InvalidBinary
             );
         }
     }

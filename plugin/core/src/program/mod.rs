@@ -1,7 +1,9 @@
-//! Programs: code, and the modules built from it for each device.
+//! Programs: their code, and the modules that were built from it for each device.
+//!
+//! A program retains its context, and each of its kernels retains the program.
 
 mod binary;
-mod executable;
+pub(crate) mod device_program;
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
@@ -9,14 +11,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
-use zepi_loader::{Module, Native};
+use zepi_loader::{Address, Module, Native};
 
-pub(crate) use self::executable::Executable;
-use self::executable::{Code, Unit};
-use crate::{Address, Context, Device, Kind, Result, limits};
+use self::device_program::{BuildInput, Code, DeviceProgram};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{ErrorKind, Result};
+use crate::limits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum BuildStatus {
     Created,
     Compiled,
     Built,
@@ -29,33 +33,36 @@ pub struct Program {
     context: Ref<Context>,
 }
 
-object!(Program, "program", |this: &Ref<Program>| this
-    .context
-    .on_last_release_of(this, this.borrowed));
+object!(Program, "program");
 
 struct State {
-    /// What to build from; nothing for an imported module.
-    units: Vec<Unit>,
-    executables: Vec<Arc<Executable>>,
-    stage: Stage,
+    /// This is empty for an imported module.
+    inputs: Vec<BuildInput>,
+    device_programs: Vec<Arc<DeviceProgram>>,
+    status: BuildStatus,
     options: CString,
     log: String,
 }
 
 impl State {
-    /// Builds for each of `devices` that has no executable yet. A failure keeps none of them.
+    /// Builds for each of `devices` for which the program is not built yet. After a failure, it is
+    /// built for none of those.
     fn build(&mut self, context: &Context, devices: &[Ref<Device>]) -> Result<()> {
-        let before = self.executables.len();
+        let before = self.device_programs.len();
         for device in devices {
-            if self.executables.iter().any(|built| built.device == *device) {
+            if self
+                .device_programs
+                .iter()
+                .any(|built| built.device == *device)
+            {
                 continue;
             }
-            let built = Executable::build(context, device, &self.units);
+            let built = DeviceProgram::build(context, device, &self.inputs);
             self.log = built.1;
             match built.0 {
-                Ok(executable) => self.executables.push(Arc::new(executable)),
+                Ok(device_program) => self.device_programs.push(Arc::new(device_program)),
                 Err(error) => {
-                    self.executables.truncate(before);
+                    self.device_programs.truncate(before);
                     return Err(error);
                 }
             }
@@ -63,14 +70,19 @@ impl State {
         Ok(())
     }
 
-    /// A failure that is about the code, or that has no code of its own, becomes `failure`. The
-    /// SYCL runtime then shows the log.
-    fn conclude(&mut self, result: Result<()>, success: Stage, failure: Kind) -> Result<()> {
-        if self.stage != Stage::Built {
-            self.stage = if result.is_ok() {
+    /// Sets the build status. An error that the program's code caused, or whose cause is unknown, gets
+    /// the kind `failure`, for which the SYCL runtime shows the build log.
+    fn finish_build(
+        &mut self,
+        result: Result<()>,
+        success: BuildStatus,
+        failure: ErrorKind,
+    ) -> Result<()> {
+        if self.status != BuildStatus::Built {
+            self.status = if result.is_ok() {
                 success
             } else {
-                Stage::Failed
+                BuildStatus::Failed
             };
         }
         result.map_err(|error| {
@@ -78,9 +90,10 @@ impl State {
                 self.log = error.to_string();
             }
             match error.kind() {
-                Kind::BuildFailed | Kind::LinkFailed | Kind::InvalidValue | Kind::Unknown => {
-                    error.with_kind(failure)
-                }
+                ErrorKind::BuildFailed
+                | ErrorKind::LinkFailed
+                | ErrorKind::InvalidValue
+                | ErrorKind::Unknown => error.with_kind(failure),
                 _ => error,
             }
         })
@@ -88,27 +101,27 @@ impl State {
 
     fn set_options(&mut self, options: &CStr) {
         self.options = options.to_owned();
-        self.units
+        self.inputs
             .iter_mut()
-            .for_each(|unit| unit.flags = options.to_owned());
+            .for_each(|input| input.flags = options.to_owned());
     }
 
-    fn built(&self) -> Result<&[Arc<Executable>]> {
+    fn built(&self) -> Result<&[Arc<DeviceProgram>]> {
         ensure!(
-            self.stage == Stage::Built,
+            self.status == BuildStatus::Built,
             NotBuilt,
             "the program is not built"
         );
-        Ok(&self.executables)
+        Ok(&self.device_programs)
     }
 }
 
 impl Program {
-    fn new(context: Ref<Context>, units: Vec<Unit>, borrowed: bool) -> Ref<Self> {
+    fn new(context: Ref<Context>, inputs: Vec<BuildInput>, borrowed: bool) -> Ref<Self> {
         let state = State {
-            units,
-            executables: Vec::new(),
-            stage: Stage::Created,
+            inputs,
+            device_programs: Vec::new(),
+            status: BuildStatus::Created,
             options: CString::default(),
             log: String::new(),
         };
@@ -122,7 +135,7 @@ impl Program {
     fn of_code(context: Ref<Context>, code: Code) -> Ref<Self> {
         Self::new(
             context,
-            vec![Unit {
+            vec![BuildInput {
                 code,
                 flags: CString::default(),
                 constants: BTreeMap::new(),
@@ -138,7 +151,8 @@ impl Program {
         Ok(Self::of_code(context, Code::Spirv(code.into())))
     }
 
-    /// Each binary is one of [`Self::binaries`], or a driver's own. It is loaded now, to be judged.
+    /// Each binary is one of [`Self::binaries`], or a driver's own. It is loaded now, so that a bad one
+    /// fails this call.
     pub fn from_binaries(
         context: Ref<Context>,
         binaries: &[(Ref<Device>, &[u8])],
@@ -153,23 +167,29 @@ impl Program {
         let this = Self::of_code(context, Code::Native(Arc::new(unpacked)));
         match this.state.lock().build(&this.context, &devices) {
             // It may be an object with imports, which a link will resolve.
-            Err(error) if error.kind() == Kind::LinkFailed => {}
-            Err(error) if matches!(error.kind(), Kind::BuildFailed | Kind::InvalidValue) => {
-                return Err(error.with_kind(Kind::InvalidBinary));
+            Err(error) if error.kind() == ErrorKind::LinkFailed => {}
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::BuildFailed | ErrorKind::InvalidValue
+                ) =>
+            {
+                return Err(error.with_kind(ErrorKind::InvalidBinary));
             }
             other => other?,
         }
         Ok(this)
     }
 
-    /// Level Zero does not say which device has a module, so it serves all.
-    pub fn import(context: Ref<Context>, native: Native) -> Ref<Self> {
-        let executable =
-            Executable::of_module(&context.devices()[0], Module::adopt(&context.raw, native));
-        let this = Self::new(context, Vec::new(), native.is_borrowed());
+    /// Level Zero does not say which device has a module, so it is used for all of them.
+    pub fn import(context: Ref<Context>, native: Native<Module>) -> Ref<Self> {
+        let borrowed = native.is_borrowed();
+        let device_program =
+            DeviceProgram::of_module(&context.devices()[0], Module::adopt(&context.raw, native));
+        let this = Self::new(context, Vec::new(), borrowed);
         let mut state = this.state.lock();
-        state.executables.push(Arc::new(executable));
-        state.stage = Stage::Built;
+        state.device_programs.push(Arc::new(device_program));
+        state.status = BuildStatus::Built;
         drop(state);
         this
     }
@@ -179,10 +199,15 @@ impl Program {
         &self.context
     }
 
+    /// If the module is borrowed, this waits for the commands that use it.
+    pub fn on_last_release(this: &Ref<Self>) {
+        (this.context).on_last_release_of(this, this.borrowed);
+    }
+
     pub fn set_constant(&self, id: u32, value: &[u8]) -> Result<()> {
         let mut state = self.state.lock();
         ensure!(
-            state.stage != Stage::Built,
+            state.status != BuildStatus::Built,
             InvalidOperation,
             "the program is already built"
         );
@@ -192,21 +217,18 @@ impl Program {
             "specialisation constant {id} is given no bytes"
         );
         limits::VALUE_BYTES.check(value.len())?;
-        // The driver reads as many bytes as the code declares, which is at most eight.
-        let mut padded = value.to_vec();
-        padded.resize(value.len().max(8), 0);
         state
-            .units
+            .inputs
             .iter_mut()
-            .for_each(|unit| _ = unit.constants.insert(id, padded.clone().into()));
+            .for_each(|input| _ = input.constants.insert(id, value.into()));
         Ok(())
     }
 
-    /// The SPIR-V that it was made from; empty for a binary, a link or an imported module.
+    /// Returns the SPIR-V that it was created from. That is empty for a binary, a link or an imported module.
     pub fn spirv(&self) -> Arc<[u8]> {
-        match self.state.lock().units.as_slice() {
+        match self.state.lock().inputs.as_slice() {
             [
-                Unit {
+                BuildInput {
                     code: Code::Spirv(code),
                     ..
                 },
@@ -229,98 +251,102 @@ impl Program {
         check_devices(&self.context, devices)?;
         let mut state = self.state.lock();
         ensure!(
-            state.stage != Stage::Built,
+            state.status != BuildStatus::Built,
             InvalidOperation,
             "the program is already built"
         );
         state.set_options(options);
         state.log.clear();
-        let checked = state.units.iter().try_for_each(Unit::check);
-        state.conclude(checked, Stage::Compiled, Kind::CompileFailed)
+        let checked = state.inputs.iter().try_for_each(BuildInput::check);
+        state.finish_build(checked, BuildStatus::Compiled, ErrorKind::CompileFailed)
     }
 
-    /// No devices means all of the context's. A built program can only gain devices.
+    /// An empty `devices` means all of the context's. A built program is only built for new devices.
     pub fn build(&self, devices: &[Ref<Device>], options: &CStr) -> Result<()> {
         let devices = check_devices(&self.context, devices)?;
         let mut state = self.state.lock();
-        if state.stage != Stage::Built {
+        if state.status != BuildStatus::Built {
             state.set_options(options);
-        } else if state.units.is_empty() {
+        } else if state.inputs.is_empty() {
             return Ok(());
         }
         let built = state.build(&self.context, devices);
-        state.conclude(built, Stage::Built, Kind::BuildFailed)
+        state.finish_build(built, BuildStatus::Built, ErrorKind::BuildFailed)
     }
 
-    /// Code that does not link gives a program too, which has the log.
+    /// If the code does not link, this still returns a program, which has the build log.
     pub fn link(
         context: Ref<Context>,
         devices: &[Ref<Device>],
         options: &CStr,
-        inputs: &[Ref<Self>],
+        programs: &[Ref<Self>],
     ) -> Result<(Ref<Self>, Result<()>)> {
-        ensure!(!inputs.is_empty(), InvalidValue, "there is nothing to link");
-        let mut units = Vec::new();
-        for input in inputs {
+        ensure!(
+            !programs.is_empty(),
+            InvalidValue,
+            "there is nothing to link"
+        );
+        let mut inputs = Vec::new();
+        for program in programs {
             ensure!(
-                input.context == context,
+                program.context == context,
                 InvalidContext,
                 "a program belongs to another context"
             );
-            let state = input.state.lock();
+            let state = program.state.lock();
             let native = state
-                .units
+                .inputs
                 .iter()
-                .any(|unit| matches!(unit.code, Code::Native(_)));
+                .any(|input| matches!(input.code, Code::Native(_)));
             ensure!(
-                state.stage == Stage::Compiled || native,
+                state.status == BuildStatus::Compiled || native,
                 InvalidOperation,
                 "only compiled programs can be linked"
             );
-            units.extend(state.units.iter().cloned());
+            inputs.extend(state.inputs.iter().cloned());
         }
-        units[0].flags = executable::join_flags(&units[0].flags, options);
-        let this = Self::new(context, units, false);
+        inputs[0].flags = device_program::join_flags(&inputs[0].flags, options);
+        let this = Self::new(context, inputs, false);
         let devices = check_devices(&this.context, devices)?;
         let mut state = this.state.lock();
         state.options = options.to_owned();
         let linked = state.build(&this.context, devices);
-        let linked = state.conclude(linked, Stage::Built, Kind::LinkFailed);
+        let linked = state.finish_build(linked, BuildStatus::Built, ErrorKind::LinkFailed);
         drop(state);
         match linked {
-            Err(error) if error.kind() != Kind::LinkFailed => Err(error),
+            Err(error) if error.kind() != ErrorKind::LinkFailed => Err(error),
             linked => Ok((this, linked)),
         }
     }
 
     /// The runtime builds for one device and then launches on any, so a missing one is built now.
-    pub(crate) fn executable_for(&self, device: &Ref<Device>) -> Result<Arc<Executable>> {
-        self.context.home_of(device)?;
+    pub(crate) fn for_device(&self, device: &Ref<Device>) -> Result<Arc<DeviceProgram>> {
+        self.context.root_index(device)?;
         let mut state = self.state.lock();
         let built = state.built()?;
         let exact = built.iter().find(|built| built.device == *device);
         let found = exact.or_else(|| {
             built
                 .iter()
-                .find(|built| state.units.is_empty() || built.device.covers(device))
+                .find(|built| state.inputs.is_empty() || built.device.contains(device))
         });
         if let Some(found) = found {
             return Ok(found.clone());
         }
         state.build(&self.context, std::slice::from_ref(device))?;
-        Ok(state.executables[state.executables.len() - 1].clone())
+        Ok(state.device_programs[state.device_programs.len() - 1].clone())
     }
 
-    pub(crate) fn first_executable(&self) -> Result<Arc<Executable>> {
+    pub(crate) fn for_first_device(&self) -> Result<Arc<DeviceProgram>> {
         Ok(self.state.lock().built()?[0].clone())
     }
 
     pub fn native(&self) -> Result<usize> {
-        Ok(self.first_executable()?.modules[0].native())
+        Ok(self.for_first_device()?.modules[0].native())
     }
 
-    pub fn stage(&self) -> Stage {
-        self.state.lock().stage
+    pub fn status(&self) -> BuildStatus {
+        self.state.lock().status
     }
 
     pub fn options(&self) -> CString {
@@ -333,7 +359,7 @@ impl Program {
 
     /// The devices that it is built for; before that, all of the context's.
     pub fn devices(&self) -> Vec<Ref<Device>> {
-        match self.state.lock().executables.as_slice() {
+        match self.state.lock().device_programs.as_slice() {
             [] => self.context.devices().to_vec(),
             built => built.iter().map(|built| built.device.clone()).collect(),
         }
@@ -341,7 +367,7 @@ impl Program {
 
     /// One for each of [`Self::devices`]; empty before a build.
     pub fn binaries(&self) -> Result<Vec<Vec<u8>>> {
-        match self.state.lock().executables.as_slice() {
+        match self.state.lock().device_programs.as_slice() {
             [] => Ok(vec![Vec::new(); self.context.devices().len()]),
             built => built.iter().map(|built| built.binary()).collect(),
         }
@@ -351,7 +377,7 @@ impl Program {
     pub fn binary(&self, device: &Ref<Device>) -> Result<Vec<u8>> {
         let state = self.state.lock();
         let built = state
-            .executables
+            .device_programs
             .iter()
             .find(|built| built.device == *device);
         built.map_or(Ok(Vec::new()), |built| built.binary())
@@ -359,9 +385,9 @@ impl Program {
 
     /// The devices that it was given binaries for; otherwise all of the context's.
     pub fn possible_devices(&self) -> Vec<Ref<Device>> {
-        match self.state.lock().units.as_slice() {
+        match self.state.lock().inputs.as_slice() {
             [
-                Unit {
+                BuildInput {
                     code: Code::Native(all),
                     ..
                 },
@@ -371,24 +397,24 @@ impl Program {
     }
 
     pub fn kernel_names(&self) -> Result<Vec<CString>> {
-        self.first_executable()?.kernel_names()
+        self.for_first_device()?.kernel_names()
     }
 
     /// The address and size of a device global.
     pub fn global(&self, device: &Ref<Device>, name: &CStr) -> Result<(Address, usize)> {
         let found = self
-            .executable_for(device)?
+            .for_device(device)?
             .search(|module| module.global(name))?;
         found.ok_or_else(|| error!(InvalidValue, "the program has no global {name:?}"))
     }
 
     pub fn function(&self, device: &Ref<Device>, name: &CStr) -> Result<u64> {
-        let executable = self.executable_for(device)?;
-        if let Some(address @ 1..) = executable.search(|module| module.function(name))? {
+        let device_program = self.for_device(device)?;
+        if let Some(address @ 1..) = device_program.search(|module| module.function(name))? {
             return Ok(address);
         }
         ensure!(
-            executable
+            device_program
                 .kernel_names()?
                 .iter()
                 .any(|known| **known == *name),
@@ -409,7 +435,7 @@ fn check_devices<'a>(
 ) -> Result<&'a [Ref<Device>]> {
     devices
         .iter()
-        .try_for_each(|device| context.home_of(device).map(drop))?;
+        .try_for_each(|device| context.root_index(device).map(drop))?;
     Ok(if devices.is_empty() {
         context.devices()
     } else {

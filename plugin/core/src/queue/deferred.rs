@@ -23,7 +23,7 @@ use crate::command::data::CommandData;
 use crate::command::encoder::Operations;
 use crate::completion_thread::{self, LONGEST_BACKOFF};
 use crate::context::Context;
-use crate::error::{Error, Kind, Result, report};
+use crate::error::{Error, ErrorKind, Result, report};
 use crate::event::kind::CommandKind;
 use crate::event::{DeferredEvent, DeferredId, Event, Origin, Waits};
 use crate::stream::EngineType;
@@ -212,7 +212,7 @@ impl Queue {
                     waiting.waits.push(event.clone());
                 }
                 Err(error)
-                    if error.kind() == Kind::DeviceLost || Event::resolve(event).is_err() =>
+                    if error.kind() == ErrorKind::DeviceLost || Event::resolve(event).is_err() =>
                 {
                     waiting.failure = Some(error);
                 }

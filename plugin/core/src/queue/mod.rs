@@ -21,21 +21,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use zepi_handles::{ObjectId, Ref, object};
-use zepi_loader::Native;
+use zepi_handles::{ObjectId, Ref, Retirement, object};
 use zepi_loader::sys::*;
-use zepi_sync::Retirement;
 
 use self::deferred_command::DeferredCommands;
 use self::options::{Priority, QueueOptions};
 use self::stream_set::StreamSet;
 use crate::context::Context;
 use crate::device::Device;
+use crate::device::platform::Features;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::pending_work::PendingWork;
 use crate::settings::settings;
-use crate::stream::list::NativeQueue;
+use crate::stream::list::{ImportedQueue, NativeQueue};
 use crate::stream::{EngineType, StreamConfig};
 
 pub struct Queue {
@@ -56,7 +55,7 @@ pub struct Queue {
     context: Ref<Context>,
 }
 
-object!(Queue, "queue", Queue::on_last_release);
+object!(Queue, "queue");
 
 struct QueueState {
     streams: StreamSet,
@@ -87,7 +86,7 @@ impl Queue {
         context: Ref<Context>,
         device: Ref<Device>,
         options: QueueOptions,
-        native: Option<NativeQueue<Native>>,
+        native: Option<ImportedQueue>,
     ) -> Result<Ref<Self>> {
         context.check_device(&device)?;
         let engines = device.compute_queues().numQueues;
@@ -139,9 +138,12 @@ impl Queue {
             has_native_handle: AtomicBool::new(native.is_some()),
             lost: OnceLock::new(),
             borrowed: native.as_ref().is_some_and(|native| match native {
-                NativeQueue::ImmediateList(it) | NativeQueue::CommandQueue(it) => it.is_borrowed(),
+                NativeQueue::ImmediateList(list) => list.is_borrowed(),
+                NativeQueue::CommandQueue(queue) => queue.is_borrowed(),
             }),
-            engine_for_lists: match immediate_lists && context.platform().features.append_lists {
+            engine_for_lists: match immediate_lists
+                && context.platform().has(Features::APPEND_LISTS)
+            {
                 true => EngineType::Compute,
                 false => EngineType::CommandQueue,
             },
@@ -198,7 +200,7 @@ impl Queue {
 
     /// Returns the native handle. On an in-order queue, work that the caller submits to it runs
     /// after all commands so far.
-    pub fn export(this: &Ref<Self>) -> Result<NativeQueue<usize>> {
+    pub fn export(this: &Ref<Self>) -> Result<NativeQueue> {
         this.has_native_handle.store(true, Relaxed);
         let newest = (this.state.lock().deferred.covering()).map(|command| command.event.clone());
         if let Some(newest) = newest.filter(|_| !this.options.out_of_order) {

@@ -13,7 +13,7 @@ use zepi_loader::host_time;
 
 use super::{Queue, QueueState};
 use crate::completion_thread::{self, Watched};
-use crate::error::{Error, Kind, Result, report};
+use crate::error::{Error, ErrorKind, Result, report};
 use crate::event::CommandInfo;
 use crate::stream::Stream;
 use crate::stream::in_flight::Retired;
@@ -73,7 +73,7 @@ impl QueueState {
         if is_timed && queue.device.clock.wrap_period().is_some() {
             self.last_timing_check.get_or_insert_with(host_time);
         }
-        let is_needed = match self.is_released && queue.callers() == 0 {
+        let is_needed = match self.is_released && queue.external_count() == 0 {
             true => !self.is_idle(),
             false => {
                 has_open_list
@@ -108,7 +108,7 @@ impl QueueState {
     /// Does all that lets the queue's commands complete and be seen to, without further calls.
     fn poll_thoroughly(&mut self, queue: &Ref<Queue>) -> Result<()> {
         self.is_flush_scheduled = false;
-        let is_released = self.is_released && queue.callers() == 0;
+        let is_released = self.is_released && queue.external_count() == 0;
         for stream in &mut self.streams.streams {
             let newest_event = stream
                 .in_flight
@@ -149,7 +149,7 @@ impl Queue {
     /// Retires the commands that are known to have completed. If that leaves a released queue
     /// empty, its Level Zero objects go too, even if another thread still has a reference to it.
     pub(super) fn retire(this: &Ref<Self>, mut state: MutexGuard<QueueState>) {
-        let is_released = state.is_released && this.callers() == 0;
+        let is_released = state.is_released && this.external_count() == 0;
         let mut streams = state.streams.streams.iter();
         if !is_released && !state.is_watched && streams.all(|it| it.in_flight.is_empty()) {
             return;
@@ -186,7 +186,7 @@ impl Queue {
     ) -> Result<()> {
         Self::retire(this, state);
         match queried {
-            Err(error) if error.kind() == Kind::DeviceLost => {
+            Err(error) if error.kind() == ErrorKind::DeviceLost => {
                 Self::mark_lost(this, &error);
                 Err(error)
             }

@@ -5,7 +5,7 @@
 //! commands over several compute streams.
 
 use zepi_handles::Ref;
-use zepi_loader::{Native, Op};
+use zepi_loader::Op;
 
 use super::options::EnqueueArgs;
 use crate::command::data::CommandData;
@@ -13,7 +13,7 @@ use crate::error::{Result, report};
 use crate::event::cache::StreamId;
 use crate::event::kind::CommandKind;
 use crate::event::{Event, Waits};
-use crate::stream::list::NativeQueue;
+use crate::stream::list::{ImportedQueue, NativeQueue};
 use crate::stream::{EngineType, Stream, StreamConfig};
 
 const MAX_COMPUTE_STREAMS: usize = 4;
@@ -52,11 +52,7 @@ impl StreamSet {
 
     /// Adds a stream, and returns its index.
     #[cold]
-    pub fn open(
-        &mut self,
-        engine: EngineType,
-        native: Option<NativeQueue<Native>>,
-    ) -> Result<usize> {
+    pub fn open(&mut self, engine: EngineType, native: Option<ImportedQueue>) -> Result<usize> {
         (self.streams).push(Stream::new(&self.config, self.opened, engine, native)?);
         self.opened += 1;
         Ok(self.streams.len() - 1)
@@ -89,7 +85,7 @@ impl StreamSet {
 
     /// Returns the native handle of a compute stream. On an in-order queue, whatever is appended
     /// to that runs after the commands so far.
-    pub fn export(&mut self) -> Result<NativeQueue<usize>> {
+    pub fn export(&mut self) -> Result<NativeQueue> {
         let index = match self.streams.iter().position(Stream::has_native_handle) {
             Some(index) => index,
             None => self.first_serving(EngineType::Compute, |_| true)?,

@@ -11,7 +11,7 @@ use super::stream_set::Placement;
 use super::{Queue, QueueState};
 use crate::command::data::CommandData;
 use crate::command::encoder::Operations;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::kind::CommandKind;
 use crate::event::{Event, Origin, Waits};
 use crate::stream::EngineType;
@@ -82,7 +82,7 @@ impl Queue {
         state.set_active(this);
         state.update_watch(this);
         drop(state);
-        if error.kind() == Kind::DeviceLost {
+        if error.kind() == ErrorKind::DeviceLost {
             Self::mark_lost(this, &error);
         }
         error
@@ -135,7 +135,7 @@ impl Queue {
         };
         let source = command.stream();
         Ok(source.context == self.context
-            && (source.device == self.device || self.device.can_reach(&source.device)?))
+            && (source.device == self.device || self.device.can_access_peer(&source.device)?))
     }
 
     /// Gives the device the event's command, if that was only recorded so far.

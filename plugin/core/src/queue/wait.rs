@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zepi_handles::{Object, Ref, Weak};
+use zepi_handles::{Ref, Weak};
 
 use super::Queue;
 use crate::command::data::Resource;
 use crate::completion_thread::{self, Watched};
 use crate::device::Device;
-use crate::error::{Kind, Result, report};
+use crate::error::{ErrorKind, Result, report};
 use crate::event::timing::Times;
 use crate::event::{Event, Origin, Waits};
 use crate::pending_work::{PendingWork, Retained, Users};
@@ -35,7 +35,7 @@ impl Event {
         }
         let has_ended = match &answer {
             Ok(is_signalled) => *is_signalled,
-            Err(error) => error.kind() == Kind::DeviceLost || Self::resolve(this).is_err(),
+            Err(error) => error.kind() == ErrorKind::DeviceLost || Self::resolve(this).is_err(),
         };
         if !has_ended {
             return answer;
@@ -127,7 +127,7 @@ impl Event {
         Queue::append_now(this)?;
         Queue::flush_command_of(this)?;
         let event = Self::resolve(this)?.expect("the command was appended");
-        Ok(Self::note_export(event))
+        Ok(Self::mark_exported(event))
     }
 
     pub fn times(this: &Ref<Self>) -> Result<Times> {
@@ -142,7 +142,7 @@ impl Event {
 
     /// The owner of a borrowed event may destroy it next, so commands must have stopped using it.
     /// That is not waited for while it is unsignalled: this thread may be the one to signal it.
-    pub(crate) fn on_last_release(this: &Ref<Self>) {
+    pub fn on_last_release(this: &Ref<Self>) {
         if matches!(&this.origin, Origin::External(external) if external.is_borrowed)
             && Self::is_complete(this).unwrap_or(false)
         {
@@ -183,7 +183,7 @@ impl Queue {
 
     /// Waits for all work that was submitted to `device`, through any queue.
     pub fn finish_all_of(device: &Device) -> Result<()> {
-        let mut queues = (Self::table().live()).filter(|queue| device.covers(&queue.device));
+        let mut queues = (Ref::<Self>::all()).filter(|queue| device.contains(&queue.device));
         queues.try_for_each(|queue| Self::finish(&queue))
     }
 
@@ -257,7 +257,7 @@ impl Queue {
 
     /// Releasing a busy queue returns at once, unless it is borrowed: its owner may destroy the
     /// native handle next.
-    pub(super) fn on_last_release(this: &Ref<Self>) {
+    pub fn on_last_release(this: &Ref<Self>) {
         let mut state = this.state.lock();
         (state.is_released, state.may_need_watching) = (true, true);
         if this.borrowed {

@@ -11,10 +11,12 @@ use crate::error::Result;
 
 /// A queue's native handle is of one of these two types.
 #[derive(Debug, Clone, Copy)]
-pub enum NativeQueue<T> {
-    ImmediateList(T),
-    CommandQueue(T),
+pub enum NativeQueue<List = usize, Queue = usize> {
+    ImmediateList(List),
+    CommandQueue(Queue),
 }
+
+pub type ImportedQueue = NativeQueue<Native<CommandList>, Native<CommandQueue>>;
 
 /// Whichever it is, it runs commands in the order in which they were appended.
 pub(super) enum CommandListKind {
@@ -31,7 +33,7 @@ impl CommandListKind {
     }
 
     /// Level Zero does not say which engine `native` submits to, so that is taken to be `desc`.
-    pub fn import(context: &Context, desc: QueueDesc, native: NativeQueue<Native>) -> Self {
+    pub fn import(context: &Context, desc: QueueDesc, native: ImportedQueue) -> Self {
         match native {
             NativeQueue::ImmediateList(list) => {
                 Self::Unordered(CommandList::adopt(&context.raw, list))
@@ -42,7 +44,7 @@ impl CommandListKind {
         }
     }
 
-    pub fn native(&self) -> NativeQueue<usize> {
+    pub fn native(&self) -> NativeQueue {
         match self {
             Self::InOrder(list) | Self::Unordered(list) => {
                 NativeQueue::ImmediateList(list.native())

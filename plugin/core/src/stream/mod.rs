@@ -17,9 +17,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use zepi_handles::{ObjectId, Ref};
 use zepi_loader::sys::ze_command_queue_priority_t;
-use zepi_loader::{
-    CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Native, Op, QueueDesc,
-};
+use zepi_loader::{CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Op, QueueDesc};
 
 use self::blocking_copies::{CopyMethod, copy_method, push_as_regions};
 use self::in_flight::{InFlight, Retired};
@@ -28,11 +26,13 @@ use crate::command::data::{CommandData, Resource};
 use crate::command::encoder::Ops;
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::{Kind, Result, report};
+use crate::device::platform::Features;
+use crate::error::{ErrorKind, Result, report};
 use crate::event::cache::{EventCache, PooledEvent, StreamId, StreamInfo};
 use crate::event::kind::CommandKind;
 use crate::event::timing::Timing;
 use crate::event::{CommandInfo, Event, Origin, Waits};
+use crate::stream::list::ImportedQueue;
 
 /// After this many commands without an event, the next one gets one, so that progress shows.
 const PROGRESS_EVENT_PERIOD: u32 = 64;
@@ -110,7 +110,10 @@ fn event_cache(
 ) -> EventCache {
     let counter_based = matches!(list, CommandListKind::InOrder(_))
         && config.device.product.counter_based_events
-        && config.context.platform().features.counter_events;
+        && config
+            .context
+            .platform()
+            .has(Features::COUNTER_BASED_EVENTS);
     let stream = StreamInfo {
         _list: list.reference(),
         id,
@@ -130,7 +133,7 @@ impl Stream {
         config: &StreamConfig,
         number: u32,
         engine: EngineType,
-        native: Option<NativeQueue<Native>>,
+        native: Option<ImportedQueue>,
     ) -> Result<Self> {
         let (context, desc) = (&config.context, config.queue_desc(engine));
         let is_imported = native.is_some();
@@ -140,7 +143,7 @@ impl Stream {
             CommandListKind::regular(context, desc, CommandQueue::new(&context.raw, desc)?)
         } else if config.device.has_in_order_lists() {
             let offloads =
-                engine == EngineType::Compute && context.platform().features.copy_offload;
+                engine == EngineType::Compute && context.platform().has(Features::COPY_OFFLOAD);
             let create = || CommandList::immediate(&context.raw, desc, true, offloads);
             CommandListKind::InOrder(context.lists.take(desc).map_or_else(create, Ok)?)
         } else {
@@ -203,7 +206,7 @@ impl Stream {
     }
 
     /// Returns the native handle, after it has given the device all commands so far.
-    pub fn export(&mut self) -> Result<NativeQueue<usize>> {
+    pub fn export(&mut self) -> Result<NativeQueue> {
         self.last_event()?;
         self.flush()?;
         self.has_native_handle = true;
@@ -453,7 +456,7 @@ impl Stream {
         if self.in_flight.ends_without_event() {
             match self.list.synchronize(Duration::ZERO) {
                 Ok(true) => self.in_flight.complete_through(self.in_flight.submitted),
-                Err(error) if error.kind() == Kind::Unsupported => {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
                     self.last_event_of_all()?;
                 }
                 other => drop(other?),
@@ -477,7 +480,7 @@ impl Stream {
         if self.in_flight.is_idle() && self.printed_through < self.in_flight.submitted {
             match self.list.synchronize(IDLE_DELAY) {
                 Ok(false) => return,
-                Err(error) if error.kind() == Kind::Unsupported => {}
+                Err(error) if error.kind() == ErrorKind::Unsupported => {}
                 other => report(other),
             }
             self.printed_through = self.in_flight.submitted;

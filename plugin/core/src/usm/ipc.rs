@@ -1,35 +1,25 @@
 //! Device memory that is shared with other processes.
 //!
-//! A handle is the loader crate's for a whole slab, then the block's offset and size in it.
+//! An IPC handle is a mark, the loader crate's handle of a whole slab, and then the offset and size
+//! of the block in that slab.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::Ref;
-use zepi_loader::{AllocationInfo, IpcExport, IpcHandle, IpcImport};
+use zepi_loader::{Address, AllocationInfo, IpcExport, IpcHandle, IpcImport, MemoryKind};
 
-use crate::usm::Freed;
-use crate::{Address, Context, Device, MemoryKind, Result};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::Result;
+use crate::pool::deferred_free::DeferredFree;
+use crate::pool::ipc_handles::{Export, IpcHandles};
 
 /// Sets our handles apart from those of other backends and of later forms.
 const MARK: &[u8] = b"ZEPIIPC2";
 pub const IPC_HANDLE_SIZE: usize = MARK.len() + size_of::<IpcHandle>() + 2 * size_of::<u64>();
 
-const MOST_SPENT: usize = 4096;
-
-#[derive(Default)]
-pub(super) struct Shares {
-    offers: Vec<Offer>,
-    /// Handles whose memory was freed, which may yet be put back. Oldest first.
-    spent: VecDeque<Box<[u8]>>,
-    opened: Vec<(AllocationInfo, IpcImport)>,
-}
-
-struct Offer {
-    handle: Box<[u8]>,
-    block: Address,
-    _raw: IpcExport,
-}
+/// The most handles of freed memory that are remembered.
+const MOST_EXPIRED: usize = 4096;
 
 fn parse(handle: &[u8]) -> Option<(&IpcHandle, usize, usize)> {
     let (raw, numbers) = handle.strip_prefix(MARK)?.split_first_chunk()?;
@@ -44,8 +34,9 @@ fn parse(handle: &[u8]) -> Option<(&IpcHandle, usize, usize)> {
 }
 
 impl Context {
-    /// Gives where the handle's bytes lie, until it is withdrawn. Freeing the memory ends the offer too.
-    pub fn offer_memory(&self, address: Address) -> Result<*const u8> {
+    /// Returns the address of a new handle's bytes. The handle is valid until it is put back, or the
+    /// memory is freed.
+    pub fn get_ipc_handle(&self, address: Address) -> Result<*const u8> {
         let found = (self.usm_info(address)?).filter(|found| found.kind == MemoryKind::Device);
         let (found, slab) = found.zip(self.locate(address)?).ok_or_else(|| {
             error!(
@@ -66,8 +57,8 @@ impl Context {
         .concat()
         .into();
         let bytes = handle.as_ptr();
-        self.usm.has_shares.store(true, Relaxed);
-        self.usm.shares.lock().offers.push(Offer {
+        self.has_ipc_handles.store(true, Relaxed);
+        self.ipc_handles.lock().exports.push(Export {
             handle,
             block: found.base,
             _raw: raw,
@@ -75,17 +66,19 @@ impl Context {
         Ok(bytes)
     }
 
-    /// `handle` is as [`Self::offer_memory`] gave it.
-    pub fn withdraw_offer(&self, handle: *const u8) -> Result<()> {
-        let Shares { offers, spent, .. } = &mut *self.usm.shares.lock();
-        if let Some(index) = spent.iter().position(|other| other.as_ptr() == handle) {
-            spent.remove(index);
+    /// `handle` is a result of [`Self::get_ipc_handle`].
+    pub fn put_ipc_handle(&self, handle: *const u8) -> Result<()> {
+        let IpcHandles {
+            exports, expired, ..
+        } = &mut *self.ipc_handles.lock();
+        if let Some(index) = expired.iter().position(|other| other.as_ptr() == handle) {
+            expired.remove(index);
             return Ok(());
         }
-        let index = offers
+        let index = exports
             .iter()
-            .position(|offer| offer.handle.as_ptr() == handle);
-        offers.swap_remove(
+            .position(|export| export.handle.as_ptr() == handle);
+        exports.swap_remove(
             index.ok_or_else(|| {
                 error!(InvalidValue, "{handle:?} is no IPC handle of this context")
             })?,
@@ -93,16 +86,18 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn withdraw_offers_of(&self, block: Address) {
-        let Shares { offers, spent, .. } = &mut *self.usm.shares.lock();
-        spent.extend(
-            (offers.extract_if(.., |offer| offer.block == block)).map(|offer| offer.handle),
+    pub(super) fn put_ipc_handles_of(&self, block: Address) {
+        let IpcHandles {
+            exports, expired, ..
+        } = &mut *self.ipc_handles.lock();
+        expired.extend(
+            (exports.extract_if(.., |export| export.block == block)).map(|export| export.handle),
         );
-        spent.drain(..spent.len().saturating_sub(MOST_SPENT));
+        expired.drain(..expired.len().saturating_sub(MOST_EXPIRED));
     }
 
-    pub fn open_offer(&self, device: &Ref<Device>, handle: &[u8]) -> Result<Address> {
-        self.home_of(device)?;
+    pub fn open_ipc_handle(&self, device: &Ref<Device>, handle: &[u8]) -> Result<Address> {
+        self.root_index(device)?;
         let damaged = || error!(InvalidValue, "the IPC handle is damaged, or not of zepi");
         let (raw, offset, size) = parse(handle).ok_or_else(damaged)?;
         let import = IpcImport::open(&self.raw, device.raw, raw)?;
@@ -117,15 +112,15 @@ impl Context {
             size,
             ..slab.ok_or_else(damaged)?
         };
-        self.usm.has_shares.store(true, Relaxed);
-        self.usm.shares.lock().opened.push((info, import));
+        self.has_ipc_handles.store(true, Relaxed);
+        self.ipc_handles.lock().opened.push((info, import));
         Ok(base)
     }
 
     /// Returns at once, like a free.
-    pub fn close_offer(&self, address: Address) -> Result<()> {
-        let mut shares = self.usm.shares.lock();
-        let index = shares
+    pub fn close_ipc_handle(&self, address: Address) -> Result<()> {
+        let mut ipc_handles = self.ipc_handles.lock();
+        let index = ipc_handles
             .opened
             .iter()
             .position(|(info, _)| info.base == address);
@@ -136,19 +131,18 @@ impl Context {
                 address.get()
             )
         })?;
-        let (_, import) = shares.opened.swap_remove(index);
-        drop(shares);
-        self.keep_for_work(Freed::Import(import));
+        let (_, import) = ipc_handles.opened.swap_remove(index);
+        drop(ipc_handles);
+        self.defer_free(DeferredFree::Import(import));
         Ok(())
     }
 
-    /// The opened memory that holds `address`.
+    /// Returns the memory that contains `address`, if it was opened from an IPC handle.
     pub(super) fn opened_at(&self, address: Address) -> Option<AllocationInfo> {
-        let shares = self
-            .usm
-            .has_shares
+        let ipc_handles = self
+            .has_ipc_handles
             .load(Relaxed)
-            .then(|| self.usm.shares.lock())?;
-        (shares.opened.iter().map(|(info, _)| *info)).find(|info| super::contains(info, address))
+            .then(|| self.ipc_handles.lock())?;
+        (ipc_handles.opened.iter().map(|(info, _)| *info)).find(|info| info.contains(address))
     }
 }

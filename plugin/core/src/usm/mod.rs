@@ -1,68 +1,27 @@
-//! Unified shared memory: what callers have allocated, and freeing it safely.
+//! Unified shared memory: allocating, freeing, and finding the allocation of a pointer.
+//!
+//! Invariant: a free returns at once, and the memory stays valid until the commands that were
+//! submitted before it have completed.
 
-mod account;
-mod ipc;
-mod pool;
-mod slabs;
-mod virtual_memory;
+pub(crate) mod ipc;
+mod peer_access;
+pub(crate) mod user_pool;
+pub(crate) mod virtual_memory;
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
-use zepi_handles::{Object, Ref};
+use zepi_handles::Ref;
 use zepi_loader::sys::*;
-use zepi_loader::{Allocation, AllocationInfo, Placement};
+use zepi_loader::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 
-pub use self::account::{Account, Gauge, PoolOptions, UsmPool};
-pub use self::ipc::IPC_HANDLE_SIZE;
-use self::pool::Wanted;
-pub(crate) use self::pool::{Block, Pool};
-pub use self::virtual_memory::PhysicalMemory;
-use crate::pending_work::Retained;
-use crate::{Address, Command, Context, Device, MemoryKind, Place, Queue, Result, misuse};
-
-static EPOCH: AtomicU64 = AtomicU64::new(0);
-
-/// Changes whenever memory goes back to a driver, after which an address may name something else.
-#[inline]
-pub(crate) fn epoch() -> u64 {
-    EPOCH.load(Acquire)
-}
-
-pub(crate) fn forget_addresses() {
-    EPOCH.fetch_add(1, Release);
-}
-
-/// Memory that the caller has freed, and that commands keep alive until they complete.
-#[allow(dead_code, reason = "each is kept for its drop")]
-pub(crate) enum Freed {
-    Block(Block),
-    Mapping(zepi_loader::Mapping),
-    Import(zepi_loader::IpcImport),
-}
-
-impl Retained for Freed {
-    fn is_memory(&self) -> bool {
-        true
-    }
-}
-
-impl Retained for Block {
-    fn is_memory(&self) -> bool {
-        true
-    }
-}
-
-impl Drop for Freed {
-    /// A block goes back to its slab, which invalidates addresses when it is freed itself.
-    fn drop(&mut self) {
-        if !matches!(self, Self::Block(_)) {
-            forget_addresses();
-        }
-    }
-}
+use crate::context::Context;
+use crate::device::Device;
+use crate::diagnostics;
+use crate::error::Result;
+use crate::pool::deferred_free::DeferredFree;
+use crate::pool::free_generation::advance_free_generation;
+use crate::pool::memory::{AllocRequest, Block};
+use crate::usm::user_pool::UsmPool;
 
 #[derive(Clone, Copy, Default)]
 pub struct UsmOptions<'a> {
@@ -82,31 +41,15 @@ pub struct UsmInfo<'a> {
     pub pool: Option<Ref<UsmPool>>,
 }
 
-#[derive(Default)]
-pub(crate) struct Usm {
-    shares: Mutex<ipc::Shares>, // Dropped first: an offer goes before its memory.
-    /// Spares most frees the look at `shares`.
-    has_shares: AtomicBool,
-    space: Mutex<virtual_memory::AddressSpace>,
-    device_pools: Mutex<Vec<account::DevicePools>>,
-    pub pool: Arc<Pool>,
-}
-
-#[inline]
-fn contains(info: &AllocationInfo, address: Address) -> bool {
-    address.get().wrapping_sub(info.base.get()) < info.size
-}
-
-/// Whether any context's pool has that address.
+/// Returns whether the address is in the memory pool of any context.
 fn is_ours(address: Address) -> bool {
-    Context::table()
-        .live()
-        .any(|context| context.usm.pool.slab_at(address).is_some())
+    Ref::<Context>::all().any(|context| context.memory.slab_at(address).is_some())
 }
 
 impl Context {
+    /// The memory is not filled with zeros here, whatever its pool's options.
     #[inline(always)]
-    pub fn allocate(
+    pub(crate) fn allocate_uninitialised(
         this: &Ref<Self>,
         kind: MemoryKind,
         device: Option<&Ref<Device>>,
@@ -141,79 +84,61 @@ impl Context {
             ),
             ..Placement::new(kind, device.map(|device| device.raw))
         };
-        // A host access migrates a whole allocation, from under a kernel that uses a neighbour.
-        let alone = shared && !device.is_some_and(|device| device.shares_memory_concurrently());
-        let wanted = Wanted {
+        let request = AllocRequest {
             placement,
             size,
-            alignment: if alone {
-                alignment.max(slabs::SLAB)
-            } else {
-                alignment
-            },
-            pool: options.pool,
+            alignment,
+            // A host access migrates a whole allocation, even while a kernel uses another block of it.
+            is_alone: shared && !device.is_some_and(|it| it.shares_memory_concurrently()),
+            pool: options.pool.map(|pool| pool.index).unwrap_or_default(),
+            options: options.pool.map(UsmPool::options).unwrap_or_default(),
         };
-        let rules = options.pool.map(UsmPool::options).unwrap_or_default();
-        if !rules.zeroed
-            && rules.capacity.is_none()
-            && let Some(address) = this.usm.pool.hand_over_idle(wanted)
+        let capacity = request.options.capacity;
+        if capacity.is_none()
+            && let Some(address) = this.memory.allocate_idle(request)
         {
             return Ok(address);
         }
-        Self::allocate_slowly(this, wanted, device, rules)
-    }
-
-    #[inline(never)]
-    fn allocate_slowly(
-        this: &Ref<Self>,
-        wanted: Wanted,
-        device: Option<&Ref<Device>>,
-        rules: PoolOptions,
-    ) -> Result<Address> {
-        let block = Self::with_room(|| this.block(wanted, device))?;
-        let address = this.usm.pool.hand_over(block, rules.capacity)?;
-        if rules.zeroed {
-            let zeros = Command::linear_fill(Place::Pointer(address), 0, wanted.size, &[0]);
-            Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &zeros)
-                .inspect_err(|_| crate::error::report(this.free(address)))?;
-        }
-        Ok(address)
+        let block = Self::retry_on_oom(|| this.block(request, device))?;
+        this.memory.allocate(block, capacity)
     }
 
     pub(crate) fn host_block(&self, size: usize) -> Result<Block> {
-        self.own_block(MemoryKind::Host, None, size)
+        self.internal_block(MemoryKind::Host, None, size)
     }
 
     pub(crate) fn device_block(&self, device: &Ref<Device>, size: usize) -> Result<Block> {
-        self.own_block(MemoryKind::Device, Some(device), size)
+        self.internal_block(MemoryKind::Device, Some(device), size)
     }
 
-    fn own_block(
+    fn internal_block(
         &self,
         kind: MemoryKind,
         device: Option<&Ref<Device>>,
         size: usize,
     ) -> Result<Block> {
-        let wanted = Wanted {
+        let request = AllocRequest {
             placement: Placement::new(kind, device.map(|device| device.raw)),
             size,
             alignment: 0,
-            pool: None,
+            is_alone: false,
+            pool: Default::default(),
+            options: Default::default(),
         };
-        self.block(wanted, device)
+        self.block(request, device)
     }
 
-    fn block(&self, wanted: Wanted, device: Option<&Ref<Device>>) -> Result<Block> {
-        let Wanted {
+    fn block(&self, request: AllocRequest, device: Option<&Ref<Device>>) -> Result<Block> {
+        let AllocRequest {
             placement, size, ..
-        } = wanted;
+        } = request;
         let owner = device.filter(|_| placement.kind == MemoryKind::Device);
         // Host and shared memory is for the kernels of all the context's devices.
         let mut relaxed = false;
         for user in owner.map_or(self.devices(), std::slice::from_ref) {
             relaxed |= user.check_allocation(size)?;
         }
-        Self::with_spare_room(|| {
+        Self::retry_after_trim(|| {
             let make = |size, alignment| {
                 let allocation = Allocation::new(&self.raw, placement, size, alignment, relaxed)?;
                 // Intel's driver otherwise binds device memory at its first use, so that a lack of
@@ -223,23 +148,23 @@ impl Context {
                 }
                 Ok(allocation)
             };
-            let guests = || {
+            let peers = || {
                 owner
                     .into_iter()
-                    .flat_map(|owner| owner.guests())
-                    .filter(|guest| self.covers(guest))
+                    .flat_map(|owner| owner.peers.lock().clone())
+                    .filter(|peer| self.contains(peer))
                     .collect()
             };
-            self.usm.pool.take(wanted, make, guests)
+            self.memory.take(request, make, peers)
         })
     }
 
-    /// Returns at once. The memory stays until the work submitted so far is over.
+    /// Returns at once. The memory stays valid until the commands submitted so far have completed.
     #[inline(always)]
     pub fn free(&self, address: Address) -> Result<()> {
         if !self.has_active_queues()
-            && !self.usm.has_shares.load(Relaxed)
-            && self.usm.pool.free_now(address)
+            && !self.has_ipc_handles.load(Relaxed)
+            && self.memory.free_now(address)
         {
             return Ok(());
         }
@@ -248,36 +173,35 @@ impl Context {
 
     #[inline(never)]
     fn free_later(&self, address: Address) -> Result<()> {
-        let block = (self.usm.pool.take_back(address)).map_or_else(|| self.adopt(address), Ok)?;
-        if self.usm.has_shares.load(Relaxed) {
-            self.withdraw_offers_of(address);
+        let block = (self.memory.free(address)).map_or_else(|| self.adopt(address), Ok)?;
+        if self.has_ipc_handles.load(Relaxed) {
+            self.put_ipc_handles_of(address);
         }
-        self.keep_for_work(Freed::Block(block));
+        self.defer_free(DeferredFree::Block(block));
         Ok(())
     }
 
-    /// Lets go of `freed` when the work submitted so far is over.
-    fn keep_for_work(&self, freed: impl Into<Arc<Freed>>) {
-        let freed: Arc<dyn Retained> = freed.into();
-        for queue in self.active_queues() {
-            queue.retain_until_complete(Some(&freed));
+    /// Registers host memory for faster copies, where the driver can.
+    pub fn import_host_memory(&self, start: Address, size: usize) -> Result<()> {
+        match &self.platform().host_import {
+            Some(extension) if self.locate(start)?.is_none() => Ok(extension.import(start, size)?),
+            _ => Ok(()),
         }
     }
 
-    /// Copies between any two pointers, outside of all queues, and waits for that.
-    pub fn copy_now(this: &Ref<Self>, to: Address, from: Address, size: usize) -> Result<()> {
-        let owner = |address| {
-            Ok::<_, crate::Error>(
-                this.locate(address)?
-                    .and_then(|found| this.owner_of(&found)),
-            )
-        };
-        let device = (owner(to)?.or(owner(from)?)).filter(|device| this.covers(device));
-        let copy = Command::linear_copy((Place::Pointer(to), 0), (Place::Pointer(from), 0), size);
-        Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &copy)
+    /// USM needs no import, and so no release either.
+    pub fn release_host_memory(&self, start: Address) -> Result<()> {
+        match &self.platform().host_import {
+            Some(extension) if self.memory.slab_at(start).is_none() => {
+                advance_free_generation();
+                Ok(extension.release(start)?)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Takes over what the caller allocated from Level Zero directly.
+    #[allow(unsafe_code)]
     fn adopt(&self, address: Address) -> Result<Block> {
         let found = self.raw.allocation_at(address)?.filter(|found| {
             found.base == address
@@ -286,12 +210,13 @@ impl Context {
                 && !self.is_reserved(address)
         });
         let adopted = found.and_then(|found| {
-            self.usm
-                .pool
-                .adopt(address, || Allocation::adopt(&self.raw, found))
+            // SAFETY: the driver has just described the allocation, the caller is giving it up, and
+            // nothing of ours owns it.
+            self.memory
+                .adopt(address, || unsafe { Allocation::adopt(&self.raw, found) })
         });
         adopted.ok_or_else(|| {
-            misuse::refused(
+            diagnostics::refused(
                 "bad free",
                 error!(
                     InvalidValue,
@@ -302,9 +227,9 @@ impl Context {
         })
     }
 
-    /// The driver's allocation that holds `address`, whoever made it.
+    /// Returns the driver's allocation that contains `address`, whoever made it.
     pub(crate) fn locate(&self, address: Address) -> Result<Option<AllocationInfo>> {
-        match self.usm.pool.slab_at(address) {
+        match self.memory.slab_at(address) {
             Some(slab) => Ok(Some(slab)),
             None => Ok(self.raw.allocation_at(address)?),
         }
@@ -314,9 +239,9 @@ impl Context {
         self.platform().find_device(allocation.device?.native())
     }
 
-    /// The caller's allocation that holds `address`.
+    /// Returns the caller's allocation that contains `address`.
     pub fn usm_info(&self, address: Address) -> Result<Option<UsmInfo<'_>>> {
-        let (known, pool) = self.usm.pool.known_at(address).unzip();
+        let (known, pool) = self.memory.known_at(address).unzip();
         let found = match known.or_else(|| self.opened_at(address)) {
             // The driver would also describe a freed block's slab, or another context's.
             None => self
@@ -330,7 +255,7 @@ impl Context {
             base: found.base,
             size: found.size,
             device: self.owner_of(&found),
-            pool: pool.flatten().and_then(|pool| pool.upgrade()),
+            pool: pool.flatten().and_then(Ref::from_id),
         }))
     }
 }

@@ -1,68 +1,14 @@
 //! The releases of the SYCL runtime that the adapter serves, and how each lays out its tables.
 //!
-//! docs/runtimes.md says how to add one.
-
-use crate::Front;
-use crate::prelude::*;
-
-/// The slots of one table, in order. `api` names the release's declarations.
-///
-/// | Written | Is |
-/// |---|---|
-/// | `(module::urName)` | Our function, whose type the compiler compares with the header's |
-/// | `urName` | Unsupported |
-/// | `_` | A slot that is never called |
-macro_rules! slots {
-    (@ _) => { Slot { name: None, function: std::ptr::null() } };
-    (@ (self::$name:ident)) => { slots!(@ $name = self::$name) };
-    (@ ($module:ident::$name:ident)) => { slots!(@ $name = crate::$module::$name) };
-    (@ $name:ident = $function:path) => {{
-        let _same_type = [api::$name, $function];
-        Slot { name: Some(stringify!($name)), function: $function as *const () }
-    }};
-    (@ $name:ident) => {{
-        // On x86-64 a function may ignore the arguments that it is passed.
-        extern "C" fn unsupported() -> ur_result_t {
-            super::unsupported(stringify!($name))
-        }
-        let _declared = api::$name;
-        Slot { name: Some(stringify!($name)), function: unsupported as *const () }
-    }};
-    ($($slot:tt)*) => { &[$(slots!(@ $slot)),*] };
-}
+//! docs/contributing.md says how to add one.
 
 #[macro_use]
-mod common;
+pub mod release;
+#[macro_use]
+mod common_tables;
 mod v2025_3;
 mod v2026_2;
 
+use self::release::Release;
+
 pub const RELEASES: [&Release; 2] = [&v2025_3::RELEASE, &v2026_2::RELEASE];
-
-pub struct Release {
-    /// As users know it.
-    pub name: &'static str,
-    pub version: ur_api_version_t,
-    /// Whether Intel's adapters of this release leave a kernel's `assert` to the driver.
-    pub native_assert: bool,
-    /// By name, in the order of the flat table that a handle points to.
-    pub tables: &'static [(&'static str, &'static [Slot])],
-}
-
-pub struct Slot {
-    name: Option<&'static str>,
-    pub function: *const (),
-}
-
-// SAFETY: the pointer is null or that of a function.
-unsafe impl Sync for Slot {}
-
-impl Release {
-    pub fn entry_points(&self) -> impl Iterator<Item = &'static str> {
-        let slots = self.tables.iter().flat_map(|(_, slots)| *slots);
-        slots.filter_map(|slot| slot.name)
-    }
-}
-
-fn unsupported(name: &'static str) -> ur_result_t {
-    refuse::<Front>(name)
-}

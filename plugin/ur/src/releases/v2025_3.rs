@@ -2,7 +2,7 @@
 
 use ur_sys::v2025_3 as api;
 
-use super::{Release, Slot};
+use super::release::{Release, Slot};
 use crate::launch::{access, unsupported_property};
 use crate::prelude::*;
 use crate::program::{Devices, compile_for, link_for};
@@ -42,25 +42,25 @@ const PROGRAM_EXP: &[Slot] = slots! {
     (self::urProgramBuildExp) (self::urProgramCompileExp) (self::urProgramLinkExp)
 };
 const KERNEL: &[Slot] = slots! {
-    (kernel::urKernelCreate) (kernel::urKernelGetInfo) (kernel::urKernelGetGroupInfo)
-    (kernel::urKernelGetSubGroupInfo) (kernel::urKernelRetain) (kernel::urKernelRelease)
-    (kernel::urKernelGetNativeHandle) (kernel::urKernelCreateWithNativeHandle)
+    (common::urKernelCreate) (kernel::urKernelGetInfo) (kernel::urKernelGetGroupInfo)
+    (kernel::urKernelGetSubGroupInfo) (common::urKernelRetain) (common::urKernelRelease)
+    (common::urKernelGetNativeHandle) (kernel::urKernelCreateWithNativeHandle)
     (kernel::urKernelGetSuggestedLocalWorkSize) (self::urKernelSetArgValue)
     (self::urKernelSetArgLocal) (self::urKernelSetArgPointer) (kernel::urKernelSetExecInfo)
     (self::urKernelSetArgSampler) (self::urKernelSetArgMemObj) urKernelSetSpecializationConstants
     (kernel::urKernelSuggestMaxCooperativeGroupCount)
 };
 const ENQUEUE: &[Slot] = slots! {
-    (self::urEnqueueKernelLaunch) (queue::urEnqueueEventsWait)
-    (queue::urEnqueueEventsWaitWithBarrier) (transfer::urEnqueueMemBufferRead)
-    (transfer::urEnqueueMemBufferWrite) (transfer::urEnqueueMemBufferReadRect)
-    (transfer::urEnqueueMemBufferWriteRect) (transfer::urEnqueueMemBufferCopy)
-    (transfer::urEnqueueMemBufferCopyRect) (transfer::urEnqueueMemBufferFill)
-    (image::urEnqueueMemImageRead) (image::urEnqueueMemImageWrite) (image::urEnqueueMemImageCopy)
-    (memory::urEnqueueMemBufferMap) (memory::urEnqueueMemUnmap) (usm::urEnqueueUSMFill)
-    (usm::urEnqueueUSMMemcpy) (usm::urEnqueueUSMPrefetch) (usm::urEnqueueUSMAdvise)
-    (usm::urEnqueueUSMFill2D) (usm::urEnqueueUSMMemcpy2D)
-    (transfer::urEnqueueDeviceGlobalVariableWrite) (transfer::urEnqueueDeviceGlobalVariableRead)
+    (self::urEnqueueKernelLaunch) (common::urEnqueueEventsWait)
+    (common::urEnqueueEventsWaitWithBarrier) (common::urEnqueueMemBufferRead)
+    (common::urEnqueueMemBufferWrite) (common::urEnqueueMemBufferReadRect)
+    (common::urEnqueueMemBufferWriteRect) (common::urEnqueueMemBufferCopy)
+    (common::urEnqueueMemBufferCopyRect) (common::urEnqueueMemBufferFill)
+    (common::urEnqueueMemImageRead) (common::urEnqueueMemImageWrite) (common::urEnqueueMemImageCopy)
+    (memory::urEnqueueMemBufferMap) (common::urEnqueueMemUnmap) (usm::urEnqueueUSMFill)
+    (common::urEnqueueUSMMemcpy) (usm::urEnqueueUSMPrefetch) (usm::urEnqueueUSMAdvise)
+    (common::urEnqueueUSMFill2D) (common::urEnqueueUSMMemcpy2D)
+    (program::urEnqueueDeviceGlobalVariableWrite) (common::urEnqueueDeviceGlobalVariableRead)
     urEnqueueReadHostPipe urEnqueueWriteHostPipe (queue::urEnqueueEventsWaitWithBarrierExt)
 };
 /// The shipped loader has a slot here that no header shows.
@@ -77,18 +77,18 @@ const USM_EXP: &[Slot] = slots! {
     (usm::urUSMContextMemcpyExp) (usm::urUSMImportExp) (usm::urUSMReleaseExp)
 };
 const COMMAND_BUFFER_EXP: &[Slot] = slots! {
-    (command_buffer::urCommandBufferCreateExp) (command_buffer::urCommandBufferRetainExp)
-    (command_buffer::urCommandBufferReleaseExp) (command_buffer::urCommandBufferFinalizeExp)
+    (command_buffer::urCommandBufferCreateExp) (common::urCommandBufferRetainExp)
+    (common::urCommandBufferReleaseExp) (common::urCommandBufferFinalizeExp)
     (command_buffer::urCommandBufferAppendKernelLaunchExp)
-    (command_buffer::urCommandBufferAppendUSMMemcpyExp)
-    (command_buffer::urCommandBufferAppendUSMFillExp)
-    (command_buffer::urCommandBufferAppendMemBufferCopyExp)
-    (command_buffer::urCommandBufferAppendMemBufferWriteExp)
-    (command_buffer::urCommandBufferAppendMemBufferReadExp)
-    (command_buffer::urCommandBufferAppendMemBufferCopyRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferWriteRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferReadRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferFillExp)
+    (common::urCommandBufferAppendUSMMemcpyExp)
+    (common::urCommandBufferAppendUSMFillExp)
+    (common::urCommandBufferAppendMemBufferCopyExp)
+    (common::urCommandBufferAppendMemBufferWriteExp)
+    (common::urCommandBufferAppendMemBufferReadExp)
+    (common::urCommandBufferAppendMemBufferCopyRectExp)
+    (common::urCommandBufferAppendMemBufferWriteRectExp)
+    (common::urCommandBufferAppendMemBufferReadRectExp)
+    (common::urCommandBufferAppendMemBufferFillExp)
     (command_buffer::urCommandBufferAppendUSMPrefetchExp)
     (command_buffer::urCommandBufferAppendUSMAdviseExp) urCommandBufferAppendNativeCommandExp
     (update::urCommandBufferUpdateKernelLaunchExp) urCommandBufferUpdateSignalEventExp
@@ -96,9 +96,9 @@ const COMMAND_BUFFER_EXP: &[Slot] = slots! {
     urCommandBufferGetNativeHandleExp
 };
 
-#[slot(urKernelSetArgValue)]
+#[entry(urKernelSetArgValue)]
 fn set_value(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     _size: usize,
     _properties: *const ur_kernel_arg_value_properties_t,
@@ -107,9 +107,9 @@ fn set_value(
     kernel.set_argument(index, Argument::Bytes(value.0))
 }
 
-#[slot(urKernelSetArgLocal)]
+#[entry(urKernelSetArgLocal)]
 fn set_local(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     size: usize,
     _properties: *const ur_kernel_arg_local_properties_t,
@@ -117,48 +117,48 @@ fn set_local(
     kernel.set_argument(index, Argument::Local(size))
 }
 
-#[slot(urKernelSetArgPointer)]
+#[entry(urKernelSetArgPointer)]
 fn set_pointer(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     _properties: *const ur_kernel_arg_pointer_properties_t,
-    value: Option<Source>,
+    value: Option<SrcPtr>,
 ) -> Result<()> {
     kernel.set_argument(index, Argument::Pointer(value.map(|value| value.0)))
 }
 
-#[slot(urKernelSetArgSampler)]
+#[entry(urKernelSetArgSampler)]
 fn set_sampler(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     _properties: *const ur_kernel_arg_sampler_properties_t,
-    value: Lent<Sampler>,
+    value: Borrowed<Sampler>,
 ) -> Result<()> {
     kernel.set_argument(index, Argument::Sampler(&value))
 }
 
-#[slot(urKernelSetArgMemObj)]
+#[entry(urKernelSetArgMemObj)]
 fn set_memory(
-    kernel: Lent<Kernel>,
+    kernel: Borrowed<Kernel>,
     index: u32,
     properties: Option<&ur_kernel_arg_mem_obj_properties_t>,
-    value: Option<Lent<Memory>>,
+    value: Option<Borrowed<Memory>>,
 ) -> Result<()> {
     let access = access(properties.map_or(0, |properties| properties.memoryAccess))?;
     kernel.set_argument(index, Argument::memory(value.as_deref(), access))
 }
 
-#[slot(urEnqueueKernelLaunch)]
+#[entry(urEnqueueKernelLaunch)]
 fn launch(
-    queue: Lent<Queue>,
-    kernel: Lent<Kernel>,
+    queue: Borrowed<Queue>,
+    kernel: Borrowed<Kernel>,
     dimensions: u32,
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     _count: u32,
     #[len(_count)] properties: &[api::ur_kernel_launch_property_t],
-    order: Enqueue,
+    events: EventArgs,
 ) -> Result<()> {
     let mut cooperative = false;
     for property in properties {
@@ -176,11 +176,11 @@ fn launch(
             other => return Err(unknown(other)),
         }
     }
-    let launch = Launch::new(dimensions, offset, global, local, cooperative)?;
-    order.launch(&queue, &KernelLaunch::new(&kernel, launch))
+    let launch = NdRange::new(dimensions, offset, global, local, cooperative)?;
+    events.launch(&queue, &KernelLaunch::new(&kernel, launch))
 }
 
-#[slot(urProgramBuildExp)]
+#[entry(urProgramBuildExp)]
 fn build(
     program: Ref<Program>,
     _count: u32,
@@ -190,7 +190,7 @@ fn build(
     program.build(&devices.0, options.unwrap_or_default())
 }
 
-#[slot(urProgramCompileExp)]
+#[entry(urProgramCompileExp)]
 fn compile(
     program: Ref<Program>,
     _count: u32,
@@ -200,7 +200,7 @@ fn compile(
     compile_for(&program, &devices.0, options)
 }
 
-#[slot(urProgramLinkExp)]
+#[entry(urProgramLinkExp)]
 fn link(
     context: Ref<Context>,
     _count: u32,

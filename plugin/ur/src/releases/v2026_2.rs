@@ -2,7 +2,7 @@
 
 use ur_sys::v2026_2 as api;
 
-use super::{Release, Slot};
+use super::release::{Release, Slot};
 use crate::prelude::*;
 use crate::program::{Devices, compile_for, link_for};
 
@@ -50,9 +50,9 @@ const PROGRAM_EXP: &[Slot] = slots! {
     (self::urProgramLinkExp)
 };
 const KERNEL: &[Slot] = slots! {
-    (kernel::urKernelCreate) (kernel::urKernelGetInfo) (kernel::urKernelGetGroupInfo)
-    (kernel::urKernelGetSubGroupInfo) (kernel::urKernelRetain) (kernel::urKernelRelease)
-    (kernel::urKernelGetNativeHandle) (kernel::urKernelCreateWithNativeHandle)
+    (common::urKernelCreate) (kernel::urKernelGetInfo) (kernel::urKernelGetGroupInfo)
+    (kernel::urKernelGetSubGroupInfo) (common::urKernelRetain) (common::urKernelRelease)
+    (common::urKernelGetNativeHandle) (kernel::urKernelCreateWithNativeHandle)
     (kernel::urKernelGetSuggestedLocalWorkSize) (launch::urKernelGetSuggestedLocalWorkSizeWithArgs)
     (kernel::urKernelSetExecInfo) urKernelSetSpecializationConstants
     (kernel::urKernelSuggestMaxCooperativeGroupCount)
@@ -62,16 +62,16 @@ const QUEUE_EXP: &[Slot] = slots! {
     (queue::urQueueIsGraphCaptureEnabledExp) urQueueGetGraphExp
 };
 const ENQUEUE: &[Slot] = slots! {
-    (queue::urEnqueueEventsWait) (queue::urEnqueueEventsWaitWithBarrier)
-    (transfer::urEnqueueMemBufferRead) (transfer::urEnqueueMemBufferWrite)
-    (transfer::urEnqueueMemBufferReadRect) (transfer::urEnqueueMemBufferWriteRect)
-    (transfer::urEnqueueMemBufferCopy) (transfer::urEnqueueMemBufferCopyRect)
-    (transfer::urEnqueueMemBufferFill) (image::urEnqueueMemImageRead)
-    (image::urEnqueueMemImageWrite) (image::urEnqueueMemImageCopy) (memory::urEnqueueMemBufferMap)
-    (memory::urEnqueueMemUnmap) (usm::urEnqueueUSMFill) (usm::urEnqueueUSMMemcpy)
-    (usm::urEnqueueUSMPrefetch) (usm::urEnqueueUSMAdvise) (usm::urEnqueueUSMFill2D)
-    (usm::urEnqueueUSMMemcpy2D) (transfer::urEnqueueDeviceGlobalVariableWrite)
-    (transfer::urEnqueueDeviceGlobalVariableRead) urEnqueueReadHostPipe urEnqueueWriteHostPipe
+    (common::urEnqueueEventsWait) (common::urEnqueueEventsWaitWithBarrier)
+    (common::urEnqueueMemBufferRead) (common::urEnqueueMemBufferWrite)
+    (common::urEnqueueMemBufferReadRect) (common::urEnqueueMemBufferWriteRect)
+    (common::urEnqueueMemBufferCopy) (common::urEnqueueMemBufferCopyRect)
+    (common::urEnqueueMemBufferFill) (common::urEnqueueMemImageRead)
+    (common::urEnqueueMemImageWrite) (common::urEnqueueMemImageCopy) (memory::urEnqueueMemBufferMap)
+    (common::urEnqueueMemUnmap) (usm::urEnqueueUSMFill) (common::urEnqueueUSMMemcpy)
+    (usm::urEnqueueUSMPrefetch) (usm::urEnqueueUSMAdvise) (common::urEnqueueUSMFill2D)
+    (common::urEnqueueUSMMemcpy2D) (program::urEnqueueDeviceGlobalVariableWrite)
+    (common::urEnqueueDeviceGlobalVariableRead) urEnqueueReadHostPipe urEnqueueWriteHostPipe
     (queue::urEnqueueEventsWaitWithBarrierExt)
 };
 const ENQUEUE_EXP: &[Slot] = slots! {
@@ -88,19 +88,19 @@ const USM_EXP: &[Slot] = slots! {
     (usm::urUSMImportExp) (usm::urUSMReleaseExp)
 };
 const COMMAND_BUFFER_EXP: &[Slot] = slots! {
-    (command_buffer::urCommandBufferCreateExp) (command_buffer::urCommandBufferRetainExp)
-    (command_buffer::urCommandBufferReleaseExp) (command_buffer::urCommandBufferFinalizeExp)
+    (command_buffer::urCommandBufferCreateExp) (common::urCommandBufferRetainExp)
+    (common::urCommandBufferReleaseExp) (common::urCommandBufferFinalizeExp)
     (command_buffer::urCommandBufferAppendKernelLaunchExp)
     (command_buffer::urCommandBufferAppendKernelLaunchWithArgsExp)
-    (command_buffer::urCommandBufferAppendUSMMemcpyExp)
-    (command_buffer::urCommandBufferAppendUSMFillExp)
-    (command_buffer::urCommandBufferAppendMemBufferCopyExp)
-    (command_buffer::urCommandBufferAppendMemBufferWriteExp)
-    (command_buffer::urCommandBufferAppendMemBufferReadExp)
-    (command_buffer::urCommandBufferAppendMemBufferCopyRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferWriteRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferReadRectExp)
-    (command_buffer::urCommandBufferAppendMemBufferFillExp)
+    (common::urCommandBufferAppendUSMMemcpyExp)
+    (common::urCommandBufferAppendUSMFillExp)
+    (common::urCommandBufferAppendMemBufferCopyExp)
+    (common::urCommandBufferAppendMemBufferWriteExp)
+    (common::urCommandBufferAppendMemBufferReadExp)
+    (common::urCommandBufferAppendMemBufferCopyRectExp)
+    (common::urCommandBufferAppendMemBufferWriteRectExp)
+    (common::urCommandBufferAppendMemBufferReadRectExp)
+    (common::urCommandBufferAppendMemBufferFillExp)
     (command_buffer::urCommandBufferAppendUSMPrefetchExp)
     (command_buffer::urCommandBufferAppendUSMAdviseExp) urCommandBufferAppendNativeCommandExp
     (update::urCommandBufferUpdateKernelLaunchExp) urCommandBufferUpdateSignalEventExp
@@ -132,7 +132,7 @@ fn check_program_flags(flags: ur_exp_program_flags_t) -> Result<()> {
     Ok(())
 }
 
-#[slot(urProgramBuildExp)]
+#[entry(urProgramBuildExp)]
 fn build(
     program: Ref<Program>,
     _count: u32,
@@ -144,7 +144,7 @@ fn build(
     program.build(&devices.0, options.unwrap_or_default())
 }
 
-#[slot(urProgramCompileExp)]
+#[entry(urProgramCompileExp)]
 fn compile(
     program: Ref<Program>,
     _count: u32,
@@ -156,7 +156,7 @@ fn compile(
     compile_for(&program, &devices.0, options)
 }
 
-#[slot(urProgramLinkExp)]
+#[entry(urProgramLinkExp)]
 fn link(
     context: Ref<Context>,
     _count: u32,

@@ -1,0 +1,289 @@
+//! What a device can do, in terms that every front end needs.
+
+use std::ffi::CStr;
+
+use zepi_loader::sys::*;
+
+use super::Device;
+use crate::device::platform::Platform;
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+pub enum VectorElement {
+    Char,
+    Short,
+    Int,
+    Long,
+    Half,
+    Float,
+    Double,
+}
+
+pub struct VectorWidths {
+    pub native: u32,
+    pub preferred: u32,
+}
+
+impl Device {
+    pub fn vendor(&self) -> &'static str {
+        if self.properties.core.vendorId == 0x8086 {
+            "Intel(R) Corporation"
+        } else {
+            "Unknown"
+        }
+    }
+
+    pub fn compute_queues(&self) -> ze_command_queue_group_properties_t {
+        self.properties
+            .queue_groups
+            .get(self.compute_group as usize)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    pub fn compute_units(&self) -> u32 {
+        let core = &self.properties.core;
+        core.numEUsPerSubslice * core.numSubslicesPerSlice * core.numSlices
+    }
+
+    pub fn eu_count(&self) -> u32 {
+        (self.properties.extensions.eu_count).unwrap_or_else(|| self.compute_units())
+    }
+
+    /// The IP version, as in "20.1.0"; or the API version, on a driver that reports none.
+    ///
+    /// SYCL's persistent cache tells unlike GPUs of one name apart by this.
+    pub fn version(&self) -> String {
+        match self.properties.ip_version {
+            Some(ip) => format!("{}.{}.{}", ip >> 22, (ip >> 14) & 0xff, ip & 0x3f),
+            None => self.platform.api_version(),
+        }
+    }
+
+    pub fn preferred_group_size_multiple(&self) -> u32 {
+        self.properties.core.physicalEUSimdWidth.max(1)
+    }
+
+    pub fn sub_group_sizes(&self) -> &[u32] {
+        let compute = &self.properties.compute;
+        &compute.subGroupSizes[..compute
+            .subGroupSizes
+            .len()
+            .min(compute.numSubGroupSizes as usize)]
+    }
+
+    pub fn max_sub_groups(&self) -> u32 {
+        let narrowest = self.sub_group_sizes().iter().copied().min();
+        self.properties.compute.maxTotalGroupSize / narrowest.unwrap_or(1).max(1)
+    }
+
+    pub fn max_group_sizes(&self) -> [usize; 3] {
+        let limits = &self.properties.compute;
+        [
+            limits.maxGroupSizeX,
+            limits.maxGroupSizeY,
+            limits.maxGroupSizeZ,
+        ]
+        .map(|n| n as usize)
+    }
+
+    #[inline]
+    pub fn max_group_counts(&self) -> [usize; 3] {
+        let limits = &self.properties.compute;
+        [
+            limits.maxGroupCountX,
+            limits.maxGroupCountY,
+            limits.maxGroupCountZ,
+        ]
+        .map(|n| n as usize)
+    }
+
+    pub fn max_global_sizes(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.max_group_sizes()[axis] * self.max_group_counts()[axis])
+    }
+
+    /// The native and the preferred vector width for a type; 0 if the device lacks the type.
+    ///
+    /// Where the driver reports none, they are what Intel's adapters assume.
+    pub fn vector_widths(&self, element: VectorElement) -> VectorWidths {
+        use VectorElement::*;
+        macro_rules! reported {
+            ($native:ident, $preferred:ident, $otherwise:literal) => {
+                (self.properties.extensions.vector_widths.as_ref())
+                    .map_or(($otherwise, $otherwise), |it| (it.$native, it.$preferred))
+            };
+        }
+        let (native, preferred) = match element {
+            Half if !self.has_module_flag(ZE_DEVICE_MODULE_FLAG_FP16) => (0, 0),
+            Double if !self.has_module_flag(ZE_DEVICE_MODULE_FLAG_FP64) => (0, 0),
+            Char => reported!(native_vector_width_char, preferred_vector_width_char, 16),
+            Short => reported!(native_vector_width_short, preferred_vector_width_short, 8),
+            Int => reported!(native_vector_width_int, preferred_vector_width_int, 4),
+            Long => reported!(native_vector_width_long, preferred_vector_width_long, 1),
+            Half => reported!(native_vector_width_half, preferred_vector_width_half, 8),
+            Float => reported!(native_vector_width_float, preferred_vector_width_float, 1),
+            // Intel's driver leaves the widths for double unset.
+            Double => (1, 1),
+        };
+        VectorWidths { native, preferred }
+    }
+
+    /// Where the driver reports none: that of x86, and of Intel's GPUs before Xe2.
+    pub fn cache_line(&self) -> u32 {
+        self.properties.extensions.cache_line.unwrap_or(64)
+    }
+
+    /// In bytes per second; 0 if the driver does not give it by time.
+    pub fn memory_bandwidth(&self) -> u64 {
+        let per_nanosecond = (self.properties.extensions.memories.iter())
+            .filter(|memory| memory.bandwidthUnit == ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC)
+            .map(|memory| memory.readBandwidth.max(memory.writeBandwidth));
+        u64::from(per_nanosecond.max().unwrap_or(0)) * 1_000_000_000
+    }
+
+    /// Level Zero has no constant memory of its own, so this is the figure of Intel's adapters.
+    pub const MAX_CONSTANT_ARGUMENTS: u32 = 64;
+
+    /// Intel's adapters give the size of an image buffer for this.
+    pub fn max_constant_buffer(&self) -> u64 {
+        match self.properties.image.maxImageBufferSize {
+            0 => self.properties.core.maxMemAllocSize,
+            size => size,
+        }
+    }
+
+    /// Whether a kernel can read a sub-group's clock.
+    pub fn has_sub_group_clock(&self) -> bool {
+        self.product.sub_group_clock
+    }
+
+    pub fn cache_size(&self) -> u64 {
+        (self
+            .properties
+            .caches
+            .iter()
+            .map(|cache| cache.cacheSize as u64)
+            .max())
+        .unwrap_or(0)
+    }
+
+    /// The least of that figure over the device's memories.
+    pub fn min_over_memories(&self, figure: fn(&ze_device_memory_properties_t) -> u32) -> u32 {
+        self.properties
+            .memories
+            .iter()
+            .map(figure)
+            .min()
+            .unwrap_or(0)
+    }
+
+    pub fn il_version(&self) -> String {
+        let version = self.properties.module.spirvVersionSupported;
+        format!("SPIR-V_{}.{}", version >> 16, version & 0xffff)
+    }
+
+    pub fn pci_address(&self) -> Result<String> {
+        let pci = (self.properties.pci)
+            .ok_or_else(|| error!(Unsupported, "the driver gives no PCI address"))?;
+        Ok(format!(
+            "{:04x}:{:02x}:{:02x}.{:x}",
+            pci.domain, pci.bus, pci.device, pci.function
+        ))
+    }
+
+    /// Which of the binaries for these targets to run: code made for the device, or else SPIR-V.
+    pub fn select_binary(&self, targets: &[Option<&CStr>]) -> Result<u32> {
+        let find = |request| targets.iter().position(|target| *target == Some(request));
+        let ahead_of_time = find(c"spir64_gen").filter(|_| self.is_intel_gpu());
+        let found = ahead_of_time
+            .or_else(|| find(c"spir64"))
+            .map(|index| index as u32);
+        found.ok_or_else(|| {
+            error!(
+                InvalidBinary,
+                "none of the binaries is SPIR-V, or native to the device"
+            )
+        })
+    }
+
+    /// Level Zero shows this only to a context that asks for a page size.
+    pub fn has_virtual_memory(&self) -> Result<bool> {
+        if let Some(known) = self.virtual_memory.get() {
+            return Ok(*known);
+        }
+        let context = zepi_loader::Context::new(self.platform.driver)?;
+        let answer = match context.virtual_page_size(self.raw, 1) {
+            Err(error) if error.is_unsupported() => false,
+            other => other? > 0,
+        };
+        Ok(*self.virtual_memory.get_or_init(|| answer))
+    }
+
+    pub fn has_cooperative_launches(&self) -> bool {
+        self.compute_queues().flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS.0
+            != 0
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.properties.image.maxImageDims1D > 0
+    }
+
+    pub fn has_module_flag(&self, flag: ze_device_module_flag_t) -> bool {
+        self.properties.module.flags & flag.0 != 0
+    }
+
+    /// Whether this is one of Intel's GPUs, which run code that is special to them.
+    pub fn is_intel_gpu(&self) -> bool {
+        let core = &self.properties.core;
+        // The top bits of the IP version name the architecture, from 8 up.
+        core.type_ == ZE_DEVICE_TYPE_GPU
+            && core.vendorId == 0x8086
+            && self.properties.ip_version.is_some_and(|ip| ip >> 22 >= 8)
+    }
+
+    /// The OpenCL names by which a SYCL runtime learns what the device can do.
+    pub fn extensions(&self) -> Vec<&'static str> {
+        let has = |flag| self.has_module_flag(flag);
+        let atomics = has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
+        let bfloat16 = self
+            .platform
+            .properties()
+            .has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME);
+        let names = [
+            ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
+            ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
+            ("cl_khr_int64_base_atomics", atomics),
+            ("cl_khr_int64_extended_atomics", atomics),
+            (
+                "cl_khr_3d_image_writes",
+                self.properties.image.maxImageDims3D > 0,
+            ),
+            ("cl_intel_bfloat16_conversions", bfloat16),
+        ];
+        let optional = (names.into_iter()).filter_map(|(name, present)| present.then_some(name));
+        Platform::EXTENSIONS.into_iter().chain(optional).collect()
+    }
+
+    /// Whether the host may touch shared memory while a kernel uses it.
+    #[inline]
+    pub(crate) fn shares_memory_concurrently(&self) -> bool {
+        self.properties.access.sharedSingleDeviceAllocCapabilities
+            & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
+            != 0
+    }
+
+    /// The physical size where the driver knows it, and else the size that can be allocated.
+    pub fn total_memory(&self) -> u64 {
+        let properties = &self.properties;
+        match (properties
+            .extensions
+            .memories
+            .iter()
+            .map(|it| it.physicalSize))
+        .sum()
+        {
+            0 => properties.memories.iter().map(|it| it.totalSize).sum(),
+            physical => physical,
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! One time base for a device, whose counters are narrow and wrap.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
+use zepi_loader::sys::ze_device_properties_t;
+
+use crate::error::Result;
+
+const SECOND: u128 = 1_000_000_000;
+/// For this many nanoseconds after a reading, the host's clock stands in for the device's, which is
+/// slow to read. Two crystals drift apart by at most a tenth of a microsecond in that time.
+const FRESH: u64 = 1_000_000;
+
+pub(crate) struct Clock {
+    device: zepi_loader::Device,
+    hertz: u64,
+    global_mask: u64,
+    kernel_mask: u64,
+    /// The latest reading: unwrapped ticks, and the host's nanoseconds.
+    latest: Mutex<Option<(u64, u64)>>,
+    /// The nanoseconds that the quickest reading took.
+    quickest: AtomicU64,
+    /// What `read` last gave.
+    given_ticks: AtomicU64,
+    given_at: AtomicU64,
+    /// Ticks in 2³² nanoseconds.
+    rate: u64,
+    /// Identifies the stream that last submitted to the device. Only kept if timestamps wrap.
+    last_submitter: AtomicUsize,
+}
+
+fn mask(bits: u32) -> u64 {
+    if (1..64).contains(&bits) {
+        (1 << bits) - 1
+    } else {
+        u64::MAX
+    }
+}
+
+/// The first value from `floor - slack` on whose low bits are those of `raw`, but at least `floor`.
+///
+/// Two readings of one clock can disagree a little, which must not pass for a whole turn.
+fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
+    let from = if mask == u64::MAX {
+        0
+    } else {
+        floor.saturating_sub(mask / 64)
+    };
+    (from + (raw.wrapping_sub(from) & mask)).max(floor)
+}
+
+/// A reading of both clocks that took no longer than usual, if a few tries give one. A thread that
+/// is interrupted between the two would have the device's seem behind, by as long, until the next.
+fn undisturbed<E>(
+    quickest: &AtomicU64,
+    now: impl Fn() -> u64,
+    read: impl Fn() -> Result<(u64, u64), E>,
+) -> Result<(u64, u64), E> {
+    let mut tries = 3;
+    loop {
+        let (before, (raw, host)) = (now(), read()?);
+        let (taken, usual) = (host - before + 1, quickest.load(Relaxed));
+        quickest.store(if usual == 0 { taken } else { usual.min(taken) }, Relaxed);
+        tries -= 1;
+        if tries == 0 || usual != 0 && taken <= 2 * usual + 1000 {
+            return Ok((raw, host));
+        }
+    }
+}
+
+impl Clock {
+    pub fn new(device: zepi_loader::Device, properties: &ze_device_properties_t) -> Self {
+        Self {
+            device,
+            hertz: properties.timerResolution.max(1),
+            global_mask: mask(properties.timestampValidBits),
+            kernel_mask: mask(properties.kernelTimestampValidBits),
+            latest: Mutex::new(None),
+            quickest: AtomicU64::new(0),
+            given_ticks: AtomicU64::new(0),
+            given_at: AtomicU64::new(0),
+            rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
+            last_submitter: AtomicUsize::new(0),
+        }
+    }
+
+    /// The device's ticks, unwrapped, and the host's nanoseconds.
+    pub fn read(&self) -> Result<(u64, u64)> {
+        let latest = *self.latest.lock();
+        let now = zepi_loader::host_time();
+        let (ticks, host) = match latest {
+            Some((ticks, then)) if now - then < FRESH => (ticks + self.ticks_in(now - then), now),
+            _ => self.ask()?,
+        };
+        self.given_ticks.fetch_max(ticks, Relaxed);
+        self.given_at.fetch_max(host, Release);
+        Ok((ticks, host))
+    }
+
+    /// The latest reading, unless the system's timer has ticked since. libsycl keeps a launch's submit
+    /// time by itself, so this need only be near enough to unwrap the launch's timestamps.
+    #[inline]
+    pub fn recent(&self) -> Result<u64> {
+        if zepi_loader::coarse_host_time() < self.given_at.load(Acquire) {
+            return Ok(self.given_ticks.load(Relaxed));
+        }
+        Ok(self.read()?.0)
+    }
+
+    #[inline]
+    fn ticks_in(&self, nanoseconds: u64) -> u64 {
+        ((u128::from(nanoseconds) * u128::from(self.rate)) >> 32) as u64
+    }
+
+    #[inline(never)]
+    fn ask(&self) -> Result<(u64, u64)> {
+        let mut latest = self.latest.lock();
+        let (raw, host) = undisturbed(&self.quickest, zepi_loader::host_time, || {
+            self.device.timestamps()
+        })?;
+        // The host's clock says how often the counter wrapped since the last reading.
+        let floor = latest.map_or(0, |(ticks, then)| {
+            let passed = self.ticks_in(host - then);
+            // Nor may it fall behind what was given out meanwhile.
+            let given = self
+                .ticks_in((host - then).min(FRESH))
+                .min(self.global_mask / 2);
+            ticks + passed.saturating_sub(self.global_mask / 2).max(given)
+        });
+        Ok(*latest.insert((unwrap_from(floor, raw, self.global_mask), host)))
+    }
+
+    /// The number of ticks after which a command's timestamps wrap, if they have fewer than 64 bits.
+    #[inline]
+    pub fn wrap_period(&self) -> Option<u64> {
+        self.kernel_mask.checked_add(1)
+    }
+
+    /// Records that `stream` submits to the device. Returns whether another one did so last.
+    pub fn note_submitter(&self, stream: usize) -> bool {
+        self.last_submitter.swap(stream, Relaxed) != stream
+    }
+
+    /// A command's timestamp, taken to lie within one turn of the counter after `since`.
+    pub fn after(&self, since: u64, raw: u64) -> u64 {
+        unwrap_from(since, raw, self.kernel_mask)
+    }
+
+    pub fn nanoseconds(&self, ticks: u64) -> u64 {
+        (u128::from(ticks) * SECOND / u128::from(self.hertz)) as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::sync::atomic::AtomicU64;
+
+    use super::{mask, undisturbed, unwrap_from};
+
+    #[test]
+    fn a_reading_that_was_interrupted_is_made_again() {
+        let (time, delays) = (Cell::new(0), Cell::new(&[30_000, 100][..]));
+        let read = || {
+            let raw = time.replace(time.get() + delays.get()[0]);
+            delays.set(&delays.get()[1..]);
+            Ok::<_, ()>((raw, time.get()))
+        };
+        let reading = undisturbed(&AtomicU64::new(90), || time.get(), read);
+        assert_eq!(reading, Ok((30_000, 30_100)));
+    }
+
+    #[test]
+    fn a_wrapped_counter_still_moves_forward() {
+        assert_eq!(unwrap_from(0x2_ffff_fff0, 0x10, mask(32)), 0x3_0000_0010);
+        assert_eq!(unwrap_from(0x2_0000_0010, 0x20, mask(32)), 0x2_0000_0020);
+    }
+
+    #[test]
+    fn a_reading_slightly_behind_is_not_a_turn_ahead() {
+        assert_eq!(
+            unwrap_from(0x2_0000_0000, 0xffff_ffff, mask(32)),
+            0x2_0000_0000
+        );
+        assert_eq!(unwrap_from(100, 99, mask(64)), 100);
+    }
+}

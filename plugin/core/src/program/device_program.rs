@@ -1,0 +1,200 @@
+//! Builds a program's code into Level Zero modules for one device.
+//!
+//! A module's build log is copied and destroyed as soon as the build or link returns, by the loader
+//! crate. Each Level Zero kernel retains its module, so the module is destroyed after its kernels.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use zepi_handles::Ref;
+use zepi_loader::sys::{ZE_MODULE_FORMAT_IL_SPIRV, ZE_MODULE_FORMAT_NATIVE};
+use zepi_loader::{Input, Module};
+
+use super::binary::{self, NativeModules};
+use crate::context::Context;
+use crate::device::Device;
+use crate::device::platform::Features;
+use crate::error::{Error, ErrorKind, Result};
+
+#[derive(Clone)]
+pub(super) enum Code {
+    Spirv(Arc<[u8]>),
+    /// Never empty. The first is also tried on devices that have none of their own.
+    Native(Arc<Vec<(Ref<Device>, NativeModules)>>),
+}
+
+/// One input of a build.
+#[derive(Clone)]
+pub(super) struct BuildInput {
+    pub code: Code,
+    pub flags: CString,
+    pub constants: BTreeMap<u32, Box<[u8]>>,
+}
+
+impl BuildInput {
+    pub fn check(&self) -> Result<()> {
+        match &self.code {
+            Code::Spirv(code) => zepi_spirv::parse(code)
+                .and_then(|module| zepi_spirv::validate_structure(&module))
+                .map_err(|problem| error!(BuildFailed, "the code is not valid SPIR-V: {problem}")),
+            Code::Native(_) => Ok(()),
+        }
+    }
+
+    fn is_spirv(&self) -> bool {
+        matches!(self.code, Code::Spirv(_))
+    }
+
+    fn pieces(&self, device: &Ref<Device>) -> Vec<&[u8]> {
+        match &self.code {
+            Code::Spirv(code) => vec![code],
+            Code::Native(all) => {
+                let (_, modules) = all
+                    .iter()
+                    .find(|(other, _)| other == device)
+                    .unwrap_or(&all[0]);
+                modules.iter().map(Box::as_ref).collect()
+            }
+        }
+    }
+}
+
+pub(super) fn join_flags(first: &CStr, second: &CStr) -> CString {
+    CString::new(
+        [first.to_bytes(), second.to_bytes()]
+            .join(&b' ')
+            .trim_ascii(),
+    )
+    .unwrap_or_default()
+}
+
+/// A program as one device runs it: one module, or several that are linked dynamically.
+pub(crate) struct DeviceProgram {
+    pub modules: Vec<Arc<Module>>,
+    pub device: Ref<Device>,
+}
+
+impl DeviceProgram {
+    pub(super) fn of_module(device: &Ref<Device>, module: Module) -> Self {
+        Self {
+            modules: vec![Arc::new(module)],
+            device: device.clone(),
+        }
+    }
+
+    /// Also returns the build log, whatever the result.
+    pub(super) fn build(
+        context: &Context,
+        device: &Ref<Device>,
+        inputs: &[BuildInput],
+    ) -> (Result<Self>, String) {
+        let mut log = String::new();
+        let modules = Self::build_modules(context, device, inputs, &mut log);
+        (
+            modules.map(|modules| Self {
+                modules: modules.into_iter().map(Arc::new).collect(),
+                device: device.clone(),
+            }),
+            log,
+        )
+    }
+
+    fn build_modules(
+        context: &Context,
+        device: &Ref<Device>,
+        inputs: &[BuildInput],
+        log: &mut String,
+    ) -> Result<Vec<Module>> {
+        inputs.iter().try_for_each(BuildInput::check)?;
+        let together = inputs.iter().all(BuildInput::is_spirv)
+            && (inputs.len() == 1 || context.platform().has(Features::STATIC_LINK));
+        let wide = if device.needs_64_bit_offsets_flag() {
+            c"-ze-opt-greater-than-4GB-buffer-required"
+        } else {
+            c""
+        };
+        let added = join_flags(
+            wide,
+            if together {
+                c""
+            } else {
+                c"-library-compilation"
+            },
+        );
+        let flags: Vec<_> = inputs
+            .iter()
+            .map(|input| join_flags(&input.flags, &added))
+            .collect();
+
+        let mut build = |format, inputs: &[Input]| {
+            let built = Module::build(&context.raw, device.raw, format, inputs);
+            log.push_str(&built.log);
+            built.result
+        };
+        let mut modules = Vec::new();
+        let mut linked = Vec::new();
+        for (input, flags) in inputs.iter().zip(&flags) {
+            let format = if input.is_spirv() {
+                ZE_MODULE_FORMAT_IL_SPIRV
+            } else {
+                ZE_MODULE_FORMAT_NATIVE
+            };
+            for code in input.pieces(device) {
+                let input = Input {
+                    code,
+                    flags,
+                    constants: &input.constants,
+                };
+                if together {
+                    linked.push(input);
+                } else {
+                    modules.push(build(format, &[input])?);
+                }
+            }
+        }
+        if together {
+            modules.push(build(ZE_MODULE_FORMAT_IL_SPIRV, &linked)?);
+        }
+
+        // An unresolved import would otherwise show only when a kernel is made, and with no log.
+        if modules.len() > 1 || modules[0].has_imports()? {
+            let linked = Module::link(&mut modules);
+            log.push_str(&linked.log);
+            linked.result?;
+        }
+        Ok(modules)
+    }
+
+    /// Calls `ask` for each module until one knows the name, and returns that answer.
+    ///
+    /// Intel's driver says "unsupported" for an unknown global or function, if the module exports none.
+    pub fn search<T>(
+        &self,
+        ask: impl Fn(&Arc<Module>) -> zepi_loader::Result<T>,
+    ) -> Result<Option<T>> {
+        for module in &self.modules {
+            match ask(module).map_err(Error::from) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::InvalidValue
+                            | ErrorKind::InvalidKernelName
+                            | ErrorKind::Unsupported
+                    ) => {}
+                other => return other.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn kernel_names(&self) -> Result<Vec<CString>> {
+        let names = self.modules.iter().map(|module| module.kernel_names());
+        Ok(names.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    pub(super) fn binary(&self) -> Result<Vec<u8>> {
+        let binaries = self.modules.iter().map(|module| module.binary());
+        Ok(binary::pack(&binaries.collect::<Result<Vec<_>, _>>()?))
+    }
+}

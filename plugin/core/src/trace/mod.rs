@@ -1,0 +1,171 @@
+//! Records commands and memory use for `zepi trace`. The crate `zepi-trace` writes the file.
+//!
+//! Invariant: tracing retires no command and runs no callback. It drops its reference to a retired
+//! event before the call that retired it returns, so objects are destroyed when they otherwise would be.
+
+mod clock_sync;
+pub(crate) mod label;
+mod memory;
+mod tracks;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Once;
+use std::time::Duration;
+
+use parking_lot::{Mutex, ReentrantMutex};
+use zepi_handles::Ref;
+use zepi_loader::Loader;
+use zepi_trace::{Recorder, now, recorder};
+
+use self::memory::Counters;
+use crate::error::Result;
+use crate::event::{Event, Origin};
+use crate::fork::is_forked;
+use crate::queue::Queue;
+use crate::trace::clock_sync::Clocks;
+use crate::trace::label::Label;
+use crate::trace::tracks::{TracedCommand, Tracks};
+
+struct Trace {
+    /// By queue and stream, each in the order in which it runs. A queue's deferred commands have no
+    /// stream yet, and are in the order in which they were enqueued.
+    streams: BTreeMap<(usize, Option<u32>), VecDeque<TracedCommand>>,
+    tracks: Tracks,
+    clocks: Clocks,
+    counters: Counters,
+    /// From the first command until exit, the trace's own thread may call drivers.
+    polled: bool,
+}
+
+static TRACE: Mutex<Trace> = Mutex::new(Trace {
+    streams: BTreeMap::new(),
+    tracks: Tracks::new(),
+    clocks: Clocks::new(),
+    counters: Counters::new(),
+    polled: false,
+});
+
+/// The trace's thread holds this while it may call drivers. It is reentrant, because a context's
+/// deleter may call `exit` on that thread.
+static POLLING: ReentrantMutex<()> = ReentrantMutex::new(());
+
+/// Records the completed commands at the start of each stream, and the memory counters.
+fn collect(recorder: &Recorder, has_completed: impl Fn(&Ref<Event>) -> Result<bool>) {
+    let memory = Counters::read();
+    // A context's deleter may call back in, so no context may be destroyed under the lock.
+    let mut contexts = Vec::new();
+    let mut trace = TRACE.lock();
+    let Trace {
+        streams, clocks, ..
+    } = &mut *trace;
+    streams.retain(|_, commands| {
+        while let Some(command) = commands.front() {
+            match has_completed(&command.event) {
+                Ok(false) => return true,
+                Ok(true) => command.record(recorder, clocks),
+                // Its device is lost, so it never ends.
+                Err(_) => {}
+            }
+            if contexts.last() != Some(command.event.context()) {
+                contexts.push(command.event.context().clone());
+            }
+            commands.pop_front();
+        }
+        false
+    });
+    trace.counters.record(recorder, memory);
+    drop(trace);
+    drop(contexts);
+}
+
+fn ask_drivers() {
+    let Some(recorder) = recorder() else {
+        // The trace has ended early.
+        let streams = std::mem::take(&mut TRACE.lock().streams);
+        return drop(streams);
+    };
+    collect(recorder, |event| {
+        Ok(event.has_retired() || Event::synchronize(event, Duration::ZERO)?)
+    });
+}
+
+/// Starts the trace, if one is asked for. Returns whether one is being written.
+pub fn start() -> bool {
+    zepi_trace::start(|| {
+        let _polling = POLLING.lock();
+        if TRACE.lock().polled {
+            ask_drivers();
+        }
+    });
+    recorder().is_some()
+}
+
+/// Records the commands that the returning entry point has retired, and the memory counters.
+pub fn after_call() {
+    if let Some(recorder) = recorder() {
+        collect(recorder, |event| Ok(event.has_retired()));
+    }
+}
+
+/// Waits until the trace's thread has finished its present poll, in which it may destroy objects.
+pub(crate) fn wait_for_poll() {
+    drop(POLLING.lock());
+}
+
+extern "C" fn at_exit() {
+    if !is_forked() {
+        let _polling = POLLING.lock();
+        TRACE.lock().polled = false;
+        ask_drivers();
+    }
+}
+
+/// A command that is about to be submitted.
+pub(crate) struct Traced {
+    recorder: &'static Recorder,
+    label: Label,
+    submitted: u64,
+}
+
+/// Call this just before a command is submitted. Returns `None` if it does not go into the trace.
+#[cold]
+pub(crate) fn begin(label: Option<Label>) -> Option<Traced> {
+    let (recorder, label) = (recorder()?, label?);
+    static EXIT: Once = Once::new();
+    EXIT.call_once(|| {
+        if let Ok(loader) = Loader::open() {
+            TRACE.lock().polled = true;
+            loader.at_exit(at_exit);
+        }
+    });
+    let submitted = now();
+    Some(Traced {
+        recorder,
+        label,
+        submitted,
+    })
+}
+
+/// Follows a submitted command until its `event` has completed. The caller may hold any lock.
+#[cold]
+pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
+    let (stream, serial) = match &event.origin {
+        Origin::Command(command) => (Some(command.stream().id.number), command.serial),
+        Origin::Deferred(deferred) => (None, deferred.id.1),
+        Origin::External(_) => return,
+    };
+    let flow = traced.recorder.submitted(traced.submitted);
+    let mut trace = TRACE.lock();
+    let command = TracedCommand {
+        event: event.clone(),
+        serial,
+        label: traced.label,
+        submitted: traced.submitted,
+        flow,
+        track: trace.tracks.of(queue),
+    };
+    let commands = trace.streams.entry((queue.handle(), stream)).or_default();
+    // Threads that share a queue can get here in another order than that of their commands.
+    let earlier = commands.iter().rposition(|it| it.serial < serial);
+    commands.insert(earlier.map_or(0, |index| index + 1), command);
+}

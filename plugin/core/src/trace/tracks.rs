@@ -1,0 +1,146 @@
+//! Places each completed command in a row of its queue's track.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use zepi_handles::{Ref, Weak};
+use zepi_trace::{FlowId, Recorder, Row, Work, now};
+
+use crate::device::Device;
+use crate::event::Event;
+use crate::event::timing::Times;
+use crate::queue::Queue;
+use crate::trace::clock_sync::Clocks;
+use crate::trace::label::Label;
+
+/// A command that is not known to have completed.
+pub(super) struct TracedCommand {
+    pub event: Ref<Event>,
+    pub serial: u64,
+    pub label: Label,
+    pub submitted: u64,
+    pub flow: FlowId,
+    pub track: Arc<Mutex<Track>>,
+}
+
+/// The rows of one queue. A viewer drops slices that overlap in a row.
+pub(super) struct Track {
+    name: String,
+    device: Ref<Device>,
+    rows: Vec<StreamRow>,
+}
+
+struct StreamRow {
+    row: Row,
+    stream: usize,
+    /// When its latest command ended, by the device's clock and as drawn.
+    device_end: u64,
+    end: u64,
+}
+
+impl Track {
+    fn new(name: String, device: &Ref<Device>) -> Arc<Mutex<Self>> {
+        Arc::new(Mutex::new(Self {
+            name,
+            device: device.clone(),
+            rows: Vec::new(),
+        }))
+    }
+
+    /// Returns a row of `stream` that is free from `start` on, by the device's clock.
+    fn row(&mut self, recorder: &Recorder, stream: usize, start: u64) -> &mut StreamRow {
+        let free =
+            (self.rows.iter()).position(|row| row.stream == stream && row.device_end <= start);
+        let index = free.unwrap_or_else(|| {
+            let (queue, device) = (&self.name, number(&self.device));
+            let name = match self.rows.len() {
+                0 => format!("{queue} (device {device})"),
+                others => format!("{queue} (device {device}, row {})", others + 1),
+            };
+            self.rows.push(StreamRow {
+                row: recorder.add_row(&name, self.rows.last().map(|last| last.row)),
+                stream,
+                device_end: 0,
+                end: 0,
+            });
+            self.rows.len() - 1
+        });
+        &mut self.rows[index]
+    }
+}
+
+/// Returns a device's number in its platform, as in `ONEAPI_DEVICE_SELECTOR`.
+fn number(device: &Ref<Device>) -> String {
+    let among = |all: &[Ref<Device>]| all.iter().position(|it| it == device).unwrap_or(0);
+    match device.parent() {
+        Some(parent) => format!("{}.{}", number(parent), among(parent.sub_devices())),
+        None if !device.components().is_empty() => {
+            Vec::from_iter(device.components().iter().map(number)).join("+")
+        }
+        None => among(device.platform().devices()).to_string(),
+    }
+}
+
+pub(super) struct Tracks {
+    /// By the queue's handle, which a later queue may get.
+    of_queues: BTreeMap<usize, (Weak<Queue>, Arc<Mutex<Track>>)>,
+    /// The internal queues of a device share one track. The key is the device's handle.
+    of_internal_queues: BTreeMap<usize, Arc<Mutex<Track>>>,
+    queues: usize,
+}
+
+impl Tracks {
+    pub const fn new() -> Self {
+        Self {
+            of_queues: BTreeMap::new(),
+            of_internal_queues: BTreeMap::new(),
+            queues: 0,
+        }
+    }
+
+    pub fn of(&mut self, queue: &Ref<Queue>) -> Arc<Mutex<Track>> {
+        let device = queue.device();
+        match self.of_queues.get(&queue.handle()) {
+            Some((known, track)) if known.is(queue) => track.clone(),
+            _ if queue.external_count() == 0 => (self.of_internal_queues.entry(device.handle()))
+                .or_insert_with(|| Track::new("zepi's transfers".into(), device))
+                .clone(),
+            _ => {
+                self.queues += 1;
+                let track = Track::new(format!("queue {}", self.queues), device);
+                (self.of_queues).insert(queue.handle(), (queue.downgrade(), track.clone()));
+                track
+            }
+        }
+    }
+}
+
+impl TracedCommand {
+    /// Writes the command to the trace, after it has completed.
+    pub fn record(&self, recorder: &Recorder, clocks: &mut Clocks) {
+        let stream = (self.event.command()).map_or(0, |it| it.stream().id.number as usize);
+        let (mut track, seen) = (self.track.lock(), now());
+        let timed = clocks.times(&track.device, &self.event, seen);
+        let row = track.row(recorder, stream, timed.map_or(u64::MAX, |it| it.0.start));
+        // An error in the offset must not put it before its submission or its predecessor.
+        let earliest = self.submitted.max(row.end);
+        let (start, length) = match timed {
+            Some((Times { start, end }, offset)) => {
+                row.device_end = end;
+                (start.wrapping_add(offset).max(earliest), end - start)
+            }
+            None => (earliest, seen.saturating_sub(earliest)),
+        };
+        // A flow event needs a slice of some length to end in.
+        row.end = start + length.max(1);
+        let work = Work {
+            name: &self.label.name,
+            start,
+            end: row.end,
+            timed: timed.is_some(),
+            details: &self.label.details,
+        };
+        recorder.work(row.row, self.flow, work);
+    }
+}

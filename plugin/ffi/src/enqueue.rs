@@ -1,0 +1,200 @@
+//! The parameters that all enqueue entry points share, and those that all recorded commands share.
+
+use zepi_core::*;
+
+use crate::args::{Arg, Array, Out, ThreeArgs};
+use crate::handles::{Handle, HandleOf};
+
+/// The last three parameters of an enqueue entry point: a wait list, and the output for the event.
+pub struct EventArgs<'a> {
+    /// The handles are not checked yet.
+    waits: &'a [*mut ()],
+    event: Option<Out<*mut ()>>,
+}
+
+fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
+    (handles
+        .iter()
+        .map(|handle| Handle::new(*handle as usize).get()))
+    .collect()
+}
+
+fn bad_list(error: Error) -> Error {
+    error.with_kind(ErrorKind::InvalidWaitList)
+}
+
+/// Waits for the events. If a handle is invalid, this fails before it waits for any.
+#[inline]
+pub fn wait_for<Opaque>(handles: &[*mut Opaque]) -> Result<()> {
+    match handles {
+        [only] => Event::wait(&Handle::new(*only as usize).get()?),
+        _ => events(handles)?.iter().try_for_each(Event::wait),
+    }
+}
+
+impl<F: HandleOf<Event>> ThreeArgs<F> for EventArgs<'_> {
+    type A = u32;
+    type B = *const *mut F::Opaque;
+    type C = *mut *mut F::Opaque;
+
+    #[inline(always)]
+    unsafe fn convert(count: u32, list: Self::B, event: Self::C) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Ok(Self {
+                waits: Array::<F>::convert(list.cast(), count as usize, "the wait list")
+                    .map_err(bad_list)?,
+                event: Arg::<F>::convert(event.cast(), "event")?,
+            })
+        }
+    }
+
+    unsafe fn describe(count: u32, list: Self::B, event: Self::C, succeeded: bool) -> String {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let waits = <&[_] as Array<F>>::convert(list, count as usize, "").unwrap_or_default();
+            let event = <Out<_> as Arg<F>>::describe(event, succeeded);
+            format!("after {waits:?}, event {event}")
+        }
+    }
+}
+
+impl EventArgs<'_> {
+    #[inline]
+    pub fn unordered<Opaque>(event: Option<Out<*mut Opaque>>) -> Self {
+        Self {
+            waits: &[],
+            event: event.map(Out::untyped),
+        }
+    }
+
+    #[inline]
+    pub fn has_waits(&self) -> bool {
+        !self.waits.is_empty()
+    }
+
+    #[inline]
+    pub fn wants_event(&self) -> bool {
+        self.event.is_some()
+    }
+
+    /// Looks up the wait list, calls `enqueue`, and gives the caller the event if it wants one.
+    #[inline(always)]
+    pub fn with(
+        self,
+        kind: CommandKind,
+        blocking: bool,
+        enqueue: impl FnOnce(EnqueueArgs) -> Result<Option<Ref<Event>>>,
+    ) -> Result<()> {
+        let mut waits = Waits::new();
+        for handle in self.waits {
+            waits.push(Handle::new(*handle as usize).get().map_err(bad_list)?);
+        }
+        let event = enqueue(EnqueueArgs {
+            kind,
+            waits: &mut waits,
+            order: Order::default(),
+            wants_event: self.event.is_some(),
+            blocking,
+        })?;
+        (self.event.zip(event)).map_or(Ok(()), |(out, event)| out.put_new(event))
+    }
+
+    #[inline(never)]
+    pub fn submit(
+        self,
+        queue: &Ref<Queue>,
+        kind: CommandKind,
+        blocking: bool,
+        command: Command,
+    ) -> Result<()> {
+        self.with(kind, blocking, |args| Queue::enqueue(queue, &command, args))
+    }
+
+    #[inline(never)]
+    pub fn launch(self, queue: &Ref<Queue>, launch: &KernelLaunch) -> Result<()> {
+        self.with(
+            CommandKind::Launch,
+            false,
+            #[inline(always)]
+            |args| Queue::enqueue_launch(queue, launch, args),
+        )
+    }
+
+    pub fn command_buffer(self, queue: &Ref<Queue>, buffer: &CommandBuffer) -> Result<()> {
+        self.with(CommandKind::EnqueueCommandBuffer, false, |args| {
+            Queue::enqueue_command_buffer(queue, buffer, args)
+        })
+    }
+
+    pub fn map(
+        self,
+        queue: &Ref<Queue>,
+        buffer: &Ref<Memory>,
+        part: (usize, usize),
+        access: MapAccess,
+        blocking: bool,
+        out: Out<*mut std::ffi::c_void>,
+    ) -> Result<()> {
+        self.with(CommandKind::Map, blocking, |args| {
+            let (address, event) = Memory::map(buffer, queue, part, access, args)?;
+            out.write(address.as_ptr());
+            Ok(event)
+        })
+    }
+
+    /// Enqueues a command that only orders others. With an empty wait list it waits for all earlier ones.
+    pub fn mark(self, queue: &Ref<Queue>, kind: CommandKind, blocking: bool) -> Result<()> {
+        let order = Order {
+            after_earlier: !self.has_waits(),
+            before_later: kind == CommandKind::Barrier,
+        };
+        self.with(kind, blocking, |args| {
+            Queue::enqueue(queue, &Command::Marker, EnqueueArgs { order, ..args })
+        })
+    }
+}
+
+/// The sync points that a recorded command waits for, and the output for its own.
+pub struct SyncPointArgs {
+    after: Vec<u32>,
+    point: Option<Out<u32>>,
+}
+
+impl<F> ThreeArgs<F> for SyncPointArgs {
+    type A = u32;
+    type B = *const u32;
+    type C = *mut u32;
+
+    unsafe fn convert(count: u32, after: Self::B, point: Self::C) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let after = <&[_] as Array<F>>::convert(after, count as usize, "the sync point list");
+            Ok(Self {
+                after: after
+                    .map_err(|error| error.with_kind(ErrorKind::InvalidSyncPoint))?
+                    .to_vec(),
+                point: Arg::<F>::convert(point, "point")?,
+            })
+        }
+    }
+}
+
+impl SyncPointArgs {
+    pub fn add(self, graph: &CommandBuffer, command: Command) -> Result<()> {
+        let point = graph.record(&command, &self.after)?;
+        self.point.map_or(Ok(()), |out| out.put(point))
+    }
+
+    /// Returns the handle by which an update names the command.
+    pub fn add_updatable(
+        self,
+        graph: &CommandBuffer,
+        command: Command,
+        options: UpdateOptions,
+    ) -> Result<Ref<RecordedCommand>> {
+        let (point, name) = graph.record_updatable(&command, &self.after, options)?;
+        self.point.into_iter().for_each(|out| out.write(point));
+        Ok(name)
+    }
+}

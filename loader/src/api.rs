@@ -16,7 +16,7 @@ use crate::{Driver, exit};
 /// have no side effects.
 macro_rules! query {
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        let logs = !cfg!(zepi_unobserved) && tracing::level_enabled!(tracing::Level::TRACE);
+        let logs = tracing::level_enabled!(tracing::Level::TRACE);
         let result = match $crate::api::Loader::usable().map(|loader| loader.api.$function) {
             // Apart from the logged call, so that this one need not keep its arguments.
             Some(Some(function)) if !logs => function($($argument),*),

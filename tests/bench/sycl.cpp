@@ -93,6 +93,17 @@ Batch eventless(sycl::queue q) {
 #endif
 }
 
+// The same kernel as `Three`, with an accessor in place of the pointer.
+Batch buffer_launches(sycl::queue q) {
+  return repeat(q, [buffer = sycl::buffer<unsigned>{work_items}](auto &q, unsigned first) mutable {
+    q.submit([&](sycl::handler &h) {
+      const sycl::accessor out{buffer, h, sycl::read_write};
+      h.parallel_for(sycl::range<1>{work_items},
+                     [out, step = 1u, first](sycl::id<1> i) { out[i] = first + step * i[0]; });
+    });
+  });
+}
+
 Batch wait_each(sycl::queue q, unsigned count) {
   return repeat(q, [out = block(q)](auto &q, unsigned i) { launch(q, Three<0>{out, 1, i}).wait(); }, count);
 }
@@ -173,6 +184,7 @@ std::vector<Batch> prepare(sycl::queue q, const std::string &name) {
   const sycl::context context = q.get_context();
   const sycl::device device = q.get_device();
   if (name == "in-order" || name == "threads-two-queues@baseline") return {launches(q)};
+  if (name == "buffer") return {buffer_launches(q)};
   if (name == "out-of-order") return {launches(sycl::queue{context, device})};
   if (name == "no-event") return {eventless(q)};
   if (name == "profiled")

@@ -178,8 +178,7 @@ fn choose_path() {
 /// Whether an entry point must go through [`logged`].
 #[inline]
 pub fn may_log() -> bool {
-    // The benchmark builds with this, to count what the switches cost.
-    !cfg!(zepi_unobserved) && MAY_LOG.load(Relaxed)
+    MAY_LOG.load(Relaxed)
 }
 
 /// Runs `call`, and logs and traces it if asked to. `arguments` is told whether it succeeded.

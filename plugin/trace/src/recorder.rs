@@ -55,9 +55,7 @@ pub fn start(poll: fn()) {
 /// The recorder, while this process is being traced.
 #[inline]
 pub fn recorder() -> Option<&'static Recorder> {
-    RECORDER
-        .get()
-        .filter(|_| !cfg!(zepi_unobserved) && !STOPPED.load(Relaxed))
+    RECORDER.get().filter(|_| !STOPPED.load(Relaxed))
 }
 
 fn complain(outcome: &str, path: &Path, error: &io::Error) {

@@ -16,27 +16,38 @@ fn stream(stage: &Stage) -> Outcome<abi::Stream> {
     })
 }
 
+/// Launches with `out` and two values, on both kinds of queue, with and without events.
+fn assert_launches_allocate_nothing(stage: &Stage, out: impl abi::Argument + Copy) -> Outcome<()> {
+    let kernel = stage.kernel(c"ramp")?;
+    let queues = [stage.queue, stage.out_of_order()?];
+    for (queue, events) in itertools::iproduct!(queues, [true, false]) {
+        let stream = abi::Stream {
+            queue,
+            kernel,
+            out,
+            events,
+        };
+        let bursts = || (0..20).try_for_each(|_| stream.launch(0..500).and(queue.finish()));
+        bursts()?;
+        let allocations = heap::allocations_in(bursts)?;
+        assert_eq!(allocations, 0, "{queue:?}, events: {events}");
+    }
+    Ok(())
+}
+
 #[test]
-fn a_steady_launch_allocates_nothing() {
+fn a_steady_launch_with_a_pointer_allocates_nothing() {
     run(null().and_without("counter-events"), |rig| {
         let stage = rig.stage()?;
-        let base = stream(&stage)?;
-        let queues = [stage.queue, stage.out_of_order()?];
-        for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-            let stream = abi::Stream {
-                queue,
-                events,
-                ..base
-            };
-            let bursts = || (0..20).try_for_each(|_| stream.launch(0..500).and(queue.finish()));
-            bursts()?;
-            assert_eq!(
-                heap::allocations_in(bursts)?,
-                0,
-                "{queue:?}, events: {events}"
-            );
-        }
-        Ok(())
+        assert_launches_allocate_nothing(&stage, stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?)
+    });
+}
+
+#[test]
+fn a_steady_launch_with_a_buffer_allocates_nothing() {
+    run(null().and_without("counter-events"), |rig| {
+        let stage = rig.stage()?;
+        assert_launches_allocate_nothing(&stage, stage.context.buffer(4 * abi::Stream::WORK_ITEMS)?)
     });
 }
 

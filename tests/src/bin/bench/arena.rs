@@ -78,8 +78,6 @@ impl fmt::Display for Arena {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Maker {
     Zepi,
-    /// zepi with its logging and tracing compiled out. Only its instructions are counted.
-    Unobserved,
     /// The PI plugin, or UR's adapter v1.
     Stock,
     StockV2,
@@ -123,20 +121,17 @@ macro_rules! contestants {
 contestants! {
     "raw" Raw [];
     "pi/zepi" Zepi Pi [];
-    "pi/unobserved" Unobserved Pi [];
     "pi/default" Stock Pi [];
     "pi/immediate" Stock Pi [IMMEDIATE];
     "pi/in-order" Stock Pi [IMMEDIATE, IN_ORDER, RECENT_DRIVER];
     "pi/opencl" OpenCl Pi [];
     "2025.3/zepi" Zepi Ur2025_3 [];
-    "2025.3/unobserved" Unobserved Ur2025_3 [];
     "2025.3/v1-regular" Stock Ur2025_3 [REGULAR];
     "2025.3/v1-immediate" Stock Ur2025_3 [IMMEDIATE];
     "2025.3/v1-in-order" Stock Ur2025_3 [IMMEDIATE, IN_ORDER, RECENT_DRIVER];
     "2025.3/v2" StockV2 Ur2025_3 [];
     "2025.3/opencl" OpenCl Ur2025_3 [];
     "2026.2/zepi" Zepi Ur2026_2 [];
-    "2026.2/unobserved" Unobserved Ur2026_2 [];
     "2026.2/v1-immediate" Stock Ur2026_2 [IMMEDIATE];
     "2026.2/v2" StockV2 Ur2026_2 [];
     "2026.2/v2-with-args" StockV2 Ur2026_2 [RECENT_DRIVER];
@@ -152,7 +147,6 @@ impl Contestant {
         }
         match self.maker {
             Maker::Zepi => true,
-            Maker::Unobserved => false,
             Maker::OpenCl => arena.driver == Driver::Cpu,
             _ if matches!(case.kind, Kind::Crowd | Kind::Cpu) => false,
             // A list takes one thread at a time.
@@ -164,7 +158,7 @@ impl Contestant {
     /// How the name of its platform starts.
     pub fn platform(&self) -> &'static str {
         match (self.maker, self.front) {
-            (Maker::Zepi | Maker::Unobserved, _) => "zepi",
+            (Maker::Zepi, _) => "zepi",
             (Maker::Raw, _) => "Level Zero",
             (Maker::OpenCl, _) => "Intel(R) OpenCL",
             (Maker::Stock, Some(Front::Pi)) => "Intel(R) Level-Zero",

@@ -2,7 +2,7 @@
 
 use crate::arena::{Arena, Driver, Level};
 
-/// Which row of the targets judges a case.
+/// Decides how a case is measured, and which tables show it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Launch,
@@ -32,6 +32,7 @@ macro_rules! cases {
 
 cases! {
     Launch "in-order" "Launch in order";
+    Launch "buffer" "Launch with a buffer";
     Launch "out-of-order" "Launch out of order";
     Launch "no-event" "Launch with no event";
     Launch "profiled" "Launch, profiled";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use zepi_tests::no_gpu;
 use zepi_tests::rig::Front;
 use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
@@ -13,9 +13,6 @@ use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
 use crate::arena::{Arena, Contestant, Driver, Level, Maker};
 use crate::cases::{BASELINE, Case};
 use crate::files;
-
-/// The folder with zepi's libraries, built with `--cfg zepi_unobserved`.
-pub const UNOBSERVED_LIBRARIES: &str = "ZEPI_BENCH_UNOBSERVED";
 
 /// A variable that starts like one of these could change what is measured.
 const CLEARED: [&str; 6] = ["ZEPI_", "ZE_", "ZEL_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
@@ -29,11 +26,6 @@ const OPENCL_TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
 /// Left to itself, the OpenCL runtime makes slow code for a processor that is newer than it is.
 fn opencl_target() -> Option<&'static str> {
     is_x86_feature_detected!("avx2").then_some("core-avx2")
-}
-
-pub fn folder(variable: &str) -> Result<PathBuf> {
-    let path = env::var_os(variable).filter(|it| !it.is_empty());
-    (path.map(PathBuf::from)).with_context(|| format!("{variable} is not set"))
 }
 
 #[derive(Clone, Copy)]
@@ -66,18 +58,18 @@ impl Entrant {
         self.who.front.unwrap_or_default()
     }
 
-    fn plugin(&self) -> Result<PathBuf> {
+    /// The PI plugin or UR adapter that is measured.
+    pub fn plugin(&self) -> PathBuf {
         let (front, pi) = (self.front(), "libpi_level_zero.so");
         let [ours, stock] = match front {
             Front::Pi => [pi; 2],
             _ => ["libur_adapter_zepi.so", "libur_adapter_level_zero.so.0"],
         };
-        Ok(match self.who.maker {
+        match self.who.maker {
             Maker::Zepi => built(ours),
-            Maker::Unobserved => folder(UNOBSERVED_LIBRARIES)?.join(ours),
             Maker::StockV2 => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
             _ => front.installed("lib").join(stock),
-        })
+        }
     }
 
     /// The words that put `zepi run`, and so a plugin and a driver, under a SYCL program.
@@ -115,7 +107,7 @@ impl Entrant {
                 env::current_exe()?.into(),
                 "--worker".into(),
                 (self.who.front.map_or("raw".into(), |it| it.to_string())).into(),
-                self.plugin()?.into(),
+                self.plugin().into(),
                 files::kernels()?.into(),
             ]),
         }
@@ -136,8 +128,6 @@ impl Entrant {
             Maker::Stock => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"),
             Maker::StockV2 => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "1"),
             Maker::OpenCl => command.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu"),
-            // A build that still logs must give itself away.
-            Maker::Unobserved => command.env("ZEPI_LOG", "trace"),
             _ => &mut command,
         };
         if maker.is_stock() && self.case.name == "usm-shared" {

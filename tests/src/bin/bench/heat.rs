@@ -45,7 +45,10 @@ pub struct Score {
     pub entrant: Entrant,
     /// Empty if it failed.
     turns: Vec<Turn>,
+    /// Of the whole process, for one operation.
     pub instructions: Option<f64>,
+    /// The part of `instructions` that the plugin executes. Only callgrind can tell it.
+    pub plugin_instructions: Option<f64>,
     pub failure: Option<String>,
 }
 
@@ -121,6 +124,7 @@ impl Heat {
                     },
                     turns: Vec::new(),
                     instructions: None,
+                    plugin_instructions: None,
                     failure: None,
                 });
             }
@@ -182,26 +186,18 @@ impl Heat {
         }
     }
 
-    fn find(&self, front: Option<Front>, maker: Maker, is_baseline: bool) -> Option<&Score> {
+    fn find(&self, front: Option<Front>, maker: Maker) -> Option<&Score> {
         self.scores.iter().find(|Score { entrant: it, .. }| {
-            (it.who.front, it.who.maker, it.is_baseline) == (front, maker, is_baseline)
+            (it.who.front, it.who.maker, it.is_baseline) == (front, maker, false)
         })
     }
 
     pub fn ours(&self, front: Front) -> Option<&Score> {
-        self.find(Some(front), Maker::Zepi, false)
+        self.find(Some(front), Maker::Zepi)
     }
 
     pub fn raw(&self) -> Option<&Score> {
-        self.find(None, Maker::Raw, false)
-    }
-
-    pub fn unobserved(&self, front: Front) -> Option<&Score> {
-        self.find(Some(front), Maker::Unobserved, false)
-    }
-
-    pub fn baseline_of(&self, score: &Score) -> Option<&Score> {
-        self.find(score.entrant.who.front, score.entrant.who.maker, true)
+        self.find(None, Maker::Raw)
     }
 
     /// The quickest contestant on this interface among those of these makers.
@@ -210,26 +206,5 @@ impl Heat {
             .filter(|it| it.entrant.who.front == Some(front) && among(it.entrant.who.maker));
         let timed = rivals.filter_map(|it| Some((it.time()?.median, it)));
         timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
-    }
-
-    /// Adds zepi's builds without logging, whose instructions can then be counted.
-    pub fn add_unobserved(&mut self, options: &Options) {
-        for who in CONTESTANTS
-            .iter()
-            .filter(|it| it.maker == Maker::Unobserved)
-        {
-            let ours = who.front.and_then(|front| self.ours(front));
-            if let Some(ours) = ours.filter(|_| options.contestants.contains(&who.name)) {
-                self.scores.push(Score {
-                    entrant: Entrant {
-                        who,
-                        ..ours.entrant
-                    },
-                    turns: Vec::new(),
-                    instructions: None,
-                    failure: None,
-                });
-            }
-        }
     }
 }

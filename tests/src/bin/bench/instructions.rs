@@ -10,10 +10,11 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use zepi_tests::rig::Front;
 
 use crate::arena::{Driver, Level, Maker};
+use crate::callgrind;
 use crate::cases::Kind;
 use crate::entrant::Entrant;
 use crate::heat::{Heat, Score};
@@ -67,7 +68,10 @@ fn hardware_counter(thread: libc::pid_t) -> io::Result<File> {
     }
 }
 
-fn by_hardware(entrant: Entrant) -> Result<f64> {
+/// The instructions of one operation: all of them, and those of the plugin if they are known.
+type Count = (f64, Option<f64>);
+
+fn by_hardware(entrant: Entrant) -> Result<Count> {
     let mut runner = Runner::start(entrant, &[])?;
     runner.turn(20)?;
     let mut counter = hardware_counter(runner.pid)?;
@@ -78,16 +82,17 @@ fn by_hardware(entrant: Entrant) -> Result<f64> {
     };
     // What a turn does apart from its timed batches drops out of the difference.
     let ([start, _], [short, few], [long, many]) = (turn(1)?, turn(1)?, turn(11)?);
-    Ok(((long - short) - (short - start)) / (many - few))
+    Ok((((long - short) - (short - start)) / (many - few), None))
 }
 
-fn by_callgrind(entrant: Entrant) -> Result<f64> {
+fn by_callgrind(entrant: Entrant) -> Result<Count> {
     let scratch = tempfile::tempdir()?;
     let mut output = OsString::from("--callgrind-out-file=");
     output.push(scratch.path().join("turn"));
     let tool = [
         "valgrind".into(),
         "--tool=callgrind".into(),
+        "--compress-strings=no".into(),
         format!("--toggle-collect={COUNTED_FUNCTION}").into(),
         format!("--dump-after={COUNTED_FUNCTION}").into(),
         output,
@@ -97,31 +102,36 @@ fn by_callgrind(entrant: Entrant) -> Result<f64> {
     let operations = runner.turn_within(2, PATIENCE)?.operations;
     let profile = fs::read(scratch.path().join("turn.2")).context("callgrind wrote no profile")?;
     let profile = String::from_utf8_lossy(&profile);
-    let total = profile.lines().find_map(|it| it.strip_prefix("totals:"));
-    Ok(total
-        .context("the profile has no total")?
-        .trim()
-        .parse::<f64>()?
-        / operations)
+    let total = callgrind::total(&profile).context("the profile has no total")?;
+    // The profile names a library by its real path.
+    let plugin = entrant.who.front.map(|_| entrant.plugin().canonicalize());
+    let plugin = (plugin.transpose()?).map(|path| callgrind::spent_by(&profile, &path));
+    ensure!(plugin != Some(0), "the profile does not name the plugin");
+    let each = |count: u64| count as f64 / operations;
+    Ok((each(total), plugin.map(each)))
 }
 
 impl Counter {
     /// The best that this machine has, with a line that says which.
-    pub fn find() -> (Option<Self>, String) {
-        let Err(error) = hardware_counter(0) else {
-            let line = "Instructions are counted by the processor.";
-            return (Some(Self::Hardware), line.into());
+    pub fn find(wants_callgrind: bool) -> (Option<Self>, String) {
+        let reason = match hardware_counter(0) {
+            _ if wants_callgrind => String::new(),
+            Err(error) => format!(" There is no hardware counter: {error}."),
+            Ok(_) => {
+                let line = "Instructions are counted by the processor.";
+                return (Some(Self::Hardware), line.into());
+            }
         };
         let valgrind = Command::new("valgrind").arg("--version").output();
         let (counter, verdict) = match valgrind.is_ok_and(|it| it.status.success()) {
             true => (Some(Self::Callgrind), "are counted by callgrind"),
             false => (None, "are not counted: valgrind is not installed"),
         };
-        let line = format!("Instructions {verdict}. There is no hardware counter: {error}.");
+        let line = format!("Instructions {verdict}.{reason}");
         (counter, line)
     }
 
-    /// Callgrind is slow, so it counts only what the targets compare, and only on `null`.
+    /// Callgrind is slow, so it counts only the main cases and the closest rivals, on `null`.
     fn wants(self, heat: &Heat, score: &Score) -> bool {
         let who = score.entrant.who;
         if !heat.case.is_countable() || score.failure.is_some() {
@@ -155,7 +165,9 @@ impl Counter {
                     Self::Hardware => by_hardware(score.entrant),
                     Self::Callgrind => by_callgrind(score.entrant),
                 } {
-                    Ok(count) => score.instructions = Some(count),
+                    Ok((all, plugin)) => {
+                        (score.instructions, score.plugin_instructions) = (Some(all), plugin)
+                    }
                     Err(error) => (failures.lock().expect("no panic"))
                         .push(format!("No count for {}: {error:#}", score.entrant)),
                 }

@@ -4,6 +4,7 @@
 //! executable again.
 
 mod arena;
+mod callgrind;
 mod cases;
 mod chart;
 mod entrant;
@@ -14,7 +15,6 @@ mod options;
 mod report;
 mod runner;
 mod table;
-mod targets;
 mod worker;
 
 use std::process::ExitCode;
@@ -23,9 +23,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use arena::{Arena, CONTESTANTS, Driver, Level, Maker};
+use arena::{Driver, Maker};
 use cases::{CASES, Kind};
-use entrant::UNOBSERVED_LIBRARIES;
 use heat::Heat;
 use instructions::Counter;
 use options::Options;
@@ -42,16 +41,6 @@ fn plan(options: &Options) -> Vec<Heat> {
     }
     heats.retain(|it| !it.scores.is_empty());
     heats
-}
-
-/// The heats of a run with no filter.
-fn whole_plan() -> Vec<Heat> {
-    plan(&Options {
-        cases: CASES.iter().map(|it| it.name).collect(),
-        arenas: Arena::all(Driver::Intel).into(),
-        contestants: CONTESTANTS.iter().map(|it| it.name).collect(),
-        ..Options::default()
-    })
 }
 
 fn run_one(heats: &[Heat], batches: usize) -> Result<()> {
@@ -78,23 +67,13 @@ fn run_one(heats: &[Heat], batches: usize) -> Result<()> {
 
 fn measure(heats: &mut [Heat], options: &Options) {
     let counter = (!options.no_instructions)
-        .then(Counter::find)
+        .then(|| Counter::find(options.callgrind))
         .and_then(|(counter, line)| {
             println!("{line}");
             counter
         });
-    let unobserved = counter.and_then(|_| {
-        let explain = |why: &_| println!("The cost of logging is not measured: {why}.");
-        entrant::folder(UNOBSERVED_LIBRARIES)
-            .inspect_err(explain)
-            .ok()
-    });
-    let null = Arena::new(Level::Boundary, Driver::Null);
     for heat in heats {
         heat.run(options);
-        if unobserved.is_some() && heat.arena == null && heat.case.kind == Kind::Launch {
-            heat.add_unobserved(options);
-        }
         let uncounted = counter.map(|it| it.count(heat)).unwrap_or_default();
         report::details(heat).print(options.markdown);
         let failed = (heat.scores.iter())
@@ -143,9 +122,6 @@ fn conduct(mut options: Options) -> Result<()> {
             .unwrap_or(zepi_tests::compiled::folder()?.join("launch.svg"));
         fs::write(&path, svg).with_context(|| format!("cannot write {}", path.display()))?;
         println!("The chart is in {}.", path.display());
-    }
-    for table in targets::tables(&heats, &whole_plan()) {
-        table.print(options.markdown);
     }
 
     let scores = heats.iter().flat_map(|heat| &heat.scores);

@@ -18,6 +18,7 @@ Usage: cargo xtask bench [OPTIONS] [CASE...]
   --rounds N           Processes for each case and contestant [3; on Intel's driver, 1]
   --turns N            Timed turns of each process [9; on Intel's driver, 15]
   --no-instructions    Count no instructions
+  --callgrind          Count with callgrind even if the processor can, to get the plugin's share
   --markdown           Print the tables as Markdown
   --chart FILE         Where the chart goes [launch.svg among the benchmark's files]
   --batches N          Run one contestant's case for N batches and no more, for a profiler
@@ -31,6 +32,7 @@ pub struct Options {
     pub rounds: Option<usize>,
     pub turns: Option<usize>,
     pub no_instructions: bool,
+    pub callgrind: bool,
     pub markdown: bool,
     pub chart: Option<PathBuf>,
     pub batches: Option<usize>,
@@ -95,6 +97,7 @@ impl Options {
                 Long("turns") => it.turns = count(&mut parser, "--turns")?,
                 Long("batches") => it.batches = count(&mut parser, "--batches")?,
                 Long("no-instructions") => it.no_instructions = true,
+                Long("callgrind") => it.callgrind = true,
                 Long("markdown") => it.markdown = true,
                 Long("chart") => it.chart = Some(parser.value()?.into()),
                 Long("list") => lists = true,

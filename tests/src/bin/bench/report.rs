@@ -43,7 +43,15 @@ pub fn details(heat: &Heat) -> Table {
         heat.case.name,
         heat.arena.name()
     );
-    let heading = ["", "ns", "quartiles", "÷ zepi", "mallocs", "instructions"];
+    let heading = [
+        "",
+        "ns",
+        "quartiles",
+        "÷ zepi",
+        "mallocs",
+        "instructions",
+        "in the plugin",
+    ];
     let mut table = Table::new(title, heading);
     for score in &heat.scores {
         let (who, time) = (score.entrant.who, score.time());
@@ -61,6 +69,7 @@ pub fn details(heat: &Heat) -> Table {
             ours.and_then(|it| score.over(it)).map(ratio),
             score.allocations().map(table::allocations),
             score.instructions.map(number),
+            score.plugin_instructions.map(number),
         ];
         table.row(cells.map(Option::unwrap_or_default));
     }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use wait_timeout::ChildExt;
 
-use crate::arena::Maker;
 use crate::entrant::Entrant;
 
 /// A worker that is silent for this long is taken to hang.
@@ -60,10 +59,6 @@ impl Runner {
         ensure!(
             platform.starts_with(expected) && platform.ends_with("V2") == expected.ends_with("V2"),
             "ran on {platform:?}, not on {expected:?}"
-        );
-        ensure!(
-            entrant.who.maker != Maker::Unobserved || !self.complaints().contains("TRACE"),
-            "its logging is not compiled out"
         );
         (self.pid, self.set_up_nanoseconds) = (pid.parse()?, set_up.parse()?);
         Ok(self)

@@ -3,7 +3,7 @@
 use crate::heat::Spread;
 
 /// The headings of columns that stand to the left.
-const TEXT_COLUMNS: [&str; 5] = ["", "Case", "Measure", "Target", "Verdict"];
+const TEXT_COLUMNS: [&str; 2] = ["", "Case"];
 
 pub struct Table {
     title: String,

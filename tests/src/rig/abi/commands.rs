@@ -127,25 +127,28 @@ impl Graph {
 ///
 /// It bypasses the rig's ledger, so that the time and the allocations are the plugin's.
 #[derive(Clone, Copy)]
-pub struct Stream {
+pub struct Stream<Out = Ptr> {
     pub queue: Queue,
     pub kernel: Kernel,
-    pub out: Ptr,
+    /// A pointer or a buffer.
+    pub out: Out,
     /// Whether each launch asks for an event, which is released at once.
     pub events: bool,
 }
 
 impl Stream {
     pub const WORK_ITEMS: usize = 64;
+}
 
+impl<Out: super::Argument> Stream<Out> {
     /// Sets all three arguments each time. Only the last changes, to each of `values` in turn.
     #[rustfmt::skip] // In the order of the parameters.
     pub fn launch(&self, values: std::ops::Range<u32>) -> Result<()> {
         let (q, kernel, front) = (self.queue, self.kernel, front());
-        let (offset, global, mut event) = ([0; 3], [Self::WORK_ITEMS, 1, 1], Event::from_bits(0));
+        let (offset, global, mut event) = ([0; 3], [<Stream>::WORK_ITEMS, 1, 1], Event::from_bits(0));
         let (offset, global) = (offset.as_ptr(), global.as_ptr());
         for value in values {
-            let arguments = [Value::Pointer(self.out), Value::Number(1), Value::Number(value)];
+            let arguments = [self.out.value(), Value::Number(1), Value::Number(value)];
             let out = if self.events { &raw mut event } else { null_mut() };
             let set = || (0..).zip(&arguments).try_for_each(|(i, it)| kernel.set_value(i, it));
             match front {

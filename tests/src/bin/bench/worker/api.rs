@@ -58,19 +58,22 @@ pub enum Usm {
     Shared,
 }
 
-/// A kernel takes a pointer and then `count - 1` numbers.
+/// A kernel takes a pointer or a buffer, and then `count - 1` numbers.
 ///
 /// It is passed as a constant to inlined functions, so that the timed loops have no loops of their own.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub count: u32,
+    /// Whether the first argument is a buffer.
+    pub has_buffer: bool,
     /// The arguments from here on differ from one launch to the next.
     pub first_changing: u32,
 }
 
 /// Boxed, since an interface may point into it.
 pub struct Arguments {
-    pub pointer: Bits,
+    /// A USM pointer, or the handle of a buffer.
+    pub memory: Bits,
     /// By the argument's index.
     pub numbers: [u32; MOST_ARGUMENTS],
 }
@@ -79,7 +82,7 @@ impl Arguments {
     /// The size and the address of one.
     pub fn bytes(&self, index: u32) -> (usize, *const c_void) {
         match index {
-            0 => (8, (&raw const self.pointer).cast()),
+            0 => (8, (&raw const self.memory).cast()),
             _ => (4, self.numbers.as_ptr().wrapping_add(index as usize).cast()),
         }
     }
@@ -114,6 +117,7 @@ pub trait Api: Sync + 'static {
 
     fn allocate(&self, kind: Usm, bytes: usize) -> Bits;
     fn free(&self, block: Bits);
+    fn buffer(&self, bytes: usize) -> Bits;
 
     /// A finished graph of so many launches, each after the last.
     fn graph(&self, kernel: &mut Self::Kernel, shape: Shape, launches: u32) -> Bits;

@@ -59,7 +59,16 @@ impl Pi {
 
     #[inline(always)]
     fn set_arguments(&self, (kernel, arguments): &(Bits, Box<Arguments>), shape: Shape) {
-        pi!(self.piextKernelSetArgPointer(kernel.raw(), 0, 8, arguments.bytes(0).1));
+        if shape.has_buffer {
+            let access = pi_mem_obj_property {
+                type_: PI_KERNEL_ARG_MEM_OBJ_ACCESS,
+                pNext: null_mut(),
+                mem_access: PI_ACCESS_READ_WRITE.0,
+            };
+            pi!(self.piextKernelSetArgMemObj(kernel.raw(), 0, &access, &arguments.memory.raw()));
+        } else {
+            pi!(self.piextKernelSetArgPointer(kernel.raw(), 0, 8, arguments.bytes(0).1));
+        }
         for index in 1..shape.count {
             pi!(self.piKernelSetArg(kernel.raw(), index, 4, arguments.bytes(index).1));
         }
@@ -162,6 +171,13 @@ impl Api for Pi {
 
     fn free(&self, block: Bits) {
         pi!(self.piextUSMFree(self.context.raw(), block.raw()));
+    }
+
+    fn buffer(&self, bytes: usize) -> Bits {
+        let mut buffer = Bits::NONE;
+        pi!(self.piMemBufferCreate(
+            self.context.raw(), PI_MEM_FLAGS_ACCESS_RW, bytes, null_mut(), buffer.place(), null()));
+        buffer
     }
 
     fn graph(&self, kernel: &mut Self::Kernel, shape: Shape, launches: u32) -> Bits {

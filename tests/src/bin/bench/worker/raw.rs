@@ -221,6 +221,11 @@ impl Api for Raw {
         call!(self.ze => zeMemFree(self.context.raw(), block.raw()));
     }
 
+    /// Level Zero has no buffers. A plugin passes the device memory that is behind one.
+    fn buffer(&self, bytes: usize) -> Bits {
+        self.allocate(Usm::Device, bytes)
+    }
+
     fn graph(&self, (kernel, _): &mut Self::Kernel, _: Shape, launches: u32) -> Bits {
         let desc = desc!(ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
             ze_command_list_desc_t { flags: ZE_COMMAND_LIST_FLAG_IN_ORDER.0 });

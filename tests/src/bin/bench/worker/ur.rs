@@ -34,6 +34,7 @@ functions!(Common {
     urUSMDeviceAlloc: ur_pfnUSMDeviceAlloc_t,
     urUSMHostAlloc: ur_pfnUSMHostAlloc_t,
     urUSMSharedAlloc: ur_pfnUSMSharedAlloc_t,
+    urMemBufferCreate: ur_pfnMemBufferCreate_t,
     urUSMFree: ur_pfnUSMFree_t,
     urCommandBufferCreateExp: ur_pfnCommandBufferCreateExp_t,
     urCommandBufferFinalizeExp: ur_pfnCommandBufferFinalizeExp_t,
@@ -50,6 +51,14 @@ functions!(OneByOne {
     >,
     urKernelSetArgPointer:
         Option<unsafe extern "C" fn(ur_kernel_handle_t, u32, Unused, *const c_void) -> ur_result_t>,
+    urKernelSetArgMemObj: Option<
+        unsafe extern "C" fn(
+            ur_kernel_handle_t,
+            u32,
+            *const ur_kernel_arg_mem_obj_properties_t,
+            ur_mem_handle_t,
+        ) -> ur_result_t,
+    >,
     urEnqueueKernelLaunch: Option<
         unsafe extern "C" fn(
             ur_queue_handle_t,
@@ -83,7 +92,7 @@ enum Passing {
 /// The table that holds an entry point, as its getter spells it.
 fn table_of(name: &str) -> Option<String> {
     let tables =
-        "Adapter Platform Device Context Program Kernel Queue Enqueue Event USM CommandBuffer";
+        "Adapter Platform Device Context Program Kernel Queue Enqueue Event Mem USM CommandBuffer";
     let table = (tables.split(' ')).find(|table| name[2..].starts_with(table))?;
     let experimental = if name.ends_with("Exp") { "Exp" } else { "" };
     Some(format!("{table}{experimental}"))
@@ -131,8 +140,16 @@ unsafe impl Send for Kernel {}
 
 impl Kernel {
     #[inline(always)]
-    fn list(&mut self) -> *const ur_exp_kernel_arg_properties_t {
-        self.listed[0].value.pointer = self.arguments.pointer.raw();
+    fn list(&mut self, shape: Shape) -> *const ur_exp_kernel_arg_properties_t {
+        let (first, memory) = (&mut self.listed[0].value, self.arguments.memory);
+        if shape.has_buffer {
+            first.memObjTuple = ur_exp_kernel_arg_mem_obj_tuple_t {
+                hMem: memory.raw(),
+                flags: UR_MEM_FLAG_READ_WRITE.0,
+            };
+        } else {
+            first.pointer = memory.raw();
+        }
         self.listed.as_ptr()
     }
 }
@@ -141,7 +158,16 @@ impl Kernel {
 impl OneByOne {
     #[inline(always)]
     fn set(&self, Kernel { handle, arguments, .. }: &Kernel, shape: Shape) {
-        call!(self => urKernelSetArgPointer(handle.raw(), 0, null(), arguments.pointer.raw()));
+        if shape.has_buffer {
+            let access = ur_kernel_arg_mem_obj_properties_t {
+                stype: UR_STRUCTURE_TYPE_KERNEL_ARG_MEM_OBJ_PROPERTIES,
+                pNext: null_mut(),
+                memoryAccess: UR_MEM_FLAG_READ_WRITE.0,
+            };
+            call!(self => urKernelSetArgMemObj(handle.raw(), 0, &access, arguments.memory.raw()));
+        } else {
+            call!(self => urKernelSetArgPointer(handle.raw(), 0, null(), arguments.memory.raw()));
+        }
         for index in 1..shape.count {
             call!(self => urKernelSetArgValue(handle.raw(), index, 4, null(),
                 arguments.bytes(index).1));
@@ -223,6 +249,7 @@ impl Api for Ur {
                 stype: UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
                 pNext: null_mut(),
                 type_: match index {
+                    0 if shape.has_buffer => UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ,
                     0 => UR_EXP_KERNEL_ARG_TYPE_POINTER,
                     _ => UR_EXP_KERNEL_ARG_TYPE_VALUE,
                 },
@@ -260,7 +287,7 @@ impl Api for Ur {
                 self.ask_for_required_size(handle);
                 call!(ur => urEnqueueKernelLaunchWithArgsExp(queue, handle.raw(), 1, null(),
                     GLOBAL.as_ptr(),
-                    null(), shape.count, kernel.list(), null(), count, waits, event.place_if(wanted)));
+                    null(), shape.count, kernel.list(shape), null(), count, waits, event.place_if(wanted)));
             }
         }
         event
@@ -297,6 +324,13 @@ impl Api for Ur {
         call!(self.common => urUSMFree(self.context.raw(), block.raw()));
     }
 
+    fn buffer(&self, bytes: usize) -> Bits {
+        let mut buffer = Bits::NONE;
+        call!(self.common => urMemBufferCreate(
+            self.context.raw(), UR_MEM_FLAG_READ_WRITE.0, bytes, null(), buffer.place()));
+        buffer
+    }
+
     fn graph(&self, kernel: &mut Kernel, shape: Shape, launches: u32) -> Bits {
         let desc = ur_exp_command_buffer_desc_t {
             stype: UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC, isInOrder: 1, ..Default::default()
@@ -315,7 +349,7 @@ impl Api for Ur {
                         null_mut()));
                 }
                 Passing::Listed(ur) => call!(ur => urCommandBufferAppendKernelLaunchWithArgsExp(graph.raw(),
-                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), shape.count, kernel.list(),
+                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), shape.count, kernel.list(shape),
                     0, null_mut(), 0, null(), 0, null(), &mut 0, null_mut(), null_mut())),
             }
         }

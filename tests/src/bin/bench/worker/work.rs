@@ -17,7 +17,8 @@ const ALLOCATED_BYTES: usize = 4096;
 pub type Batch = Box<dyn FnMut() -> u32 + Send>;
 
 /// A kernel with `COUNT` arguments, of which the last `CHANGING` change from launch to launch.
-struct Stream<A: Api, const COUNT: u32, const CHANGING: u32> {
+/// The first is a buffer if `BUFFER`, and otherwise a pointer.
+struct Stream<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool = false> {
     api: &'static A,
     kernel: A::Kernel,
     other_block: Bits,
@@ -25,16 +26,22 @@ struct Stream<A: Api, const COUNT: u32, const CHANGING: u32> {
 
 type Usual<A> = Stream<A, 3, 1>;
 
-impl<A: Api, const COUNT: u32, const CHANGING: u32> Stream<A, COUNT, CHANGING> {
+impl<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool>
+    Stream<A, COUNT, CHANGING, BUFFER>
+{
     const SHAPE: Shape = Shape {
         count: COUNT,
+        has_buffer: BUFFER,
         first_changing: COUNT - CHANGING,
     };
 
     fn new(api: &'static A) -> Self {
-        let block = || api.allocate(Usm::Device, 4 * WORK_ITEMS);
+        let block = || match BUFFER {
+            true => api.buffer(4 * WORK_ITEMS),
+            false => api.allocate(Usm::Device, 4 * WORK_ITEMS),
+        };
         let arguments = Arguments {
-            pointer: block(),
+            memory: block(),
             numbers: [1; MOST_ARGUMENTS],
         };
         let name = match COUNT {
@@ -53,7 +60,7 @@ impl<A: Api, const COUNT: u32, const CHANGING: u32> Stream<A, COUNT, CHANGING> {
     fn launch(&mut self, on: &A::Queue, after: Bits, event: bool) -> Bits {
         let arguments = A::arguments(&mut self.kernel);
         match Self::SHAPE.first_changing as usize {
-            0 => mem::swap(&mut arguments.pointer, &mut self.other_block),
+            0 => mem::swap(&mut arguments.memory, &mut self.other_block),
             first => arguments.numbers[first..COUNT as usize]
                 .iter_mut()
                 .for_each(|it| *it ^= 1),
@@ -195,6 +202,7 @@ pub fn prepare<A: Api>(api: &'static A, name: &str) -> Option<Vec<Batch>> {
     let launches = |order| Usual::new(api).launches(queue(api, order));
     let batch = match name {
         "in-order" => launches(Order::In),
+        "buffer" => Stream::<A, 3, 1, true>::new(api).launches(queue(api, Order::In)),
         "out-of-order" => launches(Order::Out),
         "no-event" => eventless(api),
         "profiled" => launches(Order::Profiled),

@@ -89,7 +89,7 @@ pub fn run() -> Result<()> {
             environment.set("ZEPI_DRIVER", "cpu");
             Ok(match opencl::place(&mut environment, &Search::new(None))? {
                 Devices::Present { .. } => Ok(environment),
-                absent => Err(setup::blame(Driver::Cpu, &absent).1.cause),
+                absent => Err(setup::diagnose(Driver::Cpu, &absent).1.cause),
             })
         },
     }
@@ -111,7 +111,7 @@ pub fn run() -> Result<()> {
         find: &|| {
             Ok(match try_cuda()? {
                 (environment, Devices::Present { .. }) => Ok(environment),
-                (_, absent) => Err(setup::blame(Driver::Cuda, &absent).1.cause),
+                (_, absent) => Err(setup::diagnose(Driver::Cuda, &absent).1.cause),
             })
         },
     };

@@ -47,7 +47,7 @@ impl Fault {
     }
 }
 
-/// `environment` with one device of the null engine, which needs nothing but a loader.
+/// `environment` with one device of the null driver, which needs nothing but a loader.
 pub fn with_bare_driver(environment: &Environment) -> Result<Environment> {
     let (mut bare, driver) = (environment.clone(), installation::library(DRIVER)?);
     DRIVERS.check(&driver)?;

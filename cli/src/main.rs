@@ -13,6 +13,7 @@ mod installation;
 mod loader;
 mod opencl;
 mod options;
+mod parse;
 mod probe;
 mod problem;
 mod program;
@@ -22,7 +23,6 @@ mod setup;
 mod supervise;
 mod test_kernel;
 mod trace;
-mod typed;
 mod variables;
 
 use std::ffi::OsString;
@@ -37,7 +37,7 @@ use clap_complete::Shell;
 
 use discover::Search;
 use doctor::Doctor;
-use doctor::question::{self, Question};
+use doctor::probes::{self, Probe};
 use environment::Environment;
 use options::Options;
 use program::Unrunnable;
@@ -113,10 +113,10 @@ enum Action {
     /// Checks from the inside a set-up that `run` has made.
     #[command(hide = true)]
     Probe,
-    /// Answers one question of the doctor.
+    /// Answers one probe of the doctor.
     #[command(hide = true)]
     Examine {
-        question: Question,
+        probe: Probe,
         library: Option<PathBuf>,
     },
     /// Runs one check of the self-test, or describes the devices for its report.
@@ -210,7 +210,7 @@ fn main() -> ExitCode {
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),
         Action::Doctor(doctor) => doctor.run(),
-        Action::Examine { question, library } => question::answer(question, library.as_deref()),
+        Action::Examine { probe, library } => probes::answer(probe, library.as_deref()),
         Action::SelfTest(test) => test.run(),
         Action::SelfTestWorker { check, device } => {
             Ok(self_test::worker::serve(check.as_deref(), device))

@@ -70,7 +70,7 @@ pub fn has_space(path: &Path) -> bool {
 
 fn spaced(runtime: &Path) -> Devices {
     Devices::Absent(format!(
-        "the cpu engine found {NONE_WORKS} ({}: it cannot work from a path with a space)",
+        "the cpu driver found {NONE_WORKS} ({}: it cannot work from a path with a space)",
         runtime.display()
     ))
 }

@@ -5,19 +5,19 @@ use std::ffi::OsString;
 use clap::builder::EnumValueParser;
 use clap::{ArgAction, Args, ValueEnum, ValueHint};
 
-use crate::typed::Typed;
+use crate::parse::Normalized;
 use crate::variables;
 
 #[derive(Args)]
 pub struct Options {
     /// The Level Zero driver below the plugin
     #[arg(long, env = "ZEPI_DRIVER", default_value = "auto")]
-    #[arg(value_parser = Typed(EnumValueParser::<Driver>::new()))]
+    #[arg(value_parser = Normalized(EnumValueParser::<Driver>::new()))]
     pub driver: Driver,
 
     /// Make the cpu or null driver imitate an Intel GPU, and report what would go wrong on it
     #[arg(long, env = "ZEPI_PROFILE", value_name = "PRODUCT")]
-    #[arg(value_parser = Typed(EnumValueParser::<Profile>::new()))]
+    #[arg(value_parser = Normalized(EnumValueParser::<Profile>::new()))]
     pub profile: Option<Profile>,
 
     /// Use Intel's plugin or adapter in place of zepi's, on the same driver
@@ -25,7 +25,7 @@ pub struct Options {
     pub stock: bool,
 
     /// Report each broken rule and each leak, and then exit with a status other than 0
-    #[arg(long, env = "ZEPI_CHECK", value_parser = Typed(switch), value_name = "on|off")]
+    #[arg(long, env = "ZEPI_CHECK", value_parser = Normalized(switch), value_name = "on|off")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(
         default_value = "off",
@@ -34,23 +34,23 @@ pub struct Options {
     )]
     pub check: bool,
 
-    /// Write a timeline that Perfetto opens, and end with a table of where time went
+    /// Write a trace that Perfetto opens, and end with a table of where time went
     #[arg(long, env = "ZEPI_TRACE", value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub trace: Option<OsString>,
 
     /// When zepi's driver runs work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
-    #[arg(value_parser = Typed(schedule))]
+    #[arg(value_parser = Normalized(schedule))]
     pub schedule: Option<String>,
 
     /// How many devices the cpu and null drivers show
     #[arg(long, env = "ZEPI_DEVICES", value_name = "N")]
-    #[arg(value_parser = Typed(clap::value_parser!(u32).range(1..)))]
+    #[arg(value_parser = Normalized(clap::value_parser!(u32).range(1..)))]
     pub devices: Option<u32>,
 
     /// The type of device that zepi's driver shows [default: gpu]
     #[arg(long, env = "ZEPI_DEVICE_TYPE", value_name = "TYPE")]
-    #[arg(value_parser = Typed(EnumValueParser::<DeviceType>::new()))]
+    #[arg(value_parser = Normalized(EnumValueParser::<DeviceType>::new()))]
     pub device_type: Option<DeviceType>,
 }
 

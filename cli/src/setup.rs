@@ -35,16 +35,16 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
     }
 
     let Own {
-        engine,
+        driver,
         devices,
         passed_over,
     } = place_own_driver(&mut environment, options, search)?;
     if !matches!(devices, Devices::Present { .. }) {
         let problem = match loader::fault(&environment)? {
             Some(fault) => fault.problem(),
-            None => blame(engine, &devices).1,
+            None => diagnose(driver, &devices).1,
         };
-        bail!("the {} driver has no device: {problem}", spelling(engine));
+        bail!("the {} driver has no device: {problem}", spelling(driver));
     }
     let hint = match passed_over {
         Some(devices) if cuda::lacks_nvrtc(&devices) => {
@@ -52,7 +52,7 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
         }
         _ => String::new(),
     };
-    match (options.driver, engine) {
+    match (options.driver, driver) {
         (Driver::Auto, Driver::Cuda) => eprintln!(
             "zepi: no system driver has a device, so kernels run on NVIDIA's GPU (--driver cuda)"
         ),
@@ -89,7 +89,7 @@ pub fn without_driver(options: &Options, search: &Search) -> Result<Environment>
 
 /// What keeps zepi's driver from having a device.
 #[derive(PartialEq)]
-pub enum Culprit {
+pub enum Cause {
     OpenCl,
     Gpu,
     Nvrtc,
@@ -97,24 +97,24 @@ pub enum Culprit {
 }
 
 /// Reads the driver's complaint, given that the loader is good.
-pub fn blame(engine: Driver, absent: &Devices) -> (Culprit, Problem) {
+pub fn diagnose(driver: Driver, absent: &Devices) -> (Cause, Problem) {
     let why = absent.why().trim_end_matches(probe::NONE_REPORTED).trim();
     let why = why.strip_prefix("zepi driver: ").unwrap_or(why);
     let has_crashed = matches!(absent, Devices::Crashed(_));
     if cuda::lacks_nvrtc(absent) {
-        return (Culprit::Nvrtc, Problem::new(why, cuda::nvrtc_remedy()));
+        return (Cause::Nvrtc, Problem::new(why, cuda::nvrtc_remedy()));
     }
-    if why.contains(zepi_translator::nvrtc::NO_GPU) || has_crashed && engine == Driver::Cuda {
-        return (Culprit::Gpu, Problem::new(why, cuda::GPU_REMEDY));
+    if why.contains(zepi_translator::nvrtc::NO_GPU) || has_crashed && driver == Driver::Cuda {
+        return (Cause::Gpu, Problem::new(why, cuda::GPU_REMEDY));
     }
     if has_crashed || why.contains(opencl::NONE_WORKS) {
         // The driver's own advice is for those who set it up by hand.
         let cause = why.split("; install").next().unwrap_or(why);
-        return (Culprit::OpenCl, Problem::new(cause, opencl::remedy()));
+        return (Cause::OpenCl, Problem::new(cause, opencl::remedy()));
     }
     let cause = if why.is_empty() { absent.why() } else { why };
     let remedy = "correct or unset the option or variable";
-    (Culprit::Setting, Problem::new(cause, remedy))
+    (Cause::Setting, Problem::new(cause, remedy))
 }
 
 fn warn_of_system_driver(options: &Options) {
@@ -135,10 +135,10 @@ pub fn with_system_drivers(mut environment: Environment) -> Environment {
 
 /// zepi's driver, as it was set up.
 pub struct Own {
-    pub engine: Driver,
+    pub driver: Driver,
     /// What the probe sees with it.
     pub devices: Devices,
-    /// What it saw with the cuda engine, if `auto` tried that first.
+    /// What it saw with the cuda driver, if `auto` tried that first.
     pub passed_over: Option<Devices>,
 }
 
@@ -147,10 +147,10 @@ pub fn place_own_driver(
     options: &Options,
     search: &Search,
 ) -> Result<Own> {
-    let place = |environment: &mut _, engine, passed_over| {
-        let devices = place_engine(environment, engine, options, search)?;
+    let place = |environment: &mut _, driver, passed_over| {
+        let devices = place_driver(environment, driver, options, search)?;
         Ok(Own {
-            engine,
+            driver,
             devices,
             passed_over,
         })
@@ -174,16 +174,16 @@ pub fn place_own_driver(
     place(environment, Driver::Cpu, Some(own.devices))
 }
 
-fn place_engine(
+fn place_driver(
     environment: &mut Environment,
-    engine: Driver,
+    driver: Driver,
     options: &Options,
     search: &Search,
 ) -> Result<Devices> {
-    let driver = installation::library(DRIVER)?;
-    DRIVERS.check(&driver)?;
-    environment.set(DRIVERS.name, driver);
-    environment.set("ZEPI_DRIVER", spelling(engine));
+    let library = installation::library(DRIVER)?;
+    DRIVERS.check(&library)?;
+    environment.set(DRIVERS.name, library);
+    environment.set("ZEPI_DRIVER", spelling(driver));
     if let Some(count) = options.devices {
         environment.set("ZEPI_DEVICES", count.to_string());
     }
@@ -200,7 +200,7 @@ fn place_engine(
     if inherited(ALLOW_LIST).is_none() {
         environment.set(ALLOW_LIST, "");
     }
-    match engine {
+    match driver {
         Driver::Cpu => opencl::place(environment, search),
         Driver::Cuda => cuda::place(environment, search),
         _ => probe::ask(environment),

@@ -2,7 +2,7 @@
 //! need no compiler but the driver's. In OpenCL C it would read:
 //!
 //! ```c
-//! kernel void squares(global ulong *data, ulong plus, ulong rounds) {
+//! kernel void test_kernel(global ulong *data, ulong plus, ulong rounds) {
 //!     size_t id = get_global_id(0);
 //!     ulong value = data[id];
 //!     do value = value * 5 + id * id + plus; while (--rounds);
@@ -20,7 +20,7 @@ use spirv::{
     Op, StorageClass,
 };
 
-pub const NAME: &CStr = c"squares";
+pub const NAME: &CStr = c"test_kernel";
 /// The value that both commands pass as `plus`.
 pub const PLUS: u64 = 7;
 const FACTOR: u64 = 5;

@@ -225,7 +225,7 @@ extern "C" [[gnu::noinline]] unsigned long zepi_bench_batches(Batch &batch, unsi
 }
 
 Span timed(Batch &batch, unsigned long count, std::atomic<size_t> &missing_threads) {
-  // Other processes have had the caches since the last turn.
+  // Other processes have had the caches since the last sample.
   batch();
   for (--missing_threads; missing_threads > 0;) {}
   const unsigned long before = allocations;
@@ -245,7 +245,7 @@ void pin(size_t nth) {
     }
 }
 
-Span turn(std::vector<Batch> &batches, unsigned long count) {
+Span sample(std::vector<Batch> &batches, unsigned long count) {
   std::atomic<size_t> missing{batches.size()};
   if (batches.size() == 1) return timed(batches[0], count, missing);
   std::array<Span, 2> spans;
@@ -266,7 +266,7 @@ int main(int, char **arguments) try {
   const std::string platform = q.get_device().get_platform().get_info<sycl::info::platform::name>();
   std::printf("ready %d %ld %s\n", getpid(), set_up, platform.c_str());
   for (unsigned long count; std::fflush(stdout) == 0 && std::scanf("%lu", &count) == 1;) {
-    const Span span = turn(batches, count);
+    const Span span = sample(batches, count);
     std::printf("%ld %lu %lu\n", nanoseconds(span.end - span.start), span.operations, span.allocations);
   }
   // How each plugin fares at exit with live objects is not measured.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::process::{self, announce};
 use crate::toolchain::{Toolchain, ur_variables};
-use crate::{intel_driver, tasks, workspace};
+use crate::{cargo, intel_driver, workspace};
 
 const BENCH: [&str; 7] = [
     "run",
@@ -27,7 +27,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         return process::run(workspace::cargo()?.args(BENCH).args(arguments));
     }
 
-    let mut cargo = tasks::cargo_with(&Toolchain::get()?)?;
+    let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
     cargo.envs(ur_variables()?);
     if !given(&["--system"]) {
         match intel_driver::libraries() {

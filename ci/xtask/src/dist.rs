@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, bail};
+use zepi_cache::store;
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2};
-use crate::{store, workspace};
+use crate::workspace;
 
 const ROUTES: [&str; 4] = ["tarball", "wheel", "git", "dpnp"];
 

@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, ur_variables};
-use crate::{tasks, workspace};
+use crate::{cargo, workspace};
 
 const NAME: &str = "zepi-gpu";
 const MOST_BYTES: u64 = 60_000_000;
 
 pub fn pack() -> Result<()> {
-    let (target, mut cargo) = (workspace::target()?, tasks::cargo_with(&Toolchain::get()?)?);
+    let (target, mut cargo) = (workspace::target()?, cargo::with_zepi(&Toolchain::get()?)?);
     let (folder, archive) = (target.join(NAME), target.join(format!("{NAME}.tar.xz")));
     if folder.exists() {
         fs::remove_dir_all(&folder)?;

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use zepi_cache::{self as cache, store};
 
-use crate::{cache, debian, store};
+use crate::debian;
 
 /// The API version in the headers of Level Zero 1.32.
 const OLDEST_API: (u32, u32) = (1, 17);

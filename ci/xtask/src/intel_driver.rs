@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use zepi_cache::store;
 
 use crate::process::run;
 use crate::toolchain::Toolchain;
-use crate::{debian, store, tasks};
+use crate::{cargo, debian};
 
 const PACKAGES: [&str; 4] = ["libze-intel-gpu1", "libigc2", "libigdfcl2", "libze1"];
 
@@ -26,7 +27,7 @@ pub fn libraries() -> Result<PathBuf> {
 /// `cargo xtask intel-driver`
 pub fn survey(products: &[OsString]) -> Result<()> {
     let libraries = libraries()?;
-    let mut cargo = tasks::cargo_with(&Toolchain::get()?)?;
+    let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
     cargo.args(["run", "--release", "-p", "zepi-tests", "--bin", "survey"]);
     run(cargo.env(VARIABLE, libraries).arg("--").args(products))
 }

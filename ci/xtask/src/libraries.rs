@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use zepi_cache::{self as cache, conda, store};
 
-use crate::{cache, conda, pypi, store};
+use crate::pypi;
 
 /// DPC++ 2025.3 already has what these wheels depend on.
 const ONEDNN: [&str; 3] = ["--no-deps", "onednn==2025.3.0", "onednn-devel==2025.3.0"];

@@ -1,6 +1,7 @@
 //! `cargo xtask`: sets up the tools that zepi is tested with, and runs what needs them.
 
 mod bench;
+mod cargo;
 mod conform;
 mod debian;
 mod dist;
@@ -21,7 +22,6 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use zepi_cache::{self as cache, conda, store};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use zepi_cache::store;
 
 use crate::process::{announce, install};
-use crate::store;
 
 /// Makes sure that `prefix` holds the wheels and what they depend on.
 pub fn environment(prefix: &Path, specs: &[&str]) -> Result<()> {

@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Result, bail};
+use zepi_cache::store;
 
 use crate::process::{announce, run};
 use crate::toolchain::Toolchain;
-use crate::{pypi, store, workspace};
+use crate::{pypi, workspace};
 
 /// The wheels for each runtime.
 const RELEASES: [(&str, [&str; 3]); 2] = [

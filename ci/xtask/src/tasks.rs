@@ -6,14 +6,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
+use zepi_cache::{self as cache, conda, store};
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{bench, cache, conda, headers, intel_driver, libraries, store, workspace};
-
-/// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
-const RUNNER: &str = r#"target.'cfg(all())'.runner = [
-    'sh', '-c', 'LD_LIBRARY_PATH="$ZEPI_TOOLCHAIN/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', 'sh']"#;
+use crate::{bench, cargo, headers, intel_driver, libraries, workspace};
 
 pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
@@ -64,7 +61,7 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let debian = from_debian()?;
     let others = [&ur_variables()?[..], &libraries::variables()?].concat();
-    let mut cargo = cargo_with(&toolchain)?;
+    let mut cargo = cargo::with_zepi(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
     run(cargo.envs(others).envs(debian).args(test).args(arguments))
@@ -73,7 +70,7 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
 /// The benchmark runs even if a test fails, so that one run gives a whole report.
 pub fn on_system(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
-    let mut cargo = cargo_with(&toolchain)?;
+    let mut cargo = cargo::with_zepi(&toolchain)?;
     announce("Looking for a device");
     let mut doctor = Command::new(workspace::build()?.join("zepi"));
     doctor.envs(toolchain.variables());
@@ -96,14 +93,6 @@ pub fn bindings(arguments: &[OsString]) -> Result<()> {
         .arg("--ur-2026-2-include")
         .arg(runtime_2026_2()?.join("include"))
         .args(arguments))
-}
-
-/// Builds zepi, and gives a cargo whose executables find it and the toolchain.
-pub fn cargo_with(toolchain: &Toolchain) -> Result<Command> {
-    let mut cargo = workspace::cargo()?;
-    cargo.env("ZEPI_TEST_LIBS", workspace::build()?);
-    cargo.envs(toolchain.variables()).args(["--config", RUNNER]);
-    Ok(cargo)
 }
 
 /// The variables that name the Level Zero headers and Intel's driver, which only apt can fetch.

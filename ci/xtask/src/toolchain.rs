@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use zepi_cache::{self as cache, conda, store};
 
-use crate::{cache, conda, pypi, store};
+use crate::pypi;
 
 const RUNTIME_VERSION: &str = "2026.2.1";
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::devices::LEFT_OUT;
 use super::findings::{Findings, Status, Step};
-use super::question::{Question, ask};
+use super::probes::{Probe, run_probe};
 use crate::discover::Search;
 use crate::environment::{DRIVERS, Environment, inherited};
 use crate::installation::DRIVER;
@@ -51,7 +51,7 @@ pub fn check(
     }
     for driver in drivers {
         let path = driver.display();
-        if let Err(why) = ask(system, Question::Driver, Some(&driver)).lines {
+        if let Err(why) = run_probe(system, Probe::Driver, Some(&driver)).lines {
             let why = why.strip_prefix(&format!("{path}: ")).unwrap_or(&why);
             let remedy = match is_named {
                 true => format!(
@@ -86,7 +86,7 @@ pub fn check(
 fn count_devices(system: &Environment, driver: &Path) -> Result<usize, Problem> {
     let (mut alone, path) = (system.clone(), driver.display());
     alone.set(DRIVERS.name, driver);
-    let answer = ask(&alone, Question::Devices, None);
+    let answer = run_probe(&alone, Probe::Devices, None);
     let update = "update the driver, or use `--driver cpu`";
     let said = Some(answer.said).filter(|said| !said.is_empty());
     let said = said.map_or(String::new(), |said| format!(" ({said})"));

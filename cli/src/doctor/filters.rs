@@ -8,11 +8,21 @@ use zepi_cache::path_in;
 
 use super::findings::{Findings, Status, Step};
 use super::platforms::NO_PLATFORM;
-use super::runtime::complaint;
+use super::probes::{Probe, run_probe};
 use crate::backend::{self, ALL_OF_LEVEL_ZERO, OLD_SELECTOR, SELECTOR};
 use crate::environment::{Environment, inherited};
 use crate::problem::Problem;
 use crate::setup::ALLOW_LIST;
+
+/// Why `runtime` shows no Level Zero platform, with the text of its exception if it threw one.
+pub fn platform_error(runtime: &Path, environment: &Environment) -> Option<String> {
+    let result = run_probe(environment, Probe::Platform, Some(runtime));
+    let why = result.lines.err()?;
+    let lines = || result.said.lines();
+    let ours = lines().find_map(|line| line.strip_prefix("zepi: "));
+    let thrown = lines().find_map(|line| Some(line.split_once("what():")?.1.trim()));
+    Some(ours.or(thrown).map_or(why, String::from))
+}
 
 fn without_selector(environment: &Environment) -> Environment {
     let mut environment = environment.clone();
@@ -33,16 +43,16 @@ pub fn lifted(environment: &Environment) -> Environment {
 
 /// `environment` is one in which Level Zero has a device.
 pub fn check(runtime: &Path, environment: &Environment, findings: &mut Findings) {
-    let complaint = |environment: &Environment| complaint(runtime, environment);
+    let platform_error = |environment: &Environment| platform_error(runtime, environment);
     let (mut of_list, mut of_selector) = (None, None);
-    if let Some(of_both) = complaint(environment) {
-        if let Some(why) = complaint(&lifted(environment)) {
+    if let Some(of_both) = platform_error(environment) {
+        if let Some(why) = platform_error(&lifted(environment)) {
             let cause = format!("the runtime does not accept the driver's devices: {why}");
             let remedy = "run the program with ZEPI_LOG=debug, or try `--driver cpu`";
             return findings.fail(Step::Runtime, Problem::new(cause, remedy));
         }
-        of_list = complaint(&without_selector(environment));
-        of_selector = complaint(&without_allow_list(environment));
+        of_list = platform_error(&without_selector(environment));
+        of_selector = platform_error(&without_allow_list(environment));
         if of_list.is_none() {
             // At the least, it picks none of the devices that the list leaves.
             of_selector.get_or_insert(of_both);

@@ -7,7 +7,7 @@ mod drivers;
 mod filters;
 mod findings;
 mod platforms;
-pub mod question;
+pub mod probes;
 mod render_nodes;
 mod runtime;
 
@@ -22,16 +22,16 @@ use clap::{Args, ValueHint, value_parser};
 
 use self::drivers::Situation;
 use self::findings::{Findings, Status, Step};
-use self::question::{Question, ask};
+use self::probes::{Probe, run_probe};
 use crate::discover::Search;
 use crate::environment::{Environment, OPENCL_RUNTIMES};
 use crate::installation::{self, LIBRARIES};
 use crate::loader::{self, Fault};
 use crate::options::{Driver, Options, spelling};
+use crate::parse::Normalized;
 use crate::probe::{self, Devices};
 use crate::problem::Problem;
-use crate::setup::{self, Culprit, Own};
-use crate::typed::Typed;
+use crate::setup::{self, Cause, Own};
 use crate::{child, opencl, program, variables};
 
 #[derive(Args)]
@@ -42,7 +42,7 @@ pub struct Doctor {
 
     /// How long each trial may take
     #[arg(long, value_name = "SECONDS", default_value = "60")]
-    #[arg(value_parser = Typed(value_parser!(u64).range(1..)))]
+    #[arg(value_parser = Normalized(value_parser!(u64).range(1..)))]
     timeout: u64,
 
     /// The folder that has `dev` and `sys`, for tests
@@ -192,16 +192,16 @@ impl Doctor {
         findings: &mut Findings,
     ) -> Result<Option<Environment>> {
         let Own {
-            engine,
+            driver,
             devices,
             passed_over,
         } = setup::place_own_driver(&mut environment, &self.options, search)?;
-        let mut note = |engine, devices, status| {
-            let (culprit, problem) = setup::blame(engine, devices);
-            let step = match culprit {
-                Culprit::OpenCl => Step::Opencl,
-                Culprit::Nvrtc => Step::Nvrtc,
-                Culprit::Gpu | Culprit::Setting => Step::Driver,
+        let mut note = |driver, devices, status| {
+            let (cause, problem) = setup::diagnose(driver, devices);
+            let step = match cause {
+                Cause::OpenCl => Step::Opencl,
+                Cause::Nvrtc => Step::Nvrtc,
+                Cause::Gpu | Cause::Setting => Step::Driver,
             };
             findings.note(step, status, problem);
         };
@@ -209,14 +209,14 @@ impl Doctor {
             note(Driver::Cuda, devices, Status::Warning);
         }
         if !matches!(devices, Devices::Present { .. }) {
-            note(engine, &devices, Status::Failed);
+            note(driver, &devices, Status::Failed);
             return Ok(None);
         }
-        findings.ok(Step::Driver, format!("zepi's {} driver", spelling(engine)));
-        if engine == Driver::Null {
+        findings.ok(Step::Driver, format!("zepi's {} driver", spelling(driver)));
+        if driver == Driver::Null {
             findings.skip(Step::Opencl, "only the cpu driver needs it");
             findings.skip(Step::Kernel, "the null driver runs none");
-        } else if engine == Driver::Cuda {
+        } else if driver == Driver::Cuda {
             findings.ok(
                 Step::Nvrtc,
                 real_path(&environment, zepi_translator::nvrtc::VARIABLE),
@@ -246,9 +246,9 @@ fn check_installation(base: &Environment) -> Result<()> {
     for name in LIBRARIES {
         installation::library(name)?;
     }
-    let answer = ask(base, Question::FrontEnds, None);
-    let with_words = |why| anyhow!("{why} {}", answer.said);
-    answer.lines.map(drop).map_err(with_words)
+    let result = run_probe(base, Probe::FrontEnds, None);
+    let with_words = |why| anyhow!("{why} {}", result.said);
+    result.lines.map(drop).map_err(with_words)
 }
 
 fn check_devices(environment: &Environment, findings: &mut Findings) {
@@ -263,12 +263,12 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
             OPENCL_RUNTIMES.name
         ),
     };
-    let mut report = |step, question, failure| {
+    let mut report = |step, probe, failure| {
         if findings.has(step) {
             return;
         }
-        let answer = ask(environment, question, None);
-        match answer.lines {
+        let result = run_probe(environment, probe, None);
+        match result.lines {
             Ok(lines) => {
                 for line in lines {
                     match line.contains(devices::LEFT_OUT) {
@@ -278,7 +278,7 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
                 }
             }
             Err(why) => {
-                let last_words = answer
+                let last_words = result
                     .said
                     .lines()
                     .rfind(|it| !it.contains(opencl::UNKNOWN_PROCESSOR));
@@ -290,10 +290,6 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
             }
         }
     };
-    report(
-        Step::Device,
-        Question::Devices,
-        "the devices cannot be listed",
-    );
-    report(Step::Kernel, Question::Kernel, "a small kernel fails");
+    report(Step::Device, Probe::Devices, "the devices cannot be listed");
+    report(Step::Kernel, Probe::Kernel, "a small kernel fails");
 }

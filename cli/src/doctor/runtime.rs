@@ -5,10 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::filters;
+use super::filters::{self, platform_error};
 use super::findings::{Findings, Status, Step};
 use super::platforms::NO_PLATFORM;
-use super::question::{Question, ask};
 use crate::discover::Search;
 use crate::environment::{Environment, inherited};
 use crate::loader;
@@ -83,17 +82,7 @@ pub fn find(program: Option<&Path>, search: &Search, findings: &mut Findings) ->
     found
 }
 
-/// Why `runtime` shows no Level Zero platform, with the text of its exception if it threw one.
-pub fn complaint(runtime: &Path, environment: &Environment) -> Option<String> {
-    let answer = ask(environment, Question::Platform, Some(runtime));
-    let why = answer.lines.err()?;
-    let lines = || answer.said.lines();
-    let ours = lines().find_map(|line| line.strip_prefix("zepi: "));
-    let thrown = lines().find_map(|line| Some(line.split_once("what():")?.1.trim()));
-    Some(ours.or(thrown).map_or(why, String::from))
-}
-
-/// Whether the runtime shows the null engine's device, with no filter in the way.
+/// Whether the runtime shows the null driver's device, with no filter in the way.
 pub fn check(
     runtime: &Path,
     base: &Environment,
@@ -104,7 +93,7 @@ pub fn check(
     let Ok(bare) = loader::with_bare_driver(base) else {
         return false;
     };
-    let problem = match complaint(runtime, &filters::lifted(&bare)) {
+    let problem = match platform_error(runtime, &filters::lifted(&bare)) {
         None => {
             findings.ok(Step::Runtime, format!("{path}: {}", release(runtime)));
             return true;

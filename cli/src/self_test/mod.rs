@@ -21,20 +21,20 @@ use self::worker::Outcome;
 use crate::discover::Search;
 use crate::environment::inherited;
 use crate::options::Options;
+use crate::parse::Normalized;
 use crate::problem::Problem;
-use crate::typed::Typed;
 use crate::{child, setup};
 
 #[derive(Args)]
 pub struct SelfTest {
     /// How long each check may take
     #[arg(long, value_name = "SECONDS", default_value = "60")]
-    #[arg(value_parser = Typed(value_parser!(u64).range(1..)))]
+    #[arg(value_parser = Normalized(value_parser!(u64).range(1..)))]
     timeout: u64,
 
     /// The checks to run [default: all]
     #[arg(value_name = "CHECK")]
-    #[arg(value_parser = Typed(PossibleValuesParser::new(CHECKS.iter().map(|it| it.name))))]
+    #[arg(value_parser = Normalized(PossibleValuesParser::new(CHECKS.iter().map(|it| it.name))))]
     checks: Vec<String>,
 
     #[command(
@@ -49,7 +49,7 @@ impl SelfTest {
         ensure!(
             !self.options.stock && self.options.trace.is_none(),
             Problem::new(
-                "the self-test calls zepi's own plugin, and writes no timeline",
+                "the self-test calls zepi's own plugin, and writes no trace",
                 "leave out --stock and --trace, and unset ZEPI_TRACE"
             )
         );

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::rig::{ADAPTER, ADAPTERS, Installation, ended, given, printed, refuses};
+use crate::harness::{ADAPTER, ADAPTERS, Installation, ended, given, printed, refuses};
 
 const SHOW: [&str; 3] = ["sh", "-c", "echo \"${UR_ADAPTERS_FORCE_LOAD-unset}\""];
 

@@ -1,12 +1,12 @@
-//! Choosing the cuda driver, over a stand-in for NVIDIA's.
+//! Choosing the cuda driver, over a mock for NVIDIA's.
 
 use std::path::Path;
 use std::process::Command;
 
-use crate::doctor::{blames, doctor};
-use crate::rig::{Installation, ended, given, printed, refuses};
+use crate::doctor::{doctor, reports_failure};
+use crate::harness::{Installation, ended, given, printed, refuses};
 
-fn with_stand_in() -> Installation {
+fn with_mock_cuda() -> Installation {
     let zepi = Installation::new();
     zepi.library(
         "libcuda.so.1",
@@ -24,7 +24,7 @@ fn on_gpu(zepi: &Installation, mut command: Command) -> Command {
 
 #[test]
 fn auto_takes_a_gpu_that_has_an_nvrtc_and_otherwise_says_how_to_get_one() {
-    let zepi = with_stand_in();
+    let zepi = with_mock_cuda();
     let chosen = |options: &str, prefix: &Path| {
         let mut run = on_gpu(&zepi, zepi.run(options));
         ended(
@@ -49,7 +49,7 @@ fn auto_takes_a_gpu_that_has_an_nvrtc_and_otherwise_says_how_to_get_one() {
 
 #[test]
 fn nvrtc_is_found_in_a_wheel_and_in_the_cache() {
-    let zepi = with_stand_in();
+    let zepi = with_mock_cuda();
     let nvrtc = given("ZEPI_TEST_NVRTC");
     let wheel = zepi.link(
         "venv/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib",
@@ -69,15 +69,15 @@ fn nvrtc_is_found_in_a_wheel_and_in_the_cache() {
 
 #[test]
 fn the_doctor_names_what_the_cuda_driver_lacks() {
-    let zepi = with_stand_in();
+    let zepi = with_mock_cuda();
     let doctor = || on_gpu(&zepi, doctor(&zepi, "--driver cuda"));
-    blames(
+    reports_failure(
         &mut doctor(),
         "nvrtc",
         "there is no libnvrtc.so.13 or libnvrtc.so.12",
         "zepi setup",
     );
-    blames(
+    reports_failure(
         doctor().env("ZEPI_NVRTC", "/no/such.so"),
         "nvrtc",
         "/no/such.so",
@@ -88,13 +88,13 @@ fn the_doctor_names_what_the_cuda_driver_lacks() {
         ("STAND_IN_VERSION", "11080", "driver is for CUDA 11"),
         ("STAND_IN_CAPABILITY", "6", "compute capability below 7.0"),
     ] {
-        blames(doctor().env(variable, value), "driver", cause, "nvidia-smi");
+        reports_failure(doctor().env(variable, value), "driver", cause, "nvidia-smi");
     }
 }
 
 #[test]
 fn without_a_gpu_the_cuda_driver_is_refused() {
-    let zepi = with_stand_in();
+    let zepi = with_mock_cuda();
     let mut run = on_gpu(&zepi, zepi.run("--driver cuda"));
     refuses(run.env("STAND_IN_GPUS", "0"), 125, "found no NVIDIA GPU");
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::rig::{Installation, OPENCL, ended, given, of_toolchain};
+use crate::harness::{Installation, OPENCL, ended, given, of_toolchain};
 
 const DRIVERS: &str = "ZE_ENABLE_ALT_DRIVERS";
 
@@ -52,15 +52,15 @@ fn assert_has(lines: &[String], step: &str, cause: &str, remedy: &str) {
     );
 }
 
-/// Checks that the doctor blames this, and nothing else.
+/// Checks that the doctor reports_failure this, and nothing else.
 #[track_caller]
-pub fn blames(command: &mut Command, step: &str, cause: &str, remedy: &str) {
+pub fn reports_failure(command: &mut Command, step: &str, cause: &str, remedy: &str) {
     let failures = findings(command, 1, "failed");
     assert_has(&failures, step, cause, remedy);
     assert_eq!(failures.len(), 1, "{failures:#?}");
 }
 
-/// A system driver that is zepi's null engine in disguise, after running `start`.
+/// A system driver that is zepi's null driver in disguise, after running `start`.
 fn system_driver(zepi: &Installation, start: &str) -> PathBuf {
     let source = format!(
         r#"#include <stdlib.h>
@@ -109,7 +109,7 @@ fn a_library_of_zepi_is_missing_or_damaged() {
     let zepi = Installation::new();
     for name in ["libze_zepi.so", "libpi_level_zero.so"] {
         fs::write(zepi.path(name), "damaged").unwrap();
-        blames(
+        reports_failure(
             &mut doctor(&zepi, "--driver null"),
             "zepi",
             name,
@@ -117,7 +117,7 @@ fn a_library_of_zepi_is_missing_or_damaged() {
         );
     }
     fs::remove_file(zepi.path("libze_zepi.so")).unwrap();
-    blames(
+    reports_failure(
         &mut doctor(&zepi, ""),
         "zepi",
         "libze_zepi.so is missing",
@@ -137,13 +137,13 @@ fn the_program_or_its_runtime_is_not_found() {
         command.arg(program);
         command
     };
-    blames(
+    reports_failure(
         &mut of(program),
         "program",
         "needs libsycl.so.8",
         "LD_LIBRARY_PATH",
     );
-    blames(
+    reports_failure(
         &mut of("absent".into()),
         "program",
         "not on PATH",
@@ -178,7 +178,7 @@ fn the_runtime_is_of_another_release() {
             "{} is of a release that zepi does not support",
             runtime.display()
         );
-        blames(
+        reports_failure(
             doctor(&zepi, "--driver null").arg(program),
             "runtime",
             &cause,
@@ -198,11 +198,11 @@ fn the_selector_hides_the_devices_or_is_malformed() {
     for prefix in ["ZEPI_TOOLCHAIN", "ZEPI_TOOLCHAIN_2025_3"] {
         for selector in ["level_zero:cpu", "opencl:*"] {
             let cause = format!("ONEAPI_DEVICE_SELECTOR={selector} hides every device");
-            blames(&mut with(prefix, selector), "selector", &cause, "unset it");
+            reports_failure(&mut with(prefix, selector), "selector", &cause, "unset it");
         }
     }
     let cause = "refuses ONEAPI_DEVICE_SELECTOR=level_zero: Incomplete selector";
-    blames(
+    reports_failure(
         &mut with("ZEPI_TOOLCHAIN", "level_zero"),
         "selector",
         cause,
@@ -215,7 +215,7 @@ fn the_users_allow_list_hides_the_devices() {
     let zepi = Installation::new();
     let mut command = with_runtime(&zepi, "ZEPI_TOOLCHAIN");
     command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
-    blames(
+    reports_failure(
         &mut command,
         "allow-list",
         "SYCL_DEVICE_ALLOWLIST=BackendName:opencl hides",
@@ -251,7 +251,7 @@ fn the_loader_is_missing_or_too_old() {
         (zepi.old_loader(), "is too old"),
     ] {
         let mut command = with_runtime(&zepi, "ZEPI_TOOLCHAIN");
-        blames(
+        reports_failure(
             command.env("ZEPI_ZE_LOADER", loader),
             "loader",
             cause,
@@ -261,7 +261,7 @@ fn the_loader_is_missing_or_too_old() {
 }
 
 #[test]
-fn a_system_driver_lacks_a_library_which_only_warns_if_the_cpu_may_stand_in() {
+fn a_system_driver_lacks_a_library_which_only_warns_if_the_cpu_driver_may_be_used() {
     let zepi = Installation::new();
     let needed = zepi.library("libigdgmm.so.12", "");
     let flags = ["-shared", "-Wl,--no-as-needed", needed.to_str().unwrap()];
@@ -274,7 +274,7 @@ fn a_system_driver_lacks_a_library_which_only_warns_if_the_cpu_may_stand_in() {
         command
     };
     let cause = "libigdgmm.so.12: cannot open";
-    blames(
+    reports_failure(
         &mut with_driver("--driver system"),
         "driver",
         cause,
@@ -293,7 +293,7 @@ fn a_system_driver_crashes_or_finds_no_device() {
     let zepi = Installation::new();
     let mut command = doctor(&zepi, "--driver system");
     command.env(DRIVERS, system_driver(&zepi, "abort();"));
-    blames(
+    reports_failure(
         &mut command,
         "driver",
         "SIGABRT",
@@ -303,7 +303,7 @@ fn a_system_driver_crashes_or_finds_no_device() {
         DRIVERS,
         system_driver(&zepi, r#"setenv("ZEPI_DEVICES", "0", 1);"#),
     );
-    blames(&mut command, "driver", "finds no device", "the render node");
+    reports_failure(&mut command, "driver", "finds no device", "the render node");
 }
 
 #[test]
@@ -334,7 +334,7 @@ fn a_system_driver_hangs() {
     let zepi = Installation::new();
     let mut command = doctor(&zepi, "--driver system --timeout 5");
     command.env(DRIVERS, system_driver(&zepi, "sleep(600);"));
-    blames(&mut command, "driver", "gave no answer in 5 s", "");
+    reports_failure(&mut command, "driver", "gave no answer in 5 s", "");
 }
 
 #[test]
@@ -409,7 +409,7 @@ fn the_opencl_runtime_is_missing_or_under_a_space() {
         command
             .env("OCL_ICD_FILENAMES", runtime)
             .env("OCL_ICD_VENDORS", "/absent");
-        blames(&mut command, "opencl", cause, "unset OCL_ICD_FILENAMES");
+        reports_failure(&mut command, "opencl", cause, "unset OCL_ICD_FILENAMES");
     }
 }
 
@@ -417,7 +417,7 @@ fn the_opencl_runtime_is_missing_or_under_a_space() {
 fn a_variable_of_the_driver_is_wrong() {
     let zepi = Installation::new();
     let mut command = doctor(&zepi, "--driver null");
-    blames(
+    reports_failure(
         command.env("ZEPI_SUBDEVICES", "many"),
         "driver",
         "ZEPI_SUBDEVICES has the value `many`",
@@ -430,7 +430,7 @@ fn a_device_computes_nothing() {
     let zepi = Installation::new();
     let mut command = doctor(&zepi, "--driver system");
     command.env(DRIVERS, system_driver(&zepi, ""));
-    blames(
+    reports_failure(
         &mut command,
         "kernel",
         "result 0 is 0, and should be 7",

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use crate::rig::{Installation, ended, printed};
+use crate::harness::{Installation, ended, printed};
 
 /// What `env -0` shows, without the variables that a shell keeps for itself.
 fn variables(command: &mut Command) -> BTreeSet<String> {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::rig::{
+use crate::harness::{
     Installation, LIBRARIES, OPENCL, bare, ended, given, of_toolchain, printed, refuses,
 };
 

@@ -4,8 +4,8 @@ mod adapter;
 mod cuda;
 mod doctor;
 mod exports;
+mod harness;
 mod installed;
-mod rig;
 mod self_test;
 mod terminal;
 mod trace;
@@ -20,7 +20,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use rig::{Installation, LIBRARIES, ended, given, printed, refuses};
+use harness::{Installation, LIBRARIES, ended, given, printed, refuses};
 
 #[test]
 fn arguments_arrive_unchanged() {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::rig::{Installation, OPENCL, ended, of_toolchain, printed};
+use crate::harness::{Installation, OPENCL, ended, of_toolchain, printed};
 
 fn self_test(zepi: &Installation, arguments: &str) -> Command {
     let mut command = zepi.command(&format!("self-test --driver cpu {arguments}"));

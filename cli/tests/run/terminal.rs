@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::ptr::{null, null_mut};
 
-use crate::rig::Installation;
+use crate::harness::Installation;
 
 /// Runs `command` at a terminal of its own, and types Ctrl-C once it has printed a line.
 fn interrupt(command: &mut Command) -> ExitStatus {

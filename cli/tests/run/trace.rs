@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Installation, ended, printed, refuses};
+use crate::harness::{Installation, ended, printed, refuses};
 
 #[test]
 fn a_path_that_is_unfit_is_refused_before_the_program_starts() {

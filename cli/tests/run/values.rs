@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::rig::{Installation, ended, printed, refuses};
+use crate::harness::{Installation, ended, printed, refuses};
 
 #[test]
 fn options_take_any_case_and_stray_spaces() {

@@ -1,8 +1,8 @@
 //! `cargo xtask conform`: runs built test suites on zepi and on its peers, and compares.
 
 mod backend;
-mod confine;
 mod framework;
+mod isolate;
 mod outcome;
 mod record;
 mod report;

@@ -40,7 +40,7 @@ impl Outcome {
             Self::Failed => "fail",
             Self::Crashed => "crash",
             Self::TimedOut => "timeout",
-            Self::WrongBackend => "astray",
+            Self::WrongBackend => "wrong_backend",
         }
     }
 

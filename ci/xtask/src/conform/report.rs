@@ -91,11 +91,11 @@ impl Report {
         ensure!(!self.rows.is_empty(), "no test ran");
         for (index, backend) in self.backends.iter().enumerate() {
             let (name, results) = (backend.name(), column(&self.rows, index));
-            let astray = results
+            let wrong_backend = results
                 .clone()
                 .any(|it| it.outcome == Outcome::WrongBackend);
             ensure!(
-                !astray,
+                !wrong_backend,
                 "tests meant for the {name} backend loaded another's plugin"
             );
             ensure!(

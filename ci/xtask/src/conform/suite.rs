@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use super::backend::Backend;
-use super::confine::{Remains, confine};
 use super::framework::{self, Framework};
+use super::isolate::{ProcessOutput, isolate};
 use super::outcome::{Outcome, TestResult};
 
 /// Linux takes no argument over 128 KiB.
@@ -61,14 +61,14 @@ impl Suite {
     }
 
     fn list(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
-        let help = confine(path, &["--help".into()], backend, 0, limit)?;
+        let help = isolate(path, &["--help".into()], backend, 0, limit)?;
         let framework = Framework::from_help(&help.output).with_context(|| {
             format!(
                 "its --help is not GoogleTest's or Catch2's: {}",
                 help.ending()
             )
         })?;
-        let listing = confine(path, &framework.listing_arguments(), backend, 0, limit)?;
+        let listing = isolate(path, &framework.listing_arguments(), backend, 0, limit)?;
         let names = (framework.tests(&listing.report))
             .with_context(|| format!("it does not list its tests: {}", listing.ending()))?;
         let test = |name: String| Test {
@@ -121,31 +121,31 @@ impl Suite {
                 continue;
             }
             let arguments = self.framework.running_arguments(&batch);
-            let remains = confine(&self.path, &arguments, backend, batch.len(), limit)?;
+            let process = isolate(&self.path, &arguments, backend, batch.len(), limit)?;
             if let [test] = batch[..] {
-                let (result, log) = self.judge_alone(&remains, backend);
+                let (result, log) = self.judge_alone(&process, backend);
                 sink(
                     test,
                     result,
                     &format!("{:?} {arguments:?}\n{log}", self.path),
                 )?;
             } else {
-                batches.extend(sift(batch, &remains, backend, sink)?.into_iter().rev());
+                batches.extend(sift(batch, &process, backend, sink)?.into_iter().rev());
             }
         }
         Ok(())
     }
 
-    fn judge_alone(&self, remains: &Remains, backend: &Backend) -> (TestResult, String) {
-        let plugins = backend.plugins_in(&remains.linker_log);
-        let outcome = match (remains.status, self.framework.outcome(&remains.report)) {
+    fn judge_alone(&self, process: &ProcessOutput, backend: &Backend) -> (TestResult, String) {
+        let plugins = backend.plugins_in(&process.linker_log);
+        let outcome = match (process.status, self.framework.outcome(&process.report)) {
             _ if plugins.iter().any(|&kind| kind != backend.kind) => Outcome::WrongBackend,
             (None, _) => Outcome::TimedOut,
             (Some(status), _) if status.code().is_none() => Outcome::Crashed,
             (Some(status), Some(Outcome::Passed)) if !status.success() => Outcome::Failed,
             (Some(_), verdict) => verdict.unwrap_or(Outcome::Crashed),
         };
-        let (ending, output, report) = (remains.ending(), &remains.output, &remains.report);
+        let (ending, output, report) = (process.ending(), &process.output, &process.report);
         let log = format!("{ending}\nplugins: {plugins:?}\n\n{output}\n{report}");
         let proven = plugins.contains(&backend.kind);
         (TestResult { outcome, proven }, log)
@@ -156,7 +156,7 @@ impl Suite {
 /// other tests are to run in, each smaller than this one.
 fn sift<'a>(
     batch: Vec<&'a str>,
-    remains: &Remains,
+    process: &ProcessOutput,
     backend: &Backend,
     sink: &Sink,
 ) -> Result<Vec<Vec<&'a str>>> {
@@ -166,8 +166,8 @@ fn sift<'a>(
             .map(Vec::from)
             .collect()
     };
-    let Some(verdicts) = framework::verdicts(&remains.report) else {
-        let last = framework::started(&remains.output).last();
+    let Some(verdicts) = framework::verdicts(&process.report) else {
+        let last = framework::started(&process.output).last();
         return Ok(match batch.iter().position(|&test| Some(test) == last) {
             Some(at) => [&batch[..at], &batch[at..=at], &batch[at + 1..]]
                 .map(Vec::from)
@@ -176,8 +176,8 @@ fn sift<'a>(
         });
     };
     let any_failed = verdicts.values().any(|(outcome, _)| outcome.is_bad());
-    let plugins = backend.plugins_in(&remains.linker_log);
-    if remains.status.and_then(|status| status.code()) != Some(any_failed.into())
+    let plugins = backend.plugins_in(&process.linker_log);
+    if process.status.and_then(|status| status.code()) != Some(any_failed.into())
         || plugins.iter().any(|&kind| kind != backend.kind)
     {
         return Ok(halves());

@@ -36,13 +36,13 @@ exit $status
 "#;
 
 /// A scripted suite, and two empty libraries with the names of plugins.
-struct Bench {
+struct Fixture {
     scratch: TempDir,
     backends: Vec<Backend>,
     options: Options,
 }
 
-impl Bench {
+impl Fixture {
     fn new(tests: &str) -> Self {
         let scratch = TempDir::new().unwrap();
         // Written by a child: another test's fork could inherit a file that we had open.
@@ -91,16 +91,16 @@ impl Bench {
 }
 
 #[test]
-fn a_crash_or_a_hang_is_confined_to_its_test() {
-    check_confinement(1);
+fn a_crash_or_a_hang_affects_only_its_test() {
+    check_isolation(1);
 }
 
 #[test]
 fn tests_that_share_a_process_get_the_verdicts_they_would_alone() {
-    check_confinement(8);
+    check_isolation(8);
 }
 
-fn check_confinement(batch: usize) {
+fn check_isolation(batch: usize) {
     let expected = [
         ("bad_status", Failed),
         ("crashes", Crashed),
@@ -111,15 +111,15 @@ fn check_confinement(batch: usize) {
         ("quits", Crashed),
         ("skips", Skipped),
     ];
-    let mut bench = Bench::new(&expected.map(|(name, _)| name).join(" "));
-    (bench.options.timeout, bench.options.jobs) = (Duration::from_secs(3), 2);
-    bench.options.batch = batch;
+    let mut fixture = Fixture::new(&expected.map(|(name, _)| name).join(" "));
+    (fixture.options.timeout, fixture.options.jobs) = (Duration::from_secs(3), 2);
+    fixture.options.batch = batch;
     let suite = Suite::open(
-        &bench.options.paths[0],
-        &bench.backends,
-        bench.options.timeout,
+        &fixture.options.paths[0],
+        &fixture.backends,
+        fixture.options.timeout,
     );
-    let record = run_suite(&suite.unwrap(), &bench.backends[0], &bench.options).unwrap();
+    let record = run_suite(&suite.unwrap(), &fixture.backends[0], &fixture.options).unwrap();
     for (name, outcome) in expected {
         assert_eq!(
             record.get(&format!("t.{name}")).unwrap().outcome,
@@ -128,7 +128,7 @@ fn check_confinement(batch: usize) {
         );
     }
 
-    let state = format!("/proc/{}/stat", bench.read("grandchild").trim());
+    let state = format!("/proc/{}/stat", fixture.read("grandchild").trim());
     let is_gone = |_| {
         sleep(Duration::from_millis(10));
         !fs::read_to_string(&state).is_ok_and(|line| line.contains("(sleep) S"))
@@ -146,20 +146,20 @@ fn only_what_goes_wrong_in_a_batch_runs_again() {
         ("a fails b c", 2),
         ("a b crashes c d", 4),
     ] {
-        let mut bench = Bench::new(tests);
-        bench.options.batch = 10;
-        bench.backends.truncate(1);
-        bench.compare();
-        assert_eq!(bench.read("runs").lines().count(), processes, "{tests}");
+        let mut fixture = Fixture::new(tests);
+        fixture.options.batch = 10;
+        fixture.backends.truncate(1);
+        fixture.compare();
+        assert_eq!(fixture.read("runs").lines().count(), processes, "{tests}");
     }
 }
 
 #[test]
 fn tests_named_after_devices_are_matched_by_their_place() {
-    let mut bench = Bench::new("x/ours_passes x/ours_fails x/second_device_fails");
-    (bench.backends[1].environment).insert("TESTS".into(), "x/its_fails x/its_passes".into());
-    bench.options.ur = true;
-    let text = bench.compare().to_string();
+    let mut fixture = Fixture::new("x/ours_passes x/ours_fails x/second_device_fails");
+    (fixture.backends[1].environment).insert("TESTS".into(), "x/its_fails x/its_passes".into());
+    fixture.options.ur = true;
+    let text = fixture.compare().to_string();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for row in [
         "zepi=pass stock=fail suite: t.x/ours_passes",
@@ -180,7 +180,7 @@ fn adapters_are_told_apart_by_their_files() {
         "cuda.so",
     ]
     .map(|name| format!("  7:\tcalling init: /lib/libur_adapter_{name}\n"));
-    let backend = &mut Bench::new("").backends[0];
+    let backend = &mut Fixture::new("").backends[0];
     // Under PI they are started too, and stand idle.
     assert_eq!(backend.plugins_in(&log.concat()), []);
     backend.uses_adapters = true;
@@ -192,13 +192,13 @@ fn adapters_are_told_apart_by_their_files() {
 
 #[test]
 fn only_a_test_that_a_peer_passes_counts_against_us() {
-    Bench::new("passes fails skips")
+    Fixture::new("passes fails skips")
         .compare()
         .verdict()
         .unwrap();
 
-    let bench = Bench::new("fails_on_ours needs_no_device passes skips");
-    let report = bench.compare();
+    let fixture = Fixture::new("fails_on_ours needs_no_device passes skips");
+    let report = fixture.compare();
     assert!(
         report
             .verdict()
@@ -219,16 +219,16 @@ fn only_a_test_that_a_peer_passes_counts_against_us() {
         text.ends_with("not on zepi: zepi=fail stock=pass suite: t.fails_on_ours"),
         "{text}"
     );
-    assert!(bench.read("out/zepi/suite/0.log").contains("the reason"));
+    assert!(fixture.read("out/zepi/suite/0.log").contains("the reason"));
 }
 
 #[test]
 fn a_pass_on_another_backend_or_on_none_proves_nothing() {
-    let mut bench = Bench::new("passes");
-    bench.backends[0].environment = bench.backends[1].environment.clone();
-    assert!(bench.complaint().contains("another's plugin"));
+    let mut fixture = Fixture::new("passes");
+    fixture.backends[0].environment = fixture.backends[1].environment.clone();
+    assert!(fixture.complaint().contains("another's plugin"));
     assert!(
-        Bench::new("needs_no_device")
+        Fixture::new("needs_no_device")
             .complaint()
             .contains("no test loaded")
     );
@@ -236,23 +236,23 @@ fn a_pass_on_another_backend_or_on_none_proves_nothing() {
 
 #[test]
 fn peers_results_are_reused_while_the_conditions_hold() {
-    let mut bench = Bench::new("fails_on_ours");
-    bench.options.reuse = true;
-    assert_eq!(bench.compare().to_string(), bench.compare().to_string());
-    assert_eq!(bench.read("runs"), "zepi\nstock\nzepi\n");
-    bench.backends[1]
+    let mut fixture = Fixture::new("fails_on_ours");
+    fixture.options.reuse = true;
+    assert_eq!(fixture.compare().to_string(), fixture.compare().to_string());
+    assert_eq!(fixture.read("runs"), "zepi\nstock\nzepi\n");
+    fixture.backends[1]
         .environment
         .insert("ZEPI_DEVICES".into(), "2".into());
-    bench.compare();
-    assert_eq!(bench.read("runs"), "zepi\nstock\nzepi\nzepi\nstock\n");
+    fixture.compare();
+    assert_eq!(fixture.read("runs"), "zepi\nstock\nzepi\nzepi\nstock\n");
 }
 
 #[test]
 fn what_is_no_suite_is_named() {
-    let mut bench = Bench::new("passes");
-    bench.options.paths.push("/bin/true".into());
-    assert!(bench.compare().to_string().contains("Not run: /bin/true"));
-    assert!(bench.complaint().contains("could not be listed"));
+    let mut fixture = Fixture::new("passes");
+    fixture.options.paths.push("/bin/true".into());
+    assert!(fixture.compare().to_string().contains("Not run: /bin/true"));
+    assert!(fixture.complaint().contains("could not be listed"));
     for (arguments, cause) in [
         ("/no/such", "/no/such"),
         ("--jobs=x", "x"),

@@ -1,6 +1,6 @@
 //! What is timed. `worker/work.rs` and `tests/bench/sycl.cpp` do the work that these names stand for.
 
-use crate::arena::{Arena, Driver, Level};
+use crate::environment::{Driver, Environment, Level};
 
 /// Decides how a case is measured, and which tables show it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,8 +13,8 @@ pub enum Kind {
     /// A new process for each sample.
     Start,
     /// Among many live objects, timed beside the same among a tenth as many.
-    Crowd,
-    /// Runs kernels for real, on the `cpu` engine.
+    Scaling,
+    /// Runs kernels for real, on the `cpu` driver.
     Cpu,
 }
 
@@ -51,13 +51,13 @@ cases! {
     Threads "threads-two-queues" "Two threads, two queues";
     Other "graph" "Replay 100 kernels and wait";
     Start "first-kernel" "Time to the first kernel";
-    Crowd "queues-launch" "Launch among 100 queues";
-    Crowd "queues-usm" "Allocate and free among 100 queues";
-    Crowd "queues-new-queue" "A new queue among 100";
-    Crowd "events-launch" "Launch among 10,000 events";
-    Crowd "blocks-launch" "Launch among 10,000 allocations";
-    Crowd "blocks-copy" "Copy among 10,000 allocations";
-    Crowd "blocks-usm" "Allocate and free among 10,000";
+    Scaling "queues-launch" "Launch among 100 queues";
+    Scaling "queues-usm" "Allocate and free among 100 queues";
+    Scaling "queues-new-queue" "A new queue among 100";
+    Scaling "events-launch" "Launch among 10,000 events";
+    Scaling "blocks-launch" "Launch among 10,000 allocations";
+    Scaling "blocks-copy" "Copy among 10,000 allocations";
+    Scaling "blocks-usm" "Allocate and free among 10,000";
     Cpu "triad" "Triad on 3 × 64 MiB";
     Cpu "round-trip" "Launch and wait";
 }
@@ -66,16 +66,16 @@ cases! {
 pub const BASELINE: &str = "@baseline";
 
 impl Case {
-    pub fn runs_in(&self, arena: Arena) -> bool {
+    pub fn runs_in(&self, environment: Environment) -> bool {
         match self.kind {
-            Kind::Cpu => arena.driver == Driver::Cpu,
-            Kind::Crowd => arena == Arena::new(Level::Boundary, Driver::Null),
-            _ => arena.driver != Driver::Cpu,
+            Kind::Cpu => environment.driver == Driver::Cpu,
+            Kind::Scaling => environment == Environment::new(Level::Abi, Driver::Null),
+            _ => environment.driver != Driver::Cpu,
         }
     }
 
     pub fn has_baseline(&self) -> bool {
-        matches!(self.kind, Kind::Threads | Kind::Crowd)
+        matches!(self.kind, Kind::Threads | Kind::Scaling)
     }
 
     /// Whether one thread does the same in each batch, so that its instructions can be counted.

@@ -2,9 +2,10 @@
 
 use zepi_tests::rig::Front;
 
-use crate::arena::{Level, Maker};
+use crate::backend::Implementation;
 use crate::cases::Kind;
-use crate::heat::Heat;
+use crate::environment::Level;
+use crate::measurement::Measurement;
 use crate::report::interface;
 use crate::table::number;
 
@@ -33,22 +34,26 @@ fn bar(x: f64, y: f64, length: f64, colour: &str) -> String {
 }
 
 /// The median of each series.
-fn times(heat: &Heat, front: Front) -> [Option<f64>; 3] {
+fn times(measurement: &Measurement, front: Front) -> [Option<f64>; 3] {
     [
-        heat.ours(front),
-        heat.quickest(front, Maker::is_stock),
-        heat.raw(),
+        measurement.ours(front),
+        measurement.quickest(front, Implementation::is_stock),
+        measurement.raw(),
     ]
-    .map(|score| Some(score?.time()?.median))
+    .map(|result| Some(result?.time()?.median))
 }
 
 fn left_of_panel(index: usize) -> f64 {
     MARGIN + LABELS + PANEL * index as f64
 }
 
-/// One arena's heats, on one scale, from `y` down. Gives the `y` below them.
-fn section(svg: &mut String, heats: &[&Heat], mut y: f64) -> f64 {
-    let title = format!("{}: nanoseconds for one launch", heats[0].arena).replace('`', "");
+/// One environment's measurements, on one scale, from `y` down. Gives the `y` below them.
+fn section(svg: &mut String, measurements: &[&Measurement], mut y: f64) -> f64 {
+    let title = format!(
+        "{}: nanoseconds for one launch",
+        measurements[0].environment
+    )
+    .replace('`', "");
     *svg += &text(
         MARGIN,
         y + 24.0,
@@ -64,14 +69,14 @@ fn section(svg: &mut String, heats: &[&Heat], mut y: f64) -> f64 {
         );
     }
     y += 54.0;
-    let all = heats
+    let all = measurements
         .iter()
-        .flat_map(|heat| Front::ALL.iter().flat_map(|&it| times(heat, it)));
+        .flat_map(|measurement| Front::ALL.iter().flat_map(|&it| times(measurement, it)));
     let scale = LONGEST_BAR / all.flatten().fold(1.0, f64::max);
-    for heat in heats {
-        *svg += &text(MARGIN, y + 1.8 * BAR, "", heat.case.title);
+    for measurement in measurements {
+        *svg += &text(MARGIN, y + 1.8 * BAR, "", measurement.case.title);
         for (index, &front) in Front::ALL.iter().enumerate() {
-            for (nth, time) in times(heat, front).into_iter().enumerate() {
+            for (nth, time) in times(measurement, front).into_iter().enumerate() {
                 let Some(time) = time else { continue };
                 let (x, y) = (left_of_panel(index), y + BAR * nth as f64);
                 *svg += &bar(x, y, time * scale, SERIES[nth].1);
@@ -89,10 +94,11 @@ fn section(svg: &mut String, heats: &[&Heat], mut y: f64) -> f64 {
 }
 
 /// `None` if no launch was timed at the boundary.
-pub fn draw(heats: &[Heat]) -> Option<String> {
-    let is_shown = |it: &&Heat| it.arena.level == Level::Boundary && it.case.kind == Kind::Launch;
-    let is_timed = |it: &&Heat| it.scores.iter().any(|it| it.time().is_some());
-    let heats = Vec::from_iter(heats.iter().filter(is_shown).filter(is_timed));
+pub fn draw(measurements: &[Measurement]) -> Option<String> {
+    let is_shown =
+        |it: &&Measurement| it.environment.level == Level::Abi && it.case.kind == Kind::Launch;
+    let is_timed = |it: &&Measurement| it.results.iter().any(|it| it.time().is_some());
+    let measurements = Vec::from_iter(measurements.iter().filter(is_shown).filter(is_timed));
     let (mut svg, mut y) = (String::new(), MARGIN + BAR + 4.0);
     let mut x = MARGIN;
     for (name, colour) in SERIES {
@@ -100,15 +106,15 @@ pub fn draw(heats: &[Heat]) -> Option<String> {
         svg += &text(x + 26.0, MARGIN + 9.0, "", name);
         x += 50.0 + 6.5 * name.len() as f64;
     }
-    for arena in heats.chunk_by(|a, b| a.arena == b.arena) {
-        y = section(&mut svg, arena, y);
+    for environment in measurements.chunk_by(|a, b| a.environment == b.environment) {
+        y = section(&mut svg, environment, y);
     }
     let size = format!(
         "width=\"{}\" height=\"{y}\"",
         left_of_panel(Front::ALL.len())
     );
     let font = "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\"";
-    (!heats.is_empty()).then(|| {
+    (!measurements.is_empty()).then(|| {
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" {size} {font}>\n\
              <rect {size} fill=\"white\"/>\n{svg}</svg>\n"

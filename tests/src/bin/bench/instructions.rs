@@ -13,14 +13,15 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use zepi_tests::rig::Front;
 
-use crate::arena::{Driver, Level, Maker};
+use crate::backend::Implementation;
 use crate::callgrind;
 use crate::cases::Kind;
-use crate::entrant::Entrant;
-use crate::heat::{Heat, Score};
-use crate::runner::{PATIENCE, Runner};
+use crate::environment::{Driver, Level};
+use crate::measurement::{Measurement, RunResult};
+use crate::process::{TIMEOUT, WorkerProcess};
+use crate::run::Run;
 
-/// The function of each worker that runs a turn's timed batches.
+/// The function of each worker that runs a sample's timed batches.
 const COUNTED_FUNCTION: &str = "zepi_bench_batches";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,24 +72,24 @@ fn hardware_counter(thread: libc::pid_t) -> io::Result<File> {
 /// The instructions of one operation: all of them, and those of the plugin if they are known.
 type Count = (f64, Option<f64>);
 
-fn by_hardware(entrant: Entrant) -> Result<Count> {
-    let mut runner = Runner::start(entrant, &[])?;
-    runner.turn(20)?;
-    let mut counter = hardware_counter(runner.pid)?;
-    let mut turn = |batches| -> Result<[f64; 2]> {
-        let (operations, mut count) = (runner.turn(batches)?.operations, [0; 8]);
+fn by_hardware(run: Run) -> Result<Count> {
+    let mut worker = WorkerProcess::start(run, &[])?;
+    worker.sample(20)?;
+    let mut counter = hardware_counter(worker.pid)?;
+    let mut sample = |batches| -> Result<[f64; 2]> {
+        let (operations, mut count) = (worker.sample(batches)?.operations, [0; 8]);
         counter.read_exact(&mut count)?;
         Ok([u64::from_ne_bytes(count) as f64, operations])
     };
-    // What a turn does apart from its timed batches drops out of the difference.
-    let ([start, _], [short, few], [long, many]) = (turn(1)?, turn(1)?, turn(11)?);
+    // What a sample does apart from its timed batches drops out of the difference.
+    let ([start, _], [short, few], [long, many]) = (sample(1)?, sample(1)?, sample(11)?);
     Ok((((long - short) - (short - start)) / (many - few), None))
 }
 
-fn by_callgrind(entrant: Entrant) -> Result<Count> {
+fn by_callgrind(run: Run) -> Result<Count> {
     let scratch = tempfile::tempdir()?;
     let mut output = OsString::from("--callgrind-out-file=");
-    output.push(scratch.path().join("turn"));
+    output.push(scratch.path().join("sample"));
     let tool = [
         "valgrind".into(),
         "--tool=callgrind".into(),
@@ -97,14 +98,15 @@ fn by_callgrind(entrant: Entrant) -> Result<Count> {
         format!("--dump-after={COUNTED_FUNCTION}").into(),
         output,
     ];
-    let mut runner = Runner::start(entrant, &tool)?;
-    runner.turn_within(2, PATIENCE)?;
-    let operations = runner.turn_within(2, PATIENCE)?.operations;
-    let profile = fs::read(scratch.path().join("turn.2")).context("callgrind wrote no profile")?;
+    let mut worker = WorkerProcess::start(run, &tool)?;
+    worker.sample_within(2, TIMEOUT)?;
+    let operations = worker.sample_within(2, TIMEOUT)?.operations;
+    let profile =
+        fs::read(scratch.path().join("sample.2")).context("callgrind wrote no profile")?;
     let profile = String::from_utf8_lossy(&profile);
     let total = callgrind::total(&profile).context("the profile has no total")?;
     // The profile names a library by its real path.
-    let plugin = entrant.who.front.map(|_| entrant.plugin().canonicalize());
+    let plugin = run.backend.front.map(|_| run.plugin().canonicalize());
     let plugin = (plugin.transpose()?).map(|path| callgrind::spent_by(&profile, &path));
     ensure!(plugin != Some(0), "the profile does not name the plugin");
     let each = |count: u64| count as f64 / operations;
@@ -131,45 +133,55 @@ impl Counter {
         (counter, line)
     }
 
-    /// Callgrind is slow, so it counts only the main cases and the closest rivals, on `null`.
-    fn wants(self, heat: &Heat, score: &Score) -> bool {
-        let who = score.entrant.who;
-        if !heat.case.is_countable() || score.failure.is_some() {
+    /// Callgrind is slow, so it counts only the main cases and the closest candidates, on `null`.
+    fn wants(self, measurement: &Measurement, result: &RunResult) -> bool {
+        let backend = result.run.backend;
+        if !measurement.case.is_countable() || result.failure.is_some() {
             return false;
         }
-        let is_rival = |front: Front| {
-            [Maker::is_stock, |it| it == Maker::StockV2]
+        let is_quickest = |front: Front| {
+            [Implementation::is_stock, |it| it == Implementation::StockV2]
                 .into_iter()
                 .any(|among| {
-                    (heat.quickest(front, among)).is_some_and(|it| it.entrant.who.name == who.name)
+                    (measurement.quickest(front, among))
+                        .is_some_and(|it| it.run.backend.name == backend.name)
                 })
         };
-        let is_compared = !who.maker.is_stock() || who.front.is_some_and(is_rival);
-        let is_central = match heat.arena.level {
-            Level::Boundary => heat.case.kind == Kind::Launch || heat.case.name == "usm-device",
-            Level::Sycl => heat.case.name == "in-order",
+        let is_compared =
+            !backend.implementation.is_stock() || backend.front.is_some_and(is_quickest);
+        let is_central = match measurement.environment.level {
+            Level::Abi => {
+                measurement.case.kind == Kind::Launch || measurement.case.name == "usm-device"
+            }
+            Level::Sycl => measurement.case.name == "in-order",
         };
-        self == Self::Hardware || (heat.arena.driver == Driver::Null && is_compared && is_central)
+        self == Self::Hardware
+            || (measurement.environment.driver == Driver::Null && is_compared && is_central)
     }
 
     /// Counts on all processors at once, which changes no count. Gives what went wrong.
-    pub fn count(self, heat: &mut Heat) -> Vec<String> {
-        let wanted = Vec::from_iter(heat.scores.iter().map(|it| self.wants(heat, it)));
-        let scores = heat.scores.iter_mut().zip(wanted);
-        let waiting = Mutex::new(scores.filter_map(|(score, wanted)| wanted.then_some(score)));
+    pub fn count(self, measurement: &mut Measurement) -> Vec<String> {
+        let wanted = Vec::from_iter(
+            measurement
+                .results
+                .iter()
+                .map(|it| self.wants(measurement, it)),
+        );
+        let results = measurement.results.iter_mut().zip(wanted);
+        let waiting = Mutex::new(results.filter_map(|(result, wanted)| wanted.then_some(result)));
         let next = || waiting.lock().expect("no panic").next();
         let failures = Mutex::new(Vec::new());
         let work = || {
-            while let Some(score) = next() {
+            while let Some(result) = next() {
                 match match self {
-                    Self::Hardware => by_hardware(score.entrant),
-                    Self::Callgrind => by_callgrind(score.entrant),
+                    Self::Hardware => by_hardware(result.run),
+                    Self::Callgrind => by_callgrind(result.run),
                 } {
                     Ok((all, plugin)) => {
-                        (score.instructions, score.plugin_instructions) = (Some(all), plugin)
+                        (result.instructions, result.plugin_instructions) = (Some(all), plugin)
                     }
                     Err(error) => (failures.lock().expect("no panic"))
-                        .push(format!("No count for {}: {error:#}", score.entrant)),
+                        .push(format!("No count for {}: {error:#}", result.run)),
                 }
             }
         };

@@ -1,19 +1,20 @@
 //! Times zepi beside Intel's plugins and a raw Level Zero loop. `docs/performance.md` has the method.
 //!
-//! This process conducts. Each contestant's case runs in a worker, which at the boundary is this
+//! This process conducts. Each backend's case runs in a worker, which at the boundary is this
 //! executable again.
 
-mod arena;
+mod backend;
 mod callgrind;
 mod cases;
 mod chart;
-mod entrant;
+mod environment;
 mod files;
-mod heat;
 mod instructions;
+mod measurement;
 mod options;
+mod process;
 mod report;
-mod runner;
+mod run;
 mod table;
 mod worker;
 
@@ -23,61 +24,62 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use arena::{Driver, Maker};
+use backend::Implementation;
 use cases::{CASES, Kind};
-use heat::Heat;
+use environment::Driver;
 use instructions::Counter;
+use measurement::Measurement;
 use options::Options;
-use runner::Runner;
+use process::WorkerProcess;
 
-/// The heats that the options choose, not yet run.
-fn plan(options: &Options) -> Vec<Heat> {
-    let mut heats = Vec::new();
-    for &arena in &options.arenas {
+/// The measurements that the options choose, not yet run.
+fn plan(options: &Options) -> Vec<Measurement> {
+    let mut measurements = Vec::new();
+    for &environment in &options.environments {
         let cases = CASES
             .iter()
-            .filter(|it| it.runs_in(arena) && options.cases.contains(&it.name));
-        heats.extend(cases.map(|case| Heat::new(arena, case, options)));
+            .filter(|it| it.runs_in(environment) && options.cases.contains(&it.name));
+        measurements.extend(cases.map(|case| Measurement::new(environment, case, options)));
     }
-    heats.retain(|it| !it.scores.is_empty());
-    heats
+    measurements.retain(|it| !it.results.is_empty());
+    measurements
 }
 
-fn run_one(heats: &[Heat], batches: usize) -> Result<()> {
-    let entrants = heats
+fn run_one(measurements: &[Measurement], batches: usize) -> Result<()> {
+    let runs = measurements
         .iter()
-        .flat_map(|heat| &heat.scores)
-        .map(|it| it.entrant);
-    let entrants = Vec::from_iter(entrants.filter(|it| !it.is_baseline));
-    let [entrant] = entrants[..] else {
-        bail!("--batches needs one case, one arena (--in) and one contestant (--who)");
+        .flat_map(|measurement| &measurement.results)
+        .map(|it| it.run);
+    let runs = Vec::from_iter(runs.filter(|it| !it.is_baseline));
+    let [run] = runs[..] else {
+        bail!("--batches needs one case, one environment (--in) and one backend (--who)");
     };
     ensure!(
-        entrant.case.kind != Kind::Start,
+        run.case.kind != Kind::Start,
         "{} has no batches",
-        entrant.case.name
+        run.case.name
     );
-    let mut runner = Runner::start(entrant, &[])?;
-    let turn = runner.turn_within(batches, Duration::MAX)?;
-    eprint!("{}", runner.complaints());
-    let each = table::number(turn.nanoseconds / turn.operations);
-    println!("{entrant}: {} operations, {each} ns each", turn.operations);
+    let mut worker = WorkerProcess::start(run, &[])?;
+    let sample = worker.sample_within(batches, Duration::MAX)?;
+    eprint!("{}", worker.stderr());
+    let each = table::number(sample.nanoseconds / sample.operations);
+    println!("{run}: {} operations, {each} ns each", sample.operations);
     Ok(())
 }
 
-fn measure(heats: &mut [Heat], options: &Options) {
+fn measure(measurements: &mut [Measurement], options: &Options) {
     let counter = (!options.no_instructions)
         .then(|| Counter::find(options.callgrind))
         .and_then(|(counter, line)| {
             println!("{line}");
             counter
         });
-    for heat in heats {
-        heat.run(options);
-        let uncounted = counter.map(|it| it.count(heat)).unwrap_or_default();
-        report::details(heat).print(options.markdown);
-        let failed = (heat.scores.iter())
-            .filter_map(|it| Some(format!("{} {}", it.entrant.who.name, it.failure.as_ref()?)));
+    for measurement in measurements {
+        measurement.run(options);
+        let uncounted = counter.map(|it| it.count(measurement)).unwrap_or_default();
+        report::details(measurement).print(options.markdown);
+        let failed = (measurement.results.iter())
+            .filter_map(|it| Some(format!("{} {}", it.run.backend.name, it.failure.as_ref()?)));
         let gap = if options.markdown { "\n" } else { "  " };
         failed
             .chain(uncounted)
@@ -85,38 +87,44 @@ fn measure(heats: &mut [Heat], options: &Options) {
     }
 }
 
-fn conduct(mut options: Options) -> Result<()> {
+fn run_benchmark(mut options: Options) -> Result<()> {
     ensure!(
         !cfg!(debug_assertions),
         "build the benchmark with --release"
     );
     if let Err(why) = zepi_tests::no_gpu::libraries()
-        && options.arenas.iter().any(|it| it.driver == Driver::Intel)
+        && options
+            .environments
+            .iter()
+            .any(|it| it.driver == Driver::Intel)
     {
         println!("Intel's driver is left out: {why}.");
-        options.arenas.retain(|it| it.driver != Driver::Intel);
+        options.environments.retain(|it| it.driver != Driver::Intel);
     }
-    let mut heats = plan(&options);
+    let mut measurements = plan(&options);
     ensure!(
-        !heats.is_empty(),
-        "no contestant that was chosen runs those cases in those arenas"
+        !measurements.is_empty(),
+        "no backend that was chosen runs those cases in those environments"
     );
     // What fails to compile fails here, once.
-    for score in heats.iter().flat_map(|heat| &heat.scores) {
-        score.entrant.command(&[])?;
+    for result in measurements
+        .iter()
+        .flat_map(|measurement| &measurement.results)
+    {
+        result.run.command(&[])?;
     }
     if let Some(batches) = options.batches {
-        return run_one(&heats, batches);
+        return run_one(&measurements, batches);
     }
 
     let started = Instant::now();
-    measure(&mut heats, &options);
-    for &arena in &options.arenas {
-        report::summary(arena, &heats).print(options.markdown);
-        report::counts(arena, &heats).print(options.markdown);
+    measure(&mut measurements, &options);
+    for &environment in &options.environments {
+        report::summary(environment, &measurements).print(options.markdown);
+        report::counts(environment, &measurements).print(options.markdown);
     }
     println!("\nMeasured in {:.0} s.", started.elapsed().as_secs_f64());
-    if let Some(svg) = chart::draw(&heats) {
+    if let Some(svg) = chart::draw(&measurements) {
         let path = options
             .chart
             .unwrap_or(zepi_tests::compiled::folder()?.join("launch.svg"));
@@ -124,9 +132,12 @@ fn conduct(mut options: Options) -> Result<()> {
         println!("The chart is in {}.", path.display());
     }
 
-    let scores = heats.iter().flat_map(|heat| &heat.scores);
-    let failed = scores.filter(|it| it.entrant.who.maker == Maker::Zepi && it.failure.is_some());
-    let failed = Vec::from_iter(failed.map(|it| it.entrant.to_string()));
+    let results = measurements
+        .iter()
+        .flat_map(|measurement| &measurement.results);
+    let failed = results
+        .filter(|it| it.run.backend.implementation == Implementation::Zepi && it.failure.is_some());
+    let failed = Vec::from_iter(failed.map(|it| it.run.to_string()));
     ensure!(failed.is_empty(), "zepi failed: {}", failed.join("; "));
     Ok(())
 }
@@ -134,7 +145,7 @@ fn conduct(mut options: Options) -> Result<()> {
 fn main() -> ExitCode {
     let result = match &Vec::from_iter(env::args_os().skip(1))[..] {
         [flag, arguments @ ..] if flag == "--worker" => worker::run(arguments),
-        _ => Options::parse().and_then(|options| options.map_or(Ok(()), conduct)),
+        _ => Options::parse().and_then(|options| options.map_or(Ok(()), run_benchmark)),
     };
     if let Err(error) = &result {
         eprintln!("error: {error:#}");

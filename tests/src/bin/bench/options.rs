@@ -5,32 +5,33 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use lexopt::prelude::*;
 
-use crate::arena::{Arena, CONTESTANTS, Driver};
+use crate::backend::BACKENDS;
 use crate::cases::CASES;
+use crate::environment::{Driver, Environment};
 
 const USAGE: &str = "\
 Usage: cargo xtask bench [OPTIONS] [CASE...]
 
   CASE                 Only this case or, if none has that name, those whose names contain it
-  --in ARENA,...       Only these arenas, chosen the same way
-  --who NAME,...       Only these contestants, chosen the same way
+  --in ARENA,...       Only these environments, chosen the same way
+  --who NAME,...       Only these backends, chosen the same way
   --system             Use the system's driver and GPU in place of Intel's driver with no GPU
-  --rounds N           Processes for each case and contestant [3; on Intel's driver, 1]
-  --turns N            Timed turns of each process [9; on Intel's driver, 15]
+  --rounds N           Processes for each case and backend [3; on Intel's driver, 1]
+  --turns N            Timed samples of each process [9; on Intel's driver, 15]
   --no-instructions    Count no instructions
   --callgrind          Count with callgrind even if the processor can, to get the plugin's share
   --markdown           Print the tables as Markdown
   --chart FILE         Where the chart goes [launch.svg among the benchmark's files]
-  --batches N          Run one contestant's case for N batches and no more, for a profiler
-  --list               Name the cases, arenas and contestants";
+  --batches N          Run one backend's case for N batches and no more, for a profiler
+  --list               Name the cases, environments and backends";
 
 #[derive(Default)]
 pub struct Options {
     pub cases: Vec<&'static str>,
-    pub arenas: Vec<Arena>,
-    pub contestants: Vec<&'static str>,
+    pub environments: Vec<Environment>,
+    pub backends: Vec<&'static str>,
     pub rounds: Option<usize>,
-    pub turns: Option<usize>,
+    pub samples: Option<usize>,
     pub no_instructions: bool,
     pub callgrind: bool,
     pub markdown: bool,
@@ -56,13 +57,14 @@ fn pick<T: Copy>(what: &str, all: &[T], name: fn(T) -> String, words: &[String])
     Ok(all.iter().copied().filter(wanted).collect())
 }
 
-fn list(intels: Driver) {
+fn list(intel_driver: Driver) {
     println!("Cases");
     (CASES.iter()).for_each(|case| println!("  {:22}{}", case.name, case.title));
-    println!("Arenas");
-    (Arena::all(intels).iter()).for_each(|arena| println!("  {:22}{arena}", arena.name()));
-    println!("Contestants");
-    for it in CONTESTANTS {
+    println!("Environments");
+    (Environment::all(intel_driver).iter())
+        .for_each(|environment| println!("  {:22}{environment}", environment.name()));
+    println!("Backends");
+    for it in BACKENDS {
         let variables = it
             .variables
             .iter()
@@ -84,17 +86,17 @@ impl Options {
     /// `None` if all that was asked for has been printed.
     pub fn parse() -> Result<Option<Self>> {
         let (mut it, mut parser) = (Self::default(), lexopt::Parser::from_env());
-        let (mut intels, mut lists) = (Driver::Intel, false);
-        let [mut cases, mut arenas, mut contestants] = [const { Vec::new() }; 3];
+        let (mut intel_driver, mut lists) = (Driver::Intel, false);
+        let [mut cases, mut environments, mut backends] = [const { Vec::new() }; 3];
         let words = |list: String| Vec::from_iter(list.split(',').map(String::from));
         while let Some(argument) = parser.next()? {
             match argument {
                 Value(list) => cases.extend(words(list.string()?)),
-                Long("in") => arenas.extend(words(parser.value()?.string()?)),
-                Long("who") => contestants.extend(words(parser.value()?.string()?)),
-                Long("system") => intels = Driver::System,
+                Long("in") => environments.extend(words(parser.value()?.string()?)),
+                Long("who") => backends.extend(words(parser.value()?.string()?)),
+                Long("system") => intel_driver = Driver::System,
                 Long("rounds") => it.rounds = count(&mut parser, "--rounds")?,
-                Long("turns") => it.turns = count(&mut parser, "--turns")?,
+                Long("turns") => it.samples = count(&mut parser, "--turns")?,
                 Long("batches") => it.batches = count(&mut parser, "--batches")?,
                 Long("no-instructions") => it.no_instructions = true,
                 Long("callgrind") => it.callgrind = true,
@@ -109,14 +111,19 @@ impl Options {
             }
         }
         if lists {
-            list(intels);
+            list(intel_driver);
             return Ok(None);
         }
         let names = Vec::from_iter(CASES.iter().map(|it| it.name));
         it.cases = pick("case", &names, String::from, &cases)?;
-        let names = Vec::from_iter(CONTESTANTS.iter().map(|it| it.name));
-        it.contestants = pick("contestant", &names, String::from, &contestants)?;
-        it.arenas = pick("arena", &Arena::all(intels), Arena::name, &arenas)?;
+        let names = Vec::from_iter(BACKENDS.iter().map(|it| it.name));
+        it.backends = pick("backend", &names, String::from, &backends)?;
+        it.environments = pick(
+            "environment",
+            &Environment::all(intel_driver),
+            Environment::name,
+            &environments,
+        )?;
         Ok(Some(it))
     }
 }

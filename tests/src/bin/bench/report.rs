@@ -2,9 +2,10 @@
 
 use zepi_tests::rig::Front;
 
-use crate::arena::{Arena, Maker};
+use crate::backend::Implementation;
 use crate::cases::{Case, Kind};
-use crate::heat::{Heat, Score};
+use crate::environment::Environment;
+use crate::measurement::{Measurement, RunResult};
 use crate::table::{self, Table, number, ratio};
 
 /// What the triad of `tests/bench/sycl.cpp` reads and writes.
@@ -27,21 +28,21 @@ fn shown(case: &Case, nanoseconds: f64) -> String {
     }
 }
 
-fn median(score: Option<&Score>) -> String {
-    match score.map(|it| (it.time(), it.entrant.case)) {
+fn median(result: Option<&RunResult>) -> String {
+    match result.map(|it| (it.time(), it.run.case)) {
         Some((Some(time), case)) => shown(case, time.median),
-        _ if score.is_some_and(|it| it.failure.is_some()) => "failed".into(),
+        _ if result.is_some_and(|it| it.failure.is_some()) => "failed".into(),
         _ => String::new(),
     }
 }
 
-/// Every contestant of one heat.
-pub fn details(heat: &Heat) -> Table {
+/// Every backend of one measurement.
+pub fn details(measurement: &Measurement) -> Table {
     let title = format!(
         "{} ({} in {})",
-        heat.case.title,
-        heat.case.name,
-        heat.arena.name()
+        measurement.case.title,
+        measurement.case.name,
+        measurement.environment.name()
     );
     let heading = [
         "",
@@ -53,23 +54,32 @@ pub fn details(heat: &Heat) -> Table {
         "in the plugin",
     ];
     let mut table = Table::new(title, heading);
-    for score in &heat.scores {
-        let (who, time) = (score.entrant.who, score.time());
-        let name = match (score.entrant.is_baseline, heat.case.kind) {
-            (false, _) => who.name.into(),
-            (true, Kind::Threads) => format!("{}, one thread", who.name),
-            (true, _) => format!("{}, a tenth as many", who.name),
+    for result in &measurement.results {
+        let (backend, time) = (result.run.backend, result.time());
+        let name = match (result.run.is_baseline, measurement.case.kind) {
+            (false, _) => backend.name.into(),
+            (true, Kind::Threads) => format!("{}, one thread", backend.name),
+            (true, _) => format!("{}, a tenth as many", backend.name),
         };
-        let is_other = who.maker != Maker::Zepi || score.entrant.is_baseline;
-        let ours = who.front.and_then(|it| heat.ours(it)).filter(|_| is_other);
+        let is_other = backend.implementation != Implementation::Zepi || result.run.is_baseline;
+        let ours = backend
+            .front
+            .and_then(|it| measurement.ours(it))
+            .filter(|_| is_other);
         let cells = [
             Some(name),
-            Some(median(Some(score))),
-            time.map(|it| format!("{}–{}", shown(heat.case, it.low), shown(heat.case, it.high))),
-            ours.and_then(|it| score.over(it)).map(ratio),
-            score.allocations().map(table::allocations),
-            score.instructions.map(number),
-            score.plugin_instructions.map(number),
+            Some(median(Some(result))),
+            time.map(|it| {
+                format!(
+                    "{}–{}",
+                    shown(measurement.case, it.low),
+                    shown(measurement.case, it.high)
+                )
+            }),
+            ours.and_then(|it| result.over(it)).map(ratio),
+            result.allocations().map(table::allocations),
+            result.instructions.map(number),
+            result.plugin_instructions.map(number),
         ];
         table.row(cells.map(Option::unwrap_or_default));
     }
@@ -77,7 +87,7 @@ pub fn details(heat: &Heat) -> Table {
 }
 
 /// zepi beside the quickest stock plugin on each interface.
-pub fn summary(arena: Arena, heats: &[Heat]) -> Table {
+pub fn summary(environment: Environment, measurements: &[Measurement]) -> Table {
     let mut heading = vec!["Case".to_owned(), "Raw".into()];
     for &front in Front::ALL {
         heading.extend([
@@ -86,14 +96,17 @@ pub fn summary(arena: Arena, heats: &[Heat]) -> Table {
             "Ratio".into(),
         ]);
     }
-    let mut table = Table::new(format!("{arena} (ns)"), heading);
-    for heat in heats
+    let mut table = Table::new(format!("{environment} (ns)"), heading);
+    for measurement in measurements
         .iter()
-        .filter(|it| it.arena == arena && it.case.kind != Kind::Crowd)
+        .filter(|it| it.environment == environment && it.case.kind != Kind::Scaling)
     {
-        let mut row = vec![heat.case.title.into(), median(heat.raw())];
+        let mut row = vec![measurement.case.title.into(), median(measurement.raw())];
         for &front in Front::ALL {
-            let (ours, stock) = (heat.ours(front), heat.quickest(front, Maker::is_stock));
+            let (ours, stock) = (
+                measurement.ours(front),
+                measurement.quickest(front, Implementation::is_stock),
+            );
             let times = ours.zip(stock).and_then(|(ours, stock)| stock.over(ours));
             let times = times.map(|it| format!("{:.2}", it.median));
             row.extend([median(ours), median(stock), times.unwrap_or_default()]);
@@ -104,31 +117,37 @@ pub fn summary(arena: Arena, heats: &[Heat]) -> Table {
 }
 
 /// Instructions and allocations, where instructions were counted.
-pub fn counts(arena: Arena, heats: &[Heat]) -> Table {
+pub fn counts(environment: Environment, measurements: &[Measurement]) -> Table {
     let mut heading = vec!["Case".to_owned(), "Raw".into()];
     for &front in Front::ALL {
         heading.extend([format!("{}: zepi", interface(front)), "Stock".into()]);
     }
-    let mut table = Table::new(format!("{arena}: instructions (mallocs)"), heading);
-    let cell = |score: Option<&Score>| {
-        let (instructions, allocations) = (score?.instructions?, score?.allocations()?);
+    let mut table = Table::new(format!("{environment}: instructions (mallocs)"), heading);
+    let cell = |result: Option<&RunResult>| {
+        let (instructions, allocations) = (result?.instructions?, result?.allocations()?);
         Some(format!(
             "{} ({})",
             number(instructions),
             table::allocations(allocations)
         ))
     };
-    for heat in heats
+    for measurement in measurements
         .iter()
-        .filter(|it| it.arena == arena && it.case.kind != Kind::Crowd)
+        .filter(|it| it.environment == environment && it.case.kind != Kind::Scaling)
     {
-        let mut cells = vec![cell(heat.raw())];
+        let mut cells = vec![cell(measurement.raw())];
         for &front in Front::ALL {
-            cells.extend([heat.ours(front), heat.quickest(front, Maker::is_stock)].map(cell));
+            cells.extend(
+                [
+                    measurement.ours(front),
+                    measurement.quickest(front, Implementation::is_stock),
+                ]
+                .map(cell),
+            );
         }
         if cells.iter().any(Option::is_some) {
             let cells = cells.into_iter().map(Option::unwrap_or_default);
-            table.row([heat.case.title.into()].into_iter().chain(cells));
+            table.row([measurement.case.title.into()].into_iter().chain(cells));
         }
     }
     table

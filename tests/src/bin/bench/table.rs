@@ -1,6 +1,6 @@
 //! Tables and numbers, for a terminal or for Markdown.
 
-use crate::heat::Spread;
+use crate::measurement::Spread;
 
 /// The headings of columns that stand to the left.
 const TEXT_COLUMNS: [&str; 2] = ["", "Case"];

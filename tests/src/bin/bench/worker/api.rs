@@ -62,7 +62,7 @@ pub enum Usm {
 ///
 /// It is passed as a constant to inlined functions, so that the timed loops have no loops of their own.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct Signature {
     pub count: u32,
     /// Whether the first argument is a buffer.
     pub has_buffer: bool,
@@ -99,14 +99,14 @@ pub trait Api: Sync + 'static {
     fn release_queue(&self, queue: Self::Queue);
     fn finish(&self, queue: &Self::Queue);
 
-    fn kernel(&self, name: &CStr, shape: Shape, arguments: Box<Arguments>) -> Self::Kernel;
+    fn kernel(&self, name: &CStr, signature: Signature, arguments: Box<Arguments>) -> Self::Kernel;
     fn arguments(kernel: &mut Self::Kernel) -> &mut Arguments;
     /// Launches after the event `after`, if there is one. Gives an event if one is wanted.
     fn launch(
         &self,
         on: &Self::Queue,
         kernel: &mut Self::Kernel,
-        shape: Shape,
+        signature: Signature,
         after: Bits,
         event: bool,
     ) -> Bits;
@@ -120,7 +120,7 @@ pub trait Api: Sync + 'static {
     fn buffer(&self, bytes: usize) -> Bits;
 
     /// A finished graph of so many launches, each after the last.
-    fn graph(&self, kernel: &mut Self::Kernel, shape: Shape, launches: u32) -> Bits;
+    fn graph(&self, kernel: &mut Self::Kernel, signature: Signature, launches: u32) -> Bits;
     fn replay(&self, on: &Self::Queue, graph: Bits) -> Bits;
 }
 
@@ -174,10 +174,10 @@ macro_rules! call {
     };
 }
 
-/// The text that a query writes into the room that it is given.
+/// The text that a query writes into the buffer that it is given.
 pub fn text(query: impl FnOnce(usize, *mut c_void)) -> String {
-    let mut room = [0u8; 256];
-    query(room.len() - 1, room.as_mut_ptr().cast());
-    let text = CStr::from_bytes_until_nul(&room).expect("the last byte is zero");
+    let mut buffer = [0u8; 256];
+    query(buffer.len() - 1, buffer.as_mut_ptr().cast());
+    let text = CStr::from_bytes_until_nul(&buffer).expect("the last byte is zero");
     text.to_string_lossy().into_owned()
 }

@@ -1,7 +1,7 @@
-//! One contestant's process at the boundary. `tests/bench/sycl.cpp` is its like for SYCL.
+//! One backend's process at the boundary. `tests/bench/sycl.cpp` is its like for SYCL.
 //!
 //! It sets its case up and prints `ready PID NANOSECONDS PLATFORM`, with the time that this took.
-//! Each line of its input then asks for a turn of so many batches, after one that is not timed, and
+//! Each line of its input then asks for a sample of so many batches, after one that is not timed, and
 //! is answered with `NANOSECONDS OPERATIONS ALLOCATIONS`.
 
 #[macro_use]
@@ -55,7 +55,7 @@ fn zepi_bench_batches(batch: &mut Batch, count: u64) -> u64 {
 }
 
 fn timed(batch: &mut Batch, count: u64, wait_for_the_others: impl FnOnce()) -> Span {
-    // Other processes have had the caches since the last turn.
+    // Other processes have had the caches since the last sample.
     batch();
     wait_for_the_others();
     let mut measured = None;
@@ -87,7 +87,7 @@ fn pin(nth: usize) {
     }
 }
 
-fn turn(batches: &mut [Batch], count: u64) -> Span {
+fn sample(batches: &mut [Batch], count: u64) -> Span {
     if let [batch] = batches {
         return timed(batch, count, || {});
     }
@@ -113,7 +113,7 @@ fn turn(batches: &mut [Batch], count: u64) -> Span {
             allocations: a.allocations + b.allocations,
         })
     })
-    .expect("a case with turns has a thread")
+    .expect("a case with samples has a thread")
 }
 
 fn serve(api: impl Api, case: &str, started: Instant) -> Result<()> {
@@ -122,7 +122,7 @@ fn serve(api: impl Api, case: &str, started: Instant) -> Result<()> {
     let set_up = started.elapsed().as_nanos();
     println!("ready {} {set_up} {}", process::id(), api.platform());
     for line in io::stdin().lines() {
-        let span = turn(&mut batches, line?.trim().parse()?);
+        let span = sample(&mut batches, line?.trim().parse()?);
         let nanoseconds = (span.end - span.start).as_nanos();
         println!("{nanoseconds} {} {}", span.operations, span.allocations);
     }

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 
 use pi_sys::*;
 
-use super::api::{Api, Arguments, Bits, Order, Shape, Usm, WORK_ITEMS, text};
+use super::api::{Api, Arguments, Bits, Order, Signature, Usm, WORK_ITEMS, text};
 use super::{open, symbol};
 
 macro_rules! pi {
@@ -58,8 +58,8 @@ impl Pi {
     }
 
     #[inline(always)]
-    fn set_arguments(&self, (kernel, arguments): &(Bits, Box<Arguments>), shape: Shape) {
-        if shape.has_buffer {
+    fn set_arguments(&self, (kernel, arguments): &(Bits, Box<Arguments>), signature: Signature) {
+        if signature.has_buffer {
             let access = pi_mem_obj_property {
                 type_: PI_KERNEL_ARG_MEM_OBJ_ACCESS,
                 pNext: null_mut(),
@@ -69,7 +69,7 @@ impl Pi {
         } else {
             pi!(self.piextKernelSetArgPointer(kernel.raw(), 0, 8, arguments.bytes(0).1));
         }
-        for index in 1..shape.count {
+        for index in 1..signature.count {
             pi!(self.piKernelSetArg(kernel.raw(), index, 4, arguments.bytes(index).1));
         }
     }
@@ -106,7 +106,7 @@ impl Api for Pi {
         pi!(self.piQueueFinish(queue.raw()));
     }
 
-    fn kernel(&self, name: &CStr, _: Shape, arguments: Box<Arguments>) -> Self::Kernel {
+    fn kernel(&self, name: &CStr, _: Signature, arguments: Box<Arguments>) -> Self::Kernel {
         let (mut kernel, yes) = (Bits::NONE, 1u32);
         pi!(self.piKernelCreate(self.program.raw(), name.as_ptr(), kernel.place()));
         pi!(self.piKernelSetExecInfo(kernel.raw(), PI_USM_INDIRECT_ACCESS, 4, (&raw const yes).cast()));
@@ -119,7 +119,7 @@ impl Api for Pi {
 
     #[inline(always)]
     fn launch(
-        &self, on: &Bits, kernel: &mut Self::Kernel, shape: Shape, after: Bits, wanted: bool,
+        &self, on: &Bits, kernel: &mut Self::Kernel, signature: Signature, after: Bits, wanted: bool,
     ) -> Bits {
         let (handle, (count, waits), mut event) = (kernel.0.raw(), after.list(), Bits::NONE);
         let mut answer = [0usize; 3];
@@ -132,7 +132,7 @@ impl Api for Pi {
         }
         pi!(self.piKernelRetain(handle));
         pi!(self.piProgramRetain(self.program.raw()));
-        self.set_arguments(kernel, shape);
+        self.set_arguments(kernel, signature);
         pi!(self.piKernelGetGroupInfo(handle, self.device.raw(),
             PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE, 24, answer, null_mut()));
         pi!(self.piEnqueueKernelLaunch(on.raw(), handle, 1, OFFSET.as_ptr(), GLOBAL.as_ptr(), null(),
@@ -180,10 +180,10 @@ impl Api for Pi {
         buffer
     }
 
-    fn graph(&self, kernel: &mut Self::Kernel, shape: Shape, launches: u32) -> Bits {
+    fn graph(&self, kernel: &mut Self::Kernel, signature: Signature, launches: u32) -> Bits {
         let (desc, mut graph, mut point) = (pi_ext_command_buffer_desc::default(), Bits::NONE, 0);
         pi!(self.piextCommandBufferCreate(self.context.raw(), self.device.raw(), &desc, graph.place()));
-        self.set_arguments(kernel, shape);
+        self.set_arguments(kernel, signature);
         for launch in 0..launches {
             let last = point;
             let (count, after) = if launch == 0 { (0, null()) } else { (1, &raw const last) };

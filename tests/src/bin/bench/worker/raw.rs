@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use level_zero_sys::*;
 use libloading::Library;
 
-use super::api::{Api, Arguments, Bits, Order, Shape, Usm, WORK_ITEMS};
+use super::api::{Api, Arguments, Bits, Order, Signature, Usm, WORK_ITEMS};
 use super::symbol;
 
 const EVENTS: usize = 4;
@@ -160,7 +160,7 @@ impl Api for Raw {
         call!(self.ze => zeCommandListHostSynchronize(queue.list.raw(), u64::MAX));
     }
 
-    fn kernel(&self, name: &CStr, shape: Shape, arguments: Box<Arguments>) -> Self::Kernel {
+    fn kernel(&self, name: &CStr, signature: Signature, arguments: Box<Arguments>) -> Self::Kernel {
         let desc = desc!(ZE_STRUCTURE_TYPE_KERNEL_DESC,
             ze_kernel_desc_t { pKernelName: name.as_ptr() });
         let mut kernel = Bits::NONE;
@@ -170,7 +170,7 @@ impl Api for Raw {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST.0 | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE.0
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED.0;
         call!(self.ze => zeKernelSetIndirectAccess(kernel.raw(), all));
-        self.set_arguments(kernel, &arguments, 0..shape.count);
+        self.set_arguments(kernel, &arguments, 0..signature.count);
         (kernel, arguments)
     }
 
@@ -180,11 +180,11 @@ impl Api for Raw {
 
     #[inline(always)]
     fn launch(
-        &self, on: &Queue, (kernel, arguments): &mut Self::Kernel, shape: Shape, after: Bits,
+        &self, on: &Queue, (kernel, arguments): &mut Self::Kernel, signature: Signature, after: Bits,
             wanted: bool,
     ) -> Bits {
         let (event, (count, waits)) = (if wanted { on.event() } else { Bits::NONE }, after.list());
-        self.set_arguments(*kernel, arguments, shape.first_changing..shape.count);
+        self.set_arguments(*kernel, arguments, signature.first_changing..signature.count);
         call!(self.ze => zeCommandListAppendLaunchKernel(
             on.list.raw(), kernel.raw(), &ONE_GROUP, event.raw(), count, waits));
         event
@@ -226,7 +226,7 @@ impl Api for Raw {
         self.allocate(Usm::Device, bytes)
     }
 
-    fn graph(&self, (kernel, _): &mut Self::Kernel, _: Shape, launches: u32) -> Bits {
+    fn graph(&self, (kernel, _): &mut Self::Kernel, _: Signature, launches: u32) -> Bits {
         let desc = desc!(ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
             ze_command_list_desc_t { flags: ZE_COMMAND_LIST_FLAG_IN_ORDER.0 });
         let mut list = Bits::NONE;

@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use ur_sys::v2026_2::*;
 use zepi_tests::rig::Front;
 
-use super::api::{Api, Arguments, Bits, Order, Shape, Usm, WORK_ITEMS, text};
+use super::api::{Api, Arguments, Bits, Order, Signature, Usm, WORK_ITEMS, text};
 use super::{open, symbol};
 
 const GLOBAL: [usize; 3] = [WORK_ITEMS, 1, 1];
@@ -109,9 +109,9 @@ fn find(adapter: &libloading::Library, declared: &[String], name: &str) -> usize
         urGetProcAddrTable: Option<unsafe extern "C" fn(ur_api_version_t, *mut usize) -> ur_result_t>,
     });
     let getter = Getter::new(|_| symbol(adapter, &format!("urGet{table}ProcAddrTable")));
-    let mut room = [0; 256];
-    call!(getter => urGetProcAddrTable(UR_API_VERSION_0_12, room.as_mut_ptr()));
-    room[slot]
+    let mut buffer = [0; 256];
+    call!(getter => urGetProcAddrTable(UR_API_VERSION_0_12, buffer.as_mut_ptr()));
+    buffer[slot]
 }
 
 pub struct Ur {
@@ -140,9 +140,9 @@ unsafe impl Send for Kernel {}
 
 impl Kernel {
     #[inline(always)]
-    fn list(&mut self, shape: Shape) -> *const ur_exp_kernel_arg_properties_t {
+    fn list(&mut self, signature: Signature) -> *const ur_exp_kernel_arg_properties_t {
         let (first, memory) = (&mut self.listed[0].value, self.arguments.memory);
-        if shape.has_buffer {
+        if signature.has_buffer {
             first.memObjTuple = ur_exp_kernel_arg_mem_obj_tuple_t {
                 hMem: memory.raw(),
                 flags: UR_MEM_FLAG_READ_WRITE.0,
@@ -157,8 +157,8 @@ impl Kernel {
 #[rustfmt::skip] // One call a line or two.
 impl OneByOne {
     #[inline(always)]
-    fn set(&self, Kernel { handle, arguments, .. }: &Kernel, shape: Shape) {
-        if shape.has_buffer {
+    fn set(&self, Kernel { handle, arguments, .. }: &Kernel, signature: Signature) {
+        if signature.has_buffer {
             let access = ur_kernel_arg_mem_obj_properties_t {
                 stype: UR_STRUCTURE_TYPE_KERNEL_ARG_MEM_OBJ_PROPERTIES,
                 pNext: null_mut(),
@@ -168,7 +168,7 @@ impl OneByOne {
         } else {
             call!(self => urKernelSetArgPointer(handle.raw(), 0, null(), arguments.memory.raw()));
         }
-        for index in 1..shape.count {
+        for index in 1..signature.count {
             call!(self => urKernelSetArgValue(handle.raw(), index, 4, null(),
                 arguments.bytes(index).1));
         }
@@ -238,18 +238,18 @@ impl Api for Ur {
         call!(self.common => urQueueFinish(queue.handle.raw()));
     }
 
-    fn kernel(&self, name: &CStr, shape: Shape, arguments: Box<Arguments>) -> Kernel {
+    fn kernel(&self, name: &CStr, signature: Signature, arguments: Box<Arguments>) -> Kernel {
         let (mut handle, yes) = (Bits::NONE, true);
         call!(self.common => urKernelCreate(self.program.raw(), name.as_ptr(), handle.place()));
         call!(self.common => urKernelSetExecInfo(
             handle.raw(), UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, 1, null(), (&raw const yes).cast()));
-        let listed = (0..shape.count).map(|index| {
+        let listed = (0..signature.count).map(|index| {
             let (size, value) = arguments.bytes(index);
             ur_exp_kernel_arg_properties_t {
                 stype: UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
                 pNext: null_mut(),
                 type_: match index {
-                    0 if shape.has_buffer => UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ,
+                    0 if signature.has_buffer => UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ,
                     0 => UR_EXP_KERNEL_ARG_TYPE_POINTER,
                     _ => UR_EXP_KERNEL_ARG_TYPE_VALUE,
                 },
@@ -266,7 +266,7 @@ impl Api for Ur {
     }
 
     #[inline(always)]
-    fn launch(&self, on: &Queue, kernel: &mut Kernel, shape: Shape, after: Bits, wanted: bool) -> Bits {
+    fn launch(&self, on: &Queue, kernel: &mut Kernel, signature: Signature, after: Bits, wanted: bool) -> Bits {
         let (queue, handle, (count, waits)) = (on.handle.raw(), kernel.handle, after.list());
         let (mut event, mut most_groups) = (Bits::NONE, [0usize; 3]);
         call!(self.common => urDeviceGetInfo(
@@ -277,7 +277,7 @@ impl Api for Ur {
         }
         match &self.passing {
             Passing::OneByOne(ur) => {
-                ur.set(kernel, shape);
+                ur.set(kernel, signature);
                 self.ask_for_required_size(handle);
                 call!(ur => urEnqueueKernelLaunch(queue, handle.raw(), 1, null(), GLOBAL.as_ptr(),
                     null(),
@@ -287,7 +287,7 @@ impl Api for Ur {
                 self.ask_for_required_size(handle);
                 call!(ur => urEnqueueKernelLaunchWithArgsExp(queue, handle.raw(), 1, null(),
                     GLOBAL.as_ptr(),
-                    null(), shape.count, kernel.list(shape), null(), count, waits, event.place_if(wanted)));
+                    null(), signature.count, kernel.list(signature), null(), count, waits, event.place_if(wanted)));
             }
         }
         event
@@ -331,7 +331,7 @@ impl Api for Ur {
         buffer
     }
 
-    fn graph(&self, kernel: &mut Kernel, shape: Shape, launches: u32) -> Bits {
+    fn graph(&self, kernel: &mut Kernel, signature: Signature, launches: u32) -> Bits {
         let desc = ur_exp_command_buffer_desc_t {
             stype: UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC, isInOrder: 1, ..Default::default()
         };
@@ -341,7 +341,7 @@ impl Api for Ur {
         for _ in 0..launches {
             match &self.passing {
                 Passing::OneByOne(ur) => {
-                    ur.set(kernel, shape);
+                    ur.set(kernel, signature);
                     call!(ur => urCommandBufferAppendKernelLaunchExp(graph.raw(), handle, 1,
                         [0; 3].as_ptr(),
                         GLOBAL.as_ptr(), null(), 0, null_mut(), 0, null(), 0, null(), &mut 0,
@@ -349,7 +349,7 @@ impl Api for Ur {
                         null_mut()));
                 }
                 Passing::Listed(ur) => call!(ur => urCommandBufferAppendKernelLaunchWithArgsExp(graph.raw(),
-                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), shape.count, kernel.list(shape),
+                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), signature.count, kernel.list(signature),
                     0, null_mut(), 0, null(), 0, null(), &mut 0, null_mut(), null_mut())),
             }
         }

@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use super::api::{Api, Arguments, Bits, MOST_ARGUMENTS, Order, Shape, Usm, WORK_ITEMS};
+use super::api::{Api, Arguments, Bits, MOST_ARGUMENTS, Order, Signature, Usm, WORK_ITEMS};
 use crate::cases::BASELINE;
 
 /// Operations in a batch.
 const BATCH: u32 = 1000;
-/// The same where one operation is dear.
+/// The same where one operation is expensive.
 const SHORT_BATCH: u32 = 20;
 
 const COPIED_BYTES: usize = 64;
@@ -18,18 +18,18 @@ pub type Batch = Box<dyn FnMut() -> u32 + Send>;
 
 /// A kernel with `COUNT` arguments, of which the last `CHANGING` change from launch to launch.
 /// The first is a buffer if `BUFFER`, and otherwise a pointer.
-struct Stream<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool = false> {
+struct LaunchLoop<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool = false> {
     api: &'static A,
     kernel: A::Kernel,
     other_block: Bits,
 }
 
-type Usual<A> = Stream<A, 3, 1>;
+type Usual<A> = LaunchLoop<A, 3, 1>;
 
 impl<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool>
-    Stream<A, COUNT, CHANGING, BUFFER>
+    LaunchLoop<A, COUNT, CHANGING, BUFFER>
 {
-    const SHAPE: Shape = Shape {
+    const SIGNATURE: Signature = Signature {
         count: COUNT,
         has_buffer: BUFFER,
         first_changing: COUNT - CHANGING,
@@ -51,7 +51,7 @@ impl<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool>
         };
         Self {
             api,
-            kernel: api.kernel(name, Self::SHAPE, Box::new(arguments)),
+            kernel: api.kernel(name, Self::SIGNATURE, Box::new(arguments)),
             other_block: block(),
         }
     }
@@ -59,14 +59,14 @@ impl<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool>
     #[inline(always)]
     fn launch(&mut self, on: &A::Queue, after: Bits, event: bool) -> Bits {
         let arguments = A::arguments(&mut self.kernel);
-        match Self::SHAPE.first_changing as usize {
+        match Self::SIGNATURE.first_changing as usize {
             0 => mem::swap(&mut arguments.memory, &mut self.other_block),
             first => arguments.numbers[first..COUNT as usize]
                 .iter_mut()
                 .for_each(|it| *it ^= 1),
         }
         self.api
-            .launch(on, &mut self.kernel, Self::SHAPE, after, event)
+            .launch(on, &mut self.kernel, Self::SIGNATURE, after, event)
     }
 
     /// One launch, from the queue's making to the end of its work.
@@ -95,10 +95,10 @@ fn queue<A: Api>(api: &A, order: Order) -> &'static A::Queue {
 }
 
 fn eventless<A: Api>(api: &'static A) -> Batch {
-    let (mut stream, queue) = (Usual::new(api), queue(api, Order::Eventless));
+    let (mut launcher, queue) = (Usual::new(api), queue(api, Order::Eventless));
     Box::new(move || {
         for _ in 0..BATCH {
-            stream.launch(queue, Bits::NONE, false);
+            launcher.launch(queue, Bits::NONE, false);
         }
         api.finish(queue);
         BATCH
@@ -106,10 +106,10 @@ fn eventless<A: Api>(api: &'static A) -> Batch {
 }
 
 fn wait_each<A: Api>(api: &'static A) -> Batch {
-    let (mut stream, queue) = (Usual::new(api), queue(api, Order::In));
+    let (mut launcher, queue) = (Usual::new(api), queue(api, Order::In));
     Box::new(move || {
         for _ in 0..BATCH {
-            let event = stream.launch(queue, Bits::NONE, true);
+            let event = launcher.launch(queue, Bits::NONE, true);
             api.wait(event);
             api.release(event);
         }
@@ -119,11 +119,11 @@ fn wait_each<A: Api>(api: &'static A) -> Batch {
 }
 
 fn across_queues<A: Api>(api: &'static A) -> Batch {
-    let (mut stream, queues) = (Usual::new(api), [(); 2].map(|()| queue(api, Order::In)));
+    let (mut launcher, queues) = (Usual::new(api), [(); 2].map(|()| queue(api, Order::In)));
     Box::new(move || {
-        let mut last = stream.launch(queues[0], Bits::NONE, true);
-        for turn in 1..BATCH as usize {
-            let event = stream.launch(queues[turn % 2], last, true);
+        let mut last = launcher.launch(queues[0], Bits::NONE, true);
+        for sample in 1..BATCH as usize {
+            let event = launcher.launch(queues[sample % 2], last, true);
             api.release(mem::replace(&mut last, event));
         }
         api.release(last);
@@ -158,17 +158,17 @@ fn allocations<A: Api>(api: &'static A, kind: Usm) -> Batch {
 }
 
 fn new_queues<A: Api>(api: &'static A) -> Batch {
-    let mut stream = Usual::new(api);
+    let mut launcher = Usual::new(api);
     Box::new(move || {
         for _ in 0..SHORT_BATCH {
-            api.release_queue(stream.launch_on_a_new_queue());
+            api.release_queue(launcher.launch_on_a_new_queue());
         }
         SHORT_BATCH
     })
 }
 
 fn replays<A: Api>(api: &'static A) -> Batch {
-    let graph = api.graph(&mut Usual::new(api).kernel, Usual::<A>::SHAPE, 100);
+    let graph = api.graph(&mut Usual::new(api).kernel, Usual::<A>::SIGNATURE, 100);
     let queue = queue(api, Order::In);
     Box::new(move || {
         for _ in 0..SHORT_BATCH {
@@ -181,13 +181,13 @@ fn replays<A: Api>(api: &'static A) -> Batch {
 }
 
 /// Makes live objects that nothing uses afterwards: a tenth as many for a baseline.
-fn crowd<A: Api>(api: &'static A, of: &str, is_baseline: bool) -> Option<()> {
-    let (mut stream, tenths) = (Usual::new(api), if is_baseline { 1 } else { 10 });
+fn make_idle_objects<A: Api>(api: &'static A, of: &str, is_baseline: bool) -> Option<()> {
+    let (mut launcher, tenths) = (Usual::new(api), if is_baseline { 1 } else { 10 });
     match of {
-        "queues" => (0..10 * tenths).for_each(|_| mem::forget(stream.launch_on_a_new_queue())),
+        "queues" => (0..10 * tenths).for_each(|_| mem::forget(launcher.launch_on_a_new_queue())),
         "events" => {
             let queue = queue(api, Order::In);
-            (0..1000 * tenths).for_each(|_| _ = stream.launch(queue, Bits::NONE, true));
+            (0..1000 * tenths).for_each(|_| _ = launcher.launch(queue, Bits::NONE, true));
             api.finish(queue);
         }
         "blocks" => (0..1000 * tenths).for_each(|_| _ = api.allocate(Usm::Device, ALLOCATED_BYTES)),
@@ -202,14 +202,14 @@ pub fn prepare<A: Api>(api: &'static A, name: &str) -> Option<Vec<Batch>> {
     let launches = |order| Usual::new(api).launches(queue(api, order));
     let batch = match name {
         "in-order" => launches(Order::In),
-        "buffer" => Stream::<A, 3, 1, true>::new(api).launches(queue(api, Order::In)),
+        "buffer" => LaunchLoop::<A, 3, 1, true>::new(api).launches(queue(api, Order::In)),
         "out-of-order" => launches(Order::Out),
         "no-event" => eventless(api),
         "profiled" => launches(Order::Profiled),
         "wait-each" => wait_each(api),
-        "args-1" => Stream::<A, 1, 1>::new(api).launches(queue(api, Order::In)),
-        "args-20" => Stream::<A, 20, 1>::new(api).launches(queue(api, Order::In)),
-        "args-20-changing" => Stream::<A, 20, 19>::new(api).launches(queue(api, Order::In)),
+        "args-1" => LaunchLoop::<A, 1, 1>::new(api).launches(queue(api, Order::In)),
+        "args-20" => LaunchLoop::<A, 20, 1>::new(api).launches(queue(api, Order::In)),
+        "args-20-changing" => LaunchLoop::<A, 20, 19>::new(api).launches(queue(api, Order::In)),
         "across-queues" => across_queues(api),
         "copy-device" => copies(api, api.allocate(Usm::Device, COPIED_BYTES)),
         "copy-upload" => copies(
@@ -235,7 +235,7 @@ pub fn prepare<A: Api>(api: &'static A, name: &str) -> Option<Vec<Batch>> {
         }
         _ => {
             let (of, operation) = name.split_once('-')?;
-            crowd(api, of, is_baseline)?;
+            make_idle_objects(api, of, is_baseline)?;
             return prepare(
                 api,
                 match operation {

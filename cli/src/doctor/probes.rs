@@ -18,7 +18,7 @@ const MARK: &str = "zepi answers: ";
 const REFUSED: i32 = 3;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Question {
+pub enum Probe {
     /// Do the plugin and the adapter load, and take the place of Intel's?
     FrontEnds,
     /// Does this Level Zero driver load?
@@ -31,22 +31,22 @@ pub enum Question {
     Platform,
 }
 
-pub struct Answer {
+pub struct ProbeResult {
     /// The lines of the answer, or why there is none.
     pub lines: Result<Vec<String>, String>,
     /// What libraries wrote to standard error.
     pub said: String,
 }
 
-pub fn ask(environment: &Environment, question: Question, about: Option<&Path>) -> Answer {
-    let question = spelling(question);
-    let mut arguments: Vec<&OsStr> = vec!["examine".as_ref(), question.as_ref()];
+pub fn run_probe(environment: &Environment, probe: Probe, about: Option<&Path>) -> ProbeResult {
+    let probe = spelling(probe);
+    let mut arguments: Vec<&OsStr> = vec!["examine".as_ref(), probe.as_ref()];
     arguments.extend(about.map(Path::as_os_str));
     let (lines, said) = match child::run(environment, &arguments) {
         Ok(ended) => (lines_of(&ended), ended.said),
         Err(error) => (Err(format!("{error:#}")), String::new()),
     };
-    Answer { lines, said }
+    ProbeResult { lines, said }
 }
 
 fn lines_of(ended: &child::Ended) -> Result<Vec<String>, String> {
@@ -61,16 +61,16 @@ fn lines_of(ended: &child::Ended) -> Result<Vec<String>, String> {
 }
 
 /// The child's side.
-pub fn answer(question: Question, about: Option<&Path>) -> ! {
+pub fn answer(probe: Probe, about: Option<&Path>) -> ! {
     // A crash is an answer here.
     supervise::forbid_core_dump();
-    let library = || about.context("the question needs a library");
-    let lines = match question {
-        Question::FrontEnds => probe::check_front_ends().map(|()| Vec::new()),
-        Question::Driver => library().and_then(load_driver).map(|()| Vec::new()),
-        Question::Devices => devices::describe(),
-        Question::Kernel => devices::run_kernel(),
-        Question::Platform => library().and_then(platforms::find).map(|()| Vec::new()),
+    let library = || about.context("the probe needs a library");
+    let lines = match probe {
+        Probe::FrontEnds => probe::check_front_ends().map(|()| Vec::new()),
+        Probe::Driver => library().and_then(load_driver).map(|()| Vec::new()),
+        Probe::Devices => devices::describe(),
+        Probe::Kernel => devices::run_kernel(),
+        Probe::Platform => library().and_then(platforms::find).map(|()| Vec::new()),
     };
     let (text, status) = match lines {
         Ok(lines) => (lines.join("\n"), 0),

@@ -11,9 +11,9 @@ use crate::variables::words;
 
 /// Gives the inner parser the value in lower case and without stray spaces.
 #[derive(Clone)]
-pub struct Typed<P>(pub P);
+pub struct Normalized<P>(pub P);
 
-impl<P: TypedValueParser> TypedValueParser for Typed<P> {
+impl<P: TypedValueParser> TypedValueParser for Normalized<P> {
     type Value = P::Value;
 
     fn parse_ref(

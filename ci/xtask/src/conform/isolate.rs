@@ -21,7 +21,7 @@ const LINKER_LOG: &str = "linker.log";
 const POLL: Duration = Duration::from_millis(500);
 
 /// What a process left behind.
-pub struct Remains {
+pub struct ProcessOutput {
     /// `None` if it ran out of time.
     pub status: Option<ExitStatus>,
     pub output: String,
@@ -29,7 +29,7 @@ pub struct Remains {
     pub linker_log: String,
 }
 
-impl Remains {
+impl ProcessOutput {
     /// How the process ended, with its last words.
     pub fn ending(&self) -> String {
         let status = self
@@ -44,13 +44,13 @@ impl Remains {
 
 /// Runs a program to its end, or until it has spent `limit` in one of its `tests`, and leaves
 /// none of its processes behind.
-pub fn confine(
+pub fn isolate(
     path: &Path,
     arguments: &[String],
     backend: &Backend,
     tests: usize,
     limit: Duration,
-) -> Result<Remains> {
+) -> Result<ProcessOutput> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
     // A file, unlike a pipe, cannot be held open against us by a stray grandchild.
@@ -93,7 +93,7 @@ pub fn confine(
 
     let linker_logs = (fs::read_dir(folder)?.flatten())
         .filter(|file| file.file_name().to_string_lossy().starts_with(LINKER_LOG));
-    Ok(Remains {
+    Ok(ProcessOutput {
         status,
         output: text(folder.join(OUTPUT)),
         report: text(folder.join(REPORT)),

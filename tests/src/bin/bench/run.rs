@@ -1,4 +1,4 @@
-//! A contestant in one case and arena, and the command that starts its process.
+//! A backend in one case and environment, and the command that starts its process.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,9 @@ use zepi_tests::no_gpu;
 use zepi_tests::rig::Front;
 use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
 
-use crate::arena::{Arena, Contestant, Driver, Level, Maker};
+use crate::backend::{Backend, Implementation};
 use crate::cases::{BASELINE, Case};
+use crate::environment::{Driver, Environment, Level};
 use crate::files;
 
 /// A variable that starts like one of these could change what is measured.
@@ -29,33 +30,33 @@ fn opencl_target() -> Option<&'static str> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Entrant {
-    pub arena: Arena,
+pub struct Run {
+    pub environment: Environment,
     pub case: &'static Case,
-    pub who: &'static Contestant,
+    pub backend: &'static Backend,
     pub is_baseline: bool,
 }
 
-impl fmt::Display for Entrant {
+impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "{} in {}, {}",
             self.work(),
-            self.arena.name(),
-            self.who.name
+            self.environment.name(),
+            self.backend.name
         )
     }
 }
 
-impl Entrant {
+impl Run {
     fn work(&self) -> String {
         let ending = if self.is_baseline { BASELINE } else { "" };
         format!("{}{ending}", self.case.name)
     }
 
     fn front(&self) -> Front {
-        self.who.front.unwrap_or_default()
+        self.backend.front.unwrap_or_default()
     }
 
     /// The PI plugin or UR adapter that is measured.
@@ -65,16 +66,16 @@ impl Entrant {
             Front::Pi => [pi; 2],
             _ => ["libur_adapter_zepi.so", "libur_adapter_level_zero.so.0"],
         };
-        match self.who.maker {
-            Maker::Zepi => built(ours),
-            Maker::StockV2 => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
+        match self.backend.implementation {
+            Implementation::Zepi => built(ours),
+            Implementation::StockV2 => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
             _ => front.installed("lib").join(stock),
         }
     }
 
     /// The words that put `zepi run`, and so a plugin and a driver, under a SYCL program.
     fn under_zepi_run(&self) -> Vec<OsString> {
-        let driver = match self.arena.driver {
+        let driver = match self.environment.driver {
             Driver::Null | Driver::Intel => "null",
             Driver::System => "system",
             Driver::Cpu => "cpu",
@@ -85,16 +86,22 @@ impl Entrant {
             "--driver".into(),
             driver.into(),
         ];
-        words.extend(self.who.maker.is_stock().then(|| "--stock".into()));
+        words.extend(
+            self.backend
+                .implementation
+                .is_stock()
+                .then(|| "--stock".into()),
+        );
         words.push("--".into());
         words
     }
 
     /// `tool` is the command line of a program that the worker runs under, or empty.
     pub fn command(&self, tool: &[OsString]) -> Result<Command> {
-        let (front, maker, Arena { level, driver }) = (self.front(), self.who.maker, self.arena);
+        let (front, implementation, Environment { level, driver }) =
+            (self.front(), self.backend.implementation, self.environment);
         let mut words = Vec::new();
-        if level == Level::Sycl && maker != Maker::OpenCl {
+        if level == Level::Sycl && implementation != Implementation::OpenCl {
             words.extend(self.under_zepi_run());
         }
         if driver == Driver::Intel {
@@ -103,10 +110,10 @@ impl Entrant {
         words.extend_from_slice(tool);
         match level {
             Level::Sycl => words.push(files::sycl_program(front)?.into()),
-            Level::Boundary => words.extend([
+            Level::Abi => words.extend([
                 env::current_exe()?.into(),
                 "--worker".into(),
-                (self.who.front.map_or("raw".into(), |it| it.to_string())).into(),
+                (self.backend.front.map_or("raw".into(), |it| it.to_string())).into(),
                 self.plugin().into(),
                 files::kernels()?.into(),
             ]),
@@ -123,24 +130,24 @@ impl Entrant {
         }
         command.env("LD_LIBRARY_PATH", library_path(front)?);
         command.env("OCL_ICD_VENDORS", front.installed("etc/OpenCL/vendors"));
-        command.envs(self.who.variables.iter().copied());
-        match maker {
-            Maker::Stock => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"),
-            Maker::StockV2 => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "1"),
-            Maker::OpenCl => command.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu"),
+        command.envs(self.backend.variables.iter().copied());
+        match implementation {
+            Implementation::Stock => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"),
+            Implementation::StockV2 => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "1"),
+            Implementation::OpenCl => command.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu"),
             _ => &mut command,
         };
-        if maker.is_stock() && self.case.name == "usm-shared" {
+        if implementation.is_stock() && self.case.name == "usm-shared" {
             command.envs([POOL_SHARED_MEMORY]);
         }
         if driver == Driver::Cpu && env::var_os(OPENCL_TARGET).is_none() {
             command.envs(opencl_target().map(|it| (OPENCL_TARGET, it)));
         }
-        if level == Level::Boundary && front != Front::Pi {
+        if level == Level::Abi && front != Front::Pi {
             // No runtime is there for the adapter to recognise.
             command.env("ZEPI_UR_RUNTIME", front.to_string());
         }
-        if (level, driver) == (Level::Boundary, Driver::Null) {
+        if (level, driver) == (Level::Abi, Driver::Null) {
             command.env("ZE_ENABLE_ALT_DRIVERS", built("libze_zepi.so"));
             command.env("ZEPI_DRIVER", "null");
         }

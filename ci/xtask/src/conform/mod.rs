@@ -3,6 +3,7 @@
 mod backend;
 mod framework;
 mod isolate;
+mod options;
 mod outcome;
 mod record;
 mod report;
@@ -14,148 +15,25 @@ use std::collections::HashSet;
 use std::env;
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use lexopt::prelude::*;
+use anyhow::{Context, Result};
+use clap::Parser;
 
 use crate::process::announce;
 use crate::toolchain::Toolchain;
 use crate::workspace;
 use backend::{Backend, Kind};
+use options::Options;
 use outcome::TestResult;
 use record::Record;
 use report::Report;
 use suite::Suite;
 
-const USAGE: &str = "\
-Usage: cargo xtask conform [OPTIONS] PATH...
-
-Runs GoogleTest and Catch2 executables, or folders of them, on zepi's plugin and on Intel's.
-Fails if a test passes on a peer and not on zepi.
-
-  --ur                They use Unified Runtime, as of DPC++ 2025.3: run on zepi's adapter and on Intel's v1 and v2
-  --opencl            Run on the OpenCL backend too
-  --reuse             Keep the peers' results from earlier runs, and rerun only zepi
-  --filter TEXT       Run only the tests whose names contain TEXT
-  --timeout SECONDS   Time limit of one test [default: 120]
-  --jobs N            Processes at a time [default: 1]
-  --batch N           GoogleTest tests in one process; one that does not pass or skip is rerun alone [default: 1]
-  --only BACKEND      Run on this one alone: zepi, stock, v1, v2 or opencl
-  --out FOLDER        Where results and logs go [default: target/conform]
-  --driver, --devices, --device-type   As for `zepi run` [default: --driver cpu]";
-
-struct Options {
-    paths: Vec<PathBuf>,
-    ur: bool,
-    opencl: bool,
-    only: Option<String>,
-    reuse: bool,
-    filter: String,
-    timeout: Duration,
-    jobs: usize,
-    batch: usize,
-    out: PathBuf,
-    /// For `zepi run`, as variables.
-    settings: Vec<(&'static str, OsString)>,
-}
-
-impl Options {
-    /// The backends to run on, zepi first.
-    fn kinds(&self) -> Result<Vec<Kind>> {
-        let mut kinds = match self.ur {
-            true => vec![Kind::Zepi, Kind::V1, Kind::V2],
-            false => vec![Kind::Zepi, Kind::Stock],
-        };
-        kinds.extend((self.opencl || self.only.is_some()).then_some(Kind::OpenCl));
-        if let Some(only) = &self.only {
-            let names: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
-            kinds.retain(|kind| kind.name() == only);
-            ensure!(
-                !kinds.is_empty(),
-                "--only takes one of {}",
-                names.join(", ")
-            );
-        }
-        Ok(kinds)
-    }
-}
-
-/// `None` when the user only asked for help.
-fn parse(arguments: &[OsString]) -> Result<Option<Options>> {
-    let mut options = Options {
-        paths: Vec::new(),
-        ur: false,
-        opencl: false,
-        only: None,
-        reuse: false,
-        filter: String::new(),
-        timeout: Duration::from_secs(120),
-        jobs: 1,
-        batch: 1,
-        out: workspace::target()?.join("conform"),
-        settings: vec![("ZEPI_DRIVER", "cpu".into())],
-    };
-    let mut parser = lexopt::Parser::from_args(arguments);
-    while let Some(argument) = parser.next()? {
-        match argument {
-            Long("ur") => options.ur = true,
-            Long("only") => options.only = Some(parser.value()?.string()?),
-            Long("batch") => options.batch = parser.value()?.parse()?,
-            Long("opencl") => options.opencl = true,
-            Long("reuse") => options.reuse = true,
-            Long("filter") => options.filter = parser.value()?.string()?,
-            Long("timeout") => options.timeout = Duration::from_secs(parser.value()?.parse()?),
-            Long("jobs") => options.jobs = parser.value()?.parse()?,
-            Long("out") => options.out = parser.value()?.into(),
-            Long("driver") => options.settings.push(("ZEPI_DRIVER", parser.value()?)),
-            Long("devices") => options.settings.push(("ZEPI_DEVICES", parser.value()?)),
-            Long("device-type") => options.settings.push(("ZEPI_DEVICE_TYPE", parser.value()?)),
-            Long("help") | Short('h') => return Ok(None),
-            Value(path) => options.paths.extend(executables(path.as_ref())?),
-            _ => return Err(argument.unexpected().into()),
-        }
-    }
-    ensure!(
-        !options.paths.is_empty(),
-        "no executable was named\n\n{USAGE}"
-    );
-    ensure!(
-        options.jobs > 0 && options.batch > 0 && !options.timeout.is_zero(),
-        "--jobs, --batch and --timeout start at 1"
-    );
-    Ok(Some(options))
-}
-
-/// The path itself, or the executables in it if it is a folder.
-fn executables(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_executable = |path: &PathBuf| {
-        (path.metadata()).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    let path = (path.canonicalize()).with_context(|| format!("cannot open {}", path.display()))?;
-    let mut found = match fs::read_dir(&path) {
-        Ok(folder) => folder.flatten().map(|entry| entry.path()).collect(),
-        Err(_) => vec![path.clone()],
-    };
-    found.retain(is_executable);
-    found.sort();
-    ensure!(
-        !found.is_empty(),
-        "{} is no executable, and holds none",
-        path.display()
-    );
-    Ok(found)
-}
-
 pub fn run(arguments: &[OsString]) -> Result<()> {
-    let Some(options) = parse(arguments)? else {
-        println!("{USAGE}");
-        return Ok(());
-    };
+    let options = Options::parse_from(arguments).with_executables()?;
     let kinds = options.kinds()?;
     let toolchain = match options.ur {
         true => Toolchain::get_2025_3()?,
@@ -166,7 +44,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         None => workspace::build()?,
     };
     let backend = |kind| {
-        let backend = Backend::new(kind, &toolchain, &built, &options.settings)?;
+        let backend = Backend::new(kind, &toolchain, &built, &options.settings())?;
         Ok(match options.ur {
             true => backend.with_only_its_adapter(&toolchain, &built),
             false => backend,

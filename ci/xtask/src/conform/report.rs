@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, ensure};
+use comfy_table::{CellAlignment, Table, presets};
 
 use super::backend::Kind;
 use super::outcome::{Outcome, TestResult};
@@ -111,24 +112,29 @@ impl Report {
         Ok(())
     }
 
-    fn write_counts(&self, out: &mut fmt::Formatter, title: &str, rows: &[Row]) -> fmt::Result {
-        for (index, backend) in self.backends.iter().enumerate() {
-            let results = column(rows, index);
-            write!(out, "{:<7}", backend.name())?;
-            for outcome in Outcome::ALL {
-                write!(
-                    out,
-                    "{:>8}",
-                    results.clone().filter(|it| it.outcome == outcome).count()
-                )?;
+    /// A line for each suite and backend with the number of tests of each outcome, then the totals.
+    fn counts(&self) -> Table {
+        let mut table = Table::new();
+        let outcomes = Outcome::ALL.map(Outcome::name);
+        table.load_style(presets::NOTHING);
+        table.set_header([&["backend"], &outcomes[..], &["loaded", "suite"]].concat());
+        let suites = self.rows.chunk_by(|one, next| one.suite == next.suite);
+        let suites = suites.map(|rows| (rows[0].suite.as_str(), rows));
+        for (title, rows) in suites.chain([("(total)", &self.rows[..])]) {
+            for (index, backend) in self.backends.iter().enumerate() {
+                let results = || column(rows, index);
+                let counts = Outcome::ALL.map(|of| results().filter(|it| it.outcome == of).count());
+                let loaded = results().filter(|it| it.proven).count();
+                let mut cells = vec![backend.name().to_owned()];
+                cells.extend(counts.iter().chain([&loaded]).map(usize::to_string));
+                cells.push(title.into());
+                table.add_row(cells);
             }
-            writeln!(
-                out,
-                "{:>8}  {title}",
-                results.filter(|it| it.proven).count()
-            )?;
         }
-        Ok(())
+        for column in table.column_iter_mut().skip(1).take(outcomes.len() + 1) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+        table
     }
 }
 
@@ -138,15 +144,7 @@ fn column(rows: &[Row], backend: usize) -> impl Iterator<Item = TestResult> + Cl
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "backend")?;
-        for outcome in Outcome::ALL {
-            write!(out, "{:>8}", outcome.name())?;
-        }
-        writeln!(out, "{:>8}  suite", "loaded")?;
-        for rows in self.rows.chunk_by(|one, next| one.suite == next.suite) {
-            self.write_counts(out, &rows[0].suite, rows)?;
-        }
-        self.write_counts(out, "(total)", &self.rows)?;
+        writeln!(out, "{}", self.counts().trim_fmt())?;
 
         for heading in [SHARED, DIFFERENT, BEHIND] {
             let rows = self.rows.iter().filter(|row| row.remark() == Some(heading));

@@ -1,4 +1,5 @@
 use std::thread::sleep;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -34,6 +35,10 @@ report "$cases"
 [ -z "$doomed" ] || kill -KILL $$
 exit $status
 "#;
+
+fn parse(arguments: &[OsString]) -> Result<Options> {
+    Options::try_parse_from(arguments)?.with_executables()
+}
 
 /// A scripted suite, and two empty libraries with the names of plugins.
 struct Fixture {
@@ -72,7 +77,7 @@ impl Fixture {
         ];
         Self {
             backends: [Kind::Zepi, Kind::Stock].map(backend).into(),
-            options: parse(&arguments).unwrap().unwrap(),
+            options: parse(&arguments).unwrap(),
             scratch,
         }
     }
@@ -256,7 +261,8 @@ fn what_is_no_suite_is_named() {
     for (arguments, cause) in [
         ("/no/such", "/no/such"),
         ("--jobs=x", "x"),
-        ("--opencl", "no exec"),
+        ("--opencl", "<PATH>"),
+        ("--jobs=0", "zero"),
     ] {
         let error = parse(&[arguments.into()]).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");

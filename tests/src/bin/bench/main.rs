@@ -23,23 +23,25 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
 
 use backend::Implementation;
 use cases::{CASES, Kind};
 use environment::Driver;
 use instructions::Counter;
 use measurement::Measurement;
-use options::Options;
+use options::{Options, Selection};
 use process::WorkerProcess;
 
 /// The measurements that the options choose, not yet run.
-fn plan(options: &Options) -> Vec<Measurement> {
+fn plan(selection: &Selection) -> Vec<Measurement> {
     let mut measurements = Vec::new();
-    for &environment in &options.environments {
+    for &environment in &selection.environments {
         let cases = CASES
             .iter()
-            .filter(|it| it.runs_in(environment) && options.cases.contains(&it.name));
-        measurements.extend(cases.map(|case| Measurement::new(environment, case, options)));
+            .filter(|it| it.runs_in(environment) && selection.cases.contains(&it.name));
+        measurements
+            .extend(cases.map(|case| Measurement::new(environment, case, &selection.backends)));
     }
     measurements.retain(|it| !it.results.is_empty());
     measurements
@@ -87,21 +89,28 @@ fn measure(measurements: &mut [Measurement], options: &Options) {
     }
 }
 
-fn run_benchmark(mut options: Options) -> Result<()> {
+fn run_benchmark(options: Options) -> Result<()> {
+    if options.list {
+        options::list(options.intel_driver());
+        return Ok(());
+    }
+    let mut selection = options.selection()?;
     ensure!(
         !cfg!(debug_assertions),
         "build the benchmark with --release"
     );
     if let Err(why) = zepi_tests::no_gpu::libraries()
-        && options
+        && selection
             .environments
             .iter()
             .any(|it| it.driver == Driver::Intel)
     {
         println!("Intel's driver is left out: {why}.");
-        options.environments.retain(|it| it.driver != Driver::Intel);
+        selection
+            .environments
+            .retain(|it| it.driver != Driver::Intel);
     }
-    let mut measurements = plan(&options);
+    let mut measurements = plan(&selection);
     ensure!(
         !measurements.is_empty(),
         "no backend that was chosen runs those cases in those environments"
@@ -114,12 +123,12 @@ fn run_benchmark(mut options: Options) -> Result<()> {
         result.run.command(&[])?;
     }
     if let Some(batches) = options.batches {
-        return run_one(&measurements, batches);
+        return run_one(&measurements, batches.get());
     }
 
     let started = Instant::now();
     measure(&mut measurements, &options);
-    for &environment in &options.environments {
+    for &environment in &selection.environments {
         report::summary(environment, &measurements).print(options.markdown);
         report::counts(environment, &measurements).print(options.markdown);
     }
@@ -145,7 +154,7 @@ fn run_benchmark(mut options: Options) -> Result<()> {
 fn main() -> ExitCode {
     let result = match &Vec::from_iter(env::args_os().skip(1))[..] {
         [flag, arguments @ ..] if flag == "--worker" => worker::run(arguments),
-        _ => Options::parse().and_then(|options| options.map_or(Ok(()), run_benchmark)),
+        _ => run_benchmark(Options::parse()),
     };
     if let Err(error) = &result {
         eprintln!("error: {error:#}");

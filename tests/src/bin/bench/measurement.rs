@@ -109,10 +109,9 @@ fn warm_up(worker: &mut WorkerProcess, case: &Case) -> Result<usize> {
 
 impl Measurement {
     /// Those backend take part, with nothing measured yet.
-    pub fn new(environment: Environment, case: &'static Case, options: &Options) -> Self {
-        let chosen = (BACKENDS.iter()).filter(|backend| {
-            backend.runs(environment, case) && options.backends.contains(&backend.name)
-        });
+    pub fn new(environment: Environment, case: &'static Case, backends: &[&str]) -> Self {
+        let chosen = (BACKENDS.iter())
+            .filter(|backend| backend.runs(environment, case) && backends.contains(&backend.name));
         let mut results = Vec::new();
         for backend in chosen {
             let has_baseline = case.has_baseline() && !backend.implementation.is_stock();
@@ -144,10 +143,10 @@ impl Measurement {
             Driver::Intel | Driver::System => (1, 15),
             Driver::Null | Driver::Cpu => (3, 9),
         };
-        let rounds = options.rounds.unwrap_or(rounds);
+        let rounds = options.rounds.map_or(rounds, usize::from);
         match self.case.kind {
             Kind::Start => (0..3 * rounds).for_each(|_| self.start_each()),
-            _ => (0..rounds).for_each(|_| self.round(options.samples.unwrap_or(samples))),
+            _ => (0..rounds).for_each(|_| self.round(options.samples.map_or(samples, usize::from))),
         }
     }
 

@@ -1,9 +1,8 @@
 //! Tables and numbers, for a terminal or for Markdown.
 
-use crate::measurement::Spread;
+use comfy_table::{CellAlignment, presets};
 
-/// The headings of columns that stand to the left.
-const TEXT_COLUMNS: [&str; 2] = ["", "Case"];
+use crate::measurement::Spread;
 
 pub struct Table {
     title: String,
@@ -56,28 +55,25 @@ impl Table {
         if columns.is_empty() {
             return;
         }
-        match markdown {
-            true => println!("\n### {}\n", self.title),
-            false => println!("\n{}", self.title),
+        let cells = |row: &Vec<String>| Vec::from_iter(columns.iter().map(|&it| row[it].clone()));
+        let mut table = comfy_table::Table::new();
+        table
+            .set_header(cells(heading))
+            .add_rows(body.iter().map(cells));
+        for column in table.column_iter_mut().skip(1) {
+            column.set_cell_alignment(CellAlignment::Right);
         }
-        for (index, row) in self.rows.iter().enumerate() {
-            if markdown {
-                let cells = Vec::from_iter(columns.iter().map(|&it| row[it].as_str()));
-                println!("| {} |", cells.join(" | "));
-                if index == 0 {
-                    println!("|{}", "---|".repeat(columns.len()));
-                }
-                continue;
-            }
-            let cells = columns.iter().map(|&column| {
-                let widths = self.rows.iter().map(|row| row[column].chars().count());
-                let (width, cell) = (widths.max().unwrap_or(0), &row[column]);
-                match TEXT_COLUMNS.contains(&heading[column].as_str()) {
-                    true => format!("  {cell:width$}"),
-                    false => format!("  {cell:>width$}"),
-                }
-            });
-            println!("{}", String::from_iter(cells).trim_end());
+        match markdown {
+            true => println!(
+                "\n### {}\n\n{}",
+                self.title,
+                table.load_style(presets::ASCII_MARKDOWN)
+            ),
+            false => println!(
+                "\n{}\n{}",
+                self.title,
+                table.load_style(presets::NOTHING).trim_fmt()
+            ),
         }
     }
 }

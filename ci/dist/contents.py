@@ -27,7 +27,7 @@ COMPLETIONS = {
     "zsh": "share/zsh/site-functions/_zepi",
 }
 
-# Those that zepi may need, of the libraries that a manylinux wheel can count on.
+# The system libraries that zepi may link. A manylinux wheel can rely on each of them.
 SYSTEM_LIBRARIES = {
     "ld-linux-x86-64.so.2",
     "libc.so.6",
@@ -38,7 +38,7 @@ SYSTEM_LIBRARIES = {
     "librt.so.1",
     "libutil.so.1",
 }
-# Rust itself asks for this much.
+# The N of glibc 2.N that Rust's standard library requires.
 OLDEST_GLIBC = 17
 # The symbol versions that are not named after their release of glibc.
 GLIBC_ALIASES = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
@@ -53,7 +53,7 @@ class Contents(NamedTuple):
     version: str
     # A wheel's platform tag.
     platform: str
-    # By their paths under the prefix.
+    # Keyed by the path under the installation prefix.
     files: dict[str, File]
 
 

@@ -9,9 +9,9 @@ import subprocess
 from pathlib import Path
 
 NOBODY = 65534
-# No cargo, conda or Python of the caller's own.
+# Leaves out the caller's own cargo, conda and Python.
 PATH = "/usr/bin:/bin"
-# All that is kept of the caller's environment: how to reach the package indexes.
+# The only variables kept from the caller: those needed to reach package indexes.
 NETWORK = re.compile(r"(?i:.*_proxy)|PIP_.*|SSL_CERT_.*|.*_CA_BUNDLE")
 
 
@@ -25,7 +25,7 @@ class Newcomer:
     def __init__(self, home: Path, hidden: list[Path], lent: dict[Path, Path]) -> None:
         """`lent` has folders by the places at which they show, even if they are hidden."""
         self.home, self.lent = home, lent
-        # A folder comes before the one that holds it.
+        # Sorted so that a folder is hidden before its parent is.
         self.hidden = sorted(
             {it.resolve() for it in hidden if it.is_dir()}, reverse=True
         )

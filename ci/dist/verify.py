@@ -16,7 +16,8 @@ from pathlib import Path
 from contents import ROOT
 from newcomer import PATH, Newcomer, quote
 
-# The runtimes whose libraries each program gets. 2026.2 comes with no loader and no OpenCL.
+# For each program, the runtimes whose libraries it gets. 2026.2 ships no Level Zero
+# loader and no OpenCL runtime, so it borrows those of 2025.3.
 RUNTIMES = {"2024.2": ["2024.2"], "2025.3": ["2025.3"], "2026.2": ["2026.2", "2025.3"]}
 
 SUM = (
@@ -60,7 +61,8 @@ class Trial:
             prefix / "lib/zepi"
         }:
             raise SystemExit(f"error: those libraries are not all from {prefix}")
-        # The libraries of the runtime's folder give it a loader and an OpenCL runtime.
+        # zepi finds a Level Zero loader and an OpenCL runtime in the SYCL runtime's
+        # folder.
         zepi = run.removesuffix(" run")
         said = user.run(
             f"LD_LIBRARY_PATH={self.library_path('2025.3')} "
@@ -86,7 +88,8 @@ class Trial:
         )
         self.run_programs(user, "~/.local/bin/zepi run", user.home / ".local")
         user.run("mv .local 'moved to here'\nln -s 'moved to here/bin/zepi' link")
-        # For isolated builds the driver has to find the command, as the command finds the driver.
+        # ZEPI_ISOLATE_BUILDS makes the driver start the `zepi` command, so this checks
+        # that an installed driver can find it.
         run = "ZEPI_ISOLATE_BUILDS=1 ./link run"
         self.run_programs(user, run, user.home / "moved to here")
 
@@ -106,7 +109,8 @@ class Trial:
     def git(self) -> None:
         """The caller installs, since the build needs the caller's Rust and the repository."""
         prefix = self.scratch / "venv from git"
-        # cargo goes by the age of files, so two copies of the sources cannot share a folder.
+        # cargo detects changes by modification time, so two copies of the sources
+        # cannot share a target folder.
         environment = {
             **os.environ,
             "CARGO_TARGET_DIR": str(self.target / "verify/git"),

@@ -1,4 +1,5 @@
-//! Second names for files whose paths the dynamic linker or a loader would misread.
+//! Gives a file a second path, through a symbolic link, if its own path cannot be put in a list
+//! such as `LD_AUDIT` because it is too long or contains a separator.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use zepi_cache::path_in;
 
-/// What separates the entries of some list, and what starts a token such as `$LIB`.
+/// The separators of the lists, and the `$` that starts a dynamic linker token such as `$LIB`.
 const SYNTAX: &[u8] = b":;,$";
 /// Leaves room for a file name within the 254 bytes that glibc allows an entry of `LD_AUDIT`.
 const LONGEST_FOLDER: usize = 230;
@@ -18,7 +19,8 @@ fn is_plain(folder: &Path) -> bool {
     bytes.len() <= LONGEST_FOLDER && !bytes.iter().any(|byte| SYNTAX.contains(byte))
 }
 
-/// `file` through a link to its folder, if it needs one and the user has a place for it.
+/// Returns a path of `file` through a link to its folder, if one is needed and can be created.
+/// Otherwise returns `file`.
 pub fn plain(file: PathBuf) -> PathBuf {
     let through_link = || {
         let folder = file.parent().filter(|folder| !is_plain(folder))?;

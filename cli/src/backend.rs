@@ -1,4 +1,5 @@
-//! Makes a SYCL runtime of either kind take zepi as its Level Zero backend.
+//! Sets the variables that make a SYCL runtime use zepi as its Level Zero backend, whether the
+//! runtime uses PI or Unified Runtime.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -40,7 +41,8 @@ pub fn place(environment: &mut Environment, options: &Options) -> Result<()> {
     );
     environment.set("ZEPI_PLUGIN", installation::library(PLUGIN)?);
     place_adapter(environment, &admitted)?;
-    // The UR loader takes Level Zero to have only GPUs, and would skip it for a selector of `*:cpu`.
+    // The UR loader assumes that Level Zero has only GPUs, and would skip the adapter for the
+    // selector `*:cpu`.
     const FILTER: &str = "UR_LOADER_PRELOAD_FILTER";
     let shows_cpus = matches!(options.device_type, Some(DeviceType::Cpu));
     if shows_cpus && admitted == Admitted::Others && inherited(FILTER).is_none() {
@@ -68,11 +70,12 @@ pub fn place_auditor(environment: &mut Environment) -> Result<()> {
     Ok(())
 }
 
-/// The UR loader either takes a list of adapters, or looks for those that it knows.
+/// Makes the UR loader load zepi's adapter.
 ///
-/// A list also turns off the adapters that are linked into the runtime, as OpenCL's is in 2026.2.
-/// So where other backends are wanted the loader is left to look, and the auditing library answers
-/// its request for Intel's adapter.
+/// The loader takes either the list in `UR_ADAPTERS_FORCE_LOAD` or the adapters that it knows by
+/// name. A list also disables adapters that are linked into the runtime, as OpenCL's is in 2026.2.
+/// So if other backends are wanted no list is set, and the auditing library redirects the loader's
+/// request for Intel's adapter to zepi's.
 fn place_adapter(environment: &mut Environment, admitted: &Admitted) -> Result<()> {
     let adapter = installation::library(ADAPTER)?;
     let mut adapters = ADAPTERS.inherited_except(ADAPTER);
@@ -89,7 +92,7 @@ fn place_adapter(environment: &mut Environment, admitted: &Admitted) -> Result<(
     Ok(())
 }
 
-/// Undoes what an outer `zepi run` did.
+/// For `--stock`: removes zepi's plugin and adapter, which an outer `zepi run` may have set.
 fn leave_to_stock(environment: &mut Environment) -> Result<()> {
     let adapters = ADAPTERS.inherited_except(ADAPTER);
     ensure!(
@@ -112,7 +115,7 @@ fn is_stock_adapter(path: &Path) -> bool {
     (path.file_name()).is_some_and(|name| name.as_bytes().starts_with(b"libur_adapter_level_zero"))
 }
 
-/// Why the program may not end up on zepi, if the user's selector admits another backend.
+/// Returns a warning if the user's device selector lets the program choose another backend.
 pub fn doubt_about_selector() -> Option<Problem> {
     if inherited(OLD_SELECTOR).is_some() {
         return Some(Problem::new(
@@ -137,7 +140,8 @@ pub fn doubt_about_selector() -> Option<Problem> {
     ))
 }
 
-/// With every other backend hidden, a program that cannot use zepi finds no device at all.
+/// Selects Level Zero alone, unless the user has set a selector. A program that cannot use zepi
+/// then finds no device, and does not silently run on another backend.
 fn select(environment: &mut Environment) -> Admitted {
     if doubt_about_selector().is_some() {
         return Admitted::Others;

@@ -1,4 +1,5 @@
-//! The process in which the driver compiles a module, when it is told to isolate its builds.
+//! `zepi build`: the child process in which the driver compiles a module when `ZEPI_ISOLATE_BUILDS`
+//! is set, so that a crash of the compiler does not end the program.
 
 use anyhow::{Result, ensure};
 use libloading::Library;
@@ -7,7 +8,7 @@ use crate::installation::{self, DRIVER};
 use crate::supervise::forbid_core_dump;
 
 pub fn serve() -> Result<()> {
-    // A crash is an answer here.
+    // The parent reports a crash as a failed build, so a core dump is of no use.
     forbid_core_dump();
     // SAFETY: this is zepi's own driver, whose function has this type and no requirements.
     let answered = unsafe {

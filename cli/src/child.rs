@@ -1,4 +1,5 @@
-//! Starts zepi itself in another environment, for work that may crash, hang or leave state behind.
+//! Runs a hidden subcommand of zepi in a child process, for work that may crash, hang or load
+//! libraries that cannot be unloaded.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -14,7 +15,7 @@ use anyhow::{Context, Result};
 use crate::environment::Environment;
 use crate::installation;
 
-/// How the end of a child that hung is told.
+/// Starts the description of a child that was killed at the time limit.
 pub const HUNG: &str = "gave no answer";
 
 static LIMIT: OnceLock<Duration> = OnceLock::new();
@@ -25,7 +26,7 @@ pub fn limit_to(limit: Duration) {
 }
 
 pub struct Ended {
-    /// The exit status, or else how the child ended.
+    /// The exit code, or else a description of the signal or timeout that ended the child.
     pub code: Result<i32, String>,
     pub printed: String,
     /// Its standard error.
@@ -34,7 +35,7 @@ pub struct Ended {
 
 pub fn run(environment: &Environment, arguments: &[&OsStr]) -> Result<Ended> {
     let mut command = Command::new(installation::executable()?);
-    // These are meant for the program alone, so a child gets them only from `environment`.
+    // The user set these for the program, so a child gets them only if `environment` sets them.
     for name in ["ZEPI_LOG", "ZEPI_FAIL", "ZEPI_TRACE"] {
         command.env_remove(name);
     }
@@ -69,7 +70,7 @@ fn wait_within(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStat
         }
         thread::sleep(Duration::from_millis(2));
     }
-    // It is not waited for: one that is stuck in a GPU's kernel driver may never end.
+    // Do not wait for the killed child: if it is stuck in a GPU's kernel driver, it may never exit.
     child.kill().map(|()| None)
 }
 

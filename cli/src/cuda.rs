@@ -1,4 +1,4 @@
-//! Chooses the NVRTC of the cuda driver.
+//! Finds an NVRTC (NVIDIA's runtime compiler) for the cuda driver.
 
 use anyhow::Result;
 use libloading::Library;
@@ -19,7 +19,7 @@ pub fn is_installed() -> bool {
         .is_ok()
 }
 
-/// The variable with which the user has chosen an NVRTC.
+/// Returns the variable's name if the user has set it to choose an NVRTC.
 pub fn users_choice() -> Option<&'static str> {
     inherited(VARIABLE).map(|_| VARIABLE)
 }
@@ -35,8 +35,8 @@ pub fn lacks_nvrtc(devices: &Devices) -> bool {
     matches!(devices, Devices::Absent(why) if why.contains(NO_NVRTC))
 }
 
-/// Leaves the choice to the driver if that finds one, and else sets the first found that works.
-/// Tells what the probe saw.
+/// If the driver finds no NVRTC by itself, sets the first one found that works. Returns the result
+/// of probing for devices.
 pub fn place(environment: &mut Environment, search: &Search) -> Result<Devices> {
     let devices = probe::ask(environment)?;
     if !lacks_nvrtc(&devices) || users_choice().is_some() {

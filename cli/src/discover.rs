@@ -1,4 +1,5 @@
-//! Finds the libraries that others install.
+//! Searches the usual installation folders for the Level Zero loader, OpenCL runtimes, NVRTC and
+//! SYCL runtimes.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -21,11 +22,12 @@ const SYSTEM_FOLDERS: [&str; 5] = [
     "/usr/lib",
 ];
 
-/// The folders in which libraries for one program are looked for, the most fitting first.
+/// The folders to search for one program's libraries, in order of preference.
 pub struct Search(Vec<PathBuf>);
 
 impl Search {
-    /// `program` may be a launcher or a script, so the Python that it would start counts too.
+    /// `program` may be a launcher or a script, so the prefix of `python3` on `PATH` is searched
+    /// too.
     pub fn new(program: Option<&Path>) -> Self {
         let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let compiler_of = |oneapi: PathBuf| oneapi.join("compiler/latest");

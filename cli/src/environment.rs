@@ -1,4 +1,5 @@
-//! Changes to the environment, kept apart from this process's own.
+//! The environment variables to set or unset for a program. Collecting them never changes zepi's
+//! own environment.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -20,7 +21,7 @@ pub struct Environment(BTreeMap<&'static str, Option<OsString>>);
 pub struct PathList {
     pub name: &'static str,
     pub separator: u8,
-    /// What else its reader takes for syntax.
+    /// Other characters that have a meaning to the library that reads the list.
     pub reserved: &'static [u8],
 }
 

@@ -12,7 +12,8 @@ use crate::{backend, cuda, loader, opencl, setup};
 
 const OPENCL_PACKAGE: &str = "intel-opencl-rt=2025.3.2";
 
-/// One of those. `find` gives an environment that has it, or else why there is none.
+/// A library that may have to be fetched. `find` returns an environment in which it works, or else
+/// the reason why there is none.
 struct Need<'a> {
     what: &'static str,
     entry: &'static str,
@@ -42,7 +43,7 @@ impl Need<'_> {
                 root.display()
             );
             let prefix = root.join(self.entry);
-            // If it is there, it does not work, so it is made afresh.
+            // If the entry exists it does not work, so have it installed again.
             _ = std::fs::remove_file(zepi_cache::ready_mark(&prefix));
             conda::environment(&prefix, &[self.package])?;
             found = (self.find)()?;

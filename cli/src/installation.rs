@@ -47,7 +47,8 @@ pub fn folder() -> Result<PathBuf> {
     }
 }
 
-/// A path of one library that a list in a variable can carry, if there can be such a path.
+/// Returns the path of one of zepi's libraries, through a link if its real path cannot be put in a
+/// list such as `LD_AUDIT`.
 pub fn library(name: &str) -> Result<PathBuf> {
     let path = folder()?.join(name);
     ensure!(

@@ -14,9 +14,10 @@ use crate::variables;
 
 pub const VARIABLE: &str = "ZEPI_ZE_LOADER";
 
-/// Sets the user's loader, else the first found that serves zepi's driver, else the first found.
+/// Sets the loader that the user named, else the first found that works with zepi's driver, else
+/// the first found.
 ///
-/// With none found, the dynamic linker's own search has the last word.
+/// If none is found, the dynamic linker searches for one as usual.
 pub fn place(environment: &mut Environment, search: &Search) {
     let found = path_in(VARIABLE).map_or_else(|| search.loaders(), |named| vec![named]);
     let serves = |loader: &&PathBuf| {
@@ -59,7 +60,8 @@ pub fn with_bare_driver(environment: &Environment) -> Result<Environment> {
     Ok(bare)
 }
 
-/// Tries the loader out. An old one passes over a driver that lacks any table that it knows.
+/// Checks that the loader works with zepi's driver. An old loader silently skips a driver that
+/// lacks any dispatch table that the loader knows.
 pub fn fault(environment: &Environment) -> Result<Option<Fault>> {
     let remedy = match path_in(VARIABLE) {
         Some(_) => format!("unset {VARIABLE}, or set it to a recent libze_loader.so.1"),

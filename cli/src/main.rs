@@ -1,4 +1,4 @@
-//! The `zepi` command.
+//! The `zepi` command: parses the command line and dispatches to the subcommands.
 
 mod alias;
 mod backend;
@@ -47,7 +47,7 @@ use trace::Trace;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
 const CANNOT_RUN: u8 = 125;
-/// For a checked program that succeeded, but had findings.
+/// The exit status when the program itself succeeded, but `--check` or `--profile` had findings.
 const HAD_FINDINGS: u8 = 123;
 
 /// A Level Zero backend for SYCL.
@@ -110,10 +110,10 @@ enum Action {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
-    /// Checks from the inside a set-up that `run` has made.
+    /// Checks, in the environment that `run` has prepared, that zepi loads and has a device.
     #[command(hide = true)]
     Probe,
-    /// Answers one probe of the doctor.
+    /// Runs one probe of `zepi doctor`.
     #[command(hide = true)]
     Examine {
         probe: Probe,
@@ -182,9 +182,10 @@ fn print_completions(shell: Shell) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// `eval "$(zepi env)"` drops zepi's status, and a job would go on without zepi.
+/// Makes `eval "$(zepi env)"` fail. `eval` ignores zepi's exit status, so a script would otherwise
+/// continue without zepi.
 fn fail_eval() {
-    // With nobody reading, there is no `eval` to fail.
+    // If stdout is closed, no `eval` is reading it.
     let _ = writeln!(io::stdout(), "false");
 }
 

@@ -11,12 +11,12 @@ use crate::environment::{Environment, OPENCL_RUNTIMES, inherited};
 use crate::probe::{self, Devices};
 
 pub const TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
-/// What Intel's runtime says on a processor that is newer than it.
+/// Part of the warning that Intel's runtime prints on a processor that is newer than it.
 pub const UNKNOWN_PROCESSOR: &str = "Unknown host CPU";
-/// What the driver says when none opens.
+/// Part of the driver's error message when it can open no OpenCL runtime.
 pub const NONE_WORKS: &str = "no OpenCL CPU runtime";
 
-/// The variable with which the user has chosen a runtime.
+/// Returns the name of the variable, if any, that the user has set to choose a runtime.
 pub fn users_choice() -> Option<&'static str> {
     let variables = [OPENCL_RUNTIMES.name, "OCL_ICD_VENDORS"];
     variables.into_iter().find(|name| inherited(name).is_some())
@@ -29,7 +29,8 @@ pub fn remedy() -> String {
     }
 }
 
-/// Sets the first runtime found with which the driver has a device, and tells what the probe saw.
+/// Sets the first runtime found with which the driver has a device, and returns the result of
+/// probing for devices.
 ///
 /// With no runtime found, the driver still tries those that the system has registered.
 pub fn place(environment: &mut Environment, search: &Search) -> Result<Devices> {
@@ -86,8 +87,8 @@ fn with_runtime(environment: &Environment, runtime: PathBuf) -> Result<Environme
     Ok(environment)
 }
 
-/// A runtime that does not know the processor makes slow code, some of which crashes, unless it
-/// is told what to compile for.
+/// Probes for devices. If the runtime does not know the processor, also sets its target
+/// architecture: it would otherwise generate slow code, some of which crashes.
 fn try_out(environment: &mut Environment) -> Result<Devices> {
     let devices = probe::ask(environment)?;
     if matches!(&devices, Devices::Present { said } if said.contains(UNKNOWN_PROCESSOR))

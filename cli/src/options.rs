@@ -1,4 +1,4 @@
-//! What a user can choose about a run.
+//! The options that `zepi run`, `env`, `doctor` and `self-test` share.
 
 use std::ffi::OsString;
 

@@ -1,4 +1,5 @@
-//! Reads the value of an option as people type it, and names the variable that held a wrong one.
+//! A clap value parser that ignores letter case and surrounding spaces. If a wrong value came from
+//! an environment variable, the error names the variable.
 
 use std::ffi::OsStr;
 

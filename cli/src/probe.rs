@@ -1,8 +1,8 @@
-//! Tries a set-up out before the program depends on it.
+//! Checks that zepi loads and has a device in an environment, before a program is started in it.
 //!
 //! The dynamic linker skips an auditing library that it cannot load, and the SYCL runtime skips a
-//! plugin or a driver that it cannot load, both without a word. So zepi starts itself in the
-//! environment that the program will get, and does there what the runtime would do.
+//! plugin or a driver that it cannot load, both silently. So zepi starts itself in the environment
+//! that the program will get, and loads there what the runtime would load.
 
 use std::process::ExitCode;
 
@@ -22,19 +22,19 @@ const NO_LOADER: u8 = 4;
 const NO_DRIVER: u8 = 5;
 const NO_DEVICE: u8 = 6;
 
-/// The last line of the reason when all libraries load.
+/// The last line of the probe's message when all libraries load but there is no device.
 pub const NONE_REPORTED: &str = "no Level Zero driver reports one";
 
-/// What Level Zero shows in a set-up. The texts are the words of the loader and the driver.
+/// The result of a probe. Each text is what the loader and the driver printed.
 pub enum Devices {
     Present {
         said: String,
     },
     NoLoader(String),
-    /// One in `ZE_ENABLE_ALT_DRIVERS` does not load.
+    /// A driver in `ZE_ENABLE_ALT_DRIVERS` does not load.
     NoDriver(String),
     Absent(String),
-    /// Or hung.
+    /// The probe crashed or hung.
     Crashed(String),
 }
 
@@ -63,7 +63,7 @@ pub fn ask(environment: &Environment) -> Result<Devices> {
     })
 }
 
-/// The probe's own side.
+/// The probe itself, which runs in the child process.
 pub fn answer() -> ExitCode {
     let front_ends = check_front_ends().map_err(|error| (error, NO_FRONT_END));
     match front_ends.and_then(|()| check_devices()) {

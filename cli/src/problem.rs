@@ -1,4 +1,4 @@
-//! An error that knows its cure.
+//! An error message together with what the user can do about it.
 
 use std::fmt;
 

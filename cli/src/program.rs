@@ -1,4 +1,4 @@
-//! Finds the program to run, and checks that the dynamic linker will obey us there.
+//! Finds the program to run, and checks that the dynamic linker will honour `LD_AUDIT` for it.
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,5 @@
-//! The file in which all processes of a checked program leave their findings.
+//! The temporary file to which every process of a checked program appends its findings, so that
+//! `zepi run` can count them.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -23,8 +24,8 @@ impl Report {
         &self.0
     }
 
-    /// Counts the findings, hands them to the report that this process was given, if any, and
-    /// removes the file.
+    /// Counts the findings and removes the file. If this process is itself being checked, they are
+    /// also appended to the outer report.
     pub fn close(self) -> Result<usize> {
         let findings = fs::read(&self.0).context("the file of findings is gone")?;
         if let Some(outer) = inherited(REPORT) {

@@ -67,7 +67,7 @@ pub fn prepare(options: &Options, search: &Search) -> Result<Environment> {
     Ok(environment)
 }
 
-/// All that does not depend on which driver has a device.
+/// Returns the part of the environment that is the same for every driver.
 pub fn without_driver(options: &Options, search: &Search) -> Result<Environment> {
     if let (Some(profile), Driver::System | Driver::Cuda) = (options.profile, options.driver) {
         bail!(
@@ -87,7 +87,7 @@ pub fn without_driver(options: &Options, search: &Search) -> Result<Environment>
     Ok(environment)
 }
 
-/// What keeps zepi's driver from having a device.
+/// Why zepi's driver has no device.
 #[derive(PartialEq)]
 pub enum Cause {
     OpenCl,
@@ -96,7 +96,8 @@ pub enum Cause {
     Setting,
 }
 
-/// Reads the driver's complaint, given that the loader is good.
+/// Works out from the driver's error message why it has no device. The loader must be known to
+/// work.
 pub fn diagnose(driver: Driver, absent: &Devices) -> (Cause, Problem) {
     let why = absent.why().trim_end_matches(probe::NONE_REPORTED).trim();
     let why = why.strip_prefix("zepi driver: ").unwrap_or(why);
@@ -108,7 +109,7 @@ pub fn diagnose(driver: Driver, absent: &Devices) -> (Cause, Problem) {
         return (Cause::Gpu, Problem::new(why, cuda::GPU_REMEDY));
     }
     if has_crashed || why.contains(opencl::NONE_WORKS) {
-        // The driver's own advice is for those who set it up by hand.
+        // Drop the driver's own advice, which is for users who set it up without this command.
         let cause = why.split("; install").next().unwrap_or(why);
         return (Cause::OpenCl, Problem::new(cause, opencl::remedy()));
     }
@@ -133,12 +134,12 @@ pub fn with_system_drivers(mut environment: Environment) -> Environment {
     environment
 }
 
-/// zepi's driver, as it was set up.
+/// The result of setting up zepi's own driver.
 pub struct Own {
     pub driver: Driver,
-    /// What the probe sees with it.
+    /// The result of probing for devices with it.
     pub devices: Devices,
-    /// What it saw with the cuda driver, if `auto` tried that first.
+    /// The result of the probe with the cuda driver, if `--driver auto` tried that first.
     pub passed_over: Option<Devices>,
 }
 
@@ -158,7 +159,7 @@ pub fn place_own_driver(
     if options.driver != Driver::Auto {
         return place(environment, options.driver, None);
     }
-    // Whoever asks for a number of devices, a profile or a CPU means the cpu driver.
+    // A number of devices, a profile or the CPU device type implies the cpu driver.
     let means_cpu = options.profile.is_some()
         || options.devices.is_some()
         || options.device_type == Some(DeviceType::Cpu);

@@ -1,4 +1,5 @@
-//! Runs a program as a child, in a way that its caller can hardly tell from running it directly.
+//! Runs a program as a child process, forwards signals to it and copies its exit status, so that
+//! the caller sees nearly the same as when running it directly.
 
 use std::ffi::c_int;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -21,7 +22,11 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     }
 }
 
-/// Runs `program` to its end. Signals for this process go to it, and stay blocked afterwards.
+/// Runs `program` until it exits, and forwards this process's signals to it. They stay blocked here
+/// afterwards.
+///
+/// The signals are blocked and not caught, so the program inherits the caller's signal mask and
+/// ignored signals, as under `nohup`.
 pub fn run(program: &mut Command) -> io::Result<ExitStatus> {
     let (awaited, mut mask) = (set_of(PASSED_ON.into_iter().chain([SIGCHLD])), set_of([]));
     // SAFETY: this process has one thread, the sets are valid, and between fork and exec the child
@@ -46,7 +51,8 @@ pub fn run(program: &mut Command) -> io::Result<ExitStatus> {
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             let signal = libc::sigwaitinfo(&awaited, &mut info);
-            // A terminal sends these two to the whole group, which has the program in it.
+            // The terminal sends Ctrl-C and Ctrl-\ to the whole process group, so the program
+            // already has them.
             let is_typed = [SIGINT, SIGQUIT].contains(&signal) && info.si_code == libc::SI_KERNEL;
             if PASSED_ON.contains(&signal) && !is_typed && info.si_pid() != id {
                 libc::kill(id, signal);
@@ -60,7 +66,7 @@ pub fn imitate(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().unwrap_or(1) as u8);
     };
-    // Ours could overwrite the program's.
+    // A core dump of zepi could overwrite the program's.
     forbid_core_dump();
     // SAFETY: these only change how this process, which is done, takes one signal.
     unsafe {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-/// The top-level items of formatted Rust, each with its attributes.
+/// Splits formatted Rust into its top-level items, each with its attributes.
 fn items(text: &str) -> Vec<String> {
     let (mut items, mut item) = (Vec::new(), String::new());
     for line in text
@@ -21,7 +21,8 @@ fn items(text: &str) -> Vec<String> {
     items
 }
 
-/// `text` without the items that `base`, a sibling module with the text `base_text`, has too.
+/// Returns `text` without the items that are identical in `base_text`, the source of the sibling
+/// module `base`.
 pub fn from_base(text: &str, base: &str, base_text: &str) -> String {
     let shared: HashSet<_> = items(base_text).into_iter().collect();
     let mut items = items(text);

@@ -67,7 +67,7 @@ fn level_zero(include: &Path) -> Result<Builder> {
         .allowlist_type("zes_mem_.*|zes_freq_throttle_reason_flag_t")
         .allowlist_type("zes_(structure_type|device_ext_properties|init_flag)_t")
         .allowlist_var("ZE_.*|ZES_(STRING_PROPERTY_SIZE|MAX_UUID_SIZE)")
-        // The tracing layer's callbacks.
+        // Leave out the callback types of Level Zero's tracing layer.
         .blocklist_type("_?ze_([^r]|r[^t]).*_params_t|ze_pfn.*Cb_t|_?ze_(.*_)?callbacks_t"))
 }
 
@@ -81,14 +81,15 @@ fn pi(include: &Path) -> Result<Builder> {
         .blocklist_var("PI_MEM_ADVICE_HIP_(UN)?SET_(READ|PREFERRED|ACCESSED).*"))
 }
 
-/// With its functions, since 2025.3 ships no header of its tables to take their types from.
+/// Generates UR's declarations including its functions: 2025.3 ships no header of its dispatch
+/// tables, so the tests take the signatures from the functions.
 fn ur(include: &Path, header: &str) -> Result<Builder> {
     Ok(declarations(include)?
         .with_codegen_config(CodegenConfig::TYPES | CodegenConfig::VARS | CodegenConfig::FUNCTIONS)
         .header_contents("all.hpp", &format!("#include <{header}>\n"))
         .clang_args(["-x", "c++", "-std=c++17"])
         .allowlist_item("(ur|UR).*")
-        // The tracing layer's, and those of the header's own printing.
+        // Leave out the types of UR's tracing layer, and the header's printing functions.
         .blocklist_item("ur_.*_params_t|ur_function_t|urPrint.*"))
 }
 

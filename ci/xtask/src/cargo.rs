@@ -7,11 +7,12 @@ use anyhow::Result;
 use crate::toolchain::Toolchain;
 use crate::workspace;
 
-/// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
+/// A cargo runner that adds the toolchain's libraries to `LD_LIBRARY_PATH` for the executables that
+/// cargo runs. Setting it for cargo itself would also affect rustc and the linker.
 const RUNNER: &str = r#"target.'cfg(all())'.runner = [
     'sh', '-c', 'LD_LIBRARY_PATH="$ZEPI_TOOLCHAIN/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', 'sh']"#;
 
-/// Builds zepi, and gives a cargo whose executables find it and the toolchain.
+/// Builds zepi, and returns a `cargo` command whose executables can find zepi and the toolchain.
 pub fn with_zepi(toolchain: &Toolchain) -> Result<Command> {
     let mut cargo = workspace::cargo()?;
     cargo.env("ZEPI_TEST_LIBS", workspace::build()?);

@@ -1,4 +1,4 @@
-//! Unpacks packages of Debian sid, and installs nothing.
+//! Downloads packages of Debian sid and unpacks them into a folder, without installing them.
 
 use std::ffi::OsString;
 use std::fs;

@@ -12,7 +12,7 @@ use crate::{cargo, debian};
 
 const PACKAGES: [&str; 4] = ["libze-intel-gpu1", "libigc2", "libigdfcl2", "libze1"];
 
-/// Gives [`libraries`] to the tests and the benchmark.
+/// The variable that passes the folder of [`libraries`] to the tests and the benchmark.
 pub const VARIABLE: &str = "ZEPI_TEST_INTEL";
 
 /// The folder with the driver and the system libraries that it needs.
@@ -24,7 +24,8 @@ pub fn libraries() -> Result<PathBuf> {
     Ok(entry.join("usr/lib/x86_64-linux-gnu"))
 }
 
-/// `cargo xtask intel-driver`
+/// `cargo xtask intel-driver`: calls every entry point of the plugin on Intel's driver, once for
+/// each of the given GPU products.
 pub fn survey(products: &[OsString]) -> Result<()> {
     let libraries = libraries()?;
     let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;

@@ -1,4 +1,4 @@
-//! The libraries that tests use beside the SYCL runtime.
+//! Fetches the third-party libraries that the SYCL tests use, such as oneDNN and MPI.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use crate::pypi;
 const ONEDNN: [&str; 3] = ["--no-deps", "onednn==2025.3.0", "onednn-devel==2025.3.0"];
 const MPICH: [&str; 1] = ["mpich=5.0"];
 
-/// What the tests need to find them.
+/// Returns the environment variables through which the tests find the libraries.
 pub fn variables() -> Result<[(&'static str, PathBuf); 3]> {
     Ok([
         find("ZEPI_MPI", "mpich", |prefix| {
@@ -26,7 +26,8 @@ pub fn variables() -> Result<[(&'static str, PathBuf); 3]> {
     ])
 }
 
-/// The prefix that `variable` names, or else the cache's `entry`, installed on need.
+/// Returns the prefix that `variable` names, or else the cache's `entry`, which is installed if it
+/// is missing.
 fn find(
     variable: &'static str,
     entry: &str,

@@ -1,4 +1,5 @@
-//! The short tasks.
+//! The tasks that are too short for a module of their own: `setup`, `linters`, `demo`, `test`,
+//! `on-system` and `bindings`.
 
 use std::env;
 use std::ffi::OsString;
@@ -95,9 +96,11 @@ pub fn bindings(arguments: &[OsString]) -> Result<()> {
         .args(arguments))
 }
 
-/// The variables that name the Level Zero headers and Intel's driver, which only apt can fetch.
+/// Fetches the Level Zero headers and Intel's driver with apt, and returns the variables that name
+/// them.
 ///
-/// The tests that need one are skipped without it, but not in CI, nor if the user named its folder.
+/// A failure is only a warning, and the tests that need the package are skipped. It is an error in
+/// CI, or if the user named the package's folder.
 fn from_debian() -> Result<Vec<(&'static str, PathBuf)>> {
     let in_ci = env::var_os("CI").is_some_and(|value| value == "true");
     let mut variables = Vec::new();

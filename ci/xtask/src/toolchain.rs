@@ -1,5 +1,5 @@
-//! DPC++, its OpenCL CPU runtime and the Level Zero loader, in one conda environment for each
-//! release; and the newest SYCL runtime, which comes without a compiler.
+//! Fetches the SYCL toolchains. Each DPC++ release gets a conda environment with the compiler, the
+//! OpenCL CPU runtime and the Level Zero loader. Runtime 2026.2 comes without a compiler.
 
 use std::env;
 use std::ffi::OsString;
@@ -71,7 +71,8 @@ impl Toolchain {
         ]
     }
 
-    /// `LD_LIBRARY_PATH` for a SYCL program. It would shadow libraries of cargo, gcc and git.
+    /// Returns `LD_LIBRARY_PATH` for a SYCL program. Do not give it to cargo, gcc or git, whose own
+    /// libraries it would shadow.
     pub fn library_path(&self) -> Result<OsString> {
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
         let inherited = inherited.iter().flat_map(env::split_paths);

@@ -1,4 +1,4 @@
-//! The checkout, and cargo in it.
+//! Locates the repository and cargo's target folder, and runs cargo there.
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 pub const NAME: &[u8] = b"libstdc++.so.6";
 
-/// The loader, and the OpenCL runtimes if the cpu driver will open one.
+/// Returns the libraries that may need a newer C++ runtime: the Level Zero loader and, with the cpu
+/// driver, the OpenCL runtimes.
 pub fn users() -> Vec<PathBuf> {
     let is_cpu = env::var_os("ZEPI_DRIVER").is_some_and(|driver| driver == "cpu");
     let opencl = env::var_os("OCL_ICD_FILENAMES").filter(|_| is_cpu);
@@ -20,8 +21,8 @@ pub fn users() -> Vec<PathBuf> {
         .collect()
 }
 
-/// The newest runtime that came with one of `users`, if it is newer than `candidate`. Newer ones
-/// serve older programs.
+/// Returns the newest C++ runtime that is installed next to one of `users`, if it is newer than
+/// `candidate`. libstdc++ is backward compatible, so the program still works with it.
 pub fn newer(users: &[PathBuf], candidate: &CStr) -> Option<CString> {
     let found = revision(Path::new(OsStr::from_bytes(candidate.to_bytes())))?;
     let with_revision = |runtime: PathBuf| Some((revision(&runtime)?, runtime));

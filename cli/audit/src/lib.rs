@@ -42,7 +42,7 @@ struct Replacements {
     adapter: Option<CString>,
     loader: Option<CString>,
     cxx_users: Vec<PathBuf>,
-    /// The user vouches for the runtime's layout, whatever its version.
+    /// `ZEPI_UR_RUNTIME` is set, so a SYCL runtime of an unknown newer version is accepted.
     forces_runtime: bool,
 }
 
@@ -80,7 +80,7 @@ fn is_unsupported_runtime(name: &[u8]) -> bool {
     })
 }
 
-/// Agrees on the first version of the auditing interface.
+/// Tells the dynamic linker that this library uses version 1 of the auditing interface.
 #[unsafe(no_mangle)]
 pub extern "C" fn la_version(_latest: c_uint) -> c_uint {
     replacements();
@@ -104,14 +104,16 @@ pub unsafe extern "C" fn la_objsearch(
         let newer = is_cxx
             .then(|| cxx_runtime::newer(&ours.cxx_users, path))
             .flatten();
-        // The string must outlive the call. This happens once for each namespace.
+        // Leaked, because the dynamic linker uses the string after the call. This happens once for
+        // each linker namespace.
         return newer.map_or(name, |newer| newer.into_raw());
     }
     let replacement = match file_name(path) {
         b"libpi_level_zero.so" => ours.plugin.as_deref(),
         b"libur_adapter_level_zero.so.0" => ours.adapter.as_deref(),
         b"libur_adapter_level_zero_v2.so.0" => ours.adapter.as_ref().map(|_| NO_FILE),
-        // Runtime 2024.2 crashes at exit if this plugin's early UR loader meets a refusal.
+        // This plugin embeds an early UR loader. Runtime 2024.2 crashes at exit if an adapter
+        // refuses that loader, as zepi's does.
         b"libpi_unified_runtime.so" => ours.adapter.as_ref().map(|_| NO_FILE),
         b"libze_loader.so.1" => ours.loader.as_deref(),
         _ => None,
@@ -119,7 +121,8 @@ pub unsafe extern "C" fn la_objsearch(
     replacement.map_or(name, CStr::as_ptr)
 }
 
-/// Looks at each library that has been mapped. Asks to see none of its symbol bindings.
+/// Called for each library that is loaded. Ends the process if it is an unsupported SYCL runtime.
+/// Returns 0, which turns off auditing of the library's symbol bindings.
 ///
 /// # Safety
 /// `map` points to a link map.

@@ -1,4 +1,5 @@
-//! Where downloaded tools are kept, and how they get there.
+//! The cache of downloaded tools and libraries, which `zepi setup` and `cargo xtask` share: its
+//! location, the package versions, and how entries are installed.
 
 pub mod conda;
 pub mod process;
@@ -36,7 +37,7 @@ pub fn toolchain(root: &Path, version: &str) -> PathBuf {
     root.join(format!("dpcpp-{version}"))
 }
 
-/// The file whose presence says that `entry` was set up to the end.
+/// The file that is written last when `entry` is installed. An entry without it is incomplete.
 pub fn ready_mark(entry: &Path) -> PathBuf {
     entry.join(".zepi-ready")
 }

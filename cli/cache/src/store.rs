@@ -1,4 +1,5 @@
-//! Fills the cache, safely against interruption and against other runs.
+//! Creates the entries of the cache. An interrupted or concurrent run never leaves an incomplete
+//! entry that looks complete.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,9 +14,10 @@ pub fn root() -> Result<PathBuf> {
     crate::root().context("there is no folder for the cache: set ZEPI_CACHE or HOME")
 }
 
-/// Has `fill` make the folder `entry`, unless it was already made to the end from the same `recipe`.
+/// Calls `fill` to create the folder `entry`, unless it was already completed from the same
+/// `recipe`.
 ///
-/// A conda environment cannot be moved, so it is made in place and marked when whole.
+/// A conda environment cannot be moved, so it is created in place and then marked as complete.
 pub fn ensure(entry: &Path, recipe: &str, fill: impl FnOnce() -> Result<()>) -> Result<()> {
     let mark = crate::ready_mark(entry);
     let is_ready = || fs::read_to_string(&mark).is_ok_and(|made_from| made_from == recipe);
@@ -27,7 +29,7 @@ pub fn ensure(entry: &Path, recipe: &str, fill: impl FnOnce() -> Result<()>) -> 
         return Ok(());
     }
     if entry.exists() {
-        // The mark goes first, so that a half-removed entry never passes for whole.
+        // Remove the mark first, so that a half-removed entry is never taken for complete.
         (fs::write(&mark, "").and_then(|()| fs::remove_file(&mark)))
             .and_then(|()| fs::remove_dir_all(entry))
             .with_context(|| format!("cannot clear {}", entry.display()))?;
@@ -36,7 +38,7 @@ pub fn ensure(entry: &Path, recipe: &str, fill: impl FnOnce() -> Result<()>) -> 
     fs::write(&mark, recipe).with_context(|| format!("cannot write {}", mark.display()))
 }
 
-/// Holds the entry until the file is closed, which the end of the process also does.
+/// Locks the entry against other processes until the returned file is closed.
 fn lock(entry: &Path) -> io::Result<File> {
     fs::create_dir_all(entry.parent().unwrap_or(entry))?;
     let mut path = entry.as_os_str().to_owned();

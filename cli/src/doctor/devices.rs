@@ -131,7 +131,7 @@ fn run_on(found: &Found) -> Result<()> {
     };
     let mut queue = CommandQueue::new(&context, desc)?;
     let fence = queue.fence()?;
-    // SAFETY: so does the list.
+    // SAFETY: the list outlives the wait for the fence below.
     unsafe { queue.execute(&[list.handle()], &fence) }?;
     fence.wait()?;
 

@@ -1,4 +1,4 @@
-//! The system's Level Zero drivers, each tried alone.
+//! Checks the system's Level Zero drivers, loading each one by itself.
 
 use std::path::{Path, PathBuf};
 
@@ -15,12 +15,12 @@ const OF_INTEL: [&str; 2] = ["libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so
 const INSTALL: &str = "install Intel's GPU driver (libze-intel-gpu1 or intel-level-zero), or use \
                        `--driver cpu`";
 
-/// What the rest of the walk knows.
+/// What the doctor's earlier steps have found.
 pub struct Situation {
     pub has_loader: bool,
     pub has_device: bool,
     pub has_intel_gpu: bool,
-    /// Of a problem on the way to the system's devices.
+    /// The status to give a problem that hides the system's devices: a warning or a failure.
     pub weight: Status,
 }
 
@@ -82,7 +82,7 @@ pub fn check(
     }
 }
 
-/// At least one.
+/// Returns the number of the driver's devices. Having none is an error.
 fn count_devices(system: &Environment, driver: &Path) -> Result<usize, Problem> {
     let (mut alone, path) = (system.clone(), driver.display());
     alone.set(DRIVERS.name, driver);

@@ -1,6 +1,8 @@
-//! The allow-list and the device selector, with which a SYCL runtime hides devices.
+//! Checks the allow-list and the device selector, the two filters with which a SYCL runtime hides
+//! devices.
 //!
-//! Neither is parsed here. If the runtime shows no device, each is lifted in turn.
+//! Neither is parsed here. If the runtime shows no device, it is asked again with each filter
+//! removed in turn.
 
 use std::path::Path;
 
@@ -54,7 +56,7 @@ pub fn check(runtime: &Path, environment: &Environment, findings: &mut Findings)
         of_list = platform_error(&without_selector(environment));
         of_selector = platform_error(&without_allow_list(environment));
         if of_list.is_none() {
-            // At the least, it picks none of the devices that the list leaves.
+            // The allow-list alone leaves a device, so the selector must be hiding that one.
             of_selector.get_or_insert(of_both);
         }
     }

@@ -1,11 +1,11 @@
-//! What the doctor has found, and how it is printed.
+//! The results of `zepi doctor`, and their output as a table or as JSON.
 
 use serde::Serialize;
 
 use crate::installation::REINSTALL;
 use crate::problem::Problem;
 
-/// The links of the chain, in the order in which they are printed.
+/// What the doctor checks, in the order in which it is printed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
@@ -74,7 +74,8 @@ impl Findings {
         self.note(step, Status::Failed, problem);
     }
 
-    /// For an error of the set-up, which mostly brings its remedy.
+    /// Records an error. If it is not a [`Problem`] with a remedy of its own, the remedy is to
+    /// reinstall.
     pub fn fail_with(&mut self, step: Step, error: anyhow::Error) {
         let plain = |error| Problem::new(format!("{error:#}"), REINSTALL);
         self.fail(step, error.downcast().unwrap_or_else(plain));

@@ -1,6 +1,8 @@
-//! `zepi doctor`: walks the chain from the SYCL runtime to a kernel, and names each broken link.
+//! `zepi doctor`: checks each step from the SYCL runtime to a running kernel, and says what to do
+//! about each one that fails.
 //!
-//! It makes its set-up with the code of `zepi run`, so the two agree on what is found and chosen.
+//! It prepares the environment with the same code as `zepi run`, so both find and choose the same
+//! libraries.
 
 mod devices;
 mod drivers;
@@ -87,7 +89,8 @@ impl Doctor {
         Ok(ExitCode::from(u8::from(findings.failures() > 0)))
     }
 
-    /// An error is one of zepi's own installation or options, past which nothing can be tried.
+    /// Runs all steps. An error means that zepi's own installation or options are wrong, so that
+    /// nothing further can be checked.
     fn walk(&self, findings: &mut Findings) -> Result<()> {
         for problem in variables::misspelt() {
             findings.note(Step::Variables, Status::Warning, problem);
@@ -169,7 +172,8 @@ impl Doctor {
         let system = setup::with_system_drivers(base.clone());
         let devices = probe::ask(&system)?;
         let has_device = matches!(devices, Devices::Present { .. });
-        // `auto` goes on to the cpu driver, unless it waits for the system's for ever.
+        // `--driver auto` falls back to the cpu driver, so a failure is fatal only if the system's
+        // driver hangs.
         let is_fatal = self.options.driver == Driver::System || devices.why().contains(child::HUNG);
         let weight = match is_fatal && !has_device {
             true => Status::Failed,

@@ -1,7 +1,7 @@
 //! Asks a real SYCL runtime for its platforms, through the C++ ABI. Runs in a child process.
 //!
-//! So the adapter's own fingerprint judges the release, and the runtime's own code applies the
-//! allow-list and the device selector.
+//! This way the adapter itself decides whether it supports the runtime's release, and the runtime
+//! itself applies the allow-list and the device selector.
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -26,7 +26,7 @@ type Platform = [usize; 2];
 
 /// Succeeds if there is a Level Zero platform. The runtime lists only those that have a device.
 pub fn find(runtime: &Path) -> Result<()> {
-    // A `std::vector`: its start, its end, and the end of its room.
+    // A `std::vector`: its start, its end, and the end of its capacity.
     let mut vector = [ptr::null::<Platform>(); 3];
     // SAFETY: a program would load the same library, which is never closed. The functions have
     // these types in the x86-64 ABI, and the vector outlives the thread that fills it.
@@ -34,8 +34,8 @@ pub fn find(runtime: &Path) -> Result<()> {
         let library = Box::leak(Box::new(Library::new(runtime)?));
         let get_platforms = *library.get::<GetPlatforms>(GET_PLATFORMS)?;
         let get_backend = *library.get::<GetBackend>(GET_BACKEND)?;
-        // An exception must not meet Rust's frames. On a thread that has none, the C++ runtime
-        // prints it and ends the process.
+        // A C++ exception must not unwind through Rust frames. This thread has none, so the C++
+        // runtime prints the exception and ends the process.
         let (mut thread, result) = (mem::zeroed(), (&raw mut vector).cast());
         let status = libc::pthread_create(&mut thread, ptr::null(), get_platforms, result);
         ensure!(status == 0, "cannot start a thread");

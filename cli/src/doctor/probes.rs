@@ -1,4 +1,4 @@
-//! What the doctor asks of a child process, since any of it may crash or hang.
+//! The checks that `zepi doctor` runs in a child process, since any of them may crash or hang.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ use crate::environment::Environment;
 use crate::options::spelling;
 use crate::{child, probe, supervise};
 
-/// Starts each line of an answer, since other libraries print too.
+/// Starts each line of a probe's result, since libraries print to the same stream.
 const MARK: &str = "zepi answers: ";
 const REFUSED: i32 = 3;
 
@@ -32,7 +32,7 @@ pub enum Probe {
 }
 
 pub struct ProbeResult {
-    /// The lines of the answer, or why there is none.
+    /// The lines that the probe printed, or why it failed.
     pub lines: Result<Vec<String>, String>,
     /// What libraries wrote to standard error.
     pub said: String,
@@ -60,9 +60,9 @@ fn lines_of(ended: &child::Ended) -> Result<Vec<String>, String> {
     }
 }
 
-/// The child's side.
+/// Runs the probe. This is the child process.
 pub fn answer(probe: Probe, about: Option<&Path>) -> ! {
-    // A crash is an answer here.
+    // The parent reports a crash as the probe's result, so a core dump is of no use.
     supervise::forbid_core_dump();
     let library = || about.context("the probe needs a library");
     let lines = match probe {

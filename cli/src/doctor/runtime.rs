@@ -1,4 +1,4 @@
-//! The SYCL runtime: which one a program gets, and whether it takes zepi.
+//! Finds the SYCL runtime that a program would load, and checks that it accepts zepi as a backend.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +16,7 @@ use crate::problem::Problem;
 /// The one supported release of each major version of the library.
 const RELEASES: [(&str, &str); 3] = [("7", "2024.2"), ("8", "2025.3"), ("9", "2026.2")];
 const USE_SUPPORTED: &str = "use the runtime of DPC++ 2024.2, 2025.3 or 2026.2";
-/// How the adapter and the auditing library refuse a runtime.
+/// Parts of the messages with which the adapter and the auditing library refuse a runtime.
 const REFUSALS: [&str; 2] = ["is no SYCL runtime that zepi supports", "cannot use zepi"];
 
 fn major_of(name: &str) -> Option<&str> {
@@ -70,7 +70,7 @@ pub fn find(program: Option<&Path>, search: &Search, findings: &mut Findings) ->
             format!("{name} links no SYCL runtime, but may load one"),
         );
     }
-    // Other majors too, in order to say that they are not supported.
+    // Look for unsupported major versions too, in order to report them as such.
     let names: Vec<_> = (5..20).map(|major| format!("libsycl.so.{major}")).collect();
     let found = search.files(&names).into_iter().next();
     if found.is_none() {
@@ -82,7 +82,7 @@ pub fn find(program: Option<&Path>, search: &Search, findings: &mut Findings) ->
     found
 }
 
-/// Whether the runtime shows the null driver's device, with no filter in the way.
+/// Checks that the runtime shows the null driver's device when no allow-list or selector applies.
 pub fn check(
     runtime: &Path,
     base: &Environment,
@@ -123,7 +123,7 @@ pub fn check(
     false
 }
 
-/// The release of a runtime that has taken zepi.
+/// Describes the release of a runtime that has accepted zepi.
 fn release(runtime: &Path) -> String {
     let name = runtime.file_name().unwrap_or_default().to_string_lossy();
     let release = RELEASES.iter().find(|it| Some(it.0) == major_of(&name));

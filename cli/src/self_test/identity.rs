@@ -44,7 +44,8 @@ pub fn describe() -> Result<Identity> {
     Ok(Identity { system, devices })
 }
 
-/// The loader, the drivers and Intel's compiler, whose file names have their versions.
+/// Lists the file names of the loader, the drivers and Intel's compiler, which include their
+/// versions.
 fn libraries() -> String {
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let names = maps

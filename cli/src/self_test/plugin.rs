@@ -144,7 +144,7 @@ pub struct Device {
 }
 
 impl Device {
-    /// Whether one context can have both.
+    /// Whether both devices can be in one context.
     pub fn shares_platform_with(self, other: Self) -> bool {
         self.platform == other.platform
     }
@@ -214,7 +214,7 @@ impl Context {
         Ok(event)
     }
 
-    /// Room for `count` elements, whose values are not set.
+    /// Allocates `count` uninitialised elements.
     pub fn allocate(&self, device: Device, kind: MemoryType, count: usize) -> Result<Memory<'_>> {
         let size = (count.checked_mul(size_of::<u64>())).context("the size overflows")?;
         let (mut start, device) = (null_mut::<c_void>(), device.handle);

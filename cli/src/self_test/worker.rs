@@ -32,7 +32,7 @@ pub fn run_check(environment: &Environment, name: &str, device: usize) -> Outcom
     ask(environment, &[name, &device.to_string()]).unwrap_or_else(Outcome::Failed)
 }
 
-/// The child's result. The error says at which step it failed, crashed or hung.
+/// Runs the child and returns its result. The error says at which step it failed, crashed or hung.
 fn ask<T: DeserializeOwned>(environment: &Environment, words: &[&str]) -> Result<T, String> {
     let arguments = Vec::from_iter(["self-test-worker"].iter().chain(words).map(OsStr::new));
     let ended = child::run(environment, &arguments).map_err(|error| format!("{error:#}"))?;

@@ -1,4 +1,5 @@
-//! The command's part in a trace: the file before the program starts, and the table after it ends.
+//! `--trace`: creates the trace file before the program starts, and prints a summary after it ends.
+//! The plugin writes the events.
 
 mod summary;
 mod table;
@@ -51,7 +52,7 @@ impl Trace {
         let summary = (self.watch.end()).and_then(|events| events.map(Summary::of).transpose());
         let text = match summary {
             Ok(Some(summary)) => table::of(&summary, &self.path),
-            // Another `zepi run` shares the file, and will speak for both.
+            // Another `zepi run` is still writing the file, and the last one prints the summary.
             Ok(None) => return,
             Err(error) => format!(
                 "zepi: cannot read the trace in {}: {error}\n",

@@ -1,4 +1,5 @@
-//! Sums a trace up, one event at a time.
+//! Computes the totals of a trace, reading one event at a time so that a large file needs little
+//! memory.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -34,7 +35,7 @@ pub struct Total {
     pub micros: f64,
 }
 
-/// By name.
+/// Keyed by the name of the call or command.
 #[derive(Default)]
 pub struct Totals(pub HashMap<String, Total>);
 
@@ -56,7 +57,7 @@ pub struct Summary {
     pub span: f64,
     pub host: Totals,
     pub device: Totals,
-    /// Commands that have no times of their device's.
+    /// Commands for which the driver gave no timestamps.
     pub untimed: u64,
     /// Commands that were submitted, and not seen to end.
     pub unfinished: u64,
@@ -70,7 +71,7 @@ impl Summary {
     pub fn of(events: impl Iterator<Item = io::Result<String>>) -> io::Result<Self> {
         let mut this = Self::default();
         let (mut first, mut last) = (f64::MAX, 0.0_f64);
-        // For each thread, the beginnings of the calls whose ends come as events of their own.
+        // For each thread, the stack of calls that have had a begin event but no end event yet.
         let mut begun = BTreeMap::<_, Vec<(String, f64)>>::new();
         for line in events {
             let line = line?;

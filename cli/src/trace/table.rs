@@ -1,12 +1,12 @@
-//! The table of where time went.
+//! Formats the summary of a trace as the table that `zepi run --trace` prints.
 
 use std::path::Path;
 
 use super::summary::{Summary, Total, Totals};
 
-/// Lines in each part. The last takes whatever has no room.
+/// The most rows in each part of the table. The last row sums whatever does not fit.
 const LINES: usize = 6;
-/// Characters of a name.
+/// The most characters shown of a name.
 const WIDTH: usize = 64;
 
 pub fn of(summary: &Summary, path: &Path) -> String {
@@ -74,7 +74,8 @@ fn part(title: &str, totals: &Totals) -> Vec<String> {
     lines
 }
 
-/// A name that cannot steer a terminal. Kernels' long names often differ only at their ends.
+/// Escapes control characters, and shortens a long name in the middle, since kernel names often
+/// differ only at the end.
 fn shown(name: &str) -> String {
     let mut characters = Vec::new();
     for character in name.chars() {

@@ -1,4 +1,4 @@
-//! Choosing the cuda driver, over a mock for NVIDIA's.
+//! Choosing the cuda driver, tested with a mock of NVIDIA's `libcuda`.
 
 use std::path::Path;
 use std::process::Command;
@@ -15,7 +15,7 @@ fn with_mock_cuda() -> Installation {
     zepi
 }
 
-/// With NVIDIA's driver and a SYCL runtime in sight, but no NVRTC.
+/// Lets `command` find the mock `libcuda` and a SYCL runtime, but no NVRTC.
 fn on_gpu(zepi: &Installation, mut command: Command) -> Command {
     command.env("LD_LIBRARY_PATH", zepi.scratch.path());
     command.env("CONDA_PREFIX", given("ZEPI_TOOLCHAIN"));

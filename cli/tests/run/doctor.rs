@@ -12,14 +12,14 @@ use crate::harness::{Installation, OPENCL, ended, given, of_toolchain};
 
 const DRIVERS: &str = "ZE_ENABLE_ALT_DRIVERS";
 
-/// The doctor, on a machine whose `dev` and `sys` are those of the scratch folder.
+/// A `zepi doctor` command that reads `dev` and `sys` from the scratch folder.
 pub fn doctor(zepi: &Installation, options: &str) -> Command {
     let mut command = zepi.command(&format!("doctor --json {options}"));
     command.arg("--root").arg(zepi.scratch.path());
     command
 }
 
-/// With the null driver and the runtime in `prefix`.
+/// A `zepi doctor` command that uses the null driver and the SYCL runtime in `prefix`.
 fn with_runtime(zepi: &Installation, prefix: &str) -> Command {
     let mut command = doctor(zepi, "--driver null");
     command.env("VIRTUAL_ENV", given(prefix));
@@ -52,7 +52,7 @@ fn assert_has(lines: &[String], step: &str, cause: &str, remedy: &str) {
     );
 }
 
-/// Checks that the doctor reports_failure this, and nothing else.
+/// Checks that the doctor reports this failure and no other.
 #[track_caller]
 pub fn reports_failure(command: &mut Command, step: &str, cause: &str, remedy: &str) {
     let failures = findings(command, 1, "failed");
@@ -60,7 +60,8 @@ pub fn reports_failure(command: &mut Command, step: &str, cause: &str, remedy: &
     assert_eq!(failures.len(), 1, "{failures:#?}");
 }
 
-/// A system driver that is zepi's null driver in disguise, after running `start`.
+/// Builds a mock system driver: it runs the C code `start` when loaded, and forwards to zepi's null
+/// driver.
 fn system_driver(zepi: &Installation, start: &str) -> PathBuf {
     let source = format!(
         r#"#include <stdlib.h>
@@ -154,7 +155,8 @@ fn the_program_or_its_runtime_is_not_found() {
 #[test]
 fn the_runtime_is_of_another_release() {
     let zepi = Installation::new();
-    // Like a release with other entry points, it asks the adapter for a table and is refused.
+    // A mock runtime of an unsupported release: it asks the adapter for a dispatch table, and is
+    // refused.
     let source = r#"
         #include <dlfcn.h>
         #include <stdlib.h>
@@ -348,7 +350,7 @@ fn the_render_node_is_closed_to_the_user() {
     command.env("ZEPI_ZE_LOADER", zepi.old_loader());
     // SAFETY: the call has no requirements.
     if unsafe { libc::geteuid() } == 0 {
-        // Root opens anything.
+        // Root can open any file, so the doctor must run as another user.
         let opened = Command::new("chmod")
             .args(["-R", "a+rX"])
             .arg(zepi.scratch.path())

@@ -1,4 +1,4 @@
-//! `zepi env`.
+//! `zepi env`: a shell that evaluates its output gets the environment of `zepi run`.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

@@ -51,8 +51,8 @@ impl Installation {
         let scratch = TempDir::new().unwrap();
         let folder = scratch.path().canonicalize().unwrap().join(name);
         fs::create_dir_all(&folder).unwrap();
-        // A file that this process had open for writing could still be open in another test's
-        // child, and so be busy when it is run.
+        // Copied by a child process. If this process had the file open for writing, another test's
+        // fork could inherit the descriptor, and running the file would fail with ETXTBSY.
         let copied = (Command::new("cp").arg(env!("CARGO_BIN_EXE_zepi")))
             .args(LIBRARIES.map(|name| given("ZEPI_TEST_LIBS").join(name)))
             .arg(&folder)
@@ -88,7 +88,8 @@ impl Installation {
         path
     }
 
-    /// A `libze_loader.so.1` in the scratch folder that, like an old one, passes over the driver.
+    /// A mock `libze_loader.so.1` in the scratch folder that finds no driver, as a loader that is
+    /// too old for zepi's does.
     pub fn old_loader(&self) -> PathBuf {
         self.library(
             "libze_loader.so.1",
@@ -96,7 +97,7 @@ impl Installation {
         )
     }
 
-    /// A shell that runs `script` if it could take on `zepi env OPTIONS`.
+    /// A shell that evaluates `zepi env OPTIONS` and, if that succeeds, runs `script`.
     pub fn shell(&self, options: &str, script: &str) -> Command {
         let mut shell = bare("sh");
         shell
@@ -157,7 +158,7 @@ pub fn ended(command: &mut Command, status: i32) -> (String, String) {
     (text(&output.stdout), text(&output.stderr))
 }
 
-/// The output of a command that succeeds without a complaint.
+/// Checks that a command succeeds with nothing on stderr, and returns its output.
 #[track_caller]
 pub fn printed(command: &mut Command) -> String {
     let (output, complaints) = ended(command, 0);

@@ -92,7 +92,7 @@ fn the_opencl_runtime_gets_its_cxx_runtime_with_a_loader_that_brings_none() {
     let mut run = zepi.run("--driver cpu");
     run.env(LOADER, loader)
         .env("CONDA_PREFIX", given("ZEPI_TOOLCHAIN"));
-    // Like Python's wheels, the program asks for the system's first.
+    // Load the system's C++ runtime first, as Python's wheels do.
     run.env("LD_PRELOAD", "libstdc++.so.6");
     let opened = printed(run.arg(zepi.opener()).arg(of_toolchain(OPENCL)));
     assert_eq!(Path::new(&opened), of_toolchain(OPENCL));

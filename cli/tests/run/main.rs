@@ -90,7 +90,7 @@ fn the_cxx_runtime_is_the_newer_of_the_programs_and_the_loaders() {
         let output = (zepi.null().arg(zepi.compile("user", source, &flags)))
             .output()
             .unwrap();
-        // The loader's is a real one, which lacks the function.
+        // The C++ runtime next to the loader is a real one, so it lacks the mock's function.
         let lacks_it = String::from_utf8_lossy(&output.stderr).contains("undefined symbol: whose");
         assert_eq!(
             (output.stdout == b"theirs\n", lacks_it),

@@ -1,4 +1,4 @@
-//! `zepi self-test`, from an installation with no SYCL runtime in reach.
+//! `zepi self-test`, from an installation that can find no SYCL runtime.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! A program that runs at a terminal.
+//! Ctrl-C at a terminal reaches a program under `zepi run` exactly once.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};

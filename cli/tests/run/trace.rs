@@ -1,4 +1,4 @@
-//! What the command does about a trace. The `zepi-tests` package looks at what is in one.
+//! How the command handles `--trace`. The `zepi-tests` package checks the contents of traces.
 
 use std::fs;
 

@@ -1,4 +1,5 @@
-//! The backends to compare, and the evidence of which one a process used.
+//! The backends to compare: the environment that selects each, and how to tell from the dynamic
+//! linker's log which one a process really used.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -54,7 +55,8 @@ impl Kind {
 }
 
 impl Backend {
-    /// Asks `zepi run` for its environment once, which spares each test its checks.
+    /// Captures the environment that `zepi run` sets up, so that its start-up checks run once and
+    /// not for each test.
     pub fn new(
         kind: Kind,
         toolchain: &Toolchain,
@@ -112,7 +114,7 @@ impl Backend {
         self
     }
 
-    /// The variables that can change a result, as one line.
+    /// Returns the environment variables that can change a result, as one line.
     pub fn settings(&self) -> String {
         let families = ["ZEPI_", "ZE_", "SYCL_", "UR_", "ONEAPI_", "OCL_"];
         let matters = |name: &OsStr| {
@@ -134,7 +136,7 @@ impl Backend {
                 _ if path == self.our_plugin => Some(Kind::Zepi),
                 "libpi_level_zero.so" => Some(Kind::Stock),
                 "libpi_opencl.so" => Some(Kind::OpenCl),
-                // Runtime 2024.2 starts every adapter too, and then uses none.
+                // Runtime 2024.2 also initialises every UR adapter, but never uses one.
                 _ if !self.uses_adapters => None,
                 name => [Kind::Zepi, Kind::V1, Kind::V2, Kind::OpenCl]
                     .into_iter()

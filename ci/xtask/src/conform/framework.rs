@@ -16,7 +16,7 @@ pub enum Framework {
 }
 
 impl Framework {
-    /// Tells the framework from an executable's answer to `--help`.
+    /// Detects the framework from what an executable prints for `--help`.
     pub fn from_help(help: &str) -> Option<Self> {
         let flags = [
             ("--gtest_list_tests", Self::GoogleTest),
@@ -33,11 +33,12 @@ impl Framework {
         })
     }
 
-    /// Catch2 is given one test at a time.
+    /// Returns the arguments that run `tests`. Catch2 runs only one test in a process.
     pub fn running_arguments(self, tests: &[&str]) -> Vec<String> {
         self.with_report(match self {
             Self::GoogleTest => format!("--gtest_filter={}", tests.join(":")),
-            // Catch2 reads commas, brackets and more as operators.
+            // Escaped, because Catch2 treats commas, brackets and other punctuation as filter
+            // syntax.
             Self::Catch2 => (tests[0].chars())
                 .flat_map(|letter| [letter.is_ascii_punctuation().then_some('\\'), Some(letter)])
                 .flatten()
@@ -52,9 +53,11 @@ impl Framework {
         }
     }
 
-    /// The names in a listing, in its order and each once. `None` if it is no listing.
+    /// Returns the test names in a listing, in order and without repeats, or `None` if it cannot be
+    /// parsed.
     pub fn tests(self, listing: &str) -> Option<Vec<String>> {
-        // SYCL-CTS gives Catch2 class names that dangle, and their bytes can be anything.
+        // SYCL-CTS passes Catch2 dangling pointers as class names, so those attributes can hold any
+        // bytes, including invalid XML.
         let without_class = |part: &str| {
             part.split_once("<ClassName>")
                 .map_or(part, |(before, _)| before)

@@ -1,4 +1,5 @@
-//! One process of a test executable, with a folder and a time limit of its own.
+//! Runs a test executable in its own process group and temporary folder, with a time limit. No
+//! process of that group outlives the run.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -20,7 +21,7 @@ const LINKER_LOG: &str = "linker.log";
 /// How often the output is read for signs of progress.
 const POLL: Duration = Duration::from_millis(500);
 
-/// What a process left behind.
+/// The exit status of a test process, and the files that it wrote.
 pub struct ProcessOutput {
     /// `None` if it ran out of time.
     pub status: Option<ExitStatus>,
@@ -30,7 +31,7 @@ pub struct ProcessOutput {
 }
 
 impl ProcessOutput {
-    /// How the process ended, with its last words.
+    /// Returns the exit status and the last line of output, for a message.
     pub fn ending(&self) -> String {
         let status = self
             .status
@@ -42,8 +43,8 @@ impl ProcessOutput {
     }
 }
 
-/// Runs a program to its end, or until it has spent `limit` in one of its `tests`, and leaves
-/// none of its processes behind.
+/// Runs a program until it exits or has spent `limit` in any one of its `tests`, and then kills
+/// whatever is left of its process group.
 pub fn isolate(
     path: &Path,
     arguments: &[String],
@@ -53,7 +54,7 @@ pub fn isolate(
 ) -> Result<ProcessOutput> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
-    // A file, unlike a pipe, cannot be held open against us by a stray grandchild.
+    // Not a pipe: a leftover grandchild could keep a pipe open and block the reader.
     let output = File::create(folder.join(OUTPUT))?;
     let mut command = Command::new(path);
     (command.args(arguments).current_dir(folder).process_group(0))

@@ -1,4 +1,5 @@
-//! `cargo xtask conform`: runs built test suites on zepi and on its peers, and compares.
+//! `cargo xtask conform`: runs built test suites on zepi and on other backends (its peers), and
+//! compares the results.
 
 mod backend;
 mod framework;
@@ -59,7 +60,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     report.verdict()
 }
 
-/// Runs every suite on every backend. The first backend is the one on trial.
+/// Runs every suite on every backend. The first backend is compared against the others.
 fn compare(backends: &[Backend], options: &Options) -> Result<Report> {
     let mut report = Report::new(backends.iter().map(|backend| backend.kind).collect());
     for path in &options.paths {
@@ -78,7 +79,8 @@ fn compare(backends: &[Backend], options: &Options) -> Result<Report> {
     Ok(report)
 }
 
-/// The wanted tests of one executable, as each backend names them.
+/// Lists the tests of one executable that match the filter, once for each backend, since their
+/// names can differ between backends.
 fn list(path: &Path, backends: &[Backend], options: &Options) -> Result<Vec<Suite>> {
     let on = |backend: &Backend| {
         Suite::open_on(path, backend, options.timeout).context(backend.kind.name())

@@ -1,4 +1,4 @@
-//! How a test can end.
+//! The possible results of one test on one backend.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {

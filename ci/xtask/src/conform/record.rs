@@ -13,12 +13,13 @@ use super::outcome::{Outcome, TestResult};
 pub struct Record {
     folder: PathBuf,
     file: File,
-    /// By name, as it is written in the file.
+    /// Keyed by the test's name as it is written in the file.
     results: BTreeMap<String, TestResult>,
 }
 
 impl Record {
-    /// Starts afresh, unless `reuse` is asked for and the folder has results of the same conditions.
+    /// Keeps the folder's earlier results if `reuse` is set and they were recorded under the same
+    /// `conditions`. Otherwise starts an empty record.
     pub fn open(folder: &Path, conditions: &str, reuse: bool) -> io::Result<Self> {
         let path = folder.join("results.tsv");
         let heading = format!("# {conditions}\n");

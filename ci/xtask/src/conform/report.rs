@@ -12,10 +12,10 @@ use super::record::Record;
 use super::suite::Suite;
 
 pub struct Report {
-    /// The first is the one on trial.
+    /// The first is compared against the others.
     backends: Vec<Kind>,
     rows: Vec<Row>,
-    /// Why the tests of some executables are not known.
+    /// An error message for each executable whose tests could not be listed.
     unlisted: Vec<String>,
 }
 

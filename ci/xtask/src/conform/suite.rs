@@ -26,7 +26,7 @@ pub struct Suite {
 #[derive(Clone)]
 pub struct Test {
     pub name: String,
-    /// What it is called on every backend.
+    /// Identifies the test across backends, on which its name may differ.
     pub key: String,
 }
 
@@ -34,7 +34,8 @@ pub struct Test {
 pub type Sink<'a> = dyn Fn(&str, TestResult, &str) -> Result<()> + 'a;
 
 impl Suite {
-    /// Lists the tests. Some suites need a device even for that, so each backend gets a try.
+    /// Lists the tests. Some suites need a device even for that, so each backend is tried until one
+    /// succeeds.
     pub fn open(path: &Path, backends: &[Backend], limit: Duration) -> Result<Self> {
         let mut suite = Err(anyhow!("there is no backend"));
         for backend in backends {
@@ -43,8 +44,8 @@ impl Suite {
         suite
     }
 
-    /// Lists the tests of a suite that names them after the devices it finds. The instances of a
-    /// parameterised test come in the same order on every backend, so their places are the keys.
+    /// Lists the tests of a suite whose test names include the device's name. The instances of a
+    /// parameterised test come in the same order on every backend, so their indices serve as keys.
     pub fn open_on(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
         let mut suite = Self::list(path, backend, limit)?;
         let mut counts = HashMap::new();
@@ -106,8 +107,9 @@ impl Suite {
         }
     }
 
-    /// Runs tests in as few processes as it can. Only passes and skips are taken from a shared
-    /// process, and only if it ends well; whatever else happens is tracked down to one test, alone.
+    /// Runs tests in as few processes as possible. A process with several tests is trusted only for
+    /// passes and skips, and only if it exits normally. Any other result is confirmed by running
+    /// that test alone.
     pub fn run(
         &self,
         tests: &[&str],
@@ -152,8 +154,8 @@ impl Suite {
     }
 }
 
-/// Hands on the verdicts of a shared process that can be trusted, and gives the batches that the
-/// other tests are to run in, each smaller than this one.
+/// Reports the results that can be trusted from a process that ran several tests. Returns the
+/// remaining tests in batches to run again, each smaller than this one.
 fn sift<'a>(
     batch: Vec<&'a str>,
     process: &ProcessOutput,

@@ -1,3 +1,5 @@
+//! Tests of the conformance runner, on a shell script that imitates a GoogleTest executable.
+
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -7,7 +9,8 @@ use super::framework::Framework::{Catch2, GoogleTest};
 use super::outcome::Outcome::*;
 use super::*;
 
-/// Speaks as a GoogleTest executable does. A test's name says how it behaves, and `TESTS` lists them.
+/// Imitates a GoogleTest executable. `TESTS` lists its tests, and a test's name says how it
+/// behaves.
 const SUITE: &str = r#"#!/bin/sh
 report() { echo "<testsuites><testsuite name='t'>$1</testsuite></testsuites>" >report.xml; }
 case $1 in
@@ -50,7 +53,8 @@ struct Fixture {
 impl Fixture {
     fn new(tests: &str) -> Self {
         let scratch = TempDir::new().unwrap();
-        // Written by a child: another test's fork could inherit a file that we had open.
+        // A child process writes the script. If this process had it open for writing, another
+        // test's fork could inherit the descriptor, and running the script would fail with ETXTBSY.
         let prepare = r#"mkdir zepi stock; printf %s "$1" >suite; chmod +x suite
             cc -shared -x c /dev/null -o zepi/libpi_level_zero.so; cp zepi/* stock"#;
         let mut shell = std::process::Command::new("sh");
@@ -186,7 +190,7 @@ fn adapters_are_told_apart_by_their_files() {
     ]
     .map(|name| format!("  7:\tcalling init: /lib/libur_adapter_{name}\n"));
     let backend = &mut Fixture::new("").backends[0];
-    // Under PI they are started too, and stand idle.
+    // Under PI the adapters are initialised too, but not used.
     assert_eq!(backend.plugins_in(&log.concat()), []);
     backend.uses_adapters = true;
     assert_eq!(

@@ -14,11 +14,11 @@ use crate::self_test::plugin::{Event, Kernel, Launch, Memory, MemoryType, Queue}
 /// 64 bytes, which a driver may copy on the host in either direction.
 const TINY: usize = 8;
 
-/// Gives `work` a slow launch. It submits that, makes the calls under test, and returns the launch's
-/// event, which must then be pending.
+/// Checks that some calls return while a slow kernel is still running. `work` submits the launch
+/// that it is given, makes the calls, and returns the launch's event, which must still be pending.
 ///
-/// A busy host may be the reason that it is not, so longer kernels are tried. The longest stays
-/// under the time after which a GPU's kernel driver takes it for hung.
+/// On a busy host the kernel may finish first, so longer kernels are tried before the check fails.
+/// The longest stays under the time after which a GPU's kernel driver reports a hang.
 fn returns_while_running(
     fixture: &Fixture,
     kernel: &Kernel,

@@ -44,7 +44,8 @@ pub fn free_memory(fixture: &Fixture) -> Result<()> {
         Err(_) if is_integrated => bail!(Skipped("the device has no memory of its own")),
         free => free?,
     };
-    // The driver keeps a part of the memory from programs, which may still be counted as free.
+    // The driver reserves part of the memory. That part is missing from the total, but may be
+    // counted as free.
     let total = device.number(PI_DEVICE_INFO_GLOBAL_MEM_SIZE)?;
     ensure!(
         free > 0 && (is_integrated || free <= total + total / 4),
@@ -82,7 +83,8 @@ pub fn largest_allocation(fixture: &Fixture) -> Result<()> {
     let allocate = |size: u64| fixture.allocate(MemoryType::Device, (size / ELEMENT) as usize);
     let wanted = (total / 2).min((4 << 30) + (1 << 20));
     step("using the end of a large allocation");
-    // More than the largest may be granted, and must then work too.
+    // The driver may grant more than the maximum that it reports. That allocation must then work
+    // too.
     let data = match allocate(wanted).or_else(|_| allocate(wanted.min(largest))) {
         Err(error) if has_code(&error, PI_ERROR_OUT_OF_RESOURCES) => {
             bail!(Skipped("too little memory is free"))

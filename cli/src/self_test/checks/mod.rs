@@ -1,4 +1,5 @@
-//! The checks. Each does what a program might do, and needs no knowledge of the product.
+//! The list of the self-test's checks. Each does what a program might do, and needs no knowledge of
+//! the GPU model.
 
 mod asynchrony;
 mod device;

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use crate::self_test::fixture::{Fixture, IN_ORDER, OUT_OF_ORDER, Skipped, poll, step, verify};
 use crate::self_test::plugin::{Context, Event, MemoryType, Queue};
 
-/// Elements that fit in any device's cache, where a missing flush leaves them.
+/// Few enough elements to stay in any device's cache, so that a missing flush gives stale data.
 const SMALL: usize = 1 << 10;
 /// Elements enough for a copy to go to the copy engine.
 const LARGE: usize = 1 << 20;
@@ -59,7 +59,8 @@ pub fn finish_after_poll(fixture: &Fixture) -> Result<()> {
     })
 }
 
-/// A run that is lost takes the launch between two runs with it, so both are counted.
+/// Alternates runs of a command buffer with plain launches on the same data, so that the result
+/// shows if either kind was lost.
 pub fn command_buffer(fixture: &Fixture) -> Result<()> {
     const RUNS: u64 = 16;
     let (kernel, queue) = (fixture.kernel()?, fixture.queue(IN_ORDER)?);
@@ -77,8 +78,8 @@ pub fn command_buffer(fixture: &Fixture) -> Result<()> {
     verify(&fixture.fetch(data.all())?, RUNS + RUNS / 2)
 }
 
-/// A driver's event may write into its command list after that was destroyed. Blocks of many sizes
-/// take the place of such lists on the heap, and must stay as they are.
+/// A driver's event may write into its command list after the list was destroyed. This fills the
+/// freed heap memory with blocks of many sizes, and checks that they stay unchanged.
 pub fn released_queues(fixture: &Fixture) -> Result<()> {
     const QUEUES: u64 = 64;
     const FILLER: u8 = 0xa5;
@@ -125,7 +126,7 @@ pub fn exported_queue(fixture: &Fixture) -> Result<()> {
     fixture.need_commands_to_run()?;
     let queue = fixture.queue(IN_ORDER)?;
     let data = fixture.allocate(MemoryType::Device, SMALL)?;
-    // Eight different bytes, which the driver cannot fill with as one.
+    // Eight different bytes, so that the driver cannot reduce the pattern to a single byte.
     let pattern = |index| 0x0102_0304_0506_0000 + index;
     queue.export()?;
     step("filling while another thread finishes the queue");

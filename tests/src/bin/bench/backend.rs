@@ -8,7 +8,7 @@ use crate::environment::{Driver, Environment, Level};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Implementation {
     Zepi,
-    /// The PI plugin, or UR's adapter v1.
+    /// Intel's PI plugin, or its UR adapter v1.
     Stock,
     StockV2,
     OpenCl,
@@ -25,7 +25,7 @@ type Variable = (&'static str, &'static str);
 
 pub struct Backend {
     pub name: &'static str,
-    /// The raw loop has none.
+    /// `None` for the raw Level Zero loop.
     pub front: Option<Front>,
     pub implementation: Implementation,
     pub variables: &'static [Variable],
@@ -34,7 +34,8 @@ pub struct Backend {
 const REGULAR: Variable = ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "0");
 const IMMEDIATE: Variable = ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1");
 const IN_ORDER: Variable = ("UR_L0_USE_DRIVER_INORDER_LISTS", "1");
-/// The stock adapters choose paths by the driver's version. Intel's own driver has a later one.
+/// The stock adapters choose code paths by the driver's version. This makes zepi's driver report a
+/// version as recent as Intel's.
 const RECENT_DRIVER: Variable = ("ZEPI_DRIVER_VERSION", "1.14.36035");
 
 macro_rules! backends {
@@ -79,13 +80,13 @@ impl Backend {
             Implementation::Zepi => true,
             Implementation::OpenCl => environment.driver == Driver::Cpu,
             _ if matches!(case.kind, Kind::Scaling | Kind::Cpu) => false,
-            // A list takes one thread at a time.
+            // Level Zero forbids two threads to append to one command list at once.
             Implementation::Raw => case.name != "threads-one-queue",
             _ => environment.driver == Driver::Null || self.variables != [RECENT_DRIVER],
         }
     }
 
-    /// How the name of its platform starts.
+    /// The start of the platform name that a worker on this backend must report.
     pub fn platform(&self) -> &'static str {
         match (self.implementation, self.front) {
             (Implementation::Zepi, _) => "zepi",

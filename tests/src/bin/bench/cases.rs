@@ -1,4 +1,5 @@
-//! What is timed. `worker/work.rs` and `tests/bench/sycl.cpp` do the work that these names stand for.
+//! The list of benchmark cases. `worker/work.rs` implements them on the C ABIs, and
+//! `tests/bench/sycl.cpp` in SYCL.
 
 use crate::environment::{Driver, Environment, Level};
 
@@ -8,11 +9,11 @@ pub enum Kind {
     Launch,
     Usm,
     Other,
-    /// Two threads, timed beside one.
+    /// Two threads, compared with a baseline of one.
     Threads,
     /// A new process for each sample.
     Start,
-    /// Among many live objects, timed beside the same among a tenth as many.
+    /// With many live objects, compared with a baseline of a tenth as many.
     Scaling,
     /// Runs kernels for real, on the `cpu` driver.
     Cpu,
@@ -62,7 +63,7 @@ cases! {
     Cpu "round-trip" "Launch and wait";
 }
 
-/// Ends the name of the work that a case is timed beside.
+/// The suffix of a case's name that asks a worker for the case's baseline.
 pub const BASELINE: &str = "@baseline";
 
 impl Case {

@@ -1,4 +1,4 @@
-//! A bar chart of the launch cases at the boundary, as plain SVG.
+//! Draws a bar chart of the launch cases through the C ABIs, as plain SVG.
 
 use zepi_tests::rig::Front;
 
@@ -47,7 +47,7 @@ fn left_of_panel(index: usize) -> f64 {
     MARGIN + LABELS + PANEL * index as f64
 }
 
-/// One environment's measurements, on one scale, from `y` down. Gives the `y` below them.
+/// Draws one environment's measurements on one scale, starting at `y`. Returns the `y` below them.
 fn section(svg: &mut String, measurements: &[&Measurement], mut y: f64) -> f64 {
     let title = format!(
         "{}: nanoseconds for one launch",
@@ -93,7 +93,7 @@ fn section(svg: &mut String, measurements: &[&Measurement], mut y: f64) -> f64 {
     y
 }
 
-/// `None` if no launch was timed at the boundary.
+/// Returns `None` if no launch was timed through a C ABI.
 pub fn draw(measurements: &[Measurement]) -> Option<String> {
     let is_shown =
         |it: &&Measurement| it.environment.level == Level::Abi && it.case.kind == Kind::Launch;

@@ -1,4 +1,4 @@
-//! Where a case is measured, and backend takes part.
+//! Where a case is measured: through which API, and on which Level Zero driver.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ pub enum Level {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
     Null,
-    /// Intel's, with no GPU.
+    /// Intel's driver, simulating a GPU that runs no kernels. See `zepi_tests::no_gpu`.
     Intel,
     System,
     Cpu,
@@ -28,7 +28,7 @@ impl Environment {
         Self { level, driver }
     }
 
-    /// All environments, given which of Intel's drivers is used.
+    /// Returns all environments. `intel_driver` is [`Driver::Intel`] or [`Driver::System`].
     pub fn all(intel_driver: Driver) -> [Self; 5] {
         [
             Self::new(Level::Abi, Driver::Null),
@@ -39,7 +39,7 @@ impl Environment {
         ]
     }
 
-    /// As the command line has it.
+    /// The name by which `--in` selects it.
     pub fn name(self) -> String {
         let level = match self.level {
             Level::Abi => "boundary",

@@ -1,4 +1,4 @@
-//! What the workers need compiled.
+//! Compiles the kernels and the SYCL program that the workers run.
 
 use std::fs;
 use std::path::PathBuf;

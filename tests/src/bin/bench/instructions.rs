@@ -1,6 +1,7 @@
-//! Counts the instructions of one operation, which no drift of the machine changes.
+//! Counts the instructions of one operation. Unlike a time, the count does not depend on the
+//! machine's load.
 //!
-//! Only the submitting thread counts, and only in user space.
+//! Only the submitting thread is counted, and only in user space.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -81,7 +82,7 @@ fn by_hardware(run: Run) -> Result<Count> {
         counter.read_exact(&mut count)?;
         Ok([u64::from_ne_bytes(count) as f64, operations])
     };
-    // What a sample does apart from its timed batches drops out of the difference.
+    // Subtracting a short sample from a long one cancels the fixed cost of a sample.
     let ([start, _], [short, few], [long, many]) = (sample(1)?, sample(1)?, sample(11)?);
     Ok((((long - short) - (short - start)) / (many - few), None))
 }
@@ -114,7 +115,8 @@ fn by_callgrind(run: Run) -> Result<Count> {
 }
 
 impl Counter {
-    /// The best that this machine has, with a line that says which.
+    /// Returns the best counter that this machine has, and a line for the user that says which it
+    /// is.
     pub fn find(wants_callgrind: bool) -> (Option<Self>, String) {
         let reason = match hardware_counter(0) {
             _ if wants_callgrind => String::new(),
@@ -159,7 +161,8 @@ impl Counter {
             || (measurement.environment.driver == Driver::Null && is_compared && is_central)
     }
 
-    /// Counts on all processors at once, which changes no count. Gives what went wrong.
+    /// Counts the runs in parallel, which does not affect the counts. Returns a message for each
+    /// failure.
     pub fn count(self, measurement: &mut Measurement) -> Vec<String> {
         let wanted = Vec::from_iter(
             measurement

@@ -1,7 +1,9 @@
-//! Times zepi beside Intel's plugins and a raw Level Zero loop. `docs/performance.md` has the method.
+//! Times zepi beside Intel's plugins and a raw Level Zero loop. `docs/performance.md` has the
+//! method.
 //!
-//! This process conducts. Each backend's case runs in a worker, which at the boundary is this
-//! executable again.
+//! A *case* is the operation that is timed, a *backend* is the plugin that performs it, and an
+//! *environment* is the calling API together with the driver. Each combination is a *run*, which
+//! has worker processes of its own: a SYCL program, or this executable with `--worker`.
 
 mod backend;
 mod callgrind;
@@ -115,7 +117,7 @@ fn run_benchmark(options: Options) -> Result<()> {
         !measurements.is_empty(),
         "no backend that was chosen runs those cases in those environments"
     );
-    // What fails to compile fails here, once.
+    // Compile the kernels and SYCL programs now, so that an error is reported once.
     for result in measurements
         .iter()
         .flat_map(|measurement| &measurement.results)

@@ -1,7 +1,8 @@
-//! Times one case in one environment.
+//! Times all backends on one case in one environment.
 //!
-//! A shared machine's speed drifts by a factor of two. So the processes of all backends stay
-//! alive side by side and take short samples, and a ratio compares samples that lie next to each other.
+//! A shared machine's speed drifts by a factor of two. So the worker processes of all backends stay
+//! alive together and take short samples in rotation, and a ratio compares samples that were taken
+//! one after the other.
 
 use anyhow::Result;
 use zepi_tests::rig::Front;
@@ -63,7 +64,7 @@ impl RunResult {
         Spread::of(self.times())
     }
 
-    /// For one operation, over all samples.
+    /// Heap allocations for one operation, averaged over all samples.
     pub fn allocations(&self) -> Option<f64> {
         let sum = |part: fn(&Sample) -> f64| self.samples.iter().map(part).sum::<f64>();
         let is_counted = !self.samples.is_empty() && self.run.case.kind != Kind::Start;
@@ -75,7 +76,7 @@ impl RunResult {
         Spread::of(self.times().zip(other.times()).map(|(a, b)| a / b))
     }
 
-    /// Keeps a result's value, or else takes the backend out of the measurement.
+    /// Returns the value of `result`. On an error, records it and discards this run's samples.
     fn unless_failed<T>(&mut self, result: Result<T>) -> Option<T> {
         if let Err(error) = &result {
             self.failure = Some(format!("{error:#}"));
@@ -91,7 +92,7 @@ pub struct Measurement {
     pub results: Vec<RunResult>,
 }
 
-/// Runs a worker until it is steady, and gives the batches that fill a sample.
+/// Warms a worker up, and returns the number of batches that make one sample.
 fn warm_up(worker: &mut WorkerProcess, case: &Case) -> Result<usize> {
     let (mut batches, mut done, mut spent, mut quickest) = (1, 0, 0.0, f64::MAX);
     while done < WARM_UP_BATCHES && (spent < WARM_UP_NANOSECONDS || done < 2) {
@@ -108,7 +109,7 @@ fn warm_up(worker: &mut WorkerProcess, case: &Case) -> Result<usize> {
 }
 
 impl Measurement {
-    /// Those backend take part, with nothing measured yet.
+    /// Lists the runs of the selected backends, with nothing measured yet.
     pub fn new(environment: Environment, case: &'static Case, backends: &[&str]) -> Self {
         let chosen = (BACKENDS.iter())
             .filter(|backend| backend.runs(environment, case) && backends.contains(&backend.name));
@@ -166,7 +167,9 @@ impl Measurement {
         }
     }
 
-    /// Each step is over for all before the next begins, so that nothing runs beside a timed sample.
+    /// Starts a worker for each run, warms them all up, and takes `samples` samples of each. Every
+    /// worker finishes a step before the next step begins, so that nothing runs during a timed
+    /// sample.
     fn round(&mut self, samples: usize) {
         let case = self.case;
         let spawned = Vec::from_iter(

@@ -59,7 +59,8 @@ pub struct Selection {
     pub backends: Vec<&'static str>,
 }
 
-/// What the words pick, in its own order. No words pick all.
+/// Returns the items of `all` that `words` select, in the order of `all`. A word selects the item
+/// of exactly that name or else all whose names contain it. No words select everything.
 fn pick<T: Copy>(what: &str, all: &[T], name: fn(T) -> String, words: &[String]) -> Result<Vec<T>> {
     let names = Vec::from_iter(all.iter().map(|&it| name(it)));
     let picks = |word: &String, name: &String| match names.contains(word) {

@@ -1,4 +1,4 @@
-//! Talks to a worker's process. `worker/mod.rs` describes the exchange.
+//! Starts a worker process and requests samples from it. `worker/mod.rs` describes the protocol.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -121,10 +121,10 @@ impl WorkerProcess {
         anyhow!("{what} ({status}): {last}")
     }
 
-    /// Ends its input, and then the process if need be.
+    /// Closes the worker's input, which tells it to exit, and kills it if it does not.
     fn stop(&mut self) {
         drop(self.child.stdin.take());
-        // `zepi run` passes the first on, and could not the second.
+        // SIGTERM first: `zepi run` forwards it to the worker, but cannot forward SIGKILL.
         for signal in [libc::SIGTERM, libc::SIGKILL] {
             if let Ok(None) = self.child.wait_timeout(Duration::from_secs(2)) {
                 // SAFETY: the child has not been waited for, so the number is still its own.

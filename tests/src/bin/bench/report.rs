@@ -1,4 +1,4 @@
-//! The tables of figures.
+//! Builds the benchmark's tables from its measurements.
 
 use zepi_tests::rig::Front;
 

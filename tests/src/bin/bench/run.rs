@@ -1,4 +1,4 @@
-//! A backend in one case and environment, and the command that starts its process.
+//! One backend on one case in one environment, and the command that starts its worker process.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,16 +15,17 @@ use crate::cases::{BASELINE, Case};
 use crate::environment::{Driver, Environment, Level};
 use crate::files;
 
-/// A variable that starts like one of these could change what is measured.
+/// Variables with these prefixes could change what is measured, so workers do not inherit them,
+/// apart from those in [`KEPT`].
 const CLEARED: [&str; 6] = ["ZEPI_", "ZE_", "ZEL_", "SYCL_", "UR_", "ONEAPI_DEVICE_"];
 const KEPT: [&str; 4] = ["ZEPI_TOOLCHAIN", "ZEPI_RUNTIME_", "ZEPI_ZE_", "ZEPI_CACHE"];
 
-/// As they come, the stock plugins pool only device and host memory.
+/// By default the stock plugins pool only device and host memory.
 const POOL_SHARED_MEMORY: (&str, &str) = ("UR_L0_USM_ALLOCATOR", "1;64M;shared:2M,4,2M");
 
 const OPENCL_TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
 
-/// Left to itself, the OpenCL runtime makes slow code for a processor that is newer than it is.
+/// Without a target, the OpenCL runtime generates slow code on a processor that is newer than it.
 fn opencl_target() -> Option<&'static str> {
     is_x86_feature_detected!("avx2").then_some("core-avx2")
 }
@@ -73,7 +74,7 @@ impl Run {
         }
     }
 
-    /// The words that put `zepi run`, and so a plugin and a driver, under a SYCL program.
+    /// The `zepi run` command line that gives a SYCL program this run's plugin and driver.
     fn under_zepi_run(&self) -> Vec<OsString> {
         let driver = match self.environment.driver {
             Driver::Null | Driver::Intel => "null",
@@ -144,7 +145,7 @@ impl Run {
             command.envs(opencl_target().map(|it| (OPENCL_TARGET, it)));
         }
         if level == Level::Abi && front != Front::Pi {
-            // No runtime is there for the adapter to recognise.
+            // No SYCL runtime is loaded, so the adapter cannot detect its version.
             command.env("ZEPI_UR_RUNTIME", front.to_string());
         }
         if (level, driver) == (Level::Abi, Driver::Null) {

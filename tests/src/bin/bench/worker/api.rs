@@ -1,4 +1,5 @@
-//! What the cases need of an interface. A method makes the calls that libsycl makes for its purpose.
+//! The operations that the cases need, as one trait that PI, UR and raw Level Zero implement. Each
+//! method makes the same calls as libsycl does for that operation.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
@@ -23,7 +24,7 @@ impl Bits {
         ptr::from_mut(self).cast()
     }
 
-    /// The same, if one is wanted.
+    /// As [`Self::place`], or null if no handle is wanted.
     pub fn place_if<T>(&mut self, wanted: bool) -> *mut *mut T {
         if wanted {
             self.place()
@@ -174,7 +175,7 @@ macro_rules! call {
     };
 }
 
-/// The text that a query writes into the buffer that it is given.
+/// Runs a string query with a buffer and its size, and returns the string.
 pub fn text(query: impl FnOnce(usize, *mut c_void)) -> String {
     let mut buffer = [0u8; 256];
     query(buffer.len() - 1, buffer.as_mut_ptr().cast());

@@ -1,8 +1,9 @@
-//! One backend's process at the boundary. `tests/bench/sycl.cpp` is its like for SYCL.
+//! A worker process that calls PI, UR or Level Zero directly. `tests/bench/sycl.cpp` is the worker
+//! that goes through SYCL.
 //!
 //! It sets its case up and prints `ready PID NANOSECONDS PLATFORM`, with the time that this took.
-//! Each line of its input then asks for a sample of so many batches, after one that is not timed, and
-//! is answered with `NANOSECONDS OPERATIONS ALLOCATIONS`.
+//! Each line of its input is then a number of batches. The worker runs one untimed batch, times
+//! that many more, and prints `NANOSECONDS OPERATIONS ALLOCATIONS`.
 
 #[macro_use]
 mod api;
@@ -27,7 +28,7 @@ use zepi_tests::toolchain;
 use api::Api;
 use work::Batch;
 
-/// Opens a library for good.
+/// Opens a library and never closes it.
 fn open(path: &Path) -> &'static Library {
     // SAFETY: a plugin or the Level Zero loader, which are made to be opened this way.
     let library = unsafe { Library::new(path) }.unwrap_or_else(|error| panic!("{error:?}"));
@@ -55,7 +56,7 @@ fn zepi_bench_batches(batch: &mut Batch, count: u64) -> u64 {
 }
 
 fn timed(batch: &mut Batch, count: u64, wait_for_the_others: impl FnOnce()) -> Span {
-    // Other processes have had the caches since the last sample.
+    // An untimed batch refills the CPU caches, which other workers have used since the last sample.
     batch();
     wait_for_the_others();
     let mut measured = None;

@@ -1,4 +1,4 @@
-//! Level Zero by hand, doing the least that gives the same work to the device.
+//! The lower bound for a plugin: the fewest Level Zero calls that give the device the same work.
 //!
 //! Each queue is an in-order immediate list with a ring of counter-based events. A kernel's group
 //! size is set once, and only arguments that change are sent again. Nothing is pooled or locked.

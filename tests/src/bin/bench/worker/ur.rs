@@ -1,4 +1,5 @@
-//! The calls of libsycl 2025.3 and 2026.2, on an adapter's own tables, with no loader between.
+//! The calls of libsycl 2025.3 and 2026.2, made directly on an adapter's dispatch tables, without
+//! the UR loader.
 
 use std::ffi::{CStr, c_void};
 use std::path::Path;
@@ -98,7 +99,8 @@ fn table_of(name: &str) -> Option<String> {
     Some(format!("{table}{experimental}"))
 }
 
-/// The runtime's list of entry points has those of each table in the order of their slots.
+/// Returns the address of an entry point. `declared` lists the entry points of each table in the
+/// order of their slots.
 fn find(adapter: &libloading::Library, declared: &[String], name: &str) -> usize {
     let table = table_of(name).expect("a known table");
     let mut slots = declared

@@ -1,4 +1,4 @@
-//! The cases at the boundary, written once for all interfaces.
+//! The cases that call a C ABI directly, written once for PI, UR and raw Level Zero.
 
 use std::mem;
 
@@ -7,7 +7,7 @@ use crate::cases::BASELINE;
 
 /// Operations in a batch.
 const BATCH: u32 = 1000;
-/// The same where one operation is expensive.
+/// Operations in a batch of a case whose operations are expensive.
 const SHORT_BATCH: u32 = 20;
 
 const COPIED_BYTES: usize = 64;
@@ -69,7 +69,7 @@ impl<A: Api, const COUNT: u32, const CHANGING: u32, const BUFFER: bool>
             .launch(on, &mut self.kernel, Self::SIGNATURE, after, event)
     }
 
-    /// One launch, from the queue's making to the end of its work.
+    /// Creates a queue, launches once and waits. Returns the queue.
     fn launch_on_a_new_queue(&mut self) -> A::Queue {
         let queue = self.api.queue(Order::In);
         let event = self.launch(&queue, Bits::NONE, true);

@@ -1,5 +1,5 @@
-//! Lists what the `-sys` crates claim about C, for the test that asks a C++ compiler the same,
-//! and the signatures of the entry points, for the rig.
+//! Generates two lists from the `-sys` crates: every size, offset and constant, which the layout
+//! test compares with a C++ compiler's, and the signature of every entry point, for the harness.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use syn::{
     PathArguments, Type, TypeBareFn, UseTree,
 };
 
-/// The functions that `src/rig/heap.rs` puts in front of the C library's.
+/// The allocation functions that `src/rig/heap.rs` interposes on the C library's.
 const ALLOCATORS: [&str; 6] = [
     "malloc",
     "calloc",
@@ -152,7 +152,7 @@ fn function(item: &ForeignItem) -> Option<String> {
     (!name.to_string().ends_with("ProcAddrTable")).then(|| signature(name, parameters))
 }
 
-/// What the outputs are called, the source, and its path in Rust. A module that borrows
+/// For each module: the name of its output files, its source, and its Rust path. A module that uses
 /// another's enums comes after it.
 const MODULES: [(&str, &str, &str); 4] = [
     ("pi", "pi-sys/src/generated.rs", "pi_sys"),

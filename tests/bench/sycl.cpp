@@ -1,5 +1,5 @@
-// One contestant's process for the cases that are timed from SYCL.
-// src/bin/bench/worker has the same cases at the boundary, and describes the exchange on stdin and stdout.
+// The benchmark's worker process for the cases that are timed from SYCL. src/bin/bench/worker has
+// the same cases on the C ABIs, and describes the protocol on stdin and stdout.
 #include <sycl/sycl.hpp>
 
 #include <atomic>
@@ -225,7 +225,7 @@ extern "C" [[gnu::noinline]] unsigned long zepi_bench_batches(Batch &batch, unsi
 }
 
 Span timed(Batch &batch, unsigned long count, std::atomic<size_t> &missing_threads) {
-  // Other processes have had the caches since the last sample.
+  // An untimed batch refills the CPU caches, which other workers have used since the last sample.
   batch();
   for (--missing_threads; missing_threads > 0;) {}
   const unsigned long before = allocations;

@@ -1,4 +1,4 @@
-// Stands in front of zepi's driver, which it links to, and gives it habits of Intel's older drivers:
+// A wrapper around zepi's driver that makes it behave like Intel's older drivers:
 //
 // - An IPC handle is the number of a file descriptor, which the importer takes for one of its own.
 //   Freeing any allocation closes the descriptor, as for two allocations of one pool.
@@ -26,7 +26,7 @@ static int (*own_put)(void *, ipc_handle);
 static int (*own_create_sampler)(void *, void *, void *, void **);
 static int (*own_destroy_sampler)(void *);
 
-// By descriptor. Its file holds the handle of zepi's driver.
+// Indexed by file descriptor. The descriptor's file contains the IPC handle of zepi's driver.
 static struct {
   ipc_handle handle;
   int is_open;
@@ -79,7 +79,7 @@ static int destroy_sampler(void *sampler) {
   return result;
 }
 
-// The numbers are places in the tables of ze_ddi.h.
+// The numbers are slot indices in the tables of ze_ddi.h.
 #define TABLE(name, changes)                                     \
   int zeGet##name##ProcAddrTable(int version, void **table) {    \
     int (*fill)(int, void **) = dlsym(RTLD_NEXT, __func__);      \

@@ -1,7 +1,8 @@
-// Stands in front of Intel's driver, which it links to, when that has no GPU.
+// A wrapper around Intel's driver, for running it with no GPU.
 //
-// The driver then cannot make memory resident or evict it, and answers "uninitialized", on which every
-// plugin gives up. Here that one answer becomes success. All other calls go straight to the driver.
+// The driver then cannot make memory resident or evict it, and returns "uninitialized", which every
+// plugin treats as fatal. The wrapper turns that one result into success, and forwards all other
+// calls.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stddef.h>

@@ -1,8 +1,9 @@
-// Stands in front of Intel's driver, which it links to, and gives it the Sysman that it lacks with no GPU.
+// A wrapper around Intel's driver that adds a mock Sysman, since the real one needs a GPU.
 //
-// There is one card, as Intel's Sysman shows it: its tiles are not devices of their own, but marks on
-// its memory modules and frequency domains. Tile 0 has 100 MB free and is throttled by heat; tile 1 has
-// 200 MB free and is throttled by bursts of power. The fans are at 30% and 45%.
+// There is one card. As in Intel's Sysman, its tiles are not devices of their own: they appear as
+// the sub-device ids of its memory modules and frequency domains. Tile 0 has 100 MB free and is
+// throttled by heat; tile 1 has 200 MB free and is throttled by bursts of power. The fans are at
+// 30% and 45%.
 #include <level_zero/zes_ddi.h>
 #include <stddef.h>
 

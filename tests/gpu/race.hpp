@@ -47,7 +47,7 @@ inline std::vector<float> some_floats(size_t count) {
   return values;
 }
 
-// `Device` has the memory and the kernels. This has the order of events, and the right answers.
+// Runs the benchmarks and checks their results. `Device` provides the memory and the kernels.
 template <class Device> void race(Device &device) {
   const auto wait = [&] { device.wait(); };
   const auto upload = [&](const auto &values) {

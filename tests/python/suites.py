@@ -23,7 +23,7 @@ FILES = {
 }
 SUITES = [f"{package}/{name}" for package in FILES for name in FILES[package].split()]
 OUTCOMES = ["pass", "skip", "fail", "crash"]
-# pytest's statuses for a run that came to its end.
+# pytest's exit statuses for a run that finished without crashing.
 FINISHED = [0, 1, 5]
 
 Results = dict[str, tuple[str, str]]

@@ -1,4 +1,5 @@
-//! What the tests and the benchmark share.
+//! The code that the tests and the benchmark share: the harness for the C ABIs, mock drivers, and
+//! access to the toolchains.
 
 pub mod compiled;
 pub mod mock_drivers;

@@ -13,7 +13,7 @@ const NPU: (&str, &str) = ("npu.c", include_str!("../drivers/npu.c"));
 
 fn library(name: &str, source: (&str, &str), options: &[&OsStr]) -> Option<PathBuf> {
     let Some(headers) = toolchain::ze_include() else {
-        // Written past the test harness, which would hide the output of a test that passes.
+        // Not `eprintln!`, whose output is hidden for a test that passes.
         _ = writeln!(
             std::io::stderr(),
             "SKIPPED: {name} needs the Level Zero headers"
@@ -49,7 +49,8 @@ pub fn intel_with_sysman() -> Option<PathBuf> {
     )
 }
 
-/// zepi's driver behind `tests/drivers/older_gpu.c`, which gives it the habits of Intel's older ones.
+/// zepi's driver wrapped by `tests/drivers/older_gpu.c`, which makes it behave like Intel's older
+/// drivers.
 pub fn older_gpu() -> PathBuf {
     let source = ("older_gpu.c", include_str!("../drivers/older_gpu.c"));
     let mut cc = compiled::c_library();

@@ -19,7 +19,8 @@ use crate::compiled;
 /// Names the folder with the driver and the system libraries that it needs. `cargo xtask` sets it.
 pub const LIBRARIES: &str = "ZEPI_TEST_INTEL";
 
-/// Each with its slices, sub-slices and execution units, which the driver only reports.
+/// Each product with its numbers of slices, sub-slices and execution units, which the driver only
+/// reports.
 pub const PRODUCTS: [(&str, &str); 6] = [
     ("bmg", "5x4x8"),
     ("dg2", "8x4x16"),
@@ -32,14 +33,14 @@ pub const PRODUCTS: [(&str, &str); 6] = [
 const SETTINGS: [(&str, &str); 7] = [
     ("NEOReadDebugKeys", "1"),
     ("NEO_CACHE_PERSISTENT", "0"),
-    // Encode and discard. Some other values would open a socket.
+    // 5 makes the driver encode commands and discard them. Some other values would open a socket.
     ("SetCommandStreamReceiver", "5"),
     // Debian builds the driver without the simulator's stream.
     ("UseAubStream", "0"),
     ("UseExternalAllocatorForSshAndDsh", "0"),
     // With no GPU, dg2 otherwise aborts at any image copy on an immediate list.
     ("EnableImmediateCmdListHeapSharing", "0"),
-    // The loader must take its tables from the library in front of the driver.
+    // Makes the loader take its dispatch tables from the wrapper, and not directly from the driver.
     ("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0"),
 ];
 
@@ -48,15 +49,16 @@ pub fn libraries() -> Result<PathBuf> {
     (folder.map(PathBuf::from)).with_context(|| format!("{LIBRARIES} is not set"))
 }
 
-/// Whether a test must return early because the driver could not be fetched. If so, says that.
+/// Whether a test must return early because the driver could not be fetched. If so, prints a note.
 pub fn is_missing() -> bool {
     let Err(why) = libraries() else { return false };
-    // Written past the test harness, which would hide the output of a test that passes.
+    // Not `eprintln!`, whose output is hidden for a test that passes.
     _ = writeln!(std::io::stderr(), "SKIPPED on Intel's driver: {why}");
     true
 }
 
-/// The library to name in `ZE_ENABLE_ALT_DRIVERS`: the driver, behind `tests/drivers/residency.c`.
+/// The library to name in `ZE_ENABLE_ALT_DRIVERS`: the driver, wrapped by
+/// `tests/drivers/residency.c`.
 pub fn driver() -> Result<PathBuf> {
     let source = ("residency.c", include_str!("../drivers/residency.c"));
     let mut cc = compiled::c_library();

@@ -1,4 +1,5 @@
-//! Reads a trace as a viewer would, and insists on what a viewer needs of it.
+//! Reads a trace file, and asserts that it is well formed: slices nest or follow each other, and
+//! each flow event starts and ends inside a slice.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -19,7 +20,7 @@ pub struct Slice {
     pub args: Value,
 }
 
-/// The two ends of an arrow.
+/// A call and the device work that it submitted, which the trace links with a flow event.
 #[derive(Debug)]
 pub struct Submission {
     pub call: Slice,

@@ -1,4 +1,5 @@
-//! Where `cargo xtask` put the built libraries and the tools.
+//! The paths of the built libraries and the toolchains, which `cargo xtask` passes in environment
+//! variables.
 
 use std::env;
 use std::path::PathBuf;

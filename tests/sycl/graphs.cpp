@@ -88,7 +88,7 @@ CASE(buffers_are_filled_copied_and_read) {
   graph.begin_recording(q);
   q.submit([&](sycl::handler &h) { h.fill(sycl::accessor{source, h, sycl::write_only}, 9); });
   q.submit([&](sycl::handler &h) {
-    // libsycl 2025.3 gives a node that only writes no edge from earlier ones.
+    // libsycl 2025.3 adds no dependency from earlier nodes to a node that only writes.
     h.copy(patch.data(), sycl::accessor{source, h, box, sycl::id<2>{1, 2}, sycl::read_write});
   });
   q.submit([&](sycl::handler &h) {

@@ -23,7 +23,7 @@ struct Seen {
   void add(double result) { results[count++] = result; }
 };
 
-// Stands in for a group on the host. `members` are the global ids of its work-items.
+// A model of a group on the host. `members` are the global ids of its work-items.
 struct Model {
   std::vector<int> members;
   int place;

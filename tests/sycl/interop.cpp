@@ -13,8 +13,8 @@ constexpr uint64_t forever = UINT64_MAX;
 
 template <class Object> auto native(const Object &object) { return sycl::get_native<ze>(object); }
 
-// Once its SYCL object is gone, a transferred handle is destroyed once, and a borrowed one is still
-// its owner's to destroy.
+// Checks that, after its SYCL object is gone, a handle whose ownership was transferred has been
+// destroyed once, and a borrowed handle has not been destroyed.
 #define CHECK_FATE(journal, owner, destroy, handle)                            \
   do {                                                                         \
     if (owner == ownership::keep) ZE(destroy(handle));                         \

@@ -46,8 +46,8 @@ template <class T> auto into(T &place) {
   return sycl::address_space_cast<sycl::access::address_space::private_space, sycl::access::decorated::yes>(&place);
 }
 
-// Name, domain, error in last places for float or double and for half, device value, host value.
-// `part` and `count` take second results.
+// Name, domain, allowed error in ULPs for float or double and for half, device value, host value.
+// `part` and `count` receive a function's second result.
 #define ONE(F, name, domain, error, half_error) F(name, domain, error, half_error, sycl::name(x), name##l(x))
 #define TWO(F, name, domain, error, half_error) F(name, domain, error, half_error, sycl::name(x, y), name##l(x, y))
 #define FUNCTIONS(F)                                                                                  \
@@ -131,7 +131,7 @@ template <class T> auto into(T &place) {
     (x == y) + 2 * (x != y) + 4 * (x > y) + 8 * (x >= y) + 16 * (x < y) + 32 * (x <= y) +             \
       64 * (x < y || x > y) + (std::isunordered(x, y) ? 256 : 128))
 
-// Those for float alone, whose accuracy is 8,192 last places or the implementation's own.
+// The functions that exist only for float, whose accuracy is 8,192 ULPs or implementation-defined.
 #define ROUGH(F, name, domain, host, ...)                                           \
   F(half_##name, domain, 8192, 0, sycl::half_precision::name(__VA_ARGS__), host)    \
   F(native_##name, domain, 8192, 0, sycl::native::name(__VA_ARGS__), host)
@@ -174,7 +174,7 @@ template <class T> Real draw(std::mt19937_64 &random, Domain domain) {
   return domain == positive ? fabsl(wide) : wide;
 }
 
-// The distance in last places of T.
+// The distance in ULPs of T.
 template <class T> Real error_of(Real got, Real want) {
   using Limits = std::numeric_limits<T>;
   if (want == loose || got == want || (std::isnan(got) && std::isnan(want))) return 0;
@@ -265,7 +265,7 @@ template <class T, class Compute> void same_on_both(sycl::queue &q, const std::v
   }
 }
 
-// The runtime's own for the host is wrong for 64 bits: see -1 * 0 + 0.
+// The SYCL runtime's host version of mad_sat is wrong for 64 bits, for example for -1 * 0 + 0.
 template <class T> T mad_sat(T x, T y, T z) {
 #ifdef __SYCL_DEVICE_ONLY__
   return sycl::mad_sat(x, y, z);

@@ -80,7 +80,7 @@ CASE(the_other_queries_are_answered) {
                info::ext_oneapi_srgb, info::image_max_array_size>(q.get_device());
 }
 
-// Later runtimes keep these to the OpenCL backend.
+// Later runtimes allow these queries only on the OpenCL backend.
 #if __LIBSYCL_MAJOR_VERSION < 8
 CASE(queries_from_opencl_are_answered) {
   check_not_empty<info::profile, info::execution_capabilities>(q.get_device());

@@ -6,9 +6,10 @@
 #include <mutex>
 #include <thread>
 
-// libsycl 2024.2 drops a kernel's dependencies when its queue is in order. The plugin makes up for
-// that when the worker releases the earlier queue, but not when the snapshot outlives it. A CPU hides
-// this and a GPU does not, so any argument has a barrier state the dependency too.
+// libsycl 2024.2 drops a kernel's dependencies when its queue is in order. The plugin compensates
+// if the worker has released the earlier queue, but cannot if the fence's list of queues still
+// holds that queue. The lost dependency shows on a GPU and not on a CPU. Given any argument, the
+// program therefore also states the dependency with a barrier.
 int main(int arguments, char **) {
   sycl::queue first;
   const int threads = 4, rounds = 100;

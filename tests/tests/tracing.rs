@@ -49,7 +49,7 @@ fn each_launch_of_each_thread_leads_to_its_own_execution() {
         let queues = [stage.queue, stage.out_of_order()?];
         thread::scope(|scope| {
             for (index, queue) in queues.into_iter().cycle().take(4).enumerate() {
-                // A launch's size says whose it is, and which.
+                // The size of a launch identifies its thread and its index.
                 let launch = move |n| queue.post(kernel.over(index * LAUNCHES + n)).unwrap();
                 let named = thread::Builder::new().name(format!("\"{index}\\"));
                 (named.spawn_scoped(scope, move || (1..=LAUNCHES).for_each(launch))).unwrap();
@@ -215,7 +215,7 @@ fn an_exit_with_work_in_flight_keeps_what_had_ended_and_a_fork_adds_nothing() {
 #[test]
 fn a_deleter_may_call_in_when_the_trace_had_the_last_hold_on_its_context() {
     traced(null(), |rig| {
-        // The reaper also has a hold, and seldom keeps it for longer.
+        // The completion thread may briefly hold a reference too, so try several times.
         for _ in 0..10 {
             let (stage, device) = (rig.stage()?, rig.device);
             let (sender, receiver) = mpsc::channel();

@@ -19,7 +19,7 @@ const PRODUCT: [&str; 5] = [
     "libze_zepi.so",
 ];
 const RUNTIMES: [(Runtime, &str); 2] = [(Runtime::Pi, "2024.2"), (Runtime::Ur, "2025.3")];
-/// The script runs these in ways of their own.
+/// The programs that `tests/gpu/run` runs with special arguments or expectations.
 const SPECIAL: [&str; 4] = ["assertion", "mistakes", "race", "timeline"];
 
 fn put(file: &Path, folder: &Path) -> Result<PathBuf> {

@@ -6,7 +6,7 @@ use std::process::{ExitCode, Output};
 use zepi_tests::sycl::{Runtime, compile_once, for_any_device};
 use zepi_tests::toolchain::{CHOOSING, built};
 
-/// The first needs zepi's driver, and the others test a compiler of kernels.
+/// `interop` needs zepi's driver. The others test the driver's kernel compiler and not the plugin.
 const LEFT_OUT: [&str; 3] = ["interop", "groups", "maths"];
 const TIME_LIMIT: &str = "180";
 

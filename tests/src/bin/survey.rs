@@ -12,7 +12,7 @@ use zepi_tests::no_gpu::{self, PRODUCTS};
 use zepi_tests::rig::{Code, DEVICE_INFO_NAME, Rig, abi, tour};
 use zepi_tests::toolchain::installed;
 
-/// The argument of the process that is on the driver.
+/// The argument that marks the child process, which runs on Intel's driver.
 const CHILD: &str = "--child";
 
 fn survey() -> Result<()> {
@@ -50,7 +50,7 @@ fn survey() -> Result<()> {
         println!("FAILED       piProgramBuild took what is not SPIR-V, of sizes {taken:?}");
         failures += 1;
     }
-    // The text of the last of those builds.
+    // Reaches the last-error entry point, with the text that the failed builds left.
     abi::last_error();
     abi::release_everything()?;
     abi::tear_down()?;

@@ -1,4 +1,5 @@
-//! The driver's controls: hold the device still, watch what is asked of it, make it fail.
+//! Calls the test controls of zepi's driver, which pause the device, log Level Zero calls, count
+//! live objects and inject failures.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::OnceLock;

@@ -1,4 +1,5 @@
-//! The C interfaces through which the core is reached.
+//! The three C ABIs of the plugin (PI and two releases of UR), and which one this process has
+//! loaded.
 
 use std::fmt;
 use std::path::PathBuf;

@@ -1,12 +1,13 @@
 //! Counts calls of the C allocator, whichever library makes them.
 //!
-//! The executable defines `malloc` and its kin, so every library in the process binds to these.
+//! The executable defines `malloc` and the related functions, so every library in the process binds
+//! to these.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 
 thread_local! {
-    // No destructor and no lazy start, so using it never allocates.
+    // No destructor and no lazy initialisation, so using it never allocates.
     static CALLS: Cell<u64> = const { Cell::new(0) };
 }
 

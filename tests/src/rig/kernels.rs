@@ -61,7 +61,8 @@ impl Source {
     }
 }
 
-/// Byte strings that are no module: each truncation of one, noise, and noise under a real header.
+/// Byte strings that are not SPIR-V modules: each truncation of a module, random bytes, and random
+/// bytes after a valid header.
 pub fn not_spirv() -> Vec<Vec<u8>> {
     let (spirv, mut random) = (BASIC.spirv(), fastrand::Rng::with_seed(1));
     let mut all: Vec<_> = (1..spirv.len())
@@ -79,7 +80,7 @@ pub fn ramp(count: usize, step: u32, first: u32) -> Vec<u32> {
     (0..count as u32).map(|i| first + step * i).collect()
 }
 
-/// What the kernel `fold` makes of `value`, given these digits in turn.
+/// What the kernel `fold` computes from `value`, when it is launched with each of these digits.
 pub fn folded(value: u32, digits: impl IntoIterator<Item = u32>) -> u32 {
     (digits.into_iter()).fold(value, |sum, digit| sum.wrapping_mul(31).wrapping_add(digit))
 }

@@ -1,11 +1,12 @@
-//! Drives the PI plugin and the UR adapter through their C ABIs, over this project's driver.
+//! The harness that tests the PI plugin and the UR adapter through their C ABIs, on zepi's driver.
 //!
 //! The plugin and the driver read their variables once and keep process-wide state, so [`run`]
 //! gives each test body a process of its own. There the plugin is global, and handles are plain
-//! values with methods. Only [`abi`] names their entry points, so each body runs on each [`Front`].
+//! values with methods. Only the module [`abi`] names entry points, so the same body runs on each
+//! [`Front`].
 //!
-//! Misuse is part of what is tested, so the rig lets a body pass stale handles and wrong ranges.
-//! What a mistake can damage is that one process.
+//! Tests of invalid calls need to pass stale handles and wrong ranges, so the methods are not
+//! marked `unsafe` and check nothing. A mistake can damage only that test's process.
 
 pub mod abi;
 pub mod driver;

@@ -165,7 +165,8 @@ fn watchdog_limit() -> Duration {
 /// `ZEPI_TEST_VALGRIND` puts a test's first configuration on each front end under Valgrind; with
 /// `ZEPI_TEST_FULL`, all.
 fn wants_valgrind(test: &str, setup: &Setup, is_first: bool) -> bool {
-    // Three would measure Valgrind's own memory or time. In the last two, fork itself loses what a thread had.
+    // The first three would measure Valgrind's own memory or time. The last two fork, which leaks
+    // whatever the parent's other threads owned.
     let unfit = [
         "retirement::ten_times_the_launches_hold_no_more_memory",
         "retirement::a_stream_that_never_waits_stays_in_bounded_memory",
@@ -248,7 +249,7 @@ fn be_child(setup: &Setup, body: fn(&Rig) -> Outcome) -> ! {
     // SAFETY: the handler is a function of this executable.
     unsafe { libc::atexit(run_exit_hook) };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        // SAFETY: the only other thread is the harness's, which is waiting for this one.
+        // SAFETY: the only other thread is libtest's main thread, which is waiting for this one.
         let rig = unsafe { Rig::open(setup) };
         if setup.get("ZEPI_TEST_REFUSED").is_some() {
             assert!(rig.is_err(), "the front end served its caller");

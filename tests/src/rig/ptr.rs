@@ -1,4 +1,5 @@
-//! Addresses that commands read and write behind Rust's back.
+//! Raw addresses of memory that commands read and write. Rust never holds a reference to that
+//! memory.
 
 use std::ffi::c_void;
 use std::ptr;

@@ -32,12 +32,12 @@ pub struct Setup {
     variables: Vec<(&'static str, String)>,
 }
 
-/// The engine that runs nothing, but honours waits and pauses.
+/// The null driver, which runs no kernels but honours waits and pauses.
 pub fn null() -> Setup {
     Setup::default().set("ZEPI_DRIVER", "null")
 }
 
-/// `quick` as a rule, and `full` where `ZEPI_TEST_FULL` is set.
+/// Returns `quick`, or `full` if `ZEPI_TEST_FULL` is set.
 pub fn scale<T>(quick: T, full: T) -> T {
     if env::var_os("ZEPI_TEST_FULL").is_some() {
         full
@@ -46,7 +46,7 @@ pub fn scale<T>(quick: T, full: T) -> T {
     }
 }
 
-/// The engine that really runs kernels.
+/// The cpu driver, which really runs kernels.
 pub fn cpu() -> Setup {
     Setup::default().set("ZEPI_DRIVER", "cpu")
 }
@@ -107,7 +107,8 @@ impl Setup {
         Vec::from(products.map(|name| self.clone().profile(name)))
     }
 
-    /// Turns pooling off, so that the driver sees each block come and go.
+    /// Sets `ZEPI_CHECK`, which turns USM pooling off, so that the driver sees every allocation and
+    /// free.
     pub fn unpooled(self) -> Self {
         self.set("ZEPI_CHECK", 1)
     }
@@ -156,7 +157,8 @@ impl Setup {
         vec![self.clone(), self.withhold(features)]
     }
 
-    /// This configuration on each way that the plugin has of submitting work.
+    /// This configuration with each way of submitting work: the default, without counter-based
+    /// events, without in-order lists, and with regular command lists.
     pub fn on_each_path(self) -> Vec<Self> {
         vec![
             self.clone(),

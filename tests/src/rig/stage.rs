@@ -1,4 +1,5 @@
-//! What a test body starts from.
+//! What a test body starts from: the [`Rig`], which is the loaded plugin, and the [`Stage`], a
+//! context with a queue and helpers to create common objects.
 
 use std::ffi::CStr;
 
@@ -32,7 +33,8 @@ impl Rig {
         Self::initialise(setup)
     }
 
-    /// Loads our plugin over whichever driver the environment gives. [`driver`] is then off limits.
+    /// Loads our plugin over whichever driver the environment selects. The controls in [`driver`]
+    /// must not be used then.
     pub fn over_any_driver() -> Result<Self> {
         abi::load(Front::Pi, &crate::toolchain::built("libpi_level_zero.so"));
         Self::initialise(&Setup::default())
@@ -98,7 +100,8 @@ impl Stage {
         Ok(program)
     }
 
-    /// A kernel that alone keeps its program alive.
+    /// Builds `source` and creates a kernel. The program is released, so only the kernel keeps it
+    /// alive.
     pub fn kernel_of(&self, source: &Source, name: &CStr) -> Result<Kernel> {
         let program = self.build(source)?;
         let kernel = program.kernel(name)?;
@@ -128,7 +131,7 @@ impl Stage {
         (self.context).buffer_over(Ptr::to(values), size_of_val(values), flags)
     }
 
-    /// The start of a buffer, by a blocking read on the queue.
+    /// Reads the first `count` elements of a buffer, with a blocking read on the queue.
     pub fn contents<T: Pod>(&self, buffer: Mem, count: usize) -> Result<Vec<T>> {
         let bytes = count * size_of::<T>();
         let host = Ptr::zeroed(bytes);
@@ -136,7 +139,7 @@ impl Stage {
         Ok(host.read(count))
     }
 
-    /// USM of any kind, by a blocking copy on the queue.
+    /// Reads `count` elements of USM of any kind, with a blocking copy on the queue.
     pub fn fetch<T: Pod>(&self, block: Ptr, count: usize) -> Result<Vec<T>> {
         let bytes = count * size_of::<T>();
         let host = Ptr::zeroed(bytes);

@@ -1,4 +1,4 @@
-//! Level Zero calls made past the plugin, as a program that uses native handles makes them.
+//! Calls Level Zero directly, bypassing the plugin, as a program that uses native handles does.
 
 use std::ffi::CStr;
 use std::ptr::{self, null, null_mut};
@@ -29,7 +29,7 @@ macro_rules! try_ze {
     }};
 }
 
-/// Makes a call that must succeed, unless it meets a lack of memory that a test has arranged.
+/// Makes a call that must succeed, except for an out-of-memory error that a test has injected.
 macro_rules! ze {
     ($name:ident as $type:ty, $($argument:expr),*) => {{
         let mut result = try_ze!($name as $type, $($argument),*);
@@ -215,7 +215,8 @@ pub fn host_event(context: usize) -> (usize, usize) {
     )
 }
 
-/// Destroys a pool if the driver lets it. If not, the driver has a finding and a live object.
+/// Tries to destroy an event pool. If the driver refuses, it records a finding and the pool stays
+/// live.
 pub fn discard_pool(pool: usize) {
     try_ze!(zeEventPoolDestroy as ze_pfnEventPoolDestroy_t, raw(pool));
 }

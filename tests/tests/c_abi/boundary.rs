@@ -1,4 +1,4 @@
-//! Wrong input gives the ABI's error and changes nothing.
+//! An invalid argument gives the ABI's error code and changes nothing.
 
 use crate::prelude::*;
 
@@ -81,15 +81,16 @@ impl Objects {
         [first, second].concat()
     }
 
-    /// Launches with a wrong first argument, which 2026.2 sees only then, and puts the right one
-    /// back.
+    /// Launches with an invalid first argument, which UR 2026.2 sees only at the launch, and then
+    /// restores a valid one.
     fn launch_with(&self, value: impl abi::Argument) -> abi::Result<()> {
         let result =
             (self.kernel.set(0, value)).and_then(|()| self.stage.queue.post(self.kernel.over(1)));
         self.kernel.set(0, self.block).and(result)
     }
 
-    /// Handles that name no live `T`: foreign, inside a live one, and of each other type.
+    /// Handles that name no live `T`: an unrelated pointer, an address inside a live object, and a
+    /// handle of each other type.
     fn impostors<T: Handle>(&self, real: T) -> Vec<T> {
         let Stage {
             context,
@@ -109,7 +110,8 @@ impl Objects {
         all.into_iter().map(T::from_bits).collect()
     }
 
-    /// Checks that `uses`, retain and release all refuse the impostors, null and a stale handle.
+    /// Checks that `uses`, retain and release all refuse those invalid handles, null and a stale
+    /// handle.
     #[track_caller]
     fn refuse<T: Object>(
         &self,
@@ -303,7 +305,7 @@ fn a_bad_device_or_platform_is_refused() {
 fn a_stale_handle_is_still_refused_a_thousand_releases_later() {
     run(null(), |rig| {
         let context = rig.stage()?.context;
-        // Also once the first slots have begun to come round again.
+        // This must also hold after the handle table has begun to reuse slots.
         for _ in 0..4 {
             let stale = context.edge_sampler()?;
             stale.release()?;

@@ -1,10 +1,11 @@
-//! Buffers.
+//! Reading, writing, copying, filling and mapping buffers and sub-buffers.
 
 use itertools::iproduct;
 
 use crate::prelude::*;
 
-/// Boxes in 1,024 bytes on each side: with offsets in all dimensions, flat, and packed.
+/// Rectangular copies within 1,024 bytes: one with offsets in all dimensions, one flat, and one
+/// packed.
 pub fn rects() -> [Rect; 3] {
     let side = |origin, row, slice| Side { origin, row, slice };
     [

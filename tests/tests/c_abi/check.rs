@@ -2,7 +2,8 @@
 
 use crate::prelude::*;
 
-/// Runs a mistake with the check on and off. Only the first may say anything.
+/// Runs a faulty test body with `ZEPI_CHECK` on and off. Only the run with it on may print
+/// anything.
 fn reported(mistake: fn(&Rig) -> Outcome, words: &[&str]) {
     let reports = run_on(Front::ALL, [null().unpooled(), null()], mistake);
     for Report { setup, stderr, .. } in reports {
@@ -10,7 +11,7 @@ fn reported(mistake: fn(&Rig) -> Outcome, words: &[&str]) {
             assert_eq!(stderr, "", "{setup}");
             continue;
         }
-        // The lines that follow a finding are a stack, which holds the test's own name.
+        // Skip the backtrace that follows a finding, since it contains the test's own name.
         let findings = Vec::from_iter(stderr.lines().filter(|line| line.starts_with("zepi")));
         assert!(
             matches!(findings[..], [one] if words.iter().all(|it| one.contains(it))),

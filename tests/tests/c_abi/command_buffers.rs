@@ -101,7 +101,7 @@ fn each_recorded_launch_keeps_its_own_arguments_and_its_dependencies() {
         ];
         graph.record(&branches, add.with(&[&sum, &left, &right])?.over(1))?;
         graph.finalise()?;
-        // Recording changed what the driver holds for the kernel.
+        // Recording set the kernel's arguments in the driver, so this launch must send them again.
         stage.queue.post(fold.with(&[&other, &1])?.over(1))?;
         stage.queue.run(Replay(graph))?;
         assert_eq!(values.read::<u32>(4), [34, 66, 100, folded(7, [1, 1])]);

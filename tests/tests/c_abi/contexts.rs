@@ -1,4 +1,4 @@
-//! Contexts.
+//! Queries of a context, and its deleter callback.
 
 use std::sync::mpsc;
 

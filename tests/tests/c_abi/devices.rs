@@ -181,7 +181,7 @@ fn what_is_unsupported_is_not_advertised() {
             PI_EXT_ONEAPI_DEVICE_INFO_INTEROP_MEMORY_IMPORT_SUPPORT,
             PI_EXT_ONEAPI_DEVICE_INFO_INTEROP_SEMAPHORE_IMPORT_SUPPORT,
         ] {
-            // The runtime takes an error for a "no".
+            // The runtime treats an error as "not supported".
             assert_ne!(rig.device.info(key).flag(), Ok(true), "{key:x?}");
         }
         let extensions = rig.device.info(PI_DEVICE_INFO_EXTENSIONS).text()?;

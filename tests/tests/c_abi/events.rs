@@ -4,7 +4,8 @@ use std::sync::mpsc::{self, Receiver};
 
 use crate::prelude::*;
 
-/// Each call of a new callback, with its arguments.
+/// Registers a completion callback, and returns a channel that receives the arguments of each call
+/// of it.
 fn watch(event: Event) -> abi::Result<Receiver<(Event, bool)>> {
     let (sender, receiver) = mpsc::channel();
     event.on_completion(move |event, status| sender.send((event, status)).unwrap())?;
@@ -208,14 +209,14 @@ fn a_callback_hears_of_a_lost_device_as_an_error() {
         driver::lose_device();
         assert!(event.wait().is_err());
         let statuses = Vec::from_iter(calls.try_iter().map(|(_, status)| status));
-        // UR's callbacks have no word for an error, so there the event has to be asked.
+        // UR's callbacks have no status for an error, so there the event must be queried.
         assert_eq!(statuses, [rig.setup.front != Front::Pi]);
         refused(event.is_complete(), Code::DeviceLost);
         Ok(())
     });
 }
 
-/// A gate, and a command that waits for it by way of a command of another context.
+/// Returns a user event, and a command that depends on it through a command of another context.
 fn held_from_another_context(rig: &Rig) -> Outcome<(Event, Event)> {
     let (first, second) = (rig.stage()?, rig.stage()?);
     let gate = first.context.host_event()?;

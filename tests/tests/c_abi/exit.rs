@@ -1,4 +1,4 @@
-//! Teardown and exit are quiet.
+//! Teardown and process exit neither crash, hang nor print anything, whatever work is in flight.
 
 use std::cell::Cell;
 use std::thread;
@@ -65,7 +65,8 @@ fn the_reaper_starts_on_need_and_teardown_joins_it() {
     run(null(), |rig| {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
-        // Whatever threads the driver needs for a paused list exist after this.
+        // After this, the driver has started all the threads that it needs for a paused command
+        // list.
         driver::pause();
         stage.queue.post(kernel.over(1))?;
         driver::resume();

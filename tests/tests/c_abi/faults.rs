@@ -19,7 +19,7 @@ fn the_last_error_names_the_level_zero_call_and_its_result() {
     });
 }
 
-/// The runtime takes success from the last-error call to mean that the failure was a warning.
+/// If the last-error call returns success, the runtime treats the failure as a mere warning.
 #[test]
 fn a_failure_in_a_static_destructor_is_still_an_error() {
     run_on(&[Front::Pi], null(), |rig| {
@@ -47,7 +47,7 @@ fn a_lost_device_is_an_error_and_never_complete() {
         driver::lose_device();
 
         refused(waiter.join().unwrap(), lost);
-        // Each answer is asked for twice, since the first must not leave a "complete" behind.
+        // Query twice, to check that the first failed query did not cache a status of "complete".
         for _ in 0..2 {
             refused(launch.wait(), lost);
             refused(launch.is_complete(), lost);

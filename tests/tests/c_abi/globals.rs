@@ -1,4 +1,4 @@
-//! Device globals.
+//! Reading and writing device globals from the host.
 
 use crate::prelude::*;
 

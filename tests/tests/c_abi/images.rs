@@ -1,4 +1,4 @@
-//! Images and samplers.
+//! Creating, copying, filling and sampling images.
 
 use itertools::iproduct;
 

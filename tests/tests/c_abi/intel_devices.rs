@@ -12,7 +12,8 @@ fn two_tiles(hierarchy: &str) -> Setup {
     (intel("pvc").set("CreateMultipleSubDevices", 2)).set("ZE_FLAT_DEVICE_HIERARCHY", hierarchy)
 }
 
-/// The driver's binary says in text how each kernel addresses each buffer. These two ways have 32 bits.
+/// The driver's native binary has a text section that gives each buffer's addressing mode. Two of
+/// the modes use 32-bit offsets.
 fn builds_with_32_bit_offsets(stage: &Stage) -> Outcome<bool> {
     let binary = stage.build(&BASIC)?.binaries()?.remove(0);
     let text = String::from_utf8_lossy(&binary);

@@ -11,8 +11,8 @@ use zepi_tests::rig::kernels::BASIC;
 use zepi_tests::toolchain::{built, output_of};
 use zepi_tests::{compiled, mock_drivers, no_gpu};
 
-/// Why answers may differ, and where: parts of the probe's lines on v2.
-/// `docs/ur-entry-points.md` has the same list for users.
+/// Each reason for an answer to differ, with substrings of the probe's lines on v2 to which it
+/// applies. `docs/support.md` has the same list for users.
 const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
     (
         "they name the backend",
@@ -131,7 +131,7 @@ fn answers(
     output.lines().filter_map(entry).collect()
 }
 
-/// Gives zepi's answers.
+/// Compares the answers of zepi and v2, and returns zepi's.
 fn compare(front: Front, product: &str, variables: Variables) -> BTreeMap<String, String> {
     let stock = front.installed("lib/libur_adapter_level_zero_v2.so.0");
     let [theirs, ours] =

@@ -73,7 +73,7 @@ fn a_range_that_cannot_run_is_refused() {
             refused(launch(grid), Code::InvalidDimensions);
         }
         assert!(launch(Grid::new(&[1 << 40]).groups_of(&[1])).is_err());
-        // More work-items than 32 bits count are fine while the groups fit.
+        // The number of work-items may exceed 32 bits, as long as the number of groups does not.
         Ok(launch(Grid::new(&[1 << 33]))?)
     });
 }
@@ -326,7 +326,8 @@ fn a_released_queue_has_its_list_synchronised_so_that_kernel_output_appears() {
     run(null(), |rig| {
         let stage = rig.stage()?;
         let launch = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
-        // Intel's driver prints on a synchronisation, and not on a query.
+        // Intel's driver flushes a kernel's printf output on a synchronisation, but not on a status
+        // query.
         eventually("the launch ends", || launch.is_complete().unwrap());
         let mut journal = Journal::start();
         stage.queue.release()?;

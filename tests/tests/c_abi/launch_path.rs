@@ -66,7 +66,8 @@ fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
             }
             last.wait()
         };
-        // Pools reach their full size only when a wait has met each phase of retirement.
+        // The event pools reach their full size only after several rounds, since the number of
+        // unretired commands at a wait varies.
         (0..16).try_for_each(|_| chain())?;
         assert_eq!(heap::allocations_in(chain)?, 0);
         Ok(())
@@ -224,7 +225,8 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
             .calls()
             .iter()
             .filter(|call| call.result != ZE_RESULT_SUCCESS);
-        // A query fails when its answer is "not ready".
+        // Status queries return "not ready" as a failure, so look only at calls that create
+        // objects.
         let retried: Vec<_> = failed
             .filter(|call| call.function.contains("Create"))
             .collect();
@@ -292,7 +294,7 @@ fn profiled_launches_read_the_device_clock_at_most_once_a_millisecond() {
         };
         let (mut journal, start) = (Journal::start(), std::time::Instant::now());
         stream.launch(0..2000)?;
-        // A reading takes up to three tries.
+        // One reading of the clock makes up to three calls.
         let most = 3 * (start.elapsed().as_millis() as usize + 1);
         assert!((1..=most).contains(&journal.count("zeDeviceGetGlobalTimestamps")));
         Ok(())

@@ -1,4 +1,5 @@
-//! The `-sys` crates against the installed headers. `build.rs` lists the claims.
+//! Compares every size, offset and constant of the `-sys` crates with the installed C headers.
+//! `build.rs` generates the list.
 
 use std::collections::HashSet;
 use std::ffi::CStr;
@@ -107,7 +108,7 @@ fn pi_sys_agrees_with_the_installed_header() {
 #[test]
 fn level_zero_sys_agrees_with_the_installed_headers() {
     let Some(include) = toolchain::ze_include() else {
-        // Written past the harness, which would hide the output of a test that passes.
+        // Not `eprintln!`, whose output is hidden for a test that passes.
         let note = "SKIPPED: level-zero-sys is not compared, as ZEPI_ZE_INCLUDE has no headers";
         return writeln!(std::io::stderr(), "{note}").unwrap();
     };

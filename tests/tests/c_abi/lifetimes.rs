@@ -1,4 +1,5 @@
-//! Children hold parents, and a command holds what it uses.
+//! An object keeps its parent alive, and a command keeps alive everything that it uses until it
+//! completes.
 
 use itertools::Itertools;
 use level_zero_sys::*;
@@ -29,8 +30,8 @@ fn release_orders() -> Vec<Vec<Part>> {
     parts.into_iter().permutations(parts.len()).collect()
 }
 
-/// Releases all that a launch uses while the device stands still, then lets the device go.
-/// Returns what the launch wrote.
+/// Releases everything that a launch uses while the device is paused, and then resumes it. Returns
+/// what the launch wrote.
 fn release_in_flight(rig: &Rig, order: &[Part], with_event: bool) -> Outcome<Vec<u32>> {
     let mut journal = Journal::start();
     let stage = rig.stage()?;
@@ -197,7 +198,8 @@ fn a_signalled_event_is_not_recycled_under_a_command_that_has_yet_to_see_it() {
 fn a_released_event_is_destroyed_only_after_the_command_that_waits_on_it() {
     run(setups(null()), |rig| {
         let stage = rig.stage()?;
-        // An imported event belongs to no pool, so the driver sees exactly when it goes.
+        // An imported event belongs to no pool of the plugin, so the driver sees exactly when it is
+        // released.
         let (pool, native) = stage.native()?.event();
         let awaited = stage.context.import_event(native, Ownership::Transferred)?;
         let waiter = stage
@@ -221,7 +223,8 @@ fn a_kernel_outlives_its_last_launch_and_not_only_its_first() {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
         let first = stage.queue.submit(kernel.over(1))?;
-        // Asked past the plugin, which so has no reason to retire it yet.
+        // Query the native event directly, so that the plugin has no occasion to retire the
+        // command.
         let native = first.native()?;
         eventually("the first launch ends", || ze::is_signalled(native));
         driver::pause();

@@ -76,7 +76,8 @@ fn a_list_of_properties_may_have_256_and_no_more() {
 #[test]
 fn a_copy_that_would_go_row_by_row_for_too_long_is_refused() {
     run(null(), |rig| {
-        // A pitch over 32 bits is more than one region of Level Zero can have.
+        // A Level Zero copy region has 32-bit pitches, so this copy would have to be split into
+        // rows.
         let (stage, pitch) = (rig.stage()?, 1 << 32);
         let (to, from) = (
             Pitched(Ptr::zeroed(8), pitch),

@@ -6,7 +6,7 @@ use zepi_tests::mock_drivers;
 
 use crate::prelude::*;
 
-/// The variable has the loader treat one driver as it does several.
+/// Sets the variable that makes the loader wrap handles even with a single driver.
 fn wrapped(setup: Setup) -> Setup {
     setup.set("ZE_ENABLE_LOADER_INTERCEPT", 1)
 }
@@ -25,7 +25,7 @@ fn a_failed_build_is_an_error_although_its_log_cannot_be_read() {
         refused(program.build(&[rig.device], c""), Code::BuildFailed);
         let log = program.log(rig.device)?;
         assert!(log.contains("ZE_ENABLE_ALT_DRIVERS"), "{log}");
-        // The log stays in the driver.
+        // The build log could not be destroyed, so skip the leak check.
         exit_now()
     });
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::prelude::*;
 
-/// Bits of a handle that was released, with `later` others of its type made and released since.
+/// Returns a released handle, after which `later` other objects of its type were created and
+/// released.
 fn released<T: Object>(later: usize, make: impl Fn() -> abi::Result<T>) -> abi::Result<usize> {
     let first = make()?;
     first.release()?;
@@ -21,7 +22,8 @@ fn impostors(rig: &Rig) -> Outcome<abi::Impostors> {
         usize::MAX,
         context.bits() + 8,
     ];
-    // With the tour's own releases, this stays inside the promised 1,024.
+    // The plugin detects a stale handle for 1,024 releases. 500 and the workload's own stay within
+    // that.
     for later in [500, 0] {
         dead.extend([
             released(later, || Context::new(&rig.devices))?,

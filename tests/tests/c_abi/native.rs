@@ -1,4 +1,5 @@
-//! Native handles both ways. A borrowed object is never destroyed, a transferred one once.
+//! Exporting and importing native handles. The plugin never destroys a borrowed object, and
+//! destroys a transferred one exactly once.
 
 use itertools::iproduct;
 use zepi_tests::rig::Ownership::{Borrowed, Transferred};
@@ -21,7 +22,8 @@ fn release_and_settle(
         assert_eq!(journal.times_destroyed(native), 0, "{kind:?}");
         ze::destroy(kind, native);
     }
-    // The reaper may be looking at it just now, and is then the one to let it go.
+    // The completion thread may hold a reference at this moment, and then destroys the object
+    // itself.
     eventually("it is destroyed", || journal.times_destroyed(native) > 0);
     assert_eq!(journal.times_destroyed(native), 1, "{owner:?} {kind:?}");
     Ok(())

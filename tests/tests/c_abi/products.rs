@@ -92,7 +92,8 @@ fn events_are_used_after_their_queues_are_gone() {
         let stage = rig.stage()?;
         let kernel = stage.kernel(c"nothing")?;
         let list = NativeQueue(Kind::List, stage.native()?.immediate_list(true));
-        // More queues than the context keeps lists for, one that was exported, and a borrowed one.
+        // Release more queues than the context caches command lists for, plus an exported and a
+        // borrowed one.
         let mut queues = Vec::from_iter((0..40).map(|_| stage.in_order().unwrap()));
         queues[39].native()?;
         queues.push((stage.context).import_queue(list, rig.device, Ownership::Borrowed)?);

@@ -60,7 +60,7 @@ fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
             let event = queue.submit(kernel.over(1))?;
             event.wait()?;
             let ((start, end), after) = (event.span()?, rig.device.now()?);
-            // A timer cannot tell apart times that are a whole period apart.
+            // A timer that wraps cannot distinguish times that are a whole period apart.
             if after - before < period / 2 {
                 let times = [before, start, end, after];
                 assert!(times.is_sorted_by(|a, b| *a <= b + tick), "{times:?}");

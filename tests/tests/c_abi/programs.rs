@@ -4,7 +4,7 @@ use level_zero_sys::*;
 
 use crate::prelude::*;
 
-/// Checks that a program's `ramp` works on the stage.
+/// Checks that a program's `ramp` kernel computes the right values on the fixture's queue.
 pub fn runs_ramp(stage: &Stage, program: Program) -> Outcome {
     let out = stage.allocate(Usm::Device, 32)?;
     stage

@@ -135,7 +135,8 @@ fn commands_held_by_host_events_delay_no_independent_one() {
         let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
         let copy = Memcpy(Ptr::zeroed(64), stage.allocate(Usm::Device, 64)?, 64);
         let mut held = Vec::new();
-        // More of them than a queue has lists, each with a command that depends on it in turn.
+        // More blocked commands than a queue has command lists, each with a further command that
+        // depends on it.
         for i in 0..40 {
             let (gate, command) = (stage.context.host_event()?, [kernel.over(1), copy][i % 2]);
             let first = queue.submit_after(&[gate], command)?;
@@ -341,7 +342,8 @@ fn a_released_queue_that_waits_for_the_host_holds_up_no_later_work() {
 fn a_submission_follows_each_of_many_released_queues() {
     run_on(Front::PI, cpu().set("ZEPI_SCHEDULE", "random:1"), |rig| {
         let stage = rig.stage()?;
-        // The last queue to be waited for hides the others, so each takes a turn at being slowest.
+        // Waiting for the slowest queue would hide a missing wait for the others, so each is the
+        // slowest once.
         for slowest in 0..12 {
             let (values, result) = (stage.shared(&[0u8; 12])?, stage.shared(&[0u8; 12])?);
             let queues = [(); 12].map(|()| stage.in_order().unwrap());

@@ -1,11 +1,12 @@
-//! Memory follows unfinished work, and freeing never pulls memory from under a command.
+//! Completed commands are retired, so memory use is bounded by unfinished work, and a free never
+//! takes memory from a command that may still use it.
 
 use crate::prelude::*;
 
 /// Too large for any pool.
 const LARGE: usize = 65 << 20;
 
-/// A paused device, and a kernel that only the launch which `launch` submits keeps alive.
+/// Pauses the device, and has `launch` submit a launch that holds the only reference to its kernel.
 fn orphan<T>(stage: &Stage, launch: impl Fn(Command) -> abi::Result<T>) -> Outcome<T> {
     let kernel = stage.kernel(c"nothing")?;
     driver::pause();
@@ -142,7 +143,7 @@ fn a_stream_that_never_waits_stays_in_bounded_memory() {
             stream.launch(0..20_000)?;
             let before = heap::resident_bytes();
             stream.launch(0..200_000)?;
-            // Eight bytes kept for each launch would be too many.
+            // The bound is tight enough to detect a leak of eight bytes for each launch.
             let growth = heap::resident_bytes().saturating_sub(before);
             assert!(growth < 1 << 20, "{growth} bytes; events: {events}");
             assert!(driver::live(Kind::Event) < 10_000);
@@ -240,7 +241,8 @@ fn a_freed_block_goes_back_to_the_driver_once_earlier_work_is_over() {
         stage.queue.post_after(&[gate], kernel.over(1))?;
         assert_eq!(journal.times_destroyed(block.address()), 0);
 
-        // Neither the later work, which stays held, nor a lack of further calls may keep it.
+        // The block must go back to the driver although later work is still blocked and no further
+        // call is made.
         driver::resume();
         eventually("the block is freed", || {
             journal.times_destroyed(block.address()) == 1
@@ -317,7 +319,7 @@ fn ten_times_the_launches_hold_no_more_memory() {
                     stream.launch(1..OUTSTANDING)?;
                     let last = stream.queue.submit(kernel.over(1))?;
                     driver::resume();
-                    // Asked past the plugin, which is never made to wait.
+                    // Query the native event directly, so that the plugin is never asked to wait.
                     let native = last.native()?;
                     eventually("the device catches up", || ze::is_signalled(native));
                     last.release()?;

@@ -33,7 +33,8 @@ fn two_unlike_devices_each_run_the_same_kernel() {
         };
         assert!(limit(1)? < limit(0)?);
 
-        // What one device was sent, and the group size that suited it, say nothing of the other.
+        // The arguments and the group size that were cached for one device must not be used for the
+        // other.
         let count = 4 * limit(0)?;
         let out = stages[0].allocate(Usm::Host, 4 * count)?;
         for (turn, first) in [(0, 1), (1, 1), (1, 2), (0, 2)] {
@@ -226,7 +227,7 @@ fn a_device_is_partitioned_into_its_sub_devices() {
                 .get::<u32>()?,
             2
         );
-        // PI lists words and UR 32-bit values. Halves of words serve for both.
+        // PI returns 64-bit values and UR 32-bit ones. Reading 32-bit values works for both.
         let kinds = root.info(DEVICE_INFO_SUPPORTED_PARTITIONS).list::<u32>()?;
         assert!(kinds.contains(&BY_AFFINITY_DOMAIN.int()));
         assert_eq!(root.info(DEVICE_INFO_PARENT_DEVICE).get::<usize>()?, 0);

@@ -1,4 +1,5 @@
-//! Fails each Level Zero call of whole workloads, one at a time.
+//! Fault injection: runs a workload once for each Level Zero call that it makes, with that call
+//! failing.
 
 use level_zero_sys::*;
 
@@ -37,7 +38,7 @@ fn trial(
         false => (workload(rig), Vec::new()),
     };
     abi::release_everything()?;
-    // This joins the reaper, after it has seen everything through.
+    // This joins the completion thread, after it has retired all commands.
     abi::tear_down()?;
 
     let failed = journal.calls().iter().find(|call| call.result == fault);
@@ -63,7 +64,8 @@ fn trial(
     let mut leaked = driver::all_live();
     leaked.retain(|count| !before.contains(count));
     if let Some(kind) = destroys {
-        // The object stays, and the driver refuses to destroy what contains it.
+        // The object whose destruction failed stays live, so the driver refuses to destroy its
+        // parents.
         let containers: &[Kind] = match kind {
             Kind::Kernel => &[Kind::Module],
             Kind::Event => &[Kind::EventPool],
@@ -85,7 +87,7 @@ fn trial(
 fn sweep(rig: &Rig, workloads: impl IntoIterator<Item = (&'static str, Workload)>) -> Outcome {
     let (mut trials, mut complaints) = (0, Vec::new());
     for (name, workload) in workloads {
-        // What the plugin asks only once is not part of the workload.
+        // A first run keeps the plugin's one-time queries out of the calls that are counted.
         workload(rig)?;
         abi::release_everything()?;
         rig.tear_down()?;
@@ -149,7 +151,8 @@ fn transfers(rig: &Rig) -> abi::Result<()> {
     Ok(())
 }
 
-/// The result shows a launch that ran although it failed, or did not although it succeeded.
+/// The result reveals a launch that ran although the call failed, or did not run although it
+/// succeeded.
 fn launches(rig: &Rig) -> abi::Result<()> {
     let stage = Stage::on(Context::new(&[rig.device])?, rig.device)?;
     let (buffer, unordered) = (stage.buffer(&[2u32; 4])?, stage.out_of_order()?);

@@ -91,7 +91,8 @@ fn a_finish_does_not_let_go_of_work_submitted_while_it_waited() {
             finisher.is_finished()
         });
         assert!(!later.is_complete()?);
-        // A launch that waits on the host has a Level Zero kernel of its own.
+        // A launch that is deferred until a user event is signalled has a Level Zero kernel of its
+        // own.
         assert_eq!(driver::live(Kind::Kernel), 2);
         gate.complete()?;
         Ok(finisher.join().unwrap()?)
@@ -206,7 +207,7 @@ fn a_wait_outlasts_a_callback_that_another_thread_is_running() {
 
         meeting.wait();
         let waiter = blocked(move || launch.wait());
-        // Meanwhile the callback holds up nothing else.
+        // The running callback blocks no other call.
         stage.queue.run(kernel.over(1))?;
         assert!(!waiter.is_finished());
         meeting.wait();

@@ -1,4 +1,4 @@
-//! Long waits sleep; they do not burn a core.
+//! A long wait sleeps, and uses almost no processor time.
 
 use std::mem::MaybeUninit;
 use std::thread;
@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 const LONG_WAIT: Duration = Duration::from_secs(1);
 
-/// What all threads of the process have taken so far.
+/// The processor time that all threads of the process have used so far.
 fn cpu_time() -> Duration {
     let mut time = MaybeUninit::uninit();
     // SAFETY: a call that succeeds fills in the time.

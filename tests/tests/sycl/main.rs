@@ -61,7 +61,8 @@ mod ways {
         run
     }
 
-    /// Shows that the driver is a real one.
+    /// Runs on Intel's own plugin, which shows that zepi's driver is a conforming Level Zero
+    /// driver.
     pub fn on_the_stock_plugin(run: Run) -> Run {
         run.stock()
     }
@@ -210,7 +211,7 @@ fn the_persistent_cache_serves_a_second_run_and_may_be_damaged(runtime: Runtime)
     let mut bytes = fs::read(entry).unwrap();
     let middle = bytes.len() / 2;
 
-    // The runtime has no way back from a binary that is refused: it throws.
+    // The runtime does not fall back to SPIR-V if a cached binary is refused: it throws.
     bytes[middle] ^= 0xff;
     fs::write(entry, &bytes).unwrap();
     let ended = with_cache_in(runtime, cache).end();
@@ -224,7 +225,8 @@ fn the_persistent_cache_serves_a_second_run_and_may_be_damaged(runtime: Runtime)
     assert!(!loads_a_binary(runtime, cache));
 }
 
-/// The products get one name here, so that only the device version can tell them apart.
+/// Both products get the same name here, so that the runtime can tell them apart only by the device
+/// version.
 fn unlike_gpus_do_not_share_cache_entries(runtime: Runtime) {
     if zepi_tests::no_gpu::is_missing() {
         return;

@@ -1,4 +1,4 @@
-//! Traces of SYCL programs.
+//! Traces real SYCL programs with `zepi run --trace`, and checks the file and the summary.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
@@ -17,7 +17,7 @@ fn zepi(runtime: Runtime, folder: &Path) -> Command {
     zepi
 }
 
-/// What the calls that launch a kernel have led to.
+/// The names of the device work that the process's kernel launches submitted.
 fn launched(process: &Process) -> Vec<&str> {
     let is_launch = |name: &str| name.contains("EnqueueKernelLaunch");
     let calls = process.calls.iter().filter(|call| is_launch(&call.name));

@@ -1,4 +1,5 @@
-//! Kernel arguments. UR 2026.2 takes them only with a launch, so there the rig keeps them.
+//! Sets kernel arguments. UR 2026.2 takes them only with a launch, so there the harness stores them
+//! until then.
 
 use std::collections::BTreeMap;
 use std::ptr::{self, null, null_mut};
@@ -222,7 +223,7 @@ impl Kernel {
         }
     }
 
-    /// Forgets what the rig kept for these bits, which may have been another kernel's.
+    /// Forgets the arguments stored for this handle value, which an earlier kernel may have had.
     pub fn without_arguments(self) -> Self {
         KEPT.lock().unwrap().remove(&self.bits());
         self

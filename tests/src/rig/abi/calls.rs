@@ -89,7 +89,8 @@ modules! {
 }
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
-    // As in `ur-sys`, the module of 2025.3 has only what differs. Its loader tells what it lacks.
+    // As in `ur-sys`, the module of 2025.3 has only what differs from 2026.2. Of the rest, 2025.3
+    // has those entry points that its loader exports.
     let (own, shared) = match front() {
         Front::Pi => (pi::ALL, &[][..]),
         Front::Ur2025_3 => (ur_2025_3::ALL, ur_2026_2::ALL),

@@ -45,7 +45,8 @@ impl Queue {
         self.post_after(&[], command)
     }
 
-    /// Returns once the command is over: by its blocking flag if it has one, or else by a finish.
+    /// Returns once the command has completed. Uses its blocking flag if it has one, and otherwise
+    /// finishes the queue.
     pub fn run(self, command: Command) -> Result<()> {
         self.enqueue(&command, true, &[], null_mut())?;
         match command {
@@ -123,9 +124,9 @@ impl Graph {
     }
 }
 
-/// Launches of the kernel `ramp` with the calls that the SYCL runtime makes for each.
+/// Launches the kernel `ramp` repeatedly, with the calls that the SYCL runtime makes.
 ///
-/// It bypasses the rig's ledger, so that the time and the allocations are the plugin's.
+/// The harness does not track these events, so any time and allocations measured are the plugin's.
 #[derive(Clone, Copy)]
 pub struct Stream<Out = Ptr> {
     pub queue: Queue,

@@ -1,4 +1,4 @@
-//! A failed call, in terms that hold for each front end.
+//! The error of a failed call, with codes that are the same for PI and UR.
 
 use std::fmt;
 
@@ -40,8 +40,8 @@ impl std::error::Error for Error {}
 
 macro_rules! codes {
     ($($name:ident: [$($pi:ident),*] [$($ur:ident),*];)*) => {
-        /// UR tells more kinds of wrong value apart than this does. Its conformance suite checks
-        /// those.
+        /// UR has several codes for a wrong value, which are merged here. Its conformance suite
+        /// checks them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Code {
             $($name,)*

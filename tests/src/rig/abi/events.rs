@@ -1,4 +1,4 @@
-//! Events.
+//! Creates, queries and waits for events.
 
 use std::ffi::c_void;
 
@@ -21,7 +21,8 @@ impl Context {
         event.complete().map(|()| event)
     }
 
-    /// An event that stays pending until [`Event::complete`]. UR has none but imported ones.
+    /// A user event, which stays pending until [`Event::complete`]. UR has no user events, so there
+    /// it is an imported Level Zero event.
     pub fn host_event(self) -> Result<Event> {
         if front() == Front::Pi {
             let event = self.event()?;
@@ -50,13 +51,13 @@ impl Event {
     }
 
     pub fn is_complete(self) -> Result<bool> {
-        // Both count from complete, through running and submitted, to queued.
+        // PI and UR use the same numbers: 0 is complete, then running, submitted and queued.
         let status: u32 = self.info(EVENT_INFO_COMMAND_EXECUTION_STATUS).get()?;
         assert!(status <= 3, "status {}", status as i32);
         Ok(status == 0)
     }
 
-    /// Ends a [`Context::host_event`].
+    /// Signals an event from [`Context::host_event`].
     pub fn complete(self) -> Result<()> {
         match front() {
             Front::Pi => self.set_status(PI_EVENT_COMPLETE.0 as i32),

@@ -1,4 +1,5 @@
-//! Handles as plain values, and the ledger of references that the test still has to give back.
+//! Handles as plain values, and the list of references that the test owns. The harness releases
+//! whatever is still on that list when the test ends.
 
 use std::fmt::Debug;
 use std::ptr;
@@ -21,7 +22,8 @@ pub trait Handle: Copy + Debug {
 pub trait Object: Handle {
     fn retain(self) -> Result<()>;
 
-    /// The entry point alone, for bits on which the test has no reference of this type.
+    /// Calls the release entry point without updating the list of owned references, for a handle
+    /// that the test does not own.
     fn release_unheld(self) -> Result<()>;
 
     fn release(self) -> Result<()> {
@@ -29,7 +31,7 @@ pub trait Object: Handle {
         self.release_unheld()
     }
 
-    /// Takes one reference off the ledger, so that the rig does not release it.
+    /// Removes one reference from the owned list, so that the harness does not release it.
     fn abandon(self) {
         strike(self.bits());
     }
@@ -109,13 +111,14 @@ pub(super) fn hold_block(context: Context, raw: *mut std::ffi::c_void) -> Ptr {
     block
 }
 
-/// Has the rig call `settle` unless the test does. It must strike `bits` off the ledger.
+/// Has the harness call `clean_up` at the end, unless the test releases the object first.
+/// `clean_up` must remove `bits` from the owned list.
 pub(super) fn owe(bits: usize, settle: impl Fn() -> Result<()> + Send + Sync + 'static) {
     (LEDGER.lock().unwrap()).push((bits, Debt::Other(Arc::new(settle))));
 }
 
 impl Ptr {
-    /// Takes a block of USM off the ledger, so that the rig does not free it.
+    /// Removes a USM allocation from the owned list, so that the harness does not free it.
     pub fn abandon(self) {
         strike(self.address());
     }

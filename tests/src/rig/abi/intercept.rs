@@ -1,4 +1,5 @@
-//! Puts a hook between the rig and every entry point, which sees each call as plain words.
+//! Lets a hook intercept every call of an entry point, with the arguments as machine words that it
+//! can change.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -77,7 +78,8 @@ pub(super) fn with_hook<T>(hook: Hook, work: impl FnOnce() -> T) -> T {
     value
 }
 
-/// Runs `work` as a caller does who tries each failed call once more. Also returns the first errors.
+/// Runs `work`, and repeats each call that fails once. Also returns the errors of the first
+/// attempts.
 pub fn retrying<T>(work: impl FnOnce() -> T) -> (T, Vec<Error>) {
     let (sender, errors) = std::sync::mpsc::channel();
     let hook = move |call: &Call| {

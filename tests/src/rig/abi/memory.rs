@@ -1,4 +1,4 @@
-//! USM, buffers, images and samplers.
+//! Creates and queries USM allocations, buffers, images and samplers.
 
 use std::ptr::{null, null_mut};
 
@@ -138,12 +138,12 @@ impl Context {
         )
     }
 
-    /// A buffer with no first contents.
+    /// A buffer with no initial contents.
     pub fn buffer(self, bytes: usize) -> Result<Mem> {
         self.buffer_over(Ptr::NULL, bytes, NO_FLAGS)
     }
 
-    /// `flags` say what becomes of `host`.
+    /// `flags` say whether `host` is copied or used as the buffer's memory.
     pub fn buffer_over(self, host: Ptr, bytes: usize, flags: Word) -> Result<Mem> {
         let (flags, mut out) = (flags | MEM_FLAG_READ_WRITE, 0usize);
         let properties = desc!(

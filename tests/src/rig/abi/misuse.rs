@@ -1,4 +1,5 @@
-//! Before each good call, makes it with each argument wrong in each way that its type allows.
+//! Tests argument checking. Before each valid call of a workload, makes the same call with each
+//! argument invalid in each way that its type allows, and expects an error.
 
 use std::sync::mpsc;
 
@@ -36,7 +37,7 @@ pub struct Impostors {
     pub live: Vec<usize>,
 }
 
-/// What became of one wrong call.
+/// The result of one invalid call.
 #[derive(Debug)]
 pub struct Verdict {
     pub entry_point: &'static str,
@@ -47,9 +48,9 @@ pub struct Verdict {
 /// What a parameter is, and so how it can be wrong.
 pub(super) enum Role {
     Number,
-    /// The size of the place for a query's answer.
+    /// The size of the output buffer of a query.
     Room,
-    /// With a bit that means nothing.
+    /// A set of flags. The value is a bit that no flag uses.
     Flags(usize),
     Enum,
     /// A handle, a pointer or a callback.
@@ -133,7 +134,7 @@ impl Trial<'_> {
         }
     }
 
-    /// The impostors for a handle or a list of handles, and the error that they call for.
+    /// Returns the invalid handles for a parameter of this type, and the error that they must give.
     fn bad_handles(&self, kind: &str) -> (Vec<usize>, Option<Code>) {
         let element = kind.rsplit(' ').next().expect("a type");
         let Some(own) = HANDLES
@@ -149,7 +150,7 @@ impl Trial<'_> {
     }
 }
 
-/// Runs `work`, whose calls must all be good, and spoils each one first.
+/// Runs `work`, whose calls must all be valid, and makes the invalid variants of each call first.
 pub fn misusing<T>(impostors: Impostors, work: impl FnOnce() -> T) -> (T, Vec<Verdict>) {
     let (verdicts, all) = mpsc::channel();
     let hook = move |call: &Call| {

@@ -1,5 +1,5 @@
-//! Every call of a front end. A method makes the call that PI or UR has for its purpose, and adds
-//! no checks of its own.
+//! Wraps every entry point of PI and UR. A method makes the call that the loaded ABI has for its
+//! purpose, and adds no checks of its own.
 
 /// Calls an entry point with the signature that a module of [`calls`] gives it.
 macro_rules! enter {
@@ -33,7 +33,7 @@ macro_rules! call {
     };
 }
 
-/// Calls an entry point whose last argument receives a new handle, which the rig then holds.
+/// Calls an entry point whose last argument receives a new handle, and adds that to the owned list.
 macro_rules! create {
     ($abi:ident! $name:ident($($argument:expr),* $(,)?)) => {{
         let mut out = 0usize;

@@ -1,4 +1,4 @@
-//! Native handles, out of the plugin and into it.
+//! Exports and imports native Level Zero handles.
 
 use std::ptr::{null, null_mut};
 
@@ -142,7 +142,7 @@ impl Context {
     pub fn import_queue(self, it: NativeQueue, device: Device, owner: Ownership) -> Result<Queue> {
         let (mut is_list, mut in_order) =
             (i32::from(it.0 == Kind::List), [PI_QUEUE_FLAGS, 0, 0, 0, 0]);
-        // Chained as the runtime chains them.
+        // The structs are chained in the same order as the SYCL runtime chains them.
         let mut kind = desc!(
             UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC,
             ur_queue_native_desc_t {

@@ -1,4 +1,4 @@
-//! Platforms, devices, contexts and queues.
+//! Lists platforms and devices, and creates contexts and queues.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};

@@ -1,4 +1,4 @@
-//! Programs and kernels.
+//! Builds and links programs, and creates kernels.
 
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};

@@ -1,4 +1,4 @@
-//! The `*GetInfo` family.
+//! Calls the `*GetInfo` entry points.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::rig::{Front, Ptr, front};
 
-/// Fills a reply's place beforehand, so that bytes left unwritten show.
+/// Fills the output buffer before a query, to reveal bytes that the query leaves unwritten.
 const UNWRITTEN: u8 = 0xA5;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,7 @@ pub enum Query {
     SubGroup(Kernel, Device, Word),
     Event(Event, Word),
     Profiling(Event, Word),
-    // Only UR has the rest.
+    // This and the following queries exist only in UR.
     Adapter(Adapter, Word),
     Pool(Pool, Word),
     Physical(Physical, Word),

@@ -7,14 +7,15 @@ use ur_sys::{v2025_3, v2026_2};
 
 use crate::rig::front;
 
-/// A number that each front end spells in its own way.
+/// A constant with its value in each ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Word([u64; 3]);
 
 pub const NO_FLAGS: Word = Word::raw(0);
 
 impl Word {
-    /// The same number on each front end: one that only some of them have, or that none has.
+    /// A raw number that is the same in each ABI: for a constant that only some have, or that none
+    /// has.
     pub const fn raw(value: u64) -> Self {
         Self([value; 3])
     }

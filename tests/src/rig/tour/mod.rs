@@ -1,6 +1,8 @@
-//! Good calls of every supported entry point, none of which needs a command to have really run.
+//! A workload that makes valid calls of every supported entry point. Tests run it while injecting
+//! failures or invalid arguments, or on another driver.
 //!
-//! It uses none of the driver's controls, so it can be made on any driver.
+//! It uses none of the driver's test controls and checks no kernel's result, so it runs on any
+//! driver.
 
 mod ur;
 
@@ -13,7 +15,8 @@ use super::*;
 
 type Feature = fn(&Rig) -> bool;
 
-/// One part of the tour. It makes its own objects, and leaves them for the rig to release.
+/// One part of the workload. It creates its own objects, and leaves them for the harness to
+/// release.
 pub struct Leg {
     pub name: &'static str,
     pub walk: fn(&Rig) -> Result<()>,
@@ -70,13 +73,13 @@ legs! {
     command_buffers,
 }
 
-/// The tour of this process's front end.
+/// The steps for the ABI that this process has loaded.
 pub fn all() -> impl Iterator<Item = &'static Leg> {
     LEGS.iter()
         .chain(ur::LEGS.iter().filter(|_| front() != Front::Pi))
 }
 
-/// Makes the whole tour.
+/// Runs all steps.
 pub fn walk(rig: &Rig) -> Result<()> {
     all().try_for_each(|leg| (leg.walk)(rig))
 }
@@ -188,7 +191,7 @@ fn events(rig: &Rig) -> Result<()> {
     let held = stage
         .out_of_order()
         .and_then(|it| it.submit_after(&[gate], Marker));
-    // Whatever went wrong, nothing may stay behind the gate.
+    // Signal the event even after a failure, so that no command stays blocked on it.
     gate.complete()
         .or_else(|error| gate.complete().and(Err(error)))?;
     let held = held?;
@@ -453,7 +456,8 @@ fn command_buffers(rig: &Rig) -> Result<()> {
     submit_all(&stage, &[Replay(graph)])
 }
 
-/// Builds many byte strings that are no SPIR-V module. Returns the sizes of any that were taken.
+/// Builds many byte strings that are not SPIR-V modules. Returns the sizes of any that were
+/// accepted.
 pub fn build_what_is_not_spirv(rig: &Rig) -> Result<Vec<usize>> {
     let (context, mut taken) = (rig.stage()?.context, Vec::new());
     for bytes in super::kernels::not_spirv() {
@@ -466,7 +470,7 @@ pub fn build_what_is_not_spirv(rig: &Rig) -> Result<Vec<usize>> {
     Ok(taken)
 }
 
-/// The entry points that are implemented, as the plugin itself tells.
+/// The entry points that do not report themselves as unsupported.
 pub fn supported() -> Vec<&'static str> {
     let implemented = |name: &&str| {
         *name == "piTearDown"

@@ -1,4 +1,4 @@
-//! The legs of the tour that only UR has.
+//! The steps that call entry points which only UR has.
 
 use ur_sys::v2026_2::*;
 

@@ -78,7 +78,7 @@ fn a_logger_does_not_hear_its_own_calls() {
         })?;
         heard.try_iter().for_each(drop);
         make_a_mistake();
-        // The error's text, and the call.
+        // Two messages: the error's text, and the trace of the call.
         assert_eq!(heard.try_iter().count(), 2);
         Ok(())
     });

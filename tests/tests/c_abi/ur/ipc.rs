@@ -1,4 +1,4 @@
-//! Device memory that processes share.
+//! Sharing device memory between processes with IPC handles.
 
 use std::{env, fs};
 
@@ -6,7 +6,8 @@ use zepi_tests::mock_drivers;
 
 use super::prelude::*;
 
-/// The second process. It computes on the first one's block, and closes that under its launch.
+/// The second process. It opens the first one's allocation, launches a kernel on it, and closes it
+/// while the launch is in flight.
 fn guest(stage: &Stage, handle: &[u8]) -> Outcome {
     let block = stage.context.open_shared(stage.device, handle)?;
     assert_eq!(stage.fetch::<u32>(block, 16)?, [5; 16]);
@@ -63,7 +64,7 @@ fn a_handle_goes_with_its_block() {
         assert_eq!(driver::live(Kind::IpcHandle), 1);
         stage.context.free(block)?;
         assert_eq!(driver::live(Kind::IpcHandle), 0);
-        // SYCL programs put it back all the same.
+        // SYCL programs still put the handle back after the free.
         stage.context.unshare(handle)?;
         refused(stage.context.unshare(handle), Code::InvalidValue);
         Ok(())

@@ -163,7 +163,7 @@ fn a_device_pool_counts_its_bytes_and_is_trimmed() {
             figures()
         );
 
-        // What a held command may still use is not trimmed.
+        // Memory that an unfinished command may still use is not trimmed.
         driver::pause();
         queue.post(Memset(block, 0, SIZE))?;
         queue.post(Free(pool, block))?;
@@ -178,7 +178,7 @@ fn a_device_pool_counts_its_bytes_and_is_trimmed() {
 
         context.destroy_pool(device, pool)?;
         assert_eq!(context.current_pool(device)?, usual);
-        // A default pool goes only with its context.
+        // A default pool is destroyed only with its context.
         context.destroy_pool(device, usual)?;
         queue.allocate(context, &[], usual, Usm::Device, 64)?;
         Ok(())

@@ -1,4 +1,4 @@
-//! What the adapter knows of a native handle that it gave out, when that comes back.
+//! An object that is exported as a native handle and imported again keeps its properties.
 
 use super::prelude::*;
 

@@ -1,4 +1,4 @@
-//! How the adapter tells which runtime is calling.
+//! How the adapter detects which release of the SYCL runtime has loaded it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

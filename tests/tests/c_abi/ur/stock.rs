@@ -1,4 +1,5 @@
-//! The rig makes calls that Intel's adapters take too, so it shares no misreading of UR with ours.
+//! Runs the harness's calls on Intel's adapters. This shows that the harness and zepi's adapter do
+//! not share a misreading of UR.
 
 use super::prelude::*;
 

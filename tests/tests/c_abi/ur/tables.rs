@@ -41,7 +41,8 @@ fn the_adapter_exports_the_getters_of_both_loaders_and_nothing_else() {
 #[test]
 fn each_table_is_exactly_as_long_as_the_loaders() {
     let forced = |&front: &Front| null().on(front).set("ZEPI_UR_RUNTIME", front);
-    // The rig calls the adapter's getters too, and has no fingerprint.
+    // The harness also calls the adapter's getters. It is no SYCL runtime that the adapter could
+    // detect, so the release is forced.
     run_each(Front::UR.iter().map(forced), |rig| {
         let (front, ours) = (rig.setup.front, built("libur_adapter_zepi.so"));
         for getter in getters(front) {

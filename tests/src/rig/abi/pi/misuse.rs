@@ -1,4 +1,4 @@
-//! What each parameter of PI is, by its declared type.
+//! Classifies each parameter of PI by its declared type, to choose the invalid values for it.
 
 use crate::rig::abi::calls::Entry;
 use crate::rig::abi::misuse::Role;

@@ -1,4 +1,4 @@
-//! What only PI has: its table, its versions and its teardown.
+//! Loads, initialises and tears down a PI plugin.
 
 pub(super) mod commands;
 pub(super) mod misuse;
@@ -70,7 +70,7 @@ pub(super) fn tear_down() -> Result<()> {
 pub(super) fn last_error() -> *const c_char {
     let (entry, mut text) = (&entries::piPluginGetLastError, null_mut());
     let is_bound = entry.address.load(Relaxed) != 0;
-    // The result repeats the error that the text describes, so the text is the sign of success.
+    // This call returns the code of the last error, so only a text shows that it worked.
     if is_bound && pi!(piPluginGetLastError(&mut text)).is_err() && !text.is_null() {
         entry.succeeded.store(true, Relaxed);
     }

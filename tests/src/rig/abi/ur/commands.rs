@@ -136,7 +136,8 @@ impl Graph {
     pub(in crate::rig::abi) fn record_in_ur(self, after: &[u32], command: Command) -> Result<u32> {
         let ((n, after), mut point) = (list(after), u32::MAX);
         let out = &raw mut point;
-        // They all end alike. None is given events, or asked for an event or a command's handle.
+        // These entry points all end with the same parameters. None is given events, or asked for
+        // an event or a command handle.
         macro_rules! append {
             ($name:ident($($argument:expr),*)) => {
                 ur!($name(

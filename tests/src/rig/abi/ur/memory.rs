@@ -1,4 +1,4 @@
-//! Pools, asynchronous USM, virtual memory, and memory that processes share.
+//! The memory features that only UR has: pools, asynchronous USM, virtual memory and IPC.
 
 use std::ptr::{self, null, null_mut};
 
@@ -122,7 +122,7 @@ impl Pool {
 }
 
 impl Queue {
-    /// Allocates in the order of the queue. Returns the block, and the event after which it is good.
+    /// Allocates in queue order. Returns the allocation, and the event after which it may be used.
     #[rustfmt::skip] // In the order of the parameters.
     pub fn allocate(
         self, context: Context, waits: &[Event], pool: Pool, kind: Usm, bytes: usize,
@@ -141,7 +141,8 @@ impl Queue {
     }
 }
 
-/// Virtual memory. On the ledger, a range goes by its start plus 1, and a mapping plus 2.
+/// Virtual memory. A reservation and its mapping have the same address, so the owned list keys a
+/// reservation by its start plus 1, and a mapping by its start plus 2.
 impl Context {
     #[rustfmt::skip] // In the order of the parameters.
     pub fn page_size(self, device: Device) -> Result<usize> {
@@ -214,12 +215,12 @@ impl Context {
     }
 }
 
-/// The adapter's own bytes that name a block to another process, and their number.
+/// An IPC memory handle: the address and the length of its bytes, which the adapter owns.
 #[derive(Clone, Copy, Debug)]
 pub struct IpcHandle(Ptr, usize);
 
 impl IpcHandle {
-    /// Takes it off the ledger, so that the rig does not put it back.
+    /// Removes the handle from the owned list, so that the harness does not put it back.
     pub fn abandon(self) {
         self.0.abandon();
     }

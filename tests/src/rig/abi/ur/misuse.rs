@@ -1,4 +1,5 @@
-//! What each parameter of UR is, by its declared name and type.
+//! Classifies each parameter of UR by its declared name and type, to choose the invalid values for
+//! it.
 
 use crate::rig::abi::calls::Entry;
 use crate::rig::abi::misuse::Role;
@@ -56,7 +57,7 @@ pub fn role(entry: &Entry, index: usize) -> Role {
     } else if !kind.starts_with('*') && ENUM_ENDINGS.iter().any(|end| kind.ends_with(end)) {
         Role::Enum
     } else if name == "phEventWaitList" && function.contains("Append") {
-        // Any event is unsupported there, so none is looked at.
+        // Recorded commands support no event wait list, so its events are never looked at.
         Role::Number
     } else if is_command && name.ends_with("WaitList") {
         Role::WaitList

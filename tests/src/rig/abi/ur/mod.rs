@@ -1,7 +1,7 @@
-//! What only UR has.
+//! Loads and tears down a UR adapter, and wraps the entry points that only UR has.
 //!
-//! Every call goes through the loader that the release ships. With one adapter that looks at no
-//! argument, so stale and null handles arrive as they are.
+//! Every call goes through the UR loader that the release ships. With a single adapter that loader
+//! does not look at arguments, so stale and null handles reach the adapter unchanged.
 
 pub(super) mod commands;
 pub(super) mod misuse;
@@ -27,7 +27,7 @@ pub use update::{Change, Recorded};
 static ADAPTER: AtomicUsize = AtomicUsize::new(0);
 static HELD: AtomicBool = AtomicBool::new(false);
 
-/// Opens a library for good.
+/// Opens a library and never closes it.
 fn open(path: &Path) -> &'static Library {
     // SAFETY: a library of a SYCL runtime, or an adapter, which is made to be opened this way.
     let library = unsafe { Library::new(path) }.unwrap_or_else(|error| panic!("{error}"));
@@ -52,7 +52,7 @@ pub fn adapter() -> Adapter {
     Adapter::from_bits(ADAPTER.load(Relaxed))
 }
 
-/// Takes the rig's one reference to the adapter, unless it has that.
+/// Takes the harness's one reference to the adapter, unless it already has it.
 pub(super) fn initialise() -> Result<()> {
     if HELD.load(Relaxed) {
         return Ok(());

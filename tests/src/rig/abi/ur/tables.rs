@@ -15,13 +15,13 @@ pub const UNWRITTEN: usize = 0xA5A5_A5A5_A5A5_A5A5;
 /// More words of arguments than any entry point has.
 type Words = [usize; 32];
 
-/// Calls one of a library's `urGet*ProcAddrTable`, with more room than any table needs.
-/// Returns its result and that room, up to the last word that was written.
+/// Calls one of a library's `urGet*ProcAddrTable` with a buffer larger than any table. Returns its
+/// result, and the buffer up to the last word that was written.
 pub fn filled_by(library: &Path, getter: &str) -> (i32, Vec<usize>) {
     let (address, mut room) = (symbol(open(library), getter), vec![UNWRITTEN; 256]);
     assert_ne!(address, 0, "{} has no {getter}", library.display());
     type Getter = unsafe extern "C" fn(ur_api_version_t, *mut usize) -> i32;
-    // SAFETY: that is each getter's signature, and there is room.
+    // SAFETY: that is each getter's signature, and the buffer is large enough.
     let result = unsafe {
         std::mem::transmute::<usize, Getter>(address)(UR_API_VERSION_0_12, room.as_mut_ptr())
     };
@@ -55,9 +55,10 @@ unsafe fn call_with(address: usize, first: usize, word: usize) -> i32 {
     }
 }
 
-/// The slot of the flat table through which this release's loader calls `name`, when it intercepts.
+/// Returns the index of `name` in the flat dispatch table that this release's loader uses when it
+/// has several adapters.
 ///
-/// The loader is given a mock object, whose table's slots each note their own index.
+/// The loader is given a mock object, with a table in which each function records its own index.
 pub fn slot_of(name: &str) -> usize {
     thread_local!(static CALLED: Cell<Option<usize>> = const { Cell::new(None) });
     extern "C" fn note<const ROW: usize, const COLUMN: usize>() -> i32 {

@@ -87,7 +87,7 @@ impl Graph {
     }
 }
 
-/// They point into the change.
+/// The argument descriptors of an update. They point into the [`Change`].
 struct Arguments(
     Option<ur_exp_command_buffer_update_memobj_arg_desc_t>,
     Option<ur_exp_command_buffer_update_pointer_arg_desc_t>,

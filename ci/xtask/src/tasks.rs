@@ -1,4 +1,5 @@
-//! The short tasks.
+//! The tasks that are too short for a module of their own: `setup`, `linters`, `demo`, `test`,
+//! `on-system` and `bindings`.
 
 use std::env;
 use std::ffi::OsString;
@@ -6,14 +7,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
+use zepi_cache::{self as cache, conda, store};
 
 use crate::process::{announce, run};
 use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{bench, cache, conda, headers, intel_driver, libraries, store, workspace};
-
-/// Gives the toolchain's libraries to the executables that cargo starts, but not to its compilers.
-const RUNNER: &str = r#"target.'cfg(all())'.runner = [
-    'sh', '-c', 'LD_LIBRARY_PATH="$ZEPI_TOOLCHAIN/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', 'sh']"#;
+use crate::{bench, cargo, headers, intel_driver, libraries, workspace};
 
 pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
@@ -64,7 +62,7 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let debian = from_debian()?;
     let others = [&ur_variables()?[..], &libraries::variables()?].concat();
-    let mut cargo = cargo_with(&toolchain)?;
+    let mut cargo = cargo::with_zepi(&toolchain)?;
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
     run(cargo.envs(others).envs(debian).args(test).args(arguments))
@@ -73,7 +71,7 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
 /// The benchmark runs even if a test fails, so that one run gives a whole report.
 pub fn on_system(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
-    let mut cargo = cargo_with(&toolchain)?;
+    let mut cargo = cargo::with_zepi(&toolchain)?;
     announce("Looking for a device");
     let mut doctor = Command::new(workspace::build()?.join("zepi"));
     doctor.envs(toolchain.variables());
@@ -98,17 +96,11 @@ pub fn bindings(arguments: &[OsString]) -> Result<()> {
         .args(arguments))
 }
 
-/// Builds zepi, and gives a cargo whose executables find it and the toolchain.
-pub fn cargo_with(toolchain: &Toolchain) -> Result<Command> {
-    let mut cargo = workspace::cargo()?;
-    cargo.env("ZEPI_TEST_LIBS", workspace::build()?);
-    cargo.envs(toolchain.variables()).args(["--config", RUNNER]);
-    Ok(cargo)
-}
-
-/// The variables that name the Level Zero headers and Intel's driver, which only apt can fetch.
+/// Fetches the Level Zero headers and Intel's driver with apt, and returns the variables that name
+/// them.
 ///
-/// The tests that need one are skipped without it, but not in CI, nor if the user named its folder.
+/// A failure is only a warning, and the tests that need the package are skipped. It is an error in
+/// CI, or if the user named the package's folder.
 fn from_debian() -> Result<Vec<(&'static str, PathBuf)>> {
     let in_ci = env::var_os("CI").is_some_and(|value| value == "true");
     let mut variables = Vec::new();

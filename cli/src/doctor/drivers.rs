@@ -1,10 +1,10 @@
-//! The system's Level Zero drivers, each tried alone.
+//! Checks the system's Level Zero drivers, loading each one by itself.
 
 use std::path::{Path, PathBuf};
 
 use super::devices::LEFT_OUT;
 use super::findings::{Findings, Status, Step};
-use super::question::{Question, ask};
+use super::probes::{Probe, run_probe};
 use crate::discover::Search;
 use crate::environment::{DRIVERS, Environment, inherited};
 use crate::installation::DRIVER;
@@ -15,12 +15,12 @@ const OF_INTEL: [&str; 2] = ["libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so
 const INSTALL: &str = "install Intel's GPU driver (libze-intel-gpu1 or intel-level-zero), or use \
                        `--driver cpu`";
 
-/// What the rest of the walk knows.
+/// What the doctor's earlier steps have found.
 pub struct Situation {
     pub has_loader: bool,
     pub has_device: bool,
     pub has_intel_gpu: bool,
-    /// Of a problem on the way to the system's devices.
+    /// The status to give a problem that hides the system's devices: a warning or a failure.
     pub weight: Status,
 }
 
@@ -51,7 +51,7 @@ pub fn check(
     }
     for driver in drivers {
         let path = driver.display();
-        if let Err(why) = ask(system, Question::Driver, Some(&driver)).lines {
+        if let Err(why) = run_probe(system, Probe::Driver, Some(&driver)).lines {
             let why = why.strip_prefix(&format!("{path}: ")).unwrap_or(&why);
             let remedy = match is_named {
                 true => format!(
@@ -82,11 +82,11 @@ pub fn check(
     }
 }
 
-/// At least one.
+/// Returns the number of the driver's devices. Having none is an error.
 fn count_devices(system: &Environment, driver: &Path) -> Result<usize, Problem> {
     let (mut alone, path) = (system.clone(), driver.display());
     alone.set(DRIVERS.name, driver);
-    let answer = ask(&alone, Question::Devices, None);
+    let answer = run_probe(&alone, Probe::Devices, None);
     let update = "update the driver, or use `--driver cpu`";
     let said = Some(answer.said).filter(|said| !said.is_empty());
     let said = said.map_or(String::new(), |said| format!(" ({said})"));

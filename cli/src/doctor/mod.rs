@@ -1,13 +1,15 @@
-//! `zepi doctor`: walks the chain from the SYCL runtime to a kernel, and names each broken link.
+//! `zepi doctor`: checks each step from the SYCL runtime to a running kernel, and says what to do
+//! about each one that fails.
 //!
-//! It makes its set-up with the code of `zepi run`, so the two agree on what is found and chosen.
+//! It prepares the environment with the same code as `zepi run`, so both find and choose the same
+//! libraries.
 
 mod devices;
 mod drivers;
 mod filters;
 mod findings;
 mod platforms;
-pub mod question;
+pub mod probes;
 mod render_nodes;
 mod runtime;
 
@@ -22,16 +24,16 @@ use clap::{Args, ValueHint, value_parser};
 
 use self::drivers::Situation;
 use self::findings::{Findings, Status, Step};
-use self::question::{Question, ask};
+use self::probes::{Probe, run_probe};
 use crate::discover::Search;
 use crate::environment::{Environment, OPENCL_RUNTIMES};
 use crate::installation::{self, LIBRARIES};
 use crate::loader::{self, Fault};
 use crate::options::{Driver, Options, spelling};
+use crate::parse::Normalized;
 use crate::probe::{self, Devices};
 use crate::problem::Problem;
-use crate::setup::{self, Culprit, Own};
-use crate::typed::Typed;
+use crate::setup::{self, Cause, Own};
 use crate::{child, opencl, program, variables};
 
 #[derive(Args)]
@@ -42,7 +44,7 @@ pub struct Doctor {
 
     /// How long each trial may take
     #[arg(long, value_name = "SECONDS", default_value = "60")]
-    #[arg(value_parser = Typed(value_parser!(u64).range(1..)))]
+    #[arg(value_parser = Normalized(value_parser!(u64).range(1..)))]
     timeout: u64,
 
     /// The folder that has `dev` and `sys`, for tests
@@ -87,7 +89,8 @@ impl Doctor {
         Ok(ExitCode::from(u8::from(findings.failures() > 0)))
     }
 
-    /// An error is one of zepi's own installation or options, past which nothing can be tried.
+    /// Runs all steps. An error means that zepi's own installation or options are wrong, so that
+    /// nothing further can be checked.
     fn walk(&self, findings: &mut Findings) -> Result<()> {
         for problem in variables::misspelt() {
             findings.note(Step::Variables, Status::Warning, problem);
@@ -169,7 +172,8 @@ impl Doctor {
         let system = setup::with_system_drivers(base.clone());
         let devices = probe::ask(&system)?;
         let has_device = matches!(devices, Devices::Present { .. });
-        // `auto` goes on to the cpu driver, unless it waits for the system's for ever.
+        // `--driver auto` falls back to the cpu driver, so a failure is fatal only if the system's
+        // driver hangs.
         let is_fatal = self.options.driver == Driver::System || devices.why().contains(child::HUNG);
         let weight = match is_fatal && !has_device {
             true => Status::Failed,
@@ -192,16 +196,16 @@ impl Doctor {
         findings: &mut Findings,
     ) -> Result<Option<Environment>> {
         let Own {
-            engine,
+            driver,
             devices,
             passed_over,
         } = setup::place_own_driver(&mut environment, &self.options, search)?;
-        let mut note = |engine, devices, status| {
-            let (culprit, problem) = setup::blame(engine, devices);
-            let step = match culprit {
-                Culprit::OpenCl => Step::Opencl,
-                Culprit::Nvrtc => Step::Nvrtc,
-                Culprit::Gpu | Culprit::Setting => Step::Driver,
+        let mut note = |driver, devices, status| {
+            let (cause, problem) = setup::diagnose(driver, devices);
+            let step = match cause {
+                Cause::OpenCl => Step::Opencl,
+                Cause::Nvrtc => Step::Nvrtc,
+                Cause::Gpu | Cause::Setting => Step::Driver,
             };
             findings.note(step, status, problem);
         };
@@ -209,14 +213,14 @@ impl Doctor {
             note(Driver::Cuda, devices, Status::Warning);
         }
         if !matches!(devices, Devices::Present { .. }) {
-            note(engine, &devices, Status::Failed);
+            note(driver, &devices, Status::Failed);
             return Ok(None);
         }
-        findings.ok(Step::Driver, format!("zepi's {} driver", spelling(engine)));
-        if engine == Driver::Null {
+        findings.ok(Step::Driver, format!("zepi's {} driver", spelling(driver)));
+        if driver == Driver::Null {
             findings.skip(Step::Opencl, "only the cpu driver needs it");
             findings.skip(Step::Kernel, "the null driver runs none");
-        } else if engine == Driver::Cuda {
+        } else if driver == Driver::Cuda {
             findings.ok(
                 Step::Nvrtc,
                 real_path(&environment, zepi_translator::nvrtc::VARIABLE),
@@ -246,9 +250,9 @@ fn check_installation(base: &Environment) -> Result<()> {
     for name in LIBRARIES {
         installation::library(name)?;
     }
-    let answer = ask(base, Question::FrontEnds, None);
-    let with_words = |why| anyhow!("{why} {}", answer.said);
-    answer.lines.map(drop).map_err(with_words)
+    let result = run_probe(base, Probe::FrontEnds, None);
+    let with_words = |why| anyhow!("{why} {}", result.said);
+    result.lines.map(drop).map_err(with_words)
 }
 
 fn check_devices(environment: &Environment, findings: &mut Findings) {
@@ -263,12 +267,12 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
             OPENCL_RUNTIMES.name
         ),
     };
-    let mut report = |step, question, failure| {
+    let mut report = |step, probe, failure| {
         if findings.has(step) {
             return;
         }
-        let answer = ask(environment, question, None);
-        match answer.lines {
+        let result = run_probe(environment, probe, None);
+        match result.lines {
             Ok(lines) => {
                 for line in lines {
                     match line.contains(devices::LEFT_OUT) {
@@ -278,7 +282,7 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
                 }
             }
             Err(why) => {
-                let last_words = answer
+                let last_words = result
                     .said
                     .lines()
                     .rfind(|it| !it.contains(opencl::UNKNOWN_PROCESSOR));
@@ -290,10 +294,6 @@ fn check_devices(environment: &Environment, findings: &mut Findings) {
             }
         }
     };
-    report(
-        Step::Device,
-        Question::Devices,
-        "the devices cannot be listed",
-    );
-    report(Step::Kernel, Question::Kernel, "a small kernel fails");
+    report(Step::Device, Probe::Devices, "the devices cannot be listed");
+    report(Step::Kernel, Probe::Kernel, "a small kernel fails");
 }

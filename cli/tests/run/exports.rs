@@ -1,11 +1,11 @@
-//! `zepi env`.
+//! `zepi env`: a shell that evaluates its output gets the environment of `zepi run`.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use crate::rig::{Installation, ended, printed};
+use crate::harness::{Installation, ended, printed};
 
 /// What `env -0` shows, without the variables that a shell keeps for itself.
 fn variables(command: &mut Command) -> BTreeSet<String> {

@@ -4,8 +4,8 @@ mod adapter;
 mod cuda;
 mod doctor;
 mod exports;
+mod harness;
 mod installed;
-mod rig;
 mod self_test;
 mod terminal;
 mod trace;
@@ -20,7 +20,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use rig::{Installation, LIBRARIES, ended, given, printed, refuses};
+use harness::{Installation, LIBRARIES, ended, given, printed, refuses};
 
 #[test]
 fn arguments_arrive_unchanged() {
@@ -90,7 +90,7 @@ fn the_cxx_runtime_is_the_newer_of_the_programs_and_the_loaders() {
         let output = (zepi.null().arg(zepi.compile("user", source, &flags)))
             .output()
             .unwrap();
-        // The loader's is a real one, which lacks the function.
+        // The C++ runtime next to the loader is a real one, so it lacks the mock's function.
         let lacks_it = String::from_utf8_lossy(&output.stderr).contains("undefined symbol: whose");
         assert_eq!(
             (output.stdout == b"theirs\n", lacks_it),

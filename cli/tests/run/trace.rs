@@ -1,8 +1,8 @@
-//! What the command does about a trace. The `zepi-tests` package looks at what is in one.
+//! How the command handles `--trace`. The `zepi-tests` package checks the contents of traces.
 
 use std::fs;
 
-use crate::rig::{Installation, ended, printed, refuses};
+use crate::harness::{Installation, ended, printed, refuses};
 
 #[test]
 fn a_path_that_is_unfit_is_refused_before_the_program_starts() {

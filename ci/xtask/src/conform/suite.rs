@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use super::backend::Backend;
-use super::confine::{Remains, confine};
 use super::framework::{self, Framework};
+use super::isolate::{ProcessOutput, isolate};
 use super::outcome::{Outcome, TestResult};
 
 /// Linux takes no argument over 128 KiB.
@@ -26,7 +26,7 @@ pub struct Suite {
 #[derive(Clone)]
 pub struct Test {
     pub name: String,
-    /// What it is called on every backend.
+    /// Identifies the test across backends, on which its name may differ.
     pub key: String,
 }
 
@@ -34,7 +34,8 @@ pub struct Test {
 pub type Sink<'a> = dyn Fn(&str, TestResult, &str) -> Result<()> + 'a;
 
 impl Suite {
-    /// Lists the tests. Some suites need a device even for that, so each backend gets a try.
+    /// Lists the tests. Some suites need a device even for that, so each backend is tried until one
+    /// succeeds.
     pub fn open(path: &Path, backends: &[Backend], limit: Duration) -> Result<Self> {
         let mut suite = Err(anyhow!("there is no backend"));
         for backend in backends {
@@ -43,8 +44,8 @@ impl Suite {
         suite
     }
 
-    /// Lists the tests of a suite that names them after the devices it finds. The instances of a
-    /// parameterised test come in the same order on every backend, so their places are the keys.
+    /// Lists the tests of a suite whose test names include the device's name. The instances of a
+    /// parameterised test come in the same order on every backend, so their indices serve as keys.
     pub fn open_on(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
         let mut suite = Self::list(path, backend, limit)?;
         let mut counts = HashMap::new();
@@ -61,14 +62,14 @@ impl Suite {
     }
 
     fn list(path: &Path, backend: &Backend, limit: Duration) -> Result<Self> {
-        let help = confine(path, &["--help".into()], backend, 0, limit)?;
+        let help = isolate(path, &["--help".into()], backend, 0, limit)?;
         let framework = Framework::from_help(&help.output).with_context(|| {
             format!(
                 "its --help is not GoogleTest's or Catch2's: {}",
                 help.ending()
             )
         })?;
-        let listing = confine(path, &framework.listing_arguments(), backend, 0, limit)?;
+        let listing = isolate(path, &framework.listing_arguments(), backend, 0, limit)?;
         let names = (framework.tests(&listing.report))
             .with_context(|| format!("it does not list its tests: {}", listing.ending()))?;
         let test = |name: String| Test {
@@ -106,8 +107,9 @@ impl Suite {
         }
     }
 
-    /// Runs tests in as few processes as it can. Only passes and skips are taken from a shared
-    /// process, and only if it ends well; whatever else happens is tracked down to one test, alone.
+    /// Runs tests in as few processes as possible. A process with several tests is trusted only for
+    /// passes and skips, and only if it exits normally. Any other result is confirmed by running
+    /// that test alone.
     pub fn run(
         &self,
         tests: &[&str],
@@ -121,42 +123,42 @@ impl Suite {
                 continue;
             }
             let arguments = self.framework.running_arguments(&batch);
-            let remains = confine(&self.path, &arguments, backend, batch.len(), limit)?;
+            let process = isolate(&self.path, &arguments, backend, batch.len(), limit)?;
             if let [test] = batch[..] {
-                let (result, log) = self.judge_alone(&remains, backend);
+                let (result, log) = self.judge_alone(&process, backend);
                 sink(
                     test,
                     result,
                     &format!("{:?} {arguments:?}\n{log}", self.path),
                 )?;
             } else {
-                batches.extend(sift(batch, &remains, backend, sink)?.into_iter().rev());
+                batches.extend(sift(batch, &process, backend, sink)?.into_iter().rev());
             }
         }
         Ok(())
     }
 
-    fn judge_alone(&self, remains: &Remains, backend: &Backend) -> (TestResult, String) {
-        let plugins = backend.plugins_in(&remains.linker_log);
-        let outcome = match (remains.status, self.framework.outcome(&remains.report)) {
+    fn judge_alone(&self, process: &ProcessOutput, backend: &Backend) -> (TestResult, String) {
+        let plugins = backend.plugins_in(&process.linker_log);
+        let outcome = match (process.status, self.framework.outcome(&process.report)) {
             _ if plugins.iter().any(|&kind| kind != backend.kind) => Outcome::WrongBackend,
             (None, _) => Outcome::TimedOut,
             (Some(status), _) if status.code().is_none() => Outcome::Crashed,
             (Some(status), Some(Outcome::Passed)) if !status.success() => Outcome::Failed,
             (Some(_), verdict) => verdict.unwrap_or(Outcome::Crashed),
         };
-        let (ending, output, report) = (remains.ending(), &remains.output, &remains.report);
+        let (ending, output, report) = (process.ending(), &process.output, &process.report);
         let log = format!("{ending}\nplugins: {plugins:?}\n\n{output}\n{report}");
         let proven = plugins.contains(&backend.kind);
         (TestResult { outcome, proven }, log)
     }
 }
 
-/// Hands on the verdicts of a shared process that can be trusted, and gives the batches that the
-/// other tests are to run in, each smaller than this one.
+/// Reports the results that can be trusted from a process that ran several tests. Returns the
+/// remaining tests in batches to run again, each smaller than this one.
 fn sift<'a>(
     batch: Vec<&'a str>,
-    remains: &Remains,
+    process: &ProcessOutput,
     backend: &Backend,
     sink: &Sink,
 ) -> Result<Vec<Vec<&'a str>>> {
@@ -166,8 +168,8 @@ fn sift<'a>(
             .map(Vec::from)
             .collect()
     };
-    let Some(verdicts) = framework::verdicts(&remains.report) else {
-        let last = framework::started(&remains.output).last();
+    let Some(verdicts) = framework::verdicts(&process.report) else {
+        let last = framework::started(&process.output).last();
         return Ok(match batch.iter().position(|&test| Some(test) == last) {
             Some(at) => [&batch[..at], &batch[at..=at], &batch[at + 1..]]
                 .map(Vec::from)
@@ -176,8 +178,8 @@ fn sift<'a>(
         });
     };
     let any_failed = verdicts.values().any(|(outcome, _)| outcome.is_bad());
-    let plugins = backend.plugins_in(&remains.linker_log);
-    if remains.status.and_then(|status| status.code()) != Some(any_failed.into())
+    let plugins = backend.plugins_in(&process.linker_log);
+    if process.status.and_then(|status| status.code()) != Some(any_failed.into())
         || plugins.iter().any(|&kind| kind != backend.kind)
     {
         return Ok(halves());

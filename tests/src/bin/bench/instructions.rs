@@ -1,6 +1,7 @@
-//! Counts the instructions of one operation, which no drift of the machine changes.
+//! Counts the instructions of one operation. Unlike a time, the count does not depend on the
+//! machine's load.
 //!
-//! Only the submitting thread counts, and only in user space.
+//! Only the submitting thread is counted, and only in user space.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -10,16 +11,18 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use zepi_tests::rig::Front;
 
-use crate::arena::{Driver, Level, Maker};
+use crate::backend::Implementation;
+use crate::callgrind;
 use crate::cases::Kind;
-use crate::entrant::Entrant;
-use crate::heat::{Heat, Score};
-use crate::runner::{PATIENCE, Runner};
+use crate::environment::{Driver, Level};
+use crate::measurement::{Measurement, RunResult};
+use crate::process::{TIMEOUT, WorkerProcess};
+use crate::run::Run;
 
-/// The function of each worker that runs a turn's timed batches.
+/// The function of each worker that runs a sample's timed batches.
 const COUNTED_FUNCTION: &str = "zepi_bench_batches";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,97 +70,121 @@ fn hardware_counter(thread: libc::pid_t) -> io::Result<File> {
     }
 }
 
-fn by_hardware(entrant: Entrant) -> Result<f64> {
-    let mut runner = Runner::start(entrant, &[])?;
-    runner.turn(20)?;
-    let mut counter = hardware_counter(runner.pid)?;
-    let mut turn = |batches| -> Result<[f64; 2]> {
-        let (operations, mut count) = (runner.turn(batches)?.operations, [0; 8]);
+/// The instructions of one operation: all of them, and those of the plugin if they are known.
+type Count = (f64, Option<f64>);
+
+fn by_hardware(run: Run) -> Result<Count> {
+    let mut worker = WorkerProcess::start(run, &[])?;
+    worker.sample(20)?;
+    let mut counter = hardware_counter(worker.pid)?;
+    let mut sample = |batches| -> Result<[f64; 2]> {
+        let (operations, mut count) = (worker.sample(batches)?.operations, [0; 8]);
         counter.read_exact(&mut count)?;
         Ok([u64::from_ne_bytes(count) as f64, operations])
     };
-    // What a turn does apart from its timed batches drops out of the difference.
-    let ([start, _], [short, few], [long, many]) = (turn(1)?, turn(1)?, turn(11)?);
-    Ok(((long - short) - (short - start)) / (many - few))
+    // Subtracting a short sample from a long one cancels the fixed cost of a sample.
+    let ([start, _], [short, few], [long, many]) = (sample(1)?, sample(1)?, sample(11)?);
+    Ok((((long - short) - (short - start)) / (many - few), None))
 }
 
-fn by_callgrind(entrant: Entrant) -> Result<f64> {
+fn by_callgrind(run: Run) -> Result<Count> {
     let scratch = tempfile::tempdir()?;
     let mut output = OsString::from("--callgrind-out-file=");
-    output.push(scratch.path().join("turn"));
+    output.push(scratch.path().join("sample"));
     let tool = [
         "valgrind".into(),
         "--tool=callgrind".into(),
+        "--compress-strings=no".into(),
         format!("--toggle-collect={COUNTED_FUNCTION}").into(),
         format!("--dump-after={COUNTED_FUNCTION}").into(),
         output,
     ];
-    let mut runner = Runner::start(entrant, &tool)?;
-    runner.turn_within(2, PATIENCE)?;
-    let operations = runner.turn_within(2, PATIENCE)?.operations;
-    let profile = fs::read(scratch.path().join("turn.2")).context("callgrind wrote no profile")?;
+    let mut worker = WorkerProcess::start(run, &tool)?;
+    worker.sample_within(2, TIMEOUT)?;
+    let operations = worker.sample_within(2, TIMEOUT)?.operations;
+    let profile =
+        fs::read(scratch.path().join("sample.2")).context("callgrind wrote no profile")?;
     let profile = String::from_utf8_lossy(&profile);
-    let total = profile.lines().find_map(|it| it.strip_prefix("totals:"));
-    Ok(total
-        .context("the profile has no total")?
-        .trim()
-        .parse::<f64>()?
-        / operations)
+    let total = callgrind::total(&profile).context("the profile has no total")?;
+    // The profile names a library by its real path.
+    let plugin = run.backend.front.map(|_| run.plugin().canonicalize());
+    let plugin = (plugin.transpose()?).map(|path| callgrind::spent_by(&profile, &path));
+    ensure!(plugin != Some(0), "the profile does not name the plugin");
+    let each = |count: u64| count as f64 / operations;
+    Ok((each(total), plugin.map(each)))
 }
 
 impl Counter {
-    /// The best that this machine has, with a line that says which.
-    pub fn find() -> (Option<Self>, String) {
-        let Err(error) = hardware_counter(0) else {
-            let line = "Instructions are counted by the processor.";
-            return (Some(Self::Hardware), line.into());
+    /// Returns the best counter that this machine has, and a line for the user that says which it
+    /// is.
+    pub fn find(wants_callgrind: bool) -> (Option<Self>, String) {
+        let reason = match hardware_counter(0) {
+            _ if wants_callgrind => String::new(),
+            Err(error) => format!(" There is no hardware counter: {error}."),
+            Ok(_) => {
+                let line = "Instructions are counted by the processor.";
+                return (Some(Self::Hardware), line.into());
+            }
         };
         let valgrind = Command::new("valgrind").arg("--version").output();
         let (counter, verdict) = match valgrind.is_ok_and(|it| it.status.success()) {
             true => (Some(Self::Callgrind), "are counted by callgrind"),
             false => (None, "are not counted: valgrind is not installed"),
         };
-        let line = format!("Instructions {verdict}. There is no hardware counter: {error}.");
+        let line = format!("Instructions {verdict}.{reason}");
         (counter, line)
     }
 
-    /// Callgrind is slow, so it counts only what the targets compare, and only on `null`.
-    fn wants(self, heat: &Heat, score: &Score) -> bool {
-        let who = score.entrant.who;
-        if !heat.case.is_countable() || score.failure.is_some() {
+    /// Callgrind is slow, so it counts only the main cases and the closest candidates, on `null`.
+    fn wants(self, measurement: &Measurement, result: &RunResult) -> bool {
+        let backend = result.run.backend;
+        if !measurement.case.is_countable() || result.failure.is_some() {
             return false;
         }
-        let is_rival = |front: Front| {
-            [Maker::is_stock, |it| it == Maker::StockV2]
+        let is_quickest = |front: Front| {
+            [Implementation::is_stock, |it| it == Implementation::StockV2]
                 .into_iter()
                 .any(|among| {
-                    (heat.quickest(front, among)).is_some_and(|it| it.entrant.who.name == who.name)
+                    (measurement.quickest(front, among))
+                        .is_some_and(|it| it.run.backend.name == backend.name)
                 })
         };
-        let is_compared = !who.maker.is_stock() || who.front.is_some_and(is_rival);
-        let is_central = match heat.arena.level {
-            Level::Boundary => heat.case.kind == Kind::Launch || heat.case.name == "usm-device",
-            Level::Sycl => heat.case.name == "in-order",
+        let is_compared =
+            !backend.implementation.is_stock() || backend.front.is_some_and(is_quickest);
+        let is_central = match measurement.environment.level {
+            Level::Abi => {
+                measurement.case.kind == Kind::Launch || measurement.case.name == "usm-device"
+            }
+            Level::Sycl => measurement.case.name == "in-order",
         };
-        self == Self::Hardware || (heat.arena.driver == Driver::Null && is_compared && is_central)
+        self == Self::Hardware
+            || (measurement.environment.driver == Driver::Null && is_compared && is_central)
     }
 
-    /// Counts on all processors at once, which changes no count. Gives what went wrong.
-    pub fn count(self, heat: &mut Heat) -> Vec<String> {
-        let wanted = Vec::from_iter(heat.scores.iter().map(|it| self.wants(heat, it)));
-        let scores = heat.scores.iter_mut().zip(wanted);
-        let waiting = Mutex::new(scores.filter_map(|(score, wanted)| wanted.then_some(score)));
+    /// Counts the runs in parallel, which does not affect the counts. Returns a message for each
+    /// failure.
+    pub fn count(self, measurement: &mut Measurement) -> Vec<String> {
+        let wanted = Vec::from_iter(
+            measurement
+                .results
+                .iter()
+                .map(|it| self.wants(measurement, it)),
+        );
+        let results = measurement.results.iter_mut().zip(wanted);
+        let waiting = Mutex::new(results.filter_map(|(result, wanted)| wanted.then_some(result)));
         let next = || waiting.lock().expect("no panic").next();
         let failures = Mutex::new(Vec::new());
         let work = || {
-            while let Some(score) = next() {
+            while let Some(result) = next() {
                 match match self {
-                    Self::Hardware => by_hardware(score.entrant),
-                    Self::Callgrind => by_callgrind(score.entrant),
+                    Self::Hardware => by_hardware(result.run),
+                    Self::Callgrind => by_callgrind(result.run),
                 } {
-                    Ok(count) => score.instructions = Some(count),
+                    Ok((all, plugin)) => {
+                        (result.instructions, result.plugin_instructions) = (Some(all), plugin)
+                    }
                     Err(error) => (failures.lock().expect("no panic"))
-                        .push(format!("No count for {}: {error:#}", score.entrant)),
+                        .push(format!("No count for {}: {error:#}", result.run)),
                 }
             }
         };

@@ -1,4 +1,5 @@
-//! What the cases need of an interface. A method makes the calls that libsycl makes for its purpose.
+//! The operations that the cases need, as one trait that PI, UR and raw Level Zero implement. Each
+//! method makes the same calls as libsycl does for that operation.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
@@ -23,7 +24,7 @@ impl Bits {
         ptr::from_mut(self).cast()
     }
 
-    /// The same, if one is wanted.
+    /// As [`Self::place`], or null if no handle is wanted.
     pub fn place_if<T>(&mut self, wanted: bool) -> *mut *mut T {
         if wanted {
             self.place()
@@ -58,19 +59,22 @@ pub enum Usm {
     Shared,
 }
 
-/// A kernel takes a pointer and then `count - 1` numbers.
+/// A kernel takes a pointer or a buffer, and then `count - 1` numbers.
 ///
 /// It is passed as a constant to inlined functions, so that the timed loops have no loops of their own.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct Signature {
     pub count: u32,
+    /// Whether the first argument is a buffer.
+    pub has_buffer: bool,
     /// The arguments from here on differ from one launch to the next.
     pub first_changing: u32,
 }
 
 /// Boxed, since an interface may point into it.
 pub struct Arguments {
-    pub pointer: Bits,
+    /// A USM pointer, or the handle of a buffer.
+    pub memory: Bits,
     /// By the argument's index.
     pub numbers: [u32; MOST_ARGUMENTS],
 }
@@ -79,7 +83,7 @@ impl Arguments {
     /// The size and the address of one.
     pub fn bytes(&self, index: u32) -> (usize, *const c_void) {
         match index {
-            0 => (8, (&raw const self.pointer).cast()),
+            0 => (8, (&raw const self.memory).cast()),
             _ => (4, self.numbers.as_ptr().wrapping_add(index as usize).cast()),
         }
     }
@@ -96,14 +100,14 @@ pub trait Api: Sync + 'static {
     fn release_queue(&self, queue: Self::Queue);
     fn finish(&self, queue: &Self::Queue);
 
-    fn kernel(&self, name: &CStr, shape: Shape, arguments: Box<Arguments>) -> Self::Kernel;
+    fn kernel(&self, name: &CStr, signature: Signature, arguments: Box<Arguments>) -> Self::Kernel;
     fn arguments(kernel: &mut Self::Kernel) -> &mut Arguments;
     /// Launches after the event `after`, if there is one. Gives an event if one is wanted.
     fn launch(
         &self,
         on: &Self::Queue,
         kernel: &mut Self::Kernel,
-        shape: Shape,
+        signature: Signature,
         after: Bits,
         event: bool,
     ) -> Bits;
@@ -114,9 +118,10 @@ pub trait Api: Sync + 'static {
 
     fn allocate(&self, kind: Usm, bytes: usize) -> Bits;
     fn free(&self, block: Bits);
+    fn buffer(&self, bytes: usize) -> Bits;
 
     /// A finished graph of so many launches, each after the last.
-    fn graph(&self, kernel: &mut Self::Kernel, shape: Shape, launches: u32) -> Bits;
+    fn graph(&self, kernel: &mut Self::Kernel, signature: Signature, launches: u32) -> Bits;
     fn replay(&self, on: &Self::Queue, graph: Bits) -> Bits;
 }
 
@@ -170,10 +175,10 @@ macro_rules! call {
     };
 }
 
-/// The text that a query writes into the room that it is given.
+/// Runs a string query with a buffer and its size, and returns the string.
 pub fn text(query: impl FnOnce(usize, *mut c_void)) -> String {
-    let mut room = [0u8; 256];
-    query(room.len() - 1, room.as_mut_ptr().cast());
-    let text = CStr::from_bytes_until_nul(&room).expect("the last byte is zero");
+    let mut buffer = [0u8; 256];
+    query(buffer.len() - 1, buffer.as_mut_ptr().cast());
+    let text = CStr::from_bytes_until_nul(&buffer).expect("the last byte is zero");
     text.to_string_lossy().into_owned()
 }

@@ -1,4 +1,5 @@
-//! The calls of libsycl 2025.3 and 2026.2, on an adapter's own tables, with no loader between.
+//! The calls of libsycl 2025.3 and 2026.2, made directly on an adapter's dispatch tables, without
+//! the UR loader.
 
 use std::ffi::{CStr, c_void};
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::ptr::{null, null_mut};
 use ur_sys::v2026_2::*;
 use zepi_tests::rig::Front;
 
-use super::api::{Api, Arguments, Bits, Order, Shape, Usm, WORK_ITEMS, text};
+use super::api::{Api, Arguments, Bits, Order, Signature, Usm, WORK_ITEMS, text};
 use super::{open, symbol};
 
 const GLOBAL: [usize; 3] = [WORK_ITEMS, 1, 1];
@@ -34,6 +35,7 @@ functions!(Common {
     urUSMDeviceAlloc: ur_pfnUSMDeviceAlloc_t,
     urUSMHostAlloc: ur_pfnUSMHostAlloc_t,
     urUSMSharedAlloc: ur_pfnUSMSharedAlloc_t,
+    urMemBufferCreate: ur_pfnMemBufferCreate_t,
     urUSMFree: ur_pfnUSMFree_t,
     urCommandBufferCreateExp: ur_pfnCommandBufferCreateExp_t,
     urCommandBufferFinalizeExp: ur_pfnCommandBufferFinalizeExp_t,
@@ -50,6 +52,14 @@ functions!(OneByOne {
     >,
     urKernelSetArgPointer:
         Option<unsafe extern "C" fn(ur_kernel_handle_t, u32, Unused, *const c_void) -> ur_result_t>,
+    urKernelSetArgMemObj: Option<
+        unsafe extern "C" fn(
+            ur_kernel_handle_t,
+            u32,
+            *const ur_kernel_arg_mem_obj_properties_t,
+            ur_mem_handle_t,
+        ) -> ur_result_t,
+    >,
     urEnqueueKernelLaunch: Option<
         unsafe extern "C" fn(
             ur_queue_handle_t,
@@ -83,13 +93,14 @@ enum Passing {
 /// The table that holds an entry point, as its getter spells it.
 fn table_of(name: &str) -> Option<String> {
     let tables =
-        "Adapter Platform Device Context Program Kernel Queue Enqueue Event USM CommandBuffer";
+        "Adapter Platform Device Context Program Kernel Queue Enqueue Event Mem USM CommandBuffer";
     let table = (tables.split(' ')).find(|table| name[2..].starts_with(table))?;
     let experimental = if name.ends_with("Exp") { "Exp" } else { "" };
     Some(format!("{table}{experimental}"))
 }
 
-/// The runtime's list of entry points has those of each table in the order of their slots.
+/// Returns the address of an entry point. `declared` lists the entry points of each table in the
+/// order of their slots.
 fn find(adapter: &libloading::Library, declared: &[String], name: &str) -> usize {
     let table = table_of(name).expect("a known table");
     let mut slots = declared
@@ -100,9 +111,9 @@ fn find(adapter: &libloading::Library, declared: &[String], name: &str) -> usize
         urGetProcAddrTable: Option<unsafe extern "C" fn(ur_api_version_t, *mut usize) -> ur_result_t>,
     });
     let getter = Getter::new(|_| symbol(adapter, &format!("urGet{table}ProcAddrTable")));
-    let mut room = [0; 256];
-    call!(getter => urGetProcAddrTable(UR_API_VERSION_0_12, room.as_mut_ptr()));
-    room[slot]
+    let mut buffer = [0; 256];
+    call!(getter => urGetProcAddrTable(UR_API_VERSION_0_12, buffer.as_mut_ptr()));
+    buffer[slot]
 }
 
 pub struct Ur {
@@ -131,8 +142,16 @@ unsafe impl Send for Kernel {}
 
 impl Kernel {
     #[inline(always)]
-    fn list(&mut self) -> *const ur_exp_kernel_arg_properties_t {
-        self.listed[0].value.pointer = self.arguments.pointer.raw();
+    fn list(&mut self, signature: Signature) -> *const ur_exp_kernel_arg_properties_t {
+        let (first, memory) = (&mut self.listed[0].value, self.arguments.memory);
+        if signature.has_buffer {
+            first.memObjTuple = ur_exp_kernel_arg_mem_obj_tuple_t {
+                hMem: memory.raw(),
+                flags: UR_MEM_FLAG_READ_WRITE.0,
+            };
+        } else {
+            first.pointer = memory.raw();
+        }
         self.listed.as_ptr()
     }
 }
@@ -140,9 +159,18 @@ impl Kernel {
 #[rustfmt::skip] // One call a line or two.
 impl OneByOne {
     #[inline(always)]
-    fn set(&self, Kernel { handle, arguments, .. }: &Kernel, shape: Shape) {
-        call!(self => urKernelSetArgPointer(handle.raw(), 0, null(), arguments.pointer.raw()));
-        for index in 1..shape.count {
+    fn set(&self, Kernel { handle, arguments, .. }: &Kernel, signature: Signature) {
+        if signature.has_buffer {
+            let access = ur_kernel_arg_mem_obj_properties_t {
+                stype: UR_STRUCTURE_TYPE_KERNEL_ARG_MEM_OBJ_PROPERTIES,
+                pNext: null_mut(),
+                memoryAccess: UR_MEM_FLAG_READ_WRITE.0,
+            };
+            call!(self => urKernelSetArgMemObj(handle.raw(), 0, &access, arguments.memory.raw()));
+        } else {
+            call!(self => urKernelSetArgPointer(handle.raw(), 0, null(), arguments.memory.raw()));
+        }
+        for index in 1..signature.count {
             call!(self => urKernelSetArgValue(handle.raw(), index, 4, null(),
                 arguments.bytes(index).1));
         }
@@ -212,17 +240,18 @@ impl Api for Ur {
         call!(self.common => urQueueFinish(queue.handle.raw()));
     }
 
-    fn kernel(&self, name: &CStr, shape: Shape, arguments: Box<Arguments>) -> Kernel {
+    fn kernel(&self, name: &CStr, signature: Signature, arguments: Box<Arguments>) -> Kernel {
         let (mut handle, yes) = (Bits::NONE, true);
         call!(self.common => urKernelCreate(self.program.raw(), name.as_ptr(), handle.place()));
         call!(self.common => urKernelSetExecInfo(
             handle.raw(), UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, 1, null(), (&raw const yes).cast()));
-        let listed = (0..shape.count).map(|index| {
+        let listed = (0..signature.count).map(|index| {
             let (size, value) = arguments.bytes(index);
             ur_exp_kernel_arg_properties_t {
                 stype: UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
                 pNext: null_mut(),
                 type_: match index {
+                    0 if signature.has_buffer => UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ,
                     0 => UR_EXP_KERNEL_ARG_TYPE_POINTER,
                     _ => UR_EXP_KERNEL_ARG_TYPE_VALUE,
                 },
@@ -239,7 +268,7 @@ impl Api for Ur {
     }
 
     #[inline(always)]
-    fn launch(&self, on: &Queue, kernel: &mut Kernel, shape: Shape, after: Bits, wanted: bool) -> Bits {
+    fn launch(&self, on: &Queue, kernel: &mut Kernel, signature: Signature, after: Bits, wanted: bool) -> Bits {
         let (queue, handle, (count, waits)) = (on.handle.raw(), kernel.handle, after.list());
         let (mut event, mut most_groups) = (Bits::NONE, [0usize; 3]);
         call!(self.common => urDeviceGetInfo(
@@ -250,7 +279,7 @@ impl Api for Ur {
         }
         match &self.passing {
             Passing::OneByOne(ur) => {
-                ur.set(kernel, shape);
+                ur.set(kernel, signature);
                 self.ask_for_required_size(handle);
                 call!(ur => urEnqueueKernelLaunch(queue, handle.raw(), 1, null(), GLOBAL.as_ptr(),
                     null(),
@@ -260,7 +289,7 @@ impl Api for Ur {
                 self.ask_for_required_size(handle);
                 call!(ur => urEnqueueKernelLaunchWithArgsExp(queue, handle.raw(), 1, null(),
                     GLOBAL.as_ptr(),
-                    null(), shape.count, kernel.list(), null(), count, waits, event.place_if(wanted)));
+                    null(), signature.count, kernel.list(signature), null(), count, waits, event.place_if(wanted)));
             }
         }
         event
@@ -297,7 +326,14 @@ impl Api for Ur {
         call!(self.common => urUSMFree(self.context.raw(), block.raw()));
     }
 
-    fn graph(&self, kernel: &mut Kernel, shape: Shape, launches: u32) -> Bits {
+    fn buffer(&self, bytes: usize) -> Bits {
+        let mut buffer = Bits::NONE;
+        call!(self.common => urMemBufferCreate(
+            self.context.raw(), UR_MEM_FLAG_READ_WRITE.0, bytes, null(), buffer.place()));
+        buffer
+    }
+
+    fn graph(&self, kernel: &mut Kernel, signature: Signature, launches: u32) -> Bits {
         let desc = ur_exp_command_buffer_desc_t {
             stype: UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC, isInOrder: 1, ..Default::default()
         };
@@ -307,7 +343,7 @@ impl Api for Ur {
         for _ in 0..launches {
             match &self.passing {
                 Passing::OneByOne(ur) => {
-                    ur.set(kernel, shape);
+                    ur.set(kernel, signature);
                     call!(ur => urCommandBufferAppendKernelLaunchExp(graph.raw(), handle, 1,
                         [0; 3].as_ptr(),
                         GLOBAL.as_ptr(), null(), 0, null_mut(), 0, null(), 0, null(), &mut 0,
@@ -315,7 +351,7 @@ impl Api for Ur {
                         null_mut()));
                 }
                 Passing::Listed(ur) => call!(ur => urCommandBufferAppendKernelLaunchWithArgsExp(graph.raw(),
-                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), shape.count, kernel.list(),
+                    handle, 1, [0; 3].as_ptr(), GLOBAL.as_ptr(), null(), signature.count, kernel.list(signature),
                     0, null_mut(), 0, null(), 0, null(), &mut 0, null_mut(), null_mut())),
             }
         }

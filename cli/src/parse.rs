@@ -1,4 +1,5 @@
-//! Reads the value of an option as people type it, and names the variable that held a wrong one.
+//! A clap value parser that ignores letter case and surrounding spaces. If a wrong value came from
+//! an environment variable, the error names the variable.
 
 use std::ffi::OsStr;
 
@@ -11,9 +12,9 @@ use crate::variables::words;
 
 /// Gives the inner parser the value in lower case and without stray spaces.
 #[derive(Clone)]
-pub struct Typed<P>(pub P);
+pub struct Normalized<P>(pub P);
 
-impl<P: TypedValueParser> TypedValueParser for Typed<P> {
+impl<P: TypedValueParser> TypedValueParser for Normalized<P> {
     type Value = P::Value;
 
     fn parse_ref(

@@ -1,4 +1,5 @@
-//! One process of a test executable, with a folder and a time limit of its own.
+//! Runs a test executable in its own process group and temporary folder, with a time limit. No
+//! process of that group outlives the run.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -20,8 +21,8 @@ const LINKER_LOG: &str = "linker.log";
 /// How often the output is read for signs of progress.
 const POLL: Duration = Duration::from_millis(500);
 
-/// What a process left behind.
-pub struct Remains {
+/// The exit status of a test process, and the files that it wrote.
+pub struct ProcessOutput {
     /// `None` if it ran out of time.
     pub status: Option<ExitStatus>,
     pub output: String,
@@ -29,8 +30,8 @@ pub struct Remains {
     pub linker_log: String,
 }
 
-impl Remains {
-    /// How the process ended, with its last words.
+impl ProcessOutput {
+    /// Returns the exit status and the last line of output, for a message.
     pub fn ending(&self) -> String {
         let status = self
             .status
@@ -42,18 +43,18 @@ impl Remains {
     }
 }
 
-/// Runs a program to its end, or until it has spent `limit` in one of its `tests`, and leaves
-/// none of its processes behind.
-pub fn confine(
+/// Runs a program until it exits or has spent `limit` in any one of its `tests`, and then kills
+/// whatever is left of its process group.
+pub fn isolate(
     path: &Path,
     arguments: &[String],
     backend: &Backend,
     tests: usize,
     limit: Duration,
-) -> Result<Remains> {
+) -> Result<ProcessOutput> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
-    // A file, unlike a pipe, cannot be held open against us by a stray grandchild.
+    // Not a pipe: a leftover grandchild could keep a pipe open and block the reader.
     let output = File::create(folder.join(OUTPUT))?;
     let mut command = Command::new(path);
     (command.args(arguments).current_dir(folder).process_group(0))
@@ -93,7 +94,7 @@ pub fn confine(
 
     let linker_logs = (fs::read_dir(folder)?.flatten())
         .filter(|file| file.file_name().to_string_lossy().starts_with(LINKER_LOG));
-    Ok(Remains {
+    Ok(ProcessOutput {
         status,
         output: text(folder.join(OUTPUT)),
         report: text(folder.join(REPORT)),

@@ -1,4 +1,4 @@
-//! What the doctor asks of a child process, since any of it may crash or hang.
+//! The checks that `zepi doctor` runs in a child process, since any of them may crash or hang.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -13,12 +13,12 @@ use crate::environment::Environment;
 use crate::options::spelling;
 use crate::{child, probe, supervise};
 
-/// Starts each line of an answer, since other libraries print too.
+/// Starts each line of a probe's result, since libraries print to the same stream.
 const MARK: &str = "zepi answers: ";
 const REFUSED: i32 = 3;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Question {
+pub enum Probe {
     /// Do the plugin and the adapter load, and take the place of Intel's?
     FrontEnds,
     /// Does this Level Zero driver load?
@@ -31,22 +31,22 @@ pub enum Question {
     Platform,
 }
 
-pub struct Answer {
-    /// The lines of the answer, or why there is none.
+pub struct ProbeResult {
+    /// The lines that the probe printed, or why it failed.
     pub lines: Result<Vec<String>, String>,
     /// What libraries wrote to standard error.
     pub said: String,
 }
 
-pub fn ask(environment: &Environment, question: Question, about: Option<&Path>) -> Answer {
-    let question = spelling(question);
-    let mut arguments: Vec<&OsStr> = vec!["examine".as_ref(), question.as_ref()];
+pub fn run_probe(environment: &Environment, probe: Probe, about: Option<&Path>) -> ProbeResult {
+    let probe = spelling(probe);
+    let mut arguments: Vec<&OsStr> = vec!["examine".as_ref(), probe.as_ref()];
     arguments.extend(about.map(Path::as_os_str));
     let (lines, said) = match child::run(environment, &arguments) {
         Ok(ended) => (lines_of(&ended), ended.said),
         Err(error) => (Err(format!("{error:#}")), String::new()),
     };
-    Answer { lines, said }
+    ProbeResult { lines, said }
 }
 
 fn lines_of(ended: &child::Ended) -> Result<Vec<String>, String> {
@@ -60,17 +60,17 @@ fn lines_of(ended: &child::Ended) -> Result<Vec<String>, String> {
     }
 }
 
-/// The child's side.
-pub fn answer(question: Question, about: Option<&Path>) -> ! {
-    // A crash is an answer here.
+/// Runs the probe. This is the child process.
+pub fn answer(probe: Probe, about: Option<&Path>) -> ! {
+    // The parent reports a crash as the probe's result, so a core dump is of no use.
     supervise::forbid_core_dump();
-    let library = || about.context("the question needs a library");
-    let lines = match question {
-        Question::FrontEnds => probe::check_front_ends().map(|()| Vec::new()),
-        Question::Driver => library().and_then(load_driver).map(|()| Vec::new()),
-        Question::Devices => devices::describe(),
-        Question::Kernel => devices::run_kernel(),
-        Question::Platform => library().and_then(platforms::find).map(|()| Vec::new()),
+    let library = || about.context("the probe needs a library");
+    let lines = match probe {
+        Probe::FrontEnds => probe::check_front_ends().map(|()| Vec::new()),
+        Probe::Driver => library().and_then(load_driver).map(|()| Vec::new()),
+        Probe::Devices => devices::describe(),
+        Probe::Kernel => devices::run_kernel(),
+        Probe::Platform => library().and_then(platforms::find).map(|()| Vec::new()),
     };
     let (text, status) = match lines {
         Ok(lines) => (lines.join("\n"), 0),

@@ -1,7 +1,8 @@
-//! How the driver and the plugin report what `zepi run --check` finds.
+//! Reports the findings of `zepi run --check`, for the driver and the plugin.
 //!
-//! A finding goes to stderr, and to the end of the file that [`REPORT`] names, where the command
-//! counts it. Its first line starts with [`PREFIX`], and every other line is indented.
+//! A finding is written to stderr, and appended to the file that [`REPORT`] names, in which `zepi
+//! run` counts the findings. Its first line starts with [`PREFIX`], and every other line is
+//! indented.
 
 mod site;
 
@@ -19,7 +20,7 @@ pub const SWITCH: &str = "ZEPI_CHECK";
 pub const REPORT: &str = "ZEPI_CHECK_REPORT";
 pub const PREFIX: &str = "zepi check: ";
 
-/// One library reports no more than this in one process.
+/// The most findings that one library reports in one process.
 const MOST_FINDINGS: usize = 1000;
 
 struct Settings {
@@ -38,7 +39,7 @@ pub fn enabled() -> bool {
     SETTINGS.enabled
 }
 
-/// Reports one finding, which by custom starts with its rule's name and a colon.
+/// Reports one finding. By convention, `text` starts with the rule's name and a colon.
 pub fn report(text: &str) {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let finding = match COUNT.fetch_add(1, Relaxed) {
@@ -46,10 +47,10 @@ pub fn report(text: &str) {
         MOST_FINDINGS => format!("zepi: findings past the first {MOST_FINDINGS} are left out\n"),
         _ => return,
     };
-    // Neither a closed stderr nor a report that is gone is a reason to fail.
+    // Write errors are ignored: stderr may be closed, or the report file deleted.
     let _ = std::io::stderr().write_all(finding.as_bytes());
     if let Some(path) = &SETTINGS.report {
-        // One write, so that the findings of several processes do not mix.
+        // The finding is appended in one write, so that those of several processes do not mix.
         let file = OpenOptions::new().append(true).open(path);
         let _ = file.and_then(|mut file| file.write_all(finding.as_bytes()));
     }
@@ -60,7 +61,8 @@ fn lay_out(text: &str) -> String {
     format!("{PREFIX}{}\n", lines.join("\n  "))
 }
 
-/// Text with its control characters escaped, so that it cannot start a line or drive a terminal.
+/// Returns `text` with its control characters escaped, so that it cannot start a new line or send
+/// commands to a terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {

@@ -1,4 +1,5 @@
-//! Places in the user's program.
+//! Captures and displays backtraces of the user's program, without the frames of zepi and of system
+//! libraries.
 
 use std::ffi::{CStr, c_void};
 use std::fmt;
@@ -12,7 +13,7 @@ const FRAMES_KEPT: usize = 64;
 const FRAMES_SHOWN: usize = 6;
 const LONGEST_NAME: usize = 160;
 
-/// The starts of the names of libraries whose frames tell a user nothing.
+/// The file name prefixes of the libraries whose frames are left out of a backtrace.
 const HIDDEN: [&str; 9] = [
     "libze_zepi.",
     "libze_loader.",
@@ -25,13 +26,14 @@ const HIDDEN: [&str; 9] = [
     "ld-linux",
 ];
 
-/// A call stack. Names are looked up only when it is displayed, as one indented line for each frame,
-/// each after a line break: write `format!("created at:{site}")`.
+/// A call stack. Names are looked up only when it is displayed, as one indented line for each
+/// frame, each after a line break: write `format!("created at:{site}")`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site(Option<Arc<[usize]>>);
 
 impl Site {
-    /// The caller's stack. It is empty, and next to free, unless checking is on.
+    /// Captures the caller's stack. If checking is off, this returns an empty stack at almost no
+    /// cost.
     #[inline]
     pub fn here() -> Self {
         if enabled() {
@@ -41,7 +43,7 @@ impl Site {
         }
     }
 
-    /// The one frame of the instruction at `address`.
+    /// Returns a stack with one frame, that of the instruction at `address`.
     pub fn of_instruction(address: usize) -> Self {
         // Frames hold return addresses, which lie just past their instructions.
         Self(Some([address.wrapping_add(1)].into()))
@@ -62,7 +64,8 @@ impl Site {
         Self(Some(addresses.into()))
     }
 
-    /// Innermost first. Of the frames inside the SYCL runtime, only the one that was called stays.
+    /// Returns the frames to display, innermost first. Of consecutive frames inside the SYCL
+    /// runtime, only the outermost is kept.
     fn frames(&self) -> Vec<Frame> {
         let mut shown = Vec::<Frame>::new();
         let addresses = self.0.as_deref().unwrap_or_default();
@@ -137,7 +140,8 @@ impl Frame {
     }
 
     fn is_runtime(&self) -> bool {
-        // The runtime's inline code calls itself through the standard library's.
+        // The SYCL headers' inline functions call each other through the C++ standard library, so
+        // its frames count as the runtime's too.
         let is_inline = |name: &String| {
             ["sycl::", "std::", "__gnu_cxx::"]
                 .iter()
@@ -149,7 +153,8 @@ impl Frame {
 
 /// The file name and the load address of the library that holds `address`.
 fn library_at(address: usize) -> Option<(String, usize)> {
-    // SAFETY: `Dl_info` is four pointers, which `dladdr` sets if it succeeds; the name is a C string.
+    // SAFETY: `Dl_info` is four pointers, which `dladdr` sets if it succeeds; the name is a C
+    // string.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr(address as *const c_void, &mut info) == 0 || info.dli_fname.is_null() {
@@ -161,7 +166,7 @@ fn library_at(address: usize) -> Option<(String, usize)> {
 }
 
 fn short_name(name: &backtrace::SymbolName) -> String {
-    // `backtrace` demangles Rust's names, which would also pass for C++.
+    // `backtrace` demangles Rust names first, since they would also parse as C++ names.
     let plain = format!("{name:#}");
     let options = DemangleOptions::new().no_params().no_return_type();
     let symbol = cpp_demangle::Symbol::new(plain.as_bytes()).ok();

@@ -1,4 +1,7 @@
-//! The loader library, and the one macro through which it is called.
+//! Opens the Level Zero loader library, and defines the macros through which it is called.
+//!
+//! Invariant: no call reaches the loader after its teardown, or in a forked child of a process that
+//! has a context.
 
 use std::ffi::c_void;
 use std::fmt::Debug;
@@ -18,7 +21,8 @@ macro_rules! query {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         let logs = tracing::level_enabled!(tracing::Level::TRACE);
         let result = match $crate::api::Loader::usable().map(|loader| loader.api.$function) {
-            // This arm is separate so that, with the log off, the arguments need not outlive the call.
+            // This arm is separate so that, with the log off, the arguments need not outlive the
+            // call.
             Some(Some(function)) if !logs => function($($argument),*),
             found => {
                 let result = match found {
@@ -34,14 +38,15 @@ macro_rules! query {
     }};
 }
 
-/// [`query!`] for a function that has done nothing if it is "not ready", so that this is an error.
+/// Like [`query!`], but "not ready" is an error. It is for the functions that have done nothing
+/// when they return that result.
 macro_rules! call {
     ($function:ident($($arguments:tt)*)) => {
         $crate::error::require_ready(stringify!($function), query!($function($($arguments)*)))
     };
 }
 
-/// Runs Level Zero's two-step listing: once for the count, once for the items.
+/// Calls a Level Zero function twice, for the count and then for the items, and returns the items.
 macro_rules! enumerate {
     ($function:ident($($argument:expr),*), $blank:expr) => {{
         let (mut count, blank) = (0, $blank);
@@ -57,7 +62,8 @@ macro_rules! enumerate {
     }};
 }
 
-/// A structure that is zero but for its `stype` and the fields given.
+/// Creates a Level Zero structure that is zero except for its `stype` and the fields given. The
+/// safety comments in this crate call a structure "tagged" if its `stype` is set.
 macro_rules! tagged {
     ($name:ident, $stype:expr $(, $field:ident: $value:expr)* $(,)?) => {{
         #[allow(clippy::needless_update)]
@@ -68,7 +74,8 @@ macro_rules! tagged {
 
 macro_rules! functions {
     ($($name:ident: $type:ty,)*) => {
-        /// Entry points of the loader. One that it lacks answers "unsupported".
+        /// The entry points of the loader. A call to one that the loader lacks fails with
+        /// "unsupported feature".
         #[allow(non_snake_case)]
         pub(crate) struct Api {
             $(pub $name: $type,)*
@@ -77,7 +84,7 @@ macro_rules! functions {
         impl Api {
             fn resolve(library: &Library) -> Self {
                 Self {
-                    // SAFETY: each type is the headers' own for the function of that name.
+                    // SAFETY: each type is the one that the headers declare for that function.
                     $($name: unsafe { library.get::<$type>(stringify!($name).as_bytes()) }
                         .ok()
                         .and_then(|symbol| *symbol),)*
@@ -247,13 +254,15 @@ impl Loader {
         }))
     }
 
-    /// Has `handler` run when the process exits, before any driver that is loaded now shuts down.
+    /// Registers `handler` to run when the process exits, before any driver that is loaded now
+    /// shuts down.
     pub fn at_exit(&self, handler: extern "C" fn()) {
-        // SAFETY: a plain function of a library that is never unloaded.
+        // SAFETY: `handler` is in a library that is never unloaded.
         unsafe { libc::atexit(handler) };
     }
 
-    /// The loader, unless it or its drivers have been torn down, or this is a forked child.
+    /// Returns the loader, or `None` if it is not open, if it or its drivers have been torn down,
+    /// or if this is a forked child of a process that has a context.
     #[inline]
     pub(crate) fn usable() -> Option<&'static Self> {
         LOADER

@@ -1,4 +1,4 @@
-//! The host's clock.
+//! Reads the host's monotonic clock.
 
 /// Returns nanoseconds of `CLOCK_MONOTONIC`.
 #[inline]

@@ -1,4 +1,4 @@
-//! Contexts.
+//! Owns Level Zero contexts. A context outlives all objects that are created in it.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Devices, their sub-devices and their state.
+//! Lists devices and sub-devices, and queries their peer access, status and clock.
 
 use std::ptr;
 
@@ -13,7 +13,8 @@ use crate::error::{Result, optional};
 pub struct Device(usize);
 
 impl Driver {
-    /// Leaves out NPUs, which run no SYCL kernel. They are listed if the program itself initialised their driver.
+    /// Returns the driver's devices, except NPUs, which run no SYCL kernel. NPUs can appear if the
+    /// program itself has initialised their driver.
     pub fn devices(&self) -> Result<Vec<Device>> {
         // SAFETY: the array is as long as the count says.
         let handles = unsafe { enumerate!(zeDeviceGet(self.raw()), ptr::null_mut()) };
@@ -44,7 +45,8 @@ impl Device {
         Ok(handles.into_iter().map(Device::new).collect())
     }
 
-    /// The card of a tile that the driver lists as a device under `ZE_FLAT_DEVICE_HIERARCHY=COMBINED`.
+    /// Returns the card of this device, if it is a tile that the driver lists as a device under
+    /// `ZE_FLAT_DEVICE_HIERARCHY=COMBINED`.
     pub fn root(self) -> Result<Option<Device>> {
         let mut root = ptr::null_mut();
         // SAFETY: the output is live.
@@ -91,9 +93,10 @@ impl Device {
         optional(unsafe { call!(zeDeviceGetStatus(self.raw())) }).map(drop)
     }
 
-    /// The device's clock in ticks, then the host's in nanoseconds.
+    /// Returns the device's clock in ticks, and the host's clock in nanoseconds.
     ///
-    /// The host's is `CLOCK_MONOTONIC`, as C++'s `steady_clock` is; a driver may use another.
+    /// The host time is that of `CLOCK_MONOTONIC`, like C++'s `steady_clock`. The driver's host
+    /// time is ignored, since it may come from another clock.
     pub fn timestamps(self) -> Result<(u64, u64)> {
         let (mut host, mut device) = (0, 0);
         // SAFETY: the outputs are live.

@@ -31,12 +31,14 @@ pub struct XeTopology {
     pub lanes_per_thread: u32,
 }
 
-/// Each is `None`, false or empty if the driver lacks its extension or fails to answer.
+/// The device properties that extensions report. A field is `None`, false or empty if the driver
+/// lacks its extension or the query fails.
 pub struct ExtensionProperties {
-    /// Less than the product of slices, sub-slices and EUs where some are fused off.
+    /// The number of EUs. It is less than the product of slices, sub-slices and EUs per sub-slice
+    /// if some EUs are fused off.
     pub eu_count: Option<u32>,
     pub cache_line: Option<u32>,
-    /// Those of the widest vector size.
+    /// The vector widths of each type, for the largest vector size that the driver reports.
     pub vector_widths: Option<ze_device_vector_width_properties_ext_t>,
     pub block_load: bool,
     pub block_store: bool,
@@ -55,7 +57,8 @@ struct Chained<T> {
 impl Device {
     pub(crate) fn extension_properties(self, driver: &DriverProperties) -> ExtensionProperties {
         let has = |name| driver.has_extension(name).then_some(self);
-        // SAFETY: each type is that of the fields which follow the header in that `stype`'s structure.
+        // SAFETY: each type is that of the fields which follow the header in that `stype`'s
+        // structure.
         let (eu_count, block_flags, xe) = unsafe {
             (
                 has(ZE_EU_COUNT_EXT_NAME)
@@ -81,7 +84,7 @@ impl Device {
     /// The device's memory less what this process has allocated. Other processes are not counted.
     pub fn usable_memory(self, driver: &DriverProperties) -> Option<u64> {
         let offered = driver.has_extension(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME);
-        // SAFETY: that structure has one field of 64 bits.
+        // SAFETY: that structure has one 64-bit field after `pNext`.
         offered.then(|| unsafe {
             self.chained(ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES)
         })?
@@ -102,12 +105,12 @@ impl Device {
             ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
             pNext: (&raw mut extension).cast(),
         );
-        // SAFETY: the output and its chain are live and tagged; the caller vouches for the layout.
+        // SAFETY: the output and its chain are live and tagged; the caller guarantees the layout.
         unsafe { call!(zeDeviceGetProperties(self.raw(), &raw mut core)) }.ok()?;
         Some(extension.fields)
     }
 
-    /// That of the first cache.
+    /// Returns the line size in bytes of the device's first cache.
     fn cache_line(self) -> Option<u32> {
         let mut line = tagged!(
             ze_device_cache_line_size_ext_t,
@@ -119,7 +122,7 @@ impl Device {
             pNext: (&raw mut line).cast(),
         );
         let mut count = 1;
-        // SAFETY: there is room for one cache, and it and its chain are tagged.
+        // SAFETY: `count` is 1, and `cache` and its chain are live and tagged.
         unsafe {
             call!(zeDeviceGetCacheProperties(
                 self.raw(),

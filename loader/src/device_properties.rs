@@ -29,7 +29,7 @@ pub struct DeviceProperties {
 
 // SAFETY: the only pointers are the structures' `pNext`, which are null.
 unsafe impl Send for DeviceProperties {}
-// SAFETY: as above.
+// SAFETY: the only pointers are the structures' `pNext`, which are null.
 unsafe impl Sync for DeviceProperties {}
 
 impl Device {

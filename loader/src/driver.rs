@@ -18,7 +18,7 @@ pub struct DriverProperties {
     /// The Level Zero version, as major and minor.
     pub api_version: (u32, u32),
     pub driver_version: u32,
-    /// The version as people see it, such as "1.15.39122".
+    /// The driver's version as it is shown to users, such as "1.15.39122".
     pub version_text: String,
     extensions: Vec<String>,
 }
@@ -36,10 +36,11 @@ impl DriverProperties {
 }
 
 impl Loader {
-    /// Initialises the drivers of GPUs, and lists them; none is not an error.
+    /// Initialises the GPU drivers and returns them. Finding no driver is not an error.
     ///
-    /// There are two ways to do that, and each misses some. An older driver knows only `zeInit`. But
-    /// the loader obeys only a process's first `zeInit`, in which a program may have asked for NPUs alone.
+    /// This calls both `zeInit` and `zeInitDrivers`, because each can miss a driver. An older
+    /// driver supports only `zeInit`. But the loader obeys only a process's first `zeInit`, in
+    /// which the program may have asked for NPUs alone.
     pub fn drivers(&self) -> Result<Vec<Driver>> {
         let listings = [init_and_get(), init_drivers()];
         let mut drivers = Vec::new();
@@ -124,11 +125,12 @@ impl Driver {
         }
     }
 
-    /// Returns the driver's own handle. Extension functions bypass the loader, which may have wrapped it.
+    /// Returns the driver's own handle, without the wrapper that the loader may have put around it.
+    /// Extension functions need this handle, because they bypass the loader.
     pub(crate) fn untranslated(self) -> Result<usize> {
         let outer: *mut c_void = self.raw().cast();
         let mut inner = outer;
-        // SAFETY: a driver handle and a live output.
+        // SAFETY: `outer` is a driver handle, and the output is live.
         optional(unsafe {
             call!(zelLoaderTranslateHandle(
                 ZEL_HANDLE_DRIVER,
@@ -139,14 +141,15 @@ impl Driver {
         Ok(inner as usize)
     }
 
-    /// Asks Intel's extension for the version. That driver's `driverVersion` always decodes as 1.3.x.
+    /// Queries the version with Intel's extension, because `driverVersion` of Intel's driver always
+    /// decodes as 1.3.x.
     fn version_string(self) -> Result<Option<String>> {
         const NAME: &CStr = c"zeIntelGetDriverVersionString";
         type Get = unsafe extern "C" fn(usize, *mut c_char, *mut usize) -> ze_result_t;
         let Some(function) = self.extension_function(NAME)? else {
             return Ok(None);
         };
-        // SAFETY: this is the signature that Intel gives that name.
+        // SAFETY: this is the signature that Intel declares for that function.
         let get = unsafe { mem::transmute::<*mut c_void, Get>(function) };
         let (driver, mut size) = (self.untranslated()?, 0);
         // SAFETY: with a size of 0, only the size is written.
@@ -155,7 +158,7 @@ impl Driver {
             return Ok(None);
         }
         let mut characters = vec![0; size + 1];
-        // SAFETY: there is room for `size` characters, and for a terminator.
+        // SAFETY: the buffer has space for `size` characters and a terminator.
         let result = unsafe { get(driver, characters.as_mut_ptr(), &raw mut size) };
         Ok((result == ZE_RESULT_SUCCESS).then(|| text(&characters)))
     }

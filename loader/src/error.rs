@@ -6,7 +6,8 @@ use level_zero_sys::*;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Boxed, so that a `Result` on the launch path fits in registers.
+/// A failed Level Zero or system call. It is boxed, so that a `Result` on the launch path fits in
+/// registers.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Cause>);
@@ -56,8 +57,9 @@ impl Error {
         }
     }
 
-    /// Whether the driver lacks the function. A loader with one driver answers "unsupported feature"
-    /// then. With several it answers "uninitialized", or "unsupported version" for an older driver.
+    /// Whether the error means that the driver lacks the function. With one driver, the loader then
+    /// returns "unsupported feature". With several it returns "uninitialized", or "unsupported
+    /// version" for an older driver.
     pub fn is_unsupported(&self) -> bool {
         matches!(
             *self.0,
@@ -88,7 +90,7 @@ pub(crate) fn require_ready(function: &'static str, is_ready: Result<bool>) -> R
     }
 }
 
-/// `None` in place of "unsupported".
+/// Turns an "unsupported" error into `Ok(None)`.
 pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_unsupported() => Ok(None),

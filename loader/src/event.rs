@@ -1,4 +1,4 @@
-//! Events and their pools.
+//! Owns Level Zero events and event pools. A pool outlives the events that are created from it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::owned::{EventHandle, Native, Owned};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct EventKind {
-    /// Needs no reset, but only an in-order immediate list can signal it.
+    /// A counter-based event needs no reset, but only an in-order immediate list can signal it.
     pub counter_based: bool,
     pub timestamps: bool,
 }
@@ -23,7 +23,8 @@ struct Pool {
     _context: Context,
 }
 
-/// Hands out each index once: two events on one index would share their state.
+/// A Level Zero event pool. It uses each index only once, since two events with the same index
+/// would share their state.
 pub struct EventPool {
     pool: Arc<Pool>,
     unused: std::ops::Range<u32>,
@@ -69,7 +70,7 @@ impl EventPool {
         })
     }
 
-    /// A new event, or `None` when the pool is used up.
+    /// Creates an event, or returns `None` if all indices of the pool have been used.
     pub fn event(&mut self) -> Result<Option<Event>> {
         let Some(index) = self.unused.next() else {
             return Ok(None);
@@ -131,16 +132,17 @@ impl Event {
     }
 
     pub fn signal(&self) -> Result<()> {
-        // SAFETY: a live event; any thread may signal.
+        // SAFETY: the event is live, and any thread may signal it.
         unsafe { call!(zeEventHostSignal(self.raw.get())) }
     }
 
     pub fn reset(&self) -> Result<()> {
-        // SAFETY: a live event; any thread may reset.
+        // SAFETY: the event is live, and any thread may reset it.
         unsafe { call!(zeEventHostReset(self.raw.get())) }
     }
 
-    /// When the command started and ended, in device ticks that may have wrapped.
+    /// Returns when the command that signalled this event started and ended, in device ticks that
+    /// may have wrapped.
     pub fn timestamps(&self) -> Result<(u64, u64)> {
         let mut times = ze_kernel_timestamp_result_t::default();
         // SAFETY: a live event and a live output.

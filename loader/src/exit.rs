@@ -1,11 +1,11 @@
-//! Knows when the drivers must be left alone: late in the process's exit, and in a forked child.
+//! Detects when the drivers must not be called: late in the process's exit, and in a forked child.
 //!
 //! Intel's driver frees its devices in an ELF destructor, and cannot be asked whether it has: even
-//! `zeDriverGet` crashes afterwards. The loader opens the drivers, so its own destructor runs before
-//! theirs, and from 1.21 on `zelCheckIsLoaderInTearDown` says whether it has run.
+//! `zeDriverGet` crashes afterwards. The loader opens the drivers, so its own destructor runs
+//! before theirs, and from 1.21 on `zelCheckIsLoaderInTearDown` says whether it has run.
 //!
 //! A forked child shares the parent's connection to the GPU. Intel's driver skips its own teardown
-//! there, but obeys every call, so a child's release would take memory from under the parent.
+//! there, but executes every call, so a release in the child would free the parent's memory.
 
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
@@ -33,23 +33,26 @@ extern "C" fn note_fork() {
     FORKED.store(true, Relaxed);
 }
 
-/// For a loader with no teardown check. This runs before the ELF destructors of the libraries that
-/// were loaded after this one, which the drivers are unless the program initialised them first.
+/// Marks the drivers as unusable, for a loader with no teardown check. It runs before the ELF
+/// destructors of libraries that were loaded after this one. That includes the drivers, unless the
+/// program initialised them first.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static FINALISER: extern "C" fn() = note_finalised;
 
-/// Call after the drivers are loaded: exit handlers run newest first.
+/// Registers the exit handler. Call this after the drivers are loaded: exit handlers run newest
+/// first, so ours then runs before theirs.
 pub(crate) fn watch() {
     static ONCE: Once = Once::new();
-    // SAFETY: a plain function of a library that is never unloaded.
+    // SAFETY: `note_exit` is in a library that is never unloaded.
     ONCE.call_once(|| _ = unsafe { libc::atexit(note_exit) });
 }
 
-/// Call once the process has a context. A child of one that has only listed devices inherits no object.
+/// Registers the fork handler. Call this once the process has a context. Before that, a child
+/// inherits no Level Zero object, and may use the drivers.
 pub(crate) fn watch_forks() {
     static ONCE: Once = Once::new();
-    // SAFETY: a function of a library that is never unloaded, which only stores to atomics.
+    // SAFETY: `note_fork` only stores to atomics, and is in a library that is never unloaded.
     ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(note_fork)) });
 }
 
@@ -64,6 +67,6 @@ pub(crate) fn is_unusable(check: &TeardownCheck) -> bool {
 
 #[cold]
 fn ask(check: TeardownCheck) -> bool {
-    // SAFETY: it takes nothing, and is made to be called during exit.
+    // SAFETY: the function has no parameters, and is meant to be called during exit.
     is_forked() || check.map_or(FINALISED.load(Relaxed), |check| unsafe { check() })
 }

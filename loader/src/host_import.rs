@@ -24,7 +24,7 @@ pub struct HostImport {
 }
 
 impl HostImport {
-    /// `None` if the driver lacks it.
+    /// Looks up the extension's functions. Returns `None` if the driver lacks them.
     pub fn of(driver: Driver) -> Result<Option<Self>> {
         let (Some(import), Some(release)) = (
             driver.extension_function(IMPORT)?,
@@ -32,7 +32,7 @@ impl HostImport {
         ) else {
             return Ok(None);
         };
-        // SAFETY: these are the signatures that Intel gives these names.
+        // SAFETY: these are the signatures that Intel declares for these functions.
         unsafe {
             Ok(Some(Self {
                 import: mem::transmute::<*mut c_void, Import>(import),
@@ -43,7 +43,7 @@ impl HostImport {
     }
 
     pub fn import(&self, start: Address, size: usize) -> Result<()> {
-        // SAFETY: an `Address` is memory that the driver may be told of.
+        // SAFETY: the call only registers the range with the driver.
         run(IMPORT, start, || unsafe {
             (self.import)(self.driver, start.as_ptr(), size)
         })

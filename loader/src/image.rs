@@ -1,4 +1,4 @@
-//! Images and samplers.
+//! Owns Level Zero images and samplers. Each retains its context.
 
 use level_zero_sys::*;
 
@@ -13,7 +13,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// `extent` counts pixels, and then layers for an array.
+    /// `extent` is in pixels. For an image array, the entry after the image's own dimensions is the
+    /// number of layers.
     pub fn new(
         context: &Context,
         device: Device,

@@ -4,9 +4,11 @@
 //! Intel's adapters, zepi copies that descriptor into the importing process and writes the copy's
 //! number into the handle, because Intel's driver cannot be left to do it:
 //!
-//! - Before Xe2, and in release 25.18 on every product, it takes the number for one of the importer's.
-//! - From Xe2 on it fetches the descriptor itself, unless the number was changed. But it caches that
-//!   by the number, and so opens old memory once the exporter has reused the number.
+//! - Before Xe2, and in release 25.18 on every product, the driver treats the number as a
+//!   descriptor of the importing process.
+//! - From Xe2 on the driver fetches the descriptor itself, unless the number was changed. But it
+//!   caches the result by the number, and so opens old memory once the exporter has reused the
+//!   number.
 //!
 //! The exporter keeps a copy too. The driver packs small allocations into pools with one descriptor
 //! each, and may close that when any allocation of the pool is freed.
@@ -27,10 +29,11 @@ use crate::owned::report;
 
 type DriverHandle = [u8; size_of::<ze_ipc_mem_handle_t>()];
 
-/// Names an allocation to another process: the driver's handle, and then a [`Descriptor`].
+/// Identifies an allocation to another process. It is the driver's handle, followed by a
+/// [`Descriptor`].
 pub type IpcHandle = [u8; size_of::<DriverHandle>() + size_of::<[u64; 3]>()];
 
-/// The older form of Intel's handle is this long. It does not say which process made it.
+/// The length in bytes of the older form of Intel's handle, which has no process id.
 const HANDLE_WITHOUT_PROCESS: usize = 17;
 
 fn raw(handle: &DriverHandle) -> ze_ipc_mem_handle_t {
@@ -56,7 +59,7 @@ unsafe fn new_file(result: libc::c_long) -> io::Result<File> {
 }
 
 fn duplicate(number: RawFd) -> io::Result<File> {
-    // SAFETY: the call takes any number, and gives a new descriptor.
+    // SAFETY: the call accepts any number, and returns a new descriptor.
     unsafe { new_file(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0).into()) }
 }
 
@@ -64,7 +67,7 @@ fn duplicate(number: RawFd) -> io::Result<File> {
 struct Descriptor {
     process: u64,
     number: u64,
-    /// Tells the file from another that has taken its number since.
+    /// Distinguishes the file from a later one that has the same descriptor number.
     inode: u64,
 }
 
@@ -86,12 +89,13 @@ impl Descriptor {
         (*driver, this)
     }
 
-    /// Opens the file in this process. Another's needs the permission to trace that process.
+    /// Opens the file in this process. A file of another process needs the permission to trace that
+    /// process.
     fn fetch(&self) -> io::Result<File> {
         let file = if self.process == u64::from(process::id()) {
             duplicate(self.number as RawFd)?
         } else {
-            // SAFETY: both calls take only numbers, and give a new descriptor.
+            // SAFETY: both calls take only numbers, and return a new descriptor.
             unsafe {
                 let owner = new_file(libc::syscall(libc::SYS_pidfd_open, self.process, 0))?;
                 let owner = owner.as_raw_fd();
@@ -118,7 +122,8 @@ impl Driver {
     }
 }
 
-/// An IPC handle of an allocation, which is put back on drop. Drop it before the allocation.
+/// An exported IPC handle. Dropping it calls `zeMemPutIpcHandle`, which must happen before the
+/// allocation is freed.
 pub struct IpcExport {
     handle: IpcHandle,
     _file: File,
@@ -128,7 +133,7 @@ pub struct IpcExport {
 fn put(context: &Context, handle: &DriverHandle) {
     // SAFETY: the driver checks the handle.
     let put = unsafe { call!(zeMemPutIpcHandle(context.raw(), raw(handle))) };
-    // A driver older than the function takes the handle back when the allocation is freed.
+    // A driver that lacks this function releases the handle when the allocation is freed.
     report(optional(put).map(drop));
 }
 
@@ -176,19 +181,22 @@ impl Drop for IpcExport {
     }
 }
 
-/// Another process's allocation, at an address of this one. Closed on drop.
+/// Another process's allocation, mapped into this process. It is closed on drop.
 ///
-/// It may lie inside a pool of the driver, and [`Context::allocation_at`] then describes that whole pool.
+/// It may lie inside a pool of the driver, and [`Context::allocation_at`] then describes that whole
+/// pool.
 pub struct IpcImport {
     base: Address,
     context: Context,
 }
 
-/// The driver's handle for use in this process, and the files that must be open while it is opened.
+/// Returns the driver's handle for use in this process, and the files that must stay open until
+/// `zeMemOpenIpcHandle` has returned.
 fn localise(handle: &IpcHandle) -> Result<(DriverHandle, Vec<File>)> {
     let (mut handle, descriptor) = Descriptor::split(handle);
     let fetched = descriptor.fetch().and_then(|file| {
-        // The number has to differ from the exporter's, or the driver sees no change.
+        // The driver uses our descriptor only if its number differs from the exporter's. Of two
+        // descriptors, at least one does.
         let other = file.try_clone()?;
         Ok(vec![file, other])
     });
@@ -203,7 +211,8 @@ fn localise(handle: &IpcHandle) -> Result<(DriverHandle, Vec<File>)> {
         Err(cause) => cause,
     };
     let is_forbidden = matches!(cause.raw_os_error(), Some(libc::EPERM | libc::ENOSYS));
-    // A driver that names the process in its handle has other ways to reach it, such as a socket.
+    // If the handle has a process id, the driver has other ways to reach that process, such as a
+    // socket.
     if is_forbidden && handle[HANDLE_WITHOUT_PROCESS..].iter().any(|it| *it != 0) {
         return Ok((handle, Vec::new()));
     }

@@ -19,7 +19,7 @@ pub struct Kernel {
 #[derive(Debug, Clone, Copy)]
 pub struct KernelProperties {
     pub arguments: u32,
-    /// Zeros if the kernel takes any.
+    /// All zeros if the kernel accepts any group size.
     pub required_group_size: [u32; 3],
     pub required_sub_groups: u32,
     pub required_sub_group_size: u32,
@@ -79,7 +79,8 @@ impl Kernel {
         }))
     }
 
-    /// `ask_max_group_size` needs the extension of that name.
+    /// Queries the kernel's properties. Set `ask_max_group_size` only if the driver has the
+    /// extension for a kernel's maximum group size.
     pub fn properties(&self, ask_max_group_size: bool) -> Result<KernelProperties> {
         let mut limit = tagged!(
             ze_kernel_max_group_size_properties_ext_t,
@@ -140,7 +141,8 @@ impl Kernel {
     #[inline(always)]
     pub unsafe fn set_argument(&mut self, index: u32, value: &[u8]) -> Result<()> {
         let bytes: *const c_void = value.as_ptr().cast();
-        // SAFETY: the value is as long as the size says, and is copied. The caller promises the rest.
+        // SAFETY: the value is as long as the size says, and is copied. The caller promises the
+        // rest.
         unsafe {
             call!(zeKernelSetArgumentValue(
                 self.raw.get(),
@@ -165,27 +167,28 @@ impl Kernel {
     }
 
     pub fn set_group_size(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
-        // SAFETY: a live kernel that no other thread has.
+        // SAFETY: the kernel is live, and no other thread uses it.
         unsafe { call!(zeKernelSetGroupSize(self.raw.get(), x, y, z)) }
     }
 
     pub fn set_offset(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
-        // SAFETY: a live kernel that no other thread has.
+        // SAFETY: the kernel is live, and no other thread uses it.
         unsafe { call!(zeKernelSetGlobalOffsetExp(self.raw.get(), x, y, z)) }
     }
 
-    /// Lets the kernel follow pointers into any allocation. This cannot be taken back.
+    /// Lets the kernel access any allocation through pointers that are not its arguments. This
+    /// cannot be undone.
     pub fn allow_indirect_access(&mut self) -> Result<()> {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST.0
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE.0
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED.0;
-        // SAFETY: a live kernel that no other thread has.
+        // SAFETY: the kernel is live, and no other thread uses it.
         unsafe { call!(zeKernelSetIndirectAccess(self.raw.get(), all)) }
     }
 
     /// This is only a hint, so it succeeds on a driver that lacks the function.
     pub fn set_cache_config(&mut self, flags: ze_cache_config_flags_t) -> Result<()> {
-        // SAFETY: a live kernel that no other thread has.
+        // SAFETY: the kernel is live, and no other thread uses it.
         optional(unsafe { call!(zeKernelSetCacheConfig(self.raw.get(), flags)) }).map(drop)
     }
 
@@ -206,7 +209,8 @@ impl Kernel {
         Ok([a, b, c])
     }
 
-    /// The result is for the group size that is set.
+    /// Returns the most groups that a cooperative launch can have, with the group size that was
+    /// last set.
     pub fn max_cooperative_groups(&mut self) -> Result<u32> {
         let mut count = 0;
         // SAFETY: the output is live.

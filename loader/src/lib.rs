@@ -1,10 +1,10 @@
 //! Opens the Level Zero loader and wraps its objects.
 //!
-//! Each wrapper owns its handle and retains its parent, so objects are destroyed in the right order.
-//! Level Zero does not lock lists and kernels, so their methods take `&mut self`.
+//! Each wrapper owns its handle and retains its parent, so objects are destroyed in the right
+//! order. Level Zero does not lock lists and kernels, so their methods take `&mut self`.
 //!
-//! Invariant: safe code cannot corrupt memory through this crate. The functions that make the device
-//! or the driver use memory or a handle that no wrapper retains are `unsafe`.
+//! Invariant: safe code cannot corrupt memory through this crate. The functions that make the
+//! device or the driver use memory or a handle that no wrapper retains are `unsafe`.
 
 #[macro_use]
 mod api;

@@ -15,7 +15,7 @@ use crate::memory::Address;
 use crate::owned::{EventHandle, ImageHandle, KernelHandle, ListHandle, Native, Owned};
 use crate::queue::QueueDesc;
 
-/// Bytes from one row to the next, and from one slice to the next.
+/// The distance in bytes from one row to the next, and from one slice to the next.
 #[derive(Debug, Clone, Copy)]
 pub struct Pitch {
     pub row: u32,
@@ -26,7 +26,8 @@ pub struct Pitch {
 #[derive(Clone, Copy)]
 pub enum Op {
     Barrier,
-    /// Executes a closed regular list from an immediate one. The driver needs that extension.
+    /// Executes a closed regular list from an immediate one. The driver must have the extension for
+    /// appending command lists.
     Execute(ListHandle),
     Launch {
         kernel: KernelHandle,
@@ -60,7 +61,8 @@ pub enum Op {
         size: usize,
         advice: ze_memory_advice_t,
     },
-    /// An image is given with the origin of the region. In memory, its pixels have no padding.
+    /// In the image operations, each image is paired with the origin of the region. The pixels in
+    /// memory are tightly packed.
     ReadImage {
         to: Address,
         from: (ImageHandle, [u32; 3]),
@@ -102,7 +104,8 @@ struct RawList {
     _context: Context,
 }
 
-/// Every call takes `&mut self`, since Level Zero does not lock a list.
+/// A regular or immediate command list. The methods that call the driver take `&mut self`, since
+/// Level Zero does not lock a list.
 pub struct CommandList(Arc<RawList>);
 
 /// Keeps a list from being destroyed, and gives no access to it.
@@ -126,7 +129,7 @@ impl CommandList {
     }
 
     /// Creates a list that submits each operation as it is appended. With `offloads_copies`, the
-    /// driver may have a copy engine do its copies.
+    /// driver may run the list's copies on a copy engine.
     pub fn immediate(
         context: &Context,
         queue: QueueDesc,
@@ -281,7 +284,8 @@ impl CommandList {
                         dependencies
                     )
                 }
-                // A hint takes no events, so a barrier after it waits and signals in its place.
+                // A prefetch or advice takes no events, so a barrier after it waits for
+                // `dependencies` and signals the event.
                 Op::Prefetch { start, size } => {
                     let start = start.as_ptr();
                     optional(call!(zeCommandListAppendMemoryPrefetch(list, start, size)))?;

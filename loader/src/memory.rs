@@ -1,4 +1,4 @@
-//! Allocations, and the addresses that commands read and write.
+//! Owns USM allocations, and defines the addresses that commands read and write.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -10,7 +10,8 @@ use crate::device::Device;
 use crate::error::{Result, optional};
 use crate::owned::{Native, report};
 
-/// An address of host or device memory. It is only a number: to let a device use it is `unsafe`.
+/// An address of host or device memory. It keeps nothing alive, so the functions that let a device
+/// use it are `unsafe`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address(usize);
 
@@ -40,7 +41,7 @@ pub enum MemoryKind {
     Shared,
 }
 
-/// Where memory lives, and the hints that it is made with.
+/// The kind and device of an allocation, and the flags that it is allocated with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub kind: MemoryKind,
@@ -83,7 +84,7 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// `relaxed` asks for more than the device's stated maximum.
+    /// With `relaxed`, `size` may exceed the device's `maxMemAllocSize`.
     pub fn new(
         context: &Context,
         placement: Placement,
@@ -146,7 +147,8 @@ impl Allocation {
         &self.info
     }
 
-    /// Copies `bytes` into a part of a host allocation, and panics if the range is no such part.
+    /// Copies `bytes` to `at`. Panics unless this is a host allocation that contains the whole
+    /// range.
     ///
     /// # Safety
     /// No other thread and no device uses that range during the call.
@@ -158,7 +160,8 @@ impl Allocation {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), at.as_ptr().cast(), bytes.len()) };
     }
 
-    /// Makes the allocation resident on `device`, or evicts it where the driver can.
+    /// Makes the allocation resident on `device`, or evicts it if `resident` is false and the
+    /// driver supports that.
     pub fn set_resident(&self, device: Device, resident: bool) -> Result<()> {
         let (context, device) = (self.context.raw(), device.raw());
         let (base, size) = (self.info.base.as_ptr(), self.info.size);
@@ -170,7 +173,8 @@ impl Allocation {
             }
         };
         match result {
-            // Intel's driver does not find a peer's memory to evict. It stays resident until it is freed.
+            // Intel's driver fails to evict a peer device's memory, which then stays resident until
+            // it is freed.
             Err(error) if !resident && error.result() == ZE_RESULT_ERROR_INVALID_ARGUMENT => Ok(()),
             other => optional(other).map(drop),
         }

@@ -1,4 +1,7 @@
-//! Modules and their build logs. A log is copied and destroyed before the build or link returns.
+//! Builds, links and queries Level Zero modules.
+//!
+//! Invariant: a build log is copied and destroyed before the build or link returns. The exception
+//! is a failed build while the loader wraps handles; see `wrapping.rs`.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
@@ -62,7 +65,8 @@ impl Module {
             .iter()
             .map(|input| input.constants.keys().copied().collect())
             .collect();
-        // The driver reads as many bytes as the code declares, which is at most eight.
+        // The driver reads as many bytes as the SPIR-V declares for a constant, which is at most
+        // eight.
         let pad = |input: &Input| {
             Vec::from_iter(
                 input
@@ -128,14 +132,14 @@ impl Module {
             ))
         };
         let log = match &created {
-            // No call can reach this log, so it stays in the driver.
+            // Any call on this log would crash the loader (see `wrapping.rs`), so it is leaked.
             Err(error) if wrapping::is_on() && !log.is_null() => format!(
                 "{error}. With several drivers, the Level Zero loader cannot pass on the log of a \
                  failed build; to see it, name the GPU's driver alone in ZE_ENABLE_ALT_DRIVERS"
             ),
             _ => take_log(log),
         };
-        // A failed build may leave a module too.
+        // Even a failed build may return a module, which must be destroyed.
         let module = Owned::left_by_call(module);
         let result = created.and_then(|()| {
             let raw = module.ok_or_else(|| {
@@ -154,7 +158,7 @@ impl Module {
         let mut handles: Vec<_> = modules.iter().map(|module| module.raw.get()).collect();
         let (count, first) = (handles.len() as u32, handles.as_mut_ptr());
         let mut log = ptr::null_mut();
-        // SAFETY: the modules are live and no other thread has them; the output is live.
+        // SAFETY: the modules are live and no other thread uses them; the output is live.
         let result = unsafe { call!(zeModuleDynamicLink(count, first, &raw mut log)) };
         Build {
             result,
@@ -211,7 +215,7 @@ impl Module {
         }
     }
 
-    /// The device's address of a function.
+    /// Returns the address of a function on the device.
     pub fn function(&self, name: &CStr) -> Result<u64> {
         let mut pointer = ptr::null_mut();
         // SAFETY: the name is a C string and the output is live.

@@ -34,8 +34,8 @@ pub struct Native<T> {
 
 impl<T> Native<T> {
     /// # Safety
-    /// `handle` is a live handle of the type that `T` wraps. If it is transferred, nothing else will
-    /// destroy it. If it is borrowed, it stays live while it is used.
+    /// `handle` is a live handle of the type that `T` wraps. If it is transferred, nothing else
+    /// will destroy it. If it is borrowed, it stays live while it is used.
     pub unsafe fn new(handle: usize, ownership: Ownership) -> Self {
         let wrapper = PhantomData;
         Self {
@@ -59,14 +59,15 @@ pub(crate) trait Destroy {
     /// `handle` is live, and is not used again.
     unsafe fn destroy(handle: *mut Self) -> Result<()>;
 
-    /// One for each type of handle; see [`exclusive`].
+    /// Returns the lock for this type of handle; see [`exclusive`].
     fn lock() -> &'static Mutex<()>;
 }
 
-/// While the loader wraps handles, no object may be created beside the destruction of one of its
-/// type. A build does not take this lock, since it may last for minutes.
+/// Serialises the creation and destruction of objects of type `T`, if the loader wraps handles (see
+/// `wrapping.rs`). A build does not take this lock, since it may last for minutes.
 fn exclusive<T: Destroy>() -> Option<MutexGuard<'static, ()>> {
-    // In a forked child, the thread that holds the lock may not exist, and no call reaches the loader anyway.
+    // In a forked child, the thread that holds the lock may not exist, and no call reaches the
+    // loader anyway.
     (wrapping::is_on() && !exit::is_forked())
         .then(|| T::lock().lock().unwrap_or_else(PoisonError::into_inner))
 }
@@ -101,8 +102,8 @@ destroyed_by! {
     _ze_kernel_handle_t: zeKernelDestroy,
 }
 
-/// A copy of a handle, by which a command names an object. It keeps nothing alive, so the functions
-/// that pass one to the driver are `unsafe`.
+/// A copy of a handle, by which a command refers to an object. It keeps nothing alive, so the
+/// functions that pass one to the driver are `unsafe`.
 #[repr(transparent)]
 pub struct Handle<T>(usize, PhantomData<fn() -> T>);
 
@@ -139,7 +140,8 @@ unsafe impl<T: Destroy> Send for Owned<T> {}
 unsafe impl<T: Destroy> Sync for Owned<T> {}
 
 impl<T: Destroy> Owned<T> {
-    /// Runs a creating call. The output starts as null, since Intel's driver reads it on failure.
+    /// Calls a function that creates a handle. The output starts as null, since Intel's driver
+    /// reads it on failure.
     pub fn create(make: impl FnOnce(*mut *mut T) -> Result<()>) -> Result<Self> {
         let mut handle = ptr::null_mut();
         let _exclusive = exclusive::<T>();
@@ -150,7 +152,8 @@ impl<T: Destroy> Owned<T> {
         })
     }
 
-    /// Takes over a handle that a call may have left behind, whatever its result.
+    /// Takes ownership of a handle that a call has written, even if the call failed. Returns `None`
+    /// for null.
     pub fn left_by_call(handle: *mut T) -> Option<Self> {
         (!handle.is_null()).then(|| Self {
             handle,
@@ -165,7 +168,7 @@ impl<T: Destroy> Owned<T> {
         }
     }
 
-    /// Leaves the handle alive when this is dropped.
+    /// Gives up ownership, so that dropping `self` does not destroy the handle.
     pub fn disown(&mut self) {
         self.ownership = Ownership::Borrowed;
     }

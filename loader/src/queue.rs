@@ -16,7 +16,7 @@ use crate::owned::{ListHandle, Native, Owned};
 pub struct QueueDesc {
     pub device: Device,
     pub ordinal: u32,
-    /// `None` leaves the choice to the driver.
+    /// The engine's index in its queue group. With `None`, the driver chooses.
     pub index: Option<u32>,
     pub priority: ze_command_queue_priority_t,
 }
@@ -71,7 +71,7 @@ impl CommandQueue {
         self.0.raw.get() as usize
     }
 
-    /// Returns whether all its work completed within `limit`, whoever submitted it.
+    /// Returns whether all work on the queue completed within `limit`, whoever submitted it.
     pub fn synchronize(&mut self, limit: Duration) -> Result<bool> {
         // SAFETY: the queue is live.
         unsafe { query!(zeCommandQueueSynchronize(self.0.raw.get(), timeout(limit))) }
@@ -89,7 +89,7 @@ impl CommandQueue {
         })
     }
 
-    /// Executes closed lists in turn, and then signals `fence`, which must be this queue's.
+    /// Executes closed lists in order, and then signals `fence`, which must belong to this queue.
     ///
     /// # Safety
     /// The lists, and all that their commands use, stay alive until the device has executed them.
@@ -125,7 +125,7 @@ impl Fence {
     }
 
     pub fn reset(&mut self) -> Result<()> {
-        // SAFETY: a live fence that no other thread has.
+        // SAFETY: the fence is live, and no other thread uses it.
         unsafe { call!(zeFenceReset(self.raw.get())) }
     }
 }

@@ -1,4 +1,4 @@
-//! What only Sysman reports of a device: free memory, fans, power limits and throttling.
+//! Queries Level Zero's Sysman API for a device's free memory, fans, power limits and throttling.
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -9,7 +9,8 @@ use crate::device::Device;
 use crate::device_properties::DeviceProperties;
 use crate::error::{Result, optional};
 
-/// A device as Sysman knows it. Sysman lists only cards, so a tile is its card and a number.
+/// A device in the Sysman API. Sysman lists only cards, so a tile is identified by its card and its
+/// sub-device id.
 #[derive(Debug, Clone, Copy)]
 pub struct Sysman {
     card: usize,
@@ -25,7 +26,7 @@ fn drivers() -> Result<Vec<usize>> {
     Ok(handles.into_iter().map(|handle| handle as usize).collect())
 }
 
-/// Finds a card or a tile, with an extension that older drivers lack.
+/// Finds a card or a tile by its UUID, with an extension that older drivers lack.
 fn ask_by_uuid(driver: zes_driver_handle_t, id: [u8; 16]) -> Result<Option<Sysman>> {
     let (uuid, mut card, mut is_tile, mut tile) = (zes_uuid_t { id }, ptr::null_mut(), 0, 0);
     // SAFETY: the outputs are live.
@@ -44,7 +45,7 @@ fn ask_by_uuid(driver: zes_driver_handle_t, id: [u8; 16]) -> Result<Option<Sysma
     }))
 }
 
-/// Finds a card, but no tile.
+/// Finds a card by comparing the UUID of each. This cannot find a tile.
 fn search_cards(driver: zes_driver_handle_t, id: [u8; 16]) -> Result<Option<Sysman>> {
     // SAFETY: the array is as long as the count says.
     let cards = unsafe { enumerate!(zesDeviceGet(driver), ptr::null_mut()) };
@@ -64,7 +65,8 @@ fn search_cards(driver: zes_driver_handle_t, id: [u8; 16]) -> Result<Option<Sysm
 }
 
 impl Sysman {
-    /// `None` if no driver's Sysman knows the device's UUID, which is the only link between the two APIs.
+    /// Finds the Sysman device that has the UUID of `device`, which is the only link between the
+    /// two APIs. Returns `None` if there is none.
     pub fn of(device: Device, properties: &DeviceProperties) -> Option<Self> {
         static DRIVERS: OnceLock<Vec<usize>> = OnceLock::new();
         let (core, id) = (&properties.core, properties.core.uuid.id);
@@ -74,7 +76,8 @@ impl Sysman {
                     ask_by_uuid(driver as _, id).or_else(|_| search_cards(driver as _, id));
                 answer.ok().flatten()
             });
-        // In this older mode a core handle is a Sysman handle too, and `zesInit` is refused.
+        // With `ZES_ENABLE_SYSMAN=1`, the legacy mode, a device handle is also a Sysman handle, and
+        // `zesInit` fails.
         let is_legacy = std::env::var_os("ZES_ENABLE_SYSMAN").is_some_and(|value| value == "1");
         let is_tile = core.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0 != 0;
         found.or(is_legacy.then(|| Self {
@@ -114,7 +117,8 @@ impl Sysman {
         Ok(free)
     }
 
-    /// The speed of the card's fastest fan in percent, or -1 if that is unknown; `None` with no fan.
+    /// Returns the speed of the card's fastest fan in percent, or -1 if that is unknown. Returns
+    /// `None` if the card has no fan.
     pub fn fan_speed(self) -> Result<Option<i32>> {
         let mut fastest = None;
         // SAFETY: the array is as long as its count says, and the output is live.
@@ -132,7 +136,8 @@ impl Sysman {
         Ok(fastest)
     }
 
-    /// The lowest and the highest power limit of the card in milliwatts; `None` with no power domain.
+    /// Returns the card's lowest and highest power limit in milliwatts, or `None` if it has no
+    /// power domain.
     pub fn power_limits(self) -> Result<Option<(i32, i32)>> {
         let mut domain = ptr::null_mut();
         let mut power = tagged!(zes_power_properties_t, ZES_STRUCTURE_TYPE_POWER_PROPERTIES);

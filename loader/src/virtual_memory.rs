@@ -30,8 +30,9 @@ impl Access {
 }
 
 impl Context {
-    /// Returns the number of which addresses, offsets and sizes must be multiples, for `size` bytes
-    /// on `device`. The error is "unsupported" if the driver has no virtual memory.
+    /// Returns the page size for a mapping of `size` bytes on `device`. Addresses, offsets and
+    /// sizes must be multiples of it. The error is "unsupported" if the driver has no virtual
+    /// memory.
     pub fn virtual_page_size(&self, device: Device, size: usize) -> Result<usize> {
         let mut page = 0;
         // SAFETY: the output is live.
@@ -96,7 +97,7 @@ impl Drop for Physical {
     }
 }
 
-/// A range of addresses. Clones share it, and each mapping in it retains it.
+/// A reserved range of virtual addresses. Clones share it, and each mapping in it retains it.
 #[derive(Clone)]
 pub struct Reservation(Arc<Reserved>);
 
@@ -107,10 +108,11 @@ struct Reserved {
 }
 
 impl Reservation {
-    /// Starts at `hint` if that is free and not zero, and otherwise where the driver likes.
+    /// Reserves `size` bytes. They start at `hint` if that address is free and not zero; otherwise
+    /// the driver chooses.
     pub fn new(context: &Context, hint: usize, size: usize) -> Result<Self> {
         let (hint, mut base) = (ptr::without_provenance(hint), ptr::null_mut());
-        // SAFETY: the hint is not read through, and the output is live.
+        // SAFETY: the hint is not dereferenced, and the output is live.
         unsafe {
             call!(zeVirtualMemReserve(
                 context.raw(),
@@ -134,7 +136,7 @@ impl Reservation {
         self.0.size
     }
 
-    /// Whether all of the `size` bytes at `start` lie inside.
+    /// Whether all of the `size` bytes at `start` lie inside the reservation.
     pub fn contains(&self, start: Address, size: usize) -> bool {
         let offset = start.get().wrapping_sub(self.0.base.get());
         offset < self.0.size && size <= self.0.size - offset
@@ -182,7 +184,7 @@ impl Reservation {
         }
     }
 
-    /// Returns the access mode at `start`, and how many of the `size` bytes have the same.
+    /// Returns the access mode at `start`, and how many of the `size` bytes have that mode.
     pub fn access(&self, start: Address, size: usize) -> Result<(Access, usize)> {
         let (mut access, mut alike) = (ZE_MEMORY_ACCESS_ATTRIBUTE_NONE, 0);
         // SAFETY: the range is only looked up, and the outputs are live.

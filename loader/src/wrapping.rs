@@ -1,13 +1,13 @@
-//! Knows whether the loader wraps handles, since it has two bugs when it does.
+//! Detects whether the Level Zero loader wraps handles, since it has two bugs when it does.
 //!
-//! With several drivers installed, as on a laptop with an NPU, the loader gives out its own objects
-//! in place of the handles of a driver that lacks the DDI handles extension. Then:
+//! With several drivers installed, as on a laptop with an NPU, the loader returns its own wrapper
+//! objects instead of the handles of a driver that lacks the DDI handles extension. Then:
 //!
-//! - It does not wrap the log of a failed `zeModuleCreate`, but unwraps it in any later call, and
-//!   crashes. That is so in loaders 1.16 to 1.33.
-//! - It finds a wrapper by the driver's handle, and frees it only after the driver has destroyed the
-//!   object. A thread that creates an object at the same address meanwhile gets the wrapper that is
-//!   about to be freed.
+//! - The loader does not wrap the log of a failed `zeModuleCreate`, but unwraps it in any later
+//!   call, and crashes. That is so in loaders 1.16 to 1.33.
+//! - The loader finds a wrapper by the driver's handle, and frees it only after the driver has
+//!   destroyed the object. A thread that creates an object at the same address meanwhile gets the
+//!   wrapper that is about to be freed.
 
 use std::ffi::c_void;
 use std::sync::atomic::AtomicBool;
@@ -17,7 +17,8 @@ use level_zero_sys::*;
 
 static SEEN: AtomicBool = AtomicBool::new(false);
 
-/// Call for each context, before anything is made in it.
+/// Checks whether the loader has wrapped `context`. Call this for each context, before any object
+/// is created in it.
 pub(crate) fn examine(context: ze_context_handle_t) {
     let outer: *mut c_void = context.cast();
     let mut inner = outer;
@@ -32,7 +33,7 @@ pub(crate) fn examine(context: ze_context_handle_t) {
     SEEN.fetch_or(inner != outer, Relaxed);
 }
 
-/// Whether any context so far was wrapped.
+/// Whether the loader has wrapped any context so far.
 pub(crate) fn is_on() -> bool {
     SEEN.load(Relaxed)
 }

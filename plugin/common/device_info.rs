@@ -58,7 +58,7 @@ pub fn narrow(device: &Ref<Device>, key: Key) -> Option<u32> {
         abi!(DEVICE_INFO_MAX_READ_IMAGE_ARGS) => image.maxReadImageArgs,
         abi!(DEVICE_INFO_MAX_WRITE_IMAGE_ARGS) => image.maxWriteImageArgs,
         abi!(DEVICE_INFO_MAX_SAMPLERS) => image.maxSamplers,
-        // In bits: a sub-buffer may start at any byte.
+        // The alignment is in bits, so a sub-buffer may start at any byte.
         abi!(DEVICE_INFO_MEM_BASE_ADDR_ALIGN) => 8,
         abi!(DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE) => device.cache_line(),
         abi!(DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE) if properties.caches.is_empty() => {

@@ -1,4 +1,4 @@
-//! Image formats, and the commands on images.
+//! The image formats, image queries and image commands that PI and UR share.
 
 use zepi_core::ChannelType::*;
 

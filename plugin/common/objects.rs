@@ -1,4 +1,5 @@
-//! The entry points on platforms, devices, contexts, queues, programs and kernels.
+//! The entry points for platforms, devices, contexts, queues, programs, kernels and native handles
+//! that PI and UR share.
 
 use super::references::retain_device;
 use crate::prelude::*;
@@ -8,7 +9,8 @@ fn backend_option(_platform: Ref<Platform>, option: &CStr, out: Out<*const c_cha
     out.put(Platform::backend_option(&option.to_string_lossy())?.as_ptr())
 }
 
-/// `by_domain` says whether the caller asked for the one way in which Level Zero divides a device.
+/// Writes the sub-devices of `device` to `out`. `by_domain` says whether the caller asked to
+/// partition by NUMA or next partitionable affinity domain, which is all that Level Zero supports.
 pub fn partition_device(
     device: &Device,
     by_domain: bool,

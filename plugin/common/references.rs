@@ -1,4 +1,5 @@
-//! Retain and release.
+//! The retain and release entry points of PI and UR. They change an object's external reference
+//! count.
 
 use crate::prelude::*;
 

@@ -1,10 +1,11 @@
-//! Copies and fills of buffers, USM and device globals.
+//! The entry points that copy and fill buffers, USM and device globals, in both PI and UR.
 
 use zepi_core::Operand::{Buffer, Global, Pointer};
 
 use crate::prelude::*;
 
-/// One side of a rectangular copy: an operand, an origin, and the row and slice pitches.
+/// The source or destination of a rectangular copy: an operand, an origin, and the row and slice
+/// pitches.
 type RectArgs<'a> = (Operand<'a>, RectOrigin, usize, usize);
 
 pub fn rectangle<'a>(

@@ -1,6 +1,7 @@
 fn main() {
-    // Exit handlers and thread-local destructors of ours outlive the runtime's `dlclose`.
+    // The library is never unloaded, since its exit handlers and thread-local destructors run after
+    // the runtime's `dlclose`.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
-    // Other plugins export the same names; our table must hold our own functions.
+    // Other plugins export the same names, so our function table must bind to our own functions.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions");
 }

@@ -1,4 +1,5 @@
 fn main() {
-    // Exit handlers and thread-local destructors of ours outlive the runtime's `dlclose`.
+    // The library is never unloaded, since its exit handlers and thread-local destructors run after
+    // the runtime's `dlclose`.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
 }

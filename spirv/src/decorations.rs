@@ -10,7 +10,7 @@ use crate::module::Module;
 /// Only this many decorations of a group are applied, so that the index stays linear in size.
 const MAX_GROUP_DECORATIONS: usize = 16;
 
-/// Each entry holds the words of one decoration: its kind, and then its operands.
+/// The decorations of each id. Each is stored as its words: its kind, and then its operands.
 pub struct Decorations<'a>(HashMap<u32, Vec<&'a [u32]>>);
 
 /// The name under which a function or variable is linked with other modules.

@@ -1,6 +1,6 @@
-//! A module as a header and a list of instructions, and its binary form.
+//! Parses a SPIR-V binary into a header and a list of instructions, and assembles it again.
 //!
-//! Assembling a parsed module gives back exactly the words that were parsed.
+//! Invariant: assembling a parsed module returns exactly the words that were parsed.
 
 use rspirv::spirv::MAGIC_NUMBER;
 

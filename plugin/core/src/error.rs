@@ -1,4 +1,5 @@
-//! Errors: a kind for the front end to map, and a sentence for the user.
+//! The core's errors. Each has a kind, which PI and UR map to a status code, and a message for the
+//! user.
 
 use std::fmt;
 
@@ -11,9 +12,9 @@ pub enum ErrorKind {
     InvalidValue,
     NullPointer,
     NullHandle,
-    /// A value that is not of its enumeration.
+    /// A value that is not a member of its enumeration.
     UnknownValue,
-    /// A query that has no answer.
+    /// A query that zepi does not know or cannot answer.
     UnknownQuery,
     /// A buffer or a range that is too short, too long or empty.
     InvalidSize,
@@ -59,11 +60,13 @@ pub enum ErrorKind {
     OutOfDeviceMemory,
     DeviceLost,
     Unsupported,
-    /// No code of PI or UR describes it, so the front ends have the SYCL runtime show the text.
+    /// An error that no PI or UR status code describes. The front ends return the code for which
+    /// the SYCL runtime shows the message.
     Unknown,
 }
 
-/// Boxed, so that a `Result` on the launch path fits in registers.
+/// An error's kind and message. They are boxed, so that a `Result` on the launch path fits in
+/// registers.
 #[derive(Debug, Clone)]
 pub struct Error(Box<Details>);
 
@@ -71,7 +74,7 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     text: String,
-    /// The kind is that of a Level Zero result, and nothing has reinterpreted it.
+    /// Whether `kind` was mapped from a Level Zero result, and `with_kind` has not replaced it.
     is_from_driver: bool,
 }
 
@@ -89,10 +92,11 @@ impl Error {
         self.0.kind
     }
 
-    /// The kind whose code an entry point returns.
+    /// Returns the kind whose status code an entry point returns.
     ///
-    /// A value that the driver calls invalid is seldom the caller's, and the SYCL runtime answers
-    /// "invalid value" from a launch by dividing by the group size, which is zero for a `range`.
+    /// "Invalid value" from the driver is reported as `Unknown`. The value is seldom the caller's.
+    /// Also, the SYCL runtime handles that code from a launch by dividing by the group size, which
+    /// is zero for a launch over a `range`.
     pub fn reported_kind(&self) -> ErrorKind {
         match self.kind() {
             ErrorKind::InvalidValue if self.0.is_from_driver => ErrorKind::Unknown,
@@ -154,8 +158,9 @@ impl From<zepi_loader::Error> for Error {
             | ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT
             | ZE_RESULT_ERROR_INVALID_GLOBAL_NAME
             | ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE => ErrorKind::InvalidValue,
-            // Also a refused group size. The plugin has checked that against all the limits that
-            // the SYCL runtime knows, so the runtime would wrongly blame non-uniform groups.
+            // This includes a group size that the driver refuses. The plugin has checked it against
+            // all the limits that the SYCL runtime knows, so with the usual code the runtime would
+            // wrongly report non-uniform work-groups.
             _ => ErrorKind::Unknown,
         };
         let mut this = Self::new(kind, error);
@@ -189,7 +194,7 @@ pub(crate) fn report<T, E: fmt::Display>(result: Result<T, E>) {
     }
 }
 
-/// The value, or `None` after logging why `what` is left out.
+/// Returns the value of `result`. On an error, logs that `what` is left out and returns `None`.
 pub(crate) fn or_left_out<T, E: fmt::Display>(what: &str, result: Result<T, E>) -> Option<T> {
     (result.inspect_err(|error| tracing::warn!("{what} is left out: {error}"))).ok()
 }

@@ -1,8 +1,9 @@
-//! Sizes and counts past which a request is refused before any of it is read or allocated.
+//! Limits on sizes and counts. A larger request is refused before any of its data is read, and
+//! before memory is allocated for it.
 
 use crate::error::Result;
 
-/// The most of something.
+/// A maximum, and the text that says in an error message what it counts.
 pub struct Limit(pub usize, &'static str);
 
 pub const PROGRAM_BYTES: Limit = Limit(1 << 31, "bytes of a program or binary");

@@ -17,9 +17,9 @@ pub struct SamplerOptions {
 }
 
 pub struct Sampler {
-    /// By the index of the root device.
+    /// One entry for each root device of the context. It is `None` if that device has no sampler.
     raw: Vec<Option<zepi_loader::Sampler>>,
-    /// Level Zero does not describe a sampler, so the options of an imported one may be unknown.
+    /// Level Zero has no query for a sampler's options, so those of an imported one may be unknown.
     options: Option<SamplerOptions>,
     borrowed: bool,
     context: Ref<Context>,
@@ -63,7 +63,7 @@ impl Sampler {
         }))
     }
 
-    /// `native` is taken to be on the context's first device that has images.
+    /// Wraps `native`, which is assumed to be on the context's first device that has images.
     pub fn import(
         context: Ref<Context>,
         native: Native<zepi_loader::Sampler>,
@@ -90,7 +90,8 @@ impl Sampler {
         Ok(NATIVE_HANDLES.insert(raw.native(), this))
     }
 
-    /// If the sampler is borrowed, this waits for the commands that use it.
+    /// If the native handle is borrowed, this waits for the commands that use the sampler, since
+    /// its owner may destroy it next.
     pub fn on_last_release(this: &Ref<Self>) {
         (this.context).on_last_release_of(this, this.borrowed);
     }

@@ -151,7 +151,8 @@ impl<F, T: Copy> Arg<F> for In<T> {
     }
 }
 
-/// A parameter that needs no conversion, and whose type `#[entry]` would not recognise as such.
+/// A parameter that is passed unchanged. It is needed for a type whose name starts with a capital
+/// letter, which `#[entry]` would otherwise convert.
 pub struct Value<T>(pub T);
 
 impl<F, T: Copy + Debug> Arg<F> for Value<T> {
@@ -287,7 +288,7 @@ impl<F> Array<F> for Bytes<'_> {
     }
 }
 
-/// A list of keys and values that ends at a zero key. Null is the empty list.
+/// A C list of keys and values that ends at a zero key. A null pointer is an empty list.
 pub struct Pairs<P>(pub Vec<(u64, u64)>, PhantomData<P>);
 
 macro_rules! pairs {

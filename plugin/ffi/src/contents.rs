@@ -1,4 +1,4 @@
-//! The data that a caller gives a new buffer, image or program.
+//! Converts the pointers to the data with which a caller creates a buffer, image or program.
 
 use std::ffi::c_void;
 
@@ -7,7 +7,7 @@ use zepi_core::*;
 use crate::args::{Array, Bytes};
 
 /// # Safety
-/// `host` has `size` bytes, which stay for the buffer's life if it `uses` them.
+/// `host` points to `size` bytes. If `uses` is true, they stay valid for the buffer's life.
 pub unsafe fn host_data<'a, F>(
     host: *const c_void,
     size: usize,
@@ -22,7 +22,7 @@ pub unsafe fn host_data<'a, F>(
 }
 
 /// # Safety
-/// `host` has the whole image, with those pitches.
+/// `host` points to the pixels of the whole image, with those pitches.
 pub unsafe fn pixels<'a, F>(
     host: *const c_void,
     layout: &ImageLayout,

@@ -78,7 +78,8 @@ impl EventArgs<'_> {
         self.event.is_some()
     }
 
-    /// Looks up the wait list, calls `enqueue`, and gives the caller the event if it wants one.
+    /// Looks up the wait list, calls `enqueue`, and writes the event to the output if the caller
+    /// has passed one.
     #[inline(always)]
     pub fn with(
         self,
@@ -143,7 +144,8 @@ impl EventArgs<'_> {
         })
     }
 
-    /// Enqueues a command that only orders others. With an empty wait list it waits for all earlier ones.
+    /// Enqueues a marker or barrier. With an empty wait list, it waits for all earlier commands of
+    /// the queue.
     pub fn mark(self, queue: &Ref<Queue>, kind: CommandKind, blocking: bool) -> Result<()> {
         let order = Order {
             after_earlier: !self.has_waits(),
@@ -155,7 +157,7 @@ impl EventArgs<'_> {
     }
 }
 
-/// The sync points that a recorded command waits for, and the output for its own.
+/// The sync points that a recorded command waits for, and the output for its own sync point.
 pub struct SyncPointArgs {
     after: Vec<u32>,
     point: Option<Out<u32>>,
@@ -186,7 +188,7 @@ impl SyncPointArgs {
         self.point.map_or(Ok(()), |out| out.put(point))
     }
 
-    /// Returns the handle by which an update names the command.
+    /// Records `command`, and returns the handle by which an update refers to it.
     pub fn add_updatable(
         self,
         graph: &CommandBuffer,

@@ -1,4 +1,4 @@
-//! What a front end says about its C interface: its status codes.
+//! The trait by which a front end (PI or UR) maps the core's errors to its status codes.
 
 use zepi_core::ErrorKind;
 
@@ -6,12 +6,13 @@ use zepi_core::ErrorKind;
 pub trait FrontEnd {
     type Status: Copy + PartialEq;
     const SUCCESS: Self::Status;
-    /// The error for a null handle, if that is not the one for any bad handle of its type.
+    /// The error for a null handle. With `None`, a null handle gets the same error as any other
+    /// invalid handle of its type.
     const NULL_HANDLE: Option<ErrorKind>;
 
     fn status(kind: ErrorKind) -> Self::Status;
 
-    /// The constant's name in C.
+    /// Returns the name of the C constant for `status`.
     fn status_name(status: Self::Status) -> &'static str;
 }
 

@@ -35,13 +35,14 @@ fn remember(name: &str, error: Error) -> ErrorKind {
     kind
 }
 
-/// Returns this thread's last error, or success and no text. The text is valid until the next error.
+/// Returns this thread's last error, or success and no text. The text is valid until the next
+/// error.
 pub fn last_error<F: FrontEnd>() -> (F::Status, *const c_char) {
     let last = LAST_ERROR.try_with(|last| {
         (last.borrow().as_ref()).map(|(kind, text)| (F::status(*kind), text.as_ptr()))
     });
-    // Static destructors run after the main thread's storage is gone. Success here would make the
-    // PI runtime take their failed call for a warning.
+    // Static destructors run after the main thread's local variables are destroyed. Returning
+    // success here would make the PI runtime treat their failed call as a warning.
     let lost = c"zepi keeps no error text while a thread ends; ZEPI_LOG=debug prints it";
     last.unwrap_or(Some((F::status(ErrorKind::Unknown), lost.as_ptr())))
         .unwrap_or((F::SUCCESS, c"".as_ptr()))

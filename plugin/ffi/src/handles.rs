@@ -1,4 +1,5 @@
-//! Handles as arguments and results. One that is stale, foreign or of another type is an error.
+//! Converts handles to objects and back. A handle that is stale, of another type or not from zepi
+//! is an error.
 
 use std::marker::PhantomData;
 
@@ -109,13 +110,15 @@ impl<F: HandleOf<T>, T: HandleType> Arg<F> for Ref<T> {
     }
 }
 
-/// This saves two atomic operations. It is for the entry points that are called at every launch.
+/// Borrowing saves two atomic operations compared with a `Ref`. It is for the entry points that are
+/// called at every launch.
 impl<F: HandleOf<T>, T: HandleType> Arg<F> for Borrowed<T> {
     type Raw = *mut F::Opaque;
 
     #[inline]
     unsafe fn convert(raw: Self::Raw, _: &str) -> Result<Self> {
-        // SAFETY: the interface requires a caller to keep its reference to an object during a call on it.
+        // SAFETY: the interface requires a caller to keep its reference to an object during a call
+        // on it.
         unsafe { Borrowed::from_handle(raw as usize) }
             .ok_or_else(|| bad_argument::<F, T>(raw as usize))
     }

@@ -6,7 +6,8 @@ use zepi_core::{Object, Ref, Result, ensure};
 
 use crate::args::ThreeArgs;
 
-/// Only an [`InfoWriter`] makes this, so a query cannot succeed without writing its result.
+/// Proof that a query has written its result. Only an [`InfoWriter`] creates this, so a query
+/// cannot succeed without writing one.
 pub struct Written(());
 
 /// A query's output buffer with its size, and the output for the result's size. Either may be null.
@@ -35,7 +36,8 @@ impl InfoWriter {
     #[inline(always)]
     fn reserve(&self, size: usize) -> Result<bool> {
         let wanted = !self.buffer.is_null();
-        // libsycl asks for an empty list a second time, with the null data of an empty vector.
+        // libsycl also queries the contents of an empty list, and passes the null data pointer of
+        // an empty vector.
         ensure!(
             wanted || !self.needed.is_null() || size == 0,
             NullPointer,
@@ -57,7 +59,8 @@ impl InfoWriter {
     #[inline(always)]
     pub fn put_all<T: Copy>(self, values: &[T]) -> Result<Written> {
         if self.reserve(size_of_val(values))? {
-            // SAFETY: the caller of `convert` promised valid pointers, and the size is checked. Bytes need no alignment.
+            // SAFETY: the caller of `convert` promised valid pointers, and the size is checked.
+            // Bytes need no alignment.
             unsafe {
                 self.buffer
                     .cast::<u8>()
@@ -99,11 +102,13 @@ impl InfoWriter {
         self.put_all(&objects.iter().map(Ref::handle).collect::<Vec<_>>())
     }
 
-    /// For each blob, the caller's buffer has a pointer to memory of its size, or null to skip it.
+    /// Copies each blob to memory that the caller has allocated. The output buffer is an array with
+    /// a pointer for each blob, or null to skip that blob.
     pub fn put_blobs(self, blobs: &[Vec<u8>]) -> Result<Written> {
         if self.reserve(blobs.len() * size_of::<usize>())? {
             for (index, blob) in blobs.iter().enumerate() {
-                // SAFETY: the caller of `convert` promised valid pointers: the caller asked for the sizes and allocated them.
+                // SAFETY: the caller of `convert` promised valid pointers. The application has
+                // queried the blobs' sizes, and allocated that much for each.
                 unsafe {
                     let target = self.buffer.cast::<*mut u8>().add(index).read_unaligned();
                     if !target.is_null() {

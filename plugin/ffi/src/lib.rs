@@ -1,8 +1,8 @@
 //! What both front ends need at the C interface: the conversion of arguments, handles, the results
 //! of queries, the panic guard, the last error, and the log.
 //!
-//! Invariant: a stale or foreign handle, a null that the interface forbids and a short output buffer
-//! are errors, and no panic leaves an entry point.
+//! Invariant: a handle that is stale or not from zepi, a null that the interface forbids and a
+//! short output buffer are errors, and no panic leaves an entry point.
 
 mod args;
 mod contents;

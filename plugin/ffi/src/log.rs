@@ -1,8 +1,8 @@
-//! The log. Each message that `ZEPI_LOG` selects is one line on stderr. UR's logger callback gets
-//! those of the level that it asked for.
+//! Writes the log. Each message that `ZEPI_LOG` selects is one line on stderr. UR's logger callback
+//! gets the messages up to the level that it asked for.
 //!
-//! The usual formatting layers keep thread-local buffers, and panic when a call arrives after
-//! those are destroyed. This subscriber keeps no state.
+//! The formatting layers of `tracing-subscriber` keep thread-local buffers, and panic when a call
+//! arrives after those are destroyed. So this module has its own subscriber, which keeps no state.
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
@@ -45,12 +45,12 @@ fn change_listener(change: impl FnOnce(&mut (Option<Callback>, LevelFilter))) {
     update_may_log();
 }
 
-/// `callback` may run inside any call, so it must not call back in.
+/// Sets the logger callback. It may run inside any entry point, so it must not call zepi.
 pub fn set_log_listener(callback: impl Fn(Level, &str) + Send + Sync + 'static) {
     change_listener(|listener| listener.0 = Some(Arc::new(callback)));
 }
 
-/// With `None`, the callback gets no message.
+/// Sets the level of the logger callback. With `None`, the callback gets no message.
 pub fn set_listener_level(level: Option<Level>) {
     change_listener(|listener| listener.1 = level.into());
 }
@@ -123,7 +123,7 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
         .join(",")
         .parse()
         .map_err(|error| format!("{error}"))?;
-    // A misspelt level would be taken for a target, and log nothing.
+    // A misspelt level would be parsed as a target, and nothing would be logged.
     match targets
         .iter()
         .find(|(target, _)| !target.starts_with("zepi"))
@@ -159,7 +159,8 @@ fn filter() -> Targets {
     asked.and_then(parse).unwrap_or_default()
 }
 
-/// True until the first call has read the variables, and afterwards if calls are logged or traced.
+/// This is true until the first call has read the environment variables. After that, it says
+/// whether calls are logged or traced.
 static MAY_LOG: AtomicBool = AtomicBool::new(true);
 
 fn update_may_log() {
@@ -186,7 +187,8 @@ pub fn refuse<F: FrontEnd>(name: &'static str) -> F::Status {
     logged::<F>(name, &refusal, &|_| Vec::new())
 }
 
-/// Runs `call`, and logs and traces it if asked to. `arguments` is told whether it succeeded.
+/// Runs `call`, and logs and traces it if that is enabled. `arguments` returns the text of the
+/// call's arguments, and is passed whether the call succeeded.
 pub fn logged<F: FrontEnd>(
     name: &'static str,
     call: &dyn Fn() -> F::Status,

@@ -1,4 +1,4 @@
-//! Translates enumerations and flags, and takes native handles from callers.
+//! Translates enumerations and flags, and converts the native handles that callers pass in.
 
 use std::fmt::Debug;
 
@@ -50,7 +50,7 @@ pub fn native<T>(NativeHandle(handle): NativeHandle, transferred: bool) -> Nativ
         true => Ownership::Transferred,
         false => Ownership::Borrowed,
     };
-    // SAFETY: a `NativeHandle` comes only from the caller of an entry point, whom the interface
-    // requires to pass a live handle of the type that the entry point imports.
+    // SAFETY: a `NativeHandle` comes only from an argument of an entry point. The interface
+    // requires that to be a live handle of the type that the entry point imports.
     unsafe { Native::new(handle, ownership) }
 }

@@ -6,7 +6,7 @@ use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, FnArg, Ident, ItemFn, Pat, PatType, Token, Type, parse_macro_input};
 
-/// Types that stand for three consecutive C parameters.
+/// The types that are converted from three consecutive C parameters.
 const THREE_ARGS: [&str; 4] = ["InfoWriter", "HandleArrayOut", "EventArgs", "SyncPointArgs"];
 
 type Names = Punctuated<Ident, Token![,]>;
@@ -17,7 +17,7 @@ type Names = Punctuated<Ident, Token![,]>;
 /// | Parameter | In C |
 /// |---|---|
 /// | A raw pointer, or a type whose name is in lower case | The same |
-/// | `InfoWriter`, `HandleArrayOut`, `EventArgs`, `SyncPointArgs` | Three parameters, by `ThreeArgs` |
+/// | A type in `THREE_ARGS`, such as `EventArgs` | Three parameters, by `ThreeArgs` |
 /// | `#[len(expression)]` | A pointer, by `Array`; the expression may name any C parameter |
 /// | Any other | One parameter, by `Arg` |
 ///
@@ -41,12 +41,12 @@ fn shim(name: &Ident, body: ItemFn, export: &TokenStream) -> Tokens {
     (expand(name, body, export).unwrap_or_else(Error::into_compile_error)).into()
 }
 
-/// One parameter of the body, as the shim sees it.
+/// The code that the shim needs for one parameter of the Rust function.
 struct Parameter {
     names: TokenStream,
     declaration: TokenStream,
     conversion: TokenStream,
-    /// Text for the log; `succeeded` is in scope.
+    /// An expression for the parameter's text in the log. It may use the variable `succeeded`.
     description: TokenStream,
 }
 
@@ -140,7 +140,8 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
         pub unsafe extern "C" fn #name(#declarations) -> #status {
             #[inline(never)]
             unsafe extern "C" fn run(#declarations) -> #status {
-                // SAFETY: the caller follows the C interface, which is all that the conversions ask.
+                // SAFETY: the caller follows the C interface, which is all that the conversions
+                // require.
                 zepi_ffi::guard::<crate::abi::Abi, _>(stringify!(#name), || unsafe {
                     self::#function(#(#conversions),*)
                 })

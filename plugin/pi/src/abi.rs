@@ -1,4 +1,4 @@
-//! PI's C types and status codes for the core's handles and errors.
+//! Maps the core's objects and errors to PI's handle types and status codes.
 
 use crate::prelude::*;
 
@@ -76,6 +76,7 @@ front_end! {
     OutOfDeviceMemory => PI_ERROR_OUT_OF_RESOURCES,
     DeviceLost => PI_ERROR_DEVICE_NOT_AVAILABLE,
     Unsupported => PI_ERROR_UNSUPPORTED_FEATURE,
-    // Only for this code does the runtime ask for the last error, and put its text in the exception.
+    // Only for this code does the runtime ask for the last error, and put its text in the
+    // exception.
     InvalidGlobalSize | InvalidOffset | Unknown => PI_ERROR_PLUGIN_SPECIFIC_ERROR,
 }

@@ -1,4 +1,4 @@
-//! Command buffers, on which SYCL's graphs run.
+//! PI's entry points for command buffers, on which SYCL's graphs run.
 
 use crate::prelude::*;
 use crate::usm::{advice, prefetch};

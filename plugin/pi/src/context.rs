@@ -1,4 +1,4 @@
-//! Contexts.
+//! PI's entry points that create, import and query contexts.
 
 use crate::device_info::{MEMORY_ORDERS, MEMORY_SCOPES};
 use crate::prelude::*;
@@ -10,7 +10,8 @@ use crate::prelude::*;
 type error_callback =
     Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 
-/// Errors are returned by the calls that meet them, so the callback has nothing to hear.
+/// The error callback is never called, because each error is returned by the call in which it
+/// occurs.
 #[entry(piContextCreate)]
 fn create(
     properties: Pairs<*const isize>,
@@ -20,7 +21,8 @@ fn create(
     _data: *mut c_void,
     out: Out<pi_context>,
 ) -> Result<()> {
-    // As in OpenCL, the platform may be named. The devices imply it.
+    // As in OpenCL, the properties may include the platform. It is ignored, since the devices imply
+    // it.
     if let Some((key, _)) = properties
         .0
         .iter()
@@ -43,7 +45,8 @@ fn info(context: Ref<Context>, key: pi_context_info, info: InfoWriter) -> Result
         | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => info.put(MEMORY_ORDERS),
         PI_EXT_CONTEXT_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
         | PI_EXT_CONTEXT_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => info.put(MEMORY_SCOPES),
-        // libsycl would pass pitch and width in elements, where PI says bytes. Told no, it uses a kernel.
+        // libsycl would pass pitch and width in elements, where PI specifies bytes. If this is
+        // false, libsycl fills with a kernel instead.
         PI_EXT_ONEAPI_CONTEXT_INFO_USM_FILL2D_SUPPORT => info.put(PI_FALSE),
         PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMSET2D_SUPPORT
         | PI_EXT_ONEAPI_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => info.put(PI_TRUE),

@@ -163,7 +163,7 @@ fn info(device: Ref<Device>, key: pi_device_info, info: InfoWriter) -> Result<Wr
         PI_DEVICE_INFO_DRIVER_VERSION | PI_DEVICE_INFO_BACKEND_VERSION => {
             info.put_text(platform.driver_version())
         }
-        // libsycl 2024.2 looks here to learn that a device has graphs.
+        // libsycl 2024.2 looks for this extension to learn that a device supports graphs.
         PI_DEVICE_INFO_EXTENSIONS => {
             info.put_text(device.extensions().join(" ") + " ur_exp_command_buffer")
         }

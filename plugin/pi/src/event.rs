@@ -1,4 +1,4 @@
-//! Events.
+//! PI's entry points that create, import, query and wait for events.
 
 use crate::prelude::*;
 
@@ -40,7 +40,7 @@ fn command_type(kind: CommandKind) -> pi_command_type {
     }
 }
 
-/// Whether `status` means complete, or one of the stages before.
+/// Returns true for `PI_EVENT_COMPLETE`, and false for an earlier status.
 fn means_complete(status: i32) -> Result<bool> {
     match _pi_event_status(status as u32) {
         PI_EVENT_COMPLETE => Ok(true),
@@ -49,7 +49,7 @@ fn means_complete(status: i32) -> Result<bool> {
     }
 }
 
-/// It starts complete; `piEventSetStatus` can make it pending.
+/// Creates a user event. It starts complete, and `piEventSetStatus` can make it pending.
 #[entry(piEventCreate)]
 fn create(context: Ref<Context>, out: Out<pi_event>) -> Result<()> {
     out.put_new(Event::new_user_event(&context)?)
@@ -93,7 +93,8 @@ fn wait(_count: u32, #[len(_count)] handles: &[pi_event]) -> Result<()> {
     wait_for(handles)
 }
 
-/// Level Zero does not show when a command starts, so "running" is reported at its end.
+/// Level Zero does not show when a command starts, so a callback for "running" is called when the
+/// command completes.
 #[entry(piEventSetCallback)]
 unsafe fn set_callback(
     event: Ref<Event>,

@@ -1,16 +1,17 @@
-//! Writes to device globals.
+//! PI's entry point that writes to a device global, with a workaround for libsycl 2024.2.
 
 use crate::prelude::*;
 
-/// Whether `from` holds the address of a device allocation, which is how libsycl sets up a global.
+/// Whether `from` points to the base address of a device allocation. libsycl initialises a device
+/// global by writing such an address to it.
 ///
 /// # Safety
-/// `from` has eight bytes.
+/// `from` points to eight bytes.
 unsafe fn holds_device_pointer(context: &Context, from: Address) -> Result<bool> {
     if context.usm_info(from)?.is_some() {
         return Ok(false);
     }
-    // SAFETY: the caller's promise, and it is plain host memory. The value is only looked up.
+    // SAFETY: the caller's promise, and `from` is plain host memory. The value is only looked up.
     let value = unsafe { Address::new(from.as_ptr().cast::<*const c_void>().read_unaligned()) };
     Ok(!value.as_ptr().is_null()
         && context
@@ -18,8 +19,9 @@ unsafe fn holds_device_pointer(context: &Context, from: Address) -> Result<bool>
             .is_some_and(|found| found.kind == MemoryKind::Device && found.base == value))
 }
 
-/// libsycl 2024.2 releases an event twice if it finds only some of a module's globals set up. So
-/// such a write, made once for each global, ends together with the queue's earlier work.
+/// libsycl 2024.2 releases an event twice if it finds only some of a module's device globals
+/// initialised. So a write that initialises one, which happens once for each global, also waits for
+/// the queue to finish, unless the queue is blocked on a user event.
 #[entry(piextEnqueueDeviceGlobalVariableWrite)]
 unsafe fn write_global(
     queue: Ref<Queue>,
@@ -36,7 +38,7 @@ unsafe fn write_global(
         (Operand::Pointer(from.0), 0),
         size,
     );
-    // SAFETY: the size is that of the caller's data.
+    // SAFETY: `from` points to `size` bytes, and `size` is eight here.
     let sets_up = (size, offset) == (size_of::<usize>(), 0)
         && !events.has_waits()
         && unsafe { holds_device_pointer(queue.context(), from.0) }?;

@@ -1,4 +1,4 @@
-//! Images.
+//! PI's entry points that create, import, query and fill images.
 
 use crate::common::image::{CHANNEL_ORDERS, CHANNEL_TYPES, image_info, image_type};
 use crate::prelude::*;
@@ -31,7 +31,8 @@ fn layout(format: &pi_image_format, desc: &pi_image_desc) -> Result<ImageLayout>
     ))
 }
 
-/// An image is never stored in host memory, so host memory that it is told to use is copied.
+/// An image is never stored in host memory, so the host data is copied even with
+/// `PI_MEM_FLAGS_HOST_PTR_USE`.
 #[entry(piMemImageCreate)]
 unsafe fn create(
     context: Ref<Context>,
@@ -43,7 +44,7 @@ unsafe fn create(
 ) -> Result<()> {
     let layout = layout(format, desc)?;
     let pitch = [desc.image_row_pitch, desc.image_slice_pitch];
-    // SAFETY: with these flags `host` has the whole image.
+    // SAFETY: with these flags, `host` points to the pixels of the whole image.
     let data = crate::memory::has_data(flags, host)?
         .then(|| unsafe { pixels::<Abi>(host, &layout, pitch) });
     out.put_new(Memory::image(context, layout, data.transpose()?)?)

@@ -1,8 +1,8 @@
-//! Kernels and launches.
+//! PI's entry points for kernel arguments, kernel queries and launches.
 
 use crate::prelude::*;
 
-/// With no value, the argument is that much local memory.
+/// If `value` is null, the argument is `size` bytes of local memory.
 #[entry(piKernelSetArg)]
 fn set_bytes(
     kernel: Borrowed<Kernel>,
@@ -24,7 +24,8 @@ unsafe fn set_pointer(
     _size: usize,
     value: *const c_void,
 ) -> Result<()> {
-    // SAFETY: the caller passes null or a pointer's address, and keeps what that points to.
+    // SAFETY: `value` is null or the address of a pointer. The caller keeps the memory behind that
+    // pointer alive.
     let address = unsafe {
         let pointer = if value.is_null() {
             value
@@ -84,7 +85,8 @@ fn set_exec_info(
     };
     match key {
         PI_USM_INDIRECT_ACCESS if word()? == PI_FALSE => {}
-        // Level Zero takes no list of pointers, so the kernel may follow any.
+        // Level Zero takes no list of pointers, so the kernel is allowed to access every
+        // allocation.
         PI_USM_INDIRECT_ACCESS | PI_USM_PTRS => kernel.allow_indirect_access(),
         PI_EXT_KERNEL_EXEC_INFO_CACHE_CONFIG => {
             kernel.set_cache_config(match _pi_kernel_cache_config(word()?) {

@@ -1,7 +1,7 @@
-//! `libpi_level_zero.so`: PI 15.47, the plugin interface of DPC++ 2024.2, over the core.
+//! `libpi_level_zero.so`: implements PI 15.47, the plugin interface of DPC++ 2024.2, on the core.
 //!
 //! Each entry point checks its arguments, converts them and calls the core. `#[entry]` writes the
-//! exported C function, and `table` has the compiler compare each with its slot's type.
+//! exported C function, and in `table` the compiler checks each against the type of its slot.
 
 #[macro_use]
 mod abi;
@@ -26,7 +26,7 @@ mod sampler;
 mod table;
 mod usm;
 
-/// What nearly every entry point names.
+/// The imports that nearly every entry point needs.
 mod prelude {
     pub(crate) use std::ffi::{CStr, c_char, c_void};
 

@@ -1,4 +1,4 @@
-//! Buffers, and what they share with images.
+//! PI's entry points for buffers, and the flags and queries that images share with them.
 
 use crate::prelude::*;
 
@@ -7,7 +7,7 @@ const WRITE_ONLY: pi_mem_flags = 1 << 1;
 const ACCESS: pi_mem_flags = PI_MEM_FLAGS_ACCESS_RW | WRITE_ONLY | PI_MEM_ACCESS_READ_ONLY;
 const WITH_DATA: pi_mem_flags = PI_MEM_FLAGS_HOST_PTR_USE | PI_MEM_FLAGS_HOST_PTR_COPY;
 
-/// Checks a new object's flags, and says whether it starts with the data at `host`.
+/// Checks a new memory object's flags, and returns whether it starts with the data at `host`.
 pub fn has_data(flags: pi_mem_flags, host: *mut c_void) -> Result<bool> {
     if flags & !(ACCESS | WITH_DATA | PI_MEM_FLAGS_HOST_PTR_ALLOC) != 0 {
         return Err(unknown(flags));
@@ -34,7 +34,7 @@ unsafe fn create(
     out: Out<pi_mem>,
     properties: Pairs<*const u64>,
 ) -> Result<()> {
-    // These two place memory on an FPGA, and mean nothing here.
+    // These two properties are for FPGAs, so they are accepted and ignored.
     if let Some((key, _)) = properties.0.iter().find(|(key, _)| {
         !matches!(
             *key,
@@ -43,7 +43,8 @@ unsafe fn create(
     }) {
         return Err(unknown(key));
     }
-    // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
+    // SAFETY: with these flags, `host` points to `size` bytes. With the flag to use them, they stay
+    // valid for the buffer's life.
     let data = has_data(flags, host)?
         .then(|| unsafe { host_data::<Abi>(host, size, flags & PI_MEM_FLAGS_HOST_PTR_USE != 0) });
     out.put_new(Memory::buffer(context, size, data.transpose()?)?)

@@ -1,4 +1,4 @@
-//! Platforms.
+//! PI's entry points that list, query and import platforms.
 
 use crate::prelude::*;
 

@@ -1,8 +1,8 @@
-//! Starting and ending, and the last error.
+//! PI's entry points that initialise and tear down the plugin, and return the last error.
 
 use crate::prelude::*;
 
-/// PI's version, then the plugin's own.
+/// The PI version (15.47), followed by the plugin's own version (1).
 const VERSION: &CStr = c"15.47.1";
 
 #[entry(piPluginInit)]
@@ -17,7 +17,7 @@ unsafe fn init(plugin: *mut pi_plugin) -> Result<()> {
         .take_while(|c| *c != 0)
         .collect();
     let theirs = String::from_utf8_lossy(&theirs);
-    // Other versions order the table differently.
+    // Other PI versions order the function table differently.
     ensure!(
         theirs.split('.').take(2).eq(["15", "47"]),
         InvalidOperation,
@@ -35,7 +35,8 @@ unsafe fn init(plugin: *mut pi_plugin) -> Result<()> {
     Ok(())
 }
 
-/// The header calls the parameter unused, but libsycl passes the flag that stops its later calls.
+/// PI's header says that the parameter is unused, but libsycl passes the address of a flag. Once
+/// that flag is set, libsycl makes no more calls.
 #[entry(piTearDown)]
 unsafe fn end(torn_down: *mut c_void) -> Result<()> {
     tear_down();
@@ -46,7 +47,7 @@ unsafe fn end(torn_down: *mut c_void) -> Result<()> {
     Ok(())
 }
 
-/// Not an `#[entry]`: its status is that of the error that it describes.
+/// This is not an `#[entry]`, because it returns the status of the last error and not its own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_result {
     let answer = || {
@@ -54,7 +55,7 @@ pub unsafe extern "C" fn piPluginGetLastError(message: *mut *mut c_char) -> pi_r
             return PI_ERROR_INVALID_VALUE;
         }
         let (status, text) = last_error::<Abi>();
-        // SAFETY: the caller passes room for a pointer.
+        // SAFETY: `message` is not null, so it points to the caller's output.
         unsafe { message.write(text.cast_mut()) };
         status
     };

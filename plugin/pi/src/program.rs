@@ -1,4 +1,4 @@
-//! Programs.
+//! PI's entry points that create, compile, link, build and query programs.
 
 use crate::prelude::*;
 
@@ -83,7 +83,7 @@ unsafe fn compile(
         "SPIR-V includes no headers"
     );
     let result = program.compile(&devices, options.unwrap_or_default());
-    // SAFETY: both are the caller's.
+    // SAFETY: the caller gave `callback` to be called with `data`.
     unsafe { notify(callback, program.handle(), data) };
     result
 }
@@ -98,12 +98,12 @@ unsafe fn build(
     data: *mut c_void,
 ) -> Result<()> {
     let result = program.build(&devices, options.unwrap_or_default());
-    // SAFETY: both are the caller's.
+    // SAFETY: the caller gave `callback` to be called with `data`.
     unsafe { notify(callback, program.handle(), data) };
     result
 }
 
-/// A link that fails still gives a program, from which the caller reads the log.
+/// A link that fails still returns a program, from which the caller reads the log.
 #[entry(piProgramLink)]
 unsafe fn link(
     context: Ref<Context>,
@@ -119,7 +119,7 @@ unsafe fn link(
     let (program, result) = Program::link(context, &devices, options.unwrap_or_default(), &inputs)?;
     let handle = program.handle();
     out.put_new(program)?;
-    // SAFETY: both are the caller's.
+    // SAFETY: the caller gave `callback` to be called with `data`.
     unsafe { notify(callback, handle, data) };
     result
 }
@@ -150,7 +150,7 @@ fn function_pointer(
     out: Out<u64>,
 ) -> Result<()> {
     let found = program.function(&device, name);
-    // PI asks for a zero on failure.
+    // PI requires the output to be zero on failure.
     out.write(*found.as_ref().unwrap_or(&0));
     found.map(drop)
 }

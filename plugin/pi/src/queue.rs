@@ -1,4 +1,4 @@
-//! Queues.
+//! PI's entry points that create, query, import and export queues.
 
 use crate::prelude::*;
 

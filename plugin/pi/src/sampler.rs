@@ -1,4 +1,4 @@
-//! Samplers.
+//! PI's entry points that create and query samplers.
 
 use zepi_core::ze::*;
 
@@ -44,7 +44,7 @@ fn create(
     properties: Pairs<*const u64>,
     out: Out<pi_sampler>,
 ) -> Result<()> {
-    // OpenCL's defaults.
+    // These are OpenCL's defaults.
     let mut options = SamplerOptions {
         normalized: true,
         addressing: ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,

@@ -1,4 +1,5 @@
-//! The table that `piPluginInit` fills. It names every slot, so none can be forgotten.
+//! The function table that `piPluginInit` fills. It lists every slot, so a missing entry point does
+//! not compile.
 
 use crate::prelude::*;
 

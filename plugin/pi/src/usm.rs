@@ -1,4 +1,4 @@
-//! Unified shared memory.
+//! PI's entry points for unified shared memory (USM).
 
 use zepi_core::ze::*;
 
@@ -14,7 +14,7 @@ fn options(properties: &[(u64, u64)], alignment: u32) -> Result<UsmOptions<'stat
     for &(key, value) in properties {
         match key {
             PI_MEM_ALLOC_FLAGS if value & !KNOWN == 0 => flags |= value,
-            // It places memory on an FPGA, and means nothing here.
+            // This property is for FPGAs, so it is accepted and ignored.
             PI_MEM_USM_ALLOC_BUFFER_LOCATION => {}
             _ => return Err(unknown((key, value))),
         }
@@ -28,8 +28,8 @@ fn options(properties: &[(u64, u64)], alignment: u32) -> Result<UsmOptions<'stat
     })
 }
 
-/// On Level Zero, SYCL programs pass `ze_memory_advice_t` values. Above those lie only PI's bits
-/// for other backends, which are accepted and ignored.
+/// On Level Zero, SYCL programs pass `ze_memory_advice_t` values. Larger values are PI's flags for
+/// other backends, which are accepted and ignored.
 pub fn advice(value: pi_mem_advice) -> Result<Option<ze_memory_advice_t>> {
     if value.0 >= 2 * PI_MEM_ADVICE_HIP_UNSET_COARSE_GRAINED.0 {
         return Err(unknown(value));

@@ -1,8 +1,9 @@
-//! The file that all processes of a program share.
+//! Writes the trace file that all processes of a program share.
 //!
-//! It is a JSON array with one event on each line. A writer takes a lock and puts its lines in
-//! place of the closing bracket, so the file is whole between any two writes. The first line has a
-//! fixed length, and holds the time that counts as zero and the number of processes so far.
+//! It is a JSON array with one event on each line. A writer takes a lock and writes its lines over
+//! the closing bracket, followed by a new one. So the file is valid JSON between any two writes.
+//! The first line has a fixed length, and contains the time that counts as zero and the number of
+//! processes so far.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek};
@@ -14,14 +15,14 @@ use crate::system::{self, Lock};
 const MARK: &str = r#"[{"ph":"M","name":"zepi_trace","pid":0,"args":{"version":1,"origin_ns":"#;
 const END: &[u8] = b"]\n";
 
-/// The byte whose lock a writer holds.
+/// The offset of the byte that a writer locks exclusively.
 const WRITING: i64 = 0;
-/// The byte whose lock each [`Watch`] shares.
+/// The offset of the byte on which each [`Watch`] holds a shared lock.
 const WATCHING: i64 = 1;
 
 #[derive(Clone, Copy)]
 struct Header {
-    /// Nanoseconds since 1970.
+    /// The time that counts as zero in the trace, in nanoseconds since 1970.
     origin: u64,
     processes: u32,
 }
@@ -58,7 +59,7 @@ fn open(path: &Path, create: bool) -> io::Result<File> {
     }
 }
 
-/// The sole right to write.
+/// The exclusive lock that a process holds while it writes the file.
 struct FileLock<'a>(&'a File);
 
 impl<'a> FileLock<'a> {
@@ -69,7 +70,7 @@ impl<'a> FileLock<'a> {
         Ok(Self(file))
     }
 
-    /// `None` for an empty file.
+    /// Reads the header. Returns `None` for an empty file.
     fn header(&self) -> io::Result<Option<Header>> {
         if self.0.metadata()?.len() == 0 {
             return Ok(None);
@@ -92,7 +93,8 @@ impl<'a> FileLock<'a> {
         Ok(header)
     }
 
-    /// Where the last whole event ends. Cuts off what a writer that was killed left after it.
+    /// Returns the offset at which the last complete event ends. If a killed writer has left a
+    /// partial event after it, that is removed.
     fn end_of_events(&self) -> io::Result<u64> {
         let mut end = self.0.metadata()?.len();
         let mut last = [0; 3];
@@ -118,13 +120,15 @@ impl<'a> FileLock<'a> {
 }
 
 impl Drop for FileLock<'_> {
-    /// Closing the file would not do, since a child that was forked meanwhile has it open too.
+    /// Closing the file would not release the lock, since a child that was forked meanwhile has the
+    /// file open too.
     fn drop(&mut self) {
         _ = system::lock(self.0, WRITING, Lock::None);
     }
 }
 
-/// One process's access to a trace. It keeps no descriptor, which the program might close.
+/// One process's access to a trace. It opens the file for each write, since the program might close
+/// a descriptor that stayed open.
 pub struct TraceFile {
     path: PathBuf,
     header: Header,
@@ -146,7 +150,8 @@ impl TraceFile {
         &self.path
     }
 
-    /// This process's number, from 1. Ids of the system can repeat, between machines and over time.
+    /// Returns this process's number in the trace, from 1. A process id is not used, since it can
+    /// repeat between machines and over time.
     pub fn process(&self) -> u32 {
         self.header.processes
     }
@@ -156,7 +161,7 @@ impl TraceFile {
         self.header.origin
     }
 
-    /// Adds all of `lines` or none. Each starts with a comma.
+    /// Appends all of `lines`, or nothing on an error. Each line starts with a comma.
     pub fn append(&self, lines: &[u8]) -> io::Result<()> {
         let file = open(&self.path, false)?;
         let lock = FileLock::take(&file)?;
@@ -168,11 +173,12 @@ impl TraceFile {
     }
 }
 
-/// A command's claim on a trace that its program writes. No other command empties it meanwhile.
+/// Marks a trace as in use by one `zepi trace` command, so that no other such command empties it
+/// while the traced program runs.
 pub struct Watch(File);
 
 impl Watch {
-    /// Makes `path` an empty trace, unless it is being watched already.
+    /// Makes `path` an empty trace, unless another `Watch` has it in use.
     pub fn begin(path: &Path) -> io::Result<Self> {
         let file = open(path, true)?;
         let lock = FileLock::take(&file)?;
@@ -184,7 +190,8 @@ impl Watch {
         Ok(Self(file))
     }
 
-    /// Makes the file whole. The last watch to end gets its events, each as JSON.
+    /// Removes any partial event from the file. If no other `Watch` remains, returns the events,
+    /// each as JSON text.
     pub fn end(self) -> io::Result<Option<impl Iterator<Item = io::Result<String>>>> {
         let Self(mut file) = self;
         let lock = FileLock::take(&file)?;

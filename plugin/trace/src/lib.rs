@@ -1,4 +1,4 @@
-//! Writes a timeline in the JSON form of the Trace Event Format, which Perfetto opens.
+//! Writes a trace in the JSON form of the Trace Event Format, which Perfetto opens.
 //!
 //! Each process has one [`Recorder`], and all of them add to one [`TraceFile`].
 
@@ -23,7 +23,7 @@ pub mod category {
     pub const DEVICE: &str = "device";
     /// A command that its device did not time.
     pub const UNTIMED: &str = "untimed";
-    /// An arrow from a call to its command.
+    /// A flow event, which links a call to the command that it submitted.
     pub const SUBMISSION: &str = "submission";
     /// A counter of bytes.
     pub const MEMORY: &str = "memory";

@@ -1,4 +1,4 @@
-//! Names, as people wrote them and as JSON holds them.
+//! Demangles kernel names, and escapes names as JSON strings.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// Of a name, in bytes. Substitutions let a short symbol stand for any amount of text.
+/// The longest name, in bytes. Through substitutions, a short mangled symbol can expand to any
+/// length.
 const LONGEST: usize = 4096;
 /// How many kernels' names are remembered.
 const REMEMBERED: usize = 4096;
@@ -41,7 +42,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// Text that takes no more once it is full.
+/// A string that accepts no more text once it has `LONGEST` bytes.
 #[derive(Default)]
 struct Bounded {
     text: String,
@@ -61,10 +62,11 @@ impl fmt::Write for Bounded {
     }
 }
 
-/// A kernel's name in its source. SYCL's symbol for a kernel is that of a type's name.
+/// Returns a kernel's name as it is written in the source. SYCL's symbol for a kernel is the
+/// mangled `typeinfo name` of a type.
 fn demangle(symbol: &[u8]) -> String {
     let mut name = Bounded::default();
-    // Without the prefix, a symbol would be read as a type: `f` as `float`.
+    // Without the check for `_Z`, a plain name would be demangled as a type: `f` as `float`.
     let parsed = symbol.starts_with(b"_Z").then(|| Symbol::new(symbol).ok());
     let whole = parsed.flatten().is_some_and(|parsed| {
         (parsed.structured_demangle(&mut name, &DemangleOptions::default())).is_ok()

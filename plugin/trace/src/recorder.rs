@@ -1,4 +1,4 @@
-//! One process's events, from the moment that they happen until they are in the file.
+//! Buffers the trace events of one process, and writes them to the trace file.
 
 use std::cell::Cell;
 use std::fmt::{self, Display};
@@ -16,17 +16,19 @@ use crate::file::TraceFile;
 use crate::names::Name;
 use crate::system::{self, now};
 
-/// How often events are written, at the least.
+/// The interval at which the trace's thread writes the buffered events.
 const PERIOD: Duration = Duration::from_millis(20);
-/// After a write, the program's threads make none by choice for this many times as long as it took.
+/// After a write, `write_if_rested` does nothing for this many times as long as the write took.
 const REST: u64 = 50;
 /// A thread that finds this many bytes of events unwritten writes them itself.
 const BACKLOG: usize = 1 << 20;
-/// Rows pass for threads, with ids above any that Linux gives.
+/// The id of the first row. Viewers show rows as threads, so their ids are larger than any thread
+/// id of Linux.
 const FIRST_ROW: u32 = 5_000_000;
-/// Viewers sort by id, so a row leaves room after it for others of its queue.
+/// The distance between the ids of two queues' first rows. Viewers sort by id, so the ids in
+/// between are kept for further rows of the same queue.
 const ROW_STEP: u32 = 10;
-/// Where MPI launchers leave a process's rank.
+/// The environment variables in which MPI launchers pass a process's rank.
 const RANKS: [&str; 4] = [
     "PMIX_RANK",
     "PMI_RANK",
@@ -35,10 +37,11 @@ const RANKS: [&str; 4] = [
 ];
 
 static RECORDER: OnceLock<Recorder> = OnceLock::new();
-/// Set when the file fails, and in a forked child, whose locks may be held by threads that it lacks.
+/// Whether recording has stopped. It stops when a write fails, and in a forked child, where the
+/// locks may be held by threads that do not exist.
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
-/// Starts recording if the variable asks for it, once.
+/// Starts recording if `ZEPI_TRACE` is set. Only the first call has an effect.
 ///
 /// `poll` runs before each periodic write, and after the last.
 pub fn start(poll: fn()) {
@@ -69,26 +72,26 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A line of the timeline for work that does not overlap.
+/// One row in the trace viewer. The commands in a row do not overlap.
 #[derive(Clone, Copy)]
 pub struct Row(u32);
 
-/// Leads from a call to the work that it submitted.
+/// The id of a flow event, which links a call to the command that it submitted.
 #[derive(Clone, Copy)]
 pub struct FlowId(u64);
 
-/// A command that has ended. Its times are those of [`now`].
+/// A command that has completed. Its times are nanoseconds of the clock of [`now`].
 pub struct Work<'a> {
     pub name: &'a Name,
     pub start: u64,
     pub end: u64,
-    /// Whether the times are the device's own.
+    /// Whether the device measured the times. If not, they are estimated on the host.
     pub timed: bool,
-    /// The members of a JSON object.
+    /// The event's `args`, formatted as the members of a JSON object.
     pub details: &'a dyn Display,
 }
 
-/// Nanoseconds, which display as the format's microseconds.
+/// A number of nanoseconds. `Display` prints it in microseconds, the unit of the trace format.
 struct Micros(u64);
 
 impl Display for Micros {
@@ -102,7 +105,7 @@ struct Call {
     thread: u32,
     name: &'static str,
     start: u64,
-    /// Its beginning has been recorded by itself.
+    /// Whether a begin event (`B`) was already recorded for the call.
     announced: bool,
 }
 
@@ -113,17 +116,18 @@ struct Unwritten {
 }
 
 pub struct Recorder {
-    /// Held throughout a write, and taken before `unwritten`.
+    /// This lock is held throughout a write, and is taken before `unwritten`.
     file: Mutex<TraceFile>,
     unwritten: Mutex<Unwritten>,
     process: u32,
-    /// Added to a time of [`now`], it gives the time since the trace's origin.
+    /// The offset that converts a time of [`now`] into the time since the trace's origin.
     shift: i64,
     rows: AtomicU32,
     flows: AtomicU64,
-    /// When the rest after the latest write ends.
+    /// The time from which `write_if_rested` writes again.
     rested: AtomicU64,
-    /// No periodic write can be counted on.
+    /// Whether each event is written at once, because the process is exiting or the trace's thread
+    /// could not start.
     writes_through: AtomicBool,
 }
 
@@ -178,7 +182,7 @@ impl Recorder {
             return;
         }
         let start = now();
-        // Keeps other threads from queueing up behind this write.
+        // This keeps other threads from blocking in `write_if_rested` during this write.
         self.rested.store(u64::MAX, Relaxed);
         if let Err(error) = file.append(&lines) {
             STOPPED.store(true, Relaxed);
@@ -188,7 +192,8 @@ impl Recorder {
         self.rested.store(end + (end - start) * REST, Relaxed);
     }
 
-    /// Writes now if that costs little, so that a crash loses little.
+    /// Writes the buffered events unless the last write was too recent (see `REST`), so that a
+    /// crash loses few events.
     pub fn write_if_rested(&self) {
         if now() >= self.rested.load(Relaxed) {
             self.write();
@@ -231,7 +236,7 @@ impl Recorder {
     }
 
     fn this_thread(&self) -> u32 {
-        // With no destructor, it serves calls from other destructors too.
+        // `ID` has no destructor, so calls from other thread-local destructors can use it too.
         thread_local!(static ID: Cell<u32> = const { Cell::new(0) });
         if ID.get() == 0 {
             let (id, name) = system::this_thread();
@@ -241,7 +246,7 @@ impl Recorder {
         ID.get()
     }
 
-    /// This thread enters the function `name`, a C identifier.
+    /// Records that this thread enters the function `name`, which is a C identifier.
     pub fn begin_call(&self, name: &'static str) {
         let thread = self.this_thread();
         lock(&self.unwritten).calls.push(Call {
@@ -252,7 +257,7 @@ impl Recorder {
         });
     }
 
-    /// This thread's latest call returns. `error` is a C identifier.
+    /// Records that this thread's innermost call returns. `error` is a C identifier.
     pub fn end_call(&self, error: Option<&str>) {
         let (end, thread) = (now(), self.this_thread());
         let error = error.map(|error| format!(r#","args":{{"error":"{error}"}}"#));
@@ -282,7 +287,8 @@ impl Recorder {
         });
     }
 
-    /// Records the beginnings of the calls under way, so that one that never returns is seen.
+    /// Records a begin event for each call in progress, so that a call that never returns still
+    /// appears in the trace.
     fn announce_calls(&self) {
         self.record(|Unwritten { lines, calls }| {
             for call in calls.iter_mut().filter(|call| !call.announced) {
@@ -298,7 +304,8 @@ impl Recorder {
         });
     }
 
-    /// A new row, straight `after` the newest of its queue if there is room.
+    /// Adds a row. `after` is the newest row of the same queue; the new row directly follows it if
+    /// an id is free there.
     pub fn add_row(&self, name: &str, after: Option<Row>) -> Row {
         let next = after.map(|Row(row)| row + 1);
         let row = (next.filter(|row| !row.is_multiple_of(ROW_STEP)))
@@ -307,7 +314,7 @@ impl Recorder {
         Row(row)
     }
 
-    /// Starts an arrow in the call that this thread was in at `time`.
+    /// Starts a flow event in the call that this thread was in at `time`.
     pub fn submitted(&self, time: u64) -> FlowId {
         let id = (u64::from(self.process) << 40) + self.flows.fetch_add(1, Relaxed);
         let ts = self.time(time);

@@ -1,4 +1,4 @@
-//! What the trace needs of the operating system.
+//! The system calls that the trace needs: clocks, threads, exit and fork handlers, and file locks.
 
 use std::ffi::{CStr, c_int};
 use std::fs::File;
@@ -36,7 +36,7 @@ pub fn this_thread() -> (u32, String) {
 
 pub fn host_name() -> String {
     let mut name = [0u8; 256];
-    // SAFETY: the buffer is as long as is said.
+    // SAFETY: the length passed is that of the buffer.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
     text(&name)
 }
@@ -46,9 +46,9 @@ fn text(bytes: &[u8]) -> String {
     text.to_string_lossy().into_owned()
 }
 
-/// Starts a thread that takes none of the program's signals.
+/// Starts a thread with all signals blocked, so that it receives none of the program's.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: sets are plain data, and this thread gets its own mask back.
+    // SAFETY: signal sets are plain data, and this thread's mask is restored afterwards.
     unsafe {
         let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
@@ -60,12 +60,12 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()>
 }
 
 pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: a plain function of a library that is never unloaded.
+    // SAFETY: `handler` is in a library that is never unloaded.
     unsafe { libc::atexit(handler) };
 }
 
 pub fn in_forked_child(handler: extern "C" fn()) {
-    // SAFETY: as above.
+    // SAFETY: `handler` is in a library that is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
@@ -76,12 +76,12 @@ pub enum Lock {
     Sole,
 }
 
-/// Waits for a lock on one byte. It belongs to this opening of the file, not to the process.
+/// Waits for a lock on one byte. The lock belongs to the open file description, not to the process.
 pub fn lock(file: &File, byte: i64, lock: Lock) -> io::Result<()> {
     control(file, libc::F_OFD_SETLKW, byte, lock).map(drop)
 }
 
-/// Whether another opening of the file has a lock on that byte.
+/// Whether another open file description of the file has a lock on that byte.
 pub fn is_locked(file: &File, byte: i64) -> io::Result<bool> {
     let found = control(file, libc::F_OFD_GETLK, byte, Lock::Sole)?;
     Ok(c_int::from(found.l_type) != libc::F_UNLCK)

@@ -1,4 +1,5 @@
-//! UR's C types and status codes for the core's handles and errors, and its chains of structures.
+//! Maps the core's objects and errors to UR's handle types and status codes, and reads UR's `pNext`
+//! chains.
 
 use crate::prelude::*;
 
@@ -86,8 +87,8 @@ front_end! {
     OutOfDeviceMemory => UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
     DeviceLost => UR_RESULT_ERROR_DEVICE_LOST,
     Unsupported => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-    // Only for this code does the runtime ask for the last error, and put its text in the exception.
-    // `INVALID_VALUE` from a launch over a `range` would make it divide by zero.
+    // Only for this code does the runtime ask for the last error, and put its text in the
+    // exception. `INVALID_VALUE` from a launch over a `range` would make it divide by zero.
     InvalidGlobalSize | InvalidOffset | Unknown => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
 }
 
@@ -128,7 +129,8 @@ pub unsafe fn chained<'a, T>(
     Ok(None)
 }
 
-/// Takes a native handle with its properties, whatever their type. Without them it is borrowed.
+/// Wraps a native handle for import. `$properties` is any of UR's native properties structures;
+/// without one, the handle is borrowed.
 macro_rules! adopted {
     ($handle:expr, $properties:expr) => {
         native(

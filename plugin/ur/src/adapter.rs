@@ -1,4 +1,4 @@
-//! The adapter: starting and ending, the last error, and the logger.
+//! UR's entry points for the adapter: its reference count, the last error, and the logger.
 
 use std::ffi::CString;
 use std::sync::LazyLock;
@@ -56,7 +56,8 @@ fn info(adapter: Ref<Adapter>, key: ur_adapter_info_t, info: InfoWriter) -> Resu
 mod checked {
     use super::*;
 
-    /// The code is the status that the failed call returned.
+    /// Writes the last error's text to `message`, and the status that the failed call returned to
+    /// `code`.
     #[entry(urAdapterGetLastError)]
     fn error_text(
         _adapter: Ref<Adapter>,
@@ -70,8 +71,9 @@ mod checked {
     }
 }
 
-/// After an adapter-specific error, this returns that status again. The SYCL runtime names this
-/// call's status in its exception, which would otherwise say that the backend failed with success.
+/// After an adapter-specific error, this returns that status again. The SYCL runtime puts this
+/// call's status in its exception, which would otherwise read that the backend failed with
+/// `UR_RESULT_SUCCESS`.
 #[allow(non_snake_case)]
 pub unsafe extern "C" fn urAdapterGetLastError(
     adapter: ur_adapter_handle_t,

@@ -1,4 +1,5 @@
-//! Command buffers, on which SYCL's graphs run. Their commands take no events.
+//! UR's entry points for command buffers, on which SYCL's graphs run. A recorded command can
+//! neither wait for events nor signal one.
 
 use crate::launch::KernelArgs;
 use crate::prelude::*;
@@ -61,7 +62,7 @@ macro_rules! recorders {
             handle: Option<Out<ur_exp_command_buffer_command_handle_t>>,
         ) -> Result<()> {
             ensure!(event_count == 0 && event.is_null(), Unsupported, "a recorded command takes no events");
-            // SAFETY: the caller's sync points.
+            // SAFETY: the caller passes `count` sync points, and null or a valid output.
             let points: SyncPointArgs = unsafe { ThreeArgs::<Abi>::convert(count, after, point) }?;
             let Some(handle) = handle else {
                 return points.add(&graph, $command);

@@ -1,4 +1,4 @@
-//! Contexts.
+//! UR's entry points that create, import and query contexts.
 
 use crate::adapter::Adapter;
 use crate::prelude::*;
@@ -24,7 +24,8 @@ fn info(context: Ref<Context>, key: ur_context_info_t, info: InfoWriter) -> Resu
         UR_CONTEXT_INFO_DEVICES => info.put_handles(context.devices()),
         UR_CONTEXT_INFO_REFERENCE_COUNT => info.put(context.external_count()),
         UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => put_bool(info, true),
-        // libsycl would pass pitch and width in elements, where UR says bytes. Told no, it uses a kernel.
+        // libsycl would pass pitch and width in elements, where UR specifies bytes. If this is
+        // false, libsycl fills with a kernel instead.
         UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => put_bool(info, false),
         _ => Err(unknown_query(key)),
     }

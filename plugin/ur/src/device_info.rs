@@ -215,7 +215,7 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT => usm(access.sharedSingleDeviceAllocCapabilities),
         UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT => usm(access.sharedCrossDeviceAllocCapabilities),
         UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT => usm(access.sharedSystemAllocCapabilities),
-        // Every order and every scope.
+        // Every memory order and every memory scope is supported.
         UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES
         | UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => !UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK,
         UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES

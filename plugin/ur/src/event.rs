@@ -1,4 +1,4 @@
-//! Events.
+//! UR's entry points that import, query and wait for events.
 
 use crate::prelude::*;
 
@@ -62,7 +62,7 @@ fn profiling_info(
         UR_PROFILING_INFO_COMMAND_QUEUED | UR_PROFILING_INFO_COMMAND_SUBMIT => {
             event.submit_time()?
         }
-        // A timestamp is one moment.
+        // A timestamp command has no duration, so its start time is its end time.
         UR_PROFILING_INFO_COMMAND_START if event.kind() != CommandKind::Timestamp => {
             Event::times(&event)?.start
         }
@@ -79,7 +79,8 @@ fn wait(_count: u32, #[len(_count)] handles: &[ur_event_handle_t]) -> Result<()>
     wait_for(handles)
 }
 
-/// Level Zero does not show when a command starts, so "running" is reported at its end.
+/// Level Zero does not show when a command starts, so a callback for "running" is called when the
+/// command completes.
 #[entry(urEventSetCallback)]
 unsafe fn set_callback(
     event: Ref<Event>,
@@ -102,7 +103,8 @@ unsafe fn set_callback(
     Ok(())
 }
 
-/// With no handle it makes an event for the caller to signal through Level Zero. libsycl relies on that.
+/// With a null handle, this creates an event that the caller signals through Level Zero. libsycl
+/// relies on that.
 #[entry(urEventCreateWithNativeHandle)]
 fn import(
     handle: Option<NativeHandle>,

@@ -1,15 +1,16 @@
-//! Which entry points a loaded library knows.
+//! Lists the UR entry points that a loaded library knows, in order to identify its release.
 //!
 //! Most releases pass the same version number with different tables, and one exports no symbol of
-//! the interface. But each holds the name of every entry point as text, for its tracing layer.
+//! the interface. But each contains the name of every entry point as a string, for its tracing
+//! layer.
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_int, c_void};
 use std::path::PathBuf;
 
-/// Names that are the loader's own, and no adapter's.
+/// The prefixes of functions that the UR loader implements itself, and no adapter does.
 const OF_LOADER: [&str; 4] = ["urLoader", "urPrint", "urGet", "urDeviceGetSelected"];
-/// Anything shorter is chance.
+/// A shorter string that starts with `ur` is a coincidence, and not the name of an entry point.
 const SHORTEST: usize = 8;
 
 /// A library in this process.
@@ -17,15 +18,15 @@ const SHORTEST: usize = 8;
 pub struct Library {
     pub path: PathBuf,
     pub base: usize,
-    /// Its constant data.
+    /// The library's read-only data segments.
     segments: Vec<&'static [u8]>,
 }
 
 impl Library {
-    /// The library that holds the code at `address`.
+    /// Returns the library that contains the code at `address`.
     ///
     /// # Safety
-    /// It stays loaded while the result is used.
+    /// That library stays loaded while the result is used.
     pub unsafe fn at(address: usize) -> Self {
         unsafe extern "C" fn visit(
             info: *mut libc::dl_phdr_info,
@@ -59,7 +60,7 @@ impl Library {
             }
         }
         let mut search = (address, Self::default());
-        // SAFETY: `visit` takes this pair.
+        // SAFETY: `search` is the pair that `visit` expects.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
         search.1
     }

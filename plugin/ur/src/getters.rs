@@ -1,4 +1,5 @@
-//! The exported functions: one for each table, which it fills as the calling release lays it out.
+//! The exported `urGet*ProcAddrTable` functions. Each fills one dispatch table, in the layout of
+//! the release that calls it.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -107,7 +108,8 @@ unsafe fn fill(
 
 macro_rules! getters {
     ($($getter:ident $table:ident)*) => {$(
-        /// Passes on its return address, from which the calling library is found.
+        /// Fills the table. It passes its return address to `fill`, which uses that to find the
+        /// calling library.
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(_version: ur_api_version_t, _table: *mut *const ()) -> ur_result_t {

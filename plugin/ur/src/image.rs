@@ -1,4 +1,4 @@
-//! Images.
+//! UR's entry points that create, import and query images.
 
 use crate::common::image::{CHANNEL_ORDERS, CHANNEL_TYPES, image_info, image_type};
 use crate::prelude::*;
@@ -39,7 +39,8 @@ fn layout(format: &ur_image_format_t, desc: &ur_image_desc_t) -> Result<ImageLay
     ))
 }
 
-/// An image is never stored in host memory, so host memory that it is told to use is copied.
+/// An image is never stored in host memory, so the host data is copied even with
+/// `UR_MEM_FLAG_USE_HOST_POINTER`.
 #[entry(urMemImageCreate)]
 unsafe fn create(
     context: Ref<Context>,
@@ -50,7 +51,7 @@ unsafe fn create(
     out: Out<ur_mem_handle_t>,
 ) -> Result<()> {
     let (layout, pitch) = (layout(format, desc)?, [desc.rowPitch, desc.slicePitch]);
-    // SAFETY: with these flags `host` has the whole image.
+    // SAFETY: with these flags, `host` points to the pixels of the whole image.
     let data = crate::memory::has_data(flags, host)?
         .then(|| unsafe { pixels::<Abi>(host, &layout, pitch) });
     out.put_new(Memory::image(context, layout, data.transpose()?)?)

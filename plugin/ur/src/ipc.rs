@@ -1,4 +1,4 @@
-//! Device memory that is shared with other processes.
+//! UR's entry points that share device memory with other processes through IPC handles.
 
 use crate::prelude::*;
 

@@ -1,4 +1,4 @@
-//! Kernels and their queries.
+//! UR's entry points that configure, query and import kernels.
 
 use crate::prelude::*;
 
@@ -13,7 +13,8 @@ fn set_exec_info(
     let short = || error!(InvalidSize, "the value is too short");
     match key {
         UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS if *value.0.first().ok_or_else(short)? == 0 => {}
-        // Level Zero takes no list of pointers, so the kernel may follow any.
+        // Level Zero takes no list of pointers, so the kernel is allowed to access every
+        // allocation.
         UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS | UR_KERNEL_EXEC_INFO_USM_PTRS => {
             kernel.allow_indirect_access()
         }
@@ -111,7 +112,7 @@ pub unsafe fn suggest_group_size(
     let size = kernel
         .group_size(queue.device(), &launch)?
         .map(|n| n as usize);
-    // SAFETY: the caller has room for each dimension, of which there are at most three.
+    // SAFETY: `out` has space for one size for each dimension, and there are at most three.
     unsafe { out.copy_from_nonoverlapping(size.as_ptr(), dimensions as usize) };
     Ok(())
 }

@@ -1,8 +1,8 @@
-//! Arguments, and launches that bring theirs along.
+//! UR's kernel argument lists, and the launch entry point that takes such a list.
 
 use crate::prelude::*;
 
-/// No flags mean reading and writing.
+/// Converts UR's memory flags to an access mode. With no flag set, the access is read-write.
 #[inline]
 pub fn access(flags: ur_mem_flags_t) -> Result<Access> {
     Ok(
@@ -13,7 +13,7 @@ pub fn access(flags: ur_mem_flags_t) -> Result<Access> {
     )
 }
 
-/// A list of arguments, not looked into yet.
+/// A list of kernel arguments whose items are not checked yet.
 pub struct KernelArgs<'a>(&'a [ur_exp_kernel_arg_properties_t]);
 
 impl Array<Abi> for KernelArgs<'_> {
@@ -31,7 +31,8 @@ impl KernelArgs<'_> {
     pub fn set(&self, arguments: &mut ArgCache) -> Result<()> {
         for given in self.0 {
             let (index, value) = (given.index, &given.value);
-            // SAFETY: the type says which member is set, and conversion was promised that it is sound.
+            // SAFETY: `type_` says which member of the union is set, and the caller of `convert`
+            // promised that it is valid.
             unsafe {
                 match given.type_ {
                     UR_EXP_KERNEL_ARG_TYPE_VALUE => {
@@ -75,7 +76,8 @@ pub fn unsupported_property() -> Error {
     )
 }
 
-/// Serialising is a wish that may be ignored.
+/// Returns whether the properties ask for a cooperative launch. The flag for opportunistic queue
+/// serialisation is a hint, and is ignored.
 ///
 /// # Safety
 /// The chain is as the interface describes it.
@@ -108,7 +110,7 @@ unsafe fn launch(
     properties: Option<&ur_kernel_launch_ext_properties_t>,
     events: EventArgs,
 ) -> Result<()> {
-    // SAFETY: the caller's chain.
+    // SAFETY: the caller passes a valid `pNext` chain.
     let cooperative = properties.map_or(Ok(false), |properties| unsafe {
         is_cooperative(properties)
     })?;
@@ -132,6 +134,6 @@ unsafe fn suggest_group_size(
     #[len(_count)] _arguments: KernelArgs,
     out: *mut usize,
 ) -> Result<()> {
-    // SAFETY: the caller's room.
+    // SAFETY: `out` has space for one size for each dimension.
     unsafe { crate::kernel::suggest_group_size(kernel, queue, dimensions, offset, global, out) }
 }

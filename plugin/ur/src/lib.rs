@@ -1,7 +1,9 @@
-//! `libur_adapter_zepi.so`: Unified Runtime, the adapter interface of DPC++ from 2025 on, over the core.
+//! `libur_adapter_zepi.so`: implements a Unified Runtime adapter, for DPC++ from 2025 on, on the
+//! core.
 //!
 //! Each entry point checks its arguments, converts them and calls the core. Only the table getters
-//! are exported. `releases` has each release's tables, and what is peculiar to it.
+//! are exported. `releases` has each release's tables, and the entry points that are particular to
+//! it.
 
 #[macro_use]
 mod abi;
@@ -32,7 +34,7 @@ mod update;
 mod usm;
 mod virtual_memory;
 
-/// What nearly every entry point names.
+/// The imports that nearly every entry point needs.
 mod prelude {
     pub(crate) use std::ffi::{CStr, c_char, c_void};
 

@@ -1,4 +1,4 @@
-//! Buffers, and what they share with images.
+//! UR's entry points for buffers, and the flags and queries that images share with them.
 
 use crate::prelude::*;
 
@@ -6,7 +6,7 @@ const USE: u32 = UR_MEM_FLAG_USE_HOST_POINTER.0;
 const WITH_DATA: u32 = USE | UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER.0;
 const RESTRICTED: u32 = UR_MEM_FLAG_READ_ONLY.0 | UR_MEM_FLAG_WRITE_ONLY.0;
 
-/// Checks a new object's flags, and says whether it starts with the data at `host`.
+/// Checks a new memory object's flags, and returns whether it starts with the data at `host`.
 pub fn has_data(flags: ur_mem_flags_t, host: *mut c_void) -> Result<bool> {
     let wanted = check_flags(flags, UR_MEM_FLAGS_MASK)? & WITH_DATA;
     ensure!(
@@ -22,7 +22,7 @@ pub fn has_data(flags: ur_mem_flags_t, host: *mut c_void) -> Result<bool> {
     Ok(wanted != 0)
 }
 
-/// The chain's structures place memory on an FPGA, and mean nothing here.
+/// The structures in the `pNext` chain of `properties` are for FPGAs, so they are ignored.
 #[entry(urMemBufferCreate)]
 unsafe fn create(
     context: Ref<Context>,
@@ -32,7 +32,8 @@ unsafe fn create(
     out: Out<ur_mem_handle_t>,
 ) -> Result<()> {
     let host = properties.copied().unwrap_or_default().pHost;
-    // SAFETY: with these flags `host` has `size` bytes, which stay for the buffer's life if it uses them.
+    // SAFETY: with these flags, `host` points to `size` bytes. With the flag to use them, they stay
+    // valid for the buffer's life.
     let data =
         has_data(flags, host)?.then(|| unsafe { host_data::<Abi>(host, size, flags & USE != 0) });
     let buffer = Memory::buffer(context, size, data.transpose()?)?;

@@ -1,4 +1,4 @@
-//! Platforms.
+//! UR's entry points that list, query and import platforms.
 
 use crate::adapter::{ADAPTER, Adapter};
 use crate::prelude::*;

@@ -1,8 +1,8 @@
-//! USM pools, and allocating and freeing in a queue's order.
+//! UR's entry points for USM pools, and for allocations and frees that are enqueued on a queue.
 
 use crate::prelude::*;
 
-/// Gives the descriptor's largest size too.
+/// Returns the pool's options, and `maxPoolableSize` if the descriptor's chain has limits.
 ///
 /// # Safety
 /// The descriptor's chain is as the interface describes it.
@@ -39,7 +39,7 @@ unsafe fn create(
     desc: In<ur_usm_pool_desc_t>,
     out: Out<ur_usm_pool_handle_t>,
 ) -> Result<()> {
-    // SAFETY: the caller's chain.
+    // SAFETY: the caller passes a valid `pNext` chain.
     let (options, largest_pooled) = unsafe { options(desc.0) }?;
     out.put_new(UsmPool::new(
         &context,
@@ -50,7 +50,7 @@ unsafe fn create(
     ))
 }
 
-/// libsycl passes a pool's `maximum_size` here as the largest size, and 0 for none.
+/// libsycl passes a pool's `maximum_size` here as `maxPoolableSize`, with 0 for no limit.
 #[entry(urUSMPoolCreateExp)]
 unsafe fn create_for_device(
     context: Ref<Context>,
@@ -59,7 +59,7 @@ unsafe fn create_for_device(
     out: Out<ur_usm_pool_handle_t>,
 ) -> Result<()> {
     context.check_device(&device)?;
-    // SAFETY: the caller's chain.
+    // SAFETY: the caller passes a valid `pNext` chain.
     let (options, largest) = unsafe { options(desc.0) }?;
     let capacity = largest.filter(|bytes| *bytes > 0);
     out.put_new(UsmPool::new(
@@ -71,7 +71,7 @@ unsafe fn create_for_device(
     ))
 }
 
-/// A default pool goes with its context, so destroying it does nothing.
+/// A default pool is destroyed with its context, so this does nothing for one.
 #[entry(urUSMPoolDestroyExp)]
 fn destroy(context: Ref<Context>, device: Ref<Device>, pool: Handle<UsmPool>) -> Result<()> {
     let found = pool.get()?;
@@ -98,7 +98,8 @@ fn info(pool: Ref<UsmPool>, key: ur_usm_pool_info_t, info: InfoWriter) -> Result
     }
 }
 
-/// The caller gives no size, and is taken to have room for a `size_t`.
+/// This entry point has no parameter for the buffer's size, so `value` is assumed to have space for
+/// a `size_t`.
 #[entry(urUSMPoolGetInfoExp)]
 unsafe fn unsized_info(
     pool: Ref<UsmPool>,
@@ -106,13 +107,13 @@ unsafe fn unsized_info(
     value: *mut c_void,
     needed: *mut usize,
 ) -> Result<Written> {
-    // SAFETY: the caller has room for the answer that it asks for, and none is longer.
+    // SAFETY: `value` has space for the queried value, and none is larger than a `size_t`.
     info(pool, key, unsafe {
         ThreeArgs::<Abi>::convert(size_of::<usize>(), value, needed)
     }?)
 }
 
-/// A peak can only be started afresh, whatever the value.
+/// Setting a high watermark resets it to the current usage, regardless of `value`.
 #[entry(urUSMPoolSetInfoExp)]
 unsafe fn set_info(
     pool: Ref<UsmPool>,
@@ -168,7 +169,8 @@ fn trim(context: Ref<Context>, device: Ref<Device>, pool: Ref<UsmPool>, keep: us
     pool.trim_to(keep)
 }
 
-/// The three differ only in their kind. Each has its result between its wait list and its event.
+/// Defines the three enqueued allocations, which differ only in the kind of memory. They cannot
+/// take `EventArgs`, because the pointer's output lies between the wait list and the event.
 macro_rules! allocations {
     ($($slot:ident $function:ident $kind:ident,)*) => {$(
         #[entry($slot)]
@@ -184,7 +186,7 @@ macro_rules! allocations {
         ) -> Result<()> {
             let flags = properties.map_or(0, |properties| properties.flags);
             check_flags(flags, UR_EXP_ASYNC_USM_ALLOC_FLAGS_MASK)?;
-            // SAFETY: the caller's wait list and event.
+            // SAFETY: the caller passes `count` events, and null or a valid output.
             let events: EventArgs = unsafe { ThreeArgs::<Abi>::convert(count, waits, event) }?;
             events.with(CommandKind::Allocate(MemoryKind::$kind), false, |args| {
                 let (address, event) = Queue::allocate(&queue, MemoryKind::$kind, pool, size, args)?;
@@ -201,7 +203,7 @@ allocations! {
     urEnqueueUSMHostAllocExp allocate_host Host,
 }
 
-/// Memory knows its own pool.
+/// `_pool` is ignored, because zepi knows the pool of each allocation.
 #[entry(urEnqueueUSMFreeExp)]
 fn free(
     queue: Ref<Queue>,

@@ -1,8 +1,9 @@
-//! Programs. Their metadata is for backends that compile to PTX, and is not read.
+//! UR's entry points for programs. Program metadata is for backends that compile to PTX, and is
+//! ignored.
 
 use crate::prelude::*;
 
-/// Devices, of which there must be one.
+/// A list of at least one device.
 pub struct Devices(pub Vec<Ref<Device>>);
 
 impl Array<Abi> for Devices {
@@ -41,7 +42,7 @@ unsafe fn create_from_binaries(
     out.put_new(Program::from_binaries(context, &binaries)?)
 }
 
-/// All are checked before any is set.
+/// All constants are checked before any is set.
 #[entry(urProgramSetSpecializationConstants)]
 unsafe fn set_constants(
     program: Ref<Program>,
@@ -95,7 +96,8 @@ pub fn compile_for(
     program.compile(devices, options.unwrap_or_default())
 }
 
-/// A link that fails still gives a program, from which the caller reads the log. Any other failure gives null.
+/// A link that fails still writes a program to `out`, from which the caller reads the log. Any
+/// other failure writes null.
 pub fn link_for(
     context: Ref<Context>,
     devices: &[Ref<Device>],

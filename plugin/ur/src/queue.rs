@@ -1,9 +1,9 @@
-//! Queues, and the commands that only order others.
+//! UR's entry points for queues, and for barriers and timestamps.
 
 use crate::prelude::*;
 
 /// # Safety
-/// `chain` is a chain of structures.
+/// `chain` is null or a valid `pNext` chain.
 unsafe fn options(chain: *const c_void) -> Result<QueueOptions> {
     // SAFETY: the caller's promise.
     let (properties, index) = unsafe {
@@ -63,7 +63,7 @@ unsafe fn create(
     out: Out<ur_queue_handle_t>,
 ) -> Result<()> {
     let properties = properties.copied().unwrap_or_default();
-    // SAFETY: the caller's chain.
+    // SAFETY: the caller passes a valid `pNext` chain.
     let index = unsafe { chained(properties.pNext, UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES) }?;
     out.put_new(Queue::new(
         context,
@@ -91,7 +91,8 @@ fn is_capturing(_queue: Borrowed<Queue>, out: Out<bool>) -> Result<()> {
     out.put(false)
 }
 
-/// A descriptor's data is an `int32_t`: whether the handle is an immediate list.
+/// If `desc` has a `pNativeData`, this writes an `int32_t` there: 1 if the handle is an immediate
+/// list, and 0 if it is a command queue.
 #[entry(urQueueGetNativeHandle)]
 unsafe fn export(
     queue: Ref<Queue>,
@@ -103,7 +104,7 @@ unsafe fn export(
         NativeQueue::CommandQueue(handle) => (handle, 0),
     };
     out.write(handle);
-    // SAFETY: the data is null or room for that number.
+    // SAFETY: `pNativeData` is null or points to an `int32_t`.
     if let Some(data) = desc.and_then(|In(desc)| unsafe { desc.pNativeData.cast::<i32>().as_mut() })
     {
         *data = is_list;
@@ -121,7 +122,8 @@ unsafe fn import(
     out: Out<ur_queue_handle_t>,
 ) -> Result<()> {
     let chain = properties.map_or(std::ptr::null(), |properties| properties.pNext.cast_const());
-    // SAFETY: the caller's chain, and data as above.
+    // SAFETY: the caller passes a valid chain, in which `pNativeData` is null or points to an
+    // `int32_t`.
     let (options, is_list) = unsafe {
         let desc = chained::<ur_queue_native_desc_t>(chain, UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC)?;
         (
@@ -138,7 +140,7 @@ unsafe fn import(
     out.put_new(Queue::new(context, device, options, Some(native))?)
 }
 
-/// The one flag, for low-power events, is a hint.
+/// The only flag, for low-power events, is a hint and is ignored.
 #[entry(urEnqueueEventsWaitWithBarrierExt)]
 fn hinted_barrier(
     queue: Ref<Queue>,

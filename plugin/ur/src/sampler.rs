@@ -1,4 +1,4 @@
-//! Samplers.
+//! UR's entry points that create, query, import and export samplers.
 
 use zepi_core::ze::*;
 

@@ -1,9 +1,9 @@
-//! Changes to the launches of a finalised command buffer.
+//! UR's entry point that updates the launches of a finalised command buffer.
 
 use crate::launch::access;
 use crate::prelude::*;
 
-/// The kernels that an update may put in the place of a launch's first.
+/// The kernels with which an update may replace a launch's original kernel.
 pub struct Alternatives(Vec<Ref<Kernel>>);
 
 impl Array<Abi> for Alternatives {
@@ -57,7 +57,7 @@ unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<
             "the pointers",
         )?;
         for new in pointers {
-            // Unlike at a launch, this is the place that holds the pointer.
+            // Unlike in a launch, this is the address of the pointer and not the pointer itself.
             let place = new.pNewPointerArg.cast::<*const c_void>();
             let pointer = if place.is_null() {
                 std::ptr::null()
@@ -93,7 +93,7 @@ unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<
 /// Each list of sizes is null, or has a number for each dimension.
 unsafe fn convert<'a>(desc: &'a Description, arguments: SetArguments<'a>) -> Result<Update<'a>> {
     let length = desc.newWorkDim.min(3) as usize;
-    // SAFETY: the caller's promise. Any number can be tried as a handle.
+    // SAFETY: the caller's promise. Handles are checked before they are used.
     unsafe {
         let sizes = |list: *mut usize| Array::<Abi>::convert(list.cast_const(), length, "sizes");
         Ok(Update {
@@ -116,7 +116,7 @@ unsafe fn update(
 ) -> Result<()> {
     ensure!(count > 0, InvalidSize, "there are no updates");
     let setters: Vec<_> = (descs.iter())
-        // SAFETY: the descriptions are as the interface has them.
+        // SAFETY: the interface requires each description's lists and values to be valid.
         .map(|desc| move |arguments: &mut ArgCache| unsafe { set_arguments(desc, arguments) })
         .collect();
     // SAFETY: as above.

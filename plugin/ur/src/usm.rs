@@ -1,11 +1,12 @@
-//! Unified shared memory.
+//! UR's entry points for unified shared memory (USM).
 
 use zepi_core::Operand::Pointer;
 use zepi_core::ze::*;
 
 use crate::prelude::*;
 
-/// The other advice, of who accesses memory and of coherence, has no Level Zero form.
+/// The advice that Level Zero has. UR's other flags, about which device accesses the memory and
+/// about coherence, are ignored.
 const ADVICE: [(u32, ze_memory_advice_t); 10] = [
     (
         UR_USM_ADVICE_FLAG_SET_READ_MOSTLY.0,
@@ -53,7 +54,8 @@ pub fn advice(flags: ur_usm_advice_flags_t) -> Result<Vec<ze_memory_advice_t>> {
     Ok(translate(check_flags(flags, UR_USM_ADVICE_FLAGS_MASK)?, &ADVICE).collect())
 }
 
-/// Level Zero prefetches only to the device; memory comes to the host when it is touched.
+/// Level Zero prefetches only to the device. A prefetch to the host is only a marker, since the
+/// memory migrates when the host accesses it.
 pub fn prefetch(
     SrcPtr(start): SrcPtr,
     size: usize,
@@ -68,7 +70,8 @@ pub fn prefetch(
     })
 }
 
-/// The wishes of a descriptor and its chain. Null has none.
+/// The allocation options from a `ur_usm_desc_t` and its chain. A null descriptor means the
+/// defaults.
 pub struct UsmDesc(UsmOptions<'static>);
 
 impl Arg<Abi> for UsmDesc {
@@ -180,7 +183,8 @@ fn allocate_shared(
     )
 }
 
-/// The interface words this as blocking. Ours returns at once, and keeps the memory for the work so far.
+/// UR specifies this call as blocking. zepi returns at once, and keeps the memory until the work
+/// submitted so far has completed.
 #[entry(urUSMFree)]
 fn free(context: Borrowed<Context>, pointer: DstPtr) -> Result<()> {
     context.free(pointer.0)

@@ -1,4 +1,4 @@
-//! Virtual and physical memory.
+//! UR's entry points for virtual and physical memory.
 
 use crate::prelude::*;
 
@@ -8,14 +8,15 @@ const ACCESS: [(ur_virtual_mem_access_flag_t, PageAccess); 3] = [
     (UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE, PageAccess::ReadWrite),
 ];
 
-/// The widest that the flags name.
+/// Returns the most permissive access mode among `flags`.
 fn access(flags: ur_virtual_mem_access_flags_t) -> Result<PageAccess> {
     check_flags(flags, UR_VIRTUAL_MEM_ACCESS_FLAGS_MASK)?;
     let named = ACCESS.iter().rfind(|(flag, _)| flags & flag.0 != 0);
     Ok(named.map_or(PageAccess::None, |(_, access)| *access))
 }
 
-/// Level Zero has one page size for each size of allocation.
+/// Level Zero has one page size for each size of allocation, so the minimum and the recommended
+/// granularity are equal.
 #[entry(urVirtualMemGranularityGetInfo)]
 fn granularity(
     context: Ref<Context>,
@@ -99,7 +100,8 @@ fn create(
     properties: Option<&ur_physical_mem_properties_t>,
     out: Out<ur_physical_mem_handle_t>,
 ) -> Result<()> {
-    // One release has a flag that means nothing, and the other has the one for IPC.
+    // Runtime 2025.3 defines only a placeholder flag, and 2026.2 only the flag for IPC. A flag of
+    // either is valid.
     let forbidden = UR_PHYSICAL_MEM_FLAGS_MASK & ur_sys::v2025_3::UR_PHYSICAL_MEM_FLAGS_MASK;
     let flags = check_flags(
         properties.map_or(0, |properties| properties.flags),

@@ -1,6 +1,7 @@
 //! Marks a module as SPIR-V 1.4 at most, because the CPU runtime refuses later versions.
 //!
-//! The only features of 1.5 that DPC++ uses are group operations, which the runtime supports anyway.
+//! The only features of 1.5 that DPC++ uses are group operations, which the runtime supports
+//! anyway.
 
 use crate::module::Module;
 

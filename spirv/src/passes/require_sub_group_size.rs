@@ -1,4 +1,4 @@
-//! Requires a sub-group size of each kernel that requires none itself.
+//! Adds a required sub-group size to each kernel that has none.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::instruction::Instruction;
 use crate::module::Module;
 
 const MODE: u32 = ExecutionMode::SubgroupSize as u32;
-/// The first version that has that execution mode.
+/// The first SPIR-V version that has the `SubgroupSize` execution mode.
 const VERSION_1_1: u32 = 0x0001_0100;
 
 pub fn run(module: &mut Module, size: u32) {

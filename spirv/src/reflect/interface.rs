@@ -121,7 +121,7 @@ struct Reflector<'a> {
 }
 
 impl<'a> Reflector<'a> {
-    /// Records one instruction. Returns `None` where it has nothing more to record.
+    /// Records one instruction. The result only serves to return early with `?`.
     fn visit(&mut self, (op, operands): (Option<Op>, &'a [u32])) -> Option<()> {
         match (op?, operands) {
             (Op::Extension, name) => self.interface.extensions.push(literal_string(name)?.0),

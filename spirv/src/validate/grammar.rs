@@ -135,7 +135,7 @@ impl Checker {
         }
     }
 
-    /// Follows the start and end of functions and blocks. Returns false if `op` may not stand here.
+    /// Tracks the start and end of functions and blocks. Returns false if `op` is not allowed here.
     fn track_blocks(&mut self, op: Op) -> bool {
         match op {
             Op::Function => !replace(&mut self.in_function, true),

@@ -1,5 +1,5 @@
 //! Checks that keep a damaged module away from a compiler, which may end the process on one.
-//! Neither is a full validation in the sense of the specification.
+//! Neither `grammar` nor `structure` is a full validation in the sense of the specification.
 
 pub mod grammar;
 pub mod structure;

@@ -36,12 +36,14 @@ pub(crate) enum Resource {
     Program(Ref<Program>),
     /// An event that the command waits for on the device.
     Event(Ref<Event>),
-    /// Staging memory, a command buffer's list, or memory that was freed before the command ended.
+    /// Staging memory, a command buffer's list, or memory that was freed before the command
+    /// completed.
     Shared(Arc<dyn Retained>),
 }
 
 impl CommandData {
-    /// Whether the command is one of `users`.
+    /// Whether the command is one of `users`: it retains the object with the given handle, or, for
+    /// `OfReleasedMemory`, memory that only commands keep alive.
     pub fn is_among(&self, users: Users) -> bool {
         let mut resources = self.resources.iter();
         let Users::Of(handle) = users else {

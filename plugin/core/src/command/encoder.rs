@@ -1,4 +1,4 @@
-//! The interface between commands and whatever submits or records them.
+//! The interface between commands, and the queues and command buffers that submit or record them.
 
 use zepi_handles::Ref;
 use zepi_loader::Op;
@@ -25,16 +25,18 @@ pub(crate) trait Encode {
     ) -> Result<T>;
 }
 
-/// What one command asks of the device.
+/// The Level Zero operations of one command.
 ///
-/// Invariant: the [`Encoder::data`] that comes with it retains all that the operations name, except
-/// for the caller's own memory. The caller keeps that valid, or frees it through us.
+/// Invariant: the [`Encoder::data`] that comes with them retains every object and allocation that
+/// they use, except for the caller's own memory. The caller keeps that valid, or frees it through
+/// zepi.
 pub(crate) struct Operations<'a, 'k> {
-    /// There is at least one. They run one after another.
+    /// The operations, which run one after another. There is at least one.
     pub ops: &'a [Op],
-    /// For a launch, so that it can be captured if it has to be deferred.
+    /// The kernel and ND-range, if the command is a launch. They are captured if the launch has to
+    /// be deferred.
     pub launch: Option<(&'a mut LockedKernel<'k>, &'a NdRange)>,
-    /// A command that must have completed before the driver is given these operations.
+    /// The event of a command that must have completed before these operations are appended.
     pub append_after: Option<&'a Ref<Event>>,
 }
 
@@ -49,14 +51,15 @@ impl<'a> Operations<'a, '_> {
     }
 }
 
-/// Collects what a command retains, for a device of a context.
+/// Collects the objects that a command retains, while it is encoded for `device` in `context`.
 pub(crate) struct Encoder<'a> {
     pub context: &'a Ref<Context>,
     pub device: &'a Ref<Device>,
     pub data: CommandData,
-    /// The contents of a memory object in `data` may not be on the device yet.
+    /// Whether the contents of a memory object in `data` may still have to be copied to the device.
     pub needs_migration: bool,
-    /// The command has all the storage that it needs.
+    /// Whether the command has all the storage that it needs. From then on, an enqueue that runs
+    /// out of memory is not retried.
     pub is_complete: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Lowering of commands on images.
+//! Encodes reads, writes, copies and fills of images as Level Zero operations.
 
 use zepi_handles::Ref;
 use zepi_loader::{Address, ImageHandle, Op};
@@ -16,7 +16,8 @@ pub struct ImageRegion<'a> {
     pub origin: [usize; 3],
 }
 
-/// A checked region: its numbers fit the image, and so 32 bits.
+/// An image region whose bounds were checked. It lies inside the image, so its numbers fit in 32
+/// bits.
 #[derive(Clone, Copy)]
 struct Resolved<'a> {
     raw: ImageHandle,
@@ -58,7 +59,8 @@ impl<'a> ImageRegion<'a> {
 }
 
 impl Resolved<'_> {
-    /// Level Zero packs pixels tightly, so padded memory goes row by row.
+    /// Returns the operations that copy between this region and `memory`. Level Zero takes only
+    /// tightly packed pixels, so padded memory is copied row by row.
     fn pieces(
         self,
         memory: Address,
@@ -140,7 +142,8 @@ pub(super) fn copy(
     .into())
 }
 
-/// Level Zero has no image fill, so one slice of pixels is written to each slice.
+/// Level Zero has no image fill, so this prepares one slice of pixels in host memory, and copies it
+/// to each slice of the region.
 pub(super) fn fill(
     encoder: &mut Encoder,
     to: ImageRegion,

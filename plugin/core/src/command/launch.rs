@@ -1,4 +1,4 @@
-//! The encoding of a kernel launch.
+//! Encodes a kernel launch as a Level Zero operation, and retains the kernel and its arguments.
 
 use zepi_handles::Ref;
 use zepi_loader::Op;
@@ -16,7 +16,8 @@ use crate::kernel::nd_range::NdRange;
 pub struct KernelLaunch<'a> {
     pub kernel: &'a Ref<Kernel>,
     pub range: NdRange,
-    /// Arguments that come with the launch. For the others, the kernel's present values are used.
+    /// Sets the arguments that are passed with the launch. The other arguments keep their current
+    /// values.
     pub arguments: Option<SetArguments<'a>>,
 }
 

@@ -16,7 +16,8 @@ use self::launch::KernelLaunch;
 use self::operand::{Operand, Region};
 use crate::error::Result;
 
-/// An `extent` of memory is in bytes, rows and slices; one of an image is in pixels.
+/// A command for a queue or a command buffer. An `extent` is in bytes, rows and slices for linear
+/// memory, and in pixels for an image.
 #[derive(Clone, Copy)]
 pub enum Command<'a> {
     /// Does no work. It only waits for events, and signals its own.
@@ -41,7 +42,7 @@ pub enum Command<'a> {
         size: usize,
         advice: &'a [ze_memory_advice_t],
     },
-    /// A `pitch` is the bytes between rows and between slices; zero means tightly packed.
+    /// A `pitch` is the row pitch and the slice pitch in bytes. Zero means tightly packed.
     ReadImage {
         to: Address,
         pitch: [usize; 2],
@@ -59,7 +60,7 @@ pub enum Command<'a> {
         from: ImageRegion<'a>,
         extent: [usize; 3],
     },
-    /// The colour is four floats or integers, as the image's format has it.
+    /// `colour` is the bits of four floats or integers, depending on the image's channel type.
     FillImage {
         to: ImageRegion<'a>,
         colour: [u32; 4],
@@ -70,7 +71,8 @@ pub enum Command<'a> {
 pub type RectOperand<'a> = (Operand<'a>, [usize; 3], [usize; 2]);
 
 impl<'a> Command<'a> {
-    /// A copy of `size` consecutive bytes, each side at an offset in its place.
+    /// Creates a copy of `size` consecutive bytes. `to` and `from` are each an operand and a byte
+    /// offset into it.
     pub fn linear_copy(to: (Operand<'a>, usize), from: (Operand<'a>, usize), size: usize) -> Self {
         Self::Copy {
             to: Region::linear(to.0, to.1),
@@ -93,7 +95,8 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// Each side is a place, an origin, and the row and slice pitches.
+    /// Creates a rectangular copy. `to` and `from` are each an operand, an origin, and the row and
+    /// slice pitches.
     pub fn rectangle_copy(
         to: RectOperand<'a>,
         from: RectOperand<'a>,
@@ -107,7 +110,8 @@ impl<'a> Command<'a> {
         })
     }
 
-    /// A copy of rows. Each side is a first byte and a pitch.
+    /// Creates a copy of `height` rows of `width` bytes. `to` and `from` are each a start address
+    /// and a row pitch.
     pub fn copy_2d(
         to: (Address, usize),
         from: (Address, usize),
@@ -137,7 +141,8 @@ impl<'a> Command<'a> {
     }
 
     fn operations(&self, encoder: &mut Encoder) -> Result<Ops> {
-        // Hints mean something for shared memory only, and a driver may refuse them elsewhere.
+        // Prefetch and advice apply only to shared USM, and a driver may refuse them for other
+        // memory.
         let is_shared = |encoder: &Encoder, start, size| -> Result<bool> {
             Ok(size > 0
                 && encoder

@@ -1,4 +1,4 @@
-//! The memory that a copy or fill names.
+//! The source or destination of a copy or fill, and the check of its bounds.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -21,12 +21,12 @@ pub enum Operand<'a> {
     /// USM, or plain host memory.
     Pointer(Address),
     Buffer(&'a Ref<Memory>),
-    /// A device global, by name. Each device has its own.
+    /// A device global, by its program and name. Each device has its own instance.
     Global(&'a Ref<Program>, &'a CStr),
     Staging(Staging<'a>),
 }
 
-/// Host memory of ours, which the command retains.
+/// Host memory that zepi has allocated for a transfer. The command retains it.
 #[derive(Clone, Copy)]
 pub struct Staging<'a>(pub(crate) &'a Arc<Block>);
 
@@ -34,7 +34,7 @@ pub struct Staging<'a>(pub(crate) &'a Arc<Block>);
 pub(crate) enum MemoryType<'a> {
     Host,
     Shared,
-    /// `None` stands for the device that runs the command.
+    /// Memory of that device. `None` means the device that runs the command.
     Device(Option<&'a Ref<Device>>),
 }
 
@@ -58,12 +58,12 @@ impl Operand<'_> {
 pub struct Region<'a> {
     pub(crate) operand: Operand<'a>,
     pub(crate) offset: usize,
-    /// Bytes between rows, and between slices.
+    /// The row pitch and the slice pitch, in bytes.
     pub(crate) pitch: [usize; 2],
 }
 
 impl<'a> Region<'a> {
-    /// For an extent of one row.
+    /// Creates a region of one row that starts at the byte `offset`.
     pub fn linear(operand: Operand<'a>, offset: usize) -> Self {
         Self {
             operand,
@@ -97,7 +97,8 @@ impl<'a> Region<'a> {
         Self::rectangle(Operand::Pointer(start), [0; 3], [pitch, 0], extent)
     }
 
-    /// Checks the bounds, retains the operand in `encoder`, and returns the region's first byte.
+    /// Checks the bounds, retains the operand in `encoder`, and returns the address of the region's
+    /// first byte.
     pub(super) fn resolve(
         &self,
         encoder: &mut Encoder,

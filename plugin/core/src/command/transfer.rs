@@ -23,7 +23,7 @@ static BYTES: [u8; 256] = {
     bytes
 };
 
-/// A first byte, with the bytes between rows and between slices.
+/// A start address, with the row pitch and the slice pitch in bytes.
 type Pitched = (Address, [usize; 2]);
 
 pub(super) fn copy(
@@ -82,7 +82,7 @@ fn push_copy(ops: &mut Ops, to: Pitched, from: Pitched, extent: [usize; 3]) -> R
     } else if let Some(op) = region() {
         ops.push(op);
     } else {
-        // Level Zero's regions have 32 bits.
+        // Level Zero's regions have 32-bit sizes and pitches, so this one is copied row by row.
         limits::ROWS.check(rows * slices)?;
         let at = |(address, [row, slice]): Pitched, y, z| address.plus(y * row + z * slice);
         for z in 0..slices {
@@ -96,15 +96,17 @@ fn push_copy(ops: &mut Ops, to: Pitched, from: Pitched, extent: [usize; 3]) -> R
     Ok(())
 }
 
-/// The steps `(have, add)` that reach `total` from `first` by doubling.
+/// Returns the steps that grow `first` items to `total` by doubling. Each step is the number of
+/// items so far, and the number to add.
 fn doublings(first: usize, total: usize) -> impl Iterator<Item = (usize, usize)> {
     std::iter::successors(Some(first), |have| have.checked_mul(2))
         .take_while(move |have| *have < total)
         .map(move |have| (have, have.min(total - have)))
 }
 
-/// The driver fills only its own memory, with short, aligned patterns of a power of two. Anything
-/// else, and every row after the first, is copied from what is already filled.
+/// Encodes a fill. The driver can fill only memory that it allocated, with a short, aligned pattern
+/// whose size is a power of two. Any other fill, and every row after the first, is done by copying
+/// the part that is already filled.
 pub(super) fn fill(
     encoder: &mut Encoder,
     to: Region,

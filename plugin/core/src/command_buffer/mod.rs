@@ -29,9 +29,9 @@ pub struct CommandBuffer {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RecordingOptions {
-    /// Each command follows the one before, whatever its sync points.
+    /// Whether each command runs after the previous one, regardless of its sync points.
     pub in_order: bool,
-    /// This is only reported back. A run has profiling times if its queue has profiling.
+    /// This is only reported by queries. A run has profiling times if its queue has profiling.
     pub profiling: bool,
     pub updatable: bool,
 }
@@ -40,11 +40,13 @@ object!(CommandBuffer, "command buffer");
 
 struct State {
     recording: Recording,
-    /// Empty unless the command buffer is updatable.
+    /// The commands, kept so that an update can record them again. This is empty unless the command
+    /// buffer is updatable.
     commands: Vec<UpdatableCommand>,
-    /// Runs of one command buffer do not overlap, so each waits for the one before.
+    /// The event of the latest run. Runs of one command buffer must not overlap, so each waits for
+    /// the previous one.
     last_run: Option<Ref<Event>>,
-    /// The last run was of `recording`, and not of one that an update has replaced.
+    /// Whether the latest run used `recording`, and not a recording that an update has replaced.
     recording_has_run: bool,
 }
 
@@ -114,7 +116,8 @@ impl CommandBuffer {
         self.state.lock().recording.finalize()
     }
 
-    /// Makes all the changes, or none. Runs that were enqueued before are not affected.
+    /// Applies all of `updates`, or none if one fails. Runs that are already enqueued are not
+    /// affected.
     pub fn update(&self, updates: &[Update]) -> Result<()> {
         self.check_updatable()?;
         let mut state = self.state.lock();
@@ -135,8 +138,8 @@ impl CommandBuffer {
         Ok(())
     }
 
-    /// Encodes one run. `submit` must return the run's event, and make it wait for the event that
-    /// it is given, if any.
+    /// Encodes one run of the command buffer. `submit` is passed the previous run's event, if there
+    /// is one. It must make the new run wait for that event, and return the new run's event.
     pub(crate) fn encode_run(
         &self,
         encoder: &mut Encoder,
@@ -150,11 +153,12 @@ impl CommandBuffer {
         );
         let mut state = self.state.lock();
         let ops = &[state.recording.encode_run(encoder)?];
-        // A run that could not be appended has reported its error, and is not repeated here.
+        // If the previous run could not be appended, its error was already reported, so this run
+        // does not depend on it.
         let last_run = (state.last_run.as_ref()).filter(|run| Event::resolve(run).is_ok());
         // Intel's driver patches a regular list on the CPU each time that it is submitted
-        // (`programLastCommandListReturnBbStart`). A run that is still pending would then return
-        // to the wrong place, so the list is not submitted again until that run has completed.
+        // (`programLastCommandListReturnBbStart`). A run that is still pending would then jump back
+        // to the wrong address, so the list is not submitted again until that run has completed.
         let operations = Operations {
             append_after: last_run.filter(|_| state.recording_has_run),
             ..Operations::new(ops)

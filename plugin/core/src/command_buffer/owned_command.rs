@@ -1,4 +1,5 @@
-//! A command that owns all that it names, so that it can be recorded again.
+//! A copy of a `Command` that owns its kernel, buffers and pattern, so that an updatable command
+//! buffer can record it again.
 
 use zepi_handles::Ref;
 use zepi_loader::Address;
@@ -15,7 +16,7 @@ use crate::memory::Memory;
 #[derive(Clone)]
 pub(super) enum OwnedCommand {
     Marker,
-    /// The kernel is a private copy, so its arguments stay as they are.
+    /// The kernel is a private copy, so later changes to the caller's kernel do not affect it.
     Launch(Ref<Kernel>, NdRange),
     Copy {
         to: OwnedRegion,

@@ -1,7 +1,8 @@
 //! A regular command list, with the data of the commands that are recorded in it.
 //!
-//! Invariant: a recording retains all that its list names. Each run of the list retains the
-//! recording, so the command buffer may be released or updated while a run is unfinished.
+//! Invariant: a recording retains all that the commands in its list use. Each run of the list
+//! retains the recording, so the command buffer may be released or updated while a run is
+//! unfinished.
 
 use std::sync::Arc;
 
@@ -17,7 +18,8 @@ use crate::error::Result;
 use crate::memory::{Access, Memory};
 use crate::pending_work::{Retained, Users};
 
-/// This has its own lock, because a queue looks into it while the queue is locked.
+/// The list and the data of its commands. It has its own lock, because a queue searches the data
+/// while the queue is locked.
 struct RecordedList(Mutex<(CommandList, Vec<CommandData>)>);
 
 impl Retained for RecordedList {
@@ -32,17 +34,17 @@ impl Retained for RecordedList {
 
 pub(crate) struct Recording {
     list: Arc<RecordedList>,
-    /// Each command must follow the one before, whatever its sync points.
+    /// Whether each command must run after the previous one, regardless of its sync points.
     is_in_order: bool,
-    /// The list orders its operations by itself, so it needs no barriers.
+    /// Whether the Level Zero list is in-order, and so needs no barriers.
     list_is_in_order: bool,
     is_finalized: bool,
     /// The number of commands. A command's sync point is its index.
     commands: u32,
     /// The commands with a lower index than this come before the latest barrier.
     behind_barrier: u32,
-    /// The list ends with the first operations of a copy or fill that failed. If the caller records
-    /// that command again, it writes the same bytes once more.
+    /// Whether the list ends with the first operations of a copy or fill that failed partway. If
+    /// the caller records that command again, it writes the same bytes once more.
     has_fragment: bool,
     /// Each memory object that the commands use, once for each kind of access.
     memory_objects: Vec<(Ref<Memory>, Access)>,
@@ -75,11 +77,12 @@ impl Recording {
         Ok(())
     }
 
-    /// The caller keeps the command's data in `list` unless nothing was appended.
+    /// Appends `op`. Once any operation of a command is appended, the caller must keep the
+    /// command's data in `self.list`.
     #[allow(unsafe_code)]
     fn append(&mut self, op: &Op) -> Result<()> {
         // SAFETY: the list is not executed before it is finalized. By then `record` has moved the
-        // command's data, which retains all that `op` names, next to the list.
+        // command's data, which retains all that `op` uses, into `self.list`.
         unsafe { self.list.0.lock().0.append(op, Dependencies::default()) }?;
         if matches!(op, Op::Barrier) {
             self.behind_barrier = self.commands;
@@ -149,7 +152,7 @@ impl Recording {
         Ok(Op::Execute(self.list.0.lock().0.handle()))
     }
 
-    /// Whether a run of it may be unfinished.
+    /// Whether a run of this recording may be unfinished.
     pub fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.list) > 1
     }

@@ -9,23 +9,24 @@ use crate::kernel::Kernel;
 use crate::kernel::arguments::SetArguments;
 use crate::kernel::nd_range::NdRange;
 
-/// Names one command of an updatable command buffer, which owns it.
+/// The handle of one command of an updatable command buffer. The command buffer owns it.
 pub struct RecordedCommand {
     sync_point: u32,
 }
 
 object!(RecordedCommand, "recorded command");
 
-/// A change to one launch. What is `None` stays as it was.
+/// A change to one launch. A field that is `None` leaves that part of the launch unchanged.
 pub struct Update<'a> {
     pub command: Ref<RecordedCommand>,
-    /// Another kernel than the present one brings its own arguments.
+    /// If this differs from the launch's current kernel, the launch takes this kernel's argument
+    /// values.
     pub kernel: Option<Ref<Kernel>>,
     pub arguments: SetArguments<'a>,
     pub dimensions: u32,
     pub offset: Option<&'a [usize]>,
     pub global: Option<&'a [usize]>,
-    /// A new global size without this leaves the group size to us.
+    /// If this is `None` and `global` is set, zepi chooses the group size.
     pub local: Option<&'a [usize]>,
 }
 
@@ -33,7 +34,7 @@ pub struct Update<'a> {
 #[derive(Clone, Default)]
 pub struct UpdateOptions {
     pub dimensions: u32,
-    /// The kernels that may take the place of the first.
+    /// The kernels with which an update may replace the launch's original kernel.
     pub alternatives: Vec<Ref<Kernel>>,
 }
 
@@ -41,7 +42,7 @@ pub struct UpdateOptions {
 pub(super) struct UpdatableCommand {
     pub handle: Ref<RecordedCommand>,
     pub command: OwnedCommand,
-    /// The sync points that it runs after.
+    /// The sync points that the command waits for.
     pub after: Vec<u32>,
     /// The caller's kernel, of which `command` has a copy.
     original: Option<Ref<Kernel>>,

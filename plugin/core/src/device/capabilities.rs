@@ -1,4 +1,4 @@
-//! What a device can do, in terms that every front end needs.
+//! Derives the answers to device queries from Level Zero's properties, for both PI and UR.
 
 use std::ffi::CStr;
 
@@ -50,9 +50,9 @@ impl Device {
         (self.properties.extensions.eu_count).unwrap_or_else(|| self.compute_units())
     }
 
-    /// The IP version, as in "20.1.0"; or the API version, on a driver that reports none.
+    /// Returns the IP version, such as "20.1.0", or the API version if the driver reports none.
     ///
-    /// SYCL's persistent cache tells unlike GPUs of one name apart by this.
+    /// SYCL's persistent cache uses this to distinguish different GPUs that have the same name.
     pub fn version(&self) -> String {
         match self.properties.ip_version {
             Some(ip) => format!("{}.{}.{}", ip >> 22, (ip >> 14) & 0xff, ip & 0x3f),
@@ -128,12 +128,14 @@ impl Device {
         VectorWidths { native, preferred }
     }
 
-    /// Where the driver reports none: that of x86, and of Intel's GPUs before Xe2.
+    /// Returns the cache line size in bytes. If the driver reports none, it is 64, as on x86 and on
+    /// Intel's GPUs before Xe2.
     pub fn cache_line(&self) -> u32 {
         self.properties.extensions.cache_line.unwrap_or(64)
     }
 
-    /// In bytes per second; 0 if the driver does not give it by time.
+    /// Returns the memory bandwidth in bytes per second, or 0 if the driver does not report it in
+    /// bytes per nanosecond.
     pub fn memory_bandwidth(&self) -> u64 {
         let per_nanosecond = (self.properties.extensions.memories.iter())
             .filter(|memory| memory.bandwidthUnit == ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC)
@@ -141,10 +143,12 @@ impl Device {
         u64::from(per_nanosecond.max().unwrap_or(0)) * 1_000_000_000
     }
 
-    /// Level Zero has no constant memory of its own, so this is the figure of Intel's adapters.
+    /// Level Zero has no separate constant memory, so this is the value that Intel's adapters
+    /// report.
     pub const MAX_CONSTANT_ARGUMENTS: u32 = 64;
 
-    /// Intel's adapters give the size of an image buffer for this.
+    /// Like Intel's adapters, this reports the size limit of an image buffer. On a device without
+    /// one, it reports the allocation limit.
     pub fn max_constant_buffer(&self) -> u64 {
         match self.properties.image.maxImageBufferSize {
             0 => self.properties.core.maxMemAllocSize,
@@ -167,7 +171,7 @@ impl Device {
         .unwrap_or(0)
     }
 
-    /// The least of that figure over the device's memories.
+    /// Returns the smallest value of `figure` among the device's memories.
     pub fn min_over_memories(&self, figure: fn(&ze_device_memory_properties_t) -> u32) -> u32 {
         self.properties
             .memories
@@ -191,7 +195,8 @@ impl Device {
         ))
     }
 
-    /// Which of the binaries for these targets to run: code made for the device, or else SPIR-V.
+    /// Returns the index in `targets` of the binary to run: ahead-of-time code on an Intel GPU, or
+    /// else SPIR-V.
     pub fn select_binary(&self, targets: &[Option<&CStr>]) -> Result<u32> {
         let find = |request| targets.iter().position(|target| *target == Some(request));
         let ahead_of_time = find(c"spir64_gen").filter(|_| self.is_intel_gpu());
@@ -206,7 +211,7 @@ impl Device {
         })
     }
 
-    /// Level Zero shows this only to a context that asks for a page size.
+    /// Level Zero has no property for this, so a temporary context queries the page size.
     pub fn has_virtual_memory(&self) -> Result<bool> {
         if let Some(known) = self.virtual_memory.get() {
             return Ok(*known);
@@ -232,16 +237,17 @@ impl Device {
         self.properties.module.flags & flag.0 != 0
     }
 
-    /// Whether this is one of Intel's GPUs, which run code that is special to them.
+    /// Whether this is an Intel GPU, which can run ESIMD kernels and ahead-of-time code.
     pub fn is_intel_gpu(&self) -> bool {
         let core = &self.properties.core;
-        // The top bits of the IP version name the architecture, from 8 up.
+        // The top bits of the IP version are the architecture, which is at least 8 on Intel's GPUs.
         core.type_ == ZE_DEVICE_TYPE_GPU
             && core.vendorId == 0x8086
             && self.properties.ip_version.is_some_and(|ip| ip >> 22 >= 8)
     }
 
-    /// The OpenCL names by which a SYCL runtime learns what the device can do.
+    /// Returns the names of the OpenCL extensions from which a SYCL runtime learns what the device
+    /// can do.
     pub fn extensions(&self) -> Vec<&'static str> {
         let has = |flag| self.has_module_flag(flag);
         let atomics = has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS);
@@ -272,7 +278,8 @@ impl Device {
             != 0
     }
 
-    /// The physical size where the driver knows it, and else the size that can be allocated.
+    /// Returns the physical memory size if the driver reports it, and otherwise the size that can
+    /// be allocated.
     pub fn total_memory(&self) -> u64 {
         let properties = &self.properties;
         match (properties

@@ -1,4 +1,5 @@
-//! One time base for a device, whose counters are narrow and wrap.
+//! Extends a device's timestamp counters, which may have fewer than 64 bits and wrap, to one 64-bit
+//! clock.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -9,8 +10,9 @@ use zepi_loader::sys::ze_device_properties_t;
 use crate::error::Result;
 
 const SECOND: u128 = 1_000_000_000;
-/// For this many nanoseconds after a reading, the host's clock stands in for the device's, which is
-/// slow to read. Two crystals drift apart by at most a tenth of a microsecond in that time.
+/// The device's clock is slow to read, so for this many nanoseconds after a reading it is
+/// extrapolated from the host's clock. The two drift apart by at most 0.1 microseconds in that
+/// time.
 const FRESH: u64 = 1_000_000;
 
 pub(crate) struct Clock {
@@ -22,10 +24,10 @@ pub(crate) struct Clock {
     latest: Mutex<Option<(u64, u64)>>,
     /// The nanoseconds that the quickest reading took.
     quickest: AtomicU64,
-    /// What `read` last gave.
+    /// The latest device ticks and host nanoseconds that `read` has returned.
     given_ticks: AtomicU64,
     given_at: AtomicU64,
-    /// Ticks in 2³² nanoseconds.
+    /// The number of device ticks in 2³² nanoseconds.
     rate: u64,
     /// Identifies the stream that last submitted to the device. Only kept if timestamps wrap.
     last_submitter: AtomicUsize,
@@ -39,9 +41,11 @@ fn mask(bits: u32) -> u64 {
     }
 }
 
-/// The first value from `floor - slack` on whose low bits are those of `raw`, but at least `floor`.
+/// Unwraps the counter value `raw`. Returns the first value from `floor` on whose bits under `mask`
+/// equal `raw`.
 ///
-/// Two readings of one clock can disagree a little, which must not pass for a whole turn.
+/// Two readings of one clock can disagree a little. So a value up to 1/64 of the counter's period
+/// before `floor` does not count as a wrap, and `floor` is returned for it.
 fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
     let from = if mask == u64::MAX {
         0
@@ -51,8 +55,9 @@ fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
     (from + (raw.wrapping_sub(from) & mask)).max(floor)
 }
 
-/// A reading of both clocks that took no longer than usual, if a few tries give one. A thread that
-/// is interrupted between the two would have the device's seem behind, by as long, until the next.
+/// Reads the device's and the host's clock, and tries up to three times for a reading that takes no
+/// longer than usual. If the thread is interrupted between the two clocks, the device's clock seems
+/// to be behind by the length of the interruption, until the next reading.
 fn undisturbed<E>(
     quickest: &AtomicU64,
     now: impl Fn() -> u64,
@@ -86,7 +91,7 @@ impl Clock {
         }
     }
 
-    /// The device's ticks, unwrapped, and the host's nanoseconds.
+    /// Returns the device's clock in unwrapped ticks, and the host's clock in nanoseconds.
     pub fn read(&self) -> Result<(u64, u64)> {
         let latest = *self.latest.lock();
         let now = zepi_loader::host_time();
@@ -99,8 +104,9 @@ impl Clock {
         Ok((ticks, host))
     }
 
-    /// The latest reading, unless the system's timer has ticked since. libsycl keeps a launch's submit
-    /// time by itself, so this need only be near enough to unwrap the launch's timestamps.
+    /// Returns the device ticks that `read` last returned, or reads again if the system's timer has
+    /// ticked since. libsycl keeps a launch's submit time by itself, so this need only be accurate
+    /// enough to unwrap the launch's timestamps.
     #[inline]
     pub fn recent(&self) -> Result<u64> {
         if zepi_loader::coarse_host_time() < self.given_at.load(Acquire) {
@@ -123,7 +129,7 @@ impl Clock {
         // The host's clock says how often the counter wrapped since the last reading.
         let floor = latest.map_or(0, |(ticks, then)| {
             let passed = self.ticks_in(host - then);
-            // Nor may it fall behind what was given out meanwhile.
+            // The result must not be less than the times that `read` has extrapolated since then.
             let given = self
                 .ticks_in((host - then).min(FRESH))
                 .min(self.global_mask / 2);
@@ -132,18 +138,21 @@ impl Clock {
         Ok(*latest.insert((unwrap_from(floor, raw, self.global_mask), host)))
     }
 
-    /// The number of ticks after which a command's timestamps wrap, if they have fewer than 64 bits.
+    /// The number of ticks after which a command's timestamps wrap, if they have fewer than 64
+    /// bits.
     #[inline]
     pub fn wrap_period(&self) -> Option<u64> {
         self.kernel_mask.checked_add(1)
     }
 
-    /// Records that `stream` submits to the device. Returns whether another one did so last.
+    /// Records that `stream` submits to the device. Returns whether the previous submission came
+    /// from another stream.
     pub fn note_submitter(&self, stream: usize) -> bool {
         self.last_submitter.swap(stream, Relaxed) != stream
     }
 
-    /// A command's timestamp, taken to lie within one turn of the counter after `since`.
+    /// Unwraps a command's timestamp `raw`, which is assumed to lie less than one wrap period after
+    /// `since`.
     pub fn after(&self, since: u64, raw: u64) -> u64 {
         unwrap_from(since, raw, self.kernel_mask)
     }

@@ -25,7 +25,7 @@ fn root_devices(platform: &Ref<Platform>) -> Result<Vec<Ref<Device>>> {
         };
         let mut known = devices.iter().filter_map(|other| other.composite());
         let composite = known.find(|it| it.raw == card).cloned();
-        // It gets no sub-devices: its tiles are root devices already.
+        // A composite device gets no sub-devices, since its tiles are root devices already.
         let new = || or_left_out("a composite device", Device::new(platform, card, None));
         if let Some(composite) = composite.or_else(new) {
             device.composite.get_or_init(|| composite);
@@ -50,8 +50,9 @@ fn with_sub_devices(
 impl Platform {
     /// Returns every platform that has a device.
     ///
-    /// A driver or a device that fails is logged and left out: an error would make the runtime give up
-    /// the other devices, and its other backends too. If none is found, a later call looks again.
+    /// A driver or a device that fails is logged and left out: an error would make the runtime give
+    /// up the other devices, and its other backends too. If none is found, a later call looks
+    /// again.
     pub fn all() -> &'static [Ref<Self>] {
         static DISCOVERY: Mutex<()> = Mutex::new(());
         let _one_thread = DISCOVERY.lock();
@@ -100,10 +101,12 @@ impl Platform {
         self.devices()[0].vendor()
     }
 
-    /// oneDNN refuses a platform whose name lacks "Level-Zero" or "Intel".
+    /// Returns the platform's name. oneDNN refuses a platform whose name lacks "Level-Zero" or
+    /// "Intel".
     ///
-    /// The key of SYCL's persistent cache has this name but not our build flags. So the name changes
-    /// with them, or else a kernel with 32-bit offsets could come from the cache and get a larger buffer.
+    /// The key of SYCL's persistent cache includes this name, but not the build flags that zepi
+    /// adds. So the name changes with those flags. Otherwise a cached kernel with 32-bit offsets
+    /// could be launched on a buffer larger than 4 GiB.
     pub fn name(&self) -> &'static str {
         match (self.devices().iter()).any(|it| it.needs_64_bit_offsets_flag()) {
             true => "zepi Level-Zero for Intel(R) oneAPI (relaxed allocation limits)",

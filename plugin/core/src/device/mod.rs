@@ -1,4 +1,5 @@
-//! Platforms, devices and sub-devices. They are never destroyed, and their properties are read once.
+//! Platforms, devices and sub-devices. They are never destroyed, and their properties are read
+//! once.
 
 mod allocation_limit;
 pub(crate) mod capabilities;
@@ -32,16 +33,17 @@ pub struct Device {
     sub_devices: OnceLock<Vec<Ref<Device>>>,
     properties: DeviceProperties,
     pub(crate) product: Product,
-    /// Ordinals of queue groups.
+    /// The ordinals of the compute queue group, and of the copy-only queue group if there is one.
     pub(crate) compute_group: u32,
     pub(crate) copy_group: Option<u32>,
-    /// It is leaked, since the device is never destroyed either.
+    /// The clock is leaked, since the device is never destroyed either.
     pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
     sysman: OnceLock<Option<Sysman>>,
     /// The host's time, in nanoseconds, from which `check_for_hang` asks the driver again.
     next_hang_check: AtomicU64,
-    /// For each other device, what this one can do with its memory, as `ZE_DEVICE_P2P_PROPERTY_FLAG_*`.
+    /// For each other device, what this one can do with its memory, as
+    /// `ZE_DEVICE_P2P_PROPERTY_FLAG_*`.
     peer_flags: DashMap<zepi_loader::Device, u32>,
     /// The devices that were granted access to this one's memory.
     pub(crate) peers: Mutex<Vec<Ref<Device>>>,
@@ -132,10 +134,10 @@ impl Device {
         self.platform.properties().api_version >= (1, 7) || self.product.in_order_lists
     }
 
-    /// Call this when a poll finds a command unfinished. It fails if the device has hung.
+    /// Fails if the device has hung. Call this when a poll finds a command unfinished.
     ///
     /// Intel's driver notices a hang only in a wait that lasts half a second, so a program that
-    /// only polls would never learn of it. This asks at most ten times a second.
+    /// only polls would never learn of it. This queries the driver at most ten times a second.
     pub(crate) fn check_for_hang(&self) -> Result<()> {
         let now = zepi_loader::coarse_host_time();
         if now >= self.next_hang_check.load(Relaxed) {

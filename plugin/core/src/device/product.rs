@@ -37,7 +37,7 @@ const DG2_IMMEDIATE_LISTS_SINCE: u32 = 30820;
 const SUB_GROUP_CLOCK_SINCE: u32 = 34666;
 
 impl Product {
-    /// The row that is right on any device, at some cost in speed.
+    /// The choices that are correct on any device, at some cost in speed.
     const SAFEST: Self = Self {
         counter_based_events: false,
         immediate_lists: true,
@@ -62,8 +62,8 @@ impl Product {
             ..Self::SAFEST
         };
         match (architecture, release) {
-            // Intel's GPU architectures start at 8, so this device says that it is not one of them
-            // and Intel's driver is not behind it. Source: the Level Zero specification.
+            // Intel's GPU architectures start at 8, so this device is not one of them and does not
+            // use Intel's driver. Source: the Level Zero specification.
             (..8, _) => Self {
                 counter_based_events: true,
                 copies_inside_append: false,

@@ -12,7 +12,8 @@ fn reported<T>(value: Option<T>, what: &str) -> Result<T> {
 }
 
 impl Device {
-    /// An older driver finds only cards by UUID, so a tile then goes through its card.
+    /// Returns the device's Sysman handle. An older driver finds only cards by UUID, so a tile is
+    /// then looked up through its card.
     fn sysman(&self) -> Option<Sysman> {
         *self.sysman.get_or_init(|| {
             Sysman::of(self.raw, &self.properties).or_else(|| {
@@ -22,7 +23,8 @@ impl Device {
         })
     }
 
-    /// Sysman's figure comes first, since only that counts other processes.
+    /// Returns the free memory in bytes. Sysman's value is preferred, since only it accounts for
+    /// other processes.
     pub fn free_memory(&self) -> Result<u64> {
         let own_view = || self.raw.usable_memory(self.platform.properties());
         let free = match self.sysman().map_or(Ok(None), Sysman::free_memory) {
@@ -32,12 +34,12 @@ impl Device {
         Ok(reported(free, "free memory")?.min(self.total_memory()))
     }
 
-    /// In percent, or -1 if it cannot be measured.
+    /// Returns the fan speed in percent, or -1 if it cannot be measured.
     pub fn fan_speed(&self) -> Result<i32> {
         reported(self.sysman().map_or(Ok(None), Sysman::fan_speed)?, "a fan")
     }
 
-    /// The lowest and the highest, in milliwatts.
+    /// Returns the lowest and the highest power limit, in milliwatts.
     pub fn power_limits(&self) -> Result<(i32, i32)> {
         reported(
             self.sysman().map_or(Ok(None), Sysman::power_limits)?,
@@ -45,7 +47,7 @@ impl Device {
         )
     }
 
-    /// As `ZES_FREQ_THROTTLE_REASON_FLAG_*`.
+    /// Returns why the GPU's clock is throttled, as `ZES_FREQ_THROTTLE_REASON_FLAG_*`.
     pub fn throttle_reasons(&self) -> Result<u32> {
         Ok(reported(self.sysman(), "throttling")?.throttle_reasons()?)
     }

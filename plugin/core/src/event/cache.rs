@@ -1,7 +1,7 @@
-//! The Level Zero events of one stream, which its commands use again and again.
+//! Caches the Level Zero events of one stream, so that its commands can reuse them.
 //!
 //! Each stream has its own cache, so threads that have their own queues share no lock. An event
-//! that is in use also tells, through its cache, which stream and context it belongs to.
+//! that is in use refers to its cache, which identifies its stream and context.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 
-/// The most events that wait in [`Shared::returned`]. Further ones go to the context's pool.
+/// The most events that [`Shared::returned`] keeps. Further ones go to the context's pool.
 const RETURNED_LIMIT: usize = 128;
 
 /// Identifies a stream. A queue never gives two of its streams the same number.
@@ -41,7 +41,8 @@ struct Shared {
     stream: StreamInfo,
 }
 
-/// An event keeps its reference to the cache while it is idle there, so reuse changes no count.
+/// An event with a reference to its cache. It keeps the reference while it is idle, so that taking
+/// it from the cache changes no reference count.
 struct Entry {
     event: Event,
     cache: Arc<Shared>,
@@ -104,7 +105,7 @@ impl EventCache {
 }
 
 impl Drop for EventCache {
-    /// Idle entries and the shared part refer to each other, so they have to be separated here.
+    /// Idle entries and `Shared` refer to each other, so this breaks the reference cycle.
     fn drop(&mut self) {
         let returned = self.shared.returned.lock().take();
         let idle = self.ready.drain(..).chain(returned.into_iter().flatten());

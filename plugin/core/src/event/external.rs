@@ -10,14 +10,15 @@ use crate::context::Context;
 use crate::error::Result;
 
 pub(crate) struct ExternalEvent {
-    /// Only the destructor takes it.
+    /// This is `Some` until the destructor takes it.
     raw: Option<Event>,
-    /// The event was signalled after its last release, so its owner may have destroyed it. Threads
-    /// hold the read lock while they ask the driver about the event.
+    /// Whether the event is borrowed and was seen signalled after its last release, so that its
+    /// owner may have destroyed it. Threads hold the read lock while they query the event.
     returned_to_owner: RwLock<bool>,
     is_imported: bool,
     pub is_borrowed: bool,
-    /// The queue is known if the native handle is that of one of our own commands.
+    /// The event's queue. It is known only if the imported handle is the event of a command that
+    /// zepi has enqueued.
     pub queue: Option<ObjectId>,
     pub context: Ref<Context>,
 }
@@ -52,8 +53,8 @@ impl ExternalEvent {
         self.raw.as_ref().expect("only the destructor takes it")
     }
 
-    /// Returns whether the event was signalled within `timeout`. If it was, and it `is_released`
-    /// and borrowed, no thread of ours touches its handle once this has returned.
+    /// Returns whether the event was signalled within `timeout`. If a borrowed event is signalled
+    /// and `is_released` is true, zepi never uses its handle after this has returned.
     pub fn synchronize(&self, timeout: Duration, is_released: bool) -> Result<bool> {
         let returned = self.returned_to_owner.read_recursive();
         let signalled = *returned || self.raw().synchronize(timeout)?;

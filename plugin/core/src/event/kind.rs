@@ -1,4 +1,4 @@
-//! The kinds of command that an event can stand for.
+//! The kinds of command that an event can belong to.
 
 use zepi_loader::MemoryKind;
 

@@ -1,4 +1,4 @@
-//! Events: what they stand for, and what the driver says about them.
+//! Events: the command that each belongs to, and its status and profiling times.
 //!
 //! An event retains neither its queue nor the resources of its command. The queue keeps those in a
 //! `CommandData`, so a chain of dependent events never keeps old commands alive. Waiting for an
@@ -56,12 +56,13 @@ pub(crate) struct CommandInfo {
     pub signal: PooledEvent,
     /// The command's number in its stream.
     pub serial: u64,
-    /// Changes from `PENDING` when the command is retired.
+    /// This is `PENDING` until the queue retires the command, and then `COMPLETE` or `LOST`.
     outcome: AtomicU8,
-    /// The command was recorded in a regular list, which may not have been executed yet.
+    /// Whether the command was recorded in a regular list, which may not have been executed yet.
     pub is_batched: bool,
     pub timing: Option<Timing>,
-    /// If the command is several operations, its start is the end of this marker before them.
+    /// For a command of several operations, a marker that precedes them. The marker's end time is
+    /// the command's start time.
     pub start_marker: Option<Ref<Event>>,
 }
 
@@ -99,9 +100,10 @@ pub(crate) struct DeferredEvent {
     pub appended: OnceLock<Result<Ref<Event>>>,
     /// Deferred commands that cannot be appended before this one.
     pub dependents: Mutex<Vec<DeferredId>>,
-    /// It depends on a user or imported event, directly or through other deferred commands.
+    /// Whether the command depends on a user or imported event, directly or through other deferred
+    /// commands.
     pub is_blocked_on_user_event: bool,
-    /// In nanoseconds of the device's clock, if the command is profiled.
+    /// The time of submission in nanoseconds of the device's clock, if the command is profiled.
     pub submit_time: Option<u64>,
     pub context: Ref<Context>,
 }
@@ -199,13 +201,14 @@ impl Event {
         self.raw().handle()
     }
 
-    /// Whether its command is known to have completed, without asking the driver.
+    /// Whether the event's command is known to have completed. This does not call the driver.
     #[inline]
     pub(crate) fn has_retired(&self) -> bool {
         (self.command()).is_some_and(|command| command.outcome.load(Acquire) == COMPLETE)
     }
 
-    /// Whether it may stay unsignalled until the program itself signals an event.
+    /// Whether this event may stay unsignalled until the program itself signals a user or imported
+    /// event.
     pub(crate) fn is_blocked_on_user_event(&self) -> bool {
         match &self.origin {
             Origin::Command(_) => false,

@@ -1,9 +1,11 @@
-//! Turns a command's two timestamps into times of the device's clock.
+//! Converts a command's start and end timestamps into times of the device's clock.
 //!
-//! Before Xe2 a timestamp has 32 bits, and wraps every few minutes. So for each timestamp we keep a
-//! time that it cannot lie before, and take the first time from there on that has its low bits.
-//! Invariant: each of these lower bounds is less than one wrap before the true time. They start as
-//! the time of submission, and the completion thread raises them while the command is unfinished.
+//! Before Xe2 a timestamp has 32 bits, and wraps every few minutes. So zepi keeps a lower bound for
+//! each timestamp, and takes the first time from that bound on whose low bits match.
+//!
+//! Invariant: each lower bound is less than one wrap period before the true time. The bounds start
+//! as the time of submission, and the completion thread raises them while the command is
+//! unfinished.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,12 +19,13 @@ pub struct Times {
     pub end: u64,
 }
 
-/// All numbers are ticks of the device's clock.
+/// A command's time of submission, and the lower bounds of its start and end, in ticks of the
+/// device's clock.
 pub(crate) struct Timing {
     pub submitted: u64,
     earliest_start: AtomicU64,
     earliest_end: AtomicU64,
-    /// Callers may ask for the times. If this is false, they are only for the trace.
+    /// Whether profiling queries may return the times. If not, they are only for the trace.
     pub is_profiled: bool,
 }
 

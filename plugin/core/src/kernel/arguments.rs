@@ -1,4 +1,4 @@
-//! A kernel's arguments, and which of its Level Zero kernels already have them.
+//! Caches a kernel's argument values, and tracks which of its Level Zero kernels already have each.
 //!
 //! Setting an argument only stores it. A launch sends the driver those that have changed. An
 //! argument does not keep a memory object or sampler alive: only a launch does.
@@ -33,7 +33,8 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// Sets the arguments that come with a launch, while the kernel is locked for that launch.
+/// A function that sets the arguments that are passed with a launch. It runs while the kernel is
+/// locked for that launch.
 pub type SetArguments<'a> = &'a dyn Fn(&mut ArgCache) -> Result<()>;
 
 #[derive(Default, Clone, Copy, PartialEq)]
@@ -55,11 +56,12 @@ pub(super) enum ArgValue {
 #[derive(Clone, Default)]
 pub(super) struct CachedArg {
     pub value: ArgValue,
-    /// Keeps its capacity from one value to the next.
+    /// The value of an `ArgValue::Bytes`. The vector's capacity is reused for later values.
     bytes: Vec<u8>,
-    /// A bit for each of the kernel's `DeviceKernel`s that has this value.
+    /// Bit `i` is set if the kernel's `DeviceKernel` with index `i` already has this value.
     pub sent_to: u64,
-    /// The allocation of ours that the argument last pointed into, to save looking it up again.
+    /// The address range of zepi's allocation that the argument last pointed into. It is cached to
+    /// avoid another lookup.
     slab: Range<usize>,
 }
 
@@ -95,13 +97,14 @@ impl ArgCache {
         Ok(())
     }
 
-    /// Has every argument sent again at the next launch.
+    /// Marks every argument as unsent, so that the next launch sends it again.
     #[cold]
     pub(super) fn invalidate(&mut self) {
         self.0.iter_mut().for_each(|cached| cached.sent_to = 0);
     }
 
-    /// Call this after memory went back to the driver: an address may now be another allocation's.
+    /// Marks the arguments that may be addresses as unsent. Call this after memory was returned to
+    /// the driver, since an address may now belong to another allocation.
     #[cold]
     pub(super) fn invalidate_addresses(&mut self) {
         for cached in &mut self.0 {
@@ -116,8 +119,8 @@ impl ArgCache {
 #[inline(always)]
 #[allow(unsafe_code)]
 pub(super) fn send_bytes(kernel: &mut zepi_loader::Kernel, index: u32, bytes: &[u8]) -> Result<()> {
-    // SAFETY: PI and UR require a caller to set an image or sampler parameter with such an object,
-    // and the launch retains that.
+    // SAFETY: PI and UR require the caller to pass an image or a sampler for a parameter of that
+    // type, and the launch retains that object.
     Ok(unsafe { kernel.set_argument(index, bytes) }?)
 }
 
@@ -166,8 +169,8 @@ impl CachedArg {
         }
     }
 
-    /// Whether the driver can be assumed to still have the value at the next launch. That is false
-    /// for a pointer that we did not allocate, since we would not learn that it was freed.
+    /// Whether the next launch may skip sending this value again. That is false for a pointer that
+    /// zepi did not allocate, since zepi would not learn that it was freed.
     #[inline(always)]
     pub fn stays_valid(&mut self, context: &Context) -> bool {
         match self.value {

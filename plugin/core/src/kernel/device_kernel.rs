@@ -1,4 +1,5 @@
-//! The Level Zero kernel for one device, and the group size, offset and options that it has.
+//! The Level Zero kernel for one device. It caches the group size, offset and options that were
+//! last set, so that a launch sends only those that have changed.
 
 use std::ffi::CStr;
 use std::sync::{Arc, LazyLock, Weak};
@@ -20,7 +21,7 @@ use crate::program::device_program::DeviceProgram;
 /// The number of ND-ranges for which a kernel remembers the group size.
 const REMEMBERED_RANGES: usize = 4;
 
-/// The locks of kernels whose native handles callers know, by that handle.
+/// One lock for each Level Zero kernel that was exported or imported, by its native handle.
 static NATIVE_LOCKS: LazyLock<DashMap<usize, Weak<Mutex<()>>>> = LazyLock::new(DashMap::new);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -42,13 +43,14 @@ pub(super) struct DeviceKernel {
     pub properties: KernelProperties,
     pub device: Ref<Device>,
     is_imported: bool,
-    /// Present once a caller knows the native handle. Every wrapper of that handle has this lock.
+    /// This is present once the native handle was exported or imported. All wrappers of that handle
+    /// share the lock.
     pub native_lock: Option<Arc<Mutex<()>>>,
     /// The same function as a second Level Zero kernel, for launches that were deferred.
     for_deferred_launches: Option<Arc<Mutex<DeviceKernel>>>,
-    /// The most recent is first.
+    /// Recent ND-ranges with their division into groups. The newest is first.
     ranges: SmallVec<[(NdRange, LaunchConfig); REMEMBERED_RANGES]>,
-    // What the driver has. `None` means that we do not know.
+    // The values that the driver's kernel currently has. `None` means unknown.
     group_size: Option<[u32; 3]>,
     offset: Option<[usize; 3]>,
     options: Option<KernelOptions>,
@@ -71,7 +73,8 @@ impl DeviceKernel {
     }
 
     pub fn new(device_program: &DeviceProgram, device: &Ref<Device>, name: &CStr) -> Result<Self> {
-        // Only an unknown name goes on to the next module. Any other failure is the answer.
+        // The search goes on to the next module only for an unknown name. Any other failure is
+        // returned.
         let raw = device_program.search(|module| match Kernel::new(module, name) {
             Err(error) if error.result() != ZE_RESULT_ERROR_INVALID_KERNEL_NAME => Ok(Err(error)),
             found => found.map(Ok),
@@ -82,7 +85,7 @@ impl DeviceKernel {
         Ok(Self::wrap(raw, properties, device))
     }
 
-    /// Also returns the kernel's name.
+    /// Wraps a caller's Level Zero kernel, and also returns its name.
     pub fn import(program: &DeviceProgram, native: Native<Kernel>) -> Result<(Self, String)> {
         let (raw, device) = (Kernel::adopt(&program.modules[0], native), &program.device);
         let has_limit = device.platform().has(Features::KERNEL_MAX_GROUP_SIZE);
@@ -111,6 +114,8 @@ impl DeviceKernel {
         handle
     }
 
+    /// Returns a second Level Zero kernel for the same function, and creates it on first use.
+    ///
     /// A deferred launch is appended later, by any thread, while a queue is locked. It cannot use
     /// this kernel then: the lock order forbids it, and a caller may be using the native handle.
     pub fn for_deferred_launches(&mut self, name: &CStr) -> Result<Arc<Mutex<Self>>> {
@@ -121,13 +126,14 @@ impl DeviceKernel {
         Ok((self.for_deferred_launches.insert(Arc::new(kernel.into()))).clone())
     }
 
-    /// Level Zero does not say which device an imported kernel is for, so it serves any.
+    /// Whether this kernel can be launched on `device`. Level Zero does not say which device an
+    /// imported kernel is for, so that is used on any device.
     #[inline]
     pub fn serves(&self, device: &Ref<Device>) -> bool {
         self.device == *device || self.is_imported
     }
 
-    /// Has the group size, offset and options sent again at the next launch.
+    /// Marks the group size, offset and options as unknown, so that the next launch sends them.
     #[cold]
     pub fn invalidate(&mut self) {
         (self.group_size, self.offset, self.options) = (None, None, None);
@@ -145,7 +151,8 @@ impl DeviceKernel {
         Ok(self.raw.max_cooperative_groups()?)
     }
 
-    /// Call this after the group size and the arguments were sent, since the limit depends on both.
+    /// Fails if the launch has too many groups to be cooperative. Call this after the group size
+    /// and the arguments were sent, since the limit depends on both.
     #[cold]
     pub fn check_cooperative(
         &mut self,
@@ -184,8 +191,8 @@ impl DeviceKernel {
         Ok(config)
     }
 
-    /// Sends those of the three that the driver does not have. After an error, call
-    /// [`Self::invalidate`].
+    /// Sends the driver the group size, offset and options, each only if it has changed. After an
+    /// error, call [`Self::invalidate`].
     #[inline(always)]
     pub fn configure(
         &mut self,
@@ -228,7 +235,8 @@ impl DeviceKernel {
         if options.indirect_access {
             self.raw.allow_indirect_access()?;
         }
-        // If a caller knows the native handle, its own cache setting stays unless we were given one.
+        // The caller may have set a cache configuration through the native handle. That is kept
+        // unless the caller has also set one through zepi.
         let native_default = self.native_lock.as_ref().map(|_| CacheConfig::Default);
         if self.options.map(|had| had.cache).or(native_default) != Some(options.cache) {
             self.raw.set_cache_config(match options.cache {

@@ -22,7 +22,7 @@ use crate::pool::free_generation::free_generation;
 use crate::sampler::Sampler;
 
 pub(super) struct KernelState {
-    /// One for each device that has launched the kernel. There is at least one.
+    /// One Level Zero kernel for each device on which the kernel was used. There is at least one.
     pub device_kernels: Vec<DeviceKernel>,
     pub arguments: ArgCache,
     pub options: KernelOptions,
@@ -49,14 +49,16 @@ pub(crate) struct LockedKernel<'a> {
 /// All that is needed to repeat a launch later, whatever happens to the kernel's arguments.
 pub(crate) struct CapturedLaunch {
     kernel: Arc<Mutex<DeviceKernel>>,
-    /// Memory objects and samplers are replaced by their addresses or native handles.
+    /// The argument values. Memory objects and samplers are replaced by their addresses or native
+    /// handles.
     arguments: ArgCache,
     options: KernelOptions,
     range: NdRange,
     config: LaunchConfig,
 }
 
-/// Returns the object that `value` names, with the word that the driver is given for it.
+/// If `value` is a memory object or a sampler, returns that object with the address or handle to
+/// pass to the driver.
 #[inline(always)]
 fn object_argument(
     value: &ArgValue,
@@ -109,7 +111,8 @@ impl LockedKernel<'_> {
         &mut self.state.device_kernels[self.index]
     }
 
-    /// Has all state sent again at the next launch. Call this after a failed launch.
+    /// Marks all kernel state as unsent, so that the next launch sends it. Call this after a failed
+    /// launch.
     #[cold]
     pub fn invalidate(&mut self) {
         self.state.arguments.invalidate();
@@ -127,7 +130,7 @@ impl LockedKernel<'_> {
     ) -> Result<Op> {
         let has_native_handle = self._other_wrappers.is_some();
         if has_native_handle {
-            // Whoever knows the handle may have set anything on it.
+            // The caller may have changed any state through the native handle.
             self.invalidate();
         }
         let state = &mut *self.state;
@@ -138,7 +141,7 @@ impl LockedKernel<'_> {
         }
         let kernel = &mut state.device_kernels[self.index];
         let config = kernel.launch_config(range, self.device)?;
-        // Past the 64th device this is 0, and every argument is always sent.
+        // From the 65th device on, `bit` is 0, so every argument is always sent.
         let bit = 1_u64.checked_shl(self.index as u32).unwrap_or(0);
         for (cached, index) in state.arguments.0.iter_mut().zip(0..) {
             let is_sent = cached.sent_to & bit != 0;
@@ -199,7 +202,7 @@ impl LockedKernel<'_> {
 }
 
 impl CapturedLaunch {
-    /// Sends the driver the launch's state, and has `append` append it.
+    /// Sends the driver the captured state, and calls `append` with the launch operation.
     pub fn launch<T>(&self, append: impl FnOnce(Op) -> Result<T>) -> Result<T> {
         let kernel = &mut *self.kernel.lock();
         let launch = |kernel: &mut DeviceKernel| {

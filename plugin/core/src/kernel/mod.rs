@@ -81,7 +81,8 @@ impl Kernel {
         Ok(copy)
     }
 
-    /// `native` is a kernel of `program`'s module. If this fails, its owner keeps it.
+    /// Wraps `native`, which is a kernel of `program`'s module. If this fails, the caller keeps
+    /// ownership of `native`.
     pub fn import(
         context: &Ref<Context>,
         program: Ref<Program>,
@@ -111,7 +112,8 @@ impl Kernel {
         NATIVE_HANDLES.insert(native, this)
     }
 
-    /// If the kernel is borrowed, this waits for the commands that use it.
+    /// If the native handle is borrowed, this waits for the commands that use the kernel, since its
+    /// owner may destroy it next.
     pub fn on_last_release(this: &Ref<Self>) {
         (this.program.context()).on_last_release_of(this, this.borrowed);
     }
@@ -133,7 +135,8 @@ impl Kernel {
         Ok(self.state.lock().device_kernels[0].raw.attributes()?)
     }
 
-    /// The properties on `device`, or else on the first device that the program was built for.
+    /// Returns the properties on `device`, or with `None` on the first device that the program was
+    /// built for.
     #[inline(always)]
     pub fn properties(&self, device: Option<&Ref<Device>>) -> Result<KernelProperties> {
         match device.filter(|device| **device != self.first_device) {
@@ -142,7 +145,7 @@ impl Kernel {
         }
     }
 
-    /// The driver gets the value at the next launch, if it differs from the one that it has.
+    /// Stores an argument. The next launch sends it to the driver, if it has changed.
     #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Argument) -> Result<()> {
         self.state.lock().arguments.set(index, value)
@@ -177,7 +180,8 @@ impl Kernel {
         Ok(config.group_size)
     }
 
-    /// Locks the kernel for use on `device`. This builds the program for it, if that is missing.
+    /// Locks the kernel for use on `device`. This first builds the program for that device, if it
+    /// is not built for it yet.
     #[inline(always)]
     pub(crate) fn lock<'a>(&'a self, device: &'a Ref<Device>) -> Result<LockedKernel<'a>> {
         let mut state = self.state.lock();
@@ -195,7 +199,8 @@ impl Kernel {
         })
     }
 
-    /// The kernel is unlocked during the build, which can take seconds.
+    /// Creates the Level Zero kernel for `device`, and returns its index. The kernel is unlocked
+    /// during the build, which can take seconds.
     #[cold]
     fn add_device(
         &self,

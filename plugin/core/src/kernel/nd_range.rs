@@ -5,11 +5,11 @@ use zepi_loader::KernelProperties;
 use crate::device::Device;
 use crate::error::Result;
 
-/// Dimensions that are not used have size 1 and offset 0.
+/// The ND-range of a launch. Dimensions that are not used have size 1 and offset 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NdRange {
     pub global: [usize; 3],
-    /// `None` leaves the group size to us.
+    /// The work-group size. With `None`, zepi chooses it.
     pub local: Option<[usize; 3]>,
     pub offset: [usize; 3],
     pub cooperative: bool,
@@ -21,8 +21,8 @@ impl NdRange {
         self.global[0] == 0 || self.global[1] == 0 || self.global[2] == 0
     }
 
-    /// Whether both ranges are divided into the same groups. It compares word by word, so that the
-    /// words can stay in registers.
+    /// Whether both ranges have the same global and local size. The sizes are compared one by one,
+    /// so that they can stay in registers.
     #[inline(always)]
     pub(super) fn has_groups_of(&self, other: &Self) -> bool {
         let same = |a: &[usize; 3], b: &[usize; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
@@ -75,7 +75,8 @@ pub(super) fn narrow(sizes: [usize; 3]) -> Option<[u32; 3]> {
 }
 
 impl LaunchConfig {
-    /// `suggest` asks the driver for a group size.
+    /// Chooses the group size if `range` has none, and checks it against the limits of the kernel
+    /// and the device. `suggest` asks the driver for a group size.
     pub fn choose(
         range: &NdRange,
         device: &Device,
@@ -92,7 +93,7 @@ impl LaunchConfig {
         let local = match (range.local.or(required), narrow(global)) {
             (Some(local), _) => local,
             (None, Some(global)) => suggest(global)?.map(|n| n as usize),
-            // The driver cannot be asked about more than 32 bits.
+            // `zeKernelSuggestGroupSize` takes only 32-bit global sizes.
             (None, None) => largest_divisors(global, widest, most),
         };
         ensure!(
@@ -131,7 +132,8 @@ impl LaunchConfig {
     }
 }
 
-/// The longest dimension chooses first, since it most needs its groups to be few.
+/// Returns a group size that divides `global` and has at most `budget` work-items. The longest
+/// dimension is chosen first, since it is the most likely to have too many groups.
 fn largest_divisors(global: [usize; 3], widest: [usize; 3], mut budget: usize) -> [usize; 3] {
     let mut axes = [0, 1, 2];
     axes.sort_by_key(|axis| std::cmp::Reverse(global[*axis]));

@@ -1,4 +1,5 @@
-//! Tracks which devices have a valid copy of a memory object. `enqueue/migration.rs` moves them.
+//! Tracks which devices have a valid copy of a memory object. `enqueue/migration.rs` copies the
+//! contents between them.
 //!
 //! Invariant: a copy that is marked valid has the latest contents once its `migration_event` and
 //! all the `writers` have completed.
@@ -12,7 +13,8 @@ use crate::error::Result;
 use crate::event::{Event, Origin, Waits};
 use crate::pool::memory::Block;
 
-/// Contents that are in host memory, or in another device's.
+/// The source from which a device's copy is filled. `Borrowed` is the caller's host memory or
+/// another device's copy, and `Staged` is host memory that zepi has allocated.
 #[derive(Clone)]
 pub(crate) enum Initial {
     Borrowed(Address),
@@ -31,7 +33,7 @@ pub(super) struct Coherence {
 #[derive(Clone, Default)]
 struct DeviceCopy {
     is_valid: bool,
-    /// The event of the latest move into it.
+    /// The event of the latest migration to this copy.
     migration_event: Option<Ref<Event>>,
 }
 
@@ -49,9 +51,9 @@ impl Coherence {
         self.copies.iter().position(|copy| copy.is_valid)
     }
 
-    /// If the copy of that device is not valid, calls `migrate` with the index of a valid one, the
-    /// initial contents, and the events that it has to wait for. Returns the event of a move into
-    /// the copy, unless that is known to have completed.
+    /// Makes the copy of the device with `index` valid. If it is not, this calls `migrate` with the
+    /// index of a valid copy, the initial contents, and the events to wait for. Returns the event
+    /// of the latest migration to the copy, unless that is known to have completed.
     pub fn make_valid(
         &mut self,
         index: usize,
@@ -77,8 +79,8 @@ impl Coherence {
         Ok(event.clone())
     }
 
-    /// Makes the copy of that device the only valid one. `writer` is `None` if the caller may write
-    /// through a native handle.
+    /// Makes the copy of the device with `index` the only valid one. `writer` is the event of the
+    /// writing command, or `None` if the caller may write through a native handle.
     pub fn note_write(&mut self, index: usize, writer: Option<&Ref<Event>>) {
         for (other, copy) in self.copies.iter_mut().enumerate() {
             copy.is_valid = other == index;

@@ -1,4 +1,4 @@
-//! The shapes and pixel formats of images.
+//! The shapes and pixel formats of images, and their conversion to Level Zero's.
 
 use zepi_loader::Image;
 use zepi_loader::sys::*;
@@ -45,11 +45,12 @@ pub struct ImageFormat {
 pub struct ImageLayout {
     pub kind: ze_image_type_t,
     pub format: ImageFormat,
-    /// Pixels, and then layers for an array; 1 in the dimensions that are left.
+    /// The size in pixels. For an image array, the entry after the image's own dimensions is the
+    /// number of layers. Unused entries are 1.
     pub extent: [usize; 3],
 }
 
-/// An image as queries describe it. As in OpenCL, a dimension that it lacks reads as zero.
+/// An image's sizes as queries report them. As in OpenCL, a dimension that the image lacks is zero.
 pub struct ImageShape {
     pub height: usize,
     pub depth: usize,
@@ -108,7 +109,8 @@ impl ChannelType {
         (kind, bytes.into())
     }
 
-    /// The stored form of a colour component, in the low bytes. Values out of range saturate.
+    /// Converts a colour component to this channel type, and returns it in the low bytes. Values
+    /// out of range saturate.
     fn encode(self, component: u32) -> i64 {
         let largest = (1_i64 << (8 * self.parts().1)) - 1;
         let float = f32::from_bits(component);
@@ -131,7 +133,7 @@ impl ImageFormat {
         self.order.components().len() * self.channel.parts().1
     }
 
-    /// One pixel of that colour.
+    /// Returns the bytes of one pixel of that colour.
     pub(crate) fn encode(self, colour: [u32; 4]) -> Vec<u8> {
         let channel = |index: &usize| {
             self.channel
@@ -175,7 +177,7 @@ impl ImageFormat {
 }
 
 impl ImageLayout {
-    /// The sizes that its kind has no use for are ignored.
+    /// Sizes that do not apply to an image of type `kind` are ignored.
     pub fn new(
         kind: ze_image_type_t,
         format: ImageFormat,
@@ -255,9 +257,11 @@ impl ImageLayout {
         Ok([volume([width, self.format.pixel_size(), 1])?, rows, slices])
     }
 
-    /// The pitches of `extent` pixels in host memory, from a caller's, where zero means tight.
+    /// Checks a caller's row and slice pitch for `extent` pixels in host memory, and replaces zeros
+    /// by the pitches of tight packing.
     pub fn host_pitch(&self, [row, slice]: [usize; 2], extent: [usize; 3]) -> Result<[usize; 2]> {
-        // The layers of a one-dimensional array are our rows, but a caller's slices.
+        // zepi treats the layers of a one-dimensional array as rows, but the caller passes their
+        // distance as the slice pitch.
         let pitch = match self.kind {
             ZE_IMAGE_TYPE_1DARRAY if slice != 0 => [slice, 0],
             _ if extent[2] == 1 => [row, 0],

@@ -10,13 +10,14 @@ use crate::pool::memory::Block;
 pub enum MapAccess {
     Read,
     ReadWrite,
-    /// The old contents are not needed.
+    /// The caller writes the whole range, so the old contents need not be copied to the host.
     Overwrite,
 }
 
 pub(crate) struct Mapping {
     pub address: Address,
-    /// `None` when the map lies in the buffer's own host memory.
+    /// The host memory that was allocated for the mapping. It is `None` if the mapping uses the
+    /// host pointer that the buffer was created with.
     pub block: Option<Arc<Block>>,
     pub offset: usize,
     pub size: usize,

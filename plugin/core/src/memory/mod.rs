@@ -36,7 +36,8 @@ pub enum Access {
 /// A new buffer's contents.
 pub enum HostData<'a> {
     Copy(&'a [u8]),
-    /// The buffer starts with the contents of this memory, and maps use it from then on.
+    /// The buffer starts with the contents of this host memory, and later mappings of the buffer
+    /// use that memory.
     Use(Address),
 }
 
@@ -44,7 +45,7 @@ pub struct Memory {
     backing: Backing,
     size: usize,
     pub(crate) mappings: Mutex<Vec<Mapping>>,
-    /// The front end's flags, which are only reported back.
+    /// The flags that the object was created with. The core only stores them for the front end.
     pub flags: OnceLock<u32>,
     context: Ref<Context>,
 }
@@ -60,7 +61,7 @@ struct Contents {
     /// One for each root device of the context, allocated when it is first needed.
     storage: Box<[OnceLock<Storage>]>,
     coherence: Mutex<Coherence>,
-    /// Every device has the latest contents, and always will.
+    /// Whether every device has the latest contents, and always will.
     needs_no_migration: AtomicBool,
     layout: Option<ImageLayout>,
     host: Option<Address>,
@@ -118,7 +119,8 @@ impl Memory {
         })
     }
 
-    /// With one device the storage is made now, so that a lack of memory fails this call.
+    /// If the context has one root device, the storage is allocated now, so that a lack of memory
+    /// fails this call.
     fn create(context: Ref<Context>, size: usize, contents: Contents) -> Result<Ref<Self>> {
         let this = Self::wrap(context, size, Backing::Own(contents));
         if let [only] = this.context.root_devices() {
@@ -127,7 +129,7 @@ impl Memory {
         Ok(this)
     }
 
-    /// The data is copied to a device when a command first uses the buffer there.
+    /// Creates a buffer. `data` is copied to a device when a command first uses the buffer there.
     pub fn buffer(context: Ref<Context>, size: usize, data: Option<HostData>) -> Result<Ref<Self>> {
         // A buffer may move to any of the devices, but it is enough that one allows its size.
         (context
@@ -273,14 +275,15 @@ impl Memory {
         self.contents().needs_no_migration.load(Acquire)
     }
 
-    /// Returns the caller's memory that maps of the buffer use, if it gave some.
+    /// Returns the host pointer that the buffer was created with, if its mappings use one.
     pub(crate) fn host_pointer(&self) -> Option<Address> {
         self.contents().host
     }
 
-    /// Calls `migrate` if `device` has no valid copy, with the device that needs one, a device that
-    /// has one, the initial contents, and the events to wait for. Returns the event of a move into
-    /// the device's copy, unless that is known to have completed.
+    /// Makes the copy on `device` valid. If it is not, this calls `migrate` with the destination
+    /// device, a device that has a valid copy, the initial contents, and the events to wait for.
+    /// Returns the event of the latest migration to `device`, unless that is known to have
+    /// completed.
     pub(crate) fn make_valid_on(
         &self,
         device: &Device,
@@ -317,7 +320,7 @@ impl Memory {
         }
     }
 
-    /// A device that has a valid copy, or else the context's first.
+    /// Returns a device that has a valid copy, or else the context's first root device.
     pub(crate) fn device_with_contents(&self) -> &Ref<Device> {
         &self.context.root_devices()[self.contents().coherence.lock().first_valid().unwrap_or(0)]
     }

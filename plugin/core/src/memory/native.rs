@@ -90,7 +90,7 @@ impl Memory {
         Ok(Self::wrap(context, size, Backing::Own(contents)))
     }
 
-    /// Returns the address or image handle on `device`, which the caller is about to be given.
+    /// Marks the storage on `device` as exported, and returns its address or image handle.
     pub(crate) fn mark_exported(this: &Ref<Self>, device: &Device) -> Result<usize> {
         if let Storage::Block(block) = Self::storage_on(this, device)? {
             this.contents().exported.store(true, Relaxed);
@@ -99,7 +99,8 @@ impl Memory {
         Self::native_on(this, device)
     }
 
-    /// If the object was made over a borrowed native handle, the device that has that storage.
+    /// If the object was created from a borrowed native handle, returns the device that has that
+    /// storage.
     pub(crate) fn device_of_borrowed_storage(&self) -> Option<&Ref<Device>> {
         let imported = self.contents().imported.as_ref()?;
         (imported.is_borrowed).then(|| &self.context.root_devices()[imported.root])

@@ -1,6 +1,7 @@
 //! Sizes and offsets of rectangular regions in memory, checked for overflow.
 //!
-//! An extent is in bytes, rows and slices. A pitch is the bytes between rows and between slices.
+//! An extent is in bytes, rows and slices. A pitch is the distance in bytes between rows and
+//! between slices.
 
 use crate::error::{Error, Result};
 

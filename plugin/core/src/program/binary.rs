@@ -32,7 +32,8 @@ pub(super) fn pack(modules: &[Vec<u8>]) -> Vec<u8> {
     .concat()
 }
 
-/// Anything that does not start with `ZEPIPROG` is taken to be a driver's own binary, as from ahead-of-time compilation.
+/// Anything that does not start with `ZEPIPROG` is taken to be a driver's own binary, as from
+/// ahead-of-time compilation.
 pub(super) fn unpack(bytes: &[u8]) -> Result<NativeModules> {
     ensure!(!bytes.is_empty(), InvalidValue, "the binary is empty");
     crate::limits::PROGRAM_BYTES.check(bytes.len())?;
@@ -68,7 +69,7 @@ mod tests {
     use super::{pack, unpack};
     use crate::error::ErrorKind;
 
-    /// As release 0.1.0 stores two modules. Every later release must read this.
+    /// Two modules in the format of release 0.1.0. Every later release must read this.
     const VERSION_1: &[u8] =
         b"ZEPIPROG\x01\0\0\0\x3f\x45\xbe\x72\x03\0\0\0\0\0\0\0one\x02\0\0\0\0\0\0\0tw";
 

@@ -20,7 +20,8 @@ use crate::error::{Error, ErrorKind, Result};
 #[derive(Clone)]
 pub(super) enum Code {
     Spirv(Arc<[u8]>),
-    /// Never empty. The first is also tried on devices that have none of their own.
+    /// The native binaries of each device. The list is never empty, and its first entry is also
+    /// tried on devices that have no entry.
     Native(Arc<Vec<(Ref<Device>, NativeModules)>>),
 }
 
@@ -83,7 +84,7 @@ impl DeviceProgram {
         }
     }
 
-    /// Also returns the build log, whatever the result.
+    /// Builds `inputs` for `device`. Also returns the build log, whether or not the build succeeds.
     pub(super) fn build(
         context: &Context,
         device: &Ref<Device>,
@@ -157,7 +158,8 @@ impl DeviceProgram {
             modules.push(build(ZE_MODULE_FORMAT_IL_SPIRV, &linked)?);
         }
 
-        // An unresolved import would otherwise show only when a kernel is made, and with no log.
+        // Without the link, an unresolved import would fail only when a kernel is created, and with
+        // no log.
         if modules.len() > 1 || modules[0].has_imports()? {
             let linked = Module::link(&mut modules);
             log.push_str(&linked.log);
@@ -166,9 +168,11 @@ impl DeviceProgram {
         Ok(modules)
     }
 
-    /// Calls `ask` for each module until one knows the name, and returns that answer.
+    /// Calls `ask` for each module until one has the name that it looks up, and returns that
+    /// result.
     ///
-    /// Intel's driver says "unsupported" for an unknown global or function, if the module exports none.
+    /// Intel's driver returns "unsupported" for an unknown global or function if the module exports
+    /// none, so that error also means "not found".
     pub fn search<T>(
         &self,
         ask: impl Fn(&Arc<Module>) -> zepi_loader::Result<T>,

@@ -45,8 +45,8 @@ struct State {
 }
 
 impl State {
-    /// Builds for each of `devices` for which the program is not built yet. After a failure, it is
-    /// built for none of those.
+    /// Builds the program for each of `devices` for which it is not built yet. If one build fails,
+    /// the other builds of this call are discarded too.
     fn build(&mut self, context: &Context, devices: &[Ref<Device>]) -> Result<()> {
         let before = self.device_programs.len();
         for device in devices {
@@ -70,8 +70,8 @@ impl State {
         Ok(())
     }
 
-    /// Sets the build status. An error that the program's code caused, or whose cause is unknown, gets
-    /// the kind `failure`, for which the SYCL runtime shows the build log.
+    /// Sets the build status. An error that the program's code caused, or whose cause is unknown,
+    /// gets the kind `failure`, for which the SYCL runtime shows the build log.
     fn finish_build(
         &mut self,
         result: Result<()>,
@@ -151,8 +151,8 @@ impl Program {
         Ok(Self::of_code(context, Code::Spirv(code.into())))
     }
 
-    /// Each binary is one of [`Self::binaries`], or a driver's own. It is loaded now, so that a bad one
-    /// fails this call.
+    /// Creates a program from binaries. Each comes from [`Self::binaries`], or is a driver's native
+    /// binary. They are loaded now, so that a bad one fails this call.
     pub fn from_binaries(
         context: Ref<Context>,
         binaries: &[(Ref<Device>, &[u8])],
@@ -166,7 +166,7 @@ impl Program {
             .collect::<Result<_>>()?;
         let this = Self::of_code(context, Code::Native(Arc::new(unpacked)));
         match this.state.lock().build(&this.context, &devices) {
-            // It may be an object with imports, which a link will resolve.
+            // The binary may be an object with imports, which a later link will resolve.
             Err(error) if error.kind() == ErrorKind::LinkFailed => {}
             Err(error)
                 if matches!(
@@ -181,7 +181,8 @@ impl Program {
         Ok(this)
     }
 
-    /// Level Zero does not say which device has a module, so it is used for all of them.
+    /// Level Zero does not say which device a module is for, so an imported one is used on all
+    /// devices of the context.
     pub fn import(context: Ref<Context>, native: Native<Module>) -> Ref<Self> {
         let borrowed = native.is_borrowed();
         let device_program =
@@ -199,7 +200,8 @@ impl Program {
         &self.context
     }
 
-    /// If the module is borrowed, this waits for the commands that use it.
+    /// If the module is borrowed, this waits for the commands that use it, since its owner may
+    /// destroy it next.
     pub fn on_last_release(this: &Ref<Self>) {
         (this.context).on_last_release_of(this, this.borrowed);
     }
@@ -224,7 +226,8 @@ impl Program {
         Ok(())
     }
 
-    /// Returns the SPIR-V that it was created from. That is empty for a binary, a link or an imported module.
+    /// Returns the program's SPIR-V. It is empty for a program that comes from a binary, from a
+    /// link of several programs or from an imported module.
     pub fn spirv(&self) -> Arc<[u8]> {
         match self.state.lock().inputs.as_slice() {
             [
@@ -237,7 +240,8 @@ impl Program {
         }
     }
 
-    /// The ids of the specialisation constants that its SPIR-V declares, with their sizes.
+    /// Returns the size of each specialisation constant that the program's SPIR-V declares, by its
+    /// id.
     pub fn constants(&self) -> BTreeMap<u32, usize> {
         let module = zepi_spirv::parse(&self.spirv());
         module.map_or_else(
@@ -261,7 +265,8 @@ impl Program {
         state.finish_build(checked, BuildStatus::Compiled, ErrorKind::CompileFailed)
     }
 
-    /// An empty `devices` means all of the context's. A built program is only built for new devices.
+    /// Builds the program for `devices`, or for all devices of the context if the list is empty. A
+    /// program that is already built is only built for new devices.
     pub fn build(&self, devices: &[Ref<Device>], options: &CStr) -> Result<()> {
         let devices = check_devices(&self.context, devices)?;
         let mut state = self.state.lock();
@@ -319,7 +324,8 @@ impl Program {
         }
     }
 
-    /// The runtime builds for one device and then launches on any, so a missing one is built now.
+    /// Returns the program's modules for `device`, and builds them if they are missing. The SYCL
+    /// runtime builds for one device, and may then launch on any other.
     pub(crate) fn for_device(&self, device: &Ref<Device>) -> Result<Arc<DeviceProgram>> {
         self.context.root_index(device)?;
         let mut state = self.state.lock();
@@ -357,7 +363,8 @@ impl Program {
         self.state.lock().log.clone()
     }
 
-    /// The devices that it is built for; before that, all of the context's.
+    /// Returns the devices that the program is built for. Before a build, returns all devices of
+    /// the context.
     pub fn devices(&self) -> Vec<Ref<Device>> {
         match self.state.lock().device_programs.as_slice() {
             [] => self.context.devices().to_vec(),
@@ -365,7 +372,7 @@ impl Program {
         }
     }
 
-    /// One for each of [`Self::devices`]; empty before a build.
+    /// Returns a binary for each of [`Self::devices`]. Each is empty before a build.
     pub fn binaries(&self) -> Result<Vec<Vec<u8>>> {
         match self.state.lock().device_programs.as_slice() {
             [] => Ok(vec![Vec::new(); self.context.devices().len()]),
@@ -373,7 +380,7 @@ impl Program {
         }
     }
 
-    /// Empty if it is not built for `device`.
+    /// Returns the binary for `device`. It is empty if the program is not built for that device.
     pub fn binary(&self, device: &Ref<Device>) -> Result<Vec<u8>> {
         let state = self.state.lock();
         let built = state
@@ -383,7 +390,8 @@ impl Program {
         built.map_or(Ok(Vec::new()), |built| built.binary())
     }
 
-    /// The devices that it was given binaries for; otherwise all of the context's.
+    /// Returns the devices of the binaries that the program was created from, or else all devices
+    /// of the context.
     pub fn possible_devices(&self) -> Vec<Ref<Device>> {
         match self.state.lock().inputs.as_slice() {
             [
@@ -428,7 +436,8 @@ impl Program {
     }
 }
 
-/// `devices`, or all of the context's if there are none.
+/// Checks that `devices` belong to the context and returns them. For an empty list, returns all
+/// devices of the context.
 fn check_devices<'a>(
     context: &'a Context,
     devices: &'a [Ref<Device>],

@@ -1,4 +1,4 @@
-//! Converts the times that a device gives for a command into times of the host's clock.
+//! Converts a command's times from the device's clock to the host's clock, for the trace.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,8 @@ use crate::event::timing::Times;
 
 /// The offset between two clocks is measured again after this many nanoseconds, since they drift.
 const OFFSET_LIFETIME: u64 = 100_000_000;
-/// A command's times are discarded if they end more than this many nanoseconds after we saw it complete.
+/// A command's times are discarded if its end is more than this many nanoseconds after zepi saw it
+/// complete.
 const SLACK: u64 = 1_000_000;
 /// If a failed query takes this many nanoseconds, the device is not asked again. Intel's driver
 /// waits for seconds at each query for a timestamp that was never written.
@@ -33,7 +34,7 @@ impl Clocks {
         }
     }
 
-    /// Returns the number that turns a time of the device into the host's, by a wrapping addition.
+    /// Returns the offset that converts a device time into a host time, by a wrapping addition.
     fn offset(&mut self, device: &Ref<Device>, time: u64) -> Option<u64> {
         match self.offsets.get(&device.handle()) {
             Some(&(then, offset)) if time - then < OFFSET_LIFETIME => offset,
@@ -51,7 +52,9 @@ impl Clocks {
         }
     }
 
-    /// Returns a command's times and their offset, unless they contradict that it had completed at `seen`.
+    /// Returns a command's times, and the offset that converts them to host times. Returns `None`
+    /// if they are missing, or if they contradict that the command had completed at the host time
+    /// `seen`.
     pub fn times(
         &mut self,
         device: &Ref<Device>,
@@ -61,7 +64,7 @@ impl Clocks {
         if self.stalling.contains(&device.handle()) {
             return None;
         }
-        // A driver with no timer may answer with zeros.
+        // A driver with no timer may return zeros.
         let is_blank =
             || (event.command()).is_some_and(|it| matches!(it.signal.timestamps(), Ok((0, 0))));
         let timed = (event.measured_times().ok())

@@ -15,7 +15,7 @@ pub(crate) struct Label {
     pub details: Details,
 }
 
-/// Displays as the members of a JSON object.
+/// The details of a command. `Display` formats them as the members of a JSON object.
 pub(crate) enum Details {
     None,
     Launch(NdRange),
@@ -38,7 +38,7 @@ impl Label {
         }
     }
 
-    /// Returns `None` for a command that only orders others.
+    /// Returns the label of `command`, or `None` for a marker or barrier.
     pub fn of(command: &Command, context: &Context) -> Option<Self> {
         let count = |extent: [usize; 3]| extent.into_iter().fold(1, usize::saturating_mul);
         let memory_type = |region: Region| match region.operand.memory_type(context) {

@@ -18,7 +18,7 @@ impl Counters {
         Self([0; 3])
     }
 
-    /// This may drop the last reference to a context.
+    /// Returns the current value of each counter. This may drop the last reference to a context.
     pub fn read() -> [usize; 3] {
         let (mut used, mut reserved) = (0, 0);
         for context in Ref::<Context>::all() {

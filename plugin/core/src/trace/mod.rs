@@ -1,7 +1,8 @@
 //! Records commands and memory use for `zepi trace`. The crate `zepi-trace` writes the file.
 //!
 //! Invariant: tracing retires no command and runs no callback. It drops its reference to a retired
-//! event before the call that retired it returns, so objects are destroyed when they otherwise would be.
+//! event before the call that retired it returns, so objects are destroyed when they otherwise
+//! would be.
 
 mod clock_sync;
 pub(crate) mod label;
@@ -27,13 +28,15 @@ use crate::trace::label::Label;
 use crate::trace::tracks::{TracedCommand, Tracks};
 
 struct Trace {
-    /// By queue and stream, each in the order in which it runs. A queue's deferred commands have no
-    /// stream yet, and are in the order in which they were enqueued.
+    /// The commands that are not recorded yet, by queue handle and stream number, in the order in
+    /// which they run. A queue's deferred commands have no stream yet, and are in the order in
+    /// which they were enqueued.
     streams: BTreeMap<(usize, Option<u32>), VecDeque<TracedCommand>>,
     tracks: Tracks,
     clocks: Clocks,
     counters: Counters,
-    /// From the first command until exit, the trace's own thread may call drivers.
+    /// Whether the trace's own thread may call drivers. This is true from the first command until
+    /// exit.
     polled: bool,
 }
 
@@ -52,7 +55,7 @@ static POLLING: ReentrantMutex<()> = ReentrantMutex::new(());
 /// Records the completed commands at the start of each stream, and the memory counters.
 fn collect(recorder: &Recorder, has_completed: impl Fn(&Ref<Event>) -> Result<bool>) {
     let memory = Counters::read();
-    // A context's deleter may call back in, so no context may be destroyed under the lock.
+    // A context's deleter may call zepi again, so no context may be destroyed under the lock.
     let mut contexts = Vec::new();
     let mut trace = TRACE.lock();
     let Trace {
@@ -63,7 +66,7 @@ fn collect(recorder: &Recorder, has_completed: impl Fn(&Ref<Event>) -> Result<bo
             match has_completed(&command.event) {
                 Ok(false) => return true,
                 Ok(true) => command.record(recorder, clocks),
-                // Its device is lost, so it never ends.
+                // The command's device is lost, so it will never complete.
                 Err(_) => {}
             }
             if contexts.last() != Some(command.event.context()) {
@@ -80,7 +83,7 @@ fn collect(recorder: &Recorder, has_completed: impl Fn(&Ref<Event>) -> Result<bo
 
 fn ask_drivers() {
     let Some(recorder) = recorder() else {
-        // The trace has ended early.
+        // Recording has stopped, for example because the file cannot be written.
         let streams = std::mem::take(&mut TRACE.lock().streams);
         return drop(streams);
     };
@@ -100,7 +103,7 @@ pub fn start() -> bool {
     recorder().is_some()
 }
 
-/// Records the commands that the returning entry point has retired, and the memory counters.
+/// Call this at the end of an entry point. It records the retired commands and the memory counters.
 pub fn after_call() {
     if let Some(recorder) = recorder() {
         collect(recorder, |event| Ok(event.has_retired()));
@@ -146,7 +149,7 @@ pub(crate) fn begin(label: Option<Label>) -> Option<Traced> {
     })
 }
 
-/// Follows a submitted command until its `event` has completed. The caller may hold any lock.
+/// Tracks a submitted command until its `event` has completed. The caller may hold any lock.
 #[cold]
 pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
     let (stream, serial) = match &event.origin {
@@ -165,7 +168,8 @@ pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
         track: trace.tracks.of(queue),
     };
     let commands = trace.streams.entry((queue.handle(), stream)).or_default();
-    // Threads that share a queue can get here in another order than that of their commands.
+    // Threads that share a queue may get here in a different order than they submitted their
+    // commands.
     let earlier = commands.iter().rposition(|it| it.serial < serial);
     commands.insert(earlier.map_or(0, |index| index + 1), command);
 }

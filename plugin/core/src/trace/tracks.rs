@@ -1,4 +1,5 @@
-//! Places each completed command in a row of its queue's track.
+//! Assigns each completed command to a row of its queue's track in the trace, so that no two
+//! commands overlap in a row.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,7 +35,8 @@ pub(super) struct Track {
 struct StreamRow {
     row: Row,
     stream: usize,
-    /// When its latest command ended, by the device's clock and as drawn.
+    /// When the row's latest command ended: by the device's clock, and as the host time that was
+    /// written to the trace.
     device_end: u64,
     end: u64,
 }
@@ -83,7 +85,8 @@ fn number(device: &Ref<Device>) -> String {
 }
 
 pub(super) struct Tracks {
-    /// By the queue's handle, which a later queue may get.
+    /// The track of each queue, by the queue's handle. The weak reference shows whether a later
+    /// queue has reused the handle.
     of_queues: BTreeMap<usize, (Weak<Queue>, Arc<Mutex<Track>>)>,
     /// The internal queues of a device share one track. The key is the device's handle.
     of_internal_queues: BTreeMap<usize, Arc<Mutex<Track>>>,
@@ -123,7 +126,8 @@ impl TracedCommand {
         let (mut track, seen) = (self.track.lock(), now());
         let timed = clocks.times(&track.device, &self.event, seen);
         let row = track.row(recorder, stream, timed.map_or(u64::MAX, |it| it.0.start));
-        // An error in the offset must not put it before its submission or its predecessor.
+        // An inaccurate clock offset must not move the command before its submission, or before the
+        // end of the row's previous command.
         let earliest = self.submitted.max(row.end);
         let (start, length) = match timed {
             Some((Times { start, end }, offset)) => {
@@ -132,7 +136,7 @@ impl TracedCommand {
             }
             None => (earliest, seen.saturating_sub(earliest)),
         };
-        // A flow event needs a slice of some length to end in.
+        // A flow event must end inside a slice, so the slice's length cannot be zero.
         row.end = start + length.max(1);
         let work = Work {
             name: &self.label.name,

@@ -1,6 +1,7 @@
 //! The tables that are the same in every release.
 
-/// A macro, so that each release has the functions' types checked against its own declarations.
+/// Defines the shared tables. It is a macro, so that the functions' types are checked against each
+/// release's own declarations.
 macro_rules! common_tables {
     () => {
         const ADAPTER: &[Slot] = slots! {

@@ -36,7 +36,8 @@ pub struct Release {
     pub version: ur_api_version_t,
     /// Whether Intel's adapters of this release leave a kernel's `assert` to the driver.
     pub native_assert: bool,
-    /// By name, in the order of the flat table that a handle points to.
+    /// The tables with their names, in the order of the combined dispatch table that every handle
+    /// points to.
     pub tables: &'static [(&'static str, &'static [Slot])],
 }
 

@@ -1,4 +1,4 @@
-//! Runtime 2025.3, where arguments are set one by one.
+//! The tables and entry points of runtime 2025.3, which sets kernel arguments one by one.
 
 use ur_sys::v2025_3 as api;
 
@@ -63,7 +63,7 @@ const ENQUEUE: &[Slot] = slots! {
     (program::urEnqueueDeviceGlobalVariableWrite) (common::urEnqueueDeviceGlobalVariableRead)
     urEnqueueReadHostPipe urEnqueueWriteHostPipe (queue::urEnqueueEventsWaitWithBarrierExt)
 };
-/// The shipped loader has a slot here that no header shows.
+/// The UR loader of this release has a slot in this table (`_`) that no header declares.
 const ENQUEUE_EXP: &[Slot] = slots! {
     (pool::urEnqueueUSMDeviceAllocExp) (pool::urEnqueueUSMSharedAllocExp)
     (pool::urEnqueueUSMHostAllocExp) (pool::urEnqueueUSMFreeExp)

@@ -1,4 +1,4 @@
-//! Runtime 2026.2, where a launch brings its arguments along.
+//! The tables and entry points of runtime 2026.2, which passes kernel arguments with the launch.
 
 use ur_sys::v2026_2 as api;
 

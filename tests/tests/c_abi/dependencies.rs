@@ -1,8 +1,72 @@
-//! Seeded random graphs of commands, over queues of every kind, against a model on the host.
+//! Runs random graphs of commands on queues of every kind, and compares the results with values
+//! computed on the host.
+
+use proptest::bool::weighted;
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, any, prop_oneof};
 
 use crate::prelude::*;
+use crate::property::{self, pick};
 
-const COMMANDS: usize = 400;
+const MOST_COMMANDS: usize = 800;
+
+/// One command, which writes a new word of memory. Each `u8` selects among the live candidates.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    inputs: [u8; 2],
+    queue: usize,
+    block: usize,
+    /// Copies the first input, and does not add the two.
+    is_copy: bool,
+    waits_for_user_event: bool,
+    submission: Submission,
+    then: Then,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Submission {
+    /// The command has the wait list and returns the event.
+    Direct,
+    /// A barrier before the command has the wait list.
+    AfterBarrier,
+    /// A marker after the command returns the event.
+    BeforeMarker,
+}
+
+/// What the host does after submitting the command.
+#[derive(Clone, Copy, Debug)]
+enum Then {
+    Nothing,
+    SignalUserEvent(u8),
+    WaitForOldest,
+    ReplaceQueue,
+}
+
+fn steps() -> impl Strategy<Value = Step> {
+    let submission = prop_oneof![
+        6 => Just(Submission::Direct),
+        1 => Just(Submission::AfterBarrier),
+        1 => Just(Submission::BeforeMarker),
+    ];
+    let then = prop_oneof![
+        12 => Just(Then::Nothing),
+        2 => any::<u8>().prop_map(Then::SignalUserEvent),
+        1 => Just(Then::WaitForOldest),
+        1 => Just(Then::ReplaceQueue),
+    ];
+    let (inputs, flags) = (any::<[u8; 2]>(), (weighted(0.33), weighted(0.08)));
+    (inputs, 0..4usize, 0..2usize, flags, submission, then).prop_map(
+        |(inputs, queue, block, (is_copy, waits_for_user_event), submission, then)| Step {
+            inputs,
+            queue,
+            block,
+            is_copy,
+            waits_for_user_event,
+            submission,
+            then,
+        },
+    )
+}
 
 /// One word of memory, the value that it will get, and the command that writes it.
 #[derive(Clone, Copy)]
@@ -12,8 +76,8 @@ struct Node {
     writer: Event,
 }
 
-fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
-    let mut random = fastrand::Rng::with_seed(seed);
+fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
+    let add = stage.kernel(c"add")?;
     let new_queue = |kind: usize| {
         let flags = [
             NO_FLAGS,
@@ -26,11 +90,11 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
     let mut queues = (0..4).map(new_queue).collect::<Result<Vec<_>, _>>()?;
     // Copies between the two kinds of memory may go to the copy engine.
     let blocks = [
-        stage.allocate(Usm::Device, 4 * COMMANDS)?,
-        stage.allocate(Usm::Host, 4 * COMMANDS)?,
+        stage.allocate(Usm::Device, 4 * MOST_COMMANDS)?,
+        stage.allocate(Usm::Host, 4 * MOST_COMMANDS)?,
     ];
     for block in blocks {
-        stage.queue.run(Memset(block, 0, 4 * COMMANDS))?;
+        stage.queue.run(Memset(block, 0, 4 * MOST_COMMANDS))?;
     }
     let (word, writer) = (stage.shared(&[1u32])?, stage.context.event()?);
     let mut nodes = vec![Node {
@@ -38,17 +102,19 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
         value: 1,
         writer,
     }];
-    // The older nodes are no inputs any more, and their events are released.
+    // Nodes before `oldest` are no longer used as inputs, and their events have been released.
     let (mut oldest, mut gates) = (0, Vec::new());
-    // A last marker on each queue that is released on the way.
+    // A final marker on each queue that was released early.
     let mut ends = Vec::new();
 
-    for index in 0..COMMANDS {
-        let [a, b] = [(); 2].map(|()| nodes[random.usize(oldest..nodes.len())]);
-        let (kind, word) = (random.usize(..4), blocks[random.usize(..2)].plus(4 * index));
-        let (command, value, mut waits) = match random.u8(..3) {
-            0 => (Memcpy(word, a.word, 4), a.value, vec![a.writer]),
-            _ => {
+    for (index, step) in steps.into_iter().enumerate() {
+        let [a, b] = step
+            .inputs
+            .map(|it| pick(&nodes[oldest..], it).expect("a node"));
+        let (kind, word) = (step.queue, blocks[step.block].plus(4 * index));
+        let (command, value, mut waits) = match step.is_copy {
+            true => (Memcpy(word, a.word, 4), a.value, vec![a.writer]),
+            false => {
                 let launch = add.with(&[&word, &a.word, &b.word])?.over(1);
                 (
                     launch,
@@ -58,18 +124,18 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
             }
         };
         let queue = queues[kind];
-        if random.u8(..12) == 0 {
+        if step.waits_for_user_event {
             gates.push(stage.context.host_event()?);
             waits.extend(gates.last());
         }
-        let writer = match random.u8(..8) {
-            0 => queue
+        let writer = match step.submission {
+            Submission::AfterBarrier => queue
                 .post_after(&waits, Barrier)
                 .and_then(|()| queue.submit(command))?,
-            1 => queue
+            Submission::BeforeMarker => queue
                 .post_after(&waits, command)
                 .and_then(|()| queue.submit(Marker))?,
-            _ => queue.submit_after(&waits, command)?,
+            Submission::Direct => queue.submit_after(&waits, command)?,
         };
         nodes.push(Node {
             word,
@@ -81,14 +147,14 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
             nodes[oldest].writer.release()?;
             oldest += 1;
         }
-        match random.u8(..16) {
-            0 | 1 if !gates.is_empty() => {
-                let gate = gates.swap_remove(random.usize(..gates.len()));
+        match step.then {
+            Then::SignalUserEvent(choice) if !gates.is_empty() => {
+                let gate = gates.swap_remove(usize::from(choice) % gates.len());
                 gate.complete()?;
                 gate.release()?;
             }
-            2 if gates.is_empty() => nodes[oldest].writer.wait()?,
-            3 => {
+            Then::WaitForOldest if gates.is_empty() => nodes[oldest].writer.wait()?,
+            Then::ReplaceQueue => {
                 ends.push(queue.submit(Marker)?);
                 std::mem::replace(&mut queues[kind], new_queue(kind)?).release()?;
             }
@@ -100,11 +166,7 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
     queues.into_iter().try_for_each(Queue::finish)?;
     ends.into_iter().try_for_each(Event::wait)?;
     for node in nodes {
-        assert_eq!(
-            stage.fetch::<u32>(node.word, 1)?,
-            [node.value],
-            "seed {seed}"
-        );
+        assert_eq!(stage.fetch::<u32>(node.word, 1)?, [node.value]);
     }
     Ok(())
 }
@@ -112,8 +174,9 @@ fn random_graph(stage: &Stage, add: Kernel, seed: u64) -> Outcome {
 #[test]
 fn each_command_sees_the_results_of_those_that_it_waits_for() {
     run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let add = stage.kernel(c"add")?;
-        (0..5).try_for_each(|seed| random_graph(&stage, add, seed))
+        property::check(5, vec(steps(), 0..MOST_COMMANDS), |steps| {
+            computes_the_same_as_the_host(&rig.stage()?, steps)
+        });
+        Ok(())
     });
 }

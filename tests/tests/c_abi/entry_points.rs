@@ -1,4 +1,6 @@
-//! The table in `docs/entry-points.md` is true.
+//! Every PI entry point is either exercised by a test or documented as unsupported.
+//!
+//! `pi_entry_points.txt` names the test for each supported one, and `docs/support.md` lists the rest.
 
 use std::collections::BTreeMap;
 
@@ -6,41 +8,33 @@ use zepi_tests::toolchain::pi_entry_points;
 
 use crate::prelude::abi::pi;
 use crate::prelude::*;
+use crate::support_page;
 
-const PAGE: &str = include_str!("../../../docs/entry-points.md");
-
-/// Each entry point in the page's table, with the test that exercises it if it is supported.
-fn rows() -> Vec<(&'static str, Option<&'static str>)> {
-    let row = |line: &'static str| {
-        let mut cells = line.split('|').skip(1).map(str::trim);
-        let (name, test) = (cells.next().unwrap(), cells.next().unwrap());
-        let supported = !test.starts_with("unsupported");
-        (
-            name.trim_matches('`'),
-            supported.then(|| test.trim_matches('`')),
-        )
-    };
-    let lines = PAGE.lines().filter(|line| line.starts_with("| `pi"));
-    lines.map(row).collect()
+/// Each supported entry point, with the test that exercises it.
+fn supported() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lines = include_str!("pi_entry_points.txt").lines();
+    let rows = lines.filter(|line| !line.starts_with('#'));
+    rows.map(|row| row.split_once(' ').expect("a name and a test"))
+        .map(|(name, test)| (name, test.trim()))
 }
 
 #[test]
-fn the_page_lists_each_entry_point_once() {
-    let mut listed: Vec<_> = rows().into_iter().map(|(name, _)| name).collect();
+fn each_entry_point_is_listed_once_as_supported_or_unsupported() {
+    let mut listed = support_page::unsupported("PI");
+    listed.extend(supported().map(|(name, _)| name));
     let mut declared = pi_entry_points();
     listed.sort();
     declared.sort();
     assert_eq!(declared.len(), 159);
     assert_eq!(listed, declared);
+    support_page::assert_counts("2024.2", supported().count(), declared.len());
 }
 
 #[test]
-fn each_supported_entry_point_succeeds_in_the_test_that_the_page_names() {
+fn each_supported_entry_point_succeeds_in_the_test_that_is_listed_for_it() {
     let mut by_test = BTreeMap::<_, Vec<_>>::new();
-    for (name, test) in rows() {
-        if let Some(test) = test {
-            by_test.entry(test).or_default().push(name);
-        }
+    for (name, test) in supported() {
+        by_test.entry(test).or_default().push(name);
     }
     let mut untrue = Vec::new();
     for (test, mut names) in by_test {
@@ -62,7 +56,7 @@ fn each_supported_entry_point_succeeds_in_the_test_that_the_page_names() {
 #[test]
 fn each_unsupported_entry_point_says_so() {
     run_on(Front::PI, null(), |_| {
-        for (name, _) in rows().into_iter().filter(|(_, test)| test.is_none()) {
+        for name in support_page::unsupported("PI") {
             let result = abi::call_with_zeros(name).map_err(|it| it.code);
             assert_eq!(result, Err(Code::Unsupported), "{name}");
         }

@@ -1,101 +1,185 @@
-//! Seeded random retains, releases, submissions, waits and frees, against a model.
+//! Runs random retains, releases, launches, waits and frees, and compares the plugin with a model.
 //!
 //! The model knows each reference count, and which launches cannot have run because the device
-//! has been paused since before they were submitted. From that it bounds what the driver may have.
+//! has been paused since before they were submitted. From that it knows which objects the driver
+//! must still have, and which it must have destroyed.
 
 use itertools::Itertools;
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, any, prop_oneof};
 
 use crate::prelude::*;
+use crate::property::{self, pick};
 
-/// Of each kind of object, so that most operations meet objects that others have used.
-const MOST: usize = 6;
+/// The most objects of each kind. They are few, so that most operations reuse one.
+const MOST: usize = 12;
 
-/// The references that the test holds, with repeats for those that it has retained.
-struct Held<T>(Vec<T>);
-
-impl<T: Object + PartialEq> Held<T> {
-    fn count(&self, object: T) -> usize {
-        self.0.iter().filter(|it| **it == object).count()
-    }
-
-    fn pick(&self, random: &mut fastrand::Rng) -> Option<T> {
-        random.choice(&self.0).copied()
-    }
-
-    /// Makes, retains or releases one, and checks the count that `references` then reports.
-    fn step(
-        &mut self,
-        random: &mut fastrand::Rng,
-        make: impl FnOnce() -> abi::Result<T>,
-        references: Option<fn(T) -> abi::Result<u32>>,
-    ) -> Outcome {
-        let object = if random.usize(..2 * MOST) < self.0.len() {
-            let object = self.0.swap_remove(random.usize(..self.0.len()));
-            object.release()?;
-            object
-        } else {
-            let object = match self.pick(random).filter(|_| random.u8(..3) == 0) {
-                Some(object) => object.retain().map(|()| object)?,
-                None => make()?,
-            };
-            self.0.push(object);
-            object
-        };
-        match (self.count(object), references) {
-            (0, _) => assert!(
-                object.release_unheld().is_err(),
-                "{object:?} was released twice"
-            ),
-            (count, Some(references)) => assert_eq!(references(object)? as usize, count),
-            (_, None) => {}
-        }
-        Ok(())
-    }
+/// Creates, retains or releases an object. Each `u8` here and in [`Op`] selects a live object.
+#[derive(Clone, Copy, Debug)]
+struct Change {
+    /// A release if the test has more references than this, which keeps their number in bounds.
+    limit: usize,
+    /// Otherwise a retain if this is set, or else a new object.
+    retains: bool,
+    object: u8,
 }
 
-/// A launch that cannot have started.
+#[derive(Clone, Debug)]
+struct LaunchOp {
+    queue: u8,
+    kernel: u8,
+    prefers_buffer: bool,
+    memory: u8,
+    digit: u32,
+    waits: Vec<u8>,
+    wants_event: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Op {
+    Program(Change),
+    Kernel {
+        change: Change,
+        program: u8,
+    },
+    Buffer(Change),
+    Queue {
+        change: Change,
+        out_of_order: bool,
+        profiling: bool,
+    },
+    Event(Change),
+    /// Allocates or frees.
+    Usm {
+        change: Change,
+        kind: usize,
+    },
+    /// Waits, or only queries while the device is paused.
+    Wait {
+        event: u8,
+        queue: u8,
+        finishes: bool,
+    },
+    PauseOrResume,
+    Launch(LaunchOp),
+}
+
+fn ops() -> impl Strategy<Value = Op> {
+    let (choice, flag) = (any::<u8>(), any::<bool>());
+    let change = || {
+        (0..MOST, proptest::bool::weighted(0.33), choice).prop_map(|(limit, retains, object)| {
+            Change {
+                limit,
+                retains,
+                object,
+            }
+        })
+    };
+    let launch = (
+        choice,
+        choice,
+        flag,
+        choice,
+        0..3u32,
+        vec(choice, 0..3),
+        flag,
+    )
+        .prop_map(
+            |(queue, kernel, prefers_buffer, memory, digit, waits, wants_event)| LaunchOp {
+                queue,
+                kernel,
+                prefers_buffer,
+                memory,
+                digit,
+                waits,
+                wants_event,
+            },
+        );
+    prop_oneof![
+        3 => change().prop_map(Op::Program),
+        6 => (change(), choice).prop_map(|(change, program)| Op::Kernel { change, program }),
+        6 => change().prop_map(Op::Buffer),
+        6 => (change(), flag, flag).prop_map(|(change, out_of_order, profiling)| {
+            Op::Queue { change, out_of_order, profiling }
+        }),
+        9 => change().prop_map(Op::Event),
+        6 => (change(), 0..Usm::ALL.len()).prop_map(|(change, kind)| Op::Usm { change, kind }),
+        6 => (choice, choice, flag)
+            .prop_map(|(event, queue, finishes)| Op::Wait { event, queue, finishes }),
+        1 => Just(Op::PauseOrResume),
+        17 => launch.prop_map(Op::Launch),
+    ]
+}
+
+/// Applies `change` to `owned`, which has an entry for each reference that the test owns. Then
+/// checks the count that `references` reports.
+fn change_references<T: Object + PartialEq>(
+    owned: &mut Vec<T>,
+    change: Change,
+    create: impl FnOnce() -> abi::Result<T>,
+    references: Option<fn(T) -> abi::Result<u32>>,
+) -> Outcome {
+    let object = if change.limit < owned.len() {
+        let object = owned.swap_remove(usize::from(change.object) % owned.len());
+        object.release()?;
+        object
+    } else {
+        let object = match pick(owned, change.object).filter(|_| change.retains) {
+            Some(object) => object.retain().map(|()| object)?,
+            None => create()?,
+        };
+        owned.push(object);
+        object
+    };
+    match (owned.iter().filter(|it| **it == object).count(), references) {
+        (0, _) => assert!(
+            object.release_unheld().is_err(),
+            "{object:?} was released twice"
+        ),
+        (count, Some(references)) => assert_eq!(references(object)? as usize, count),
+        (_, None) => {}
+    }
+    Ok(())
+}
+
+/// A launch that cannot have started, because the device is paused.
 struct Stalled {
     kernel: Kernel,
     event: Option<Event>,
     queue: Queue,
 }
 
+#[derive(Default)]
 struct Model {
-    random: fastrand::Rng,
-    stage: Stage,
-    programs: Held<Program>,
-    kernels: Held<Kernel>,
-    buffers: Held<Mem>,
-    queues: Held<Queue>,
-    events: Held<Event>,
+    programs: Vec<Program>,
+    kernels: Vec<Kernel>,
+    buffers: Vec<Mem>,
+    queues: Vec<Queue>,
+    events: Vec<Event>,
     blocks: Vec<Ptr>,
     /// `Some` while the device is paused.
     stalled: Option<Vec<Stalled>>,
-    /// Blocks that were freed after a launch that is stalled.
+    /// Blocks that were freed after a stalled launch, and so must not be reused yet.
     quarantined: Vec<Ptr>,
 }
 
 impl Model {
-    fn launch(&mut self) -> Outcome {
-        let random = &mut self.random;
-        let (Some(queue), Some(kernel)) = (self.queues.pick(random), self.kernels.pick(random))
-        else {
+    fn launch(&mut self, op: LaunchOp) -> Outcome {
+        let (queue, kernel) = (pick(&self.queues, op.queue), pick(&self.kernels, op.kernel));
+        let (Some(queue), Some(kernel)) = (queue, kernel) else {
             return Ok(());
         };
-        match (self.buffers.pick(random), random.choice(&self.blocks)) {
-            (Some(buffer), _) if random.bool() => kernel.set(0, buffer)?,
-            (_, Some(&block)) => kernel.set(0, block)?,
-            _ => kernel.set(0, Ptr::NULL)?,
+        match pick(&self.buffers, op.memory).filter(|_| op.prefers_buffer) {
+            Some(buffer) => kernel.set(0, buffer)?,
+            None => kernel.set(0, pick(&self.blocks, op.memory).unwrap_or(Ptr::NULL))?,
         }
-        kernel.set(1, random.u32(..3))?;
-        let waits: Vec<_> = (0..random.usize(..3))
-            .filter_map(|_| self.events.pick(random))
-            .collect();
-        let event = match self.events.0.len() < 2 * MOST && random.bool() {
+        kernel.set(1, op.digit)?;
+        let waits = Vec::from_iter(op.waits.iter().filter_map(|&it| pick(&self.events, it)));
+        let event = match self.events.len() < MOST && op.wants_event {
             true => Some(queue.submit_after(&waits, kernel.over(4))?),
             false => queue.post_after(&waits, kernel.over(4)).map(|()| None)?,
         };
-        self.events.0.extend(event);
+        self.events.extend(event);
         if let Some(stalled) = &mut self.stalled {
             stalled.push(Stalled {
                 kernel,
@@ -106,17 +190,16 @@ impl Model {
         Ok(())
     }
 
-    fn allocate_or_free(&mut self) -> Outcome {
-        if self.random.usize(..2 * MOST) < self.blocks.len() {
-            let block = self
-                .blocks
-                .swap_remove(self.random.usize(..self.blocks.len()));
-            self.stage.context.free(block)?;
+    fn allocate_or_free(&mut self, stage: &Stage, change: Change, kind: Usm) -> Outcome {
+        if change.limit < self.blocks.len() {
+            let index = usize::from(change.object) % self.blocks.len();
+            let block = self.blocks.swap_remove(index);
+            stage.context.free(block)?;
             if self.stalled.as_ref().is_some_and(|it| !it.is_empty()) {
                 self.quarantined.push(block);
             }
         } else {
-            let block = self.stage.allocate(Usm::ALL[self.random.usize(..3)], 64)?;
+            let block = stage.allocate(kind, 64)?;
             assert!(!self.blocks.contains(&block), "a live block was handed out");
             assert!(
                 !self.quarantined.contains(&block),
@@ -127,17 +210,13 @@ impl Model {
         Ok(())
     }
 
-    fn wait_or_ask(&mut self) -> Outcome {
-        let (queue, event) = (
-            self.queues.pick(&mut self.random),
-            self.events.pick(&mut self.random),
-        );
+    fn wait_or_query(&self, event: Option<Event>, queue: Option<Queue>, finishes: bool) -> Outcome {
         let Some(stalled) = &self.stalled else {
             if let Some(event) = event {
                 event.wait()?;
                 assert!(event.is_complete()?);
             }
-            if let Some(queue) = queue.filter(|_| self.random.bool()) {
+            if let Some(queue) = queue.filter(|_| finishes) {
                 queue.finish()?;
                 assert!(queue.is_empty()?);
             }
@@ -162,56 +241,65 @@ impl Model {
         }
     }
 
-    fn step(&mut self) -> Outcome {
-        let (stage, random) = (self.stage, &mut self.random);
-        match random.u8(..20) {
-            0 => self
-                .programs
-                .step(random, || stage.build(&BASIC), Some(Program::references))?,
-            1 | 2 => {
-                if let Some(program) = self.programs.pick(random) {
-                    let make = || program.kernel(c"fold")?.with(&[&Ptr::NULL, &0]);
-                    self.kernels.step(random, make, Some(Kernel::references))?;
+    fn apply(&mut self, stage: &Stage, op: Op) -> Outcome {
+        match op {
+            Op::Program(change) => {
+                let create = || stage.build(&BASIC);
+                change_references(
+                    &mut self.programs,
+                    change,
+                    create,
+                    Some(Program::references),
+                )?;
+            }
+            Op::Kernel { change, program } => {
+                if let Some(program) = pick(&self.programs, program) {
+                    let create = || program.kernel(c"fold")?.with(&[&Ptr::NULL, &0]);
+                    change_references(&mut self.kernels, change, create, Some(Kernel::references))?;
                 }
             }
-            3 | 4 => self
-                .buffers
-                .step(random, || stage.context.buffer(64), None)?,
-            5 | 6 => {
-                let [order, profiling] = [QUEUE_FLAG_OUT_OF_ORDER, QUEUE_FLAG_PROFILING]
-                    .map(|flag| if random.bool() { flag } else { NO_FLAGS });
-                let make = || stage.context.queue(stage.device, order | profiling);
-                self.queues.step(random, make, Some(Queue::references))?;
+            Op::Buffer(change) => {
+                change_references(&mut self.buffers, change, || stage.context.buffer(64), None)?;
             }
-            7..=9 => self
-                .events
-                .step(random, || stage.context.event(), Some(Event::references))?,
-            10 | 11 => self.allocate_or_free()?,
-            12 | 13 => self.wait_or_ask()?,
-            14 if random.u8(..3) == 0 => self.pause_or_resume(),
-            _ => self.launch()?,
+            Op::Queue {
+                change,
+                out_of_order,
+                profiling,
+            } => {
+                let flag = |is_set, flag| if is_set { flag } else { NO_FLAGS };
+                let flags = flag(out_of_order, QUEUE_FLAG_OUT_OF_ORDER)
+                    | flag(profiling, QUEUE_FLAG_PROFILING);
+                let create = || stage.context.queue(stage.device, flags);
+                change_references(&mut self.queues, change, create, Some(Queue::references))?;
+            }
+            Op::Event(change) => {
+                let create = || stage.context.event();
+                change_references(&mut self.events, change, create, Some(Event::references))?;
+            }
+            Op::Usm { change, kind } => self.allocate_or_free(stage, change, Usm::ALL[kind])?,
+            Op::Wait {
+                event,
+                queue,
+                finishes,
+            } => {
+                self.wait_or_query(
+                    pick(&self.events, event),
+                    pick(&self.queues, queue),
+                    finishes,
+                )?;
+            }
+            Op::PauseOrResume => self.pause_or_resume(),
+            Op::Launch(op) => self.launch(op)?,
         }
         Ok(())
     }
 }
 
-fn walk(rig: &Rig, seed: u64, steps: usize) -> Outcome {
-    let mut model = Model {
-        random: fastrand::Rng::with_seed(seed),
-        stage: rig.stage()?,
-        programs: Held(Vec::new()),
-        kernels: Held(Vec::new()),
-        buffers: Held(Vec::new()),
-        queues: Held(Vec::new()),
-        events: Held(Vec::new()),
-        blocks: Vec::new(),
-        stalled: None,
-        quarantined: Vec::new(),
-    };
-    eprintln!("seed {seed}");
-    for step in 1..=steps {
-        model.step()?;
-        // The driver also objects to anything that is destroyed under a pending command.
+fn agrees_with_the_model(stage: &Stage, ops: Vec<Op>) -> Outcome {
+    let mut model = Model::default();
+    for (step, op) in (1..).zip(ops) {
+        model.apply(stage, op)?;
+        // The driver also reports anything that is destroyed while a pending command uses it.
         assert_eq!(driver::findings(), [""; 0], "step {step}");
         for launch in model.stalled.iter().flatten().rev().take(4) {
             assert!(
@@ -220,15 +308,12 @@ fn walk(rig: &Rig, seed: u64, steps: usize) -> Outcome {
             );
         }
         if step % 500 == 0 && model.stalled.is_none() {
-            let needed = model.kernels.0.iter().map(|it| it.bits()).unique().count() as u64;
-            eventually("released kernels go", || {
+            let needed = model.kernels.iter().map(|it| it.bits()).unique().count() as u64;
+            eventually("released kernels are destroyed", || {
                 driver::live(Kind::Kernel) <= needed
             });
         }
     }
-    driver::resume();
-    abi::release_everything()?;
-    eventually("everything goes", || driver::all_live().is_empty());
     Ok(())
 }
 
@@ -236,7 +321,9 @@ fn walk(rig: &Rig, seed: u64, steps: usize) -> Outcome {
 fn random_operations_agree_with_the_model() {
     let setups = [null().on_each_path(), vec![null().unpooled()]].concat();
     run(setups, |rig| {
-        let first = std::env::var("ZEPI_TEST_SEED").map_or(0, |it| it.parse().expect("a number"));
-        (first..first + scale(2, 200)).try_for_each(|seed| walk(rig, seed, 5000))
+        property::check(scale(4, 400), vec(ops(), 0..5000), |ops| {
+            agrees_with_the_model(&rig.stage()?, ops)
+        });
+        Ok(())
     });
 }

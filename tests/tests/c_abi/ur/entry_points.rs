@@ -1,18 +1,13 @@
-//! `docs/ur-entry-points.md` is true.
+//! Every UR entry point either succeeds in the coverage workload, or reports that it is unsupported
+//! and is listed as such in `docs/support.md`.
 
 use std::collections::BTreeSet;
 
 use super::prelude::*;
+use crate::support_page;
 
-const PAGE: &str = include_str!("../../../../docs/ur-entry-points.md");
-
-/// The entry points that the page names under its heading "Unsupported".
 fn listed() -> BTreeSet<&'static str> {
-    let (_, section) = PAGE.split_once("## Unsupported\n").unwrap();
-    let rows = section.lines().filter(|line| line.starts_with('|'));
-    rows.flat_map(|row| row.split('`'))
-        .filter(|it| it.starts_with("ur"))
-        .collect()
+    BTreeSet::from_iter(support_page::unsupported("UR"))
 }
 
 #[test]
@@ -24,12 +19,7 @@ fn the_page_names_only_real_entry_points_and_counts_them_rightly() {
             .iter()
             .filter(|it| listed().contains(it.as_str()))
             .count();
-        let row = format!(
-            "| {front} | {} | {} | {lacking} |",
-            declared.len(),
-            declared.len() - lacking
-        );
-        assert!(PAGE.contains(&row), "the page lacks the row {row}");
+        support_page::assert_counts(&front.to_string(), declared.len() - lacking, declared.len());
         unknown.retain(|name| !declared.iter().any(|it| it == name));
     }
     assert_eq!(unknown, BTreeSet::new());

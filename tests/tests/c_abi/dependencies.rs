@@ -2,7 +2,6 @@
 //! computed on the host.
 
 use proptest::bool::weighted;
-use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 
 use crate::prelude::*;
@@ -174,7 +173,7 @@ fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
 #[test]
 fn each_command_sees_the_results_of_those_that_it_waits_for() {
     run(cpu().on_each_path(), |rig| {
-        property::check(5, vec(steps(), 0..MOST_COMMANDS), |steps| {
+        property::check(5, property::sequence(steps(), MOST_COMMANDS), |steps| {
             computes_the_same_as_the_host(&rig.stage()?, steps)
         });
         Ok(())

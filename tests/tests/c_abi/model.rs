@@ -321,7 +321,7 @@ fn agrees_with_the_model(stage: &Stage, ops: Vec<Op>) -> Outcome {
 fn random_operations_agree_with_the_model() {
     let setups = [null().on_each_path(), vec![null().unpooled()]].concat();
     run(setups, |rig| {
-        property::check(scale(4, 400), vec(ops(), 0..5000), |ops| {
+        property::check(scale(4, 400), property::sequence(ops(), 5000), |ops| {
             agrees_with_the_model(&rig.stage()?, ops)
         });
         Ok(())

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 
+use proptest::collection::vec;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
@@ -43,6 +44,15 @@ pub fn check<S: Strategy>(cases: u32, inputs: S, test: impl Fn(S::Value) -> Outc
     if let Err(failure) = runner.run(&inputs, |input| run_case(input).map_err(fail)) {
         panic!("with ZEPI_TEST_SEED={seed}: {failure}");
     }
+}
+
+/// Sequences of up to `most` elements. One that fails is first cut off after the element that
+/// matters, by bisection. proptest's `vec` alone would need a run for each element that it removes.
+pub fn sequence<S: Strategy>(element: S, most: usize) -> impl Strategy<Value = Vec<S::Value>> {
+    (0..16 * most, vec(element, 0..most)).prop_map(|(length, mut elements)| {
+        elements.truncate(length);
+        elements
+    })
 }
 
 /// The item that a generated number selects, or `None` if there are no items.

@@ -1,63 +1,59 @@
-//! The `ZEPI_*` variables, read once at initialisation.
+//! The `ZEPI_*` variables of the driver, as plain data. They are read once, at initialisation.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use level_zero_sys::*;
+use zepi_settings::{Setting, choice, number, parse, switch};
 
-use crate::engine::Engine;
-use crate::error::{Result, failure};
+use crate::diagnostic::error::{Result, fail};
 use crate::fault::Fault;
-use crate::profile::{PROFILES, Profile};
-use crate::schedule::Policy;
+use crate::product::Profile;
 
+/// The value of `ZEPI_DRIVER`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EngineChoice {
+pub enum BackendKind {
     Cpu,
     Cuda,
     Null,
 }
 
-/// An optional feature that `ZEPI_WITHHOLD` can hide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    CounterEvents,
-    InOrderLists,
-    CopyEngine,
-    PeerAccess,
-    Images,
-    GlobalOffset,
-    ModuleProgram,
-    RelaxedLimits,
-    Sysman,
-    HostImport,
-    AppendLists,
-    ConcurrentShared,
-    VirtualMemory,
-    IpcMemory,
-    LaunchWithArguments,
-    DeferredFree,
+bitflags::bitflags! {
+    /// Optional features. `ZEPI_WITHHOLD` names them in lower case, with `-` for `_`.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Features: u32 {
+        const COUNTER_EVENTS = 1 << 0;
+        const IN_ORDER_LISTS = 1 << 1;
+        const COPY_ENGINE = 1 << 2;
+        const PEER_ACCESS = 1 << 3;
+        const IMAGES = 1 << 4;
+        const GLOBAL_OFFSET = 1 << 5;
+        const MODULE_PROGRAM = 1 << 6;
+        const RELAXED_LIMITS = 1 << 7;
+        const SYSMAN = 1 << 8;
+        const HOST_IMPORT = 1 << 9;
+        const APPEND_LISTS = 1 << 10;
+        const CONCURRENT_SHARED = 1 << 11;
+        const VIRTUAL_MEMORY = 1 << 12;
+        const IPC_MEMORY = 1 << 13;
+        const LAUNCH_WITH_ARGUMENTS = 1 << 14;
+        const DEFERRED_FREE = 1 << 15;
+    }
 }
 
-/// In the order of the variants.
-const FEATURES: [(&str, Feature); 16] = [
-    ("counter-events", Feature::CounterEvents),
-    ("in-order-lists", Feature::InOrderLists),
-    ("copy-engine", Feature::CopyEngine),
-    ("peer-access", Feature::PeerAccess),
-    ("images", Feature::Images),
-    ("global-offset", Feature::GlobalOffset),
-    ("module-program", Feature::ModuleProgram),
-    ("relaxed-limits", Feature::RelaxedLimits),
-    ("sysman", Feature::Sysman),
-    ("host-import", Feature::HostImport),
-    ("append-lists", Feature::AppendLists),
-    ("concurrent-shared", Feature::ConcurrentShared),
-    ("virtual-memory", Feature::VirtualMemory),
-    ("ipc-memory", Feature::IpcMemory),
-    ("launch-with-arguments", Feature::LaunchWithArguments),
-    ("deferred-free", Feature::DeferredFree),
-];
+impl Features {
+    fn names(self) -> String {
+        let names = Vec::from_iter(self.iter_names().map(|(name, _)| name));
+        names.join(", ").to_ascii_lowercase().replace('_', "-")
+    }
+}
+
+/// The value of `ZEPI_SCHEDULE`: when ready work starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Schedule {
+    Eager,
+    Late,
+    Random { seed: u64 },
+}
 
 /// How the tiles of a card are shown, as `ZE_FLAT_DEVICE_HIERARCHY` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +68,7 @@ pub enum Hierarchy {
 
 #[derive(Debug)]
 pub struct Config {
-    pub engine: EngineChoice,
+    pub backend: BackendKind,
     pub profile: Option<&'static Profile>,
     pub hierarchy: Hierarchy,
     pub devices: u32,
@@ -81,147 +77,96 @@ pub struct Config {
     /// Major, minor and build number, as `driverVersion` packs them.
     pub driver_version: u32,
     pub timestamp_bits: u32,
-    /// The longest fill pattern of the copy-only groups, if it is not the usual one.
+    /// Overrides the longest fill pattern of the copy-only queue groups.
     pub copy_pattern: Option<usize>,
-    pub schedule: Policy,
-    /// The longest that the schedule holds ready work back.
-    pub patience: Duration,
-    /// `None` leaves it to whether checking is on.
+    pub schedule: Schedule,
+    /// The longest that a schedule other than `eager` delays ready work.
+    pub max_delay: Duration,
+    /// Whether to compile in a child process. `None` follows `ZEPI_CHECK`.
     pub isolates_builds: Option<bool>,
-    pub faults: Vec<Fault>,
     pub memory_limit: u64,
-    /// The device is lost after so many submissions. Zero is never.
-    pub last_submission: u64,
-    /// One bit for each [`Feature`].
-    withheld: u32,
-    /// Those of them that the engine or the profile does not have.
-    lacking: u32,
+    /// The device is lost after this many submissions.
+    pub last_submission: Option<u32>,
+    /// The features that `ZEPI_WITHHOLD` hides.
+    withheld: Features,
+    /// The features that the backend or the profile does not have.
+    pub unsupported: Features,
 }
 
 impl Config {
     /// Reads the variables. The error names the one that is wrong.
     pub fn from_environment() -> Result<Self, String> {
-        use EngineChoice::{Cpu, Cuda, Null};
-        let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
+        use BackendKind::{Cpu, Cuda, Null};
+
+        use crate::product::PROFILES;
+
         switch(zepi_findings::SWITCH)?;
-        let engines = [("auto", Cpu), ("cpu", Cpu), ("cuda", Cuda), ("null", Null)];
-        let engine = word("ZEPI_DRIVER", &engines)?;
-        let profile = optional("ZEPI_PROFILE", &PROFILES.each_ref().map(|it| (it.name, it)))?;
-        if let (Some(Profile { name, .. }), Cuda) = (profile, engine) {
+        let backends = [("auto", Cpu), ("cpu", Cpu), ("cuda", Cuda), ("null", Null)];
+        let backend = choice("ZEPI_DRIVER", &backends)?.unwrap_or(Cpu);
+        let profile = choice("ZEPI_PROFILE", &PROFILES.each_ref().map(|it| (it.name, it)))?;
+        if let (Some(Profile { name, .. }), Cuda) = (profile, backend) {
             return Err(format!(
                 "ZEPI_PROFILE={name} needs the cpu or null driver, not cuda"
             ));
         }
-        let tiles = profile.map_or(1, |it| it.tiles);
+        let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
+        let tiles = profile.map(|it| it.tiles).filter(|tiles| *tiles > 1);
         let timestamp_bits = profile.map_or(64, |it| it.kernel_timestamp_bits);
+        let max_delay = number("ZEPI_SCHEDULE_PATIENCE", 1..=u32::MAX)?.unwrap_or(100);
         Ok(Self {
-            engine,
+            backend,
             profile,
             hierarchy: profile.map_or(Hierarchy::Composite, hierarchy),
-            devices: number("ZEPI_DEVICES", 1..=16, 1)?,
-            subdevices: number("ZEPI_SUBDEVICES", 0..=16, if tiles > 1 { tiles } else { 0 })?,
-            device_type: word("ZEPI_DEVICE_TYPE", &types)?,
-            driver_version: version("ZEPI_DRIVER_VERSION", profile)?,
-            timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64, timestamp_bits)?,
-            copy_pattern: optional("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
-            schedule: schedule("ZEPI_SCHEDULE")?,
-            patience: Duration::from_millis(
-                number("ZEPI_SCHEDULE_PATIENCE", 1..=u32::MAX, 100)?.into(),
-            ),
+            devices: number("ZEPI_DEVICES", 1..=16)?.unwrap_or(1),
+            subdevices: number("ZEPI_SUBDEVICES", 0..=16)?.or(tiles).unwrap_or(0),
+            device_type: choice("ZEPI_DEVICE_TYPE", &types)?.unwrap_or(ZE_DEVICE_TYPE_GPU),
+            driver_version: driver_version(profile)?,
+            timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64)?.unwrap_or(timestamp_bits),
+            copy_pattern: choice("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
+            schedule: schedule()?.unwrap_or(Schedule::Eager),
+            max_delay: Duration::from_millis(max_delay.into()),
             isolates_builds: switch("ZEPI_ISOLATE_BUILDS")?,
-            faults: faults("ZEPI_FAIL")?,
-            memory_limit: bytes("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
-            last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX, 0)?.into(),
-            withheld: withheld("ZEPI_WITHHOLD")?,
-            lacking: 0,
+            memory_limit: memory_limit()?.unwrap_or(u64::MAX),
+            last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX)?,
+            withheld: withheld()?,
+            unsupported: profile.map_or(Features::empty(), unsupported_by),
         })
     }
 
-    /// Takes over what the engine and the profile decide.
-    pub fn fit(&mut self, engine: &dyn Engine) {
-        if let Some(count) = engine.device_count() {
-            (self.devices, self.subdevices) = (count as u32, 0);
-        }
-        self.lacking = engine.lacks().iter().map(|it| 1 << *it as u32).sum();
-        if let Some(profile) = self.profile {
-            let features = [
-                (Feature::ConcurrentShared, false),
-                (Feature::Images, profile.has_images),
-                (
-                    Feature::LaunchWithArguments,
-                    profile.api_version.0 >= ZE_API_VERSION_1_14.0,
-                ),
-            ];
-            for (feature, is_there) in features {
-                self.lacking |= u32::from(!is_there) << feature as u32;
-            }
-        }
-        self.withheld |= self.lacking;
-    }
-
-    /// For the kernels that require none. Every product has this size, which the CPU runtime would
-    /// not always choose by itself.
+    /// The sub-group size for kernels that require none. Every product that a profile imitates has
+    /// this size, which the OpenCL CPU runtime would not always choose by itself.
     pub fn sub_group_size(&self) -> Option<u32> {
         self.profile.map(|_| 16)
     }
 
-    pub fn offers(&self, feature: Feature) -> bool {
-        self.withheld & (1 << feature as u32) == 0
+    pub fn offers(&self, feature: Features) -> bool {
+        !(self.withheld | self.unsupported).intersects(feature)
     }
 
-    /// Refuses a feature that is withheld.
-    #[inline]
-    pub fn need(&self, feature: Feature) -> Result {
-        if self.offers(feature) {
-            return Ok(());
-        }
-        let name = FEATURES[feature as usize].0;
-        let why = match self.lacking & (1 << feature as u32) {
-            0 => "ZEPI_WITHHOLD hides",
-            _ if self.profile.is_some() => "the profile has no",
-            _ => "the engine has no",
+    /// Fails, and says why, unless the driver offers the feature.
+    pub fn need(&self, feature: Features) -> Result {
+        let why = match self.unsupported.contains(feature) {
+            _ if self.offers(feature) => return Ok(()),
+            false => "ZEPI_WITHHOLD hides",
+            true if self.profile.is_some() => "the profile has no",
+            true => "the driver has no",
         };
-        Err(failure!(
-            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            "{why} {name}"
-        ))
+        let name = feature.names();
+        fail!(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "{why} {name}")
     }
 }
 
-/// An empty variable counts as unset.
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?;
-    (!value.is_empty()).then(|| value.to_string_lossy().into_owned())
+fn unsupported_by(profile: &Profile) -> Features {
+    let mut features = Features::CONCURRENT_SHARED;
+    features.set(Features::IMAGES, !profile.has_images);
+    let is_old = profile.api_version.0 < ZE_API_VERSION_1_14.0;
+    features.set(Features::LAUNCH_WITH_ARGUMENTS, is_old);
+    features
 }
 
-fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    let chosen = choices.iter().find(|(word, _)| *word == value);
-    chosen.map(|choice| choice.1).ok_or_else(|| {
-        let words: Vec<_> = choices.iter().map(|choice| choice.0).collect();
-        format!(
-            "{name} has the value `{value}`, which is none of: {}",
-            words.join(", ")
-        )
-    })
-}
-
-/// The first choice is the default.
-fn word<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    variable(name).map_or(Ok(choices[0].1), |value| choose(name, &value, choices))
-}
-
-fn optional<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
-    let read = |value: String| choose(name, &value.trim().to_ascii_lowercase(), choices);
-    variable(name).map(read).transpose()
-}
-
-fn switch(name: &str) -> Result<Option<bool>, String> {
-    optional(name, &[("0", false), ("1", true)])
-}
-
-/// Like Intel's driver, this takes any other spelling for the product's default.
+/// This variable is Intel's. Like Intel's driver, this takes any other spelling for the default.
 fn hierarchy(profile: &Profile) -> Hierarchy {
-    match variable("ZE_FLAT_DEVICE_HIERARCHY").as_deref() {
+    match zepi_settings::text("ZE_FLAT_DEVICE_HIERARCHY").as_deref() {
         Some("COMPOSITE") => Hierarchy::Composite,
         Some("COMBINED") => Hierarchy::Combined,
         Some("FLAT") => Hierarchy::Flat,
@@ -230,82 +175,67 @@ fn hierarchy(profile: &Profile) -> Hierarchy {
     }
 }
 
-fn number(name: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32, String> {
-    let Some(value) = variable(name) else {
-        return Ok(default);
-    };
-    value
-        .parse()
-        .ok()
-        .filter(|number| range.contains(number))
-        .ok_or_else(|| {
-            let (low, high) = range.into_inner();
-            format!("{name} has the value `{value}`, which is no number from {low} to {high}")
-        })
-}
-
-fn version(name: &str, profile: Option<&Profile>) -> Result<u32, String> {
-    let own = env!("CARGO_PKG_VERSION").split(['-', '+']).next();
-    let default = profile.map(|it| it.driver_version).or(own);
-    let value = variable(name).unwrap_or_else(|| default.unwrap_or_default().into());
-    let read = || {
-        let [major, minor, build] = value.split('.').collect::<Vec<_>>()[..] else {
+fn driver_version(profile: Option<&Profile>) -> Result<u32, String> {
+    let pack = |text: &str| {
+        let [major, minor, build] = Vec::from_iter(text.split('.'))[..] else {
             return None;
         };
         let [high, low] = build.parse::<u16>().ok()?.to_be_bytes();
         Some([major.parse().ok()?, minor.parse().ok()?, high, low])
     };
-    read().map(u32::from_be_bytes).ok_or_else(|| {
-        format!("{name} has the value `{value}`, which is no version from 0.0.0 to 255.255.65535")
+    let own = env!("CARGO_PKG_VERSION").split(['-', '+']).next();
+    let default = profile.map(|it| it.driver_version).or(own).and_then(pack);
+    let expected = "a version from 0.0.0 to 255.255.65535";
+    let version = parse("ZEPI_DRIVER_VERSION", expected, pack)?.or(default);
+    Ok(version.map_or(0, u32::from_be_bytes))
+}
+
+fn schedule() -> Setting<Schedule> {
+    let read = |text: &str| match (text, text.strip_prefix("random:").map(str::parse)) {
+        ("eager", _) => Some(Schedule::Eager),
+        ("late", _) => Some(Schedule::Late),
+        (_, Some(Ok(seed))) => Some(Schedule::Random { seed }),
+        _ => None,
+    };
+    parse("ZEPI_SCHEDULE", "one of: eager, late, random:SEED", read)
+}
+
+fn memory_limit() -> Setting<u64> {
+    let expected = "a size such as 4096, 64K, 8M or 2G";
+    parse("ZEPI_MEMORY_LIMIT", expected, |text| {
+        let mut units = [("k", 10), ("m", 20), ("g", 30), ("", 0)].into_iter();
+        let (digits, shift) = units.find_map(|it| Some((text.strip_suffix(it.0)?, it.1)))?;
+        let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << shift);
+        bytes.filter(|bytes| *bytes != 0)
     })
 }
 
-fn schedule(name: &str) -> Result<Policy, String> {
-    variable(name).map_or(Ok(Policy::Eager), |value| {
-        value.parse().map_err(|()| {
-            format!("{name} has the value `{value}`, which is none of: eager, late, random:SEED")
-        })
-    })
-}
-
-fn bytes(name: &str) -> Result<Option<u64>, String> {
-    let read = |value: String| {
-        let (digits, shift) = [(['K', 'k'], 10), (['M', 'm'], 20), (['G', 'g'], 30)]
-            .iter()
-            .find_map(|&(unit, shift)| Some((value.strip_suffix(unit)?, shift)))
-            .unwrap_or((&value, 0));
-        let count = digits.parse::<u64>().ok();
-        let bytes = count.and_then(|count| count.checked_mul(1 << shift));
-        bytes.filter(|bytes| *bytes != 0).ok_or_else(|| {
-            format!("{name} has the value `{value}`, which is no size such as 4096, 64K, 8M or 2G")
-        })
+/// Parses each item of a variable that is a list with commas. An error completes "…, but …".
+fn list<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, String> {
+    let list = zepi_settings::text(name).unwrap_or_default();
+    let items = list.split(',').map(str::trim).filter(|it| !it.is_empty());
+    let read = |item: &str| {
+        let shown = item.escape_debug();
+        parse(item).map_err(|why| format!("{name} has the value `{shown}`, but {why}"))
     };
-    variable(name).map(read).transpose()
+    items.map(read).collect()
 }
 
-fn faults(name: &str) -> Result<Vec<Fault>, String> {
-    let read = |text: &str| {
-        Fault::parse(text.trim()).map_err(|why| format!("{name} has the value `{text}`, but {why}"))
-    };
-    variable(name).map_or(Ok(Vec::new()), |list| list.split(',').map(read).collect())
+/// The calls that `ZEPI_FAIL` makes fail, each of which must be among `entry_points`.
+pub fn faults(entry_points: &[&str]) -> Result<Vec<Fault>, String> {
+    list("ZEPI_FAIL", |text| Fault::parse(text, entry_points))
 }
 
-fn withheld(name: &str) -> Result<u32, String> {
-    let list = variable(name).unwrap_or_default();
-    let mut bits = 0;
-    for word in list
-        .split(',')
-        .map(str::trim)
-        .filter(|word| !word.is_empty())
-    {
-        let feature = choose(name, word, &FEATURES)?;
-        bits |= 1 << feature as u32;
-        if feature == Feature::InOrderLists {
-            // Only an in-order list can signal a counter-based event.
-            bits |= 1 << Feature::CounterEvents as u32;
-            // It came with a later version of the API.
-            bits |= 1 << Feature::LaunchWithArguments as u32;
-        }
+fn withheld() -> Result<Features, String> {
+    let all = Features::all();
+    let mut features = Features::from_iter(list("ZEPI_WITHHOLD", |word| {
+        let found = all.iter().find(|it| it.names().eq_ignore_ascii_case(word));
+        found.ok_or_else(|| format!("it is none of: {}", all.names()))
+    })?);
+    if features.contains(Features::IN_ORDER_LISTS) {
+        // Only an in-order list can signal a counter-based event. Launches with arguments came with a
+        // later API version than in-order lists.
+        features |= Features::COUNTER_EVENTS | Features::LAUNCH_WITH_ARGUMENTS;
     }
-    Ok(bits)
+    Ok(features)
 }

@@ -1,4 +1,4 @@
-//! Controls for tests, exported as plain C symbols. All work before `zeInit`.
+//! Controls for tests, exported as plain C symbols. All of them work before `zeInit`.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::AtomicBool;
@@ -7,32 +7,26 @@ use std::sync::atomic::Ordering::SeqCst;
 use level_zero_sys::ze_result_t;
 use parking_lot::Mutex;
 
-use crate::fault::{self, Fault};
-use crate::{object, schedule};
+use crate::diagnostic::report::take_findings;
+use crate::fault::{Fault, MEMORY_LIMIT};
+use crate::{allocator, object, scheduler};
 
-/// Findings past this many are printed but not kept, until some are taken.
-const MAX_FINDINGS: usize = 10_000;
-
-struct Call {
-    function: &'static CStr,
-    first_handle: u64,
-    result: ze_result_t,
-}
+/// An entry point's name, the handle or pointer that it acted on, and its result.
+type Call = (&'static str, u64, ze_result_t);
 
 struct Hooks {
     recording: bool,
-    journal: Vec<Call>,
+    call_log: Vec<Call>,
     faults: Vec<Fault>,
 }
 
 static HOOKS: Mutex<Hooks> = Mutex::new(Hooks {
     recording: false,
-    journal: Vec::new(),
+    call_log: Vec::new(),
     faults: Vec::new(),
 });
 /// Whether any hook has work to do, so that calls need not lock [`HOOKS`] to learn that none has.
 static HOOKED: AtomicBool = AtomicBool::new(false);
-static FINDINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 fn with_hooks<T>(change: impl FnOnce(&mut Hooks) -> T) -> T {
     let mut hooks = HOOKS.lock();
@@ -41,7 +35,6 @@ fn with_hooks<T>(change: impl FnOnce(&mut Hooks) -> T) -> T {
     value
 }
 
-#[inline]
 pub fn is_hooked() -> bool {
     HOOKED.load(SeqCst)
 }
@@ -51,7 +44,7 @@ pub fn inject(fault: Fault) {
 }
 
 /// Counts a call of `function`, and gives the result that it is to fail with, if any.
-pub fn injected_fault(function: &CStr) -> Option<ze_result_t> {
+pub fn injected_fault(function: &str) -> Option<ze_result_t> {
     with_hooks(|hooks| {
         let mut due = None;
         hooks.faults.retain_mut(|fault| {
@@ -65,64 +58,48 @@ pub fn injected_fault(function: &CStr) -> Option<ze_result_t> {
     })
 }
 
-/// Notes a call that is about to return.
-pub fn record_call(function: &'static CStr, first_handle: u64, result: ze_result_t) {
+/// Adds a call that is about to return to the call log, if that is on.
+pub fn record_call(call: Call) {
     let mut hooks = HOOKS.lock();
     if hooks.recording {
-        hooks.journal.push(Call {
-            function,
-            first_handle,
-            result,
-        });
+        hooks.call_log.push(call);
     }
 }
 
-/// Keeps a finding for [`zepiControlTakeFindings`].
-pub fn keep_finding(text: String) {
-    let mut findings = FINDINGS.lock();
-    if findings.len() < MAX_FINDINGS {
-        findings.push(text);
-    }
-}
-
-/// No further command starts, on any engine.
+/// No further command starts.
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlPause() {
-    schedule::pause();
+    scheduler::set_paused(true);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlResume() {
-    schedule::resume();
+    scheduler::set_paused(false);
 }
 
 /// Every later submission, query and wait reports a lost device, and blocked waiters wake.
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlLoseDevice() {
-    schedule::lose_device();
+    scheduler::lose_device();
 }
 
-/// Switches the journal of calls on or off.
+/// Switches the call log on or off.
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlRecord(on: bool) {
     with_hooks(|hooks| hooks.recording = on);
 }
 
-/// Drains the journal, in the order that the calls returned.
+/// Drains the call log, in the order that the calls returned.
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlTakeCalls(
     each: Option<extern "C" fn(*mut c_void, *const c_char, u64, u32)>,
     user: *mut c_void,
 ) {
-    let journal = std::mem::take(&mut HOOKS.lock().journal);
+    let call_log = std::mem::take(&mut HOOKS.lock().call_log);
     let Some(each) = each else { return };
-    for call in journal {
-        each(
-            user,
-            call.function.as_ptr(),
-            call.first_handle,
-            call.result.0,
-        );
+    for (function, handle, result) in call_log {
+        let function = CString::new(function).unwrap_or_default();
+        each(user, function.as_ptr(), handle, result.0);
     }
 }
 
@@ -132,7 +109,7 @@ extern "C" fn zepiControlTakeFindings(
     each: Option<extern "C" fn(*mut c_void, *const c_char)>,
     user: *mut c_void,
 ) {
-    let findings = std::mem::take(&mut *FINDINGS.lock());
+    let findings = take_findings();
     let Some(each) = each else { return };
     for text in findings {
         let text = CString::new(text).unwrap_or_default();
@@ -151,10 +128,10 @@ unsafe extern "C" fn zepiControlLive(kind: *const c_char) -> u64 {
     }
     // SAFETY: not null, so a C string.
     let name = unsafe { CStr::from_ptr(kind) }.to_bytes();
-    let found = object::census()
-        .into_iter()
-        .find(|(kind, _)| kind.name().as_bytes() == name);
-    found.map_or(u64::MAX, |(_, count)| count as u64)
+    allocator::free_deferred();
+    let counts = object::live_counts();
+    let found = counts.iter().find(|it| it.0.name().as_bytes() == name);
+    found.map_or(u64::MAX, |it| it.1 as u64)
 }
 
 /// The `nth` call of `function` from now (1 is the next) returns `result` and does nothing.
@@ -168,7 +145,7 @@ unsafe extern "C" fn zepiControlFail(function: *const c_char, nth: u64, result: 
         return;
     }
     // SAFETY: not null, so a C string.
-    let function = unsafe { CStr::from_ptr(function) }.to_owned();
+    let function = unsafe { CStr::from_ptr(function) }.to_string_lossy().into();
     let fault = Fault {
         function,
         calls_left: nth,
@@ -180,5 +157,5 @@ unsafe extern "C" fn zepiControlFail(function: *const c_char, nth: u64, result: 
 /// Caps the bytes allocated on each root device. `u64::MAX` lifts the cap.
 #[unsafe(no_mangle)]
 extern "C" fn zepiControlLimitMemory(bytes: u64) {
-    fault::limit_memory(bytes);
+    MEMORY_LIMIT.store(bytes, SeqCst);
 }

@@ -1,15 +1,11 @@
-//! Failures on request: a call that fails, memory that runs out, a device that is lost.
+//! Failures that a test asks for: a call that fails, memory that runs out, a device that is lost.
 
-use std::ffi::{CStr, CString};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::*;
 
-use crate::api;
-
-/// Stands for every function.
-const ANY: &CStr = c"*";
+use crate::diagnostic::error::Result;
 
 macro_rules! results {
     ($($name:ident),* $(,)?) => { [$((stringify!($name), $name)),*] };
@@ -34,23 +30,11 @@ const RESULTS: [(&str, ze_result_t); 16] = results![
     ZE_RESULT_ERROR_UNKNOWN,
 ];
 
-static MEMORY_LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
-
-/// Caps the bytes that each root device has allocated. Blocks that exist stay.
-pub fn limit_memory(bytes: u64) {
-    MEMORY_LIMIT.store(bytes, Relaxed);
-}
-
-pub fn memory_limit() -> u64 {
-    MEMORY_LIMIT.load(Relaxed)
-}
+/// Caps the bytes allocated on each root device. Lowering it frees nothing.
+pub static MEMORY_LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Counts down to the submission after which the device is lost. Zero is never.
-static SUBMISSIONS_LEFT: AtomicU64 = AtomicU64::new(0);
-
-pub fn lose_device_after(submissions: u64) {
-    SUBMISSIONS_LEFT.store(submissions, Relaxed);
-}
+pub static SUBMISSIONS_LEFT: AtomicU64 = AtomicU64::new(0);
 
 /// Counts a submission, and returns whether the device is to be lost now.
 pub fn is_last_submission() -> bool {
@@ -60,26 +44,29 @@ pub fn is_last_submission() -> bool {
 /// A call that is going to fail.
 #[derive(Clone, Debug)]
 pub struct Fault {
-    pub function: CString,
-    /// Counts down to the call that fails. Not zero while the fault is to come.
+    /// The name of an entry point in any letter case, or `*` for all of them.
+    pub function: String,
+    /// Counts down to the call that fails.
     pub calls_left: u64,
     pub result: ze_result_t,
 }
 
 impl Fault {
-    /// Reads `function:N:RESULT`. The error says which part is wrong.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let [function, nth, result] = text.split(':').collect::<Vec<_>>()[..] else {
+    /// Parses `function:N:RESULT`. The error says which part is wrong.
+    pub fn parse(text: &str, entry_points: &[&str]) -> Result<Self, String> {
+        let [function, nth, result] = Vec::from_iter(text.split(':').map(str::trim))[..] else {
             return Err("it is not of the form function:N:RESULT".into());
         };
-        let is_known = function == "*" || api::has_function(function);
-        let name = CString::new(function).ok().filter(|_| is_known);
+        if !(entry_points.iter().chain(&["*"])).any(|it| it.eq_ignore_ascii_case(function)) {
+            return Err(format!("the driver has no function {function:?}"));
+        }
         let count = nth.parse().ok().filter(|count| *count != 0);
+        let wanted = result.to_ascii_uppercase();
         let named = RESULTS
             .iter()
-            .find(|(name, _)| *name == result || short(name) == result);
+            .find(|it| [it.0, short(it.0)].contains(&&*wanted));
         Ok(Self {
-            function: name.ok_or_else(|| format!("the driver has no function {function:?}"))?,
+            function: function.into(),
             calls_left: count.ok_or_else(|| format!("{nth:?} is no number from 1 up"))?,
             result: named.map(|it| it.1).ok_or_else(|| {
                 let names = RESULTS.map(|(name, _)| short(name)).join(", ");
@@ -89,8 +76,8 @@ impl Fault {
     }
 
     /// Counts a call, and returns whether it is the one to fail.
-    pub fn is_due_at(&mut self, function: &CStr) -> bool {
-        if *self.function == *function || *self.function == *ANY {
+    pub fn is_due_at(&mut self, function: &str) -> bool {
+        if self.function == "*" || self.function.eq_ignore_ascii_case(function) {
             self.calls_left -= 1;
         }
         self.calls_left == 0

@@ -1,28 +1,45 @@
 //! A strict Level Zero driver for machines with no Intel GPU.
 //!
+//! A module imports only modules that stand above it in this table.
+//!
 //! | Module | Job |
 //! |---|---|
+//! | `diagnostic` | Errors, and the findings that report a broken rule |
+//! | `product` | Data about the Intel GPUs that `ZEPI_PROFILE` can name |
+//! | `fault` | Failures that a test asks for |
+//! | `config` | The `ZEPI_*` variables |
+//! | `backend` | Runs kernels and copies: on the CPU, on a CUDA GPU, or not at all |
+//! | `handle` | Finds the object behind a handle, and counts the commands that use it |
+//! | `driver`, `clock` | The driver object, its devices and their timers |
+//! | `scheduler` | Decides when each command runs, and wakes the threads that wait for it |
+//! | `memory` | Finds the allocation behind an address, and checks accesses to it |
+//! | `object` | Command lists, queues, events, modules, kernels and images |
+//! | `profile` | Models Intel's driver, to report calls that would do harm on it |
+//! | `allocator` | Allocates and frees memory |
+//! | `submit` | The one path by which every command is appended and submitted |
+//! | `check` | The handler for memory faults, and the list of leaks at exit |
+//! | `control` | Lets tests pause the device, log calls and inject failures |
+//! | `init` | Starts the driver, and stops it at exit |
 //! | `api` | The C entry points, and the checks on their arguments |
-//! | `object` | Devices, lists, events, memory, modules and kernels |
-//! | `schedule` | Decides when each command runs, and tells waiters |
-//! | `engine` | Runs commands |
-//! | `handle` | Finds objects, and keeps those in use from being destroyed |
-//! | `check` | Reports broken rules, and guards memory |
-//! | `profile` | Imitates an Intel GPU and its driver |
-//! | `control` | Lets tests pause, watch and break the driver |
-//! | `fault` | Failures on request |
 //!
-//! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC offers, the deferred
+//! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC exports, the deferred
 //! frees, a block's backing, a ring, the scheduler. Every other lock is a leaf.
 
+mod allocator;
 mod api;
+mod backend;
 mod check;
+mod clock;
 mod config;
 mod control;
-mod engine;
-mod error;
+mod diagnostic;
+mod driver;
 mod fault;
 mod handle;
+mod init;
+mod memory;
 mod object;
+mod product;
 mod profile;
-mod schedule;
+mod scheduler;
+mod submit;

@@ -41,10 +41,9 @@ impl Site {
         }
     }
 
-    /// The one frame of the instruction at `address`.
-    pub fn of_instruction(address: usize) -> Self {
-        // Frames hold return addresses, which lie just past their instructions.
-        Self(Some([address.wrapping_add(1)].into()))
+    /// A stack that was captured earlier, as return addresses, innermost first.
+    pub fn of_frames(addresses: impl Iterator<Item = usize>) -> Self {
+        Self(Some(addresses.collect()))
     }
 
     /// Whether any frame would be displayed.

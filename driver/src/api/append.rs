@@ -1,4 +1,4 @@
-//! Appending copies, fills and synchronisation to a list.
+//! Appending copies, fills, barriers and event operations to a command list.
 
 // The specification fixes these functions' arguments.
 #![allow(clippy::too_many_arguments)]
@@ -7,100 +7,72 @@ use std::ffi::c_void;
 
 use level_zero_sys::*;
 
-use super::argument::{Address, Array, Count, check_enum};
-use crate::check;
-use crate::engine::{Access, Pitched, Work};
-use crate::error::{Result, misuse, require};
-use crate::handle::Ref;
-use crate::object::driver::{self, Device};
+use super::argument::{Address, Array, check_enum, null};
+use crate::backend::virtual_memory::Access;
+use crate::backend::work::{Pitched, Work};
+use crate::diagnostic::error::{Result, require};
+use crate::diagnostic::report::warning;
+use crate::driver::{self, Device};
+use crate::handle::table::Ref;
+use crate::memory::access::check_access;
+use crate::memory::registry;
 use crate::object::event::Event;
-use crate::object::list::{Call, Contents, List, Order};
-use crate::object::memory::{block_at, check_access, is_plainly_accessible};
-use crate::schedule::{Action, Point, Uses};
-
-pub type Signal = Option<Ref<Event>>;
-pub type Events = Array<ze_event_handle_t>;
-
-/// Gathers the three arguments that end most appends.
-#[inline]
-pub fn order(signal: Signal, count: Count, waits: &Events) -> Result<Order<'_>> {
-    Ok(Order {
-        signal,
-        waits: waits.items(count)?,
-        call: Call::Other,
-    })
-}
+use crate::object::list::{Call, EventArgs, List};
+use crate::scheduler::command::{Action, Uses};
+use crate::submit;
 
 fn copy_between(
-    list: &mut Contents,
+    list: Ref<List>,
     to: Pitched,
     from: Pitched,
     extent: [usize; 3],
-    order: &Order,
+    events: &EventArgs,
 ) -> Result {
-    let target = &list.setup.target;
-    let written = check_access(target, to.address, to.span(extent), Access::Write)?;
-    let read = check_access(target, from.address, from.span(extent), Access::Read)?;
-    list.append_work(order, |uses| {
-        uses.extend(written.into_iter().chain(read));
-        Work::Copy { to, from, extent }
-    })
+    let (mut list, mut uses) = (list.write()?, Uses::new());
+    for (side, access) in [(to, Access::Write), (from, Access::Read)] {
+        let size = side.span(extent);
+        check_access(&list.desc.target, side.address, size, access, &mut uses)?;
+    }
+    let action = Action::Run(Work::Copy { to, from, extent });
+    // SAFETY: `check_access` has passed for both sides.
+    unsafe { submit::append(&mut list, events, action, uses) }
 }
 
-#[inline(always)]
 pub fn copy(
     list: Ref<List>,
     to: Address,
     from: Address,
     size: usize,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    mut events: EventArgs,
 ) -> Result {
-    let order = Order {
-        call: Call::Copy,
-        ..order(signal, count, &waits)?
-    };
-    let mut list = list.enter()?;
-    if driver::is_instant()
-        && is_plainly_accessible(&list.setup.target, to.0, size)
-        && is_plainly_accessible(&list.setup.target, from.0, size)
-        && list.try_skip(&order)?
-    {
-        return Ok(());
-    }
     let (to, from) = (Pitched::flat(to.0), Pitched::flat(from.0));
-    copy_between(&mut list, to, from, [size, 1, 1], &order)
+    events.call = Call::Copy;
+    copy_between(list, to, from, [size, 1, 1], &events)
 }
 
-/// Where a region starts. A depth of zero means two dimensions.
-fn corner(
-    base: Address,
-    region: &ze_copy_region_t,
-    row_pitch: u32,
-    slice_pitch: u32,
-) -> Result<Pitched> {
-    require!(
-        base.0 != 0,
-        NullPointer,
-        ZE_RESULT_ERROR_INVALID_NULL_POINTER,
-        "a memory address is null"
-    );
-    let slice_pitch = if region.depth == 0 {
-        0
-    } else {
-        slice_pitch as usize
-    };
-    let whole = Pitched {
-        address: base.0,
-        row_pitch: row_pitch as usize,
-        slice_pitch,
+/// The first byte of a region, with its pitches. A depth of zero means two dimensions.
+fn start_of(base: Address, region: &ze_copy_region_t, pitches: [u32; 2]) -> Result<Pitched> {
+    let mut side = Pitched {
+        address: base.required()?,
+        row_pitch: pitches[0] as usize,
+        slice_pitch: if region.depth == 0 {
+            0
+        } else {
+            pitches[1] as usize
+        },
     };
     let origin = [region.originX, region.originY, region.originZ].map(|it| it as usize);
-    Ok(Pitched {
-        address: base.0.saturating_add(whole.offset_of(origin)),
-        ..whole
-    })
+    side.address = side.address.saturating_add(side.offset_of(origin));
+    Ok(side)
+}
+
+pub fn check_same_extent(extent: [usize; 3], other: [usize; 3]) -> Result {
+    require!(
+        extent == other,
+        Region,
+        "the regions differ in size: {extent:?} and {other:?}"
+    );
+    Ok(())
 }
 
 pub fn copy_region(
@@ -113,150 +85,119 @@ pub fn copy_region(
     from_region: &ze_copy_region_t,
     from_row_pitch: u32,
     from_slice_pitch: u32,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
     let [extent, other] = [to_region, from_region]
         .map(|it| [it.width, it.height, it.depth.max(1)].map(|it| it as usize));
-    require!(
-        extent == other,
-        Region,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "the regions differ in size: {extent:?} and {other:?}"
-    );
-    let to = corner(to, to_region, to_row_pitch, to_slice_pitch)?;
-    let from = corner(from, from_region, from_row_pitch, from_slice_pitch)?;
-    let order = order(signal, count, &waits)?;
-    copy_between(&mut *list.enter()?, to, from, extent, &order)
+    check_same_extent(extent, other)?;
+    let to = start_of(to, to_region, [to_row_pitch, to_slice_pitch])?;
+    let from = start_of(from, from_region, [from_row_pitch, from_slice_pitch])?;
+    copy_between(list, to, from, extent, &events)
 }
 
 pub fn fill(
     list: Ref<List>,
     Address(to): Address,
     pattern: Array<c_void>,
-    pattern_size: Count,
+    length: usize,
     size: usize,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    let order = order(signal, count, &waits)?;
-    let mut list = list.enter()?;
-    let target = &list.setup.target;
-    let (length, most) = (pattern_size.get(), target.group.max_fill_pattern);
+    let (mut list, mut uses) = (list.write()?, Uses::new());
+    let most = list.desc.target.group.max_fill_pattern;
     require!(
         length.is_power_of_two() && length <= most,
         Fill,
         ZE_RESULT_ERROR_INVALID_SIZE,
         "a fill pattern of {length} bytes is no power of two up to {most}"
     );
-    let pattern = pattern.bytes(pattern_size)?;
-    let written = check_access(target, to, size, Access::Write)?;
+    // SAFETY: `length` is the pattern's.
+    let pattern = unsafe { pattern.bytes(length) }.ok_or_else(null)?.into();
+    check_access(&list.desc.target, to, size, Access::Write, &mut uses)?;
     require!(
-        !written.is_empty(),
+        !uses.is_empty(),
         Fill,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{to:#x} is plain host memory, which cannot be filled"
     );
-    if check::enabled() && !(to | size).is_multiple_of(length) {
-        let error = misuse!(
+    if zepi_findings::enabled() && !(to | size).is_multiple_of(length) {
+        warning!(
+            "zeCommandListAppendMemoryFill",
             Fill,
-            ZE_RESULT_ERROR_INVALID_SIZE,
             "the address {to:#x} or the size {size} is no multiple of the pattern's {length} bytes"
         );
-        check::warn("zeCommandListAppendMemoryFill", error);
     }
-    list.append_work(&order, |uses| {
-        uses.extend(written);
-        Work::Fill {
-            to,
-            size,
-            pattern: pattern.into(),
-        }
-    })
+    let action = Action::Run(Work::Fill { to, size, pattern });
+    // SAFETY: `check_access` has passed.
+    unsafe { submit::append(&mut list, &events, action, uses) }
 }
 
-#[inline]
-fn marker(call: Call, list: Ref<List>, signal: Signal, count: Count, waits: Events) -> Result {
-    list.enter()?.append_marker(&Order {
-        call,
-        ..order(signal, count, &waits)?
-    })
+fn marker(call: Call, list: Ref<List>, mut events: EventArgs) -> Result {
+    events.call = call;
+    submit::append_marker(&mut *list.write()?, &events, Uses::new())
 }
 
-pub fn barrier(list: Ref<List>, signal: Signal, count: Count, waits: Events) -> Result {
-    marker(Call::Barrier, list, signal, count, waits)
+pub fn barrier(list: Ref<List>, events: EventArgs) -> Result {
+    marker(Call::Barrier, list, events)
 }
 
 pub fn ranges_barrier(
     list: Ref<List>,
-    range_count: Count,
+    count: u32,
     sizes: Array<usize>,
-    ranges: Array<*const c_void>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    starts: Array<*const c_void>,
+    events: EventArgs,
 ) -> Result {
-    let target = list.setup()?.target;
-    for (&address, &size) in ranges
-        .items(range_count)?
-        .iter()
-        .zip(sizes.items(range_count)?)
-    {
-        check_access(&target, address as usize, size, Access::None)?;
+    let (target, count, mut uses) = (list.desc()?.target, count as usize, Uses::new());
+    // SAFETY: `count` is the length of both arrays.
+    let (starts, sizes) = unsafe { (starts.items(count)?, sizes.items(count)?) };
+    for (&start, &size) in starts.iter().zip(sizes) {
+        check_access(&target, start as usize, size, Access::None, &mut uses)?;
     }
-    marker(Call::Other, list, signal, count, waits)
+    marker(Call::Other, list, events)
 }
 
 pub fn signal_event(list: Ref<List>, event: Ref<Event>) -> Result {
-    list.enter()?.append_marker(&Order {
+    let events = EventArgs {
         signal: Some(event),
-        ..Order::default()
-    })
+        ..EventArgs::default()
+    };
+    marker(Call::Other, list, events)
 }
 
-pub fn wait_on_events(list: Ref<List>, count: Count, waits: Events) -> Result {
-    marker(Call::Wait, list, None, count, waits)
+pub fn wait_on_events(list: Ref<List>, count: u32, waits: Array<ze_event_handle_t>) -> Result {
+    let events = EventArgs {
+        // SAFETY: `count` is the array's length.
+        waits: unsafe { waits.objects(count) }?,
+        ..EventArgs::default()
+    };
+    marker(Call::Wait, list, events)
 }
 
 pub fn reset_event(list: Ref<List>, event: Ref<Event>) -> Result {
-    let (mut list, order) = (list.enter()?, Order::default());
-    event.check_context(list.setup.target.context)?;
+    let (mut list, uses) = (list.write()?, Uses::from_slice(&[event.id]));
+    event.check_context(list.desc.target.context)?;
     event.check_ordinary()?;
-    if list.try_skip(&order)? {
-        event.set(Point::NEVER);
-        return Ok(());
-    }
-    list.append(
-        &order,
-        Action::ResetEvent(event),
-        Uses::from_slice(&[event.id]),
-    )
+    let action = Action::ResetEvent(event.state());
+    // SAFETY: the action names no memory.
+    unsafe { submit::append(&mut list, &EventArgs::default(), action, uses) }
+}
+
+/// Appends a prefetch or an advice. One that has no effect is still ordered with other commands.
+fn hint(list: Ref<List>, Address(address): Address, size: usize, moves: bool) -> Result {
+    let (mut list, mut uses) = (list.write()?, Uses::new());
+    check_access(&list.desc.target, address, size, Access::None, &mut uses)?;
+    let action = match moves {
+        true => Action::Run(Work::Prefetch { address, size }),
+        false => Action::Nothing,
+    };
+    // SAFETY: `check_access` has passed.
+    unsafe { submit::append(&mut list, &EventArgs::default(), action, uses) }
 }
 
 pub fn prefetch(list: Ref<List>, address: Address, size: usize) -> Result {
-    let is_shared = || block_at(address.0).is_some_and(|it| it.kind == ZE_MEMORY_TYPE_SHARED);
-    if driver::is_host() || !is_shared() || size == 0 {
-        return pass_hint(list, address, size);
-    }
-    let (mut list, Address(address)) = (list.enter()?, address);
-    let owner = check_access(&list.setup.target, address, size, Access::None)?;
-    list.append_work(&Order::default(), |uses| {
-        uses.extend(owner);
-        Work::Prefetch { address, size }
-    })
-}
-
-/// A hint that moves nothing still takes its turn.
-fn pass_hint(list: Ref<List>, address: Address, size: usize) -> Result {
-    let (mut list, order) = (list.enter()?, Order::default());
-    let owner = check_access(&list.setup.target, address.0, size, Access::None)?;
-    if list.try_skip(&order)? {
-        Ok(())
-    } else {
-        list.append(&order, Action::Nothing, owner.into_iter().collect())
-    }
+    let block = registry::block_at(address.0).filter(|_| !driver::is_host() && size != 0);
+    let moves = block.is_some_and(|it| it.kind == ZE_MEMORY_TYPE_SHARED);
+    hint(list, address, size, moves)
 }
 
 pub fn advise(
@@ -266,67 +207,44 @@ pub fn advise(
     size: usize,
     advice: ze_memory_advice_t,
 ) -> Result {
-    check_enum(
-        "memory advice",
-        advice.0,
-        ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION.0,
-    )?;
-    pass_hint(list, address, size)
+    let last = ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION;
+    check_enum("memory advice", advice.0, last.0)?;
+    hint(list, address, size, false)
 }
 
-pub fn write_clock(
-    list: Ref<List>,
-    Address(to): Address,
-    signal: Signal,
-    count: Count,
-    waits: Events,
-) -> Result {
-    let mut list = list.enter()?;
-    let written = check_access(&list.setup.target, to, size_of::<u64>(), Access::Write)?;
-    list.append(
-        &order(signal, count, &waits)?,
-        Action::WriteClock(to),
-        written.into_iter().collect(),
-    )
+pub fn write_clock(list: Ref<List>, Address(to): Address, events: EventArgs) -> Result {
+    let (mut list, mut uses, size) = (list.write()?, Uses::new(), size_of::<u64>());
+    check_access(&list.desc.target, to, size, Access::Write, &mut uses)?;
+    // SAFETY: `check_access` has passed.
+    unsafe { submit::append(&mut list, &events, Action::WriteClock(to), uses) }
 }
 
 pub fn write_timestamps(
     list: Ref<List>,
-    event_count: Count,
-    events: Events,
+    count: u32,
+    sources: Array<ze_event_handle_t>,
     Address(base): Address,
     offsets: Array<usize>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
     const SIZE: usize = size_of::<ze_kernel_timestamp_result_t>();
-    let mut list = list.enter()?;
-    let target = &list.setup.target;
-    check_access(target, base, 0, Access::None)?;
-    let offsets = if offsets.is_null() {
-        &[]
-    } else {
-        offsets.items(event_count)?
+    let (mut list, mut uses, mut targets) = (list.write()?, Uses::new(), Vec::new());
+    let target = &list.desc.target;
+    check_access(target, base, 0, Access::None, &mut Uses::new())?;
+    // SAFETY: `count` is the length of both arrays. That of the offsets may be null.
+    let (sources, offsets) = unsafe {
+        let sources = sources.objects::<Ref<Event>>(count)?;
+        (sources, offsets.items(count as usize).unwrap_or_default())
     };
-    let (mut targets, mut uses) = (Vec::new(), Uses::new());
-    for (index, event) in events.objects::<Ref<Event>>(event_count)?.enumerate() {
-        let (event, to) = (
-            event?,
-            base.saturating_add(offsets.get(index).copied().unwrap_or(index * SIZE)),
-        );
+    for (index, event) in sources.into_iter().enumerate() {
+        let to = base.saturating_add(offsets.get(index).copied().unwrap_or(index * SIZE));
         event.check_context(target.context)?;
         event.check_timed()?;
-        uses.extend(
-            check_access(target, to, SIZE, Access::Write)?
-                .into_iter()
-                .chain([event.id]),
-        );
-        targets.push((event, to));
+        check_access(target, to, SIZE, Access::Write, &mut uses)?;
+        uses.push(event.id);
+        targets.push((event.state(), to));
     }
-    list.append(
-        &order(signal, count, &waits)?,
-        Action::WriteTimestamps(targets.into()),
-        uses,
-    )
+    let action = Action::WriteTimestamps(targets.into());
+    // SAFETY: `check_access` has passed for each address.
+    unsafe { submit::append(&mut list, &events, action, uses) }
 }

@@ -2,60 +2,53 @@
 
 use level_zero_sys::*;
 
-use super::argument::{Array, Capacity, Properties, write_text};
-use crate::config::Feature;
-use crate::engine;
-use crate::error::{Result, failure};
-use crate::object::driver::{self, Device, Driver};
-use crate::profile;
-use crate::schedule::{self, Condition};
 use zepi_spirv as spirv;
+
+use super::chain::Properties;
+use super::output::{Capacity, Out, OutArray, flag_if, write_text};
+use crate::backend::host;
+use crate::config::Features;
+use crate::diagnostic::error::{Result, fail};
+use crate::driver::{self, Device, Driver};
+use crate::scheduler::flags::check_not_lost;
+use crate::scheduler::wait;
+use crate::{clock, profile, scheduler};
 
 /// SYCL's default configuration hides Level Zero devices of any other vendor.
 const VENDOR_ID: u32 = 0x8086;
 
-pub fn reply_devices<'a>(
-    count: Capacity<u32>,
-    out: Array<ze_device_handle_t>,
-    devices: impl Iterator<Item = &'a Device>,
-) -> Result {
-    count.reply(out, &devices.map(Device::handle).collect::<Vec<_>>())
-}
-
-pub fn get(driver: &Driver, count: Capacity<u32>, out: Array<ze_device_handle_t>) -> Result {
-    reply_devices(count, out, driver.listed().iter())
+pub fn get(driver: &Driver, count: Capacity<u32>, out: OutArray<ze_device_handle_t>) -> Result {
+    count.reply(out, driver.listed().iter().map(Device::handle))
 }
 
 pub fn sub_devices(
     device: &Device,
     count: Capacity<u32>,
-    out: Array<ze_device_handle_t>,
+    out: OutArray<ze_device_handle_t>,
 ) -> Result {
-    reply_devices(count, out, driver::get()?.parts_of(device))
+    count.reply(
+        out,
+        driver::get()?.subdevices_of(device).map(Device::handle),
+    )
 }
 
-pub fn root(device: &Device, out: &mut ze_device_handle_t) -> Result {
+pub fn root(device: &Device, out: Out<ze_device_handle_t>) -> Result {
     let driver = driver::get()?;
-    let root = driver.devices[device.root].handle();
-    *out = if driver.shows_root_of(device) {
-        root
-    } else {
-        std::ptr::null_mut()
-    };
-    Ok(())
+    let root = Some(&driver.devices[device.root]).filter(|_| driver.shows_root_of(device));
+    out.write(root.map(Device::handle).unwrap_or_default())
 }
 
 pub fn status(_: &Device) -> Result {
-    schedule::check_not_lost()
+    check_not_lost()
 }
 
-/// Sub-devices share their root's engine, so this waits for all of its work.
+/// Sub-devices share their root's streams, so this waits for all of the root's work.
 pub fn synchronize(device: &Device) -> Result {
-    for end in schedule::ends_on(device.root) {
-        schedule::wait(Condition::Point(end), u64::MAX)?;
+    for end in scheduler::stream_ends(|it| it.device == device.root) {
+        wait::for_point(end, u64::MAX)?;
     }
     profile::cache::flush_device(device);
-    schedule::check_not_lost()
+    check_not_lost()
 }
 
 pub fn uuid(device: &Device) -> [u8; 16] {
@@ -66,31 +59,28 @@ pub fn uuid(device: &Device) -> [u8; 16] {
 
 /// Fills in all but `stype` and `pNext`.
 pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties_t) {
-    let (traits, profile) = (&device.traits, driver.config.profile);
-    let part = device.part.filter(|_| driver.shows_root_of(device));
+    let (properties, profile) = (&device.properties, driver.config.profile);
+    let subdevice = device.subdevice.filter(|_| driver.shows_root_of(device));
     let timer_hertz = profile.map_or(1_000_000_000, |it| it.timer_hertz);
-    // Plugins give this as the preferred multiple of a group's size, so on `cuda` it must be a warp.
-    let simd_width = traits
-        .sub_group_sizes
-        .iter()
-        .fold(1, |widest, it| widest.max(*it))
-        .min(32);
+    // Plugins report this as the preferred multiple of the group size, so on `cuda` it must be a
+    // warp.
+    let simd_width = (properties.sub_group_sizes.iter().max()).map_or(1, |it| (*it).clamp(1, 32));
     *out = ze_device_properties_t {
         stype: out.stype,
         pNext: out.pNext,
         type_: driver.config.device_type,
         vendorId: VENDOR_ID,
         deviceId: device.product_id(),
-        flags: part.map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0)
+        flags: subdevice.map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE.0)
             | profile.map_or(0, |it| it.flags),
-        subdeviceId: part.unwrap_or(0),
-        coreClockRate: traits.clock_mhz,
+        subdeviceId: subdevice.unwrap_or(0),
+        coreClockRate: properties.clock_mhz,
         maxMemAllocSize: driver.max_allocation(device),
         maxHardwareContexts: 1 << 16,
         maxCommandQueuePriority: ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0,
         numThreadsPerEU: 1,
         physicalEUSimdWidth: profile.map_or(simd_width, |it| it.simd_width),
-        numEUsPerSubslice: (traits.compute_units / driver.shares(device)).max(1),
+        numEUsPerSubslice: (properties.compute_units / driver.shares(device)).max(1),
         numSubslicesPerSlice: 1,
         numSlices: 1,
         // Ticks per second in the newer structure, and nanoseconds per tick in the older.
@@ -104,18 +94,17 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         uuid: ze_device_uuid_t { id: uuid(device) },
         ..Default::default()
     };
-    write_text(&mut out.name, &traits.name);
+    write_text(&mut out.name, &properties.name);
 }
 
 pub fn properties(device: &Device, mut out: Properties<ze_device_properties_t>) -> Result {
     describe(driver::get()?, device, &mut out);
-    if let Some(version) = out.extension::<ze_device_ip_version_ext_t>() {
-        version.ipVersion = profile::active().map_or(device.product_id(), |it| it.ip_version());
+    if let Some(mut version) = out.extension::<ze_device_ip_version_ext_t>() {
+        version.ipVersion = driver::profile().map_or(device.product_id(), |it| it.ip_version());
     }
     let total = out.numEUsPerSubslice;
-    if let Some(count) = out
-        .extension::<ze_eu_count_ext_t>()
-        .filter(|_| profile::active().is_some())
+    if driver::profile().is_some()
+        && let Some(mut count) = out.extension::<ze_eu_count_ext_t>()
     {
         count.numTotalEUs = total;
     }
@@ -126,18 +115,17 @@ pub fn compute_properties(
     device: &Device,
     mut out: Properties<ze_device_compute_properties_t>,
 ) -> Result {
-    let (traits, most) = (&device.traits, device.max_group_size());
-    [
-        out.maxTotalGroupSize,
-        out.maxGroupSizeX,
-        out.maxGroupSizeY,
-        out.maxGroupSizeZ,
-    ] = [most, most, most, most.min(traits.max_group_depth)];
+    let (properties, most) = (&device.properties, device.max_group_size());
+    [out.maxTotalGroupSize, out.maxGroupSizeX, out.maxGroupSizeY] = [most; 3];
+    out.maxGroupSizeZ = most.min(properties.max_group_depth);
     [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
-    out.maxSharedLocalMemory = traits.local_memory_size;
+    out.maxSharedLocalMemory = properties.local_memory_size;
     out.subGroupSizes =
-        std::array::from_fn(|it| traits.sub_group_sizes.get(it).copied().unwrap_or(0));
-    out.numSubGroupSizes = traits.sub_group_sizes.len().min(out.subGroupSizes.len()) as u32;
+        std::array::from_fn(|it| properties.sub_group_sizes.get(it).copied().unwrap_or(0));
+    out.numSubGroupSizes = properties
+        .sub_group_sizes
+        .len()
+        .min(out.subGroupSizes.len()) as u32;
     Ok(())
 }
 
@@ -145,23 +133,15 @@ pub fn module_properties(
     device: &Device,
     mut out: Properties<ze_device_module_properties_t>,
 ) -> Result {
-    let traits = &device.traits;
+    let properties = &device.properties;
     out.spirvVersionSupported = spirv::MAX_VERSION.0 << 16 | spirv::MAX_VERSION.1;
-    [out.fp16flags, out.fp32flags, out.fp64flags] = traits.float_flags;
+    [out.fp16flags, out.fp32flags, out.fp64flags] = properties.float_flags;
     out.flags = ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS.0
-        | if out.fp16flags == 0 {
-            0
-        } else {
-            ZE_DEVICE_MODULE_FLAG_FP16.0
-        }
-        | if out.fp64flags == 0 {
-            0
-        } else {
-            ZE_DEVICE_MODULE_FLAG_FP64.0
-        };
-    out.maxArgumentsSize = traits.max_arguments_size;
-    out.printfBufferSize = traits.printf_buffer_size;
-    let compiler = crc32fast::hash(traits.compiler.as_bytes());
+        | flag_if(out.fp16flags != 0, ZE_DEVICE_MODULE_FLAG_FP16.0)
+        | flag_if(out.fp64flags != 0, ZE_DEVICE_MODULE_FLAG_FP64.0);
+    out.maxArgumentsSize = properties.max_arguments_size;
+    out.printfBufferSize = properties.printf_buffer_size;
+    let compiler = crc32fast::hash(properties.compiler.as_bytes());
     out.nativeKernelSupported.id =
         (u128::from(compiler) << 32 | u128::from(device.product_id())).to_le_bytes();
     Ok(())
@@ -170,13 +150,13 @@ pub fn module_properties(
 pub fn queue_groups(
     _: &Device,
     count: Capacity<u32>,
-    out: Array<ze_command_queue_group_properties_t>,
+    out: OutArray<ze_command_queue_group_properties_t>,
 ) -> Result {
     let kernels = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE.0
         | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS.0;
-    count.describe(out, driver::get()?.queue_groups(), |group, mut out| {
-        out.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY.0
-            | if group.runs_kernels { kernels } else { 0 };
+    count.describe(out, &driver::get()?.queue_groups, |group, mut out| {
+        out.flags =
+            ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY.0 | flag_if(group.runs_kernels, kernels);
         out.maxMemoryFillPatternSize = group.max_fill_pattern;
         out.numQueues = group.queues;
     })
@@ -185,26 +165,22 @@ pub fn queue_groups(
 pub fn memory_properties(
     device: &Device,
     count: Capacity<u32>,
-    out: Array<ze_device_memory_properties_t>,
+    out: OutArray<ze_device_memory_properties_t>,
 ) -> Result {
-    let memory = &device.traits.memory;
-    count.describe(
-        out,
-        &[driver::get()?.memory_size(device)],
-        |&size, mut out| {
-            out.flags = 0;
-            out.maxClockRate = memory.clock_mhz;
-            out.maxBusWidth = memory.bus_width;
-            out.totalSize = size;
-            write_text(&mut out.name, memory.name);
-            if let Some(more) = out.extension::<ze_device_memory_ext_properties_t>() {
-                more.type_ = ZE_DEVICE_MEMORY_EXT_TYPE_DDR;
-                more.physicalSize = size;
-                [more.readBandwidth, more.writeBandwidth] = [memory.bus_width / 8; 2];
-                more.bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_CLOCK;
-            }
-        },
-    )
+    let memory = &device.properties.memory;
+    let size = driver::get()?.memory_size(device);
+    count.describe(out, &[size], |&size, mut out| {
+        out.maxClockRate = memory.clock_mhz;
+        out.maxBusWidth = memory.bus_width;
+        out.totalSize = size;
+        write_text(&mut out.name, memory.name);
+        if let Some(mut more) = out.extension::<ze_device_memory_ext_properties_t>() {
+            more.type_ = ZE_DEVICE_MEMORY_EXT_TYPE_DDR;
+            more.physicalSize = size;
+            [more.readBandwidth, more.writeBandwidth] = [memory.bus_width / 8; 2];
+            more.bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_CLOCK;
+        }
+    })
 }
 
 pub fn access_properties(
@@ -215,17 +191,17 @@ pub fn access_properties(
     let all = in_turns
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0
         | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0;
-    out.hostAllocCapabilities = match device.traits.memory.has_host_atomics {
+    out.hostAllocCapabilities = match device.properties.memory.has_host_atomics {
         true => all,
         false => all & !ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0,
     };
     out.deviceAllocCapabilities = all;
-    let is_concurrent = driver::get()?.config.offers(Feature::ConcurrentShared);
+    let is_concurrent = driver::get()?.config.offers(Features::CONCURRENT_SHARED);
     let shared = if is_concurrent { all } else { in_turns };
     out.sharedSingleDeviceAllocCapabilities = shared;
     out.sharedCrossDeviceAllocCapabilities = shared;
-    out.sharedSystemAllocCapabilities = 0;
-    if let Some(profile) = profile::active() {
+
+    if let Some(profile) = driver::profile() {
         out.hostAllocCapabilities = match profile.has_host_atomics {
             true => in_turns,
             false => ZE_MEMORY_ACCESS_CAP_FLAG_RW.0,
@@ -239,15 +215,13 @@ pub fn access_properties(
 pub fn cache_properties(
     device: &Device,
     count: Capacity<u32>,
-    out: Array<ze_device_cache_properties_t>,
+    out: OutArray<ze_device_cache_properties_t>,
 ) -> Result {
-    count.describe(out, &[device.traits.cache_size], |&size, mut out| {
-        out.flags = 0;
+    count.describe(out, &[device.properties.cache_size], |&size, mut out| {
         out.cacheSize = size;
-        if let (Some(line), Some(profile)) = (
-            out.extension::<ze_device_cache_line_size_ext_t>(),
-            profile::active(),
-        ) {
+        if let Some(profile) = driver::profile()
+            && let Some(mut line) = out.extension::<ze_device_cache_line_size_ext_t>()
+        {
             line.cacheLineSize = profile.cache_line_size;
         }
     })
@@ -256,37 +230,38 @@ pub fn cache_properties(
 pub fn vector_widths(
     _: &Device,
     count: Capacity<u32>,
-    out: Array<ze_device_vector_width_properties_ext_t>,
+    out: OutArray<ze_device_vector_width_properties_ext_t>,
 ) -> Result {
-    let profile = profile::active()
-        .filter(|it| it.has_size_extensions())
-        .ok_or_else(|| {
-            failure!(
-                ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-                "the driver has no vector sizes extension"
-            )
-        })?;
+    let Some(profile) = driver::profile().filter(|it| it.has_size_extensions()) else {
+        fail!(
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "the driver has no vector sizes extension"
+        );
+    };
     count.describe(out, &[profile.simd_width], |&width, mut out| {
         // Intel's driver gives these for every product.
-        *out = ze_device_vector_width_properties_ext_t {
-            stype: out.stype,
-            pNext: out.pNext,
-            vector_width_size: width,
-            preferred_vector_width_char: 16,
-            preferred_vector_width_short: 8,
-            preferred_vector_width_int: 4,
-            preferred_vector_width_long: 1,
-            preferred_vector_width_float: 1,
-            preferred_vector_width_double: 0,
-            preferred_vector_width_half: 8,
-            native_vector_width_char: 16,
-            native_vector_width_short: 8,
-            native_vector_width_int: 4,
-            native_vector_width_long: 1,
-            native_vector_width_float: 1,
-            native_vector_width_double: 0,
-            native_vector_width_half: 8,
-        };
+        out.vector_width_size = width;
+        [
+            out.preferred_vector_width_char,
+            out.native_vector_width_char,
+        ] = [16; 2];
+        [
+            out.preferred_vector_width_short,
+            out.native_vector_width_short,
+        ] = [8; 2];
+        [out.preferred_vector_width_int, out.native_vector_width_int] = [4; 2];
+        [
+            out.preferred_vector_width_long,
+            out.native_vector_width_long,
+        ] = [1; 2];
+        [
+            out.preferred_vector_width_float,
+            out.native_vector_width_float,
+        ] = [1; 2];
+        [
+            out.preferred_vector_width_half,
+            out.native_vector_width_half,
+        ] = [8; 2];
     })
 }
 
@@ -295,8 +270,8 @@ pub fn image_properties(
     mut out: Properties<ze_device_image_properties_t>,
 ) -> Result {
     let driver = driver::get()?;
-    let limits = match driver.config.offers(Feature::Images) {
-        true => device.traits.image_limits,
+    let limits = match driver.config.offers(Features::IMAGES) {
+        true => device.properties.image_limits,
         false => Default::default(),
     };
     [out.maxImageDims1D, out.maxImageDims2D, out.maxImageDims3D] = limits.sides;
@@ -308,15 +283,11 @@ pub fn image_properties(
     Ok(())
 }
 
+/// No kind of external memory is supported, so every field stays zero.
 pub fn external_memory_properties(
     _: &Device,
-    mut out: Properties<ze_device_external_memory_properties_t>,
+    _: Properties<ze_device_external_memory_properties_t>,
 ) -> Result {
-    *out = ze_device_external_memory_properties_t {
-        stype: out.stype,
-        pNext: out.pNext,
-        ..Default::default()
-    };
     Ok(())
 }
 
@@ -326,30 +297,25 @@ pub fn peer_properties(
     mut out: Properties<ze_device_p2p_properties_t>,
 ) -> Result {
     let all = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS.0 | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS.0;
-    out.flags = if driver::get()?.reaches(device, peer) {
-        all
-    } else {
-        0
-    };
+    out.flags = flag_if(driver::get()?.can_access(device, peer), all);
     Ok(())
 }
 
-pub fn can_access_peer(device: &Device, peer: &Device, out: &mut ze_bool_t) -> Result {
-    *out = driver::get()?.reaches(device, peer).into();
-    Ok(())
+pub fn can_access_peer(device: &Device, peer: &Device, out: Out<ze_bool_t>) -> Result {
+    out.write(driver::get()?.can_access(device, peer).into())
 }
 
-pub fn global_timestamps(_: &Device, host: &mut u64, device: &mut u64) -> Result {
-    schedule::check_not_lost()?;
-    *host = engine::now();
-    *device = profile::unwrapped_global_timestamp(*host);
-    Ok(())
+pub fn global_timestamps(_: &Device, host: Out<u64>, device: Out<u64>) -> Result {
+    check_not_lost()?;
+    let now = host::now();
+    host.write(now)?;
+    device.write(clock::unwrapped_global_timestamp(now))
 }
 
-/// A root that is on no bus has an address of its own all the same. The speed is unknown.
+/// A device that is on no bus still gets an address of its own. The speed is unknown.
 pub fn pci_properties(device: &Device, mut out: Properties<ze_pci_ext_properties_t>) -> Result {
     let [domain, bus, device] =
-        (device.traits.pci_address).unwrap_or([0, device.root as u32 + 1, 0]);
+        (device.properties.pci_address).unwrap_or([0, device.root as u32 + 1, 0]);
     out.address = ze_pci_address_ext_t {
         domain,
         bus,

@@ -1,29 +1,31 @@
 //! Images, samplers, and the commands that copy images.
 
-// The specification fixes these functions' arguments.
-#![allow(clippy::too_many_arguments)]
-
 use level_zero_sys::*;
 
-use super::append::{Events, Signal, order};
-use super::argument::{Address, Count, Desc, Properties, check_enum, check_flags};
-use crate::config::Feature;
-use crate::engine::{Access, ImageBox, Pitched, Work};
-use crate::error::{Result, require};
-use crate::handle::{Ref, Shared};
+use super::append::check_same_extent;
+use super::argument::{Address, check_enum, check_flags};
+use super::chain::{Desc, Properties};
+use super::output::Out;
+use crate::backend::virtual_memory::Access;
+use crate::backend::work::{ImageBox, Pitched, Work};
+use crate::config::Features;
+use crate::diagnostic::error::{Result, require};
+use crate::driver::{self, Device, QueueScope};
+use crate::handle::table::{Ref, Shared};
+use crate::memory::access::check_access;
 use crate::object::context::Context;
-use crate::object::driver::{self, Device};
-use crate::object::image::{IMAGES, Image, Placed, SAMPLERS, Sampler, shape_of};
-use crate::object::list::{List, Order};
-use crate::object::memory::check_access;
-use crate::object::queue::Target;
+use crate::object::image::{DeviceResource, IMAGES, Image, SAMPLERS, Sampler, shape_of};
+use crate::object::list::{EventArgs, List};
+use crate::scheduler::command::{Action, Uses};
+use crate::scheduler::lifetime;
+use crate::submit;
 
 pub fn properties(
     _: &Device,
     desc: Desc<ze_image_desc_t>,
     mut out: Properties<ze_image_properties_t>,
 ) -> Result {
-    driver::need(Feature::Images)?;
+    driver::need(Features::IMAGES)?;
     let linear = match shape_of(&desc)?.channel_type {
         ZE_IMAGE_FORMAT_TYPE_UINT | ZE_IMAGE_FORMAT_TYPE_SINT => 0,
         _ => ZE_IMAGE_SAMPLER_FILTER_FLAG_LINEAR.0,
@@ -36,116 +38,81 @@ pub fn create(
     context: Ref<Context>,
     device: &'static Device,
     desc: Desc<ze_image_desc_t>,
-    out: &mut ze_image_handle_t,
+    out: Out<ze_image_handle_t>,
 ) -> Result {
-    driver::need(Feature::Images)?;
-    check_flags(
-        desc.flags,
-        ZE_IMAGE_FLAG_KERNEL_WRITE.0 | ZE_IMAGE_FLAG_BIAS_UNCACHED.0,
-    )?;
+    driver::need(Features::IMAGES)?;
+    let known = ZE_IMAGE_FLAG_KERNEL_WRITE.0 | ZE_IMAGE_FLAG_BIAS_UNCACHED.0;
+    check_flags(desc.flags, known)?;
     let shape = shape_of(&desc)?;
-    let resource = driver::get()?.engine.create_image(device.root, &shape)?;
-    *out = IMAGES
-        .add(Image {
-            placed: Placed {
-                context: context.id,
-                device,
-                resource,
-            },
-            shape,
-        })?
-        .raw();
-    Ok(())
+    let resource = driver::get()?.backend.create_image(device.root, &shape)?;
+    let storage = DeviceResource {
+        context: context.id,
+        device,
+        resource,
+    };
+    out.write(IMAGES.add(Image { storage, shape })?.raw())
 }
 
 pub fn destroy(image: Shared<Image>) -> Result {
-    IMAGES.delete(image.id)
+    lifetime::destroy_boxed(&IMAGES, image.id)
 }
 
-/// All images are always resident, so making one so and evicting it are only checked.
-pub fn change_residency(
-    context: Ref<Context>,
-    device: &'static Device,
-    image: Shared<Image>,
-) -> Result {
-    let target = Target {
-        context: context.id,
-        device,
-        group: driver::get()?.queue_group(0)?,
-    };
-    image.placed.check_reachable(image.id, &target)
+/// All images are always resident, so making one resident and evicting it are only checked.
+pub fn change_residency(context: Ref<Context>, device: &Device, image: Shared<Image>) -> Result {
+    image.storage.check_reachable(image.id, context.id, device)
 }
 
 pub fn create_sampler(
     context: Ref<Context>,
     device: &'static Device,
     desc: Desc<ze_sampler_desc_t>,
-    out: &mut ze_sampler_handle_t,
+    out: Out<ze_sampler_handle_t>,
 ) -> Result {
-    driver::need(Feature::Images)?;
-    check_enum(
-        "address mode",
-        desc.addressMode.0,
-        ZE_SAMPLER_ADDRESS_MODE_MIRROR.0,
-    )?;
-    check_enum(
-        "filter mode",
-        desc.filterMode.0,
-        ZE_SAMPLER_FILTER_MODE_LINEAR.0,
-    )?;
-    let resource = driver::get()?.engine.create_sampler(device.root, &desc)?;
-    *out = SAMPLERS
-        .add(Sampler(Placed {
-            context: context.id,
-            device,
-            resource,
-        }))?
-        .raw();
-    Ok(())
+    driver::need(Features::IMAGES)?;
+    let (address, filter) = (desc.addressMode.0, desc.filterMode.0);
+    check_enum("address mode", address, ZE_SAMPLER_ADDRESS_MODE_MIRROR.0)?;
+    check_enum("filter mode", filter, ZE_SAMPLER_FILTER_MODE_LINEAR.0)?;
+    let resource = driver::get()?.backend.create_sampler(device.root, &desc)?;
+    let storage = DeviceResource {
+        context: context.id,
+        device,
+        resource,
+    };
+    out.write(SAMPLERS.add(Sampler(storage))?.raw())
 }
 
 pub fn destroy_sampler(sampler: Shared<Sampler>) -> Result {
-    SAMPLERS.delete(sampler.id)
+    lifetime::destroy_boxed(&SAMPLERS, sampler.id)
 }
 
 /// The part of an image that a command for `target` names. No region means all of it.
 fn part_of(
     image: &Shared<Image>,
     region: Option<&ze_image_region_t>,
-    target: &Target,
+    target: &QueueScope,
 ) -> Result<ImageBox> {
-    image.placed.check_reachable(image.id, target)?;
+    let (id, storage) = (image.id, &image.storage);
+    storage.check_reachable(id, target.context, target.device)?;
     let whole = image.shape.extent;
     let (origin, extent) = region.map_or(([0; 3], whole), |it| {
         let origin = [it.originX, it.originY, it.originZ].map(|it| it as usize);
-        (
-            origin,
-            [it.width, it.height.max(1), it.depth.max(1)].map(|it| it as usize),
-        )
+        let extent = [it.width, it.height.max(1), it.depth.max(1)];
+        (origin, extent.map(|it| it as usize))
     });
     require!(
         extent[0] != 0 && (0..3).all(|axis| origin[axis] + extent[axis] <= whole[axis]),
         Region,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "a region of {extent:?} at {origin:?} is empty or outside {}, of {whole:?}",
-        image.id
+        "a region of {extent:?} at {origin:?} is empty or outside {id}, of {whole:?}"
     );
     Ok(ImageBox {
-        image: image.placed.resource.clone(),
+        image: storage.resource.clone(),
         origin,
         extent,
     })
 }
 
-pub fn copy(
-    list: Ref<List>,
-    to: Shared<Image>,
-    from: Shared<Image>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
-) -> Result {
-    copy_region(list, to, from, None, None, signal, count, waits)
+pub fn copy(list: Ref<List>, to: Shared<Image>, from: Shared<Image>, events: EventArgs) -> Result {
+    copy_region(list, to, from, None, None, events)
 }
 
 pub fn copy_region(
@@ -154,44 +121,37 @@ pub fn copy_region(
     from: Shared<Image>,
     to_region: Option<&ze_image_region_t>,
     from_region: Option<&ze_image_region_t>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    let mut list = list.enter()?;
-    let ids = [to.id, from.id];
+    let mut list = list.write()?;
+    let (id, other_id) = (to.id, from.id);
     let [format, other] =
         [to.shape, from.shape].map(|it| (it.channels, it.channel_type, it.channel_bytes));
     require!(
         format == other,
         Region,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "{} and {} differ in format",
-        ids[0],
-        ids[1]
+        "{id} and {other_id} differ in format"
     );
-    let to = part_of(&to, to_region, &list.setup.target)?;
-    let from = part_of(&from, from_region, &list.setup.target)?;
-    let (extent, other) = (to.extent, from.extent);
+    let to = part_of(&to, to_region, &list.desc.target)?;
+    let from = part_of(&from, from_region, &list.desc.target)?;
+    check_same_extent(to.extent, from.extent)?;
+    let is_apart = |axis: usize| to.origin[axis].abs_diff(from.origin[axis]) >= to.extent[axis];
     require!(
-        extent == other,
-        Region,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "the regions differ in size: {extent:?} and {other:?}"
-    );
-    let are_apart = ids[0] != ids[1]
-        || (0..3).any(|axis| to.origin[axis].abs_diff(from.origin[axis]) >= extent[axis]);
-    require!(
-        are_apart,
+        id != other_id || (0..3).any(is_apart),
         Region,
         ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
-        "the regions of {} overlap",
-        ids[0]
+        "the regions of {id} overlap"
     );
-    list.append_work(&order(signal, count, &waits)?, |uses| {
-        uses.extend(ids);
-        Work::CopyImage { to, from }
-    })
+    let action = Action::Run(Work::CopyImage { to, from });
+    // SAFETY: the action names no memory.
+    unsafe {
+        submit::append(
+            &mut list,
+            &events,
+            action,
+            Uses::from_slice(&[id, other_id]),
+        )
+    }
 }
 
 /// Appends a copy between an image and memory, which it reads or writes as `access` says. A pitch
@@ -202,27 +162,19 @@ fn transfer(
     region: Option<&ze_image_region_t>,
     Address(address): Address,
     pitches: [u32; 2],
-    order: &Order,
+    events: EventArgs,
     access: Access,
 ) -> Result {
-    let mut list = list.enter()?;
-    let part = part_of(image, region, &list.setup.target)?;
+    let mut list = list.write()?;
+    let part = part_of(image, region, &list.desc.target)?;
     let [width, rows, slices] = part.extent;
     let row = width * image.shape.pixel_size();
-    let row_pitch = if pitches[0] == 0 {
-        row
-    } else {
-        pitches[0] as usize
-    };
-    let slice_pitch = if pitches[1] == 0 || slices == 1 {
-        row_pitch * rows
-    } else {
-        pitches[1] as usize
-    };
+    let given = |index: usize| Some(pitches[index] as usize).filter(|pitch| *pitch != 0);
+    let row_pitch = given(0).unwrap_or(row);
+    let slice_pitch = given(1).filter(|_| slices > 1).unwrap_or(row_pitch * rows);
     require!(
         row_pitch >= row && slice_pitch >= row_pitch * rows,
         Region,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the pitches {pitches:?} are too small for {rows} rows of {row} bytes"
     );
     let memory = Pitched {
@@ -230,19 +182,17 @@ fn transfer(
         row_pitch,
         slice_pitch,
     };
-    let owner = check_access(
-        &list.setup.target,
-        address,
+    let (size, mut uses) = (
         memory.span([row, rows, slices]),
-        access,
-    )?;
-    list.append_work(order, |uses| {
-        uses.extend(owner.into_iter().chain([image.id]));
-        match (access, part, memory) {
-            (Access::Write, from, to) => Work::ReadImage { to, from },
-            (_, to, from) => Work::WriteImage { to, from },
-        }
-    })
+        Uses::from_slice(&[image.id]),
+    );
+    check_access(&list.desc.target, address, size, access, &mut uses)?;
+    let work = match (access, part, memory) {
+        (Access::Write, from, to) => Work::ReadImage { to, from },
+        (_, to, from) => Work::WriteImage { to, from },
+    };
+    // SAFETY: `check_access` has passed.
+    unsafe { submit::append(&mut list, &events, Action::Run(work), uses) }
 }
 
 pub fn read(
@@ -250,11 +200,9 @@ pub fn read(
     to: Address,
     image: Shared<Image>,
     region: Option<&ze_image_region_t>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    read_pitched(list, to, image, region, 0, 0, signal, count, waits)
+    read_pitched(list, to, image, region, 0, 0, events)
 }
 
 pub fn read_pitched(
@@ -264,20 +212,10 @@ pub fn read_pitched(
     region: Option<&ze_image_region_t>,
     row_pitch: u32,
     slice_pitch: u32,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    let order = order(signal, count, &waits)?;
-    transfer(
-        list,
-        &image,
-        region,
-        to,
-        [row_pitch, slice_pitch],
-        &order,
-        Access::Write,
-    )
+    let pitches = [row_pitch, slice_pitch];
+    transfer(list, &image, region, to, pitches, events, Access::Write)
 }
 
 pub fn write(
@@ -285,11 +223,9 @@ pub fn write(
     image: Shared<Image>,
     from: Address,
     region: Option<&ze_image_region_t>,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    write_pitched(list, image, from, region, 0, 0, signal, count, waits)
+    write_pitched(list, image, from, region, 0, 0, events)
 }
 
 pub fn write_pitched(
@@ -299,18 +235,8 @@ pub fn write_pitched(
     region: Option<&ze_image_region_t>,
     row_pitch: u32,
     slice_pitch: u32,
-    signal: Signal,
-    count: Count,
-    waits: Events,
+    events: EventArgs,
 ) -> Result {
-    let order = order(signal, count, &waits)?;
-    transfer(
-        list,
-        &image,
-        region,
-        from,
-        [row_pitch, slice_pitch],
-        &order,
-        Access::Read,
-    )
+    let pitches = [row_pitch, slice_pitch];
+    transfer(list, &image, region, from, pitches, events, Access::Read)
 }

@@ -4,36 +4,35 @@ use std::ffi::c_void;
 
 use level_zero_sys::*;
 
-use super::argument::{Address, Properties, check_flags};
-use crate::config::Feature;
-use crate::error::Result;
-use crate::handle::Ref;
+use super::argument::{Address, check_flags};
+use super::chain::Properties;
+use super::output::{Out, flag_if};
+use crate::allocator;
+use crate::config::Features;
+use crate::diagnostic::error::{Result, require};
+use crate::driver::{self, Device, Driver};
+use crate::handle::table::Ref;
+use crate::memory::{ipc, registry};
 use crate::object::context::Context;
-use crate::object::driver::{self, Device, Driver};
-use crate::object::{ipc, memory};
 
 fn bytes(handle: ze_ipc_mem_handle_t) -> ipc::Bytes {
     handle.data.map(|byte| byte as u8)
 }
 
 pub fn properties(driver: &Driver, mut out: Properties<ze_driver_ipc_properties_t>) -> Result {
-    let is_offered = driver.config.offers(Feature::IpcMemory) && driver.paging().is_ok();
-    out.flags = if is_offered {
-        ZE_IPC_PROPERTY_FLAG_MEMORY.0
-    } else {
-        0
-    };
+    let is_offered = driver.config.offers(Features::IPC_MEMORY) && driver.virtual_memory().is_ok();
+    out.flags = flag_if(is_offered, ZE_IPC_PROPERTY_FLAG_MEMORY.0);
     Ok(())
 }
 
-pub fn get(context: Ref<Context>, address: Address, out: &mut ze_ipc_mem_handle_t) -> Result {
-    driver::need(Feature::IpcMemory)?;
-    out.data = ipc::get(context.id, address.required()?)?.map(|byte| byte as _);
-    Ok(())
+pub fn get(context: Ref<Context>, address: Address, out: Out<ze_ipc_mem_handle_t>) -> Result {
+    driver::need(Features::IPC_MEMORY)?;
+    let data = ipc::get(context.id, address.required()?)?.map(|byte| byte as _);
+    out.write(ze_ipc_mem_handle_t { data })
 }
 
 pub fn put(context: Ref<Context>, handle: ze_ipc_mem_handle_t) -> Result {
-    driver::need(Feature::IpcMemory)?;
+    driver::need(Features::IPC_MEMORY)?;
     ipc::put(context.id, &bytes(handle))
 }
 
@@ -42,18 +41,21 @@ pub fn open(
     device: &Device,
     handle: ze_ipc_mem_handle_t,
     flags: ze_ipc_memory_flags_t,
-    out: &mut *mut c_void,
+    out: Out<*mut c_void>,
 ) -> Result {
-    driver::need(Feature::IpcMemory)?;
-    check_flags(
-        flags,
-        ZE_IPC_MEMORY_FLAG_BIAS_CACHED.0 | ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED.0,
-    )?;
-    *out = ipc::open(context.id, device, &bytes(handle))? as _;
-    Ok(())
+    driver::need(Features::IPC_MEMORY)?;
+    let known = ZE_IPC_MEMORY_FLAG_BIAS_CACHED.0 | ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED.0;
+    check_flags(flags, known)?;
+    out.write(ipc::open(context.id, device, &bytes(handle))? as _)
 }
 
 pub fn close(context: Ref<Context>, address: Address) -> Result {
-    driver::need(Feature::IpcMemory)?;
-    memory::free(memory::closable(context.id, address.required()?)?)
+    driver::need(Features::IPC_MEMORY)?;
+    let block = registry::block_from(context.id, address.required()?)?;
+    require!(
+        registry::is_opened(&block),
+        Ipc,
+        "{block} was not opened from an IPC handle"
+    );
+    allocator::free(block)
 }

@@ -1,20 +1,22 @@
-//! Allocating, freeing, importing and asking about memory.
+//! Allocating, freeing, importing and querying memory.
 
 use std::ffi::c_void;
 
 use level_zero_sys::*;
 
-use super::argument::{Address, Desc, Properties, check_flags};
-use crate::config::Feature;
-use crate::engine::PAGE;
-use crate::error::{Result, failure, misuse, require};
-use crate::handle::Ref;
+use super::argument::{Address, check_flags};
+use super::chain::{Desc, Properties};
+use super::output::{OptionalOut, Out, write_optional};
+use crate::backend::host::PAGE;
+use crate::config::Features;
+use crate::diagnostic::error::{Result, fail, misuse, require};
+use crate::driver::{self, Device, Driver};
+use crate::handle::table::Ref;
+use crate::memory::region::Region;
+use crate::memory::{registry, virtual_memory};
 use crate::object::context::Context;
-use crate::object::driver::{self, Device, Driver};
-use crate::object::memory::{self, Region};
-use crate::object::{deferred, virtual_memory};
-use crate::profile::{self, residency};
-use crate::schedule::{self, Condition};
+use crate::scheduler::wait;
+use crate::{allocator, scheduler};
 
 const MAX_ALIGNMENT: usize = 1 << 30;
 
@@ -24,7 +26,7 @@ fn is_relaxed(desc: Option<&Relaxed>) -> Result<bool> {
     let Some(desc) = desc else {
         return Ok(false);
     };
-    driver::need(Feature::RelaxedLimits)?;
+    driver::need(Features::RELAXED_LIMITS)?;
     check_flags(desc.flags, ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE.0)?;
     Ok(desc.flags != 0)
 }
@@ -35,13 +37,8 @@ fn check_device_desc(desc: &Desc<ze_device_mem_alloc_desc_t>) -> Result<bool> {
         | ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_UNCACHED.0
         | ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT.0;
     check_flags(desc.flags, hints)?;
-    require!(
-        desc.ordinal == 0,
-        Value,
-        ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "the device has no memory {}",
-        desc.ordinal
-    );
+    let ordinal = desc.ordinal;
+    require!(ordinal == 0, Value, "the device has no memory {ordinal}");
     is_relaxed(desc.extension())
 }
 
@@ -64,16 +61,16 @@ fn check_size(size: usize, alignment: usize, is_relaxed: bool) -> Result {
         (driver.listed().iter()).fold(0, |most, it| driver.max_allocation(it).max(most))
     };
     if !(1..=most).contains(&(size as u64)) {
-        return Err(failure!(
+        fail!(
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             "a size of {size} is zero or over {most}"
-        ));
+        );
     }
     if (alignment != 0 && !alignment.is_power_of_two()) || alignment > MAX_ALIGNMENT {
-        return Err(failure!(
+        fail!(
             ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
             "an alignment of {alignment} is no power of two up to {MAX_ALIGNMENT}"
-        ));
+        );
     }
     Ok(())
 }
@@ -83,11 +80,10 @@ pub fn allocate_host(
     desc: Desc<ze_host_mem_alloc_desc_t>,
     size: usize,
     alignment: usize,
-    out: &mut *mut c_void,
+    out: Out<*mut c_void>,
 ) -> Result {
     check_size(size, alignment, check_host_desc(&desc)?)?;
-    *out = memory::allocate(context.id, ZE_MEMORY_TYPE_HOST, None, size, alignment)? as _;
-    Ok(())
+    out.write(allocator::allocate(context.id, ZE_MEMORY_TYPE_HOST, None, size, alignment)? as _)
 }
 
 pub fn allocate_device(
@@ -96,17 +92,11 @@ pub fn allocate_device(
     size: usize,
     alignment: usize,
     device: &Device,
-    out: &mut *mut c_void,
+    out: Out<*mut c_void>,
 ) -> Result {
     check_size(size, alignment, check_device_desc(&desc)?)?;
-    *out = memory::allocate(
-        context.id,
-        ZE_MEMORY_TYPE_DEVICE,
-        Some(device),
-        size,
-        alignment,
-    )? as _;
-    Ok(())
+    let (kind, device) = (ZE_MEMORY_TYPE_DEVICE, Some(device));
+    out.write(allocator::allocate(context.id, kind, device, size, alignment)? as _)
 }
 
 pub fn allocate_shared(
@@ -116,20 +106,26 @@ pub fn allocate_shared(
     size: usize,
     alignment: usize,
     device: Option<&Device>,
-    out: &mut *mut c_void,
+    out: Out<*mut c_void>,
 ) -> Result {
-    check_size(
-        size,
-        alignment,
-        check_device_desc(&device_desc)? | check_host_desc(&host_desc)?,
-    )?;
-    *out = memory::allocate(context.id, ZE_MEMORY_TYPE_SHARED, device, size, alignment)? as _;
-    Ok(())
+    let is_relaxed = check_device_desc(&device_desc)? | check_host_desc(&host_desc)?;
+    check_size(size, alignment, is_relaxed)?;
+    out.write(allocator::allocate(context.id, ZE_MEMORY_TYPE_SHARED, device, size, alignment)? as _)
+}
+
+fn freeable(context: Ref<Context>, address: Address) -> Result<Region> {
+    let block = registry::block_from(context.id, address.required()?)?;
+    require!(
+        !registry::is_opened(&block),
+        Ipc,
+        "{block} was opened from an IPC handle, so it is closed and not freed"
+    );
+    Ok(block)
 }
 
 pub fn free(context: Ref<Context>, address: Address) -> Result {
-    deferred::collect();
-    memory::free(memory::freeable(context.id, address.required()?)?)
+    allocator::free_deferred();
+    allocator::free(freeable(context, address)?)
 }
 
 pub fn free_with_policy(
@@ -140,24 +136,24 @@ pub fn free_with_policy(
     let blocking = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE.0;
     let deferring = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE.0;
     check_flags(desc.freePolicy, blocking | deferring)?;
-    let region = memory::freeable(context.id, address.required()?)?;
+    let region = freeable(context, address)?;
     if desc.freePolicy & blocking != 0 {
         // Any kernel may reach the block through a pointer that it was not passed.
-        for end in schedule::ends_in(context.id) {
+        for end in scheduler::stream_ends(|it| it.context == context.id) {
             // On a lost device, memory can still be freed.
-            let _ = schedule::wait(Condition::Point(end), u64::MAX);
+            let _ = wait::for_point(end, u64::MAX);
         }
     } else if desc.freePolicy == deferring {
-        driver::need(Feature::DeferredFree)?;
-        deferred::free(context.id, region);
+        driver::need(Features::DEFERRED_FREE)?;
+        allocator::defer_free(context.id, region);
         return Ok(());
     }
-    memory::free(region)
+    allocator::free(region)
 }
 
 /// The memory of `context` that contains `address`.
 fn region_in(context: Ref<Context>, Address(address): Address) -> Option<Region> {
-    let region = match memory::near(address)? {
+    let region = match registry::near(address)? {
         region if region.is_reservation() => virtual_memory::mapping_at(address)?.region,
         region => region,
     };
@@ -168,52 +164,36 @@ pub fn properties(
     context: Ref<Context>,
     address: Address,
     mut out: Properties<ze_memory_allocation_properties_t>,
-    device: Option<&mut ze_device_handle_t>,
+    device: OptionalOut<ze_device_handle_t>,
 ) -> Result {
     let region = region_in(context, address);
     out.type_ = region.map_or(ZE_MEMORY_TYPE_UNKNOWN, |region| region.kind);
     out.id = region.map_or(0, |region| region.owner.handle());
     out.pageSize = PAGE as u64;
-    if let Some(device) = device {
-        *device = region
-            .and_then(|region| region.device)
-            .map(Device::handle)
-            .unwrap_or_default();
-    }
-    Ok(())
+    let handle = region.and_then(|region| region.device).map(Device::handle);
+    write_optional(device, handle.unwrap_or_default())
 }
 
 pub fn address_range(
     context: Ref<Context>,
     address: Address,
-    base: Option<&mut *mut c_void>,
-    size: Option<&mut usize>,
+    base: OptionalOut<*mut c_void>,
+    size: OptionalOut<usize>,
 ) -> Result {
-    let region = region_in(context, address).ok_or_else(|| {
-        failure!(
+    let Some(region) = region_in(context, address) else {
+        let (address, context) = (address.0, context.id);
+        fail!(
             ZE_RESULT_ERROR_ADDRESS_NOT_FOUND,
-            "{:#x} is in no allocation of {}",
-            address.0,
-            context.id
-        )
-    })?;
-    if let Some(base) = base {
-        *base = region.base as _;
-    }
-    if let Some(size) = size {
-        *size = region.size;
-    }
-    Ok(())
+            "{address:#x} is in no allocation of {context}"
+        );
+    };
+    write_optional(base, region.base as _)?;
+    write_optional(size, region.size)
 }
 
 fn reachable(context: Ref<Context>, device: &Device, Address(address): Address) -> Result<Region> {
-    let region = memory::near(address).ok_or_else(|| {
-        misuse!(
-            Value,
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "{address:#x} is in no live memory block"
-        )
-    })?;
+    let region = registry::near(address);
+    let region = region.ok_or_else(|| misuse!(Value, "{address:#x} is in no live memory block"))?;
     region.check_reachable(context.id, device)?;
     Ok(region)
 }
@@ -226,7 +206,7 @@ pub fn make_resident(
     _size: usize,
 ) -> Result {
     let region = reachable(context, device, address)?;
-    residency::bind(|block| block.owner == region.owner)
+    allocator::make_resident(|block| block.owner == region.owner)
 }
 
 /// Evicts nothing. Intel's driver looks for the memory on the device's own card only.
@@ -234,27 +214,23 @@ pub fn evict(context: Ref<Context>, device: &Device, address: Address, _size: us
     let region = reachable(context, device, address)?;
     let is_on_peer =
         region.is_device_block() && region.device.is_some_and(|it| it.root != device.root);
-    if is_on_peer && profile::active().is_some() {
-        return Err(failure!(
+    if is_on_peer && driver::profile().is_some() {
+        fail!(
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{region} is not on {device}"
-        ));
+        );
     }
     Ok(())
 }
 
 pub fn import(_: &Driver, address: Address, size: usize) -> Result {
-    memory::import(address.required()?, size)
+    registry::import(address.required()?, size)
 }
 
 pub fn release_import(_: &Driver, address: Address) -> Result {
-    memory::release_import(memory::imported(address.0)?)
+    registry::release_import(registry::imported(address.0)?)
 }
 
-pub fn import_base(_: &Driver, address: Address, out: Option<&mut *mut c_void>) -> Result {
-    let region = memory::imported(address.0)?;
-    if let Some(out) = out {
-        *out = region.base as _;
-    }
-    Ok(())
+pub fn import_base(_: &Driver, address: Address, out: OptionalOut<*mut c_void>) -> Result {
+    write_optional(out, registry::imported(address.0)?.base as _)
 }

@@ -1,7 +1,9 @@
-//! The C entry points. Each is a plain function here; `tables` gives it its C name and shim.
+//! The C entry points. Each is a plain Rust function that checks its arguments; `tables` gives it
+//! its C name, and `shim` converts the arguments.
 
 mod append;
 mod argument;
+mod chain;
 mod device;
 mod driver;
 mod event;
@@ -12,9 +14,8 @@ mod launch;
 mod list;
 mod memory;
 mod module;
+mod output;
 mod shim;
 mod sysman;
 mod tables;
 mod virtual_memory;
-
-pub use tables::has_function;

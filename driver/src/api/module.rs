@@ -5,17 +5,20 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
-use super::argument::{
-    Array, Capacity, Count, Desc, Properties, check_count, check_enum, slice_at, text_at,
-};
-use crate::config::Feature;
-use crate::engine::Source;
-use crate::error::{Result, failure, require};
-use crate::handle::{Id, Ref, Shared};
-use crate::object::context::{self, Context};
-use crate::object::driver::{self, Device};
-use crate::object::module::{self, BuildLog, LOGS, MODULES, Module};
 use zepi_spirv as spirv;
+
+use super::argument::{Array, check_count, check_enum, slice_at, text_at};
+use super::chain::{Desc, Properties};
+use super::output::{Capacity, OptionalOut, Out, OutArray, flag_if, write_optional};
+use crate::backend::interface::BuildInput;
+use crate::config::Features;
+use crate::diagnostic::error::{Result, fail, failure, require};
+use crate::driver::{self, Device};
+use crate::handle::id::Id;
+use crate::handle::table::{Ref, Shared};
+use crate::object::context::Context;
+use crate::object::module::{self, BuildLog, LOGS, MODULES, Module};
+use crate::scheduler::lifetime;
 
 const MAX_MODULE_SIZE: usize = 1 << 30;
 
@@ -43,10 +46,10 @@ impl Input<'_> {
             "the module is empty"
         );
         if size > MAX_MODULE_SIZE {
-            return Err(failure!(
+            fail!(
                 ZE_RESULT_ERROR_INVALID_SIZE,
                 "a module of {size} bytes is over the limit of {MAX_MODULE_SIZE}"
-            ));
+            );
         }
         // SAFETY: as the caller promises.
         unsafe {
@@ -64,7 +67,7 @@ impl Input<'_> {
     }
 
     /// Constants that the module does not have are ignored.
-    fn into_source(self) -> Result<Arc<Source>> {
+    fn into_source(self) -> Result<Arc<BuildInput>> {
         let interface = spirv::read(self.code).map_err(|problem| {
             failure!(
                 ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
@@ -78,12 +81,8 @@ impl Input<'_> {
                 constants.push((id, unsafe { slice_at(value.cast::<u8>(), size) }?.to_vec()));
             }
         }
-        let flags = self
-            .flags
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        Ok(Arc::new(Source {
+        let flags = self.flags.unwrap_or_default().to_string_lossy().into();
+        Ok(Arc::new(BuildInput {
             spirv: self.code.to_vec(),
             interface,
             flags,
@@ -94,17 +93,12 @@ impl Input<'_> {
 
 fn inputs<'a>(desc: &'a Desc<ze_module_desc_t>) -> Result<Vec<Input<'a>>> {
     let Some(program) = desc.extension::<ze_module_program_exp_desc_t>() else {
+        let (code, size) = (desc.pInputModule, desc.inputSize);
         // SAFETY: the pointers are the caller's.
-        return Ok(vec![unsafe {
-            Input::new(
-                desc.pInputModule,
-                desc.inputSize,
-                desc.pBuildFlags,
-                desc.pConstants,
-            )
-        }?]);
+        let input = unsafe { Input::new(code, size, desc.pBuildFlags, desc.pConstants) };
+        return Ok(vec![input?]);
     };
-    driver::need(Feature::ModuleProgram)?;
+    driver::need(Features::MODULE_PROGRAM)?;
     let count = program.count as usize;
     require!(
         count != 0,
@@ -115,20 +109,14 @@ fn inputs<'a>(desc: &'a Desc<ze_module_desc_t>) -> Result<Vec<Input<'a>>> {
     check_count(count)?;
     // SAFETY: the pointers are the caller's, and each array is null or has `count` entries.
     unsafe {
-        let (codes, sizes) = (
-            slice_at(program.pInputModules, count)?,
-            slice_at(program.inputSizes, count)?,
-        );
+        let codes = slice_at(program.pInputModules, count)?;
+        let sizes = slice_at(program.inputSizes, count)?;
         let flags = slice_at(program.pBuildFlags, count).unwrap_or_default();
         let constants = slice_at(program.pConstants, count).unwrap_or_default();
         let input = |it: usize| {
             let flags = flags.get(it).copied().unwrap_or(desc.pBuildFlags);
-            Input::new(
-                codes[it],
-                sizes[it],
-                flags,
-                constants.get(it).copied().unwrap_or_default(),
-            )
+            let constants = constants.get(it).copied().unwrap_or_default();
+            Input::new(codes[it], sizes[it], flags, constants)
         };
         (0..count).map(input).collect()
     }
@@ -143,42 +131,39 @@ fn build(context: Id, device: &'static Device, desc: &Desc<ze_module_desc_t>) ->
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "native binaries cannot be linked statically"
         )),
-        _ => Module::build(
-            context,
-            device,
-            inputs
-                .into_iter()
-                .map(Input::into_source)
-                .collect::<Result<_>>()?,
-            None,
-        ),
+        _ => {
+            let sources = inputs.into_iter().map(Input::into_source);
+            Module::build(context, device, sources.collect::<Result<_>>()?, None)
+        }
     }
 }
 
-/// Gives the caller a log, if it wants one, of a build or link that was tried.
-fn write_log<T>(outcome: &Result<T>, out: Option<&mut ze_module_build_log_handle_t>) -> Result {
-    let text = match outcome.as_ref().map_err(|error| error.detail.as_deref()) {
+/// Creates a build log, if the caller asked for one and the build or link was attempted.
+fn write_log<T>(outcome: &Result<T>, out: OptionalOut<ze_module_build_log_handle_t>) -> Result {
+    let text = match outcome
+        .as_ref()
+        .map_err(|error| error.diagnostic.as_deref())
+    {
         Ok(_) => "",
         Err(Some(detail)) if detail.rule.is_none() => &detail.text,
         Err(_) => return Ok(()),
     };
-    if let Some(out) = out {
-        *out = LOGS.add(BuildLog(text.to_owned()))?.raw();
-    }
-    Ok(())
+    out.map_or(Ok(()), |out| {
+        out.write(LOGS.add(BuildLog(text.to_owned()))?.raw())
+    })
 }
 
 pub fn create(
     context: Ref<Context>,
     device: &'static Device,
     desc: Desc<ze_module_desc_t>,
-    out: &mut ze_module_handle_t,
-    log: Option<&mut ze_module_build_log_handle_t>,
+    out: Out<ze_module_handle_t>,
+    log: OptionalOut<ze_module_build_log_handle_t>,
 ) -> Result {
     let built = build(context.id, device, &desc);
-    write_log(&built, log).inspect_err(|_| built.iter().for_each(|id| _ = MODULES.delete(*id)))?;
-    *out = built?.raw();
-    Ok(())
+    let undo = |id: &Id| _ = lifetime::destroy_boxed(&MODULES, *id);
+    write_log(&built, log).inspect_err(|_| built.iter().for_each(undo))?;
+    out.write(built?.raw())
 }
 
 pub fn destroy(module: Shared<Module>) -> Result {
@@ -186,75 +171,60 @@ pub fn destroy(module: Shared<Module>) -> Result {
 }
 
 pub fn link(
-    count: Count,
+    count: u32,
     modules: Array<ze_module_handle_t>,
-    log: Option<&mut ze_module_build_log_handle_t>,
+    log: OptionalOut<ze_module_build_log_handle_t>,
 ) -> Result {
-    let modules = modules
-        .objects::<Shared<Module>>(count)?
-        .collect::<Result<Vec<_>>>()?;
+    // SAFETY: `count` is the array's length.
+    let modules = unsafe { modules.objects::<Shared<Module>>(count) }?;
     for module in &modules {
-        context::check_same(modules[0].context, module.id, module.context.handle())?;
+        module
+            .id
+            .check_context(module.context.handle(), modules[0].context)?;
     }
     let linked = module::link(&modules);
     write_log(&linked, log)?;
     linked
 }
 
-pub fn native_binary(module: Shared<Module>, size: Capacity<usize>, out: Array<u8>) -> Result {
+pub fn native_binary(module: Shared<Module>, size: Capacity<usize>, out: OutArray<u8>) -> Result {
     let binary = module.native_binary()?;
-    size.or_assume(binary.len()).reply(out, &binary)
+    // SAFETY: the specification has a buffer that is passed with a size of zero hold the whole binary.
+    unsafe { size.or_assume(&out, binary.len()) }.reply(out, binary.iter().copied())
 }
 
 pub fn global_pointer(
     module: Shared<Module>,
     name: &CStr,
-    size: Option<&mut usize>,
-    address: Option<&mut *mut c_void>,
+    size: OptionalOut<usize>,
+    address: OptionalOut<*mut c_void>,
 ) -> Result {
     let region = module.global(&name.to_string_lossy())?;
-    if let Some(size) = size {
-        *size = region.size;
-    }
-    if let Some(address) = address {
-        *address = region.base as _;
-    }
-    Ok(())
+    write_optional(size, region.size)?;
+    write_optional(address, region.base as _)
 }
 
-pub fn function_pointer(module: Shared<Module>, name: &CStr, out: &mut *mut c_void) -> Result {
-    *out = module.function_address(&name.to_string_lossy())? as _;
-    Ok(())
+pub fn function_pointer(module: Shared<Module>, name: &CStr, out: Out<*mut c_void>) -> Result {
+    out.write(module.function_address(&name.to_string_lossy())? as _)
 }
 
 pub fn kernel_names(
     module: Shared<Module>,
     count: Capacity<u32>,
-    out: Array<*const c_char>,
+    out: OutArray<*const c_char>,
 ) -> Result {
-    count.reply(
-        out,
-        &module
-            .kernel_names
-            .iter()
-            .map(|name| name.as_ptr())
-            .collect::<Vec<_>>(),
-    )
+    count.reply(out, module.kernel_names.iter().map(|name| name.as_ptr()))
 }
 
 pub fn properties(module: Shared<Module>, mut out: Properties<ze_module_properties_t>) -> Result {
-    out.flags = if module.has_imports() {
-        ZE_MODULE_PROPERTY_FLAG_IMPORTS.0
-    } else {
-        0
-    };
+    out.flags = flag_if(module.has_imports(), ZE_MODULE_PROPERTY_FLAG_IMPORTS.0);
     Ok(())
 }
 
 pub fn destroy_log(log: Shared<BuildLog>) -> Result {
-    LOGS.delete(log.id)
+    lifetime::destroy_boxed(&LOGS, log.id)
 }
 
-pub fn log_text(log: Shared<BuildLog>, size: Capacity<usize>, out: Array<c_char>) -> Result {
+pub fn log_text(log: Shared<BuildLog>, size: Capacity<usize>, out: OutArray<c_char>) -> Result {
     size.reply_text(out, &log.0)
 }

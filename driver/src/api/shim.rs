@@ -5,153 +5,132 @@
 //! against the generated declarations.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use level_zero_sys::*;
 
-use super::argument::FromC;
-use crate::error::{Error, Result, failure};
-use crate::{check, control};
+use super::argument::{FromC, event_args};
+use crate::control;
+use crate::diagnostic::error::{Error, Result, failure};
+use crate::diagnostic::report::report;
+use crate::object::list::EventArgs;
 
 /// A type that stands for one entry point's C name.
 pub trait Named {
-    const NAME: &CStr;
-    /// Which of the handles and pointers among the arguments goes into the journal.
-    const JOURNALED: usize;
+    const NAME: &str;
+    /// The position of the argument that the call log shows.
+    const LOGGED: usize;
 }
 
 /// The type of a table slot that `Body`, which takes `Arguments`, can fill.
-pub trait Slot<Body, Arguments> {
+pub trait EntryPoint<Body, Arguments> {
     fn shim<N: Named>(body: Body) -> Self;
 }
 
 /// The shim for `$body` under the C name `$name`, as whichever slot type is expected.
 macro_rules! shim {
-    ($name:ident, $body:path $(, journal $position:literal)?) => {{
+    ($name:ident, $body:path $(, log $position:literal)?) => {{
         struct Name;
         impl $crate::api::shim::Named for Name {
-            const NAME: &std::ffi::CStr =
-                $crate::api::shim::c_name(concat!(stringify!($name), "\0"));
-            const JOURNALED: usize = 0 $(+ $position)?;
+            const NAME: &str = stringify!($name);
+            const LOGGED: usize = 0 $(+ $position)?;
         }
-        $crate::api::shim::Slot::shim::<Name>($body)
+        $crate::api::shim::EntryPoint::shim::<Name>($body)
     }};
 }
 pub(super) use shim;
 
-pub const fn c_name(name: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(name.as_bytes()) {
-        Ok(name) => name,
-        Err(_) => panic!("a name ends with its only NUL"),
-    }
-}
-
-/// An argument as the journal shows it: a handle or pointer as it is, and a number as zero.
-pub trait Journaled: Copy {
+/// An argument as the call log shows it: a handle or pointer as it is, and anything else as zero.
+pub trait Logged: Copy {
     fn word(self) -> u64 {
         0
     }
 }
 
-impl<T> Journaled for *mut T {
+impl<T> Logged for *mut T {
     fn word(self) -> u64 {
         self as u64
     }
 }
 
-impl<T> Journaled for *const T {
+impl<T> Logged for *const T {
     fn word(self) -> u64 {
         self as u64
     }
 }
 
-impl Journaled for u32 {}
-impl Journaled for u64 {}
-impl Journaled for usize {}
-impl Journaled for ze_memory_advice_t {}
-impl Journaled for ze_memory_access_attribute_t {}
-impl Journaled for ze_ipc_mem_handle_t {}
-impl Journaled for zes_uuid_t {}
-impl Journaled for ze_group_count_t {}
-impl Journaled for ze_group_size_t {}
+impl Logged for u32 {}
+impl Logged for u64 {}
+impl Logged for usize {}
+impl Logged for ze_memory_advice_t {}
+impl Logged for ze_memory_access_attribute_t {}
+impl Logged for ze_ipc_mem_handle_t {}
+impl Logged for zes_uuid_t {}
+impl Logged for ze_group_count_t {}
+impl Logged for ze_group_size_t {}
 
-macro_rules! slots {
-    ($(($($value:ident: $raw:ident => $argument:ident),+))*) => {$(
-        impl<Body, $($raw: Journaled, $argument: FromC<$raw>),+> Slot<Body, ($($argument,)+)>
-            for Option<unsafe extern "C" fn($($raw),+) -> ze_result_t>
+/// Implements [`EntryPoint`] for one number of arguments. With a part after the `;`, the last three C
+/// arguments become one [`EventArgs`].
+macro_rules! entry_point {
+    ($($value:ident: $raw:ident => $argument:ident),+; $($events:ty: $($last:ident: $type:ty),+)?) => {
+        impl<Body, $($raw, $argument),+> EntryPoint<Body, (($($argument,)+), $($events,)?)>
+            for Option<unsafe extern "C" fn($($raw),+ $($(, $type)+)?) -> ze_result_t>
         where
-            Body: Fn($($argument),+) -> Result + Copy,
+            $($raw: Logged, $argument: FromC<$raw>,)+
+            Body: Fn($($argument),+ $(, $events)?) -> Result + Copy,
         {
             fn shim<N: Named>(_: Body) -> Self {
-                #[inline(never)]
-                unsafe extern "C" fn run<N: Named, Body, $($raw, $argument: FromC<$raw>),+>(
-                    $($value: $raw),+
+                unsafe extern "C" fn shim<N: Named, Body, $($raw, $argument),+>(
+                    $($value: $raw),+ $($(, $last: $type)+)?
                 ) -> ze_result_t
                 where
-                    Body: Fn($($argument),+) -> Result + Copy,
+                    $($raw: Logged, $argument: FromC<$raw>,)+
+                    Body: Fn($($argument),+ $(, $events)?) -> Result + Copy,
                 {
                     const { assert!(size_of::<Body>() == 0) };
-                    // SAFETY: `Body` has no size and is `Copy`, and `Slot::shim` was given one.
-                    let body: Body = unsafe { std::mem::zeroed() };
-                    // SAFETY: these are the call's own arguments, and the body returns within it.
-                    guard(N::NAME, || unsafe { body($($argument::from_c($value)?),+) })
-                }
-
-                unsafe extern "C" fn shim<N: Named, Body, $($raw, $argument),+>(
-                    $($value: $raw),+
-                ) -> ze_result_t
-                where
-                    $($raw: Journaled, $argument: FromC<$raw>,)+
-                    Body: Fn($($argument),+) -> Result + Copy,
-                {
-                    let run = run::<N, Body, $($raw, $argument),+>;
-                    // SAFETY: the arguments are passed on as they came.
-                    unsafe {
-                        if !control::is_hooked() {
-                            return run($($value),+);
-                        }
-                        let handle = [$($value.word()),+][N::JOURNALED];
-                        hooked(N::NAME, handle, move || run($($value),+))
-                    }
+                    // SAFETY: `Body` has no size and is `Copy`, and `shim` was given one. The
+                    // arguments are the call's own, and the body returns within the call.
+                    call(N::NAME, [$($value.word()),+][N::LOGGED], || unsafe {
+                        let body: Body = std::mem::zeroed();
+                        body($($argument::from_c($value)?),+ $(, event_args($($last),+)?)?)
+                    })
                 }
                 Some(shim::<N, Body, $($raw, $argument),+>)
             }
         }
-    )*};
+    };
 }
 
-/// Calls [`slots`] for each tail of the list.
+/// Calls [`entry_point`] for each tail of the list.
 macro_rules! every_arity {
     () => {};
     ($value:ident $raw:ident $argument:ident $($values:ident $raws:ident $arguments:ident)*) => {
-        slots!(($value: $raw => $argument $(, $values: $raws => $arguments)*));
+        entry_point!($value: $raw => $argument $(, $values: $raws => $arguments)*;);
+        entry_point!($value: $raw => $argument $(, $values: $raws => $arguments)*;
+            EventArgs: signal: ze_event_handle_t, count: u32, waits: *mut ze_event_handle_t);
         every_arity!($($values $raws $arguments)*);
     };
 }
 
-every_arity!(a Ra A b Rb B c Rc C d Rd D e Re E f Rf F g Rg G h Rh H i Ri I j Rj J k Rk K l Rl L);
+every_arity!(a Ra A b Rb B c Rc C d Rd D e Re E f Rf F g Rg G h Rh H i Ri I);
 
-/// Makes a call under the test controls.
-#[cold]
-#[inline(never)]
-fn hooked(name: &'static CStr, handle: u64, run: impl FnOnce() -> ze_result_t) -> ze_result_t {
-    let result = control::injected_fault(name).unwrap_or_else(run);
-    control::record_call(name, handle, result);
-    result
-}
-
-/// Turns a body's outcome, or its panic, into a result.
-#[inline(always)]
-fn guard(name: &CStr, body: impl FnOnce() -> Result) -> ze_result_t {
-    match catch_unwind(AssertUnwindSafe(body)) {
+/// Calls `body` under the test controls, and turns its outcome or its panic into a result.
+fn call(name: &'static str, logged: u64, body: impl FnOnce() -> Result) -> ze_result_t {
+    let is_hooked = control::is_hooked();
+    let injected = is_hooked.then(|| control::injected_fault(name)).flatten();
+    let result = injected.unwrap_or_else(|| match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => ZE_RESULT_SUCCESS,
-        Ok(Err(error)) => report(name, error),
-        Err(_) => report(
+        Ok(Err(error)) => note_error(name, error),
+        Err(_) => note_error(
             name,
             failure!(ZE_RESULT_ERROR_UNKNOWN, "the driver panicked"),
         ),
+    });
+    if is_hooked {
+        control::record_call((name, logged, result));
     }
+    result
 }
 
 thread_local! {
@@ -159,21 +138,18 @@ thread_local! {
 }
 
 #[cold]
-fn report(function: &CStr, error: Error) -> ze_result_t {
-    let Some(detail) = &error.detail else {
-        return error.code();
-    };
-    let function = function.to_string_lossy();
-    check::report(&function, detail);
-    let text = format!("{function}: {}", detail.text);
-    // A thread that is ending has nowhere to keep the text.
-    let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text).unwrap_or_default()));
-    error.code()
+fn note_error(function: &str, error: Error) -> ze_result_t {
+    if let Some(diagnostic) = &error.diagnostic {
+        report(function, &error);
+        let text = CString::new(format!("{function}: {}", diagnostic.text));
+        // A thread that is ending has nowhere to keep the text.
+        let _ = LAST_ERROR.try_with(|last| last.replace(text.unwrap_or_default()));
+    }
+    error.code
 }
 
 /// Describes this thread's last error, until its next one.
 pub fn last_error() -> *const c_char {
-    LAST_ERROR
-        .try_with(|last| last.borrow().as_ptr())
-        .unwrap_or(c"".as_ptr())
+    let text = LAST_ERROR.try_with(|last| last.borrow().as_ptr());
+    text.unwrap_or(c"".as_ptr())
 }

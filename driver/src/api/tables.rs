@@ -1,28 +1,34 @@
-//! The dispatch tables that the loader asks for: the list of all that this driver implements.
+//! The dispatch tables that the loader asks for, which list every entry point of this driver, and
+//! the entry points that need that list.
 //!
-//! The loader answers `ZE_RESULT_ERROR_UNSUPPORTED_FEATURE` for a slot that is left empty.
+//! The loader returns `ZE_RESULT_ERROR_UNSUPPORTED_FEATURE` for a slot that is left empty.
+
+use std::ffi::{CStr, c_char, c_void};
 
 use level_zero_sys::*;
 
+use super::argument::check_flags;
+use super::chain::Desc;
+use super::output::{Capacity, Out, OutArray};
 use super::shim::shim;
 use super::{
     append, device, driver, event, image, ipc, kernel, launch, list, memory, module, sysman,
     virtual_memory,
 };
+use crate::config::Features;
+use crate::diagnostic::error::{Error, Result, failure};
+use crate::driver::Driver;
 
 /// Exports one getter for each table.
 ///
 /// `since` is the minor version that added a slot; an older loader's table ends before it.
-/// `journal` is the argument that the journal shows, if not the first.
+/// `log` is the argument that the call log shows, if not the first.
 macro_rules! tables {
     ($($getter:ident($table:ty) {
         $($slot:ident: $name:ident = $body:path
-            $(, since $minor:literal)? $(, journal $position:literal)?;)*
+            $(, since $minor:literal)? $(, log $position:literal)?;)*
     })*) => {
-        /// Whether the driver has an entry point with this C name.
-        pub fn has_function(name: &str) -> bool {
-            [$($(stringify!($name),)*)*].contains(&name) || driver::INTEL_FUNCTIONS.contains(&name)
-        }
+        const ENTRY_POINTS: &[&str] = &[$($(stringify!($name),)*)*];
     $(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(version: ze_api_version_t, table: *mut $table) -> ze_result_t {
@@ -33,7 +39,7 @@ macro_rules! tables {
                 return ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
             }
             $(if true $(&& version.0 & 0xFFFF >= $minor)? {
-                let shim = shim!($name, $body $(, journal $position)?);
+                let shim = shim!($name, $body $(, log $position)?);
                 // SAFETY: the loader's table has every slot of the version that it states.
                 unsafe { (*table).$slot = shim };
             })*
@@ -44,8 +50,8 @@ macro_rules! tables {
 
 tables! {
     zeGetGlobalProcAddrTable(ze_global_dditable_t) {
-        pfnInit: zeInit = driver::init;
-        pfnInitDrivers: zeInitDrivers = driver::init_drivers, since 10;
+        pfnInit: zeInit = init;
+        pfnInitDrivers: zeInitDrivers = init_drivers, since 10;
     }
     zeGetDriverProcAddrTable(ze_driver_dditable_t) {
         pfnGet: zeDriverGet = driver::get;
@@ -54,7 +60,7 @@ tables! {
         pfnGetIpcProperties: zeDriverGetIpcProperties = ipc::properties;
         pfnGetExtensionProperties: zeDriverGetExtensionProperties = driver::extensions;
         pfnGetExtensionFunctionAddress:
-            zeDriverGetExtensionFunctionAddress = driver::extension_function, since 1;
+            zeDriverGetExtensionFunctionAddress = extension_function, since 1;
         pfnGetLastErrorDescription: zeDriverGetLastErrorDescription = driver::last_error, since 6;
     }
     zeGetDeviceProcAddrTable(ze_device_dditable_t) {
@@ -184,13 +190,13 @@ tables! {
         pfnAllocShared: zeMemAllocShared = memory::allocate_shared;
         pfnAllocDevice: zeMemAllocDevice = memory::allocate_device;
         pfnAllocHost: zeMemAllocHost = memory::allocate_host;
-        pfnFree: zeMemFree = memory::free, journal 1;
+        pfnFree: zeMemFree = memory::free, log 1;
         pfnGetAllocProperties: zeMemGetAllocProperties = memory::properties;
         pfnGetAddressRange: zeMemGetAddressRange = memory::address_range;
-        pfnFreeExt: zeMemFreeExt = memory::free_with_policy, since 3, journal 2;
-        pfnGetIpcHandle: zeMemGetIpcHandle = ipc::get, journal 1;
+        pfnFreeExt: zeMemFreeExt = memory::free_with_policy, since 3, log 2;
+        pfnGetIpcHandle: zeMemGetIpcHandle = ipc::get, log 1;
         pfnOpenIpcHandle: zeMemOpenIpcHandle = ipc::open;
-        pfnCloseIpcHandle: zeMemCloseIpcHandle = ipc::close, journal 1;
+        pfnCloseIpcHandle: zeMemCloseIpcHandle = ipc::close, log 1;
         pfnPutIpcHandle: zeMemPutIpcHandle = ipc::put, since 6;
     }
     zeGetModuleProcAddrTable(ze_module_dditable_t) {
@@ -227,19 +233,19 @@ tables! {
     }
     zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {
         pfnCreate: zePhysicalMemCreate = virtual_memory::create_physical;
-        pfnDestroy: zePhysicalMemDestroy = virtual_memory::destroy_physical, journal 1;
+        pfnDestroy: zePhysicalMemDestroy = virtual_memory::destroy_physical, log 1;
     }
     zeGetVirtualMemProcAddrTable(ze_virtual_mem_dditable_t) {
         pfnReserve: zeVirtualMemReserve = virtual_memory::reserve;
-        pfnFree: zeVirtualMemFree = virtual_memory::free, journal 1;
+        pfnFree: zeVirtualMemFree = virtual_memory::free, log 1;
         pfnQueryPageSize: zeVirtualMemQueryPageSize = virtual_memory::page_size;
-        pfnMap: zeVirtualMemMap = virtual_memory::map, journal 1;
-        pfnUnmap: zeVirtualMemUnmap = virtual_memory::unmap, journal 1;
+        pfnMap: zeVirtualMemMap = virtual_memory::map, log 1;
+        pfnUnmap: zeVirtualMemUnmap = virtual_memory::unmap, log 1;
         pfnSetAccessAttribute: zeVirtualMemSetAccessAttribute = virtual_memory::set_access;
         pfnGetAccessAttribute: zeVirtualMemGetAccessAttribute = virtual_memory::access;
     }
     zesGetGlobalProcAddrTable(zes_global_dditable_t) {
-        pfnInit: zesInit = sysman::init, since 5;
+        pfnInit: zesInit = init_sysman, since 5;
     }
     zesGetDriverProcAddrTable(zes_driver_dditable_t) {
         pfnGet: zesDriverGet = sysman::drivers, since 5;
@@ -257,3 +263,89 @@ tables! {
         pfnGetState: zesMemoryGetState = sysman::memory_state;
     }
 }
+
+fn initialise() -> Result<&'static Driver> {
+    crate::init::initialise(&[ENTRY_POINTS, &INTEL_FUNCTIONS].concat())
+}
+
+fn init(flags: ze_init_flags_t) -> Result {
+    check_flags(flags, ZE_INIT_FLAG_GPU_ONLY.0 | ZE_INIT_FLAG_VPU_ONLY.0)?;
+    if flags == ZE_INIT_FLAG_VPU_ONLY.0 {
+        return Err(Error::plain(ZE_RESULT_ERROR_UNINITIALIZED));
+    }
+    initialise().map(drop)
+}
+
+fn init_drivers(
+    count: Capacity<u32>,
+    out: OutArray<ze_driver_handle_t>,
+    desc: Desc<ze_init_driver_type_desc_t>,
+) -> Result {
+    if desc.flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU.0 == 0 {
+        return count.reply(out, []);
+    }
+    initialise()?;
+    driver::get(count, out)
+}
+
+fn extension_function(driver: &Driver, name: &CStr, out: Out<*mut c_void>) -> Result {
+    /// The address of a shim of the given type, if the name is its own.
+    macro_rules! look_up {
+        ($($name:ident: $slot:ty = $body:path, if $is_offered:expr;)*) => {
+            match name.to_str() {
+                $(Ok(stringify!($name)) if $is_offered => {
+                    let shim: $slot = shim!($name, $body);
+                    shim.map(|function| function as *mut c_void)
+                })*
+                _ => None,
+            }
+        };
+    }
+    let offers = |feature| driver.config.offers(feature);
+    let found = look_up! {
+        zeIntelGetDriverVersionString:
+            VersionString = driver::version_string, if driver.config.profile.is_some();
+        zexDriverImportExternalPointer:
+            Import = memory::import, if offers(Features::HOST_IMPORT);
+        zexDriverReleaseImportedPointer:
+            ReleaseImport = memory::release_import, if offers(Features::HOST_IMPORT);
+        zexDriverGetHostPointerBaseAddress:
+            ImportBase = memory::import_base, if offers(Features::HOST_IMPORT);
+        zeCommandListImmediateAppendCommandListsExp:
+            ze_pfnCommandListImmediateAppendCommandListsExp_t = list::append_lists,
+            if offers(Features::APPEND_LISTS);
+        zeKernelSetGlobalOffsetExp:
+            ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset,
+            if offers(Features::GLOBAL_OFFSET);
+    };
+    out.write(found.unwrap_or_default())?;
+    found.map(drop).ok_or_else(|| {
+        failure!(
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "there is no function {name:?}"
+        )
+    })
+}
+
+fn init_sysman(flags: zes_init_flags_t) -> Result {
+    check_flags(flags, ZES_INIT_FLAG_PLACEHOLDER.0)?;
+    initialise()?.config.need(Features::SYSMAN)
+}
+
+// Intel's extension functions, which no header of the loader declares.
+const INTEL_FUNCTIONS: [&str; 4] = [
+    "zeIntelGetDriverVersionString",
+    "zexDriverImportExternalPointer",
+    "zexDriverReleaseImportedPointer",
+    "zexDriverGetHostPointerBaseAddress",
+];
+
+type VersionString =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_char, *mut usize) -> ze_result_t>;
+
+type Import = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t>;
+
+type ReleaseImport = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t>;
+
+type ImportBase =
+    Option<unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, *mut *mut c_void) -> ze_result_t>;

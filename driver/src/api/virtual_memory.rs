@@ -5,14 +5,19 @@ use std::ops::Range;
 
 use level_zero_sys::*;
 
-use super::argument::{Address, Properties, check_flags};
-use crate::config::Feature;
-use crate::engine::Access;
-use crate::error::{Result, failure, misuse, require};
-use crate::handle::{Kind, Ref, Shared};
-use crate::object::context::{self, Context};
-use crate::object::driver::{self, Device};
-use crate::object::virtual_memory::{self, Physical};
+use super::argument::{Address, check_flags};
+use super::chain::Desc;
+use super::output::Out;
+use crate::allocator;
+use crate::backend::virtual_memory::Access;
+use crate::config::Features;
+use crate::diagnostic::error::{Result, fail, misuse, require};
+use crate::diagnostic::kind::ObjectKind;
+use crate::driver::{self, Device};
+use crate::handle::id::bad_handle;
+use crate::handle::table::{Ref, Shared};
+use crate::memory::virtual_memory::{self, Physical};
+use crate::object::context::Context;
 
 /// In the order of the variants.
 const ACCESSES: [(ze_memory_access_attribute_t, Access); 3] = [
@@ -34,8 +39,8 @@ fn access_of(attribute: ze_memory_access_attribute_t) -> Result<Access> {
 }
 
 fn page() -> Result<usize> {
-    driver::need(Feature::VirtualMemory)?;
-    Ok(driver::get()?.paging()?.page_size())
+    driver::need(Features::VIRTUAL_MEMORY)?;
+    Ok(driver::get()?.virtual_memory()?.page_size())
 }
 
 fn check_size(size: usize) -> Result {
@@ -61,35 +66,33 @@ fn check_aligned(what: &str, value: usize) -> Result {
 }
 
 fn pages(start: Address, size: usize) -> Result<Range<usize>> {
-    driver::need(Feature::VirtualMemory)?;
+    driver::need(Features::VIRTUAL_MEMORY)?;
     let start = start.required()?;
     check_size(size)?;
     check_aligned("address", start)?;
     Ok(start..start.saturating_add(size))
 }
 
-pub fn page_size(_: Ref<Context>, _: &Device, size: usize, out: &mut usize) -> Result {
+pub fn page_size(_: Ref<Context>, _: &Device, size: usize, out: Out<usize>) -> Result {
     let page = page()?;
     if size == 0 {
-        return Err(failure!(
+        fail!(
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             "a size of zero has no pages"
-        ));
+        );
     }
-    *out = page;
-    Ok(())
+    out.write(page)
 }
 
 pub fn reserve(
     context: Ref<Context>,
-    Address(wish): Address,
+    Address(hint): Address,
     size: usize,
-    out: &mut *mut c_void,
+    out: Out<*mut c_void>,
 ) -> Result {
     check_size(size)?;
-    check_aligned("address", wish)?;
-    *out = virtual_memory::reserve(context.id, wish, size)? as _;
-    Ok(())
+    check_aligned("address", hint)?;
+    out.write(virtual_memory::reserve(context.id, hint, size)? as _)
 }
 
 pub fn free(context: Ref<Context>, start: Address, size: usize) -> Result {
@@ -126,20 +129,19 @@ pub fn access(
     context: Ref<Context>,
     start: Address,
     size: usize,
-    attribute: &mut ze_memory_access_attribute_t,
-    alike: &mut usize,
+    attribute: Out<ze_memory_access_attribute_t>,
+    alike: Out<usize>,
 ) -> Result {
-    let access;
-    (access, *alike) = virtual_memory::access(context.id, pages(start, size)?)?;
-    *attribute = ACCESSES[access as usize].0;
-    Ok(())
+    let (access, length) = virtual_memory::access(context.id, pages(start, size)?)?;
+    attribute.write(ACCESSES[access as usize].0)?;
+    alike.write(length)
 }
 
 pub fn create_physical(
     context: Ref<Context>,
     device: Option<&'static Device>,
-    desc: Properties<ze_physical_mem_desc_t>,
-    out: &mut ze_physical_mem_handle_t,
+    desc: Desc<ze_physical_mem_desc_t>,
+    out: Out<ze_physical_mem_handle_t>,
 ) -> Result {
     check_size(desc.size)?;
     let on_host = ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST.0;
@@ -154,13 +156,15 @@ pub fn create_physical(
     let device = match device {
         _ if desc.flags == on_host => None,
         Some(device) => Some(device),
-        None => return Err(Kind::Device.reject(0)),
+        None => return Err(bad_handle(ObjectKind::Device, 0)),
     };
-    *out = Physical::create(context.id, device, desc.size)?.raw();
-    Ok(())
+    allocator::free_deferred();
+    out.write(Physical::create(context.id, device, desc.size)?.raw())
 }
 
 pub fn destroy_physical(context: Ref<Context>, physical: Shared<Physical>) -> Result {
-    context::check_same(context.id, physical.id, physical.context.handle())?;
+    physical
+        .id
+        .check_context(physical.context.handle(), context.id)?;
     physical.destroy()
 }

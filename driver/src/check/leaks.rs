@@ -1,13 +1,13 @@
-//! Lists, by kind, what was never destroyed.
+//! Under `ZEPI_CHECK`, lists at exit the objects that were never destroyed.
 
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::fmt::Write;
 use std::ptr::null_mut;
 
-use super::origin::{self, Origin};
-use super::{Rule, enabled, rule};
-use crate::object::driver;
+use crate::diagnostic::history::{self, Origin};
+use crate::diagnostic::rule::Rule;
+use crate::driver;
 
 /// A finding shows no more places of creation than this.
 const PLACES_SHOWN: usize = 3;
@@ -27,14 +27,14 @@ static FINALISER: extern "C" fn() = list_last;
 /// The SYCL runtime releases its objects in an ELF destructor, which may come after ours. An exit
 /// handler that is registered now, and belongs to no library, runs after every one of them.
 extern "C" fn list_last() {
-    if driver::is_in_first_process() && enabled() {
+    if driver::is_in_first_process() && zepi_findings::enabled() {
         // SAFETY: the handler stays mapped, since this library is never unloaded.
         unsafe { __cxa_atexit(list, null_mut(), null_mut()) };
     }
 }
 
 extern "C" fn list(_: *mut c_void) {
-    for leaks in origin::live().chunk_by(|one, other| one.kind == other.kind) {
+    for leaks in history::live().chunk_by(|one, other| one.kind == other.kind) {
         zepi_findings::report(&describe(leaks));
     }
 }
@@ -47,7 +47,7 @@ fn describe(leaks: &[Origin]) -> String {
     let mut places: Vec<_> = by_site.into_values().collect();
     places.sort_by_key(|(count, leak)| (std::cmp::Reverse(*count), &leak.name));
 
-    let (rule, kind) = (rule::NAMES[Rule::Leak as usize], leaks[0].kind.name());
+    let (rule, kind) = (Rule::Leak.name(), leaks[0].kind.name());
     let mut text = format!(
         "{rule}: at exit: {} {kind} object(s) never destroyed",
         leaks.len()

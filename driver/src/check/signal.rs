@@ -1,102 +1,193 @@
-//! Turns a fault in a guard page, a freed block, a reservation or a page with stale data into a
-//! finding, and passes on others.
+//! The SIGSEGV handler. It turns an access to a guard page, a freed block, an unmapped reservation or
+//! a page with stale data into a finding, and passes any other fault on to the previous handler.
+//!
+//! The handler neither allocates nor takes a lock that the interrupted code could hold. It hands the
+//! fault to a thread that was started in advance, and sleeps until that thread has dealt with it.
 
 use std::ffi::{c_int, c_void};
-use std::sync::{Once, OnceLock};
+use std::sync::{Condvar, Mutex, OnceLock};
 use std::{mem, ptr, thread};
 
 use zepi_findings::Site;
 
-use super::guard::Hit;
-use crate::error::Error;
-use crate::profile::cache::HostAccess;
-use crate::schedule;
+use crate::backend::host;
+use crate::diagnostic::error::{Error, Result};
+use crate::diagnostic::report::report;
+use crate::memory::guard::{self, BadAccess};
+use crate::memory::registry;
+use crate::profile::cache;
+use crate::{driver, scheduler};
 
 /// Unwinding needs no more stack than this.
 const ROOM_TO_UNWIND: usize = 64 << 10;
+const MAX_FRAMES: usize = 64;
 /// The bit of an x86 page fault's error code that marks a write.
 const WRITE_FAULT: i64 = 2;
 
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
-pub fn install() {
-    // SAFETY: a zeroed `sigaction` is valid, and the handler stays mapped, since this library is
-    // never unloaded.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(libc::SIGSEGV, ptr::null(), &mut action);
-        PREVIOUS.get_or_init(|| action);
-        action.sa_sigaction = handle as *const () as usize;
-        // The previous handler may rely on a stack of its own, and on its mask.
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | action.sa_flags & libc::SA_NODEFER;
-        libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut());
-    }
+// These are the standard library's, which on Linux are bare futexes and never allocate. Only the
+// handler and the reporting thread take them.
+/// Lets one faulting thread at a time use the mailbox.
+static SENDER: Mutex<()> = Mutex::new(());
+static MAILBOX: Mutex<(Option<Access>, Option<Outcome>)> = Mutex::new((None, None));
+static MAILBOX_CHANGED: Condvar = Condvar::new();
+
+/// A memory access that faulted.
+#[derive(Clone, Copy)]
+struct Access {
+    address: usize,
+    is_write: bool,
+    /// Return addresses, innermost first, padded with zeros.
+    frames: Option<[usize; MAX_FRAMES]>,
 }
 
-/// False once the program has put a handler of its own in place of ours.
-pub fn is_installed() -> bool {
-    // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(libc::SIGSEGV, ptr::null(), &mut action);
-        action.sa_sigaction == handle as *const () as usize
-    }
+enum Outcome {
+    /// The address is in the driver's memory, and the fault must be sent again with its call stack.
+    NeedsFrames,
+    /// The page is accessible again.
+    Retry,
+    /// The fault has been reported, and must end the process.
+    Fatal,
+    /// The address is not in the driver's memory.
+    Foreign,
+}
+
+pub fn install() -> Result<(), String> {
+    let reporter = thread::Builder::new().name("zepi-faults".into());
+    reporter
+        .spawn(serve)
+        .map_err(|problem| format!("no thread could be started: {problem}"))?;
+    // The first call loads the unwinder, which the handler must not have to do.
+    backtrace();
+    let mut action = *PREVIOUS.get_or_init(host::segv_action);
+    action.sa_sigaction = handle as *const () as usize;
+    // The previous handler may rely on a stack of its own, and on its mask.
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | action.sa_flags & libc::SA_NODEFER;
+    // SAFETY: the handler stays mapped, since this library is never unloaded.
+    unsafe { libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut()) };
+    cache::FAULT_HANDLER.get_or_init(|| action.sa_sigaction);
+    Ok(())
+}
+
+fn backtrace() -> [usize; MAX_FRAMES] {
+    let mut frames = [0; MAX_FRAMES];
+    // SAFETY: the buffer has room for that many pointers.
+    unsafe { libc::backtrace(frames.as_mut_ptr().cast(), MAX_FRAMES as c_int) };
+    frames
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes a handler with `SA_SIGINFO` both structures. A positive code says
-    // that this is a fault, which has an address.
+    // SAFETY: the kernel passes both structures to a handler with `SA_SIGINFO`. A positive code
+    // means a fault, which has an address, and not a signal that was sent.
     unsafe {
-        let is_fault = (*info).si_code > 0;
-        let registers = &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-        let instruction = registers[libc::REG_RIP as usize] as usize;
-        let address = is_fault.then(|| (*info).si_addr() as usize);
-        let errno = *libc::__errno_location();
-        if let Some(access) = address.and_then(HostAccess::of_fault) {
-            if access.is_stale() {
-                report(instruction, move || access.error());
-            }
-            // The instruction runs again, and now succeeds.
-            *libc::__errno_location() = errno;
-            return;
-        }
-        let hit = address.map(Hit::of_fault);
-        let Some(hit) = hit.flatten() else {
+        if (*info).si_code <= 0 {
             return pass_on(signal, info, context);
+        }
+        let registers = &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let (address, errno) = ((*info).si_addr() as usize, *libc::__errno_location());
+        let outcome = if driver::is_in_first_process() {
+            let is_write = registers[libc::REG_ERR as usize] & WRITE_FAULT != 0;
+            let instruction = registers[libc::REG_RIP as usize] as usize;
+            let mut access = Access {
+                address,
+                is_write,
+                frames: None,
+            };
+            match ask_reporter(access) {
+                Some(Outcome::NeedsFrames) => {
+                    access.frames = Some(frames_of_fault(instruction));
+                    ask_reporter(access)
+                }
+                outcome => outcome,
+            }
+        } else {
+            // A forked child has no reporting thread, but may have inherited protected pages.
+            cache::unprotect(address).then_some(Outcome::Retry)
         };
-        let is_write = registers[libc::REG_ERR as usize] & WRITE_FAULT != 0;
-        // A kernel faults on many threads at once. The others wait here for the first's report.
-        static REPORT: Once = Once::new();
-        let describe = move || {
-            let mut error = hit.error(if is_write { "was written" } else { "was read" });
-            error.detail.as_mut()?.commands = schedule::running();
-            Some(error)
-        };
-        REPORT.call_once(|| report(instruction, describe));
-        // The instruction runs again, and ends the process where a debugger would want it to.
-        libc::signal(signal, libc::SIG_DFL);
+        *libc::__errno_location() = errno;
+        match outcome {
+            Some(Outcome::Retry) => {}
+            // The instruction runs again, and ends the process where a debugger would want it to.
+            Some(Outcome::Fatal) => _ = libc::signal(signal, libc::SIG_DFL),
+            _ => pass_on(signal, info, context),
+        }
     }
 }
 
-/// The fault was in an access to a block, so this thread is inside no allocator, and the calls here
-/// are safe although they are not so in every handler.
-fn report(instruction: usize, describe: impl FnOnce() -> Option<Error> + Send + 'static) {
-    let site = if has_room_to_unwind() {
-        Site::here()
-    } else {
-        Site::of_instruction(instruction)
-    };
-    let write = move || {
-        let Some(mut error) = describe() else { return };
-        if let Some(detail) = &mut error.detail {
-            detail.site = Some(site).filter(Site::has_frames);
-        }
-        super::warn("memory fault", error);
-    };
-    // Looking up names takes more stack than a handler may have.
-    if let Ok(reporter) = thread::Builder::new().spawn(write) {
-        let _ = reporter.join();
+fn frames_of_fault(instruction: usize) -> [usize; MAX_FRAMES] {
+    if has_room_to_unwind() {
+        return backtrace();
     }
+    // A return address lies just past its instruction.
+    std::array::from_fn(|index| if index == 0 { instruction + 1 } else { 0 })
+}
+
+fn ask_reporter(access: Access) -> Option<Outcome> {
+    let (_sender, mut mailbox) = (SENDER.lock(), MAILBOX.lock().ok()?);
+    mailbox.0 = Some(access);
+    MAILBOX_CHANGED.notify_all();
+    let answered = MAILBOX_CHANGED.wait_while(mailbox, |it| it.1.is_none());
+    answered.ok()?.1.take()
+}
+
+/// The reporting thread.
+fn serve() -> Option<()> {
+    // SAFETY: the set is filled before it is used. With all signals blocked, the application's
+    // handlers never run on this thread, and a fault on it ends the process and does not hang it.
+    unsafe {
+        let mut all = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, ptr::null_mut());
+    }
+    let (mut mailbox, mut has_reported) = (MAILBOX.lock().ok()?, false);
+    loop {
+        mailbox = MAILBOX_CHANGED
+            .wait_while(mailbox, |it| it.0.is_none())
+            .ok()?;
+        mailbox.1 = Some(examine(&mailbox.0.take()?, &mut has_reported));
+        MAILBOX_CHANGED.notify_all();
+    }
+}
+
+/// Allocates only once the address is known to be in the driver's memory. The faulting thread was
+/// then using that memory, so it does not hold the allocator's lock.
+fn examine(access: &Access, has_reported: &mut bool) -> Outcome {
+    let address = access.address;
+    let bad = guard::find_fault(address).or_else(|| {
+        let region = registry::try_reservation_at(address)?;
+        Some(BadAccess::new(region, false, address))
+    });
+    let frames = match access.frames {
+        Some(frames) => frames,
+        None if bad.is_some() || cache::may_protect(address) => return Outcome::NeedsFrames,
+        None => return Outcome::Foreign,
+    };
+    let report_at_fault = |error: Error| {
+        let site = Site::of_frames(frames.into_iter().take_while(|it| *it != 0));
+        let site = Some(site).filter(Site::has_frames);
+        report("memory fault", &error.with(|it| it.site = site));
+    };
+    if cache::may_protect(address) {
+        cache::take_stale_access(address).map(report_at_fault);
+        return Outcome::Retry;
+    }
+    let Some(bad) = bad else {
+        return Outcome::Foreign;
+    };
+    // A kernel faults on many threads at once, and only the first is reported.
+    if !mem::replace(has_reported, true) {
+        let verb = if access.is_write {
+            "was written"
+        } else {
+            "was read"
+        };
+        report_at_fault(
+            bad.error(verb)
+                .with(|it| it.commands = scheduler::running_commands()),
+        );
+    }
+    Outcome::Fatal
 }
 
 fn has_room_to_unwind() -> bool {

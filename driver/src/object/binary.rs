@@ -1,20 +1,21 @@
 //! The native binary format.
 //!
 //! A binary is a header (magic, version, checksum of the rest), the identity of the device that it
-//! is for, each SPIR-V source with its flags and constants, and the engine's compiled code.
+//! is for, each SPIR-V source with its flags and constants, and the backend's compiled code.
 
 use std::sync::Arc;
 
-use crate::engine::Source;
-use crate::error::{Result, failure};
 use zepi_spirv as spirv;
+
+use crate::backend::interface::BuildInput;
+use crate::diagnostic::error::{Result, failure};
 
 const MAGIC: &[u8] = b"zepi-bin";
 const VERSION: u32 = 1;
 
 pub struct Binary<'a> {
-    pub sources: Vec<Arc<Source>>,
-    /// Empty if the engine has none, or the module was not linked.
+    pub sources: Vec<Arc<BuildInput>>,
+    /// Empty if the backend has none, or the module was not linked.
     pub compiled: &'a [u8],
 }
 
@@ -44,13 +45,13 @@ impl<'a> Reader<'a> {
         self.0.split_off(..length)
     }
 
-    fn source(&mut self) -> Option<Arc<Source>> {
+    fn source(&mut self) -> Option<Arc<BuildInput>> {
         let spirv = self.bytes()?.to_vec();
         let flags = String::from_utf8(self.bytes()?.to_vec()).ok()?;
         let constants =
             (0..self.number()?).map(|_| Some((self.number()? as u32, self.bytes()?.to_vec())));
         let constants = constants.collect::<Option<_>>()?;
-        Some(Arc::new(Source {
+        Some(Arc::new(BuildInput {
             interface: spirv::read(&spirv).ok()?,
             spirv,
             flags,
@@ -68,7 +69,7 @@ impl<'a> Reader<'a> {
 }
 
 impl<'a> Binary<'a> {
-    /// `device` says all that decides whether compiled code can be reused.
+    /// `device` identifies everything that decides whether compiled code can be reused.
     pub fn encode(&self, device: &str) -> Vec<u8> {
         let mut body = Writer::default();
         body.bytes(device.as_bytes());

@@ -1,44 +1,36 @@
-//! Images and samplers.
+//! Images and samplers, and the translation of an image descriptor for the backend.
 
 use level_zero_sys::*;
 
-use super::context;
-use super::driver::{self, Device};
-use super::queue::Target;
-use crate::engine::{Channels, ImageShape, Resource};
-use crate::error::{Result, failure, misuse, require};
-use crate::handle::{Boxed, Id, table};
+use crate::backend::work::{Channels, ImageShape, Resource};
+use crate::diagnostic::error::{Result, fail, failure, require};
+use crate::driver::{self, Device};
+use crate::handle::id::Id;
+use crate::handle::table::{Boxed, table};
 
 table!(IMAGES: Boxed<Image>, Image, _ze_image_handle_t);
 table!(SAMPLERS: Boxed<Sampler>, Sampler, _ze_sampler_handle_t);
 
-/// An engine's image or sampler, and where it was created.
+/// A backend's image or sampler, with the context and device that it was created for.
 #[derive(Clone)]
-pub struct Placed {
+pub struct DeviceResource {
     pub context: Id,
     pub device: &'static Device,
     pub resource: Resource,
 }
 
 pub struct Image {
-    pub placed: Placed,
+    pub storage: DeviceResource,
     pub shape: ImageShape,
 }
 
-pub struct Sampler(pub Placed);
+pub struct Sampler(pub DeviceResource);
 
-impl Placed {
-    /// Refuses an object, known as `id`, that a command for `target` cannot use.
-    pub fn check_reachable(&self, id: Id, target: &Target) -> Result {
-        context::check_same(target.context, id, self.context.handle())?;
-        let (device, owner) = (target.device, self.device);
-        require!(
-            driver::get()?.reaches(device, owner),
-            Device,
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "{id} is on {owner}, to which {device} has no peer access"
-        );
-        Ok(())
+impl DeviceResource {
+    /// Fails unless `device`, in `context`, can use this object, whose id is `id`.
+    pub fn check_reachable(&self, id: Id, context: Id, device: &Device) -> Result {
+        id.check_context(self.context.handle(), context)?;
+        device.check_peer_access(&id, self.device)
     }
 }
 
@@ -56,15 +48,15 @@ fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
         ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 => (4, 4),
         _ => return None,
     };
-    const R: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_R;
-    const G: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_G;
-    const B: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_B;
-    const A: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_A;
-    const ZERO: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_0;
-    const ONE: ze_image_format_swizzle_t = ZE_IMAGE_FORMAT_SWIZZLE_1;
+    use level_zero_sys::{
+        ZE_IMAGE_FORMAT_SWIZZLE_0 as ZERO, ZE_IMAGE_FORMAT_SWIZZLE_1 as ONE,
+        ZE_IMAGE_FORMAT_SWIZZLE_A as A, ZE_IMAGE_FORMAT_SWIZZLE_B as B,
+        ZE_IMAGE_FORMAT_SWIZZLE_G as G, ZE_IMAGE_FORMAT_SWIZZLE_R as R,
+    };
     let is_integer = [ZE_IMAGE_FORMAT_TYPE_UINT, ZE_IMAGE_FORMAT_TYPE_SINT].contains(&format.type_);
     let channels = match (count, [format.x, format.y, format.z, format.w]) {
-        // Integers have no intensity, so for them this is a descriptor whose swizzles were left zero.
+        // An integer format has no intensity channel. For one, `RRRR` means that the swizzles were
+        // left zero.
         (1, [R, R, R, R]) if !is_integer => Channels::Intensity,
         (1, [R, R, R, ONE]) => Channels::Luminance,
         (1, [R, ..]) => Channels::R,
@@ -82,7 +74,14 @@ fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
 
 /// Checks an image's description against the device's limits.
 pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
-    let limits = &driver::get()?.roots()[0].traits.image_limits;
+    let kind = desc.type_.0;
+    require!(
+        kind <= ZE_IMAGE_TYPE_BUFFER.0,
+        Value,
+        ZE_RESULT_ERROR_INVALID_ENUMERATION,
+        "{kind} is no image type"
+    );
+    let limits = &driver::get()?.roots()[0].properties.image_limits;
     let ([flat, square, cube], layers) = (limits.sides.map(u64::from), limits.layers.into());
     let [height, depth, levels] = [desc.height, desc.depth, desc.arraylevels].map(u64::from);
     let (extent, most) = match desc.type_ {
@@ -91,25 +90,13 @@ pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
         ZE_IMAGE_TYPE_2D => ([desc.width, height, 1], [square, square, 1]),
         ZE_IMAGE_TYPE_2DARRAY => ([desc.width, height, levels], [square, square, layers]),
         ZE_IMAGE_TYPE_3D => ([desc.width, height, depth], [cube; 3]),
-        ZE_IMAGE_TYPE_BUFFER => ([desc.width, 1, 1], [limits.buffer_pixels, 1, 1]),
-        other => {
-            return Err(misuse!(
-                Value,
-                ZE_RESULT_ERROR_INVALID_ENUMERATION,
-                "{} is no image type",
-                other.0
-            ));
-        }
+        _ => ([desc.width, 1, 1], [limits.buffer_pixels, 1, 1]),
     };
-    if extent
-        .iter()
-        .zip(most)
-        .any(|(size, most)| !(1..=most).contains(size))
-    {
-        return Err(failure!(
+    if (0..3).any(|axis| !(1..=most[axis]).contains(&extent[axis])) {
+        fail!(
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             "an image of {extent:?} is empty or over {most:?}"
-        ));
+        );
     }
     let channel_type = desc.format.type_;
     let is_plain = channel_type.0 <= ZE_IMAGE_FORMAT_TYPE_FLOAT.0 && desc.miplevels == 0;

@@ -1,41 +1,37 @@
-//! The driver's objects, and the rules on their lifetimes.
+//! The objects that the application creates in a context, and the rules on their lifetimes.
 
 pub mod binary;
-mod builder;
+pub mod builder;
 pub mod context;
-pub mod deferred;
-pub mod driver;
 pub mod event;
 pub mod image;
-pub mod ipc;
 pub mod kernel;
+pub mod kernel_properties;
+pub mod kernel_state;
 pub mod list;
-pub mod memory;
 pub mod module;
-mod pages;
 pub mod queue;
-mod settings;
-pub mod virtual_memory;
 
-use crate::handle::{Boxed, Id, Kind, Table};
+use crate::diagnostic::kind::ObjectKind;
+use crate::handle::id::Id;
+use crate::handle::table::{Boxed, Table};
+use crate::memory::{ipc, registry, virtual_memory};
 
 /// The live objects that were created in a context, other than its memory.
 pub fn children_of(context: Id) -> Vec<Id> {
-    fn boxed<T: Send + Sync>(
+    fn boxed<T>(
         table: &'static Table<Boxed<T>>,
         context_of: fn(&T) -> Id,
     ) -> impl Iterator<Item = (Id, Id)> {
-        table
-            .live()
-            .filter_map(move |it| Some((it.id, context_of(&*it.get(it.id).ok()?))))
+        (table.live()).filter_map(move |it| Some((it.id, context_of(it.lock().as_ref()?))))
     }
     let lists = list::LISTS
         .live()
-        .filter_map(|it| Some((it.id, it.setup().ok()?.target.context)));
+        .filter_map(|it| Some((it.id, it.desc().ok()?.target.context)));
     boxed(&module::MODULES, |it| it.context)
         .chain(boxed(&queue::QUEUES, |it| it.target.context))
         .chain(boxed(&event::POOLS, |it| it.context))
-        .chain(boxed(&image::IMAGES, |it| it.placed.context))
+        .chain(boxed(&image::IMAGES, |it| it.storage.context))
         .chain(boxed(&image::SAMPLERS, |it| it.0.context))
         .chain(lists)
         .filter_map(|(child, parent)| (parent == context).then_some(child))
@@ -43,24 +39,23 @@ pub fn children_of(context: Id) -> Vec<Id> {
 }
 
 /// How many objects live, for each kind that the application creates and destroys.
-pub fn census() -> [(Kind, usize); 16] {
-    deferred::collect();
+pub fn live_counts() -> [(ObjectKind, usize); 16] {
     [
-        context::CONTEXTS.census(),
-        queue::QUEUES.census(),
-        list::LISTS.census(),
-        event::FENCES.census(),
-        event::POOLS.census(),
-        event::EVENTS.census(),
-        module::MODULES.census(),
-        module::LOGS.census(),
-        kernel::KERNELS.census(),
-        memory::BLOCKS.census(),
-        image::IMAGES.census(),
-        image::SAMPLERS.census(),
-        virtual_memory::PHYSICALS.census(),
-        virtual_memory::RESERVATIONS.census(),
-        virtual_memory::MAPPINGS.census(),
-        ipc::HANDLES.census(),
+        context::CONTEXTS.live_count(),
+        queue::QUEUES.live_count(),
+        list::LISTS.live_count(),
+        event::FENCES.live_count(),
+        event::POOLS.live_count(),
+        event::EVENTS.live_count(),
+        module::MODULES.live_count(),
+        module::LOGS.live_count(),
+        kernel::KERNELS.live_count(),
+        registry::BLOCKS.live_count(),
+        image::IMAGES.live_count(),
+        image::SAMPLERS.live_count(),
+        virtual_memory::PHYSICALS.live_count(),
+        virtual_memory::RESERVATIONS.live_count(),
+        virtual_memory::MAPPINGS.live_count(),
+        ipc::HANDLES.live_count(),
     ]
 }

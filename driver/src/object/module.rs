@@ -1,4 +1,4 @@
-//! Modules: building, linking and symbols.
+//! Modules: building, linking, and looking up kernels, globals and functions.
 
 use std::collections::HashSet;
 use std::ffi::CString;
@@ -7,14 +7,18 @@ use std::sync::Arc;
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
+use zepi_spirv::{Interface, Signature};
+
 use super::binary::Binary;
-use super::driver::{self, Device};
-use super::memory::{self, Region};
-use crate::engine::{Program, Source};
-use crate::error::{Error, Result, failure, require};
-use crate::handle::{Boxed, Id, Shared, table};
-use crate::profile;
-use zepi_spirv::Signature;
+use super::builder;
+use crate::backend::interface::{BuildInput, Program};
+use crate::diagnostic::error::{Error, Result, failure, require};
+use crate::driver::{self, Device};
+use crate::handle::id::Id;
+use crate::handle::table::{Boxed, Shared, table};
+use crate::memory::region::Region;
+use crate::memory::registry;
+use crate::scheduler::lifetime;
 
 table!(MODULES: Boxed<Module>, Module, _ze_module_handle_t);
 table!(LOGS: Boxed<BuildLog>, BuildLog, _ze_module_build_log_handle_t);
@@ -29,8 +33,8 @@ pub struct Module {
     pub context: Id,
     pub device: &'static Device,
     /// Its own inputs, without what a dynamic link adds.
-    sources: Vec<Arc<Source>>,
-    /// Of its SPIR-V.
+    sources: Vec<Arc<BuildInput>>,
+    /// The checksum of its SPIR-V.
     pub checksum: u32,
     pub kernel_names: Vec<CString>,
     /// The number of live kernels. Locked while one is created, or the module destroyed.
@@ -43,27 +47,27 @@ struct Linkage {
     /// `None` while imports are unresolved.
     program: Option<Arc<dyn Program>>,
     /// All that `program` was built from.
-    sources: Vec<Arc<Source>>,
-    /// Something relies on where the program's globals are, so it cannot be replaced.
+    sources: Vec<Arc<BuildInput>>,
+    /// The addresses of the program's globals are in use, so the program cannot be replaced.
     is_exposed: bool,
 }
 
-/// Dynamic links lock several modules at once, so they take turns.
+/// A dynamic link locks several modules, so only one runs at a time.
 static LINKING: Mutex<()> = Mutex::new(());
 
+fn exports(sources: &[Arc<BuildInput>], name: &str) -> bool {
+    sources.iter().any(|it| it.interface.exports.contains(name))
+}
+
 /// The imports that none of the sources defines.
-fn unresolved(sources: &[Arc<Source>]) -> Vec<&str> {
+fn unresolved(sources: &[Arc<BuildInput>]) -> Vec<&str> {
     let imports = sources.iter().flat_map(|source| &source.interface.imports);
-    let missing = imports.filter(|name| {
-        !sources
-            .iter()
-            .any(|it| it.interface.exports.contains(*name))
-    });
+    let missing = imports.filter(|name| !exports(sources, name));
     missing.map(String::as_str).collect()
 }
 
 fn identity(device: &Device) -> String {
-    format!("{:#x} {}", device.product_id(), device.traits.compiler)
+    format!("{:#x} {}", device.product_id(), device.properties.compiler)
 }
 
 impl Module {
@@ -71,26 +75,19 @@ impl Module {
     pub fn build(
         context: Id,
         device: &'static Device,
-        sources: Vec<Arc<Source>>,
+        sources: Vec<Arc<BuildInput>>,
         compiled: Option<&[u8]>,
     ) -> Result<Id> {
-        let (driver, is_native) = (driver::get()?, compiled.is_some());
+        let is_native = compiled.is_some();
         let compiled = compiled.filter(|it| !it.is_empty());
-        let program = unresolved(&sources)
-            .is_empty()
-            .then(|| driver.build(device, &sources, compiled));
-        let program = program
-            .transpose()
-            .map_err(|log| failure!(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "{log}"))?;
+        let build = || builder::build(device, &sources, compiled);
+        let program = unresolved(&sources).is_empty().then(build).transpose();
+        let program =
+            program.map_err(|log| failure!(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "{log}"))?;
         let mut seen = HashSet::new();
-        let names = sources
-            .iter()
-            .flat_map(|source| &source.interface.kernels)
-            .map(|it| it.name.as_str());
-        let kernel_names = names
-            .filter(|name| seen.insert(*name))
-            .flat_map(CString::new)
-            .collect();
+        let kernels = sources.iter().flat_map(|it| &it.interface.kernels);
+        let unique = kernels.filter(|kernel| seen.insert(&kernel.name));
+        let kernel_names = unique.flat_map(|it| CString::new(&*it.name)).collect();
         let linkage = Mutex::new(Linkage {
             program,
             sources: sources.clone(),
@@ -117,20 +114,17 @@ impl Module {
         Self::build(context, device, sources, Some(compiled))
     }
 
-    /// The same bytes each time, since the caller asks for the size first.
+    /// Returns the same bytes each time, since the caller asks for the size first.
     pub fn native_binary(&self) -> Result<Arc<[u8]>> {
         let linkage = self.linkage.lock();
         let mut binary = self.binary.lock();
         if let Some(bytes) = &*binary {
             return Ok(bytes.clone());
         }
-        let own_program = linkage
-            .program
-            .as_ref()
-            .filter(|_| linkage.sources.len() == self.sources.len());
-        let compiled = own_program
-            .map(|program| program.binary())
-            .unwrap_or_default();
+        // A program that a dynamic link built contains other modules' code too.
+        let is_own = linkage.sources.len() == self.sources.len();
+        let program = linkage.program.as_ref().filter(|_| is_own);
+        let compiled = program.map(|it| it.binary()).unwrap_or_default();
         let bytes = Binary {
             sources: self.sources.clone(),
             compiled: &compiled,
@@ -144,11 +138,15 @@ impl Module {
         self.sources.iter().all(|it| it.flags.contains(text))
     }
 
+    fn interfaces(&self) -> impl Iterator<Item = &Interface> {
+        self.sources.iter().map(|source| &source.interface)
+    }
+
     pub fn has_imports(&self) -> bool {
         !unresolved(&self.sources).is_empty()
     }
 
-    /// The program, for a caller that will rely on its addresses.
+    /// Returns the program, and marks its addresses as in use.
     pub fn expose(&self) -> Result<Arc<dyn Program>> {
         let mut linkage = self.linkage.lock();
         linkage.is_exposed = linkage.program.is_some();
@@ -162,10 +160,7 @@ impl Module {
     }
 
     pub fn signature(&self, name: &str) -> Result<Arc<Signature>> {
-        let mut kernels = self
-            .sources
-            .iter()
-            .flat_map(|source| &source.interface.kernels);
+        let mut kernels = self.interfaces().flat_map(|it| &it.kernels);
         let found = kernels.find(|kernel| kernel.name == name).cloned();
         found.ok_or_else(|| {
             failure!(
@@ -182,20 +177,15 @@ impl Module {
                 "the module has no function {name} with an address"
             )
         };
-        if !self
-            .sources
-            .iter()
-            .any(|source| source.interface.functions.contains(name))
-        {
+        if !self.interfaces().any(|it| it.functions.contains(name)) {
             return Err(unknown());
         }
         self.expose()?.function_address(name).ok_or_else(unknown)
     }
 
     fn has_writable_globals(&self) -> bool {
-        self.sources
-            .iter()
-            .flat_map(|source| &source.interface.globals)
+        self.interfaces()
+            .flat_map(|it| &it.globals)
             .any(|global| global.is_writable)
     }
 }
@@ -204,7 +194,7 @@ impl Shared<Module> {
     pub fn global(&self, name: &str) -> Result<Region> {
         let unknown = || {
             // Intel's driver cannot tell an unknown name from one that the compiler did not export.
-            if profile::active().is_some() && !self.is_native && !self.has_flag(EXPORT_GLOBALS) {
+            if driver::profile().is_some() && !self.is_native && !self.has_flag(EXPORT_GLOBALS) {
                 return failure!(
                     ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
                     "the module has no global {name}, and was built without {EXPORT_GLOBALS}"
@@ -215,27 +205,21 @@ impl Shared<Module> {
                 "the module has no global {name}"
             )
         };
-        let mut globals = self
-            .sources
-            .iter()
-            .flat_map(|source| &source.interface.globals);
+        let mut globals = self.interfaces().flat_map(|it| &it.globals);
         let global = globals
             .find(|global| global.names.iter().any(|it| it == name))
             .ok_or_else(unknown)?;
         let program = self.expose()?;
+        let base = (global.names.iter()).find_map(|name| program.global_address(name));
         let region = Region {
             owner: self.id,
-            base: global
-                .names
-                .iter()
-                .find_map(|name| program.global_address(name))
-                .ok_or_else(unknown)?,
+            base: base.ok_or_else(unknown)?,
             size: global.size,
             kind: ZE_MEMORY_TYPE_DEVICE,
             device: Some(self.device),
             context: self.context.handle(),
         };
-        memory::add_other(region);
+        registry::add_other(region);
         Ok(region)
     }
 
@@ -245,11 +229,10 @@ impl Shared<Module> {
         require!(
             count == 0,
             LiveChildren,
-            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "{id} still has {count} live kernel(s)"
         );
-        MODULES.delete(id)?;
-        memory::forget_others(id);
+        lifetime::destroy_boxed(&MODULES, id)?;
+        registry::forget_others(id);
         Ok(())
     }
 }
@@ -263,16 +246,12 @@ fn link_failure(log: &str) -> Error {
 /// The unlinked modules, and those that they draw on, are built again as one program. A linked
 /// module with writable globals then moves to that program, so that there is one copy of each.
 pub fn link(modules: &[Shared<Module>]) -> Result {
-    let _turn = LINKING.lock();
+    let _guard = LINKING.lock();
     let mut seen = HashSet::new();
-    let modules: Vec<_> = modules
-        .iter()
-        .filter(|module| seen.insert(module.id.handle()))
-        .collect();
+    let modules = Vec::from_iter(modules.iter().filter(|it| seen.insert(it.id.handle())));
     let mut linkages: Vec<_> = modules.iter().map(|module| module.linkage.lock()).collect();
-    let mut members: Vec<_> = (0..modules.len())
-        .filter(|&it| linkages[it].program.is_none())
-        .collect();
+    let mut members =
+        Vec::from_iter((0..modules.len()).filter(|&it| linkages[it].program.is_none()));
     let Some(device) = members.first().map(|&first| modules[first].device) else {
         return Ok(());
     };
@@ -282,13 +261,8 @@ pub fn link(modules: &[Shared<Module>]) -> Result {
     while let Some(&member) = members.get(next) {
         next += 1;
         for name in unresolved(&linkages[member].sources) {
-            let exports = |it: &usize| {
-                modules[*it]
-                    .sources
-                    .iter()
-                    .any(|source| source.interface.exports.contains(name))
-            };
-            match (0..modules.len()).filter(exports).collect::<Vec<_>>()[..] {
+            let is_exporter = |it: &usize| exports(&modules[*it].sources, name);
+            match (0..modules.len()).filter(is_exporter).collect::<Vec<_>>()[..] {
                 [] => missing.push(format!("unresolved import: {name}")),
                 [exporter] if members.contains(&exporter) => {}
                 [exporter] => members.push(exporter),
@@ -300,17 +274,16 @@ pub fn link(modules: &[Shared<Module>]) -> Result {
         return Err(link_failure(&missing.join("\n")));
     }
 
-    let mut sources = Vec::<Arc<Source>>::new();
+    let mut sources = Vec::<Arc<BuildInput>>::new();
     for &member in &members {
         let (module, linkage) = (modules[member], &linkages[member]);
-        if module.device.root != device.root {
+        let (id, own) = (module.id, module.device);
+        if own.root != device.root {
             return Err(link_failure(&format!(
-                "{} is for {}, not for {device}",
-                module.id, module.device
+                "{id} is for {own}, not for {device}"
             )));
         }
         if linkage.is_exposed && module.has_writable_globals() {
-            let id = module.id;
             return Err(link_failure(&format!(
                 "{id} has writable globals that are already in use, which cannot be shared"
             )));
@@ -321,9 +294,7 @@ pub fn link(modules: &[Shared<Module>]) -> Result {
             }
         }
     }
-    let program = driver::get()?
-        .build(device, &sources, None)
-        .map_err(|log| link_failure(&log))?;
+    let program = builder::build(device, &sources, None).map_err(|log| link_failure(&log))?;
     for member in members {
         if linkages[member].program.is_none() || modules[member].has_writable_globals() {
             *linkages[member] = Linkage {

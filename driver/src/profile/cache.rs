@@ -1,32 +1,75 @@
-//! Finds uses of data that the compute engine wrote and that no flush has brought out of the
+//! Finds reads of data that the compute engine wrote, and that no flush has brought out of the
 //! device's cache.
 //!
-//! A write is recorded only where it is certain, since a block may hold many allocations of a pool:
-//! the target of a copy or fill, and for a kernel the bytes that changed in the cache line at each
-//! pointer that it was given. A copy engine's read is compared with the records when it runs. The
-//! host's accesses are caught by protecting the pages, from the time that it has seen the writer
-//! complete until a flush. Commands run in this process too, so no page is protected while one runs.
+//! A block may contain many allocations of a pool, so a write is recorded only where it is certain:
+//! the destination of a copy or fill and, for a kernel, the bytes that changed in the cache line at
+//! each pointer that it was given. A read by a copy engine is compared with the records when it
+//! runs.
+//!
+//! Accesses by the host are caught by protecting the pages, from the time that the host has seen
+//! the writer complete until a flush. Commands run in this process too, so no page is protected
+//! while one runs.
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use super::ring::{Dispatch, Ring, Submission, next_serial};
-use crate::check::{self, origin::Appended};
-use crate::engine::{Argument, Launch, PAGE, Work};
-use crate::error::{Error, misuse};
-use crate::object::driver::{self, Device};
-use crate::object::memory::{self, Region};
+use crate::backend::host;
+use crate::backend::virtual_memory::Access;
+use crate::backend::work::{Argument, Launch, Work};
+use crate::diagnostic::error::{Error, misuse};
+use crate::diagnostic::history::Appended;
+use crate::diagnostic::report::report;
+use crate::driver::{self, Device};
+use crate::memory::region::Region;
+use crate::memory::registry;
+use crate::product::{Dispatch, Encoding};
+use crate::scheduler::command::Observer;
 
 /// Older writes are forgotten, as a cache would have evicted them.
 const MAX_WRITES: usize = 256;
 /// No pool puts two allocations in one aligned run of so many bytes.
 const LINE: usize = 64;
 
-#[derive(Clone)]
+/// The address of the driver's SIGSEGV handler.
+pub static FAULT_HANDLER: OnceLock<usize> = OnceLock::new();
+
+/// The compute or copy engine of a device.
+#[derive(Clone, Copy)]
+pub struct HardwareEngine {
+    pub device: &'static Device,
+    pub is_compute: bool,
+}
+
+/// One submission of a command to an engine.
+#[derive(Clone, Copy)]
+pub struct Submission {
+    pub engine: HardwareEngine,
+    pub encoding: Encoding,
+    /// Orders the commands and flushes of all engines by when they were submitted.
+    pub serial: u64,
+}
+
+impl Submission {
+    pub fn new(engine: HardwareEngine, encoding: Encoding) -> Self {
+        Self {
+            engine,
+            encoding,
+            serial: next_serial(),
+        }
+    }
+}
+
+fn next_serial() -> u64 {
+    static SERIAL: AtomicU64 = AtomicU64::new(1);
+    SERIAL.fetch_add(1, Relaxed)
+}
+
 struct Write {
     block: Region,
     bytes: Range<usize>,
@@ -58,19 +101,15 @@ fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start < other.end && other.start < one.end
 }
 
-fn pages_of(bytes: &Range<usize>) -> Range<usize> {
-    bytes.start / PAGE * PAGE..bytes.end.next_multiple_of(PAGE)
-}
-
 fn is_modelled() -> bool {
-    super::active().is_some_and(|profile| profile.host_needs_flush)
+    driver::profile().is_some_and(|profile| profile.host_needs_flush)
 }
 
 /// # Safety
 /// The pages belong to a live block, which is otherwise readable and writable.
-unsafe fn set_protection(pages: &Range<usize>, access: i32) {
+unsafe fn set_protection(pages: &Range<usize>, access: Access) {
     // SAFETY: as the caller promises. A failure only means that an access goes unnoticed.
-    unsafe { libc::mprotect(pages.start as *mut _, pages.len(), access) };
+    _ = unsafe { host::protect(pages.clone(), access) };
 }
 
 impl Write {
@@ -79,19 +118,15 @@ impl Write {
     }
 
     fn error(&self, user: &str, address: usize) -> Error {
-        let name = super::active().map_or("", |profile| profile.name);
+        let name = driver::profile().map_or("", |profile| profile.name);
         let (block, device) = (self.block, self.device);
         let offset = address - block.base;
-        let mut error = misuse!(
+        let error = misuse!(
             StaleData,
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "on {name} {user} may miss what the compute engine of {device} wrote at offset \
              {offset} of {block}, since no cache flush lies between them"
         );
-        if let (Some(detail), Some(origin)) = (&mut error.detail, &self.origin) {
-            detail.writer = Some(origin.clone());
-        }
-        error
+        error.with(|it| it.writer = self.origin.clone())
     }
 }
 
@@ -99,26 +134,27 @@ impl Cache {
     /// Makes the protection of pages match the records.
     fn update_protection(&mut self) {
         let stale = self.writes.iter().filter(|it| it.is_stale_for_host());
-        let mut wanted: Vec<_> = stale.map(|it| pages_of(&it.bytes)).collect();
+        let mut wanted: Vec<_> = stale.map(|it| host::pages_around(&it.bytes)).collect();
         // A handler that the program has installed over ours would take the fault for a crash.
-        if !wanted.is_empty() && (self.running_commands > 0 || !check::handles_faults()) {
+        let is_handled = || FAULT_HANDLER.get() == Some(&host::segv_action().sa_sigaction);
+        if !wanted.is_empty() && (self.running_commands > 0 || !is_handled()) {
             wanted.clear();
         }
         if wanted != self.protected {
             // SAFETY: a block's records and protection end before it is freed.
             unsafe {
                 for pages in &self.protected {
-                    set_protection(pages, libc::PROT_READ | libc::PROT_WRITE);
+                    set_protection(pages, Access::Write);
                 }
-                (wanted.iter()).for_each(|pages| set_protection(pages, libc::PROT_NONE));
+                (wanted.iter()).for_each(|pages| set_protection(pages, Access::None));
             }
             self.protected = wanted;
         }
     }
 
     fn flush(&mut self, device: &Device, up_to: u64, serial: u64) {
-        let covers = |it: &&mut Write| it.serial <= up_to && it.device.root == device.root;
-        for write in self.writes.iter_mut().filter(covers) {
+        let contains = |it: &&mut Write| it.serial <= up_to && it.device.root == device.root;
+        for write in self.writes.iter_mut().filter(contains) {
             write.flush.get_or_insert(serial);
         }
         self.update_protection();
@@ -143,7 +179,7 @@ struct Sample {
 impl Sample {
     /// Borrows the cache because its lock keeps a block from being unmapped.
     fn take(_: &Cache, address: usize) -> Option<Self> {
-        let block = memory::block_at(address).filter(|it| it.contains(address))?;
+        let block = registry::block_at(address).filter(|it| it.contains(address))?;
         let end = (address + 1).next_multiple_of(LINE);
         let contents = (address..end.min(block.base + block.size))
             // SAFETY: the byte is in a live block, and no page is protected while a command runs.
@@ -161,7 +197,7 @@ impl Sample {
         let now =
             Self::take(cache, self.address).filter(|it| it.block.owner == self.block.owner)?;
         let differs =
-            |&index: &usize| driver::is_instant() || self.contents[index] != now.contents[index];
+            |&index: &usize| driver::runs_nothing() || self.contents[index] != now.contents[index];
         let mut changes = (0..self.contents.len()).filter(differs);
         let first = changes.next()?;
         Some(self.address + first..self.address + changes.next_back().unwrap_or(first) + 1)
@@ -195,77 +231,69 @@ fn accesses(work: &Work) -> [Option<Range<usize>>; 2] {
     }
 }
 
-/// Calls `perform`, which carries out a command, and checks and records the command's accesses.
-pub fn run<T>(
-    submission: Option<Submission>,
-    work: Option<&Work>,
-    origin: Option<&Arc<Appended>>,
-    perform: impl FnOnce() -> T,
-) -> T {
-    let (Some(submission), Some(profile)) = (submission, super::active()) else {
-        return perform();
-    };
-    if !profile.host_needs_flush {
-        return perform();
-    }
-    let Submission { ring, serial, .. } = submission;
-    let is_on_device = submission.encoding.dispatch != Dispatch::Host;
-    let [read, written] = work.map(accesses).unwrap_or_default();
+impl Observer for Submission {
+    /// Checks the command's reads before it runs, and records its writes afterwards.
+    fn around(&self, work: Option<&Work>, origin: Option<&Arc<Appended>>, run: &mut dyn FnMut()) {
+        let Some(profile) = driver::profile().filter(|it| it.host_needs_flush) else {
+            return run();
+        };
+        let (engine, serial) = (self.engine, self.serial);
+        let is_on_device = self.encoding.dispatch != Dispatch::Host;
+        let [read, written] = work.map(accesses).unwrap_or_default();
 
-    let mut cache = CACHE.lock();
-    cache.running_commands += 1;
-    cache.update_protection();
-    let is_blind = is_on_device && !ring.is_compute && profile.copy_engine_needs_flush;
-    let stale = (read.filter(|_| is_blind))
-        .and_then(|bytes| Some((cache.take_stale(&bytes, serial)?, bytes.start)));
-    let samples: Vec<_> = match work {
-        Some(Work::Launch(launch)) => (pointers(launch).into_iter())
-            .filter_map(|address| Sample::take(&cache, address))
-            .collect(),
-        _ => Vec::new(),
-    };
-    drop(cache);
-    if let Some((write, start)) = stale {
-        let mut error = write.error("this copy", start.max(write.bytes.start));
-        if let Some(detail) = &mut error.detail {
-            (detail.site, detail.commands) = (None, origin.into_iter().cloned().collect());
+        let mut cache = CACHE.lock();
+        cache.running_commands += 1;
+        cache.update_protection();
+        let bypasses_cache = is_on_device && !engine.is_compute && profile.copy_engine_needs_flush;
+        let stale = (read.filter(|_| bypasses_cache))
+            .and_then(|bytes| Some((cache.take_stale(&bytes, serial)?, bytes.start)));
+        let samples: Vec<_> = match work {
+            Some(Work::Launch(launch)) => (pointers(launch).into_iter())
+                .filter_map(|address| Sample::take(&cache, address))
+                .collect(),
+            _ => Vec::new(),
+        };
+        drop(cache);
+        if let Some((write, start)) = stale {
+            let error = write.error("this copy", start.max(write.bytes.start));
+            let error =
+                error.with(|it| (it.site, it.commands) = (None, Vec::from_iter(origin.cloned())));
+            report("copy engine", &error);
         }
-        check::warn("copy engine", error);
-    }
 
-    let value = perform();
+        run();
 
-    let mut cache = CACHE.lock();
-    let changed = samples.iter().filter_map(|it| it.changed(&cache));
-    for bytes in changed.chain(written).collect::<Vec<_>>() {
-        cache.writes.retain(|older| !overlap(&older.bytes, &bytes));
-        let block = memory::block_at(bytes.start).filter(|_| is_on_device && ring.is_compute);
-        let Some(block) = block else { continue };
-        if cache.writes.len() == MAX_WRITES {
-            cache.writes.pop_front();
+        let mut cache = CACHE.lock();
+        let changed = samples.iter().filter_map(|it| it.changed(&cache));
+        for bytes in changed.chain(written).collect::<Vec<_>>() {
+            cache.writes.retain(|older| !overlap(&older.bytes, &bytes));
+            let block =
+                registry::block_at(bytes.start).filter(|_| is_on_device && engine.is_compute);
+            let Some(block) = block else { continue };
+            if cache.writes.len() == MAX_WRITES {
+                cache.writes.pop_front();
+            }
+            cache.writes.push_back(Write {
+                block,
+                bytes,
+                device: engine.device,
+                serial,
+                origin: origin.cloned(),
+                flush: None,
+                is_seen: false,
+            });
         }
-        cache.writes.push_back(Write {
-            block,
-            bytes,
-            device: ring.device,
-            serial,
-            origin: origin.cloned(),
-            flush: None,
-            is_seen: false,
-        });
+        cache.running_commands -= 1;
+        cache.update_protection();
     }
-    cache.running_commands -= 1;
-    cache.update_protection();
-    value
-}
 
-/// Call when a command is complete, before anything can learn of that.
-pub fn complete(submission: Submission, signals_ordinary_event: bool) {
-    if submission.encoding.flushes && submission.ring.is_compute && is_modelled() {
-        (CACHE.lock()).flush(submission.ring.device, u64::MAX, submission.serial);
-    }
-    if signals_ordinary_event {
-        note_ordinary_signal();
+    fn complete(&self, signals_ordinary_event: bool) {
+        if self.encoding.flushes && self.engine.is_compute && is_modelled() {
+            (CACHE.lock()).flush(self.engine.device, u64::MAX, self.serial);
+        }
+        if signals_ordinary_event {
+            note_ordinary_signal();
+        }
     }
 }
 
@@ -277,10 +305,10 @@ pub fn note_ordinary_signal() {
     }
 }
 
-/// The host has waited for a flush in `ring`, which covers the commands up to a serial number.
-pub(super) fn flush(ring: &Ring, up_to: u64) {
-    if ring.is_compute && is_modelled() {
-        CACHE.lock().flush(ring.device, up_to, next_serial());
+/// The host has waited for a flush in `engine`, which covers the commands up to a serial number.
+pub(super) fn flush(engine: HardwareEngine, up_to: u64) {
+    if engine.is_compute && is_modelled() {
+        CACHE.lock().flush(engine.device, up_to, next_serial());
     }
 }
 
@@ -309,42 +337,35 @@ pub fn forget(block: &Region) {
     }
 }
 
-/// A fault in a page that was protected here.
-pub struct HostAccess {
-    write: Option<Write>,
-    address: usize,
+fn page_of(address: usize) -> Range<usize> {
+    host::pages_around(&(address..address + 1))
 }
 
-impl HostAccess {
-    /// Makes the page accessible again. `None` if the fault has some other cause.
-    ///
-    /// For the fault handler. The thread was accessing a block, so it holds neither the cache's
-    /// lock nor the allocator's.
-    pub fn of_fault(address: usize) -> Option<Self> {
-        let page = pages_of(&(address..address.checked_add(1)?));
-        memory::block_at(address).filter(|block| {
-            is_modelled()
-                && block.kind != ZE_MEMORY_TYPE_DEVICE
-                && overlap(&page, &(block.base..block.base + block.size))
-        })?;
-        let mut cache = CACHE.lock();
-        let is_hit = |it: &Write| it.is_stale_for_host() && it.bytes.contains(&address);
-        let index = cache.writes.iter().position(is_hit);
-        let write = index.and_then(|index| cache.writes.remove(index));
-        let in_page = cache.writes.iter_mut();
-        (in_page.filter(|it| overlap(&it.bytes, &page))).for_each(|it| it.is_seen = false);
-        cache.update_protection();
-        // SAFETY: the page belongs to a live block.
-        unsafe { set_protection(&page, libc::PROT_READ | libc::PROT_WRITE) };
-        Some(Self { write, address })
-    }
+/// Whether the page at `address` is one that this model protects at times. It takes no lock.
+pub fn may_protect(address: usize) -> bool {
+    registry::block_at(address).is_some_and(|block| {
+        let bytes = block.base..block.base + block.size;
+        is_modelled() && block.kind != ZE_MEMORY_TYPE_DEVICE && overlap(&page_of(address), &bytes)
+    })
+}
 
-    /// `None` if the access was to other data in the same page.
-    pub fn error(&self) -> Option<Error> {
-        Some(self.write.as_ref()?.error("the host", self.address))
-    }
+/// Makes the page at `address` accessible if it is one that [`may_protect`]. Returns whether it is.
+pub fn unprotect(address: usize) -> bool {
+    // SAFETY: the page belongs to a live block.
+    let unprotect = || unsafe { set_protection(&page_of(address), Access::Write) };
+    may_protect(address).then(unprotect).is_some()
+}
 
-    pub fn is_stale(&self) -> bool {
-        self.write.is_some()
-    }
+/// Handles the host's fault in a protected page, and leaves the page accessible. Returns the error
+/// for a stale read, or `None` if the access was to other data in the page.
+pub fn take_stale_access(address: usize) -> Option<Error> {
+    let (page, mut cache) = (page_of(address), CACHE.lock());
+    let is_hit = |it: &Write| it.is_stale_for_host() && it.bytes.contains(&address);
+    let index = cache.writes.iter().position(is_hit);
+    let write = index.and_then(|index| cache.writes.remove(index));
+    let in_page = cache.writes.iter_mut();
+    (in_page.filter(|it| overlap(&it.bytes, &page))).for_each(|it| it.is_seen = false);
+    cache.update_protection();
+    unprotect(address);
+    Some(write?.error("the host", address))
 }

@@ -1,82 +1,51 @@
 //! The lists and queues of one device, ordinal and index share a ring buffer, whose commands run in
 //! the order of submission (`Device::getCsrForOrdinalAndIndex`).
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{cache, event, residency};
-use crate::error::Result;
-use crate::object::driver::Device;
-use crate::object::queue::Target;
-use crate::schedule::{self, Pending, Point, Route, Stream};
+use super::cache::{self, HardwareEngine, Submission};
+use super::event::{self, RingKey};
+use crate::diagnostic::error::Result;
+use crate::driver::{self, QueueScope};
+use crate::object::queue::Submitter;
+use crate::product::Dispatch;
+use crate::scheduler;
+use crate::scheduler::command::Pending;
+use crate::scheduler::stream::{Priority, Stream, StreamInfo, SyncPoint};
 
-/// How a command relates to the others in its ring.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Dispatch {
-    /// It follows the earlier commands, and the later ones follow it.
-    #[default]
-    InOrder,
-    /// It follows the earlier commands, but later ones of other lists may pass it.
-    Relaxed,
-    /// A copy that the host would have done, so that it is in no ring.
-    Host,
-}
-
-/// What Intel's driver would have encoded for a command.
-#[derive(Clone, Copy, Default)]
-pub struct Encoding {
-    pub dispatch: Dispatch,
-    /// The device's cache is flushed before the command's event is signalled.
-    pub flushes: bool,
-    /// A [`TaskCountUpdate`] follows the command.
-    pub updates_task_count: bool,
-    /// Intel's driver would have finished the command before the append returned.
-    pub is_synchronous: bool,
-}
-
-/// One submission of a command to a ring.
-#[derive(Clone, Copy)]
-pub struct Submission {
-    pub ring: &'static Ring,
-    pub encoding: Encoding,
-    /// From [`next_serial`].
-    pub serial: u64,
-    /// The end of the other lists' commands that it follows.
-    pub predecessor: Point,
-}
-
-/// A command that flushes the cache and then tells the host how far the ring has come. The host
-/// adds one at the ring's end when it has to wait for work that none covers.
+/// A command that flushes the cache and then tells the host how far the ring has run. When the host
+/// waits for work that no update covers, it adds one at the end of the ring.
 #[derive(Clone, Copy)]
 pub struct TaskCountUpdate {
     /// It covers the commands up to this one.
     pub serial: u64,
-    pub point: Point,
+    pub point: SyncPoint,
 }
 
 /// The latest command of one list or queue that went to the device.
 #[derive(Clone, Copy)]
 struct Latest {
     submission: Submission,
-    end: Point,
+    end: SyncPoint,
 }
+
+static RINGS: Mutex<BTreeMap<RingKey, &Ring>> = Mutex::new(BTreeMap::new());
 
 pub struct Ring {
-    pub device: &'static Device,
-    pub is_compute: bool,
-    /// Ordinal, index, and whether it is the compute engine's separate ring for low priority.
-    key: (u32, u32, bool),
-    state: Mutex<State>,
+    key: RingKey,
+    pub engine: HardwareEngine,
+    state: Mutex<RingState>,
 }
 
-struct State {
-    /// The latest command that later ones follow, and the handle of its stream.
-    last: (Point, u64),
+#[derive(Default)]
+struct RingState {
+    /// The end of the latest command that later ones must follow, and the handle of its stream.
+    last: (SyncPoint, u64),
     /// The same, leaving out those that Intel's driver would have finished in their append.
-    last_asynchronous: Point,
+    last_asynchronous: SyncPoint,
     serial: u64,
     /// By the handle of the stream.
     latest: HashMap<u64, Latest>,
@@ -84,14 +53,8 @@ struct State {
     updates: VecDeque<TaskCountUpdate>,
 }
 
-/// Numbers the commands and flushes of all rings in the order of their submission.
-pub fn next_serial() -> u64 {
-    static SERIAL: AtomicU64 = AtomicU64::new(1);
-    SERIAL.fetch_add(1, Relaxed)
-}
-
-impl State {
-    fn add_update(&mut self, point: Point) -> TaskCountUpdate {
+impl RingState {
+    fn add_update(&mut self, point: SyncPoint) -> TaskCountUpdate {
         while self.updates.get(1).is_some_and(|it| it.point.is_reached()) {
             self.updates.pop_front();
         }
@@ -107,62 +70,46 @@ impl State {
 }
 
 impl Ring {
-    /// Finds or makes a ring. Rings live as long as the driver.
-    pub fn of(target: &Target, index: u32, is_low_priority: bool) -> &'static Self {
-        static RINGS: Mutex<Vec<&'static Ring>> = Mutex::new(Vec::new());
-        let Target { device, group, .. } = *target;
-        let key = (group.ordinal, index, is_low_priority && group.runs_kernels);
-        let mut rings = RINGS.lock();
-        let is_same = |ring: &&Self| ring.device.index == device.index && ring.key == key;
-        rings.iter().copied().find(is_same).unwrap_or_else(|| {
-            let ring = &*Box::leak(Box::new(Self {
-                device,
-                is_compute: group.runs_kernels,
-                key,
-                state: Mutex::new(State {
-                    last: (Point::REACHED, 0),
-                    last_asynchronous: Point::REACHED,
-                    serial: 0,
-                    latest: HashMap::new(),
-                    updates: VecDeque::new(),
-                }),
-            }));
-            rings.push(ring);
-            ring
-        })
+    /// The ring that a list or queue submits to, or `None` without a profile. Rings are never freed.
+    pub fn of(target: &QueueScope, submitter: &Submitter) -> Option<&'static Self> {
+        driver::profile()?;
+        let QueueScope { device, group, .. } = *target;
+        // The compute engine has a separate ring for low priority.
+        let is_low = submitter.info.priority == Priority::Low && group.runs_kernels;
+        let key = (device.index, group.ordinal, submitter.index, is_low);
+        let (is_compute, state) = (group.runs_kernels, Mutex::default());
+        let engine = HardwareEngine { device, is_compute };
+        let create = || &*Box::leak(Box::new(Self { key, engine, state }));
+        Some(RINGS.lock().entry(key).or_insert_with(create))
     }
 
-    /// As [`schedule::submit`], behind what the ring already has.
-    pub fn submit(&'static self, route: Route, commands: Vec<Pending>) -> Result {
-        residency::bind(|block| commands.iter().any(|it| it.holds(block.owner)))?;
-        let (mut state, stream) = (self.state.lock(), route.stream.handle());
-        let mut last = None;
-        let commands = commands.into_iter().map(|mut command| {
-            let encoding = command.encoding;
-            let is_free = encoding.dispatch == Dispatch::Host || state.last.1 == stream;
-            let submission = Submission {
-                ring: self,
-                encoding,
-                serial: next_serial(),
-                predecessor: if is_free {
-                    Point::REACHED
-                } else {
-                    state.last.0
-                },
-            };
-            if let Some(event) = command.signal {
-                event::note_submitted(event, submission);
-            }
-            (command.submission, last) = (Some(submission), Some(submission));
-            command
-        });
-        schedule::submit(route, commands.collect::<Vec<_>>())?;
+    pub(super) fn find(key: RingKey) -> Option<&'static Self> {
+        RINGS.lock().get(&key).copied()
+    }
 
-        // Several commands are an execution of regular lists, whose last stands for them all.
+    /// Submits commands so that they run after those that the ring already has.
+    pub fn submit(&'static self, info: StreamInfo, mut commands: Vec<Pending>) -> Result {
+        let (mut state, stream) = (self.state.lock(), info.stream.handle());
+        let mut last = None;
+        for command in &mut commands {
+            let submission = Submission::new(self.engine, command.encoding);
+            if command.encoding.dispatch != Dispatch::Host && state.last.1 != stream {
+                command.wait_for(state.last.0);
+            }
+            if let Some(event) = command.signal {
+                event::note_submitted(event.id, submission, self.key);
+            }
+            command.observer = Some(Arc::new(submission));
+            last = Some(submission);
+        }
+        scheduler::submit(info, commands)?;
+
+        // Several commands come from an execution of regular lists. The last one represents them
+        // all.
         let Some(submission) = last.filter(|it| it.encoding.dispatch != Dispatch::Host) else {
             return Ok(());
         };
-        let (encoding, end) = (submission.encoding, route.stream.end());
+        let (encoding, end) = (submission.encoding, info.stream.end());
         if encoding.dispatch == Dispatch::InOrder {
             state.last = (end, stream);
         }
@@ -181,26 +128,27 @@ impl Ring {
 
     /// Flushes the device's cache, as a synchronous list does after each command.
     pub fn flush(&self) {
-        cache::flush(self, u64::MAX);
+        cache::flush(self.engine, u64::MAX);
     }
 
-    /// Forgets a list or queue that is destroyed.
-    pub fn forget(&self, stream: Stream) {
-        self.state.lock().latest.remove(&stream.handle());
+    /// Call when a list or queue has been destroyed.
+    pub fn forget(target: &QueueScope, submitter: &Submitter) {
+        let stream = submitter.info.stream.handle();
+        Self::of(target, submitter).inspect(|ring| _ = ring.state.lock().latest.remove(&stream));
     }
 
     /// The end of a list's own work on the device.
-    pub fn end_of(&self, stream: Stream) -> Point {
+    pub fn end_of(&self, stream: Stream) -> SyncPoint {
         let state = self.state.lock();
-        (state.latest.get(&stream.handle())).map_or(Point::REACHED, |it| it.end)
+        (state.latest.get(&stream.handle())).map_or(SyncPoint::REACHED, |it| it.end)
     }
 
     /// The end of the work that a new command would follow.
-    pub fn end(&self) -> Point {
+    pub fn end(&self) -> SyncPoint {
         self.state.lock().last_asynchronous
     }
 
-    /// An update that covers all that the ring has (`flushTagUpdateIfRequired`).
+    /// An update that covers every command in the ring (`flushTagUpdateIfRequired`).
     pub fn update_at_end(&self) -> TaskCountUpdate {
         let mut state = self.state.lock();
         let serial = state.serial;
@@ -208,7 +156,7 @@ impl Ring {
     }
 
     /// The update that the host waits for when it waits for a list. `None` if the list's own
-    /// counter tells it enough (`inOrderWaitAllowed` in `hostSynchronize`).
+    /// counter is enough for the wait (`inOrderWaitAllowed` in `hostSynchronize`).
     pub fn update_for(
         &self,
         stream: Stream,

@@ -1,58 +1,75 @@
 //! Host waits and queries, with the flushes and the hazards that they have in Intel's driver.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
+use parking_lot::Mutex;
 
+use super::cache;
+use super::event::{self, model};
+use super::list::list_model;
 use super::ring::{Ring, TaskCountUpdate};
-use super::{Profile, cache, copy, event};
-use crate::check;
-use crate::error::{Error, Result, misuse};
-use crate::handle::{Kind, Ref};
+use crate::diagnostic::error::{Error, Result};
+use crate::diagnostic::kind::ObjectKind;
+use crate::diagnostic::report::warning;
+use crate::handle::table::Ref;
 use crate::object::event::Event;
 use crate::object::list::List;
-use crate::schedule::{self, Condition, Point};
+use crate::product::Profile;
+use crate::scheduler;
+use crate::scheduler::flags::check_not_lost;
+use crate::scheduler::stream::SyncPoint;
+use crate::scheduler::wait;
 
-/// As [`Point::is_reached`], but also true for a command that completes along with one whose
-/// completion the caller has already seen.
-pub(super) fn is_reached(point: impl Fn() -> Point) -> bool {
+/// The pageable addresses that were staged since the host last waited. A second copy with one of
+/// them is not staged (`StagingBufferManager::registerHostPtr`).
+pub(super) static STAGED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+fn forget_staged() {
+    STAGED.lock().clear();
+}
+
+/// Like [`SyncPoint::is_reached`], but first lets the scheduler finish what it is doing. A command
+/// may complete together with one that the caller has already seen complete.
+pub(super) fn is_reached(point: impl Fn() -> SyncPoint) -> bool {
     point().is_reached() || {
-        schedule::poke();
+        scheduler::reschedule();
         point().is_reached()
     }
 }
 
 /// Waits for `point` for what is left of a `timeout` that began at `start`.
-fn wait_on(point: Point, start: Instant, timeout: u64) -> Result {
+fn wait_on(point: SyncPoint, start: Instant, timeout: u64) -> Result {
     if is_reached(|| point) {
-        return schedule::check_not_lost();
+        return check_not_lost();
     }
     let left = match timeout {
         u64::MAX => timeout,
         _ => (Duration::from_nanos(timeout).saturating_sub(start.elapsed())).as_nanos() as u64,
     };
-    schedule::wait(Condition::Point(point), left)
+    wait::for_point(point, left)
 }
 
 /// The host has seen the event signalled, and may now go on to use the results.
 fn note_success(profile: &Profile, function: &str, event: Ref<Event>) {
     event::note_host_access(profile, function, event, true);
-    copy::forget_staged();
-    let signal = event.profile.lock().signal;
-    signal.inspect(|it| cache::note_host_saw(it.serial));
+    forget_staged();
+    let signal = model(event.id).signal;
+    signal.inspect(|(it, _)| cache::note_host_saw(it.serial));
 }
 
 /// The flush that a host wait for the event adds at the end of its ring, if it adds one.
 fn update_for(profile: &Profile, event: Ref<Event>) -> Option<(&'static Ring, TaskCountUpdate)> {
     let adds = profile.host_needs_flush && !profile.counter_events_flush;
-    let ring = event.profile.lock().signal?.ring;
+    let (_, key) = model(event.id).signal?;
+    let ring = Ring::find(key)?;
     (adds && event.is_counter_based()).then(|| (ring, ring.update_at_end()))
 }
 
 /// Has the effect on the cache of a host wait for the event.
 pub(super) fn flush_for(profile: &Profile, event: Ref<Event>) {
-    update_for(profile, event).inspect(|(ring, update)| cache::flush(ring, update.serial));
+    update_for(profile, event).inspect(|(ring, update)| cache::flush(ring.engine, update.serial));
 }
 
 /// `zeEventHostSynchronize` and `zeFenceHostSynchronize`.
@@ -63,19 +80,18 @@ pub fn event(profile: &Profile, event: Ref<Event>, timeout: u64) -> Result {
     if let Some((ring, update)) = update {
         // Intel's driver waits for its flush with no time limit.
         match wait_on(update.point, start, timeout) {
-            Err(error) if error.code() == ZE_RESULT_NOT_READY => {
+            Err(error) if error.code == ZE_RESULT_NOT_READY => {
                 let (name, event) = (profile.name, event.id);
-                let error = misuse!(
+                warning!(
+                    FUNCTION,
                     BlockingQuery,
-                    ZE_RESULT_NOT_READY,
                     "on {name} this blocks past its timeout: {event} is counter-based, so the \
                      call also waits for all later work on the event's engine"
                 );
-                check::warn(FUNCTION, error);
             }
             outcome => outcome?,
         }
-        cache::flush(ring, update.serial);
+        cache::flush(ring.engine, update.serial);
     }
     note_success(profile, FUNCTION, event);
     Ok(())
@@ -83,17 +99,16 @@ pub fn event(profile: &Profile, event: Ref<Event>, timeout: u64) -> Result {
 
 fn poll(profile: &Profile, function: &str, event: Ref<Event>) -> Result {
     let outcome = event.wait(0);
-    let is_unfinished = (outcome.as_ref()).is_err_and(|it| it.code() == ZE_RESULT_NOT_READY);
-    // Taking the flag makes a polling loop one finding.
-    if is_unfinished && std::mem::take(&mut event.profile.lock().query_blocks) {
+    let is_unfinished = (outcome.as_ref()).is_err_and(|it| it.code == ZE_RESULT_NOT_READY);
+    // Clearing the flag gives a polling loop only one finding.
+    if is_unfinished && std::mem::take(&mut model(event.id).query_blocks) {
         let (name, event) = (profile.name, event.id);
-        let error = misuse!(
+        warning!(
+            function,
             BlockingQuery,
-            ZE_RESULT_NOT_READY,
             "on {name} this blocks for up to 5 s: {event} has timestamps, and its kernel is \
              unfinished"
         );
-        check::warn(function, error);
     }
     outcome
 }
@@ -101,11 +116,10 @@ fn poll(profile: &Profile, function: &str, event: Ref<Event>) -> Result {
 /// `zeEventQueryStatus` and `zeFenceQueryStatus`. They flush nothing.
 pub fn query(profile: &Profile, event: Ref<Event>) -> Result {
     const FUNCTION: &str = "zeEventQueryStatus";
-    if event.id.is(Kind::Event) && schedule::check_not_lost().is_err() {
-        // The query only reads memory, so it never learns of the loss. The commands that were
-        // dropped count as complete here, which makes a counter no evidence.
-        let is_signalled =
-            event.profile.lock().is_known_complete || event.point() == Point::REACHED;
+    if event.id.is(ObjectKind::Event) && check_not_lost().is_err() {
+        // Intel's query only reads memory, so it never learns of the loss. Dropped commands count
+        // as complete here, so a counter does not show that the event was signalled.
+        let is_signalled = model(event.id).is_known_complete || event.point() == SyncPoint::REACHED;
         return is_signalled.then_some(()).ok_or(Error::NOT_READY);
     }
     poll(profile, FUNCTION, event)?;
@@ -126,33 +140,29 @@ pub fn query_timestamps(profile: &Profile, event: Ref<Event>) -> Result {
 
 /// `zeCommandListHostSynchronize`.
 pub fn list(profile: &Profile, list: Ref<List>, timeout: u64) -> Result {
-    let (start, setup) = (Instant::now(), list.setup()?);
-    let runner = setup.runner(list.id)?;
-    let (stream, finished) = (
-        runner.route.stream,
-        list.profile.appends_finished.load(SeqCst),
-    );
-    let update = runner.ring.and_then(|ring| {
-        let update = ring.update_for(stream, setup.is_in_order, profile.host_needs_flush)?;
+    let (start, desc) = (Instant::now(), list.desc()?);
+    let submitter = desc.immediate(list.id)?;
+    let (stream, finished) = (submitter.info.stream, list_model(list.id).appends_finished);
+    let update = Ring::of(&desc.target, &submitter).and_then(|ring| {
+        let update = ring.update_for(stream, desc.is_in_order, profile.host_needs_flush)?;
         Some((ring, update))
     });
-    stream.synchronize(timeout)?;
+    wait::for_stream(stream, timeout)?;
     if let Some((ring, update)) = update {
         wait_on(update.point, start, timeout)?;
-        cache::flush(ring, update.serial);
+        cache::flush(ring.engine, update.serial);
         cache::note_host_saw(update.serial);
     }
-    copy::forget_staged();
+    forget_staged();
     // A wait that succeeds frees the list's fill patterns and printf records, with no lock.
-    if list.profile.appends_started.load(SeqCst) != finished {
+    if list_model(list.id).appends_started != finished {
         let (name, list) = (profile.name, list.id);
-        let error = misuse!(
+        warning!(
+            "zeCommandListHostSynchronize",
             WaitDuringAppend,
-            ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
             "another thread appended to {list} during this call, which on {name} can corrupt the \
              list"
         );
-        check::warn("zeCommandListHostSynchronize", error);
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ fn a_wrong_variable_is_named_and_fails_initialisation() {
     let cases: [(Variables, &str); 16] = [
         (
             &[("ZEPI_DRIVER_VERSION", "1.256.0")],
-            "`1.256.0`, which is no version",
+            "`1.256.0`, which is not a version",
         ),
         (
             &[("ZEPI_SCHEDULE", "random:x")],

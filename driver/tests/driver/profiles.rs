@@ -124,7 +124,7 @@ fn the_other_variables_override_a_profile() {
 #[test]
 fn a_wrong_profile_or_one_on_cuda_is_named() {
     let cases = [
-        ("arc", "cpu", "none of: dg2, dg2-lts, mtl, lnl, bmg, pvc"),
+        ("arc", "cpu", "one of: dg2, dg2-lts, mtl, lnl, bmg, pvc"),
         (
             "bmg",
             "cuda",

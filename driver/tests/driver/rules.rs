@@ -10,7 +10,7 @@ use crate::virtual_memory::Space;
 use crate::ze::{self, call, make, ok};
 
 #[allow(dead_code)]
-#[path = "../../src/check/rule.rs"]
+#[path = "../../src/diagnostic/rule.rs"]
 mod rule;
 
 pub const CHECKED: Variables = &[("ZEPI_DRIVER", "null"), ("ZEPI_CHECK", "1")];

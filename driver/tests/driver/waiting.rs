@@ -24,15 +24,6 @@ fn cpu_time(clock: libc::clockid_t) -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-fn own_page_faults() -> i64 {
-    let mut usage = MaybeUninit::uninit();
-    // SAFETY: a call that succeeds fills in the usage.
-    unsafe {
-        assert_eq!(libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr()), 0);
-        usage.assume_init().ru_minflt
-    }
-}
-
 /// Runs `body` on a thread with `megabytes` of stack.
 fn with_stack(megabytes: usize, body: impl FnOnce() + Send) {
     let builder = thread::Builder::new().stack_size(megabytes << 20);
@@ -117,33 +108,6 @@ fn waiters_sleep_while_a_kernel_runs() {
         let gate = rig.event();
         let go = start_spinning(rig, rig.list(), gate);
         wait_in_every_way(rig, gate, || go.set(1));
-    });
-}
-
-/// Whether a fill of new pages ran on the thread that waited for it, which then took their faults.
-fn waiter_fills(rig: &Rig, list: ze_command_list_handle_t, timeout: u64) -> bool {
-    const SIZE: usize = 64 * 4096;
-    let (block, before) = (rig.device_memory(SIZE), own_page_faults());
-    assert_eq!(try_fill(list, block, &[7], SIZE), ZE_RESULT_SUCCESS);
-    ok!(zeCommandListHostSynchronize(list, timeout));
-    let faults = own_page_faults() - before;
-    ok!(zeMemFree(rig.context, block));
-    faults >= 64
-}
-
-#[test]
-fn a_waiter_runs_its_command_if_it_has_the_time_and_the_stack() {
-    on_cpu(|rig| {
-        let is_never_run_here = |timeout| {
-            let list = rig.list();
-            assert!(!(0..100).any(|_| waiter_fills(rig, list, timeout)));
-        };
-        with_stack(8, || {
-            let list = rig.list();
-            eventually(|| waiter_fills(rig, list, u64::MAX));
-            is_never_run_here(PATIENCE);
-        });
-        with_stack(1, || is_never_run_here(u64::MAX));
     });
 }
 

@@ -1,0 +1,187 @@
+//! The traits that a backend implements.
+
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use zepi_spirv::{Interface, Signature};
+
+use super::host;
+use super::host_virtual_memory::HostVirtualMemory;
+use super::properties::{DeviceProperties, KernelAttributes};
+use super::virtual_memory::VirtualMemory;
+use super::work::{ImageShape, Resource, Work};
+use crate::config::Features;
+use crate::diagnostic::error::Result;
+
+/// A device is named by its index among the root devices. The default methods are for a backend
+/// whose devices are the host.
+pub trait Backend: Send + Sync {
+    /// `None` if the devices are the host, of which there can be as many as the user asks for.
+    fn device_count(&self) -> Option<usize> {
+        None
+    }
+
+    fn properties(&self, device: usize) -> &DeviceProperties;
+
+    /// The features that the driver must not offer on this backend.
+    fn unsupported(&self) -> Features {
+        Features::empty()
+    }
+
+    /// Whether a device can use the memory of another.
+    fn can_access(&self, _device: usize, _owner: usize) -> bool {
+        true
+    }
+
+    /// Allocates whole pages. Returns `None` when out of memory.
+    fn allocate(&self, request: Allocation) -> Option<usize> {
+        host::allocate(request.size, request.alignment)
+    }
+
+    /// # Safety
+    /// `address` came from [`Backend::allocate`] for `request`, and is not used again.
+    unsafe fn free(&self, address: usize, request: Allocation) {
+        // SAFETY: the caller gives up what `allocate` mapped.
+        unsafe { host::unmap(address, request.size) }
+    }
+
+    /// The free memory of a device that other processes use too. `None` if the driver's own count
+    /// is right.
+    fn free_memory(&self, _device: usize) -> Option<u64> {
+        None
+    }
+
+    /// Copies from host or device memory, and returns when the copy is done.
+    ///
+    /// # Safety
+    /// `bytes.len()` bytes are readable at `from`.
+    unsafe fn read(&self, from: usize, bytes: &mut [u8]) -> Result<(), DeviceError> {
+        // SAFETY: as the caller promises.
+        unsafe { bytes.as_mut_ptr().copy_from(from as *const u8, bytes.len()) };
+        Ok(())
+    }
+
+    /// # Safety
+    /// `bytes.len()` bytes are writable at `to`.
+    unsafe fn write(&self, to: usize, bytes: &[u8]) -> Result<(), DeviceError> {
+        // SAFETY: as the caller promises.
+        unsafe { bytes.as_ptr().copy_to(to as *mut u8, bytes.len()) };
+        Ok(())
+    }
+
+    /// `None` if the backend has neither virtual memory nor memory that processes share.
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        Some(&HostVirtualMemory)
+    }
+
+    /// Compiles and links sources that have no unresolved import. `compiled` is what
+    /// [`Program::binary`] gave for the same sources. The error is the build log.
+    fn build(
+        &self,
+        device: usize,
+        sources: &[Arc<BuildInput>],
+        compiled: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String>;
+
+    fn create_image(&self, device: usize, shape: &ImageShape) -> Result<Resource>;
+
+    fn create_sampler(&self, device: usize, desc: &ze_sampler_desc_t) -> Result<Resource>;
+
+    /// Runs `work` and waits for it. Many threads may call this at once. An error loses the device.
+    ///
+    /// # Safety
+    /// The memory that `work` names stays valid until this returns.
+    unsafe fn run(&self, device: usize, work: &Work) -> Result<(), DeviceError>;
+
+    /// Whether a [`DeviceQueue`] can take `work` without blocking. Other work goes to
+    /// [`Backend::run`].
+    fn can_submit(&self, _device: usize, _work: &Work) -> bool {
+        false
+    }
+
+    /// Returns an idle queue. The scheduler drops it when it is idle again.
+    fn open_queue(&self, _device: usize) -> Result<Box<dyn DeviceQueue>, DeviceError> {
+        Err("the backend has no device queues".into())
+    }
+
+    /// The process is exiting, and whatever is below the backend must not be called again.
+    fn close(&self) {}
+}
+
+/// A queue of the device, which runs work in order. No method blocks. An error loses the device.
+pub trait DeviceQueue: Send {
+    /// # Safety
+    /// The kernel and the memory that `work` names stay valid until it is seen to have completed.
+    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError>;
+
+    /// Adds a fence after all that was submitted. The first timed fence must go into an idle queue.
+    fn add_fence(&mut self, is_timed: bool) -> Result<(), DeviceError>;
+
+    /// Removes the oldest fence if the device has reached it. For a timed one, returns when it did.
+    fn take_fence(&mut self) -> Result<Option<u64>, DeviceError>;
+
+    fn is_idle(&mut self) -> Result<bool, DeviceError>;
+}
+
+/// Why a device cannot go on.
+pub struct DeviceError {
+    pub text: String,
+    /// A kernel or copy used an address that it may not.
+    pub is_bad_access: bool,
+}
+
+impl From<String> for DeviceError {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            is_bad_access: false,
+        }
+    }
+}
+
+impl From<&str> for DeviceError {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+/// Compiled code for one device, with its own copy of every global.
+pub trait Program: Send + Sync {
+    fn kernel(&self, signature: &Signature) -> Result<(Resource, KernelAttributes)>;
+
+    fn global_address(&self, name: &str) -> Option<usize>;
+
+    /// `name` is among the sources' [`Interface::functions`]. Intel's OpenCL runtime ends the
+    /// process if it is asked for any other.
+    fn function_address(&self, name: &str) -> Option<usize>;
+
+    /// The compiled code, with which a later build can skip the compiler. It may be empty.
+    fn binary(&self) -> Vec<u8>;
+}
+
+/// One SPIR-V input of a build.
+pub struct BuildInput {
+    pub spirv: Vec<u8>,
+    pub interface: Interface,
+    /// In Level Zero's spelling.
+    pub flags: String,
+    /// Values for specialisation constants, by id.
+    pub constants: Vec<(u32, Vec<u8>)>,
+}
+
+/// Where memory lives, and on which root device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Host,
+    Device(usize),
+    Shared(Option<usize>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub placement: Placement,
+    /// A multiple of [`PAGE`].
+    pub size: usize,
+    /// A power of two, at least [`PAGE`].
+    pub alignment: usize,
+}

@@ -1,0 +1,31 @@
+//! Runs kernels and copies: on an OpenCL CPU runtime, on a CUDA GPU, or not at all.
+//!
+//! A backend sees only requests that have passed the API's checks, and only work that is ready to
+//! run. Handles, ordering, events and lifetimes are the same for all backends, and live above.
+
+mod cpu;
+mod cuda;
+mod flags;
+pub mod host;
+mod host_virtual_memory;
+pub mod interface;
+mod null;
+pub mod properties;
+pub mod virtual_memory;
+pub mod work;
+
+use self::interface::Backend;
+use crate::config::BackendKind;
+use crate::diagnostic::error::Result;
+
+/// The error says what is missing. `sub_group_size` is for kernels that do not require one.
+pub fn start_backend(
+    kind: BackendKind,
+    sub_group_size: Option<u32>,
+) -> Result<Box<dyn Backend>, String> {
+    Ok(match kind {
+        BackendKind::Cpu => Box::new(cpu::Cpu::start(sub_group_size)?),
+        BackendKind::Cuda => Box::new(cuda::Cuda::start()?),
+        BackendKind::Null => Box::new(null::Null::new()),
+    })
+}

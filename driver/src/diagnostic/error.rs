@@ -1,0 +1,126 @@
+//! The error type of every entry point, and the macros that make one.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use zepi_findings::Site;
+
+use super::history::Appended;
+use super::rule::Rule;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// A Level Zero result other than success.
+#[derive(Debug)]
+pub struct Error {
+    pub code: ze_result_t,
+    pub diagnostic: Option<Box<Diagnostic>>,
+}
+
+/// The explanation of an error.
+#[derive(Debug)]
+pub struct Diagnostic {
+    pub text: String,
+    /// The rule that the caller broke. `None` for an error that a correct program can get, such as
+    /// running out of memory.
+    pub rule: Option<Rule>,
+    /// The objects that `text` names.
+    pub objects: NamedObjects,
+    /// Where the rule was broken.
+    pub site: Option<Site>,
+    /// The unfinished commands that are concerned.
+    pub commands: Vec<Arc<Appended>>,
+    /// The finished command that wrote the data in question.
+    pub writer: Option<Arc<Appended>>,
+}
+
+impl Error {
+    pub const NOT_READY: Self = Self::plain(ZE_RESULT_NOT_READY);
+    pub const DEVICE_LOST: Self = Self::plain(ZE_RESULT_ERROR_DEVICE_LOST);
+
+    pub const fn plain(code: ze_result_t) -> Self {
+        Self {
+            code,
+            diagnostic: None,
+        }
+    }
+
+    #[cold]
+    pub fn described(code: ze_result_t, rule: Option<Rule>, text: fmt::Arguments) -> Self {
+        NAMED.take();
+        let text = text.to_string();
+        let diagnostic = Some(Box::new(Diagnostic {
+            text,
+            rule,
+            objects: NAMED.take(),
+            site: rule.map(|_| Site::here()),
+            commands: Vec::new(),
+            writer: None,
+        }));
+        Self { code, diagnostic }
+    }
+
+    /// Returns the error after `edit` has added to its diagnostic.
+    pub fn with(mut self, edit: impl FnOnce(&mut Diagnostic)) -> Self {
+        self.diagnostic.as_deref_mut().map(edit);
+        self
+    }
+}
+
+/// The first handles that a message names, padded with zeros.
+type NamedObjects = [u64; 3];
+
+thread_local! {
+    static NAMED: Cell<NamedObjects> = const { Cell::new([0; 3]) };
+}
+
+/// Notes that the message being formatted names an object, so that the finding shows where the
+/// object was created. The `Display` implementations of objects call this.
+pub fn note_named(handle: u64) {
+    let mut named = NAMED.get();
+    if let Some(place) = named.iter_mut().find(|it| [0, handle].contains(it)) {
+        *place = handle;
+    }
+    NAMED.set(named);
+}
+
+/// Makes the error for a broken rule, which the entry point then reports as a finding. The result
+/// code may be left out if it is the rule's default.
+macro_rules! misuse {
+    ($rule:ident, $code:ident, $($text:tt)+) => {{
+        let rule = Some($crate::diagnostic::rule::Rule::$rule);
+        $crate::diagnostic::error::Error::described(::level_zero_sys::$code, rule, format_args!($($text)+))
+    }};
+    ($rule:ident, $($text:tt)+) => {{
+        let rule = $crate::diagnostic::rule::Rule::$rule;
+        $crate::diagnostic::error::Error::described(rule.default_result(), Some(rule), format_args!($($text)+))
+    }};
+}
+
+/// Makes an error that a correct program can get. It is not printed, and only
+/// `zeDriverGetLastErrorDescription` returns its text.
+macro_rules! failure {
+    ($code:ident, $($text:tt)+) => {
+        $crate::diagnostic::error::Error::described(::level_zero_sys::$code, None, format_args!($($text)+))
+    };
+}
+
+/// Returns a [`misuse`] from the calling function unless the condition is true.
+macro_rules! require {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::diagnostic::error::misuse!($($error)+));
+        }
+    };
+}
+
+/// Returns a [`failure`] from the calling function.
+macro_rules! fail {
+    ($($error:tt)+) => {
+        return Err($crate::diagnostic::error::failure!($($error)+))
+    };
+}
+
+pub(crate) use {fail, failure, misuse, require};

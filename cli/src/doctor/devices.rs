@@ -104,11 +104,13 @@ fn run_on(found: &Found) -> Result<()> {
     let zeros = [0; COUNT * size_of::<u64>()];
     let host = Placement::new(MemoryKind::Host, None);
     let out = Allocation::new(&context, host, zeros.len(), align_of::<u64>(), false)?;
-    out.write(out.info().base, &zeros);
+    // SAFETY: the allocation is new, so nothing else uses it.
+    unsafe { out.write(out.info().base, &zeros) };
     let mut kernel = Kernel::new(&module, test_kernel::NAME)?;
-    kernel.set_argument(0, &out.info().base.get().to_ne_bytes())?;
-    kernel.set_argument(1, &PLUS.to_ne_bytes())?;
-    kernel.set_argument(2, &1u64.to_ne_bytes())?;
+    for (index, value) in (0..).zip([out.info().base.get() as u64, PLUS, 1]) {
+        // SAFETY: the kernel has no image or sampler parameter.
+        unsafe { kernel.set_argument(index, &value.to_ne_bytes()) }?;
+    }
     kernel.set_group_size([GROUP_SIZE, 1, 1])?;
 
     let ordinal = (found.properties.queue_groups.iter())

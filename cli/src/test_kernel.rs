@@ -53,14 +53,15 @@ pub fn module() -> Vec<u8> {
     ids!(kernel data plus rounds entry all id square term place first);
     ids!(round value left scaled next_value next_left is_last end);
     words[3] = bound;
-    // With its final zero, the name fills two words.
-    let name = u64::from_le_bytes(*NAME.to_bytes_with_nul().first_chunk().expect("8 bytes"));
+    // With its final zero, the name fills exactly three words.
+    let name: [u8; 12] = NAME.to_bytes_with_nul().try_into().expect("12 bytes");
+    let name = [0, 4, 8].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| name[at + byte])));
     emit! {
         Capability Capability::Addresses;
         Capability Capability::Kernel;
         Capability Capability::Int64;
         MemoryModel AddressingModel::Physical64, MemoryModel::OpenCL;
-        EntryPoint ExecutionModel::Kernel, kernel, name, name >> 32, global_id;
+        EntryPoint ExecutionModel::Kernel, kernel, name[0], name[1], name[2], global_id;
         Decorate global_id, Decoration::BuiltIn, BuiltIn::GlobalInvocationId;
         Decorate global_id, Decoration::Constant;
 

@@ -46,9 +46,13 @@ pub const OPENCL_RUNTIMES: PathList = PathList {
     reserved: b"",
 };
 
-/// What the user set a variable to. An empty variable counts as unset.
+/// Returns what the user set a variable to, as the library that reads it will see it. An empty
+/// variable counts as unset. zepi's own libraries also ignore spaces around a value.
 pub fn inherited(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
+    match name.starts_with("ZEPI_") {
+        true => zepi_settings::path(name).map(OsString::from),
+        false => env::var_os(name).filter(|value| !value.is_empty()),
+    }
 }
 
 impl PathList {

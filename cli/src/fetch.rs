@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use zepi_cache::{LOADER_PACKAGE, NVRTC_ENTRY, NVRTC_PACKAGE, conda, path_in, store};
 
 use crate::discover::{LOADER_ENTRY, OPENCL_ENTRY, Search};
-use crate::environment::{Environment, OPENCL_RUNTIMES};
+use crate::environment::{Environment, OPENCL_RUNTIMES, inherited};
 use crate::options::Driver;
 use crate::probe::Devices;
 use crate::{backend, cuda, loader, opencl, setup};
@@ -53,7 +53,7 @@ impl Need<'_> {
             Err(why) => bail!("the {what} that was fetched does not work here: {why}"),
         };
         let path = environment.get(self.variable);
-        let path = path.or_else(|| std::env::var_os(self.chosen_by?));
+        let path = path.or_else(|| inherited(self.chosen_by?));
         println!(
             "{what}: {}",
             path.unwrap_or("the system's".into()).display()

@@ -32,13 +32,12 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use discover::Search;
 use doctor::Doctor;
 use doctor::probes::{self, Probe};
-use environment::Environment;
 use options::Options;
 use program::Unrunnable;
 use report::Report;
@@ -161,13 +160,11 @@ fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
     })
 }
 
-/// `respelt` has the variables whose values the libraries would not take as they were typed.
-fn print_environment(options: &Options, respelt: &Environment) -> Result<ExitCode> {
+fn print_environment(options: &Options) -> Result<ExitCode> {
     let prepared = setup::prepare(options, &Search::new(None))
         .and_then(|mut environment| Trace::begin(options, &mut environment).map(|_| environment));
     let environment = prepared.inspect_err(|_| fail_eval())?;
-    let script = [respelt.script(), environment.script()].concat();
-    (io::stdout().write_all(&script)).context("cannot print the set-up")?;
+    (io::stdout().write_all(&environment.script())).context("cannot print the set-up")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -189,10 +186,13 @@ fn fail_eval() {
     let _ = writeln!(io::stdout(), "false");
 }
 
+fn parse_command_line() -> Result<Cli, clap::Error> {
+    let command = Cli::command().mut_subcommands(|it| it.mut_args(parse::ignore_blank_variable));
+    Cli::from_arg_matches(&command.try_get_matches()?)
+}
+
 fn main() -> ExitCode {
-    // SAFETY: no thread has been started.
-    let respelt = unsafe { variables::tidy() };
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = parse_command_line().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "env") {
             fail_eval();
         }
@@ -207,7 +207,7 @@ fn main() -> ExitCode {
     }
     let outcome = match cli.action {
         Action::Run { options, command } => run(&options, &command),
-        Action::Env { options } => print_environment(&options, &respelt),
+        Action::Env { options } => print_environment(&options),
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),
         Action::Doctor(doctor) => doctor.run(),

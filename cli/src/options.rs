@@ -34,9 +34,9 @@ pub struct Options {
     )]
     pub check: bool,
 
-    /// Write a trace that Perfetto opens, and end with a table of where time went
-    #[arg(long, env = "ZEPI_TRACE", value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub trace: Option<OsString>,
+    /// Write a trace that Perfetto opens, and end with a table of where time went [env: ZEPI_TRACE]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    trace: Option<OsString>,
 
     /// When zepi's driver runs work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
@@ -55,6 +55,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// The value of `--trace` or else of its variable. An empty option turns the variable off.
+    pub fn trace(&self) -> Option<OsString> {
+        (self.trace.clone())
+            .or_else(|| zepi_settings::path(zepi_trace::VARIABLE).map(OsString::from))
+    }
+
     /// Whether to try the machine's own drivers. A profile rules them out, since it needs zepi's.
     pub fn allows_system_driver(&self) -> bool {
         self.profile.is_none() && matches!(self.driver, Driver::Auto | Driver::System)
@@ -103,7 +109,8 @@ pub enum DeviceType {
 }
 
 fn switch(text: &str) -> Result<bool, &'static str> {
-    variables::switch(text).ok_or("it is neither 0 nor 1, nor true, false, on, off, yes or no")
+    zepi_settings::parse_switch(text)
+        .ok_or("it is neither 0 nor 1, nor true, false, on, off, yes or no")
 }
 
 fn schedule(text: &str) -> Result<String, String> {

@@ -1,6 +1,7 @@
 //! A clap value parser that ignores letter case and surrounding spaces. If a wrong value came from
 //! an environment variable, the error names the variable.
 
+use std::env;
 use std::ffi::OsStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
@@ -8,7 +9,14 @@ use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, Command, Error};
 
-use crate::variables::words;
+/// Stops an option from reading its environment variable if that is blank, and so counts as unset.
+pub fn ignore_blank_variable(option: Arg) -> Arg {
+    let name = option.get_env().and_then(OsStr::to_str);
+    match name.is_some_and(|it| env::var_os(it).is_some() && zepi_settings::text(it).is_none()) {
+        true => option.env(None),
+        false => option,
+    }
+}
 
 /// Gives the inner parser the value in lower case and without stray spaces.
 #[derive(Clone)]
@@ -23,7 +31,7 @@ impl<P: TypedValueParser> TypedValueParser for Normalized<P> {
         arg: Option<&Arg>,
         value: &OsStr,
     ) -> Result<P::Value, Error> {
-        let value = words(&value.to_string_lossy());
+        let value = zepi_settings::normalize(&value.to_string_lossy());
         self.0.parse_ref(command, arg, value.as_ref())
     }
 

@@ -1,58 +1,44 @@
-//! The `ZEPI_` variables: which there are, and their values as people type them.
+//! The names of all `ZEPI_` variables, for warning about misspelt ones. Their values are read
+//! through `zepi_settings`, by whichever library uses them.
 
 use std::env;
 
-use crate::environment::Environment;
 use crate::problem::Problem;
 
 const PREFIX: &str = "ZEPI_";
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// On or off.
-    Switch,
-    /// Words and numbers in any case, perhaps with `,` or `:` between them.
-    Words,
-    /// Text in which case matters.
-    Text,
-    /// A file's name, which may end in a space.
-    Path,
-}
-use Kind::*;
-
-/// Those that set up zepi's driver.
-const OF_DRIVER: [(&str, Kind); 15] = [
-    ("ZEPI_COPY_PATTERN", Words),
-    ("ZEPI_DEVICES", Words),
-    ("ZEPI_DEVICE_TYPE", Words),
-    ("ZEPI_DRIVER", Words),
-    ("ZEPI_DRIVER_VERSION", Words),
-    ("ZEPI_FAIL", Text),
-    ("ZEPI_ISOLATE_BUILDS", Switch),
-    ("ZEPI_LOSE_DEVICE", Words),
-    ("ZEPI_MEMORY_LIMIT", Words),
-    ("ZEPI_PROFILE", Words),
-    ("ZEPI_SCHEDULE", Words),
-    ("ZEPI_SCHEDULE_PATIENCE", Words),
-    ("ZEPI_SUBDEVICES", Words),
-    ("ZEPI_TIMESTAMP_BITS", Words),
-    ("ZEPI_WITHHOLD", Words),
+/// The variables that configure zepi's driver.
+const OF_DRIVER: [&str; 15] = [
+    "ZEPI_COPY_PATTERN",
+    "ZEPI_DEVICES",
+    "ZEPI_DEVICE_TYPE",
+    "ZEPI_DRIVER",
+    "ZEPI_DRIVER_VERSION",
+    "ZEPI_FAIL",
+    "ZEPI_ISOLATE_BUILDS",
+    "ZEPI_LOSE_DEVICE",
+    "ZEPI_MEMORY_LIMIT",
+    "ZEPI_PROFILE",
+    "ZEPI_SCHEDULE",
+    "ZEPI_SCHEDULE_PATIENCE",
+    "ZEPI_SUBDEVICES",
+    "ZEPI_TIMESTAMP_BITS",
+    "ZEPI_WITHHOLD",
 ];
-const OF_OTHERS: [(&str, Kind); 10] = [
-    ("ZEPI_ADAPTER", Path),
-    ("ZEPI_CACHE", Path),
-    ("ZEPI_CHECK", Switch),
-    ("ZEPI_CHECK_REPORT", Path),
-    ("ZEPI_LOG", Text),
-    ("ZEPI_NVRTC", Path),
-    ("ZEPI_PLUGIN", Path),
-    ("ZEPI_TRACE", Path),
-    ("ZEPI_UR_RUNTIME", Words),
-    ("ZEPI_ZE_LOADER", Path),
+const OF_OTHERS: [&str; 10] = [
+    "ZEPI_ADAPTER",
+    "ZEPI_CACHE",
+    "ZEPI_CHECK",
+    "ZEPI_CHECK_REPORT",
+    "ZEPI_LOG",
+    "ZEPI_NVRTC",
+    "ZEPI_PLUGIN",
+    "ZEPI_TRACE",
+    "ZEPI_UR_RUNTIME",
+    "ZEPI_ZE_LOADER",
 ];
-/// How the variables of the tests, the benchmark and `cargo xtask` begin.
-const OF_DEVELOPERS: [&str; 8] = [
-    "ZEPI_BENCH_",
+/// The prefixes of the variables that only the tests and `cargo xtask` read.
+const OF_DEVELOPERS: [&str; 7] = [
     "ZEPI_MPI",
     "ZEPI_ONEDNN",
     "ZEPI_RUNTIME_",
@@ -62,70 +48,16 @@ const OF_DEVELOPERS: [&str; 8] = [
     "ZEPI_ZE_INCLUDE",
 ];
 
-fn all() -> impl Iterator<Item = (&'static str, Kind)> {
+fn all() -> impl Iterator<Item = &'static str> {
     OF_DRIVER.into_iter().chain(OF_OTHERS)
 }
 
 pub fn of_driver() -> impl Iterator<Item = &'static str> {
-    OF_DRIVER.into_iter().map(|(name, _)| name)
+    OF_DRIVER.into_iter()
 }
 
 fn is_known(name: &str) -> bool {
-    all().any(|(known, _)| known == name) || OF_DEVELOPERS.iter().any(|it| name.starts_with(it))
-}
-
-/// `text` in lower case, with no spaces around it or its parts.
-pub fn words(text: &str) -> String {
-    let parts = text.split_inclusive([',', ':']).map(|part| {
-        let word = part.trim_end_matches([',', ':']);
-        [word.trim(), &part[word.len()..]].concat()
-    });
-    parts.collect::<String>().to_ascii_lowercase()
-}
-
-pub fn switch(text: &str) -> Option<bool> {
-    match &*words(text) {
-        "1" | "true" | "on" | "yes" => Some(true),
-        "0" | "false" | "off" | "no" => Some(false),
-        _ => None,
-    }
-}
-
-/// The value as its reader expects it. A wrong one is left for that reader to name.
-fn spelt_out(value: &str, kind: Kind) -> String {
-    match (kind, switch(value)) {
-        (Switch, Some(on)) => u8::from(on).to_string(),
-        (Words, _) => words(value),
-        (Path, _) if !value.trim().is_empty() && !is_padded_path(value) => value.to_owned(),
-        _ => value.trim().to_owned(),
-    }
-}
-
-/// Whether spaces around a path are stray, which they are unless a file has just that name.
-fn is_padded_path(value: &str) -> bool {
-    value != value.trim() && !std::path::Path::new(value).exists()
-}
-
-/// Respells the values in this process, and so in its children. Returns the changes.
-///
-/// # Safety
-/// The process has one thread.
-pub unsafe fn tidy() -> Environment {
-    let mut changes = Environment::default();
-    for (name, kind) in all() {
-        let Ok(typed) = env::var(name) else { continue };
-        let value = spelt_out(&typed, kind);
-        if value.is_empty() {
-            // SAFETY: no other thread reads the environment.
-            unsafe { env::remove_var(name) };
-            changes.unset(name);
-        } else if value != typed {
-            // SAFETY: as above.
-            unsafe { env::set_var(name, &value) };
-            changes.set(name, value);
-        }
-    }
-    changes
+    all().any(|known| known == name) || OF_DEVELOPERS.iter().any(|it| name.starts_with(it))
 }
 
 /// The one of `choices` that `text` was most likely meant to be, if any is close.
@@ -144,7 +76,7 @@ pub fn misspelt() -> Vec<Problem> {
         let Some(rest) = upper_case.strip_prefix(PREFIX) else {
             continue;
         };
-        let remedy = match nearest(rest, all().map(|(known, _)| &known[PREFIX.len()..])) {
+        let remedy = match nearest(rest, all().map(|known| &known[PREFIX.len()..])) {
             Some(meant) => format!("did you mean {PREFIX}{meant}?"),
             None => "unset it".into(),
         };
@@ -190,15 +122,17 @@ mod tests {
 
     #[test]
     fn the_list_has_just_the_variables_of_the_product_and_all_are_documented() {
-        let listed: BTreeSet<_> = all().map(|(name, _)| name.to_owned()).collect();
+        let listed: BTreeSet<_> = all().map(String::from).collect();
         let product =
             "cli/src cli/audit cli/cache driver/src driver/translator findings loader plugin";
         let mut read = named(product, &["rs"]);
         read.retain(|name| !name.starts_with("ZEPI_TEST_"));
         assert_eq!(read, listed);
-        let documented = named("docs", &["md"]);
+        let documented = named("docs/settings.md", &["md"]);
         assert_eq!(listed.difference(&documented).next(), None);
-        let driver = named("driver/src/config.rs", &["rs"]);
+        let mut driver = named("driver/src/config.rs", &["rs"]);
+        // The plugin reads this one too.
+        driver.remove(zepi_findings::SWITCH);
         assert!(of_driver().eq(&driver), "{driver:?}");
     }
 

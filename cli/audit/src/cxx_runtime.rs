@@ -13,9 +13,10 @@ pub const NAME: &[u8] = b"libstdc++.so.6";
 /// Returns the libraries that may need a newer C++ runtime: the Level Zero loader and, with the cpu
 /// driver, the OpenCL runtimes.
 pub fn users() -> Vec<PathBuf> {
-    let is_cpu = env::var_os("ZEPI_DRIVER").is_some_and(|driver| driver == "cpu");
+    let is_cpu =
+        zepi_settings::text("ZEPI_DRIVER").is_some_and(|it| zepi_settings::normalize(&it) == "cpu");
     let opencl = env::var_os("OCL_ICD_FILENAMES").filter(|_| is_cpu);
-    let loader = env::var_os("ZEPI_ZE_LOADER").map(PathBuf::from);
+    let loader = zepi_settings::path("ZEPI_ZE_LOADER");
     (opencl.iter().flat_map(env::split_paths))
         .chain(loader)
         .collect()

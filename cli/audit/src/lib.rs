@@ -49,16 +49,14 @@ struct Replacements {
 /// Read at the first call, before the program can change its environment.
 fn replacements() -> &'static Replacements {
     static REPLACEMENTS: OnceLock<Replacements> = OnceLock::new();
-    let path = |variable| {
-        let value = std::env::var_os(variable).filter(|value| !value.is_empty())?;
-        CString::new(value.into_vec()).ok()
-    };
+    let path =
+        |variable| CString::new(zepi_settings::path(variable)?.into_os_string().into_vec()).ok();
     REPLACEMENTS.get_or_init(|| Replacements {
         plugin: path("ZEPI_PLUGIN"),
         adapter: path("ZEPI_ADAPTER"),
         loader: path("ZEPI_ZE_LOADER"),
         cxx_users: cxx_runtime::users(),
-        forces_runtime: path("ZEPI_UR_RUNTIME").is_some(),
+        forces_runtime: zepi_settings::text("ZEPI_UR_RUNTIME").is_some(),
     })
 }
 

@@ -5,7 +5,6 @@ pub mod conda;
 pub mod process;
 pub mod store;
 
-use std::env;
 use std::path::{self, Path, PathBuf};
 
 /// The DPC++ release that the PI plugin is tested with.
@@ -20,9 +19,9 @@ pub const NVRTC_PACKAGE: &str = "cuda-nvrtc=12.9";
 /// The entry of the cache that holds it.
 pub const NVRTC_ENTRY: &str = "nvrtc";
 
-/// The path in a variable. An empty variable counts as unset.
+/// Returns the path in a variable, made absolute. A blank variable counts as unset.
 pub fn path_in(variable: &str) -> Option<PathBuf> {
-    path::absolute(env::var_os(variable)?).ok()
+    path::absolute(zepi_settings::path(variable)?).ok()
 }
 
 /// `ZEPI_CACHE`, or else `zepi` in the user's cache folder.

@@ -47,7 +47,7 @@ pub struct SelfTest {
 impl SelfTest {
     pub fn run(&self) -> Result<ExitCode> {
         ensure!(
-            !self.options.stock && self.options.trace.is_none(),
+            !self.options.stock && self.options.trace().is_none(),
             Problem::new(
                 "the self-test calls zepi's own plugin, and writes no trace",
                 "leave out --stock and --trace, and unset ZEPI_TRACE"

@@ -22,8 +22,8 @@ pub struct Trace {
 impl Trace {
     /// Begins the trace that `options` ask for, if any, and has the program write to it.
     pub fn begin(options: &Options, environment: &mut Environment) -> Result<Option<Self>> {
-        let asked = options.trace.as_ref();
-        let Some(path) = asked.filter(|path| !path.is_empty()) else {
+        let asked = options.trace();
+        let Some(path) = asked.as_ref().filter(|path| !path.is_empty()) else {
             // An empty option overrides the variable.
             if asked.is_some() {
                 environment.unset(VARIABLE);

@@ -355,6 +355,23 @@ fn a_signal_reaches_a_checked_program() {
 }
 
 #[test]
+fn a_checked_program_inherits_an_ignored_signal() {
+    let zepi = Installation::new();
+    let mut nohup = harness::bare("nohup");
+    nohup.arg(zepi.path("zepi")).stdin(Stdio::null());
+    nohup.args([
+        "run",
+        "--driver",
+        "null",
+        "--check",
+        "sh",
+        "-c",
+        "kill -HUP $$; echo alive",
+    ]);
+    assert_eq!(printed(&mut nohup), "alive");
+}
+
+#[test]
 fn a_schedule_reaches_the_driver_and_a_wrong_one_is_named() {
     let zepi = Installation::new();
     let mut random = zepi.run("--driver null --schedule random:7");

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::{Installation, ended, printed, refuses};
+use crate::harness::{Installation, OPENCL, ended, given, of_toolchain, printed, refuses};
 
 #[test]
 fn options_take_any_case_and_stray_spaces() {
@@ -40,6 +40,7 @@ fn a_profile_reaches_the_driver_and_needs_one_that_can_imitate_it() {
         }
     }
     let mut automatic = zepi.run("--profile bmg");
+    automatic.env("OCL_ICD_FILENAMES", of_toolchain(OPENCL));
     assert_eq!(printed(automatic.args(["printenv", "ZEPI_DRIVER"])), "cpu");
     for driver in ["cuda", "system"] {
         let mut run = zepi.run(&format!("--driver {driver} --profile bmg"));
@@ -56,26 +57,76 @@ fn a_profile_reaches_the_driver_and_needs_one_that_can_imitate_it() {
     );
 }
 
+/// A program that prints how many devices and sub-devices it has, and then makes a mistake.
+const COUNTS_DEVICES: &str = r#"
+    #include <dlfcn.h>
+    #include <stdio.h>
+    #define ZE(name) ((int (*)(void *, void *, void *))dlsym(loader, #name))
+    int main(void) {
+      void *loader = dlopen("libze_loader.so.1", RTLD_NOW), *driver, *devices[8];
+      unsigned drivers = 1, count = 8, parts = 0;
+      ZE(zeInit)(0, 0, 0);
+      ZE(zeDriverGet)(&drivers, &driver, 0);
+      ZE(zeDeviceGet)(driver, &count, devices);
+      ZE(zeDeviceGetSubDevices)(devices[0], &parts, 0);
+      printf("%u %u\n", count, parts);
+      ZE(zeKernelDestroy)(&loader, 0, 0);
+    }"#;
+
 #[test]
-fn variables_reach_the_libraries_as_those_spell_them() {
+fn variables_take_any_case_and_stray_spaces() {
     let zepi = Installation::new();
-    let values = [
-        ("ZEPI_DRIVER", " NULL ", "null"),
-        ("ZEPI_CHECK", "True", "1"),
-        ("ZEPI_ISOLATE_BUILDS", " OFF", "0"),
-        ("ZEPI_SUBDEVICES", " 2", "2"),
-        ("ZEPI_WITHHOLD", "Images , SYSMAN", "images,sysman"),
-        ("ZEPI_FAIL", " zeMemFree:9:UNKNOWN ", "zeMemFree:9:UNKNOWN"),
-        ("ZEPI_CACHE", " /a  B ", "/a  B"),
-    ];
-    let show = format!("printenv {}", values.map(|it| it.0).join(" "));
+    let program = zepi.compile("program", COUNTS_DEVICES, &["-ldl"]);
+    let loader = format!(" {}\r", given("ZEPI_ZE_LOADER").display());
     let mut run = zepi.run("");
-    run.args(show.split(' '));
-    for mut command in [run, zepi.shell("", &show)] {
-        command.envs(values.map(|it| (it.0, it.1)));
-        command.envs([("ZEPI_DEVICES", " "), ("ZEPI_DEVICE_TYPE", "")]);
-        assert_eq!(printed(&mut command), values.map(|it| it.2).join("\n"));
+    run.arg(program);
+    for (mut command, status) in [(run, 123), (zepi.shell("", "./program"), 0)] {
+        command.envs([
+            ("ZEPI_DRIVER", " NULL "),
+            ("ZEPI_CHECK", "True"),
+            ("ZEPI_ISOLATE_BUILDS", " OFF"),
+            ("ZEPI_SUBDEVICES", " 2"),
+            ("ZEPI_WITHHOLD", "Images , SYSMAN"),
+            ("ZEPI_FAIL", " zeMemFree:9:UNKNOWN "),
+            ("ZEPI_ZE_LOADER", &loader),
+            ("ZEPI_DEVICES", " "),
+            ("ZEPI_DEVICE_TYPE", ""),
+            ("ZEPI_TRACE", " "),
+        ]);
+        let (output, said) = ended(&mut command, status);
+        assert_eq!(output, "1 2");
+        assert!(
+            said.starts_with("zepi check: handle: zeKernelDestroy"),
+            "{said}"
+        );
     }
+}
+
+#[test]
+fn variables_that_are_set_after_zepi_env_are_read_the_same_way() {
+    let zepi = Installation::new();
+    zepi.compile("program", COUNTS_DEVICES, &["-ldl"]);
+    for (check, is_checked) in [("true", true), ("' On'", true), ("No", false)] {
+        let script = format!("ZEPI_CHECK={check} ZEPI_DRIVER=Null ZEPI_DEVICES='3 ' ./program");
+        let (output, said) = ended(&mut zepi.shell("--driver null", &script), 0);
+        assert_eq!(output, "3 0");
+        assert_eq!(
+            said.contains("zepi check: handle"),
+            is_checked,
+            "{check}: {said}"
+        );
+    }
+}
+
+#[test]
+fn the_cache_and_the_trace_take_a_path_with_stray_spaces() {
+    // The colon makes zepi put a link to its folder in the cache.
+    let zepi = Installation::in_folder("a:b");
+    let [cache, trace] = ["a  B", "t.json"].map(|name| zepi.scratch.path().join(name));
+    let mut shell = zepi.shell("--driver null", "true");
+    shell.env("ZEPI_CACHE", format!(" {} ", cache.display()));
+    printed(shell.env("ZEPI_TRACE", format!(" {}\r", trace.display())));
+    assert!(cache.join("links").is_dir() && trace.is_file());
 }
 
 #[test]
@@ -116,7 +167,7 @@ fn a_misspelt_variable_is_named_with_the_nearest_right_one() {
         assert_eq!(said(typed), expected);
     }
     assert!(said("ZEPI_XYZZY").ends_with("unset it"));
-    for name in ["ZEPI_TEST_SEED", "ZEPI_BENCH_INTEL", "ZEPI_TOOLCHAIN"] {
+    for name in ["ZEPI_TEST_SEED", "ZEPI_TEST_INTEL", "ZEPI_TOOLCHAIN"] {
         assert_eq!(said(name), "");
     }
 }

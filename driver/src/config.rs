@@ -233,8 +233,8 @@ fn withheld() -> Result<Features, String> {
         found.ok_or_else(|| format!("it is none of: {}", all.names()))
     })?);
     if features.contains(Features::IN_ORDER_LISTS) {
-        // Only an in-order list can signal a counter-based event. Launches with arguments came with a
-        // later API version than in-order lists.
+        // Only an in-order list can signal a counter-based event. Launches with arguments came with
+        // a later API version than in-order lists.
         features |= Features::COUNTER_EVENTS | Features::LAUNCH_WITH_ARGUMENTS;
     }
     Ok(features)

@@ -135,7 +135,7 @@ impl Driver {
             Some(profile) if profile.has_32_bit_offsets => MAX_32_BIT_ALLOCATION.min(all),
             Some(_) => all / u64::from(self.shares(device)),
             None if is_host() => MAX_ALLOCATION.min(all),
-            // An NVIDIA GPU has no 32-bit addressing, so it needs no lower limit.
+            // On an NVIDIA GPU every kernel uses 64-bit addresses, so it needs no lower limit.
             None => all,
         }
     }
@@ -232,7 +232,7 @@ pub struct Device {
     pub root: usize,
     /// Its number among its root's sub-devices.
     pub subdevice: Option<u32>,
-    /// A sub-device has those of its root.
+    /// A sub-device has the properties of its root.
     pub properties: DeviceProperties,
     /// Odd-numbered host devices have another id and a smaller work-group limit, to expose code
     /// that assumes all devices are alike.

@@ -33,7 +33,7 @@ const RESULTS: [(&str, ze_result_t); 16] = results![
 /// Caps the bytes allocated on each root device. Lowering it frees nothing.
 pub static MEMORY_LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
 
-/// Counts down to the submission after which the device is lost. Zero is never.
+/// Counts down to the submission after which the device is lost. Zero means never.
 pub static SUBMISSIONS_LEFT: AtomicU64 = AtomicU64::new(0);
 
 /// Counts a submission, and returns whether the device is to be lost now.
@@ -61,10 +61,10 @@ impl Fault {
             return Err(format!("the driver has no function {function:?}"));
         }
         let count = nth.parse().ok().filter(|count| *count != 0);
-        let wanted = result.to_ascii_uppercase();
+        let upper = result.to_ascii_uppercase();
         let named = RESULTS
             .iter()
-            .find(|it| [it.0, short(it.0)].contains(&&*wanted));
+            .find(|it| [it.0, short(it.0)].contains(&&*upper));
         Ok(Self {
             function: function.into(),
             calls_left: count.ok_or_else(|| format!("{nth:?} is no number from 1 up"))?,

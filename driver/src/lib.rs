@@ -22,8 +22,8 @@
 //! | `init` | Starts the driver, and stops it at exit |
 //! | `api` | The C entry points, and the checks on their arguments |
 //!
-//! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC exports, the deferred
-//! frees, a block's backing, a ring, the scheduler. Every other lock is a leaf.
+//! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC exports, the
+//! deferred frees, a block's backing, a ring, the scheduler. Every other lock is a leaf.
 
 mod allocator;
 mod api;

@@ -202,7 +202,8 @@ impl Profile {
     }
 }
 
-/// How a command is ordered with the others in its ring buffer, which all lists on one engine share.
+/// How a command is ordered with the others in its ring buffer, which all lists on one engine
+/// share.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Dispatch {
     /// It follows the earlier commands, and the later ones follow it.

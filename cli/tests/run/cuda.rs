@@ -10,7 +10,7 @@ fn with_stand_in() -> Installation {
     let zepi = Installation::new();
     zepi.library(
         "libcuda.so.1",
-        include_str!("../../../driver/tests/stand_in/libcuda.c"),
+        include_str!("../../../driver/tests/mock/libcuda.c"),
     );
     zepi
 }
@@ -84,9 +84,9 @@ fn the_doctor_names_what_the_cuda_driver_lacks() {
         "unset ZEPI_NVRTC",
     );
     for (variable, value, cause) in [
-        ("STAND_IN_GPUS", "0", "cuInit gave CUDA error 100"),
-        ("STAND_IN_VERSION", "11080", "driver is for CUDA 11"),
-        ("STAND_IN_CAPABILITY", "6", "compute capability below 7.0"),
+        ("MOCK_CUDA_GPUS", "0", "cuInit gave CUDA error 100"),
+        ("MOCK_CUDA_VERSION", "11080", "driver is for CUDA 11"),
+        ("MOCK_CUDA_CAPABILITY", "6", "compute capability below 7.0"),
     ] {
         blames(doctor().env(variable, value), "driver", cause, "nvidia-smi");
     }
@@ -96,5 +96,5 @@ fn the_doctor_names_what_the_cuda_driver_lacks() {
 fn without_a_gpu_the_cuda_driver_is_refused() {
     let zepi = with_stand_in();
     let mut run = on_gpu(&zepi, zepi.run("--driver cuda"));
-    refuses(run.env("STAND_IN_GPUS", "0"), 125, "found no NVIDIA GPU");
+    refuses(run.env("MOCK_CUDA_GPUS", "0"), 125, "found no NVIDIA GPU");
 }

@@ -115,7 +115,8 @@ impl<T, const INPUT: usize> Properties<'_, T, INPUT> {
     pub fn extension<E: Extension>(&mut self) -> Option<Properties<'_, E>> {
         let mut chain = Chain(from_ref(self.0).cast(), PhantomData).skip(1);
         let link = chain.find(|link| E::TYPES.contains(&link.stype()))?;
-        // SAFETY: the chain is the caller's output, and each `stype` in it gives its structure's type.
+        // SAFETY: the chain is the caller's output, and each `stype` in it gives its structure's
+        // type.
         unsafe { Properties::new(link.0.cast_mut().cast()) }.ok()
     }
 }

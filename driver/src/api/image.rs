@@ -14,7 +14,7 @@ use crate::driver::{self, Device, QueueScope};
 use crate::handle::table::{Ref, Shared};
 use crate::memory::access::check_access;
 use crate::object::context::Context;
-use crate::object::image::{DeviceResource, IMAGES, Image, SAMPLERS, Sampler, shape_of};
+use crate::object::image::{DeviceResource, IMAGES, Image, SAMPLERS, Sampler, layout_of};
 use crate::object::list::{EventArgs, List};
 use crate::scheduler::command::{Action, Uses};
 use crate::scheduler::lifetime;
@@ -26,7 +26,7 @@ pub fn properties(
     mut out: Properties<ze_image_properties_t>,
 ) -> Result {
     driver::need(Features::IMAGES)?;
-    let linear = match shape_of(&desc)?.channel_type {
+    let linear = match layout_of(&desc)?.channel_type {
         ZE_IMAGE_FORMAT_TYPE_UINT | ZE_IMAGE_FORMAT_TYPE_SINT => 0,
         _ => ZE_IMAGE_SAMPLER_FILTER_FLAG_LINEAR.0,
     };
@@ -43,14 +43,14 @@ pub fn create(
     driver::need(Features::IMAGES)?;
     let known = ZE_IMAGE_FLAG_KERNEL_WRITE.0 | ZE_IMAGE_FLAG_BIAS_UNCACHED.0;
     check_flags(desc.flags, known)?;
-    let shape = shape_of(&desc)?;
-    let resource = driver::get()?.backend.create_image(device.root, &shape)?;
+    let layout = layout_of(&desc)?;
+    let resource = driver::get()?.backend.create_image(device.root, &layout)?;
     let storage = DeviceResource {
         context: context.id,
         device,
         resource,
     };
-    out.write(IMAGES.add(Image { storage, shape })?.raw())
+    out.write(IMAGES.add(Image { storage, layout })?.raw())
 }
 
 pub fn destroy(image: Shared<Image>) -> Result {
@@ -93,7 +93,7 @@ fn part_of(
 ) -> Result<ImageBox> {
     let (id, storage) = (image.id, &image.storage);
     storage.check_reachable(id, target.context, target.device)?;
-    let whole = image.shape.extent;
+    let whole = image.layout.extent;
     let (origin, extent) = region.map_or(([0; 3], whole), |it| {
         let origin = [it.originX, it.originY, it.originZ].map(|it| it as usize);
         let extent = [it.width, it.height.max(1), it.depth.max(1)];
@@ -126,7 +126,7 @@ pub fn copy_region(
     let mut list = list.write()?;
     let (id, other_id) = (to.id, from.id);
     let [format, other] =
-        [to.shape, from.shape].map(|it| (it.channels, it.channel_type, it.channel_bytes));
+        [to.layout, from.layout].map(|it| (it.channels, it.channel_type, it.channel_bytes));
     require!(
         format == other,
         Region,
@@ -168,7 +168,7 @@ fn transfer(
     let mut list = list.write()?;
     let part = part_of(image, region, &list.desc.target)?;
     let [width, rows, slices] = part.extent;
-    let row = width * image.shape.pixel_size();
+    let row = width * image.layout.pixel_size();
     let given = |index: usize| Some(pitches[index] as usize).filter(|pitch| *pitch != 0);
     let row_pitch = given(0).unwrap_or(row);
     let slice_pitch = given(1).filter(|_| slices > 1).unwrap_or(row_pitch * rows);

@@ -131,8 +131,8 @@ pub fn with_arguments(
             NullPointer,
             "the pointer to argument {index} is null"
         );
-        // SAFETY: each pointer is to a value of the parameter's size. For local memory, that value is
-        // the size to allocate.
+        // SAFETY: each pointer is to a value of the parameter's size. For local memory, that value
+        // is the size to allocate.
         let (size, value) = unsafe {
             match kernel.properties.signature.parameters[index] {
                 Parameter::Local => (argument.cast::<usize>().read_unaligned(), None),

@@ -189,7 +189,7 @@ pub fn link(
 
 pub fn native_binary(module: Shared<Module>, size: Capacity<usize>, out: OutArray<u8>) -> Result {
     let binary = module.native_binary()?;
-    // SAFETY: the specification has a buffer that is passed with a size of zero hold the whole binary.
+    // SAFETY: by the specification, a buffer with a size of zero is large enough for the binary.
     unsafe { size.or_assume(&out, binary.len()) }.reply(out, binary.iter().copied())
 }
 

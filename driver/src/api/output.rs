@@ -1,5 +1,5 @@
-//! The types of the outputs of entry points. The caller need not have initialised an output, so none
-//! of these lets an entry point read one.
+//! The types of the outputs of entry points. The caller need not have initialised an output, so
+//! none of these lets an entry point read one.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;

@@ -70,10 +70,13 @@ impl Logged for zes_uuid_t {}
 impl Logged for ze_group_count_t {}
 impl Logged for ze_group_size_t {}
 
-/// Implements [`EntryPoint`] for one number of arguments. With a part after the `;`, the last three C
-/// arguments become one [`EventArgs`].
+/// Implements [`EntryPoint`] for one number of arguments. With a part after the `;`, the last three
+/// C arguments become one [`EventArgs`].
 macro_rules! entry_point {
-    ($($value:ident: $raw:ident => $argument:ident),+; $($events:ty: $($last:ident: $type:ty),+)?) => {
+    (
+        $($value:ident: $raw:ident => $argument:ident),+;
+        $($events:ty: $($last:ident: $type:ty),+)?
+    ) => {
         impl<Body, $($raw, $argument),+> EntryPoint<Body, (($($argument,)+), $($events,)?)>
             for Option<unsafe extern "C" fn($($raw),+ $($(, $type)+)?) -> ze_result_t>
         where

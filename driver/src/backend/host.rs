@@ -82,7 +82,7 @@ fn map_aligned(size: usize, alignment: usize, access: Access) -> Option<usize> {
     // SAFETY: the mapping is not fixed.
     let start = unsafe { map(0, padded, access, MapFlags::empty()) }?;
     let address = start.next_multiple_of(alignment);
-    // SAFETY: both ends belong to the new mapping, and nobody knows of them.
+    // SAFETY: both ends belong to the new mapping, and their address has not been returned.
     unsafe {
         unmap(start, address - start);
         unmap(address + size, start + padded - address - size);

@@ -177,7 +177,7 @@ impl VirtualMemory for HostVirtualMemory {
         let size = pages.len() + PAGE;
         let start = host::reserve(size, PAGE).ok_or("no addresses are left")?;
         let view = View(start..start + size);
-        // SAFETY: the pages were just reserved, and nobody knows of them.
+        // SAFETY: the pages were just reserved, and their address has not been returned.
         unsafe {
             map_file(
                 start..start + pages.len(),

@@ -9,7 +9,7 @@ use super::host;
 use super::host_virtual_memory::HostVirtualMemory;
 use super::properties::{DeviceProperties, KernelAttributes};
 use super::virtual_memory::VirtualMemory;
-use super::work::{ImageShape, Resource, Work};
+use super::work::{ImageLayout, Resource, Work};
 use crate::config::Features;
 use crate::diagnostic::error::Result;
 
@@ -83,7 +83,7 @@ pub trait Backend: Send + Sync {
         compiled: Option<&[u8]>,
     ) -> Result<Arc<dyn Program>, String>;
 
-    fn create_image(&self, device: usize, shape: &ImageShape) -> Result<Resource>;
+    fn create_image(&self, device: usize, layout: &ImageLayout) -> Result<Resource>;
 
     fn create_sampler(&self, device: usize, desc: &ze_sampler_desc_t) -> Result<Resource>;
 
@@ -163,7 +163,7 @@ pub trait Program: Send + Sync {
 pub struct BuildInput {
     pub spirv: Vec<u8>,
     pub interface: Interface,
-    /// In Level Zero's spelling.
+    /// The build flags, as the application passed them.
     pub flags: String,
     /// Values for specialisation constants, by id.
     pub constants: Vec<(u32, Vec<u8>)>,

@@ -12,7 +12,7 @@ use zepi_spirv::Signature;
 use super::host::{self, PAGE};
 use super::interface::{Backend, BuildInput, DeviceError, Program};
 use super::properties::{DeviceProperties, ImageLimits, KernelAttributes};
-use super::work::{ImageShape, Resource, Work};
+use super::work::{ImageLayout, Resource, Work};
 use crate::diagnostic::error::Result;
 
 const MAX_GROUP_SIZE: u32 = 1024;
@@ -69,7 +69,7 @@ impl Backend for Null {
         Ok(Arc::new(program))
     }
 
-    fn create_image(&self, _: usize, _: &ImageShape) -> Result<Resource> {
+    fn create_image(&self, _: usize, _: &ImageLayout) -> Result<Resource> {
         Ok(Arc::new(()))
     }
 

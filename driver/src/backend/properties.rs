@@ -5,7 +5,7 @@ use level_zero_sys::*;
 /// The properties of a root device.
 #[derive(Clone)]
 pub struct DeviceProperties {
-    /// Says what really runs the code.
+    /// The device name, which says what really runs the code.
     pub name: String,
     /// Identifies the compiler. Compiled code can be reused only where this is the same.
     pub compiler: String,
@@ -45,7 +45,7 @@ pub struct ImageLimits {
     pub sides: [u32; 3],
     pub buffer_pixels: u64,
     pub layers: u32,
-    /// How many of each one kernel may take.
+    /// How many samplers, read-only images and writable images one kernel may take.
     pub samplers: u32,
     pub read_arguments: u32,
     pub write_arguments: u32,
@@ -56,7 +56,7 @@ pub struct KernelAttributes {
     pub local_memory_size: u32,
     pub private_memory_size: u32,
     pub max_group_size: u32,
-    /// The driver suggests no larger group.
+    /// The largest group that `zeKernelSuggestGroupSize` suggests.
     pub usual_group_size: u32,
     pub sub_group_size: u32,
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::work::Resource;
 use crate::diagnostic::error::Result;
 
-/// What may be done with mapped pages. Each allows all that those before it do.
+/// What may be done with mapped pages. Each variant includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     None,

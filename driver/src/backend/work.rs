@@ -124,7 +124,7 @@ pub enum Channels {
 }
 
 #[derive(Clone, Copy)]
-pub struct ImageShape {
+pub struct ImageLayout {
     pub kind: ze_image_type_t,
     pub channels: Channels,
     pub channel_type: ze_image_format_type_t,
@@ -133,7 +133,7 @@ pub struct ImageShape {
     pub extent: [usize; 3],
 }
 
-impl ImageShape {
+impl ImageLayout {
     pub fn pixel_size(&self) -> usize {
         self.channel_bytes
             * match self.channels {

@@ -1,8 +1,9 @@
-//! The SIGSEGV handler. It turns an access to a guard page, a freed block, an unmapped reservation or
-//! a page with stale data into a finding, and passes any other fault on to the previous handler.
+//! The SIGSEGV handler. It turns an access to a guard page, a freed block, an unmapped reservation
+//! or a page with stale data into a finding, and passes any other fault on to the previous handler.
 //!
-//! The handler neither allocates nor takes a lock that the interrupted code could hold. It hands the
-//! fault to a thread that was started in advance, and sleeps until that thread has dealt with it.
+//! The handler neither allocates nor takes a lock that the interrupted code could hold. It hands
+//! the fault to a thread that was started in advance, and sleeps until that thread has dealt with
+//! it.
 
 use std::ffi::{c_int, c_void};
 use std::sync::{Condvar, Mutex, OnceLock};

@@ -89,22 +89,20 @@ pub fn note_named(handle: u64) {
 /// Makes the error for a broken rule, which the entry point then reports as a finding. The result
 /// code may be left out if it is the rule's default.
 macro_rules! misuse {
-    ($rule:ident, $code:ident, $($text:tt)+) => {{
-        let rule = Some($crate::diagnostic::rule::Rule::$rule);
-        $crate::diagnostic::error::Error::described(::level_zero_sys::$code, rule, format_args!($($text)+))
-    }};
-    ($rule:ident, $($text:tt)+) => {{
+    ($rule:ident, $($code:ident,)? $text:literal $($rest:tt)*) => {{
         let rule = $crate::diagnostic::rule::Rule::$rule;
-        $crate::diagnostic::error::Error::described(rule.default_result(), Some(rule), format_args!($($text)+))
+        let code = [$(::level_zero_sys::$code,)? rule.default_result()][0];
+        $crate::diagnostic::error::Error::described(code, Some(rule), format_args!($text $($rest)*))
     }};
 }
 
 /// Makes an error that a correct program can get. It is not printed, and only
 /// `zeDriverGetLastErrorDescription` returns its text.
 macro_rules! failure {
-    ($code:ident, $($text:tt)+) => {
-        $crate::diagnostic::error::Error::described(::level_zero_sys::$code, None, format_args!($($text)+))
-    };
+    ($code:ident, $($text:tt)+) => {{
+        let code = ::level_zero_sys::$code;
+        $crate::diagnostic::error::Error::described(code, None, format_args!($($text)+))
+    }};
 }
 
 /// Returns a [`misuse`] from the calling function unless the condition is true.

@@ -1,4 +1,5 @@
-//! The lock of a command list or a kernel, which the specification lets only one thread use at a time.
+//! The lock of a command list or a kernel, which the specification lets only one thread use at a
+//! time.
 //!
 //! No call waits for this lock. A call that finds it taken has found a race in the application, and
 //! reports that.
@@ -13,7 +14,8 @@ use crate::diagnostic::error::{Error, Result, misuse};
 pub type ReadGuard<'a, T> = MappedRwLockReadGuard<'a, T>;
 pub type WriteGuard<'a, T> = MappedRwLockWriteGuard<'a, T>;
 
-/// The value is `None` while the slot has no object. Each method takes the object's id for its error.
+/// The value is `None` while the slot has no object. Each method takes the object's id for its
+/// error.
 pub struct TryLock<T>(RwLock<Option<T>>);
 
 impl<T> Default for TryLock<T> {

@@ -23,15 +23,15 @@ use crate::diagnostic::report::report;
 use crate::driver;
 
 /// Each live block takes two of the 65,530 mappings that Linux gives a process by default.
-const MOST_GUARDED: usize = 16_384;
+const MAX_GUARDED: usize = 16_384;
 /// Blocks in quarantine keep their addresses, but no memory, up to this many bytes in all.
-const MOST_KEPT_BYTES: usize = 256 << 30;
+const MAX_KEPT_BYTES: usize = 256 << 30;
 /// The same on a GPU, where they keep their memory.
-const MOST_FILLED_BYTES: usize = 256 << 20;
+const MAX_FILLED_BYTES: usize = 256 << 20;
 /// How much of a quarantined GPU block, from its front guard on, is filled. Filling and checking
 /// each take a copy.
 const FILLED_PART: usize = 72 << 10;
-const LEAST_ALIGNMENT: usize = 64;
+const MIN_ALIGNMENT: usize = 64;
 const FILLER: u8 = 0xA5;
 
 #[derive(Clone, Copy)]
@@ -131,10 +131,10 @@ pub fn allocate(
     alignment: usize,
 ) -> Option<usize> {
     let mut blocks = BLOCKS.lock();
-    if blocks.all.len() - blocks.freed.len() >= MOST_GUARDED {
+    if blocks.all.len() - blocks.freed.len() >= MAX_GUARDED {
         return None;
     }
-    let padded = size.checked_next_multiple_of(alignment.clamp(LEAST_ALIGNMENT, PAGE))?;
+    let padded = size.checked_next_multiple_of(alignment.clamp(MIN_ALIGNMENT, PAGE))?;
     let alignment = alignment.max(PAGE);
     let request = Allocation {
         placement,
@@ -145,7 +145,7 @@ pub fn allocate(
     let pages = inside(start, request);
     let base = pages.end - padded;
     let watched = watched(start, request);
-    // SAFETY: all of these lie in the new allocation, which nobody knows of.
+    // SAFETY: all of these lie in the new allocation, whose address has not been returned.
     unsafe {
         if driver::is_host() {
             host::protect_none(start..pages.start);
@@ -170,7 +170,7 @@ pub fn name(region: Region) {
     }
 }
 
-/// Frees the block at `base`, and returns true, if it has guards.
+/// If the block at `base` has guards, frees it and returns true.
 ///
 /// # Safety
 /// The block is live, and is not used again.
@@ -186,8 +186,8 @@ pub unsafe fn free(backend: &dyn Backend, base: usize) -> bool {
     let mut errors = Vec::from_iter(damage);
     block.is_freed = true;
     let most_bytes = match driver::is_host() {
-        true => MOST_KEPT_BYTES,
-        false => MOST_FILLED_BYTES,
+        true => MAX_KEPT_BYTES,
+        false => MAX_FILLED_BYTES,
     };
     // SAFETY: the caller gives the pages up.
     unsafe {

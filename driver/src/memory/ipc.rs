@@ -184,7 +184,7 @@ pub fn open(context: Id, device: &Device, bytes: &Bytes) -> Result<usize> {
     }
     let size = payload.part.len();
     let opened = (driver.virtual_memory()?).open(device.root, &payload.handle, payload.part);
-    // The other process may have died, which is no fault of this one.
+    // The other process may have exited, so this is not a finding.
     let (view, base) = opened.map_err(|why| {
         failure!(
             ZE_RESULT_ERROR_INVALID_ARGUMENT,

@@ -1,7 +1,8 @@
 //! The memory that the driver knows, and the checks on a command's accesses to it.
 //!
-//! A *block* is one allocation of `zeMemAlloc*`, or memory opened from an IPC handle. A *region* is any
-//! range of addresses with an owner: a block, a module's global, an import, a reservation or a mapping.
+//! A *block* is one allocation of `zeMemAlloc*`, or memory opened from an IPC handle. A *region* is
+//! any range of addresses with an owner: a block, a module's global, an import, a reservation or a
+//! mapping.
 
 pub mod access;
 pub mod guard;

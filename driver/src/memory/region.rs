@@ -16,10 +16,10 @@ pub struct Region {
     pub owner: Id,
     pub base: usize,
     pub size: usize,
-    /// Unknown for imported memory.
+    /// `ZE_MEMORY_TYPE_UNKNOWN` for imported memory.
     pub kind: ze_memory_type_t,
     pub device: Option<&'static Device>,
-    /// The context's handle. Imported memory has none.
+    /// The handle of its context, or zero for imported memory.
     pub context: u64,
 }
 

@@ -83,7 +83,7 @@ pub fn register(
     Ok(())
 }
 
-/// The physical memory of a block, and its offset there. `pin` finds them the first time.
+/// The physical memory of a block, and its offset there. The first call gets them from `pin`.
 pub fn pinned(
     region: Region,
     pin: impl FnOnce() -> Result<(Resource, usize)>,
@@ -121,8 +121,8 @@ pub fn is_opened(region: &Region) -> bool {
     block.is_some_and(|block| matches!(*block.backing.lock(), Backing::Opened(_)))
 }
 
-/// Removes a block unless a pending command uses it. Before another process's memory is unmapped,
-/// `release` is called with the alignment of a block of our own, or `None` for an opened one.
+/// Removes a block unless a pending command uses it. `release` gets the block's alignment, or
+/// `None` if the block was opened from an IPC handle and so is not ours to free.
 pub fn remove(region: Region, release: impl FnOnce(Option<usize>)) -> Result {
     lifetime::destroy(&BLOCKS, region.owner, &region, |block| {
         hide(region);
@@ -132,7 +132,7 @@ pub fn remove(region: Region, release: impl FnOnce(Option<usize>)) -> Result {
     })
 }
 
-/// No address finds the block from now on.
+/// Takes the block out of the page table, so that look-ups by address no longer find it.
 pub fn hide(block: Region) {
     pages::assign(block.base..block.base + block.size + 1, None);
 }

@@ -94,7 +94,7 @@ pub fn reserve(context: Id, hint: usize, size: usize) -> Result<usize> {
         )
     })?;
     let reservation = RESERVATIONS.insert(|()| {});
-    // SAFETY: the pages were just reserved, and nobody has been told of them.
+    // SAFETY: the pages were just reserved, and their address has not been returned.
     let reservation =
         reservation.inspect_err(|_| unsafe { virtual_memory.unreserve(base..base + size) })?;
     let region = Region {
@@ -158,11 +158,11 @@ pub fn map(
     physical
         .id
         .check_context(physical.context.handle(), context)?;
-    let (id, base, size, room) = (physical.id, pages.start, pages.len(), physical.size);
+    let (id, base, size, capacity) = (physical.id, pages.start, pages.len(), physical.size);
     require!(
-        offset <= room && size <= room - offset,
+        offset <= capacity && size <= capacity - offset,
         Mapping,
-        "{size} bytes at offset {offset} run past the {room} of {id}"
+        "{size} bytes at offset {offset} run past the {capacity} of {id}"
     );
     if let Some((&address, page)) = mapped.range(pages.clone()).next() {
         let region = page.mapping.region;
@@ -270,7 +270,7 @@ pub fn access(context: Id, pages: Range<usize>) -> Result<(Access, usize)> {
     let access_at = |address| mapped.get(&address).map_or(Access::None, |it| it.access);
     let first = access_at(pages.start);
     let change = if first == Access::None {
-        // A reservation may be vast, so only the pages that are mapped are looked at.
+        // A reservation may be huge, so only the pages that are mapped are looked at.
         let mut entries = mapped.range(pages.clone());
         entries.find_map(|(address, page)| (page.access != first).then_some(*address))
     } else {
@@ -317,7 +317,8 @@ pub fn check_mapped(
         };
         return Err(misuse!(
             Mapping,
-            "{count} bytes at {start:#x} of {reservation} touch the page at {address:#x}, which {state}"
+            "{count} bytes at {start:#x} of {reservation} touch the page at {address:#x}, \
+             which {state}"
         ));
     }
     for (_, Page { mapping, .. }) in mapped.range(pages) {

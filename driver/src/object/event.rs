@@ -44,8 +44,8 @@ pub enum Parent {
 pub struct Event {
     state: EventState,
     context: AtomicU64,
-    /// Its latest signal was appended to a regular list. A counter-based event then gets a value only
-    /// when that list is executed.
+    /// Its latest signal was appended to a regular list. A counter-based event then gets a value
+    /// only when that list is executed.
     is_recorded: AtomicBool,
     parent: Mutex<Option<Parent>>,
 }

@@ -2,7 +2,7 @@
 
 use level_zero_sys::*;
 
-use crate::backend::work::{Channels, ImageShape, Resource};
+use crate::backend::work::{Channels, ImageLayout, Resource};
 use crate::diagnostic::error::{Result, fail, failure, require};
 use crate::driver::{self, Device};
 use crate::handle::id::Id;
@@ -21,7 +21,7 @@ pub struct DeviceResource {
 
 pub struct Image {
     pub storage: DeviceResource,
-    pub shape: ImageShape,
+    pub layout: ImageLayout,
 }
 
 pub struct Sampler(pub DeviceResource);
@@ -73,7 +73,7 @@ fn channels(format: &ze_image_format_t) -> Option<(Channels, usize)> {
 }
 
 /// Checks an image's description against the device's limits.
-pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
+pub fn layout_of(desc: &ze_image_desc_t) -> Result<ImageLayout> {
     let kind = desc.type_.0;
     require!(
         kind <= ZE_IMAGE_TYPE_BUFFER.0,
@@ -107,7 +107,7 @@ pub fn shape_of(desc: &ze_image_desc_t) -> Result<ImageShape> {
                 "the format, or its mipmaps, are not supported"
             )
         })?;
-    Ok(ImageShape {
+    Ok(ImageLayout {
         kind: desc.type_,
         channels,
         channel_type,

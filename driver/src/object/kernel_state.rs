@@ -90,16 +90,16 @@ impl KernelState {
             "{properties} has {count} arguments, and so no argument {index}"
         );
         let binding = &mut self.bindings[index];
-        let wanted = match binding.parameter {
+        let expected = match binding.parameter {
             Parameter::Value(size) => size,
             Parameter::Local => size,
             _ => size_of::<usize>(),
         };
         require!(
-            size == wanted,
+            size == expected,
             KernelArgument,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
-            "argument {index} of {properties} has size {wanted}, not {size}"
+            "argument {index} of {properties} has size {expected}, not {size}"
         );
         let word = value.and_then(<[u8]>::first_chunk);
         let word = word.map_or(0, |bytes| usize::from_ne_bytes(*bytes));
@@ -134,8 +134,8 @@ impl KernelState {
         Ok(())
     }
 
-    /// Checks that a list for `target` may launch the kernel as it is now, and adds the objects that
-    /// the launch needs to `uses`.
+    /// Checks that a list for `target` may launch the kernel as it is now, and adds the objects
+    /// that the launch needs to `uses`.
     pub fn check_launch(&self, target: &QueueScope, uses: &mut Uses) -> Result {
         let (properties, context, device) = (&self.properties, target.context, target.device);
         require!(
@@ -167,7 +167,8 @@ impl KernelState {
                     require!(
                         region.owner.is_live(),
                         UseAfterFree,
-                        "argument {index} of {properties} points into {region}, freed since it was set"
+                        "argument {index} of {properties} points into {region}, \
+                         freed since it was set"
                     );
                     region.check_reachable(context, device)?;
                     uses.push(region.owner);

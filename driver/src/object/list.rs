@@ -154,18 +154,18 @@ impl ListState {
         );
         require!(self.is_closed, ListState, "{id} is not closed");
         id.check_context(own.context.handle(), target.context)?;
-        let (device, wanted) = (own.device, target.device);
+        let (device, actual) = (own.device, target.device);
         require!(
-            device.contains(wanted),
+            device.contains(actual),
             Device,
-            "{id} is for {device}, not for {wanted}"
+            "{id} is for {device}, not for {actual}"
         );
-        let (ordinal, wanted) = (own.group.ordinal, target.group.ordinal);
+        let (ordinal, actual) = (own.group.ordinal, target.group.ordinal);
         require!(
-            ordinal == wanted,
+            ordinal == actual,
             Device,
             ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
-            "{id} is for queue group {ordinal}, not {wanted}"
+            "{id} is for queue group {ordinal}, not {actual}"
         );
         Ok(())
     }

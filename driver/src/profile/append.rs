@@ -40,7 +40,8 @@ fn skips_barrier(profile: &Profile, list: Id, events: &EventArgs) -> bool {
     events.waits.iter().copied().all(is_own) && events.signal.is_none_or(needs_no_write)
 }
 
-/// Checks the events of an append, and makes the signalled one point into an immediate list.
+/// Checks the events of an append. On an immediate list, records the list in the signalled event,
+/// as Intel's driver does.
 fn note_events(profile: &Profile, list: Id, desc: &ListDesc, events: &EventArgs) {
     for event in events.waits.iter().copied() {
         event::check_wait(profile, event, desc);
@@ -75,7 +76,7 @@ pub fn encode(list: Id, desc: &ListDesc, events: &EventArgs, action: &Action) ->
     let stalls = match events.call {
         Call::Barrier if desc.is_in_order => !skips_barrier(profile, list, events),
         Call::Barrier => true,
-        // A wait that the host knows to be over is left out, unless it may have to flush.
+        // A wait that the host knows to have completed is left out, unless it may have to flush.
         Call::Wait => profile.host_needs_flush || !events.waits.iter().all(is_known_complete),
         _ => false,
     };

@@ -134,21 +134,21 @@ impl Cache {
     /// Makes the protection of pages match the records.
     fn update_protection(&mut self) {
         let stale = self.writes.iter().filter(|it| it.is_stale_for_host());
-        let mut wanted: Vec<_> = stale.map(|it| host::pages_around(&it.bytes)).collect();
+        let mut needed: Vec<_> = stale.map(|it| host::pages_around(&it.bytes)).collect();
         // A handler that the program has installed over ours would take the fault for a crash.
         let is_handled = || FAULT_HANDLER.get() == Some(&host::segv_action().sa_sigaction);
-        if !wanted.is_empty() && (self.running_commands > 0 || !is_handled()) {
-            wanted.clear();
+        if !needed.is_empty() && (self.running_commands > 0 || !is_handled()) {
+            needed.clear();
         }
-        if wanted != self.protected {
+        if needed != self.protected {
             // SAFETY: a block's records and protection end before it is freed.
             unsafe {
                 for pages in &self.protected {
                     set_protection(pages, Access::Write);
                 }
-                (wanted.iter()).for_each(|pages| set_protection(pages, Access::None));
+                (needed.iter()).for_each(|pages| set_protection(pages, Access::None));
             }
-            self.protected = wanted;
+            self.protected = needed;
         }
     }
 

@@ -13,7 +13,8 @@ use crate::object::event::Event;
 use crate::object::list::ListDesc;
 use crate::product::Profile;
 
-/// Names a ring: the device index, group ordinal and queue index, and whether it is for low priority.
+/// Names a ring: the device index, group ordinal and queue index, and whether it is for low
+/// priority.
 pub type RingKey = (usize, u32, u32, bool);
 
 /// By the handle of the event or fence.

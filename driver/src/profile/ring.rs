@@ -70,7 +70,8 @@ impl RingState {
 }
 
 impl Ring {
-    /// The ring that a list or queue submits to, or `None` without a profile. Rings are never freed.
+    /// The ring that a list or queue submits to, or `None` without a profile. Rings are never
+    /// freed.
     pub fn of(target: &QueueScope, submitter: &Submitter) -> Option<&'static Self> {
         driver::profile()?;
         let QueueScope { device, group, .. } = *target;

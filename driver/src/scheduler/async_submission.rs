@@ -1,8 +1,8 @@
 //! The commands of one stream that have been submitted ahead to a queue of the device.
 //!
 //! A GPU runs best when its queue is full. So a command goes into a [`DeviceQueue`] as soon as its
-//! waits have completed or are for earlier commands in the same queue. It completes when some thread
-//! polls the queue and finds it done.
+//! waits have completed or are for earlier commands in the same queue. It completes when some
+//! thread polls the queue and finds it done.
 //!
 //! A fence in the queue costs about as much as a launch. One is added only where something must be
 //! seen to complete before later work does.

@@ -82,8 +82,8 @@ impl Command {
     }
 
     /// # Safety
-    /// All memory that `action` names is valid whenever the command runs. Either an object in `uses`
-    /// owns it, or it is the application's own, which the specification makes it keep valid.
+    /// All memory that `action` names is valid whenever the command runs. Either an object in
+    /// `uses` owns it, or it is the application's own, which the specification makes it keep valid.
     pub unsafe fn set_action(&mut self, action: Action) {
         self.action = action;
     }
@@ -178,8 +178,8 @@ impl Pending {
     pub(super) fn perform(&self) {
         let store = |to: usize, numbers: &[u64]| {
             let bytes = Vec::from_iter(numbers.iter().flat_map(|it| it.to_ne_bytes()));
-            // SAFETY: `Command::set_action` requires the address to be valid while this runs. The write
-            // fails only on a device that has faulted, which its other work reports.
+            // SAFETY: `Command::set_action` requires the address to be valid while this runs. The
+            // write fails only on a device that has faulted, which its other work reports.
             _ = driver::get().map(|driver| unsafe { driver.backend.write(to, &bytes) });
         };
         let mut run = || match &self.action {

@@ -1,4 +1,5 @@
-//! The part of an event or fence that the scheduler reads and writes: whether it is signalled, and when.
+//! The part of an event or fence that the scheduler reads and writes: whether it is signalled, and
+//! when.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};

@@ -1,12 +1,13 @@
 //! Decides when each command runs.
 //!
 //! Every immediate list and command queue is a [`Stream`]. The command at the head of a stream is
-//! ready once the events that it waits for are signalled. Ready work goes to a pool of worker threads
-//! or, on a GPU, straight into a queue of the device. A stream that is blocked costs no thread, and
-//! delays no other stream unless a profile puts both in one ring. One lock guards all of this.
+//! ready once the events that it waits for are signalled. Ready work goes to a pool of worker
+//! threads or, on a GPU, straight into a queue of the device. A stream that is blocked costs no
+//! thread, and delays no other stream unless a profile puts both in one ring. One lock guards all
+//! of this.
 //!
-//! Under a `ZEPI_SCHEDULE` other than `eager`, ready work is delayed until it is *demanded*: by a host
-//! thread that waits for it, by another demanded command, at random, or because of its age.
+//! Under a `ZEPI_SCHEDULE` other than `eager`, ready work is delayed until it is *demanded*: by a
+//! host thread that waits for it, by another demanded command, at random, or because of its age.
 
 mod async_submission;
 pub mod command;
@@ -124,9 +125,9 @@ pub fn running_commands() -> Vec<Arc<Appended>> {
     scheduler.map_or_else(Vec::new, |it| it.state.running_commands())
 }
 
-/// The end of the work submitted so far on each busy stream for which `is_wanted` is true.
-pub fn stream_ends(is_wanted: impl Fn(&StreamInfo) -> bool) -> Vec<SyncPoint> {
-    SCHEDULER.lock().state.ends(is_wanted)
+/// The end of the work submitted so far on each busy stream for which `filter` is true.
+pub fn stream_ends(filter: impl Fn(&StreamInfo) -> bool) -> Vec<SyncPoint> {
+    SCHEDULER.lock().state.ends(filter)
 }
 
 /// Calls `act` while no command of `context` runs. Waits only for commands that have started.

@@ -23,7 +23,8 @@ pub struct PendingCommands {
     pub is_running: bool,
     /// Every command up to this serial number is demanded.
     demanded: u64,
-    /// Commands that are demanded only for their signal. Earlier ones run only if the order requires it.
+    /// Commands that are demanded only for their signal. Earlier ones run only if the order
+    /// requires it.
     demanded_signals: BTreeSet<u64>,
     /// The last serial number that the previous [`PendingCommands::age`] saw.
     aged: u64,

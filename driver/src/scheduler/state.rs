@@ -148,7 +148,8 @@ impl State {
         }
     }
 
-    /// Completes a stream's chosen command, whose start and end were `times`, and releases its objects.
+    /// Completes a stream's chosen command, whose start and end were `times`, and releases its
+    /// objects.
     fn complete(&mut self, info: StreamInfo, times: [u64; 2]) {
         let pending = self.pending(info);
         let Some(command) = pending.remove_chosen() else {
@@ -374,8 +375,8 @@ impl State {
             .any(|it| it.context == context)
     }
 
-    pub fn ends(&self, is_wanted: impl Fn(&StreamInfo) -> bool) -> Vec<SyncPoint> {
-        let wanted = (self.streams.iter()).filter(|it| it.info.as_ref().is_some_and(&is_wanted));
-        Vec::from_iter(wanted.filter_map(|it| Some(it.commands.back()?.end)))
+    pub fn ends(&self, filter: impl Fn(&StreamInfo) -> bool) -> Vec<SyncPoint> {
+        let streams = (self.streams.iter()).filter(|it| it.info.as_ref().is_some_and(&filter));
+        Vec::from_iter(streams.filter_map(|it| Some(it.commands.back()?.end)))
     }
 }

@@ -176,8 +176,8 @@ fn run_job(job: Job) -> Result<[u64; 2], DeviceError> {
     let backend = &driver::get().map_err(|_| "there is no backend")?.backend;
     let time = || if job.is_timed { host::now() } else { 0 };
     let (start, mut outcome) = (time(), Ok(()));
-    // SAFETY: the command stays pending until after this returns, and `Command::set_action` requires
-    // its memory to be valid for that long.
+    // SAFETY: the command stays pending until after this returns, and `Command::set_action`
+    // requires its memory to be valid for that long.
     let mut run = || outcome = unsafe { backend.run(job.info.device, &job.work) };
     match &job.observer {
         Some(observer) => observer.around(Some(&job.work), job.origin.as_ref(), &mut run),

@@ -22,12 +22,8 @@ pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output>
         return None;
     }
     let mut child = Command::new(env::current_exe().unwrap());
-    child.args([
-        thread::current().name().unwrap(),
-        "--exact",
-        "--nocapture",
-        "--include-ignored",
-    ]);
+    child.arg(thread::current().name().unwrap());
+    child.args(["--exact", "--nocapture", "--include-ignored"]);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("ZEPI_") && !text.starts_with("ZEPI_TEST_") && text != "ZEPI_ZE_LOADER"
@@ -44,14 +40,14 @@ pub fn child_output(variables: Variables, body: impl FnOnce()) -> Option<Output>
     Some(output)
 }
 
-/// As [`child_output`], for a test that must pass there.
+/// Like [`child_output`], for a test that must pass in the child.
 pub fn in_child(variables: Variables, body: impl FnOnce()) -> Option<Output> {
     let output = child_output(variables, body)?;
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let (status, has_passed) = (output.status, out.contains("1 passed"));
     assert!(
-        output.status.success() && out.contains("1 passed"),
-        "{variables:?}: {}\n{out}{err}",
-        output.status
+        status.success() && has_passed,
+        "{variables:?}: {status}\n{out}{err}"
     );
     Some(output)
 }

@@ -1,16 +1,13 @@
-//! Under a profile, each rule has a wrong program that gets its finding on just the products that
-//! it would harm, and a right one that gets none.
+//! Under a profile, each rule has a wrong program that gets its finding on exactly the products
+//! that it would harm, and a correct one that gets none.
 
-use std::ffi::c_void;
-use std::ptr::{from_ref, null, null_mut};
 use std::thread;
 
-use level_zero_sys::*;
-
+use crate::harness::*;
 use crate::profiles::{ALL, under, under_with};
-use crate::rig::*;
-use crate::spirv;
-use crate::ze::{self, call, make, ok};
+
+/// The profiles other than that of the long-term-support driver.
+const RECENT: [&str; 5] = ["dg2", "mtl", "lnl", "bmg", "pvc"];
 
 pub const RULES: [&str; 8] = [
     "stale-data",
@@ -23,17 +20,12 @@ pub const RULES: [&str; 8] = [
     "large-buffer",
 ];
 
-type List = ze_command_list_handle_t;
-type Event = ze_event_handle_t;
-
-/// Checks that `rule` was just broken once if `profile` is among `harmed`, and that nothing else was.
+/// Checks that `rule` was just broken once if `profile` is among `harmed`, and that nothing else
+/// was.
 #[track_caller]
 fn expect(rule: &str, profile: &str, harmed: &[&str]) {
     let findings = ze::findings();
-    let rules: Vec<_> = findings
-        .iter()
-        .flat_map(|it| it.split(':').next())
-        .collect();
+    let rules = Vec::from_iter(findings.iter().flat_map(|it| it.split(':').next()));
     let wanted = Vec::from_iter(harmed.contains(&profile).then_some(rule));
     assert_eq!(rules, wanted, "{profile}: {findings:?}");
 }
@@ -43,81 +35,36 @@ fn expect_none() {
     assert_eq!(ze::findings(), [""; 0]);
 }
 
-/// An event with the host as its signal scope and no timestamps.
-pub fn event(rig: &Rig, is_counter_based: bool) -> Event {
-    let counting = ze_event_pool_counter_based_exp_desc_t {
-        stype: ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
-        ..Default::default()
-    };
-    let pool = ze_event_pool_desc_t {
-        pNext: if is_counter_based {
-            from_ref(&counting).cast()
-        } else {
-            null()
-        },
-        flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE.0,
-        count: 1,
-        ..Default::default()
-    };
-    let pool = make!(zeEventPoolCreate(rig.context, &pool, 0, null_mut()));
-    let desc = ze_event_desc_t {
-        signal: ZE_EVENT_SCOPE_FLAG_HOST.0,
-        ..Default::default()
-    };
-    make!(zeEventCreate(pool, &desc))
-}
-
-pub fn copy_list(rig: &Rig) -> List {
-    let groups = all(
-        ze_command_queue_group_properties_t::default(),
-        |count, out| {
-            call!(zeDeviceGetCommandQueueGroupProperties(
-                rig.device, count, out
-            ))
-        },
-    );
-    let is_copy_only = |it: &ze_command_queue_group_properties_t| {
-        it.flags == ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY.0
-    };
-    rig.list_with(ze_command_queue_desc_t {
-        ordinal: groups.iter().position(is_copy_only).unwrap() as u32,
-        flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER.0,
-        ..Default::default()
-    })
-}
-
 /// A kernel that changes the `int` at `target`.
-pub fn writer(rig: &Rig, target: *mut c_void) -> ze_kernel_handle_t {
-    let kernel = rig.kernel(c"digit");
+pub fn writer(h: &Harness, target: *mut c_void) -> Kernel {
+    let kernel = h.kernel(c"digit");
     set(kernel, 0, target);
     set(kernel, 1, 7_u32);
     kernel
 }
 
-fn host_memory(rig: &Rig, size: usize) -> *mut c_void {
-    make!(zeMemAllocHost(rig.context, &Default::default(), size, 0))
+fn copy_after(list: List, to: *mut c_void, from: *mut c_void, size: usize, wait: Event) {
+    append!(
+        zeCommandListAppendMemoryCopy(list, to, from, size),
+        NO_EVENT,
+        [wait]
+    );
 }
 
-fn copy_after(list: List, to: *mut c_void, from: *mut c_void, size: usize, mut wait: Event) {
-    ok!(zeCommandListAppendMemoryCopy(
-        list, to, from, size, NO_EVENT, 1, &mut wait
-    ));
-}
-
-fn on_every_profile(engine: &str, body: impl Fn(&Rig, &str)) {
+fn on_every_profile(backend: &str, body: impl Fn(&Harness, &str)) {
     for profile in ALL {
-        under(profile, engine, |rig| body(rig, profile));
+        under(profile, backend, |h| body(h, profile));
     }
 }
 
 #[test]
 fn the_copy_engine_needs_a_flush_after_a_kernel() {
-    for engine in ["cpu", "null"] {
-        on_every_profile(engine, |rig, profile| {
+    for backend in ["cpu", "null"] {
+        on_every_profile(backend, |h, profile| {
             for is_counter_based in [true, false] {
-                let (compute, copies) = (rig.list(), copy_list(rig));
-                let (data, done) = (rig.device_memory(4), event(rig, is_counter_based));
-                let (kernel, result) = (writer(rig, data), rig.ints(1));
+                let (compute, copies) = (h.list(), h.copy_list());
+                let (data, done) = (h.device_memory(4), h.plain_event(is_counter_based));
+                let (kernel, result) = (writer(h, data), h.ints(1));
                 ze::pause();
                 launch(compute, kernel, done, &[]);
                 copy_after(copies, result.0, data, 4, done);
@@ -125,12 +72,8 @@ fn the_copy_engine_needs_a_flush_after_a_kernel() {
                 // This flush comes too late, even where it happens to be done before the copy.
                 finish(compute);
                 finish(copies);
-                let harmed: &[_] = if is_counter_based {
-                    &["dg2", "mtl"]
-                } else {
-                    &[]
-                };
-                expect("stale-data", profile, harmed);
+                let harmed = is_counter_based.then_some(&["dg2", "mtl"][..]);
+                expect("stale-data", profile, harmed.unwrap_or_default());
             }
         });
     }
@@ -138,19 +81,19 @@ fn the_copy_engine_needs_a_flush_after_a_kernel() {
 
 #[test]
 fn a_copy_may_read_what_the_kernel_only_read_or_what_a_wait_has_flushed() {
-    under("dg2", "cpu", |rig| {
-        let (compute, copies, result) = (rig.list(), copy_list(rig), rig.ints(1));
-        let (started, go, done) = (rig.ints(1), rig.ints(1), event(rig, true));
-        let kernel = rig.kernel(c"spin");
+    under("dg2", "cpu", |h| {
+        let (compute, copies, result) = (h.list(), h.copy_list(), h.ints(1));
+        let (started, go, done) = (h.ints(1), h.ints(1), h.plain_event(true));
+        let kernel = h.kernel(c"spin");
         go.set(1);
         set(kernel, 0, started);
         set(kernel, 1, go);
         launch(compute, kernel, done, &[]);
         copy_after(copies, result.0, go.0, 4, done);
-        let gate = event(rig, false);
-        copy_after(copies, result.0, started.0, 4, gate);
+        let blocker = h.plain_event(false);
+        copy_after(copies, result.0, started.0, 4, blocker);
         finish(compute);
-        ok!(zeEventHostSignal(gate));
+        ok!(zeEventHostSignal(blocker));
         finish(copies);
         assert_eq!(result.get(), started.get());
     });
@@ -158,10 +101,10 @@ fn a_copy_may_read_what_the_kernel_only_read_or_what_a_wait_has_flushed() {
 
 #[test]
 fn the_host_needs_a_flush_and_a_query_gives_none() {
-    on_every_profile("cpu", |rig, profile| {
+    on_every_profile("cpu", |h, profile| {
         let run = |is_counter_based| {
-            let (data, done) = (rig.ints(64), event(rig, is_counter_based));
-            launch(rig.list(), writer(rig, data.0), done, &[]);
+            let (data, done) = (h.ints(64), h.plain_event(is_counter_based));
+            launch(h.list(), writer(h, data.0), done, &[]);
             eventually(|| is_signalled(done));
             (data, done)
         };
@@ -172,34 +115,25 @@ fn the_host_needs_a_flush_and_a_query_gives_none() {
         // Another allocation of a pool may lie in the same page.
         assert_eq!(run(true).0.at(32).get(), 0);
         let (data, done) = run(true);
-        ok!(zeEventHostSynchronize(done, PATIENCE));
+        ok!(zeEventHostSynchronize(done, TIMEOUT));
         assert_eq!(data.get(), 7);
         // Later kernels see the data, and the block can be freed.
         let (data, _) = run(true);
-        let list = rig.list();
-        launch(list, writer(rig, data.0), NO_EVENT, &[]);
+        let list = h.list();
+        launch(list, writer(h, data.0), NO_EVENT, &[]);
         finish(list);
         assert_eq!(data.get(), 77);
-        ok!(zeMemFree(rig.context, run(true).0.0));
+        ok!(zeMemFree(h.context, run(true).0.0));
     });
 }
 
 #[test]
 fn a_regular_list_is_not_appended_while_it_is_pending() {
-    on_every_profile("null", |rig, profile| {
-        let (list, mut recorded) = (rig.list(), rig.regular_list());
-        launch(recorded, rig.kernel(c"shaped"), NO_EVENT, &[]);
+    on_every_profile("null", |h, profile| {
+        let (list, recorded) = (h.list(), h.regular_list());
+        launch(recorded, h.kernel(c"shaped"), NO_EVENT, &[]);
         ok!(zeCommandListClose(recorded));
-        let mut append = || {
-            ok!(zeCommandListImmediateAppendCommandListsExp(
-                list,
-                1,
-                &mut recorded,
-                NO_EVENT,
-                0,
-                null_mut()
-            ));
-        };
+        let append = || assert_eq!(try_append_list(list, recorded, NO_EVENT, &[]), OK);
         append();
         finish(list);
         ze::pause();
@@ -213,32 +147,23 @@ fn a_regular_list_is_not_appended_while_it_is_pending() {
 
 #[test]
 fn a_query_of_timestamps_blocks_while_the_kernel_is_unfinished() {
-    on_every_profile("null", |rig, profile| {
-        let (list, kernel) = (rig.list(), rig.kernel(c"shaped"));
+    on_every_profile("null", |h, profile| {
+        let (list, kernel) = (h.list(), h.kernel(c"shaped"));
         let events = [
-            rig.counter_event(),
-            rig.event(),
-            event(rig, true),
-            rig.counter_event(),
+            h.counter_event(),
+            h.event(),
+            h.plain_event(true),
+            h.counter_event(),
         ];
         ze::pause();
-        events
-            .iter()
-            .for_each(|event| launch(list, kernel, *event, &[]));
+        (events.iter()).for_each(|event| launch(list, kernel, *event, &[]));
         assert!(!is_signalled(events[0]) && !is_signalled(events[0]));
-        expect(
-            "blocking-query",
-            profile,
-            &["dg2", "mtl", "lnl", "bmg", "pvc"],
-        );
+        expect("blocking-query", profile, &RECENT);
         assert!(!is_signalled(events[1]));
         expect("blocking-query", profile, &["bmg", "pvc"]);
 
         assert!(!is_signalled(events[2]));
-        assert_eq!(
-            call!(zeEventHostSynchronize(events[3], 0)),
-            ZE_RESULT_NOT_READY
-        );
+        assert_eq!(sync_event(events[3], 0), NOT_READY);
         ze::resume();
         finish(list);
         assert!(is_signalled(events[3]));
@@ -247,28 +172,30 @@ fn a_query_of_timestamps_blocks_while_the_kernel_is_unfinished() {
 
 #[test]
 fn a_wait_for_a_counter_based_event_includes_later_work() {
-    on_every_profile("null", |rig, profile| {
-        let (kernel, gate) = (rig.kernel(c"shaped"), event(rig, false));
-        let [counting, ordinary] = [true, false].map(|kind| event(rig, kind));
-        launch(rig.list(), kernel, counting, &[]);
-        launch(rig.list(), kernel, ordinary, &[]);
-        launch(rig.list(), kernel, NO_EVENT, &[gate]);
+    on_every_profile("null", |h, profile| {
+        let (kernel, blocker) = (h.kernel(c"shaped"), h.plain_event(false));
+        let [counting, ordinary] = [true, false].map(|kind| h.plain_event(kind));
+        launch(h.list(), kernel, counting, &[]);
+        launch(h.list(), kernel, ordinary, &[]);
+        launch(h.list(), kernel, NO_EVENT, &[blocker]);
         ok!(zeEventHostSynchronize(ordinary, 0));
         expect_none();
         ok!(zeEventHostSynchronize(counting, 0));
         expect("blocking-query", profile, &["dg2", "mtl", "lnl"]);
-        ok!(zeEventHostSignal(gate));
+        ok!(zeEventHostSignal(blocker));
         ok!(zeEventHostSynchronize(counting, u64::MAX));
     });
 }
 
 #[test]
 fn a_small_copy_blocks_behind_unfinished_work() {
+    const ON_HOST_OR_STAGED: &[&str] = &["dg2", "dg2-lts", "lnl", "bmg", "pvc"];
     const ON_HOST: &[&str] = &["dg2", "dg2-lts", "bmg", "pvc"];
-    on_every_profile("null", |rig, profile| {
-        let (device, host) = (rig.device_memory(8 << 20), host_memory(rig, 1 << 20));
+    on_every_profile("null", |h, profile| {
+        let device = h.device_memory(8 << 20);
+        let host = h.try_host_memory(1 << 20, 0).unwrap();
         let mut bytes = vec![0_u8; 8 << 20];
-        let (pageable, kernel) = (bytes.as_mut_ptr().cast(), rig.kernel(c"shaped"));
+        let (pageable, kernel) = (bytes.as_mut_ptr().cast(), h.kernel(c"shaped"));
         let copies: [(_, _, _, &[&str]); 8] = [
             (device, host, 50 << 10, ON_HOST),
             (device, host, (50 << 10) + 1, &[]),
@@ -276,16 +203,11 @@ fn a_small_copy_blocks_behind_unfinished_work() {
             (host, device, 129, &[]),
             (device, pageable, 4 << 20, ON_HOST),
             (device, pageable, (4 << 20) + 1, &[]),
-            (
-                pageable,
-                device,
-                1024,
-                &["dg2", "dg2-lts", "lnl", "bmg", "pvc"],
-            ),
+            (pageable, device, 1024, ON_HOST_OR_STAGED),
             (pageable, device, 1025, &["lnl", "bmg"]),
         ];
         for (to, from, size, harmed) in copies {
-            let list = rig.list();
+            let list = h.list();
             ze::pause();
             // Intel's driver has finished the first of these when the second is appended.
             copy(list, to, from, size);
@@ -303,13 +225,13 @@ fn a_small_copy_blocks_behind_unfinished_work() {
         }
 
         // An unfinished wait event sends a copy of host USM to the device, but not a pageable one.
-        let gate = event(rig, false);
-        let lists = [rig.list(), copy_list(rig)];
-        copy_after(lists[0], device, host, 4, gate);
+        let blocker = h.plain_event(false);
+        let lists = [h.list(), h.copy_list()];
+        copy_after(lists[0], device, host, 4, blocker);
         expect_none();
-        copy_after(lists[1], device, pageable, 4, gate);
+        copy_after(lists[1], device, pageable, 4, blocker);
         expect("blocking-copy", profile, ON_HOST);
-        ok!(zeEventHostSignal(gate));
+        ok!(zeEventHostSignal(blocker));
         lists.into_iter().for_each(finish);
     });
 }
@@ -318,14 +240,14 @@ fn a_small_copy_blocks_behind_unfinished_work() {
 fn an_event_is_not_touched_after_its_list_is_destroyed() {
     let touches: [fn(Event); 4] = [
         |event| assert!(is_signalled(event)),
-        |event| ok!(zeEventHostSynchronize(event, PATIENCE)),
+        |event| ok!(zeEventHostSynchronize(event, TIMEOUT)),
         |event| ok!(zeEventHostReset(event)),
         |event| ok!(zeEventHostSignal(event)),
     ];
-    on_every_profile("null", |rig, profile| {
-        let kernel = rig.kernel(c"shaped");
+    on_every_profile("null", |h, profile| {
+        let kernel = h.kernel(c"shaped");
         let outlive = |before: fn(Event)| {
-            let (list, event) = (rig.list(), event(rig, false));
+            let (list, event) = (h.list(), h.plain_event(false));
             launch(list, kernel, event, &[]);
             finish(list);
             before(event);
@@ -334,16 +256,12 @@ fn an_event_is_not_touched_after_its_list_is_destroyed() {
         };
         for touch in touches {
             touch(outlive(|_| {}));
-            expect(
-                "destroyed-list",
-                profile,
-                &["dg2", "mtl", "lnl", "bmg", "pvc"],
-            );
+            expect("destroyed-list", profile, &RECENT);
             touch(outlive(touches[0]));
             expect_none();
         }
         // These replace the pointer, or do not write through it.
-        let (list, reused) = (rig.list(), outlive(|_| {}));
+        let (list, reused) = (h.list(), outlive(|_| {}));
         launch(list, kernel, reused, &[outlive(|_| {})]);
         finish(list);
         assert!(is_signalled(reused));
@@ -353,11 +271,11 @@ fn an_event_is_not_touched_after_its_list_is_destroyed() {
 
 #[test]
 fn a_list_is_not_waited_for_beside_an_append() {
-    under("bmg", "null", |rig| {
-        let (list, kernel) = (rig.list() as usize, rig.kernel(c"shaped"));
+    under("bmg", "null", |h| {
+        let (list, kernel) = (h.list() as usize, h.kernel(c"shaped"));
         let overlap = |wait: fn(List, Event)| {
-            let (mut gate, done) = (event(rig, false), event(rig, true));
-            ok!(zeCommandListAppendBarrier(list as List, done, 1, &mut gate));
+            let (blocker, done) = (h.plain_event(false), h.plain_event(true));
+            barrier(list as List, done, &[blocker]);
             let done = done as usize;
             thread::scope(|scope| {
                 let waiter = scope.spawn(|| wait(list as List, done as Event));
@@ -365,7 +283,7 @@ fn a_list_is_not_waited_for_beside_an_append() {
                     launch(list as List, kernel, NO_EVENT, &[]);
                     thread::yield_now();
                 }
-                ok!(zeEventHostSignal(gate));
+                ok!(zeEventHostSignal(blocker));
                 waiter.join().unwrap();
             });
             finish(list as List);
@@ -378,7 +296,7 @@ fn a_list_is_not_waited_for_beside_an_append() {
             several => panic!("{several:?}"),
         });
         for _ in 0..20 {
-            let findings = overlap(|_, done| ok!(zeEventHostSynchronize(done, PATIENCE)));
+            let findings = overlap(|_, done| ok!(zeEventHostSynchronize(done, TIMEOUT)));
             assert_eq!(findings, [""; 0]);
         }
     });
@@ -388,22 +306,19 @@ fn a_list_is_not_waited_for_beside_an_append() {
 fn a_counter_of_another_device_needs_peer_access() {
     for profile in ALL {
         for withheld in ["peer-access", ""] {
-            let variables = [("ZEPI_DEVICES", "2"), ("ZEPI_WITHHOLD", withheld)];
-            under_with(profile, "null", &variables, |rig| {
-                let other = rig.on_device(rig.devices().len() - 1);
-                let (signals, waits) = (rig.list(), other.list());
+            let variables = [TWO_DEVICES, ("ZEPI_WITHHOLD", withheld)];
+            under_with(profile, "null", &variables, |h| {
+                let other = h.on_device(h.devices().len() - 1);
+                let (signals, waits) = (h.list(), other.list());
                 for (is_counter_based, harmed) in [(true, &ALL[..]), (false, &["bmg", "pvc"])] {
-                    let mut event = event(rig, is_counter_based);
+                    let event = h.plain_event(is_counter_based);
                     ok!(zeCommandListAppendSignalEvent(signals, event));
-                    ok!(zeCommandListAppendWaitOnEvents(waits, 1, &mut event));
-                    expect(
-                        "peer-event",
-                        profile,
-                        if withheld.is_empty() { &[] } else { harmed },
-                    );
-                    // A wait that the host knows to be over is left out.
+                    wait_on(waits, event);
+                    let harmed = if withheld.is_empty() { &[] } else { harmed };
+                    expect("peer-event", profile, harmed);
+                    // A wait that the host knows to have completed is left out.
                     assert!(is_signalled(event));
-                    ok!(zeCommandListAppendWaitOnEvents(waits, 1, &mut event));
+                    wait_on(waits, event);
                     expect_none();
                 }
             });
@@ -413,36 +328,15 @@ fn a_counter_of_another_device_needs_peer_access() {
 
 #[test]
 fn a_block_over_4_gib_needs_the_build_flag() {
-    on_every_profile("null", |rig, profile| {
-        let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
-            stype: ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
-            flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE.0,
-            ..Default::default()
-        };
-        let desc = ze_device_mem_alloc_desc_t {
-            pNext: from_ref(&relaxed).cast(),
-            ..Default::default()
-        };
-        let block = make!(zeMemAllocDevice(
-            rig.context,
-            &desc,
-            (4 << 30) + 1,
-            0,
-            rig.device
-        ));
-        launch(rig.list(), writer(rig, block), NO_EVENT, &[]);
+    on_every_profile("null", |h, profile| {
+        let block = h.try_device_memory((4 << 30) + 1, true).unwrap();
+        let kernel = writer(h, block);
+        (0..2).for_each(|_| launch(h.list(), kernel, NO_EVENT, &[]));
         expect("large-buffer", profile, &["dg2", "dg2-lts", "mtl"]);
 
-        let wide = ze_module_desc_t {
-            pBuildFlags: c"-ze-opt-greater-than-4GB-buffer-required".as_ptr(),
-            ..Default::default()
-        };
-        let kernel = kernel_of(
-            rig.try_module(&spirv::kernels(), wide).unwrap(),
-            c"constant",
-        )
-        .unwrap();
+        let wide = h.module_with_flags(c"-ze-opt-greater-than-4GB-buffer-required");
+        let kernel = kernel_of(wide, c"constant").unwrap();
         set(kernel, 0, block);
-        launch(rig.list(), kernel, NO_EVENT, &[]);
+        launch(h.list(), kernel, NO_EVENT, &[]);
     });
 }

@@ -1,70 +1,62 @@
 //! Device memory that two processes share.
 
-use std::ffi::c_void;
 use std::process::Command;
-use std::ptr::null_mut;
 use std::{env, thread};
 
-use level_zero_sys::*;
-
-use crate::rig::*;
-use crate::virtual_memory::Space;
-use crate::ze::{self, call, make, ok};
+use crate::harness::*;
+use crate::virtual_memory::Reservation;
 
 /// Set for the second process: the handle's bytes, with commas.
 const HANDLE: &str = "ZEPI_TEST_IPC_HANDLE";
-const INVALID: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
 
-fn handle_of(rig: &Rig, address: *mut c_void) -> ze_ipc_mem_handle_t {
-    make!(zeMemGetIpcHandle(rig.context, address))
+fn handle_of(h: &Harness, address: *mut c_void) -> ze_ipc_mem_handle_t {
+    make!(zeMemGetIpcHandle(h.context, address))
 }
 
-fn open(rig: &Rig, handle: ze_ipc_mem_handle_t) -> Result<*mut c_void, ze_result_t> {
-    ze::output(|out| call!(zeMemOpenIpcHandle(rig.context, rig.device, handle, 0, out)))
+fn open(h: &Harness, handle: ze_ipc_mem_handle_t) -> ZeResult<*mut c_void> {
+    try_make!(zeMemOpenIpcHandle(h.context, h.device, handle, 0))
 }
 
-fn add_digit(rig: &Rig, address: *mut c_void, digit: u32) {
-    let (list, kernel) = (rig.list(), rig.kernel(c"digit"));
-    set(kernel, 0, address);
-    set(kernel, 1, digit);
-    launch(list, kernel, NO_EVENT, &[]);
+fn add_digit(h: &Harness, address: *mut c_void, value: u32) {
+    let (list, kernel) = (h.list(), h.kernel(c"digit"));
+    digit(list, kernel, Ints(address), value, NO_EVENT, &[]);
     finish(list);
 }
 
 #[test]
 fn two_processes_see_each_others_kernels() {
     const INTS: usize = 3001;
-    let second = |rig: &Rig, text: String| {
+    let second = |h: &Harness, text: String| {
         let bytes: Vec<_> = text.split(',').map(|it| it.parse().unwrap()).collect();
         let data = bytes.try_into().unwrap();
-        let (block, mut base) = (open(rig, ze_ipc_mem_handle_t { data }).unwrap(), null_mut());
+        let (block, mut base) = (open(h, ze_ipc_mem_handle_t { data }).unwrap(), null_mut());
         let last = Ints(block).at(INTS - 1).0;
-        let size: usize = make!(zeMemGetAddressRange(rig.context, last, &mut base));
+        let size: usize = make!(zeMemGetAddressRange(h.context, last, &mut base));
         assert_eq!((base, size), (block, INTS * 4));
-        add_digit(rig, last, 3);
-        ok!(zeMemCloseIpcHandle(rig.context, block));
+        add_digit(h, last, 3);
+        ok!(zeMemCloseIpcHandle(h.context, block));
     };
-    let first = |rig: &Rig| {
-        let block = rig.device_memory(INTS * 4);
+    let first = |h: &Harness| {
+        let block = h.device_memory(INTS * 4);
         let last = Ints(block).at(INTS - 1).0;
-        add_digit(rig, last, 1);
-        let handle = handle_of(rig, block);
-        add_digit(rig, last, 2);
+        add_digit(h, last, 1);
+        let handle = handle_of(h, block);
+        add_digit(h, last, 2);
         let output = Command::new(env::current_exe().unwrap())
             .args(env::args_os().skip(1))
             .env(HANDLE, handle.data.map(|it| it.to_string()).join(","))
             .output()
             .unwrap();
         assert!(output.status.success(), "{output:?}");
-        assert_eq!(rig.read(last), 123);
-        ok!(zeMemPutIpcHandle(rig.context, handle));
-        ok!(zeMemFree(rig.context, block));
+        assert_eq!(h.read(last), 123);
+        ok!(zeMemPutIpcHandle(h.context, handle));
+        ok!(zeMemFree(h.context, block));
     };
     for check in ["0", "1"] {
         let variables = [("ZEPI_CHECK", check), ("ZEPI_ISOLATE_BUILDS", "0")];
-        with(&variables, |rig| match env::var(HANDLE) {
-            Ok(text) => second(rig, text),
-            Err(_) => first(rig),
+        with(&variables, |h| match env::var(HANDLE) {
+            Ok(text) => second(h, text),
+            Err(_) => first(h),
         });
     }
 }
@@ -72,12 +64,10 @@ fn two_processes_see_each_others_kernels() {
 #[test]
 fn getting_a_handle_loses_no_write_of_work_in_flight() {
     const WORDS: usize = 4096;
-    on_cpu(|rig| {
-        let (list, kernel) = (rig.list(), rig.kernel(c"constant"));
-        let (block, mut seen) = (
-            Ints(rig.device_memory(WORDS * 4096)),
-            vec![0_u32; WORDS * 1024],
-        );
+    on_cpu(|h| {
+        let (list, kernel) = (h.list(), h.kernel(c"constant"));
+        let block = Ints(h.device_memory(WORDS * 4096));
+        let mut seen = vec![0_u32; WORDS * 1024];
         ze::pause();
         // Backwards, so that the writes meet a move that goes forwards.
         for index in (0..WORDS).rev() {
@@ -86,7 +76,7 @@ fn getting_a_handle_loses_no_write_of_work_in_flight() {
         }
         ze::resume();
         eventually(|| block.at((WORDS - 1) * 1024).get() != 0);
-        let opened = open(rig, handle_of(rig, block.0)).unwrap();
+        let opened = open(h, handle_of(h, block.0)).unwrap();
         copy(list, seen.as_mut_ptr().cast(), opened, WORDS * 4096);
         finish(list);
         assert_eq!(seen.iter().filter(|it| **it == 5).count(), WORDS);
@@ -95,36 +85,36 @@ fn getting_a_handle_loses_no_write_of_work_in_flight() {
 
 #[test]
 fn getting_a_handle_waits_for_a_running_kernel_and_for_no_blocked_one() {
-    on_cpu(|rig| {
-        let (list, kernel, flags) = (rig.list(), rig.kernel(c"spin"), rig.ints(2));
-        let (block, gate) = (rig.device_memory(4) as usize, rig.event());
+    on_cpu(|h| {
+        let (list, kernel, flags) = (h.list(), h.kernel(c"spin"), h.ints(2));
+        let (block, blocker) = (h.device_memory(4) as usize, h.event());
         set(kernel, 0, flags);
         set(kernel, 1, flags.at(1));
         launch(list, kernel, NO_EVENT, &[]);
-        launch(list, kernel, NO_EVENT, &[gate]);
+        launch(list, kernel, NO_EVENT, &[blocker]);
         eventually(|| flags.get() != 0);
         thread::scope(|scope| {
-            let getter = scope.spawn(|| _ = handle_of(rig, block as _));
-            let waited = call!(zeEventHostSynchronize(gate, 50_000_000));
+            let getter = scope.spawn(|| _ = handle_of(h, block as _));
+            let waited = sync_event(blocker, 50_000_000);
             let is_early = getter.is_finished();
             flags.at(1).set(1);
-            assert_eq!((waited, is_early), (ZE_RESULT_NOT_READY, false));
+            assert_eq!((waited, is_early), (NOT_READY, false));
         });
-        ok!(zeEventHostSignal(gate));
+        ok!(zeEventHostSignal(blocker));
         finish(list);
     });
 }
 
 #[test]
 fn memory_lasts_until_its_handles_are_put_back_and_closed() {
-    on_cpu(|rig| {
-        let (block, other) = (rig.device_memory(4), Rig::new());
-        add_digit(rig, block, 7);
-        let [handle, again] = [(); 2].map(|()| handle_of(rig, block));
-        ok!(zeMemFree(rig.context, block));
-        ok!(zeMemPutIpcHandle(rig.context, again));
+    on_cpu(|h| {
+        let (block, other) = (h.device_memory(4), Harness::new());
+        add_digit(h, block, 7);
+        let [handle, again] = [(); 2].map(|()| handle_of(h, block));
+        ok!(zeMemFree(h.context, block));
+        ok!(zeMemPutIpcHandle(h.context, again));
         let [one, two] = [(); 2].map(|()| open(&other, handle).unwrap());
-        ok!(zeMemPutIpcHandle(rig.context, handle));
+        ok!(zeMemPutIpcHandle(h.context, handle));
         assert_eq!(open(&other, handle), Err(INVALID));
         assert_ne!(one, two);
         add_digit(&other, one, 8);
@@ -137,71 +127,50 @@ fn memory_lasts_until_its_handles_are_put_back_and_closed() {
 
 #[test]
 fn physical_memory_is_shared_by_its_handle_or_a_mapping() {
-    on_cpu(|rig| {
-        let space = Space::new(rig, 1);
+    on_cpu(|h| {
+        let space = Reservation::new(h, 1);
         let memory = space.back(0, 1);
         for (pointer, digit) in [(memory.cast(), 1), (space.at(0), 2)] {
-            add_digit(rig, open(rig, handle_of(rig, pointer)).unwrap(), digit);
+            add_digit(h, open(h, handle_of(h, pointer)).unwrap(), digit);
         }
-        assert_eq!(rig.read(space.at(0)), 12);
+        assert_eq!(h.read(space.at(0)), 12);
     });
 }
 
 #[test]
 fn misuse_of_handles_is_named() {
-    let variables = [
-        NULL_ENGINE[0],
-        ("ZEPI_DEVICES", "2"),
-        ("ZEPI_WITHHOLD", "peer-access"),
-    ];
-    with(&variables, |rig| {
-        let (context, block) = (rig.context, rig.device_memory(8));
-        let shared = call!(zeMemGetIpcHandle(
-            context,
-            rig.ints(1).0,
-            &mut Default::default()
-        ));
-        refused(shared, INVALID, &["no live device memory"]);
-        let handle = handle_of(rig, block);
+    let variables = [NULL, TWO_DEVICES, ("ZEPI_WITHHOLD", "peer-access")];
+    with(&variables, |h| {
+        let (context, block) = (h.context, h.device_memory(8));
+        let shared = try_make!(zeMemGetIpcHandle(context, h.ints(1).0)).unwrap_err();
+        invalid(shared, "no live device memory");
+        let handle = handle_of(h, block);
         // The first four bytes are a file descriptor, which an importer may replace.
         for index in 4..handle.data.len() {
             let mut scrambled = handle;
             scrambled.data[index] ^= 1;
-            refused(
-                open(rig, scrambled).unwrap_err(),
-                INVALID,
-                &["no IPC handle"],
-            );
+            invalid(open(h, scrambled).unwrap_err(), "no IPC handle");
         }
-        let remote = open(&rig.on_device(1), handle).unwrap_err();
-        refused(remote, INVALID, &["no peer access"]);
+        let remote = open(&h.on_device(1), handle).unwrap_err();
+        invalid(remote, "no peer access");
 
-        let (opened, list) = (open(rig, handle).unwrap(), rig.list());
-        refused(
-            call!(zeMemFree(context, opened)),
-            INVALID,
-            &["closed and not freed"],
-        );
-        refused(
-            call!(zeMemCloseIpcHandle(context, block)),
-            INVALID,
-            &["not opened"],
-        );
+        let (opened, list) = (open(h, handle).unwrap(), h.list());
+        invalid(h.free(opened), "closed and not freed");
+        invalid(call!(zeMemCloseIpcHandle(context, block)), "not opened");
         refused(
             try_copy(list, opened, block, 9),
             ZE_RESULT_ERROR_INVALID_SIZE,
-            &["past the end"],
+            "past the end",
         );
         ze::pause();
         copy(list, opened, block, 8);
         let closed = call!(zeMemCloseIpcHandle(context, opened));
-        refused(closed, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, &["pending"]);
+        in_use(closed, "pending");
         ze::resume();
         ok!(zeMemPutIpcHandle(context, handle));
-        refused(
+        invalid(
             call!(zeMemPutIpcHandle(context, handle)),
-            INVALID,
-            &["already put back"],
+            "already put back",
         );
     });
 }

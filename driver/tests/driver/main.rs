@@ -2,11 +2,14 @@
 //!
 //! `cargo xtask test` sets `ZEPI_ZE_LOADER` and `ZEPI_TEST_LIBS`, and provides an OpenCL runtime.
 
+mod assertions;
 mod checking;
 mod child;
+mod commands;
 mod cuda;
 mod devices;
 mod faults;
+mod harness;
 mod hazards;
 mod ipc;
 mod kernels;
@@ -14,14 +17,13 @@ mod launch;
 mod lifetimes;
 mod memory;
 mod misuse;
+mod mock_cuda;
 mod modules;
 mod ordering;
 mod profiles;
-mod rig;
 mod rules;
 mod schedules;
 mod spirv;
-mod stand_in;
 mod virtual_memory;
 mod waiting;
 mod ze;

@@ -1,27 +1,19 @@
 //! Building, linking, specialising and saving modules.
 
-use std::ptr::{from_ref, null_mut};
-
-use level_zero_sys::*;
-
-use crate::rig::*;
+use crate::harness::*;
 use crate::spirv;
-use crate::ze::{self, call, make, ok};
 
 #[track_caller]
-fn fails_to_build(rig: &Rig, code: &[u8]) {
-    let (result, log) = rig
-        .try_module(code, Default::default())
-        .expect_err("a failed build");
-    assert_eq!(result, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+fn fails_to_build(h: &Harness, code: &[u8]) {
+    let log = h.build_log(code);
     assert!(log.contains("not valid SPIR-V"), "{log}");
 }
 
 #[test]
 fn truncated_or_garbage_spirv_fails_with_a_log() {
-    on_both_engines(|rig| {
+    on_cpu_and_null(|h| {
         let good = spirv::kernels();
-        (1..good.len()).for_each(|length| fails_to_build(rig, &good[..length]));
+        (1..good.len()).for_each(|length| fails_to_build(h, &good[..length]));
 
         let mut seed = 1_u32;
         for kept in (0..good.len() - 64).step_by(4) {
@@ -30,7 +22,7 @@ fn truncated_or_garbage_spirv_fails_with_a_log() {
                 seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
                 (seed >> 24) as u8
             });
-            fails_to_build(rig, &garbage);
+            fails_to_build(h, &garbage);
         }
         assert_eq!([ze::live(c"module"), ze::live(c"build log")], [0, 0]);
     });
@@ -38,53 +30,34 @@ fn truncated_or_garbage_spirv_fails_with_a_log() {
 
 #[test]
 fn an_extension_that_the_runtime_lacks_fails_with_a_log() {
-    on_cpu(|rig| {
+    on_cpu(|h| {
         let mut code = spirv::exporter();
         let at = code.windows(4).position(|bytes| bytes == b"SPV_").unwrap();
         code[at + 4] = b'X';
-        let (result, log) = rig.try_module(&code, Default::default()).unwrap_err();
-        assert_eq!(result, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+        let log = h.build_log(&code);
         assert!(log.contains("SPV_XNTEL_function_pointers"), "{log}");
     });
 }
 
 #[test]
 fn unknown_names_are_errors() {
-    on_both_engines(|rig| {
-        let (module, name) = (rig.module(&spirv::exporter()), c"absent");
+    on_cpu_and_null(|h| {
+        let (module, name) = (h.module(&spirv::exporter()), c"absent");
+        let function = |name: &CStr| try_make!(zeModuleGetFunctionPointer(module, name.as_ptr()));
         assert_eq!(
-            kernel_of(module, name),
-            Err(ZE_RESULT_ERROR_INVALID_KERNEL_NAME)
+            kernel_of(module, name).unwrap_err(),
+            ZE_RESULT_ERROR_INVALID_KERNEL_NAME
         );
         assert_eq!(
-            call!(zeModuleGetGlobalPointer(
-                module,
-                name.as_ptr(),
-                &mut 0,
-                null_mut()
-            )),
-            ZE_RESULT_ERROR_INVALID_GLOBAL_NAME
+            global(module, name),
+            Err(ZE_RESULT_ERROR_INVALID_GLOBAL_NAME)
         );
-        assert_eq!(
-            call!(zeModuleGetFunctionPointer(
-                module,
-                name.as_ptr(),
-                &mut null_mut()
-            )),
-            ZE_RESULT_ERROR_INVALID_FUNCTION_NAME
-        );
-        assert_eq!(
-            call!(zeModuleGetFunctionPointer(
-                module,
-                c"next".as_ptr(),
-                &mut null_mut()
-            )),
-            ZE_RESULT_SUCCESS
-        );
+        assert_eq!(function(name), Err(ZE_RESULT_ERROR_INVALID_FUNCTION_NAME));
+        assert!(function(c"next").is_ok());
     });
 }
 
-fn specialised(rig: &Rig, value: u32) -> ze_module_handle_t {
+fn specialised(h: &Harness, value: u32) -> Module {
     let (ids, mut values) = ([spirv::CONSTANT_ID, 999], [from_ref(&value).cast(); 2]);
     let constants = ze_module_constants_t {
         numConstants: 2,
@@ -97,18 +70,18 @@ fn specialised(rig: &Rig, value: u32) -> ze_module_handle_t {
         pBuildFlags: flags.as_ptr(),
         ..Default::default()
     };
-    rig.try_module(&spirv::kernels(), desc).unwrap()
+    h.try_module(&spirv::kernels(), desc).unwrap()
 }
 
 #[test]
 fn specialisation_constants_replace_their_defaults() {
-    on_cpu(|rig| {
-        assert_eq!(rig.result_of(rig.module(&spirv::kernels()), c"constant"), 5);
-        assert_eq!(rig.result_of(specialised(rig, 31), c"constant"), 31);
+    on_cpu(|h| {
+        assert_eq!(h.result_of(h.module(&spirv::kernels()), c"constant"), 5);
+        assert_eq!(h.result_of(specialised(h, 31), c"constant"), 31);
     });
 }
 
-fn native_binary(module: ze_module_handle_t) -> Vec<u8> {
+fn native_binary(module: Module) -> Vec<u8> {
     let mut size = 0;
     ok!(zeModuleGetNativeBinary(module, &mut size, null_mut()));
     let mut binary = vec![0; size];
@@ -119,31 +92,31 @@ fn native_binary(module: ze_module_handle_t) -> Vec<u8> {
 
 #[test]
 fn a_native_binary_loads_only_whole_and_on_a_like_device() {
-    with(&[("ZEPI_DEVICES", "3")], |rig| {
+    with(&[("ZEPI_DEVICES", "3")], |h| {
         let desc = ze_module_desc_t {
             format: ZE_MODULE_FORMAT_NATIVE,
             ..Default::default()
         };
-        let (like, binary) = (rig.on_device(2), native_binary(specialised(rig, 31)));
+        let (like, binary) = (h.on_device(2), native_binary(specialised(h, 31)));
         assert_eq!(
             like.result_of(like.try_module(&binary, desc).unwrap(), c"constant"),
             31
         );
-        let with_global = rig
-            .try_module(&native_binary(rig.module(&spirv::exporter())), desc)
+        let with_global = h
+            .try_module(&native_binary(h.module(&spirv::exporter())), desc)
             .unwrap();
-        assert_eq!(rig.result_of(with_global, c"own"), 8);
-        assert_eq!(counter(rig, with_global), 8);
+        assert_eq!(h.result_of(with_global, c"own"), 8);
+        assert_eq!(counter(h, with_global), 8);
 
         let mut damaged = binary.clone();
         damaged[binary.len() / 2] ^= 1;
-        for (rig, code, words) in [
-            (rig, &damaged[..], "damaged"),
-            (rig, &binary[..binary.len() - 1], "damaged"),
-            (rig, &spirv::kernels(), "not this driver's"),
-            (&rig.on_device(1), &binary, "another kind of device"),
+        for (h, code, words) in [
+            (h, &damaged[..], "damaged"),
+            (h, &binary[..binary.len() - 1], "damaged"),
+            (h, &spirv::kernels(), "not this driver's"),
+            (&h.on_device(1), &binary, "another kind of device"),
         ] {
-            let (result, log) = rig.try_module(code, desc).unwrap_err();
+            let (result, log) = h.try_module(code, desc).unwrap_err();
             assert_eq!(result, ZE_RESULT_ERROR_INVALID_NATIVE_BINARY);
             assert!(log.contains(words), "{log}");
         }
@@ -151,13 +124,9 @@ fn a_native_binary_loads_only_whole_and_on_a_like_device() {
 }
 
 /// The value of the global of [`spirv::exporter`].
-fn counter(rig: &Rig, module: ze_module_handle_t) -> u32 {
-    let (list, out, mut size) = (rig.list(), rig.ints(1), 0);
-    let global = make!(zeModuleGetGlobalPointer(
-        module,
-        c"counter".as_ptr(),
-        &mut size
-    ));
+fn counter(h: &Harness, module: Module) -> u32 {
+    let (list, out) = (h.list(), h.ints(1));
+    let (global, size) = global(module, c"counter").unwrap();
     copy(list, out.0, global, size);
     finish(list);
     out.get()
@@ -165,23 +134,19 @@ fn counter(rig: &Rig, module: ze_module_handle_t) -> u32 {
 
 #[test]
 fn each_module_has_its_own_globals() {
-    with(&[("ZEPI_DEVICES", "2")], |rig| {
-        let other = rig.on_device(1);
-        let [first, second] = [rig, &other].map(|rig| rig.module(&spirv::exporter()));
-        assert_eq!(
-            [rig.result_of(first, c"own"), rig.result_of(first, c"own")],
-            [8, 9]
-        );
-        assert_eq!([counter(rig, first), counter(&other, second)], [9, 7]);
+    with(&[TWO_DEVICES], |h| {
+        let other = h.on_device(1);
+        let [first, second] = [h, &other].map(|h| h.module(&spirv::exporter()));
+        assert_eq!(h.result_of(first, c"own"), 8);
+        assert_eq!(h.result_of(first, c"own"), 9);
+        assert_eq!([counter(h, first), counter(&other, second)], [9, 7]);
     });
 }
 
-pub fn link_statically(rig: &Rig) -> Result<ze_module_handle_t, ze_result_t> {
+pub fn link_statically(h: &Harness) -> ZeResult<Module> {
     let inputs = [spirv::importer(), spirv::exporter()];
-    let (sizes, mut codes) = (
-        inputs.each_ref().map(Vec::len),
-        inputs.each_ref().map(|it| it.as_ptr()),
-    );
+    let sizes = inputs.each_ref().map(Vec::len);
+    let mut codes = inputs.each_ref().map(|it| it.as_ptr());
     let program = ze_module_program_exp_desc_t {
         stype: ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
         count: 2,
@@ -193,90 +158,60 @@ pub fn link_statically(rig: &Rig) -> Result<ze_module_handle_t, ze_result_t> {
         pNext: from_ref(&program).cast(),
         ..Default::default()
     };
-    rig.try_module(&[], desc).map_err(|(result, _)| result)
+    h.try_module(&[], desc).map_err(|(result, _)| result)
 }
 
 #[test]
 fn static_linking_joins_inputs() {
-    on_cpu(|rig| {
-        let module = link_statically(rig).unwrap();
-        assert_eq!(
-            [
-                rig.result_of(module, c"borrowed"),
-                rig.result_of(module, c"own")
-            ],
-            [8, 9]
-        );
+    on_cpu(|h| {
+        let module = link_statically(h).unwrap();
+        assert_eq!(h.result_of(module, c"borrowed"), 8);
+        assert_eq!(h.result_of(module, c"own"), 9);
     });
 }
 
 #[test]
 fn dynamic_linking_resolves_imports_and_shares_globals() {
-    on_cpu(|rig| {
-        let link = |modules: &mut [ze_module_handle_t]| {
-            let mut log = null_mut();
-            (
-                call!(zeModuleDynamicLink(
-                    modules.len() as u32,
-                    modules.as_mut_ptr(),
-                    &mut log
-                )),
-                take_log(log),
-            )
+    on_cpu(|h| {
+        let link = |modules: &mut [Module]| {
+            let (count, modules, mut log) =
+                (modules.len() as u32, modules.as_mut_ptr(), null_mut());
+            let result = call!(zeModuleDynamicLink(count, modules, &mut log));
+            (result, take_log(log))
         };
-        let flags = |module| {
-            let properties: ze_module_properties_t = make!(zeModuleGetProperties(module));
-            properties.flags
-        };
-        let (importer, exporter) = (
-            rig.module(&spirv::importer()),
-            rig.module(&spirv::exporter()),
-        );
-        assert_eq!(
-            [flags(importer), flags(exporter)],
-            [ZE_MODULE_PROPERTY_FLAG_IMPORTS.0, 0]
-        );
+        let flags = |module| make!(zeModuleGetProperties(module)).flags;
+        let importer = h.module(&spirv::importer());
+        let exporter = h.module(&spirv::exporter());
+        assert_eq!(flags(importer), ZE_MODULE_PROPERTY_FLAG_IMPORTS.0);
+        assert_eq!(flags(exporter), 0);
         assert_eq!(
             kernel_of(importer, c"borrowed"),
             Err(ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED)
         );
-        assert_eq!(
-            link(&mut [importer]),
-            (
-                ZE_RESULT_ERROR_MODULE_LINK_FAILURE,
-                "unresolved import: next".into()
-            )
-        );
+        let failure = ZE_RESULT_ERROR_MODULE_LINK_FAILURE;
+        let expected = (failure, "unresolved import: next".into());
+        assert_eq!(link(&mut [importer]), expected);
 
-        assert_eq!(link(&mut [importer, exporter]).0, ZE_RESULT_SUCCESS);
-        assert_eq!(
-            [
-                rig.result_of(importer, c"borrowed"),
-                rig.result_of(exporter, c"own")
-            ],
-            [8, 9]
-        );
-        assert_eq!(counter(rig, exporter), 9);
-        let (result, log) = link(&mut [rig.module(&spirv::importer()), exporter]);
-        assert!(
-            result == ZE_RESULT_ERROR_MODULE_LINK_FAILURE && log.contains("already in use"),
-            "{log}"
-        );
+        assert_eq!(link(&mut [importer, exporter]).0, OK);
+        assert_eq!(h.result_of(importer, c"borrowed"), 8);
+        assert_eq!(h.result_of(exporter, c"own"), 9);
+        assert_eq!(counter(h, exporter), 9);
+        let (result, log) = link(&mut [h.module(&spirv::importer()), exporter]);
+        assert!(result == failure && log.contains("already in use"), "{log}");
     });
 }
 
 #[test]
 fn a_kernel_with_a_largest_group_size_runs() {
-    on_cpu(|rig| assert_eq!(rig.result_of(rig.module(&spirv::hinted()), c"hinted"), 3));
+    on_cpu(|h| assert_eq!(h.result_of(h.module(&spirv::hinted()), c"hinted"), 3));
 }
 
 #[test]
 fn inline_assembly_fails_a_build_unless_it_is_empty() {
-    on_cpu(|rig| {
-        let build = |text| rig.try_module(&spirv::assembled(text), Default::default());
-        let (code, log) = build("fence_sw").unwrap_err();
-        assert_eq!(code, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+    on_cpu(|h| {
+        let log = h.build_log(&spirv::assembled("fence_sw"));
         assert!(log.contains("inline assembly"), "{log}");
-        assert_eq!(rig.result_of(build("").unwrap(), c"assembled"), 3);
+        let empty = h.module(&spirv::assembled(""));
+        assert_eq!(h.result_of(empty, c"assembled"), 3);
     });
 }

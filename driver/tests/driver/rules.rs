@@ -1,151 +1,118 @@
 //! Under `ZEPI_CHECK=1`, each rule has a wrong program that is caught under the rule's name.
 
-use std::ptr::null_mut;
-
-use level_zero_sys::*;
-
-use crate::rig::*;
+use crate::harness::*;
 use crate::spirv;
-use crate::virtual_memory::Space;
-use crate::ze::{self, call, make, ok};
+use crate::virtual_memory::Reservation;
 
 #[allow(dead_code)]
 #[path = "../../src/diagnostic/rule.rs"]
 mod rule;
 
-pub const CHECKED: Variables = &[("ZEPI_DRIVER", "null"), ("ZEPI_CHECK", "1")];
+pub const CHECKED: Variables = &[NULL, CHECK];
 
 /// A rule, the words of its one finding in their order, and a program that breaks it.
-type Mistake = (&'static str, &'static [&'static str], fn(&Rig));
+type Mistake = (&'static str, &'static str, fn(&Harness));
 
 /// Rules whose wrong programs need a test of their own.
 const ELSEWHERE: [&str; 1] = ["leak"];
 
-fn copy_only(rig: &Rig) -> ze_command_list_handle_t {
-    rig.list_with(ze_command_queue_desc_t {
-        ordinal: 1,
-        ..Default::default()
-    })
-}
-
-fn closed_list(rig: &Rig) -> ze_command_list_handle_t {
-    let (list, mut never) = (rig.regular_list(), rig.event());
-    ok!(zeCommandListAppendWaitOnEvents(list, 1, &mut never));
+fn closed_list(h: &Harness) -> List {
+    let (list, never) = (h.regular_list(), h.event());
+    wait_on(list, never);
     ok!(zeCommandListClose(list));
     list
 }
 
 /// Launches a kernel that is given a pointer to shared memory inside a structure.
-fn launch_with_hidden_pointer(rig: &Rig, flags: ze_kernel_indirect_access_flag_t) {
-    let kernel = rig.kernel(c"record");
-    set(kernel, 0, [0, rig.ints(1).0 as u64]);
+fn launch_with_hidden_pointer(h: &Harness, flags: ze_kernel_indirect_access_flag_t) {
+    let kernel = h.kernel(c"record");
+    set(kernel, 0, [0, h.ints(1).0 as u64]);
     ok!(zeKernelSetArgumentValue(kernel, 1, 4, null_mut()));
-    set(kernel, 2, rig.ints(1));
+    set(kernel, 2, h.ints(1));
     ok!(zeKernelSetIndirectAccess(kernel, flags.0));
     ok!(zeKernelSetIndirectAccess(kernel, 0));
-    launch(rig.list(), kernel, NO_EVENT, &[]);
+    launch(h.list(), kernel, NO_EVENT, &[]);
 }
 
-fn freed(rig: &Rig) -> *mut std::ffi::c_void {
-    let block = rig.device_memory(100);
-    ok!(zeMemFree(rig.context, block));
+fn freed(h: &Harness) -> *mut std::ffi::c_void {
+    let block = h.device_memory(100);
+    ok!(zeMemFree(h.context, block));
     block
 }
 
 const MISTAKES: &[Mistake] = &[
     (
         "in-use",
-        &[
-            "zeKernelDestroy",
-            "(shaped) was created at",
-            "kernel_of (",
-            "the launch of kernel",
-            "(shaped) on list",
-            "try_launch (",
-        ],
-        |rig| {
-            let kernel = rig.kernel(c"shaped");
-            launch(rig.list(), kernel, NO_EVENT, &[rig.event()]);
+        "zeKernelDestroy ... (shaped) was created at ... kernel_of ( ... \
+             the launch of kernel ... (shaped) on list ... launch (",
+        |h| {
+            let kernel = h.kernel(c"shaped");
+            launch(h.list(), kernel, NO_EVENT, &[h.event()]);
             call!(zeKernelDestroy(kernel));
         },
     ),
     (
         "in-use",
-        &["zeCommandQueueExecuteCommandLists: list", "pending"],
-        |rig| {
-            let (queue, list) = (rig.queue(), closed_list(rig));
+        "zeCommandQueueExecuteCommandLists: list ... pending",
+        |h| {
+            let (queue, list) = (h.queue(), closed_list(h));
             assert_eq!(
                 [(); 2].map(|()| try_execute(queue, list, null_mut())),
-                [ZE_RESULT_SUCCESS, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE]
+                [OK, IN_USE]
             );
         },
     ),
-    ("in-use", &["twice at once"], |rig| {
-        let mut lists = [closed_list(rig); 2];
-        call!(zeCommandQueueExecuteCommandLists(
-            rig.queue(),
-            2,
-            lists.as_mut_ptr(),
-            null_mut()
-        ));
+    ("in-use", "twice at once", |h| {
+        let mut lists = [closed_list(h); 2];
+        let (queue, lists, fence) = (h.queue(), lists.as_mut_ptr(), null_mut());
+        call!(zeCommandQueueExecuteCommandLists(queue, 2, lists, fence));
     }),
     (
         "live-children",
-        &["1 live kernel", "module", "try_module ("],
-        |rig| {
-            let module = rig.module(&spirv::kernels());
+        "1 live kernel ... module ... try_module (",
+        |h| {
+            let module = h.module(&spirv::kernels());
             kernel_of(module, c"digit").unwrap();
             call!(zeModuleDestroy(module));
         },
     ),
     (
         "live-children",
-        &["zeContextDestroy", "such as queue"],
+        "zeContextDestroy ... such as queue",
         |_| {
-            let rig = Rig::new();
-            rig.queue();
-            ok!(zeContextDestroy(rig.context));
+            let h = Harness::new();
+            h.queue();
+            ok!(zeContextDestroy(h.context));
         },
     ),
     (
         "handle",
-        &["stale", "was created at", "event (", "and destroyed at"],
-        |rig| {
-            let event = rig.event();
+        "stale ... was created at ... event ( ... and destroyed at",
+        |h| {
+            let event = h.event();
             ok!(zeEventDestroy(event));
             call!(zeEventHostSignal(event));
         },
     ),
-    ("null-pointer", &["zeDeviceGetProperties"], |rig| {
-        call!(zeDeviceGetProperties(rig.device, null_mut()));
+    ("null-pointer", "zeDeviceGetProperties", |h| {
+        call!(zeDeviceGetProperties(h.device, null_mut()));
     }),
-    ("value", &["the flags 0x80 are unknown"], |rig| {
-        call!(zeKernelSetIndirectAccess(rig.kernel(c"digit"), 0x80));
+    ("value", "the flags 0x80 are unknown", |h| {
+        call!(zeKernelSetIndirectAccess(h.kernel(c"digit"), 0x80));
     }),
-    ("context", &["belongs to context"], |rig| {
-        call!(zeCommandListAppendSignalEvent(
-            Rig::new().list(),
-            rig.event()
-        ));
+    ("context", "belongs to context", |h| {
+        try_signal(Harness::new().list(), h.event());
     }),
-    ("device", &["a copy-only list cannot launch"], |rig| {
-        try_launch(copy_only(rig), rig.kernel(c"shaped"), NO_EVENT, &[]);
+    ("device", "a copy-only list cannot launch", |h| {
+        try_launch(h.copy_list(), h.kernel(c"shaped"));
     }),
-    ("threads", &["two threads are in list"], |rig| {
-        let list = rig.list_with(ze_command_queue_desc_t {
-            mode: ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
-            ..Default::default()
-        }) as usize;
-        let gate = rig.event() as usize;
+    ("threads", "two threads are in list", |h| {
+        let list = h.synchronous_list() as usize;
+        let blocker = h.event() as usize;
         // Whichever thread is first stays inside its append, until the other has been refused.
         let append = || {
-            if call!(zeCommandListAppendWaitOnEvents(
-                list as _,
-                1,
-                &mut (gate as _)
-            )) != ZE_RESULT_SUCCESS
-            {
-                ok!(zeEventHostSignal(gate as _));
+            if try_wait_on(list as _, blocker as _) != OK {
+                ok!(zeEventHostSignal(blocker as _));
             }
         };
         std::thread::scope(|scope| {
@@ -153,117 +120,90 @@ const MISTAKES: &[Mistake] = &[
             append();
         });
     }),
-    (
-        "kernel-argument",
-        &["argument 0", "(digit) is unset"],
-        |rig| {
-            try_launch(rig.list(), rig.kernel(c"digit"), NO_EVENT, &[]);
-        },
-    ),
+    ("kernel-argument", "argument 0 ... (digit) is unset", |h| {
+        try_launch(h.list(), h.kernel(c"digit"));
+    }),
     (
         "indirect-access",
-        &["(record) points into shared memory"],
-        |rig| {
-            launch_with_hidden_pointer(rig, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
-            launch_with_hidden_pointer(rig, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);
+        "(record) points into shared memory",
+        |h| {
+            launch_with_hidden_pointer(h, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
+            launch_with_hidden_pointer(h, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);
         },
     ),
-    ("list-state", &["is not closed"], |rig| {
-        try_execute(rig.queue(), rig.regular_list(), null_mut());
+    ("list-state", "is not closed", |h| {
+        try_execute(h.queue(), h.regular_list(), null_mut());
     }),
-    ("event-index", &["already has an event"], |rig| {
-        let pool = rig.try_pool(false).unwrap();
+    ("event-index", "already has an event", |h| {
+        let pool = h.try_pool(false, true).unwrap();
         make!(zeEventCreate(pool, &Default::default()));
         call!(zeEventCreate(pool, &Default::default(), &mut null_mut()));
     }),
-    ("event-kind", &["counter-based"], |rig| {
-        call!(zeEventHostReset(rig.counter_event()));
+    ("event-kind", "counter-based", |h| {
+        call!(zeEventHostReset(h.counter_event()));
     }),
-    ("fill", &["power of two"], |rig| {
-        try_fill(rig.list(), rig.device_memory(9), &[0; 3], 9);
+    ("fill", "power of two", |h| {
+        try_fill(h.list(), h.device_memory(9), &[0; 3], 9);
     }),
-    ("fill", &["no multiple of the pattern's 8 bytes"], |rig| {
-        try_fill(rig.list(), rig.ints(3).at(1).0, &[0; 8], 8);
+    ("fill", "no multiple of the pattern's 8 bytes", |h| {
+        try_fill(h.list(), h.ints(3).at(1).0, &[0; 8], 8);
     }),
-    ("region", &["overlap"], |rig| {
-        let image = rig.try_image().unwrap();
-        call!(zeCommandListAppendImageCopy(
-            rig.list(),
-            image,
-            image,
-            NO_EVENT,
-            0,
-            null_mut()
-        ));
+    ("region", "overlap", |h| {
+        let image = h.try_image().unwrap();
+        try_append!(zeCommandListAppendImageCopy(h.list(), image, image));
     }),
-    ("free", &["not the start"], |rig| {
-        call!(zeMemFree(rig.context, rig.ints(2).at(1).0));
+    ("free", "not the start", |h| {
+        h.free(h.ints(2).at(1).0);
     }),
     (
         "mapping",
-        &["is not mapped", "reserved memory", "created at"],
-        |rig| {
-            try_fill(rig.list(), Space::new(rig, 1).at(0), &[0], 1);
+        "is not mapped ... reserved memory ... created at",
+        |h| {
+            try_fill(h.list(), Reservation::new(h, 1).at(0), &[0], 1);
         },
     ),
-    ("ipc", &["was not opened", "allocated at"], |rig| {
-        call!(zeMemCloseIpcHandle(rig.context, rig.device_memory(4)));
+    ("ipc", "was not opened ... allocated at", |h| {
+        call!(zeMemCloseIpcHandle(h.context, h.device_memory(4)));
     }),
     (
         "use-after-free",
-        &[
-            "zeMemFree",
-            "(100 bytes)",
-            "allocated at",
-            "and freed at",
-            "freed (",
-        ],
-        |rig| {
-            call!(zeMemFree(rig.context, freed(rig)));
+        "zeMemFree ... (100 bytes) ... allocated at ... and freed at ... freed (",
+        |h| {
+            h.free(freed(h));
         },
     ),
     (
         "use-after-free",
-        &["zeCommandListAppendMemoryCopy: offset 4"],
-        |rig| {
-            try_copy(
-                rig.list(),
-                rig.ints(1).0,
-                freed(rig).wrapping_byte_add(4),
-                4,
-            );
+        "zeCommandListAppendMemoryCopy: offset 4",
+        |h| {
+            let from = freed(h).wrapping_byte_add(4);
+            try_copy(h.list(), h.ints(1).0, from, 4);
         },
     ),
-    ("overrun", &["5 bytes", "past the end"], |rig| {
-        try_copy(rig.list(), rig.ints(1).0, rig.ints(2).0, 5);
+    ("overrun", "5 bytes ... past the end", |h| {
+        try_copy(h.list(), h.ints(1).0, h.ints(2).0, 5);
     }),
     (
         "overrun",
-        &["offset 12, outside shared memory", "was written", "ints ("],
-        |rig| {
-            let ints = rig.ints(3);
+        "offset 12, outside shared memory ... was written ... ints (",
+        |h| {
+            let ints = h.ints(3);
             ints.at(3).set(0);
-            ok!(zeMemFree(rig.context, ints.0));
+            ok!(zeMemFree(h.context, ints.0));
         },
     ),
-    ("overrun", &["offset -4, outside"], |rig| {
-        let ints = rig.ints(3);
+    ("overrun", "offset -4, outside", |h| {
+        let ints = h.ints(3);
         Ints(ints.0.wrapping_byte_sub(4)).set(0);
-        ok!(zeMemFree(rig.context, ints.0));
+        ok!(zeMemFree(h.context, ints.0));
     }),
 ];
 
-#[track_caller]
-pub fn has_in_order(text: &str, words: &[&str]) {
-    let rest = (words.iter()).try_fold(text, |rest, word| Some(rest.split_once(word)?.1));
-    assert!(rest.is_some(), "{words:?} are not in:\n{text}");
-}
-
 #[test]
 fn each_mistake_is_one_finding_under_its_rule() {
-    with(CHECKED, |rig| {
+    with(CHECKED, |h| {
         for (rule, words, mistake) in MISTAKES {
-            mistake(rig);
+            mistake(h);
             let findings = ze::findings();
             let [finding] = &findings[..] else {
                 panic!("{rule} {words:?}: not one finding: {findings:?}")
@@ -277,19 +217,13 @@ fn each_mistake_is_one_finding_under_its_rule() {
 
 #[test]
 fn every_rule_is_tested_and_documented() {
-    let mut tested: Vec<_> = MISTAKES
-        .iter()
-        .map(|it| it.0)
-        .chain(ELSEWHERE)
-        .chain(crate::hazards::RULES)
-        .collect();
+    let here = MISTAKES.iter().map(|it| it.0);
+    let mut tested = Vec::from_iter(here.chain(ELSEWHERE).chain(crate::hazards::RULES));
     tested.dedup();
     assert_eq!(tested, rule::NAMES);
 
     let page = include_str!("../../../docs/checking.md");
-    let section = page
-        .split("\n## ")
-        .find(|it| it.starts_with("The driver's rules"));
+    let section = (page.split("\n## ")).find(|it| it.starts_with("The driver's rules"));
     let documented: Vec<_> = (section.unwrap().lines())
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
         .collect();

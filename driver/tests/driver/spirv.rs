@@ -88,12 +88,8 @@ impl Module {
     }
 
     fn finish(self) -> Vec<u8> {
-        self.b
-            .module()
-            .assemble()
-            .into_iter()
-            .flat_map(u32::to_le_bytes)
-            .collect()
+        let words = self.b.module().assemble();
+        words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 }
 

@@ -9,14 +9,14 @@ use std::sync::LazyLock;
 use level_zero_sys::*;
 use libloading::Library;
 
-fn setting(name: &str) -> PathBuf {
+fn path_in(name: &str) -> PathBuf {
     env::var_os(name)
         .unwrap_or_else(|| panic!("{name} is unset; run `cargo xtask test`"))
         .into()
 }
 
 pub fn driver_path() -> PathBuf {
-    setting("ZEPI_TEST_LIBS").join("libze_zepi.so")
+    path_in("ZEPI_TEST_LIBS").join("libze_zepi.so")
 }
 
 /// Declares a table of a library's functions, which is loaded on first use.
@@ -36,7 +36,7 @@ macro_rules! library {
 }
 
 library! {
-    LOADER: Loader = setting("ZEPI_ZE_LOADER");
+    LOADER: Loader = path_in("ZEPI_ZE_LOADER");
     zeCommandListAppendBarrier: ze_pfnCommandListAppendBarrier_t,
     zeCommandListAppendEventReset: ze_pfnCommandListAppendEventReset_t,
     zeCommandListAppendImageCopy: ze_pfnCommandListAppendImageCopy_t,
@@ -190,12 +190,49 @@ macro_rules! ok {
 /// Calls a function that must succeed, and gives what it stores through its last argument.
 macro_rules! make {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::ze::output(|out| $crate::ze::call!($name($($argument,)* out)))
-            .expect(stringify!($name))
+        $crate::ze::try_make!($name($($argument),*)).expect(stringify!($name))
     };
 }
 
-pub(crate) use {call, make, ok};
+/// Like [`make`], for a call that may fail.
+macro_rules! try_make {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::ze::output(|out| $crate::ze::call!($name($($argument,)* out)))
+    };
+}
+
+/// Calls a function whose last two arguments are a count and an array, and returns all the items.
+macro_rules! all {
+    ($name:ident($($argument:expr),*)) => {{
+        let mut count = 0;
+        ok!($name($($argument,)* &mut count, std::ptr::null_mut()));
+        let mut items = vec![Default::default(); count as usize];
+        ok!($name($($argument,)* &mut count, items.as_mut_ptr()));
+        items
+    }};
+}
+
+/// Calls a function whose last three arguments are a signal event and a wait list. Both are
+/// optional here.
+macro_rules! try_append {
+    ($name:ident $arguments:tt) => {
+        $crate::ze::try_append!($name $arguments, std::ptr::null_mut(), [])
+    };
+    ($name:ident($($argument:expr),*), $signal:expr, $waits:expr) => {{
+        let waits: &[ze_event_handle_t] = &$waits;
+        let (count, waits) = (waits.len() as u32, waits.as_ptr().cast_mut());
+        $crate::ze::call!($name($($argument,)* $signal, count, waits))
+    }};
+}
+
+/// Like [`try_append`], for a call that must succeed.
+macro_rules! append {
+    ($($call:tt)+) => {
+        assert_eq!($crate::ze::try_append!($($call)+), ZE_RESULT_SUCCESS)
+    };
+}
+
+pub(crate) use {all, append, call, make, ok, try_append, try_make};
 
 pub fn output<T: Default>(call: impl FnOnce(*mut T) -> ze_result_t) -> Result<T, ze_result_t> {
     let mut value = T::default();
@@ -239,11 +276,8 @@ pub fn calls() -> Vec<Call> {
     unsafe extern "C" fn each(calls: *mut c_void, name: *const c_char, handle: u64, result: u32) {
         // SAFETY: the driver passes back the vector below, and a C string.
         let (calls, name) = unsafe { (&mut *calls.cast::<Vec<Call>>(), CStr::from_ptr(name)) };
-        calls.push((
-            name.to_string_lossy().into_owned(),
-            handle,
-            ze_result_t(result),
-        ));
+        let name = name.to_string_lossy().into();
+        calls.push((name, handle, ze_result_t(result)));
     }
     let mut calls = Vec::<Call>::new();
     (CONTROLS.zepiControlTakeCalls)(each, from_mut(&mut calls).cast());

@@ -10,8 +10,9 @@ pub const MAX_GROUP_SIZE: u32 = 1024;
 /// they are aligned for its widest loads.
 pub const LOCAL_UNIT: u32 = 16;
 
-/// The hidden first argument of every kernel. CUDA limits the height and depth of a grid, so a large
-/// ND-range takes several CUDA launches, and this tells each which part of the range it covers.
+/// The hidden first argument of every kernel. CUDA limits the height and depth of a grid, so a
+/// large ND-range takes several CUDA launches, and this tells each which part of the range it
+/// covers.
 ///
 /// The kernel's own arguments follow. A pointer to local memory is passed as a `u32` offset into
 /// dynamic shared memory, in [`LOCAL_UNIT`]s.

@@ -13,7 +13,8 @@
 //! | `emit` | Writes the CUDA C++ |
 //! | `nvrtc` | Compiles it, and caches the result on disk |
 //!
-//! No string of a module reaches the output as code, except kernel names that are plain identifiers.
+//! No string of a module reaches the output as code, except kernel names that are plain
+//! identifiers.
 
 mod abi;
 mod constant;

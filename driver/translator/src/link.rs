@@ -40,7 +40,8 @@ impl<'a> Program<'a> {
         Self { modules, exports }
     }
 
-    /// Returns the definition of an id of a module. If there is none, the error is the linkage name.
+    /// Returns the definition of an id of a module. If there is none, the error is the linkage
+    /// name.
     pub fn resolve(&self, module: usize, id: u32) -> Result<Symbol> {
         match self.modules[module].decorations.linkage(id) {
             Some(linkage) => self.exports.get(&linkage.name).copied().ok_or(linkage.name),

@@ -53,7 +53,8 @@ pub struct Module<'a> {
     pub functions: BTreeMap<u32, Function<'a>>,
     /// The id, type, opcode and operands of each [`Item::ConstantOp`], in the module's order.
     pub constant_ops: Vec<(u32, Rc<Type>, Op, &'a [u32])>,
-    /// Whether any kernel has the execution mode `ContractionOff`, which forbids fused multiply-add.
+    /// Whether any kernel has the execution mode `ContractionOff`, which forbids fused
+    /// multiply-add.
     pub forbids_contraction: bool,
     /// The id of [`ASSERT_FAIL`], if the module has a copy of it that has no linkage name.
     pub assert_fail: Option<u32>,

@@ -41,7 +41,8 @@ pub fn check(extension: &str) -> Result<(), String> {
         return Ok(());
     }
     let known = KNOWN.get_or_init(|| names_in_runtime().unwrap_or_default());
-    // A library without the common names keeps its reader elsewhere, and tells us nothing.
+    // If the library lacks the common names, its SPIR-V reader is elsewhere and nothing can be
+    // concluded.
     let has = |name: &str| known.iter().any(|it| it == name);
     if has(extension) || !COMMON.iter().all(|name| has(name)) {
         return Ok(());

@@ -6,11 +6,11 @@ use level_zero_sys::*;
 use opencl_sys::*;
 
 use super::runtime::{self, Failed, Owned, cl};
-use crate::backend::work::{Channels, ImageShape};
+use crate::backend::work::{Channels, ImageLayout};
 use crate::diagnostic::error::{Result, failure};
 
-fn format(shape: &ImageShape) -> Option<cl_image_format> {
-    let by_size = match shape.channel_type {
+fn format(layout: &ImageLayout) -> Option<cl_image_format> {
+    let by_size = match layout.channel_type {
         ZE_IMAGE_FORMAT_TYPE_UINT => {
             [CL_UNSIGNED_INT8, CL_UNSIGNED_INT16, CL_UNSIGNED_INT32].map(Some)
         }
@@ -20,8 +20,8 @@ fn format(shape: &ImageShape) -> Option<cl_image_format> {
         _ => [None, Some(CL_HALF_FLOAT), Some(CL_FLOAT)],
     };
     Some(cl_image_format {
-        image_channel_data_type: by_size[shape.channel_bytes.ilog2() as usize]?,
-        image_channel_order: match shape.channels {
+        image_channel_data_type: by_size[layout.channel_bytes.ilog2() as usize]?,
+        image_channel_order: match layout.channels {
             Channels::R => CL_R,
             Channels::A => CL_A,
             Channels::Intensity => CL_INTENSITY,
@@ -36,7 +36,7 @@ fn format(shape: &ImageShape) -> Option<cl_image_format> {
     })
 }
 
-pub fn create_image(shape: &ImageShape) -> Result<Owned> {
+pub fn create_image(layout: &ImageLayout) -> Result<Owned> {
     let unsupported = || {
         failure!(
             ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT,
@@ -52,9 +52,9 @@ pub fn create_image(shape: &ImageShape) -> Result<Owned> {
         ),
     };
     let (context, flags) = (runtime::get().context, CL_MEM_READ_WRITE);
-    let format = format(shape).ok_or_else(unsupported)?;
-    let [width, height, depth] = shape.extent;
-    let (image_type, image_array_size) = match shape.kind {
+    let format = format(layout).ok_or_else(unsupported)?;
+    let [width, height, depth] = layout.extent;
+    let (image_type, image_array_size) = match layout.kind {
         ZE_IMAGE_TYPE_1D => (CL_MEM_OBJECT_IMAGE1D, 0),
         ZE_IMAGE_TYPE_1DARRAY => (CL_MEM_OBJECT_IMAGE1D_ARRAY, height),
         ZE_IMAGE_TYPE_2D => (CL_MEM_OBJECT_IMAGE2D, 0),
@@ -63,8 +63,8 @@ pub fn create_image(shape: &ImageShape) -> Result<Owned> {
         _ => (CL_MEM_OBJECT_IMAGE1D_BUFFER, 0),
     };
     // The image keeps a reference of its own to the buffer.
-    let buffer = (shape.kind == ZE_IMAGE_TYPE_BUFFER).then(|| {
-        let size = width * shape.pixel_size();
+    let buffer = (layout.kind == ZE_IMAGE_TYPE_BUFFER).then(|| {
+        let size = width * layout.pixel_size();
         // SAFETY: no host memory is passed.
         unsafe { cl!(create clCreateBuffer(context, flags, size, null_mut()), clReleaseMemObject) }
     });

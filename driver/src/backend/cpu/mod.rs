@@ -16,7 +16,7 @@ use self::runtime::{MAX_GROUP_SIZE, Runtime, as_number, as_text};
 use crate::backend::host;
 use crate::backend::interface::{Backend, BuildInput, DeviceError, Program};
 use crate::backend::properties::{DeviceProperties, ImageLimits};
-use crate::backend::work::{ImageShape, Resource, Work};
+use crate::backend::work::{ImageLayout, Resource, Work};
 use crate::diagnostic::error::Result;
 
 pub struct Cpu {
@@ -118,8 +118,8 @@ impl Backend for Cpu {
         Ok(Arc::new(program))
     }
 
-    fn create_image(&self, _: usize, shape: &ImageShape) -> Result<Resource> {
-        Ok(Arc::new(image::create_image(shape)?))
+    fn create_image(&self, _: usize, layout: &ImageLayout) -> Result<Resource> {
+        Ok(Arc::new(image::create_image(layout)?))
     }
 
     fn create_sampler(&self, _: usize, desc: &ze_sampler_desc_t) -> Result<Resource> {

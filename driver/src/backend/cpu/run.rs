@@ -12,7 +12,8 @@ use crate::backend::host;
 use crate::backend::work::{Argument, ImageBox, Launch, Pitched, Resource, Work};
 use crate::diagnostic::error::Result;
 
-/// Queues that no thread is using: ordinary ones, and ones that run a command on the calling thread.
+/// Queues that no thread is using: ordinary ones, and ones that run a command on the calling
+/// thread.
 static IDLE_QUEUES: [Mutex<Vec<Owned>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
 
 /// # Safety

@@ -27,13 +27,15 @@ pub fn get() -> &'static Runtime {
 
 /// Calls an OpenCL function through the runtime's table. The first word says what kind it is:
 ///
+/// - `raw` returns what the function does.
 /// - `check` turns the status into a `Result`.
 /// - `enqueue` does the same, and passes no wait list and no event as the last three arguments.
 /// - `query` supplies the last three arguments, and returns the answer's bytes, or none.
 /// - `create` supplies the status argument, and returns an [`Owned`] that `$release` releases.
 macro_rules! cl {
     (raw $function:ident($($argument:expr),*)) => {
-        $crate::backend::cpu::runtime::get().table.$function.expect(stringify!($function))($($argument),*)
+        $crate::backend::cpu::runtime::get().table.$function
+            .expect(stringify!($function))($($argument),*)
     };
     (check $function:ident $arguments:tt) => {
         $crate::backend::cpu::runtime::check(cl!(raw $function $arguments), stringify!($function))

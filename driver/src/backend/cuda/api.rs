@@ -125,7 +125,10 @@ macro_rules! cu {
     ($name:ident($($argument:expr),* $(,)?)) => {
         match ($crate::backend::cuda::api::get().$name)($($argument),*) {
             0 => Ok(()),
-            status => Err($crate::backend::cuda::api::Failed { function: stringify!($name), status }),
+            status => Err($crate::backend::cuda::api::Failed {
+                function: stringify!($name),
+                status,
+            }),
         }
     };
 }

@@ -231,7 +231,8 @@ impl Gpu {
             ] {
                 let _context = enter(user)?;
                 if is_able {
-                    // SAFETY: both contexts are retained. The application may have done this already.
+                    // SAFETY: both contexts are retained. The application may have done this
+                    // already.
                     _ = unsafe { cu!(cuCtxEnablePeerAccess(owner, 0)) };
                 }
             }
@@ -264,8 +265,8 @@ impl Gpu {
 
     /// Counts `size` bytes as allocated, unless the total would exceed what was free at first.
     pub fn count_taken(&self, size: usize) -> Option<()> {
-        let room = *self.first_free.get()?;
-        let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= room);
+        let limit = *self.first_free.get()?;
+        let fits = |taken: usize| taken.checked_add(size).filter(|sum| *sum <= limit);
         self.taken.fetch_update(AcqRel, Acquire, fits).ok()?;
         Some(())
     }
@@ -325,7 +326,8 @@ pub struct StreamLease {
 }
 
 impl StreamLease {
-    /// Takes the stream that was used last, so that few are in use: CUDA maps them onto eight queues.
+    /// Takes the stream that was used last, so that few are in use: CUDA maps them onto eight
+    /// queues.
     pub fn by(gpu: &'static Gpu) -> Result<Self, Failed> {
         let idle = gpu.idle_streams.lock().pop();
         let stream = idle.map_or_else(|| gpu.enter().and_then(|_context| Stream::new()), Ok)?;

@@ -133,7 +133,7 @@ pub unsafe fn copy_now(
     let gpu = gpus.get(index).unwrap_or(&gpus[0]);
     let _context = gpu.enter()?;
     let lease = StreamLease::by(gpu)?;
-    // SAFETY: as the caller promises, and the copy is over before this returns.
+    // SAFETY: as the caller promises, and the copy completes before this returns.
     unsafe {
         cu!(cuMemcpyAsync(to, from, size, lease.stream.handle))?;
         Ok(cu!(cuStreamSynchronize(lease.stream.handle))?)

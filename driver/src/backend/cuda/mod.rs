@@ -24,7 +24,7 @@ use crate::backend::interface::{
 };
 use crate::backend::properties::DeviceProperties;
 use crate::backend::virtual_memory::VirtualMemory;
-use crate::backend::work::{ImageShape, Resource, Work};
+use crate::backend::work::{ImageLayout, Resource, Work};
 use crate::config::Features;
 use crate::diagnostic::error::{Error, Result, failure};
 
@@ -121,7 +121,7 @@ impl Backend for Cuda {
         Ok(Arc::new(program::build(&gpu::all()[device], sources)?))
     }
 
-    fn create_image(&self, _: usize, _: &ImageShape) -> Result<Resource> {
+    fn create_image(&self, _: usize, _: &ImageLayout) -> Result<Resource> {
         Err(no_images())
     }
 

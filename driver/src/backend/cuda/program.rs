@@ -20,7 +20,7 @@ use crate::diagnostic::error::{Result, failure};
 
 /// The alignment of the local memory that a launch adds to a kernel's own.
 pub const LOCAL_ALIGNMENT: u32 = 128;
-/// Larger groups leave too few on a multiprocessor to hide latency well.
+/// Larger groups leave too few groups on a multiprocessor to hide latency well.
 const USUAL_GROUP_SIZE: u32 = 256;
 
 pub static COMPILER: OnceLock<Compiler> = OnceLock::new();
@@ -134,7 +134,7 @@ impl CudaProgram {
         let local_memory_size =
             attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.next_multiple_of(LOCAL_ALIGNMENT);
         if signature.parameters.contains(&Parameter::Local) {
-            // A kernel gets no more than 48 KiB unless it asks.
+            // CUDA limits dynamic shared memory to 48 KiB unless this attribute is raised.
             let spare = (gpu.properties.local_memory_size + LOCAL_PADDING)
                 .saturating_sub(local_memory_size);
             let key = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;

@@ -1,4 +1,5 @@
-//! The two ways in which work reaches a CUDA stream: submitted ahead, or run by a worker that waits.
+//! The two ways in which work reaches a CUDA stream: submitted ahead, or run by a worker that
+//! waits.
 
 use std::time::{Duration, Instant};
 
@@ -41,8 +42,8 @@ impl DeviceQueue for StreamLease {
     }
 }
 
-/// Runs work and waits for it. This is for work that may block its caller, and for all work while the
-/// driver checks or delays commands.
+/// Runs work and waits for it. This is for work that may block its caller, and for all work while
+/// the driver checks or delays commands.
 ///
 /// # Safety
 /// The memory that `work` names stays valid until this returns.

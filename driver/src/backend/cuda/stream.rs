@@ -1,5 +1,5 @@
-//! A CUDA stream, and the CUDA events that serve as fences in it. Neither is ever destroyed: both are
-//! reused. The caller of every method must have entered the GPU's context.
+//! A CUDA stream, and the CUDA events that serve as fences in it. Neither is ever destroyed: both
+//! are reused. The caller of every method must have entered the GPU's context.
 
 use std::collections::VecDeque;
 
@@ -22,7 +22,8 @@ pub enum EventType {
 struct Fence {
     event: Handle,
     kind: EventType,
-    /// For a timed fence, the host's clock: when it was recorded or, later, when the GPU reached it.
+    /// For a timed fence, the host's clock: when it was recorded or, later, when the GPU reached
+    /// it.
     time: u64,
 }
 
@@ -69,8 +70,8 @@ impl Stream {
         }
     }
 
-    /// When the GPU reached a timed fence. The first went into an idle stream, and so was reached as it
-    /// was recorded. The GPU's clock gives the time of each later one from the one before.
+    /// When the GPU reached a timed fence. The first went into an idle stream, and so was reached
+    /// as it was recorded. The GPU's clock gives the time of each later one from the one before.
     fn time_of(&self, fence: &Fence) -> Result<u64, Failed> {
         let Some(last) = &self.last_timed else {
             return Ok(fence.time);

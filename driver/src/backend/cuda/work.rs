@@ -93,7 +93,8 @@ pub unsafe fn start(lease: &mut StreamLease, work: &Work) -> Result<(), DeviceEr
     }
 }
 
-/// The offset of each local argument by its index, in units, and their total size in bytes.
+/// Returns the index and offset, in [`LOCAL_UNIT`]s, of each local argument, and their total size
+/// in bytes.
 ///
 /// A size is a multiple of its elements' alignment, so placing the sizes with the most trailing
 /// zeros first aligns every argument.
@@ -222,7 +223,8 @@ unsafe fn copy(
                     WidthInBytes: width,
                     Height: rows,
                 };
-                // CUDA may refuse pitches that it did not choose.
+                // CUDA may refuse pitches that it did not choose. The rows are then copied one by
+                // one.
                 if cu!(cuMemcpy2DAsync_v2(&request, stream)).is_ok() {
                     continue;
                 }

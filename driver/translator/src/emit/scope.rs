@@ -69,7 +69,8 @@ impl fmt::Display for Value {
 
 /// The type and the `BuiltIn` number of built-in variables, by id.
 pub type BuiltIns = BTreeMap<u32, (Rc<Type>, u32)>;
-/// The expression for each `OpSpecConstantOp` of a module, with the built-in variables that it uses.
+/// The expression for each `OpSpecConstantOp` of a module, with the built-in variables that it
+/// uses.
 pub type ConstantOps = HashMap<u32, Result<(Value, BuiltIns)>>;
 
 pub struct Scope<'a> {

@@ -49,7 +49,8 @@ impl Cache {
         }
     }
 
-    /// Returns the code that is stored for `inputs`. If there is none, calls `make` and stores that.
+    /// Returns the code that is stored for `inputs`. If there is none, calls `make` and stores
+    /// that.
     pub(super) fn get<E>(
         &self,
         inputs: &[&str],

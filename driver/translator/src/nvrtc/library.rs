@@ -68,9 +68,11 @@ impl Target {
 impl Nvrtc {
     /// Loads the library that [`VARIABLE`] names. If it is unset, loads the newest NVRTC that the
     /// dynamic linker finds or that a CUDA toolkit in a usual place has. `newest` is the major
-    /// version of CUDA that NVIDIA's driver supports; the driver cannot load code from a newer NVRTC.
+    /// version of CUDA that NVIDIA's driver supports; the driver cannot load code from a newer
+    /// NVRTC.
     pub fn find(newest: u32) -> Result<Self, String> {
-        // SAFETY: a library that has NVRTC's name, or that the user names as NVRTC, is trusted to be it.
+        // SAFETY: a library that has NVRTC's name, or that the user names as NVRTC, is trusted to
+        // be it.
         let open = |path: &Path| unsafe { Self::open(path) };
         if let Some(path) = env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
             let nvrtc = open(Path::new(&path)).map_err(|why| format!("{VARIABLE}: {why}"))?;
@@ -108,8 +110,8 @@ impl Nvrtc {
             (api.nvrtcGetSupportedArchs)(list.as_mut_ptr());
             list
         };
-        // NVRTC loads this library by its bare name when it first compiles, and does not look in its
-        // own folder. Loading it now lets the dynamic linker find it then.
+        // NVRTC loads this library by its bare name when it first compiles, and does not look in
+        // its own folder. Loading it now lets the dynamic linker find it then.
         let built_ins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
         // SAFETY: that library holds only data.
         _ = unsafe { Library::new(built_ins) }.map(ManuallyDrop::new);
@@ -149,8 +151,8 @@ impl Nvrtc {
         let options: Vec<_> = options.iter().map(c_string).collect::<Result<_, _>>()?;
         let options = Vec::from_iter(options.iter().map(|it| it.as_ptr()));
         let (api, source, mut program) = (&self.api, c_string(&source)?, null_mut());
-        // SAFETY: the C strings outlive the calls, the program is used only between its creation and
-        // its destruction, and the buffer has the size that NVRTC has just reported.
+        // SAFETY: the C strings outlive the calls, the program is used only between its creation
+        // and its destruction, and the buffer has the size that NVRTC has just reported.
         let (status, bytes) = unsafe {
             let (source, name) = (source.as_ptr(), c"module.cu".as_ptr());
             let status = (api.nvrtcCreateProgram)(&mut program, source, name, 0, null(), null());

@@ -1,5 +1,5 @@
-//! Atomic instructions and memory barriers. The memory scope and semantics are passed to the prelude
-//! as arguments. They are nearly always constants, so NVRTC removes the branches on them.
+//! Atomic instructions and memory barriers. The memory scope and semantics are passed to the
+//! prelude as arguments. They are nearly always constants, so NVRTC removes the branches on them.
 
 use rspirv::spirv::Op;
 

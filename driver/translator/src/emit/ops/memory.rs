@@ -28,7 +28,8 @@ impl Access {
         }
     }
 
-    /// Returns the name and template arguments of the prelude's function. `verb` is `load` or `store`.
+    /// Returns the name and template arguments of the prelude's function. `verb` is `load` or
+    /// `store`.
     fn function(&self, verb: &str, ty: &Type) -> String {
         let align = self.align;
         match (ty.narrow_width(), self.is_volatile) {

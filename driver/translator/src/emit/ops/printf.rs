@@ -53,7 +53,8 @@ fn constant_text<'a>(scope: &Scope<'a>, pointer: u32) -> Option<&'a [u8]> {
     bytes.split(|byte| *byte == 0).next()
 }
 
-/// Returns a format that has one conversion for each vector element, and the values to pass with it.
+/// Returns a format that has one conversion for each vector element, and the values to pass with
+/// it.
 fn expand(mut format: &[u8], arguments: &[Value]) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut text, mut values, mut arguments) = (Vec::new(), Vec::new(), arguments.iter());
     while let Some(start) = format.iter().position(|byte| *byte == b'%') {

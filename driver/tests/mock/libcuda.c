@@ -1,4 +1,4 @@
-// Stands in for NVIDIA's driver where there is no GPU. It copies and fills, but runs no kernel.
+// A mock of NVIDIA's driver, for machines with no GPU. It copies and fills, but runs no kernel.
 //
 // Device memory faults when the host touches it. A stream's work is done when someone asks about it,
 // as far as the test allows. A call that NVIDIA's driver would refuse aborts.
@@ -25,8 +25,8 @@ typedef struct { End from, to; size_t width, height; } Copy2D;
 // What tests read and write.
 struct {
   long allowed_launches, fault, others_memory;
-  long launches, groups, marks, queries, frees, frees_while_busy, peer_grants, contexts;
-} standIn = {.allowed_launches = -1};
+  long launches, groups, fences, queries, frees, frees_while_busy, peer_grants, contexts;
+} mockCuda = {.allowed_launches = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Block blocks[MOST_BLOCKS];
@@ -46,42 +46,42 @@ static Block *block_at(const char *address) {
   return NULL;
 }
 
-char *standInBytes(char *address) {
+char *mockCudaBytes(char *address) {
   const Block *block = block_at(address);
   return block ? block->bytes + (address - block->start) : address;
 }
 
 // Returns 0 if the stream is then empty.
 static int progress(Stream *stream) {
-  for (; !standIn.fault && stream->first < stream->end; ++stream->first) {
+  for (; !mockCuda.fault && stream->first < stream->end; ++stream->first) {
     const Step step = stream->steps[stream->first % QUEUE];
     struct timespec now;
     switch (step.kind) {
     case LAUNCH:
-      if (standIn.allowed_launches == 0) return NOT_READY;
-      if (standIn.allowed_launches > 0) --standIn.allowed_launches;
+      if (mockCuda.allowed_launches == 0) return NOT_READY;
+      if (mockCuda.allowed_launches > 0) --mockCuda.allowed_launches;
       break;
-    case COPY: memmove(standInBytes(step.to), standInBytes(step.from), step.size); break;
-    case SET: memset(standInBytes(step.to), (intptr_t)step.from, step.size); break;
+    case COPY: memmove(mockCudaBytes(step.to), mockCudaBytes(step.from), step.size); break;
+    case SET: memset(mockCudaBytes(step.to), (intptr_t)step.from, step.size); break;
     case RECORD:
       clock_gettime(CLOCK_MONOTONIC, &now);
       *step.event = (Event){1, now.tv_sec * 1e3 + now.tv_nsec / 1e6};
     }
   }
-  return standIn.fault;
+  return mockCuda.fault;
 }
 
 static int add(Stream *stream, Step step) {
   LOCKED;
   assert(context == stream->gpu + 1 && stream->end - stream->first < QUEUE);
   stream->steps[stream->end++ % QUEUE] = step;
-  standIn.launches += step.kind == LAUNCH, standIn.marks += step.kind == RECORD;
+  mockCuda.launches += step.kind == LAUNCH, mockCuda.fences += step.kind == RECORD;
   if (step.kind == RECORD) step.event->is_passed = 0;
-  return standIn.fault;
+  return mockCuda.fault;
 }
 
 static size_t free_memory(void) {
-  size_t left = MEMORY - standIn.others_memory;
+  size_t left = MEMORY - mockCuda.others_memory;
   for (Block *it = blocks; it < blocks + MOST_BLOCKS; ++it)
     if (it->start && it->kind == DEVICE && it->gpu == context - 1) left -= it->size;
   return left;
@@ -105,27 +105,27 @@ int cuMemFree_v2(char *start) {
   Block *block = block_at(start);
   assert(block && block->start == start);
   munmap(block->bytes - 256, block->size + 256);
-  block->start = NULL, ++standIn.frees;
-  for (int i = 0; i < stream_count; ++i) standIn.frees_while_busy += streams[i].first != streams[i].end;
+  block->start = NULL, ++mockCuda.frees;
+  for (int i = 0; i < stream_count; ++i) mockCuda.frees_while_busy += streams[i].first != streams[i].end;
   return 0;
 }
 
-int cuInit(unsigned flags) { return setting("STAND_IN_GPUS", 1) ? 0 : NO_DEVICE; }
-int cuDriverGetVersion(int *out) { GIVE(out, setting("STAND_IN_VERSION", 13000)); }
-int cuGetErrorString(int status, const char **out) { GIVE(out, "the stand-in says so"); }
-int cuDeviceGetCount(int *out) { GIVE(out, setting("STAND_IN_GPUS", 1)); }
+int cuInit(unsigned flags) { return setting("MOCK_CUDA_GPUS", 1) ? 0 : NO_DEVICE; }
+int cuDriverGetVersion(int *out) { GIVE(out, setting("MOCK_CUDA_VERSION", 13000)); }
+int cuGetErrorString(int status, const char **out) { GIVE(out, "the mock says so"); }
+int cuDeviceGetCount(int *out) { GIVE(out, setting("MOCK_CUDA_GPUS", 1)); }
 int cuDeviceGet(int *out, int ordinal) { GIVE(out, ordinal); }
-int cuDeviceGetName(char *name, int room, int gpu) { return strcpy(name, gpu ? "Other" : "Stand-in"), 0; }
+int cuDeviceGetName(char *name, int room, int gpu) { return strcpy(name, gpu ? "Other" : "Mock"), 0; }
 int cuDeviceTotalMem_v2(size_t *out, int gpu) { GIVE(out, MEMORY); }
 int cuDeviceCanAccessPeer(int *out, int gpu, int owner) { GIVE(out, gpu < 2 && owner < 2); }
 int cuDeviceGetAttribute(int *out, int key, int gpu) {
-  GIVE(out, key == 4 ? 64 : key == 75 ? setting("STAND_IN_CAPABILITY", 9) : key == 76 || key == 102 ? 0 : key == 97 ? 1 << 16 : 1);
+  GIVE(out, key == 4 ? 64 : key == 75 ? setting("MOCK_CUDA_CAPABILITY", 9) : key == 76 || key == 102 ? 0 : key == 97 ? 1 << 16 : 1);
 }
 
-int cuDevicePrimaryCtxRetain(intptr_t *out, int gpu) { GIVE((++standIn.contexts, out), gpu + 1); }
+int cuDevicePrimaryCtxRetain(intptr_t *out, int gpu) { GIVE((++mockCuda.contexts, out), gpu + 1); }
 int cuCtxGetCurrent(intptr_t *out) { GIVE(out, context); }
 int cuCtxSetCurrent(intptr_t new) { GIVE(&context, new); }
-int cuCtxEnablePeerAccess(intptr_t owner, unsigned flags) { return ++standIn.peer_grants, 0; }
+int cuCtxEnablePeerAccess(intptr_t owner, unsigned flags) { return ++mockCuda.peer_grants, 0; }
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) { GIVE(free, free_memory()); }
 int cuMemAlloc_v2(char **out, size_t size) { return allocate(out, size, DEVICE); }
@@ -134,7 +134,7 @@ int cuMemHostAlloc(char **out, size_t size, unsigned flags) { return allocate(ou
 int cuMemFreeHost(char *start) { return cuMemFree_v2(start); }
 int cuPointerGetAttributes(unsigned count, const int *keys, int **outs, char *address) {
   LOCKED;
-  if (standIn.fault) return standIn.fault;
+  if (mockCuda.fault) return mockCuda.fault;
   const Block *block = block_at(address);
   for (unsigned i = 0; block && i < count; ++i) *outs[i] = keys[i] == 9 ? block->gpu : block->kind == PINNED ? 1 : 2;
   return 0;
@@ -152,7 +152,7 @@ int cuMemcpy2DAsync_v2(const Copy2D *it, Stream *on) {
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned depth,
                    unsigned shared, Stream *on, void **arguments, void **extra) {
   assert(y <= 65535 && z <= 65535 && depth <= 64);
-  standIn.groups += (long)x * y * z;
+  mockCuda.groups += (long)x * y * z;
   return add(on, (Step){LAUNCH});
 }
 
@@ -164,14 +164,14 @@ int cuStreamCreate(Stream **out, unsigned flags) {
 }
 int cuStreamQuery(Stream *stream) {
   LOCKED;
-  return ++standIn.queries, progress(stream);
+  return ++mockCuda.queries, progress(stream);
 }
 int cuEventCreate(Event **out, unsigned flags) { GIVE(out, calloc(1, sizeof(Event))); }
 int cuEventRecord(Event *event, Stream *on) { return add(on, (Step){RECORD, .event = event}); }
 int cuEventQuery(Event *event) {
   LOCKED;
   for (int i = 0; i < stream_count; ++i) progress(&streams[i]);
-  return event->is_passed ? 0 : standIn.fault ? standIn.fault : NOT_READY;
+  return event->is_passed ? 0 : mockCuda.fault ? mockCuda.fault : NOT_READY;
 }
 int cuEventElapsedTime(float *out, Event *start, Event *end) {
   assert(start->is_passed && end->is_passed);

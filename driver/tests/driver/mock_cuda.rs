@@ -1,6 +1,5 @@
-//! Runs a test on the cuda engine, over `tests/stand_in/libcuda.c` and the real NVRTC.
+//! Runs a test on the `cuda` driver, over `tests/mock/libcuda.c` and the real NVRTC.
 
-use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
@@ -9,13 +8,13 @@ use std::{env, fs, process};
 
 use libloading::Library;
 
-use crate::rig::*;
+use crate::harness::*;
 
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cuda-cache");
 
 /// The C struct of that name.
 #[repr(C)]
-pub struct StandIn {
+pub struct MockCuda {
     /// How many more launches may end. A negative number is no limit.
     pub allowed_launches: AtomicI64,
     /// The error of every call about work, once it is not zero.
@@ -24,7 +23,7 @@ pub struct StandIn {
     pub others_memory: AtomicI64,
     pub launches: AtomicI64,
     pub groups: AtomicI64,
-    pub marks: AtomicI64,
+    pub fences: AtomicI64,
     pub queries: AtomicI64,
     pub frees: AtomicI64,
     pub frees_while_busy: AtomicI64,
@@ -40,23 +39,14 @@ fn compile() {
     let unfinished = path().with_extension(process::id().to_string());
     let mut cc = Command::new("cc");
     cc.env_remove("LD_LIBRARY_PATH");
-    cc.args([
-        "-shared",
-        "-fPIC",
-        "-Wall",
-        "-Werror",
-        "-pthread",
-        "-Wl,-soname,libcuda.so.1",
-    ]);
-    cc.arg(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/stand_in/libcuda.c"
-    ));
+    cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-pthread"]);
+    cc.arg("-Wl,-soname,libcuda.so.1");
+    cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock/libcuda.c"));
     assert!(cc.arg("-o").arg(&unfinished).status().unwrap().success());
     fs::rename(unfinished, path()).unwrap();
 }
 
-/// The driver then finds it by its name.
+/// Loads the mock, so that the driver's `dlopen` finds it by its name.
 fn library() -> &'static Library {
     static LIBRARY: OnceLock<Library> = OnceLock::new();
     // SAFETY: it has no initialisers.
@@ -64,14 +54,14 @@ fn library() -> &'static Library {
 }
 
 /// Writes to a GPU's memory, as a kernel might.
-pub fn poke(address: *mut c_void) {
+pub fn write_byte(address: *mut c_void) {
     type Bytes = unsafe extern "C" fn(*mut c_void) -> *mut u8;
-    // SAFETY: the function has that type, and tests stay inside what the engine has allocated.
-    unsafe { library().get::<Bytes>(b"standInBytes").unwrap()(address).write(1) };
+    // SAFETY: the function has that type, and tests stay inside what the driver has allocated.
+    unsafe { library().get::<Bytes>(b"mockCudaBytes").unwrap()(address).write(1) };
 }
 
-/// As [`in_child`]. `variables` may name another cache.
-pub fn on_cuda(variables: Variables, body: impl FnOnce(&Rig, &StandIn)) -> Option<Output> {
+/// Like [`with`]. `variables` may name another cache.
+pub fn on_cuda(variables: Variables, body: impl FnOnce(&Harness, &MockCuda)) -> Option<Output> {
     static COMPILED: OnceLock<()> = OnceLock::new();
     if !is_child() {
         COMPILED.get_or_init(compile);
@@ -84,8 +74,8 @@ pub fn on_cuda(variables: Variables, body: impl FnOnce(&Rig, &StandIn)) -> Optio
     ];
     in_child(&[&usual, variables].concat(), || {
         // SAFETY: the symbol is such a struct, and the library stays loaded.
-        let gpu = unsafe { &**library().get::<*const StandIn>(b"standIn").unwrap() };
-        body(&Rig::new(), gpu);
-        assert_eq!(crate::ze::findings(), [""; 0]);
+        let gpu = unsafe { &**library().get::<*const MockCuda>(b"mockCuda").unwrap() };
+        body(&Harness::new(), gpu);
+        assert_eq!(ze::findings(), [""; 0]);
     })
 }

@@ -1,4 +1,4 @@
-//! The `zepi` command.
+//! The `zepi` command: parses the command line and dispatches to the subcommands.
 
 mod alias;
 mod backend;
@@ -13,6 +13,7 @@ mod installation;
 mod loader;
 mod opencl;
 mod options;
+mod parse;
 mod probe;
 mod problem;
 mod program;
@@ -22,7 +23,6 @@ mod setup;
 mod supervise;
 mod test_kernel;
 mod trace;
-mod typed;
 mod variables;
 
 use std::ffi::OsString;
@@ -37,7 +37,7 @@ use clap_complete::Shell;
 
 use discover::Search;
 use doctor::Doctor;
-use doctor::question::{self, Question};
+use doctor::probes::{self, Probe};
 use environment::Environment;
 use options::Options;
 use program::Unrunnable;
@@ -47,7 +47,7 @@ use trace::Trace;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
 const CANNOT_RUN: u8 = 125;
-/// For a checked program that succeeded, but had findings.
+/// The exit status when the program itself succeeded, but `--check` or `--profile` had findings.
 const HAD_FINDINGS: u8 = 123;
 
 /// A Level Zero backend for SYCL.
@@ -110,13 +110,13 @@ enum Action {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
-    /// Checks from the inside a set-up that `run` has made.
+    /// Checks, in the environment that `run` has prepared, that zepi loads and has a device.
     #[command(hide = true)]
     Probe,
-    /// Answers one question of the doctor.
+    /// Runs one probe of `zepi doctor`.
     #[command(hide = true)]
     Examine {
-        question: Question,
+        probe: Probe,
         library: Option<PathBuf>,
     },
     /// Runs one check of the self-test, or describes the devices for its report.
@@ -182,9 +182,10 @@ fn print_completions(shell: Shell) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// `eval "$(zepi env)"` drops zepi's status, and a job would go on without zepi.
+/// Makes `eval "$(zepi env)"` fail. `eval` ignores zepi's exit status, so a script would otherwise
+/// continue without zepi.
 fn fail_eval() {
-    // With nobody reading, there is no `eval` to fail.
+    // If stdout is closed, no `eval` is reading it.
     let _ = writeln!(io::stdout(), "false");
 }
 
@@ -210,7 +211,7 @@ fn main() -> ExitCode {
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),
         Action::Doctor(doctor) => doctor.run(),
-        Action::Examine { question, library } => question::answer(question, library.as_deref()),
+        Action::Examine { probe, library } => probes::answer(probe, library.as_deref()),
         Action::SelfTest(test) => test.run(),
         Action::SelfTestWorker { check, device } => {
             Ok(self_test::worker::serve(check.as_deref(), device))

@@ -1,5 +1,5 @@
-// One contestant's process for the cases that are timed from SYCL.
-// src/bin/bench/worker has the same cases at the boundary, and describes the exchange on stdin and stdout.
+// The benchmark's worker process for the cases that are timed from SYCL. src/bin/bench/worker has
+// the same cases on the C ABIs, and describes the protocol on stdin and stdout.
 #include <sycl/sycl.hpp>
 
 #include <atomic>
@@ -93,6 +93,17 @@ Batch eventless(sycl::queue q) {
 #endif
 }
 
+// The same kernel as `Three`, with an accessor in place of the pointer.
+Batch buffer_launches(sycl::queue q) {
+  return repeat(q, [buffer = sycl::buffer<unsigned>{work_items}](auto &q, unsigned first) mutable {
+    q.submit([&](sycl::handler &h) {
+      const sycl::accessor out{buffer, h, sycl::read_write};
+      h.parallel_for(sycl::range<1>{work_items},
+                     [out, step = 1u, first](sycl::id<1> i) { out[i] = first + step * i[0]; });
+    });
+  });
+}
+
 Batch wait_each(sycl::queue q, unsigned count) {
   return repeat(q, [out = block(q)](auto &q, unsigned i) { launch(q, Three<0>{out, 1, i}).wait(); }, count);
 }
@@ -173,6 +184,7 @@ std::vector<Batch> prepare(sycl::queue q, const std::string &name) {
   const sycl::context context = q.get_context();
   const sycl::device device = q.get_device();
   if (name == "in-order" || name == "threads-two-queues@baseline") return {launches(q)};
+  if (name == "buffer") return {buffer_launches(q)};
   if (name == "out-of-order") return {launches(sycl::queue{context, device})};
   if (name == "no-event") return {eventless(q)};
   if (name == "profiled")
@@ -213,7 +225,7 @@ extern "C" [[gnu::noinline]] unsigned long zepi_bench_batches(Batch &batch, unsi
 }
 
 Span timed(Batch &batch, unsigned long count, std::atomic<size_t> &missing_threads) {
-  // Other processes have had the caches since the last turn.
+  // An untimed batch refills the CPU caches, which other workers have used since the last sample.
   batch();
   for (--missing_threads; missing_threads > 0;) {}
   const unsigned long before = allocations;
@@ -233,7 +245,7 @@ void pin(size_t nth) {
     }
 }
 
-Span turn(std::vector<Batch> &batches, unsigned long count) {
+Span sample(std::vector<Batch> &batches, unsigned long count) {
   std::atomic<size_t> missing{batches.size()};
   if (batches.size() == 1) return timed(batches[0], count, missing);
   std::array<Span, 2> spans;
@@ -254,7 +266,7 @@ int main(int, char **arguments) try {
   const std::string platform = q.get_device().get_platform().get_info<sycl::info::platform::name>();
   std::printf("ready %d %ld %s\n", getpid(), set_up, platform.c_str());
   for (unsigned long count; std::fflush(stdout) == 0 && std::scanf("%lu", &count) == 1;) {
-    const Span span = turn(batches, count);
+    const Span span = sample(batches, count);
     std::printf("%ld %lu %lu\n", nanoseconds(span.end - span.start), span.operations, span.allocations);
   }
   // How each plugin fares at exit with live objects is not measured.

@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use zepi_cache::store;
 
 use crate::process::run;
 use crate::toolchain::Toolchain;
-use crate::{debian, store, tasks};
+use crate::{cargo, debian};
 
 const PACKAGES: [&str; 4] = ["libze-intel-gpu1", "libigc2", "libigdfcl2", "libze1"];
 
-/// Gives [`libraries`] to the tests and the benchmark.
+/// The variable that passes the folder of [`libraries`] to the tests and the benchmark.
 pub const VARIABLE: &str = "ZEPI_TEST_INTEL";
 
 /// The folder with the driver and the system libraries that it needs.
@@ -23,10 +24,11 @@ pub fn libraries() -> Result<PathBuf> {
     Ok(entry.join("usr/lib/x86_64-linux-gnu"))
 }
 
-/// `cargo xtask intel-driver`
+/// `cargo xtask intel-driver`: calls every entry point of the plugin on Intel's driver, once for
+/// each of the given GPU products.
 pub fn survey(products: &[OsString]) -> Result<()> {
     let libraries = libraries()?;
-    let mut cargo = tasks::cargo_with(&Toolchain::get()?)?;
+    let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
     cargo.args(["run", "--release", "-p", "zepi-tests", "--bin", "survey"]);
     run(cargo.env(VARIABLE, libraries).arg("--").args(products))
 }

@@ -1,8 +1,8 @@
-//! `zepi self-test`, from an installation with no SYCL runtime in reach.
+//! `zepi self-test`, from an installation that can find no SYCL runtime.
 
 use std::process::Command;
 
-use crate::rig::{Installation, OPENCL, ended, of_toolchain, printed};
+use crate::harness::{Installation, OPENCL, ended, of_toolchain, printed};
 
 fn self_test(zepi: &Installation, arguments: &str) -> Command {
     let mut command = zepi.command(&format!("self-test --driver cpu {arguments}"));

@@ -16,27 +16,38 @@ fn stream(stage: &Stage) -> Outcome<abi::Stream> {
     })
 }
 
+/// Launches with `out` and two values, on both kinds of queue, with and without events.
+fn assert_launches_allocate_nothing(stage: &Stage, out: impl abi::Argument + Copy) -> Outcome<()> {
+    let kernel = stage.kernel(c"ramp")?;
+    let queues = [stage.queue, stage.out_of_order()?];
+    for (queue, events) in itertools::iproduct!(queues, [true, false]) {
+        let stream = abi::Stream {
+            queue,
+            kernel,
+            out,
+            events,
+        };
+        let bursts = || (0..20).try_for_each(|_| stream.launch(0..500).and(queue.finish()));
+        bursts()?;
+        let allocations = heap::allocations_in(bursts)?;
+        assert_eq!(allocations, 0, "{queue:?}, events: {events}");
+    }
+    Ok(())
+}
+
 #[test]
-fn a_steady_launch_allocates_nothing() {
+fn a_steady_launch_with_a_pointer_allocates_nothing() {
     run(null().and_without("counter-events"), |rig| {
         let stage = rig.stage()?;
-        let base = stream(&stage)?;
-        let queues = [stage.queue, stage.out_of_order()?];
-        for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-            let stream = abi::Stream {
-                queue,
-                events,
-                ..base
-            };
-            let bursts = || (0..20).try_for_each(|_| stream.launch(0..500).and(queue.finish()));
-            bursts()?;
-            assert_eq!(
-                heap::allocations_in(bursts)?,
-                0,
-                "{queue:?}, events: {events}"
-            );
-        }
-        Ok(())
+        assert_launches_allocate_nothing(&stage, stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?)
+    });
+}
+
+#[test]
+fn a_steady_launch_with_a_buffer_allocates_nothing() {
+    run(null().and_without("counter-events"), |rig| {
+        let stage = rig.stage()?;
+        assert_launches_allocate_nothing(&stage, stage.context.buffer(4 * abi::Stream::WORK_ITEMS)?)
     });
 }
 
@@ -55,7 +66,8 @@ fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
             }
             last.wait()
         };
-        // Pools reach their full size only when a wait has met each phase of retirement.
+        // The event pools reach their full size only after several rounds, since the number of
+        // unretired commands at a wait varies.
         (0..16).try_for_each(|_| chain())?;
         assert_eq!(heap::allocations_in(chain)?, 0);
         Ok(())
@@ -213,7 +225,8 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
             .calls()
             .iter()
             .filter(|call| call.result != ZE_RESULT_SUCCESS);
-        // A query fails when its answer is "not ready".
+        // Status queries return "not ready" as a failure, so look only at calls that create
+        // objects.
         let retried: Vec<_> = failed
             .filter(|call| call.function.contains("Create"))
             .collect();
@@ -281,7 +294,7 @@ fn profiled_launches_read_the_device_clock_at_most_once_a_millisecond() {
         };
         let (mut journal, start) = (Journal::start(), std::time::Instant::now());
         stream.launch(0..2000)?;
-        // A reading takes up to three tries.
+        // One reading of the clock makes up to three calls.
         let most = 3 * (start.elapsed().as_millis() as usize + 1);
         assert!((1..=most).contains(&journal.count("zeDeviceGetGlobalTimestamps")));
         Ok(())

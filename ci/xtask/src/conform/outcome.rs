@@ -1,4 +1,4 @@
-//! How a test can end.
+//! The possible results of one test on one backend.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -40,7 +40,7 @@ impl Outcome {
             Self::Failed => "fail",
             Self::Crashed => "crash",
             Self::TimedOut => "timeout",
-            Self::WrongBackend => "astray",
+            Self::WrongBackend => "wrong_backend",
         }
     }
 

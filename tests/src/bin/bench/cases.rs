@@ -1,20 +1,21 @@
-//! What is timed. `worker/work.rs` and `tests/bench/sycl.cpp` do the work that these names stand for.
+//! The list of benchmark cases. `worker/work.rs` implements them on the C ABIs, and
+//! `tests/bench/sycl.cpp` in SYCL.
 
-use crate::arena::{Arena, Driver, Level};
+use crate::environment::{Driver, Environment, Level};
 
-/// Which row of the targets judges a case.
+/// Decides how a case is measured, and which tables show it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Launch,
     Usm,
     Other,
-    /// Two threads, timed beside one.
+    /// Two threads, compared with a baseline of one.
     Threads,
     /// A new process for each sample.
     Start,
-    /// Among many live objects, timed beside the same among a tenth as many.
-    Crowd,
-    /// Runs kernels for real, on the `cpu` engine.
+    /// With many live objects, compared with a baseline of a tenth as many.
+    Scaling,
+    /// Runs kernels for real, on the `cpu` driver.
     Cpu,
 }
 
@@ -32,6 +33,7 @@ macro_rules! cases {
 
 cases! {
     Launch "in-order" "Launch in order";
+    Launch "buffer" "Launch with a buffer";
     Launch "out-of-order" "Launch out of order";
     Launch "no-event" "Launch with no event";
     Launch "profiled" "Launch, profiled";
@@ -50,31 +52,31 @@ cases! {
     Threads "threads-two-queues" "Two threads, two queues";
     Other "graph" "Replay 100 kernels and wait";
     Start "first-kernel" "Time to the first kernel";
-    Crowd "queues-launch" "Launch among 100 queues";
-    Crowd "queues-usm" "Allocate and free among 100 queues";
-    Crowd "queues-new-queue" "A new queue among 100";
-    Crowd "events-launch" "Launch among 10,000 events";
-    Crowd "blocks-launch" "Launch among 10,000 allocations";
-    Crowd "blocks-copy" "Copy among 10,000 allocations";
-    Crowd "blocks-usm" "Allocate and free among 10,000";
+    Scaling "queues-launch" "Launch among 100 queues";
+    Scaling "queues-usm" "Allocate and free among 100 queues";
+    Scaling "queues-new-queue" "A new queue among 100";
+    Scaling "events-launch" "Launch among 10,000 events";
+    Scaling "blocks-launch" "Launch among 10,000 allocations";
+    Scaling "blocks-copy" "Copy among 10,000 allocations";
+    Scaling "blocks-usm" "Allocate and free among 10,000";
     Cpu "triad" "Triad on 3 × 64 MiB";
     Cpu "round-trip" "Launch and wait";
 }
 
-/// Ends the name of the work that a case is timed beside.
+/// The suffix of a case's name that asks a worker for the case's baseline.
 pub const BASELINE: &str = "@baseline";
 
 impl Case {
-    pub fn runs_in(&self, arena: Arena) -> bool {
+    pub fn runs_in(&self, environment: Environment) -> bool {
         match self.kind {
-            Kind::Cpu => arena.driver == Driver::Cpu,
-            Kind::Crowd => arena == Arena::new(Level::Boundary, Driver::Null),
-            _ => arena.driver != Driver::Cpu,
+            Kind::Cpu => environment.driver == Driver::Cpu,
+            Kind::Scaling => environment == Environment::new(Level::Abi, Driver::Null),
+            _ => environment.driver != Driver::Cpu,
         }
     }
 
     pub fn has_baseline(&self) -> bool {
-        matches!(self.kind, Kind::Threads | Kind::Crowd)
+        matches!(self.kind, Kind::Threads | Kind::Scaling)
     }
 
     /// Whether one thread does the same in each batch, so that its instructions can be counted.

@@ -202,6 +202,23 @@ fn no_flipped_bit_ends_a_process_whose_builds_are_isolated() {
     eprint!("{}", output.map(stderr).unwrap_or_default());
 }
 
+/// The wait status of a forked child that calls `body` and exits.
+pub fn status_of_fork(body: impl FnOnce()) -> i32 {
+    let mut status = -1;
+    // SAFETY: the child takes no lock before it exits, or is ended by its alarm.
+    unsafe {
+        match libc::fork() {
+            0 => {
+                libc::alarm(60);
+                body();
+                libc::exit(0)
+            }
+            child => libc::waitpid(child, &mut status, 0),
+        }
+    };
+    status
+}
+
 #[test]
 fn a_forked_child_exits_without_a_word() {
     for variables in [&[NULL, CHECK][..], &[CHECK]] {
@@ -210,18 +227,7 @@ fn a_forked_child_exits_without_a_word() {
             launch(list, kernel, NO_EVENT, &[]);
             finish(list);
             launch(list, kernel, NO_EVENT, &[h.event()]);
-            let mut status = -1;
-            // SAFETY: the child only exits, or is ended by its alarm.
-            unsafe {
-                match libc::fork() {
-                    0 => {
-                        libc::alarm(60);
-                        libc::exit(0)
-                    }
-                    child => libc::waitpid(child, &mut status, 0),
-                };
-            }
-            assert_eq!(status, 0);
+            assert_eq!(status_of_fork(|| {}), 0);
             eprint!("the child is gone");
         });
         (output.map(stderr))

@@ -3,6 +3,7 @@
 
 use std::thread;
 
+use crate::checking::status_of_fork;
 use crate::harness::*;
 use crate::profiles::{ALL, under, under_with};
 
@@ -124,6 +125,16 @@ fn the_host_needs_a_flush_and_a_query_gives_none() {
         finish(list);
         assert_eq!(data.get(), 77);
         ok!(zeMemFree(h.context, run(true).0.0));
+    });
+}
+
+#[test]
+fn a_forked_child_can_read_a_page_that_is_protected_for_stale_data() {
+    under("dg2", "null", |h| {
+        let (data, done) = (h.ints(1), h.plain_event(true));
+        launch(h.list(), writer(h, data.0), done, &[]);
+        assert!(is_signalled(done));
+        assert_eq!(status_of_fork(|| _ = data.get()), 0);
     });
 }
 

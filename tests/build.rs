@@ -11,7 +11,7 @@ use syn::{
     PathArguments, Type, TypeBareFn, UseTree,
 };
 
-/// The allocation functions that `src/rig/heap.rs` interposes on the C library's.
+/// The allocation functions that `src/harness/heap.rs` interposes on the C library's.
 const ALLOCATORS: [&str; 6] = [
     "malloc",
     "calloc",
@@ -21,15 +21,15 @@ const ALLOCATORS: [&str; 6] = [
     "posix_memalign",
 ];
 
-/// Rust source with one `Claim` expression a line.
-struct Claims {
+/// Rust source with one `Assertion` expression a line.
+struct Assertions {
     krate: String,
     text: String,
 }
 
-impl Claims {
+impl Assertions {
     fn push(&mut self, kind: &str, c: &str, rust: &str) {
-        writeln!(self.text, "Claim::{kind}({c:?}, {rust}),").expect("a string takes any text");
+        writeln!(self.text, "Assertion::{kind}({c:?}, {rust}),").expect("a string takes any text");
     }
 
     fn layout(&mut self, name: &str) {
@@ -178,29 +178,31 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             _ => None,
         }));
 
-        let mut claims = Claims {
+        let mut assertions = Assertions {
             krate: module.into(),
             text: String::new(),
         };
         let mut signatures = String::new();
         for item in &items {
             match item {
-                Item::Const(item) => claims.constant(item, &enums),
+                Item::Const(item) => assertions.constant(item, &enums),
                 Item::Struct(item) => {
                     let fields = match &item.fields {
                         Fields::Named(fields) => Some(fields),
                         _ => None,
                     };
-                    claims.structure(&item.ident.to_string(), fields, false);
+                    assertions.structure(&item.ident.to_string(), fields, false);
                     if item.ident == "_pi_plugin_FunctionPointers" {
                         signatures = slots(item).ok_or("an odd slot")?;
                     }
                 }
                 Item::Union(item) => {
-                    claims.structure(&item.ident.to_string(), Some(&item.fields), true)
+                    assertions.structure(&item.ident.to_string(), Some(&item.fields), true)
                 }
-                Item::Type(item) => claims.layout(&item.ident.to_string()),
-                Item::Use(item) => renamed(&item.tree).iter().for_each(|it| claims.layout(it)),
+                Item::Type(item) => assertions.layout(&item.ident.to_string()),
+                Item::Use(item) => renamed(&item.tree)
+                    .iter()
+                    .for_each(|it| assertions.layout(it)),
                 Item::ForeignMod(block) if name != "pi" => {
                     signatures.extend(block.items.iter().filter_map(function))
                 }
@@ -210,7 +212,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         fs::write(
             out.join(format!("{name}.rs")),
-            format!("&[\n{}]", claims.text),
+            format!("&[\n{}]", assertions.text),
         )?;
         fs::write(
             out.join(format!("{name}_signatures.rs")),

@@ -23,7 +23,7 @@ class Newcomer:
     """Each script runs in a mount namespace of its own, so nobody else sees a change."""
 
     def __init__(self, home: Path, hidden: list[Path], lent: dict[Path, Path]) -> None:
-        """`lent` has folders by the places at which they show, even if they are hidden."""
+        """`lent` maps mount points to folders to show there, even hidden ones."""
         self.home, self.lent = home, lent
         # Sorted so that a folder is hidden before its parent is.
         self.hidden = sorted(
@@ -36,7 +36,7 @@ class Newcomer:
             place.mkdir(parents=True, exist_ok=True)
 
     def run(self, script: str) -> str:
-        """Runs a shell script in the home, and gives what it prints. Ends all if it fails."""
+        """Runs a shell script in the home, and gives what it prints. Exits if it fails."""
         print(*(f"    $ {line}" for line in script.splitlines()), sep="\n", flush=True)
         if os.getuid() == 0:
             enter = ["unshare", "--mount"]

@@ -132,7 +132,7 @@ class Trial:
         self.run_programs(self.newcomer("git"), run, prefix)
 
     def dpnp(self) -> None:
-        """This user is lent no runtime: all comes from pip and from `zepi setup`."""
+        """This user is given no runtime: it all comes from pip and from `zepi setup`."""
         user = Newcomer(self.scratch / "dpnp", self.hidden, {})
         said = user.run(
             "python3 -m venv venv\n"

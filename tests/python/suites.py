@@ -41,11 +41,11 @@ class Backend:
         """Runs the tests that have no result yet, in a new process after each crash."""
         package, name = suite.split("/")
         self.folder.mkdir(parents=True, exist_ok=True)
-        journal, job, log = (
+        result_log, job, log = (
             self.folder / f"{package}-{name}.{kind}" for kind in ["jsonl", "job", "log"]
         )
         command = [*self.launcher, sys.executable, "-m", "pytest", "-q", "--tb=short"]
-        command += ["-p", "journal", "-p", "no:cacheprovider", f"--rootdir={PACKAGES}"]
+        command += ["-p", "result_log", "-p", "no:cacheprovider", f"--rootdir={PACKAGES}"]
         command += [str(PACKAGES / package / "tests" / f"test_{name}.py")]
         variables = {
             "PYTHONPATH": str(Path(__file__).resolve().parent),
@@ -54,8 +54,8 @@ class Backend:
             "ZEPI_SUITE_JOB": str(job),
         }
         while True:
-            before = read(journal)
-            order = {"journal": str(journal), "done": list(before), "only": only}
+            before = read(result_log)
+            order = {"result_log": str(result_log), "done": list(before), "only": only}
             job.write_text(
                 json.dumps(order | {"platform": self.platform, "timeout": self.timeout})
             )
@@ -68,7 +68,7 @@ class Backend:
                     stdout=output,
                     stderr=output,
                 )
-            results = read(journal)
+            results = read(result_log)
             if any(results[test][0] == "crash" for test in results.keys() - before):
                 continue
             if status not in FINISHED or not results:
@@ -78,8 +78,8 @@ class Backend:
             return results
 
 
-def read(journal: Path) -> Results:
-    lines = journal.read_text().splitlines() if journal.exists() else []
+def read(result_log: Path) -> Results:
+    lines = result_log.read_text().splitlines() if result_log.exists() else []
     return {test: (outcome, why) for test, outcome, why in map(json.loads, lines)}
 
 

@@ -2,9 +2,9 @@
 //! access to the toolchains.
 
 pub mod compiled;
+pub mod harness;
 pub mod mock_drivers;
 pub mod no_gpu;
-pub mod rig;
 pub mod sycl;
-pub mod timeline;
 pub mod toolchain;
+pub mod trace;

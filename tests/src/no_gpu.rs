@@ -4,7 +4,7 @@
 //! a named product, and then discards them. Nothing executes: waits return at once, and
 //! `zeEventQueryStatus` mostly stays at "not ready".
 //!
-//! A C ABI test uses [`crate::rig::intel`]. Other programs use [`command`] or [`launcher`].
+//! A C ABI test uses [`crate::harness::intel`]. Other programs use [`command`] or [`launcher`].
 
 use std::env;
 use std::ffi::OsString;

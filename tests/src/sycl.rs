@@ -58,7 +58,7 @@ impl Runtime {
 
 fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join(if file.starts_with("race.") {
+        .join(if file.starts_with("gpu_bench.") {
             "gpu"
         } else {
             "sycl"
@@ -74,7 +74,7 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
     match runtime {
         Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
             .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),
-        _ if name == "race" => icpx.args(["-fsycl", "-O2"]),
+        _ if name == "gpu_bench" => icpx.args(["-fsycl", "-O2"]),
         _ => icpx.args(["-fsycl", "-O2", "-Xarch_host", "-O0"]),
     };
     match name {
@@ -108,7 +108,7 @@ fn compile(runtime: Runtime, name: &str) -> PathBuf {
         "check.hpp",
         "cases.hpp",
         "level_zero.hpp",
-        "race.hpp",
+        "gpu_bench.hpp",
     ] {
         fs::read(source(file)).unwrap().hash(&mut inputs);
     }

@@ -15,11 +15,11 @@ template <class Object> auto native(const Object &object) { return sycl::get_nat
 
 // Checks that, after its SYCL object is gone, a handle whose ownership was transferred has been
 // destroyed once, and a borrowed handle has not been destroyed.
-#define CHECK_FATE(journal, owner, destroy, handle)                            \
+#define CHECK_FATE(call_log, owner, destroy, handle)                            \
   do {                                                                         \
     if (owner == ownership::keep) ZE(destroy(handle));                         \
-    CHECK(eventually([&] { return journal.calls(#destroy, handle) > 0; }));    \
-    CHECK_EQ(journal.calls(#destroy, handle), 1);                              \
+    CHECK(eventually([&] { return call_log.calls(#destroy, handle) > 0; }));    \
+    CHECK_EQ(call_log.calls(#destroy, handle), 1);                              \
   } while (0)
 
 static sycl::event add_slowly(sycl::queue &q, int *value, int amount, sycl::event after = {}) {
@@ -88,7 +88,7 @@ CASE(a_native_context) {
   for (auto owner : both_ways) {
     // libsycl 2025.3 tells the adapter that every context is borrowed.
     if (__LIBSYCL_MAJOR_VERSION >= 8 && owner == ownership::transfer) continue;
-    Journal journal;
+    CallLog call_log;
     ze_context_handle_t handle = nullptr;
     ZE(zeContextCreate(native(q.get_device().get_platform()), {}, &handle));
     {
@@ -99,7 +99,7 @@ CASE(a_native_context) {
       add_slowly(queue, value.p, 3).wait();
       CHECK_EQ(value[0], 3);
     }
-    CHECK_FATE(journal, owner, zeContextDestroy, handle);
+    CHECK_FATE(call_log, owner, zeContextDestroy, handle);
   }
 }
 
@@ -114,26 +114,26 @@ template <class Handle> void run_on(sycl::queue &q, Handle handle, ownership own
 
 CASE(a_native_immediate_list) {
   for (auto owner : both_ways) {
-    Journal journal;
+    CallLog call_log;
     auto list = new_list(q);
     run_on(q, list, owner);
-    CHECK_FATE(journal, owner, zeCommandListDestroy, list);
+    CHECK_FATE(call_log, owner, zeCommandListDestroy, list);
   }
 }
 
 CASE(a_native_command_queue) {
   for (auto owner : both_ways) {
-    Journal journal;
+    CallLog call_log;
     ze_command_queue_handle_t queue = nullptr;
     ZE(zeCommandQueueCreate(native(q.get_context()), native(q.get_device()), {}, &queue));
     run_on(q, queue, owner);
-    CHECK_FATE(journal, owner, zeCommandQueueDestroy, queue);
+    CHECK_FATE(call_log, owner, zeCommandQueueDestroy, queue);
   }
 }
 
 CASE(a_native_event_holds_back_a_kernel) {
   for (auto owner : both_ways) {
-    Journal journal;
+    CallLog call_log;
     ze_event_pool_handle_t pool = nullptr;
     ze_event_handle_t handle = nullptr;
     ZE(zeEventPoolCreate(native(q.get_context()), {}, 0, nullptr, &pool));
@@ -141,16 +141,16 @@ CASE(a_native_event_holds_back_a_kernel) {
     {
       auto queue = sibling(q);
       Usm value{queue, 1};
-      const auto gate = sycl::make_event<ze>({handle, owner}, q.get_context());
-      auto held = add_slowly(queue, value.p, 1, gate);
+      const auto imported = sycl::make_event<ze>({handle, owner}, q.get_context());
+      auto held = add_slowly(queue, value.p, 1, imported);
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      CHECK(!is_complete(gate) && !is_complete(held));
+      CHECK(!is_complete(imported) && !is_complete(held));
       value[0] = 10;
       ZE(zeEventHostSignal(handle));
       queue.wait();
       CHECK_EQ(value[0], 11);
     }
-    CHECK_FATE(journal, owner, zeEventDestroy, handle);
+    CHECK_FATE(call_log, owner, zeEventDestroy, handle);
     ZE(zeEventPoolDestroy(pool));
   }
 }
@@ -196,7 +196,7 @@ CASE(a_native_module_and_kernel) {
   ZE(zeModuleGetNativeBinary(native(ours).at(0), &size, binary.data()));
 
   for (auto owner : both_ways) {
-    Journal journal;
+    CallLog call_log;
     ModuleDesc module_desc;
     module_desc.size = size, module_desc.bytes = binary.data();
     KernelDesc kernel_desc;
@@ -217,8 +217,8 @@ CASE(a_native_module_and_kernel) {
       });
       queue.wait();
     }
-    CHECK_FATE(journal, owner, zeKernelDestroy, kernel);
-    CHECK_FATE(journal, owner, zeModuleDestroy, module);
+    CHECK_FATE(call_log, owner, zeKernelDestroy, kernel);
+    CHECK_FATE(call_log, owner, zeModuleDestroy, module);
   }
   CHECK_EQ(value[0], 21);
 }

@@ -67,7 +67,7 @@ int zeKernelDestroy(ze_kernel_handle_t);
 }
 
 // Counts the driver's calls, by function and first handle, from its construction on.
-class Journal {
+class CallLog {
   std::map<std::pair<std::string, uint64_t>, int> counts;
 
   template <class Function> static Function *control(const char *name) {
@@ -78,18 +78,18 @@ class Journal {
   void catch_up() {
     using Each = void(void *, const char *, uint64_t, uint32_t);
     Each *each = [](void *self, const char *function, uint64_t handle, uint32_t) {
-      ++static_cast<Journal *>(self)->counts[{function, handle}];
+      ++static_cast<CallLog *>(self)->counts[{function, handle}];
     };
     control<void(Each *, void *)>("zepiControlTakeCalls")(each, this);
   }
 
 public:
-  Journal() {
+  CallLog() {
     catch_up();
     counts.clear();
     control<void(bool)>("zepiControlRecord")(true);
   }
-  ~Journal() { control<void(bool)>("zepiControlRecord")(false); }
+  ~CallLog() { control<void(bool)>("zepiControlRecord")(false); }
 
   int calls(const char *function, const void *handle) {
     catch_up();

@@ -32,8 +32,8 @@ int main() {
   std::vector<dnnl::memory> memories;
   std::vector<sycl::event> pending;
   // Nothing in the queue runs until every call has returned.
-  std::promise<void> gate;
-  q.submit([&](sycl::handler &h) { h.host_task([opened = gate.get_future().share()] { opened.wait(); }); });
+  std::promise<void> may_start;
+  q.submit([&](sycl::handler &h) { h.host_task([opened = may_start.get_future().share()] { opened.wait(); }); });
   for (int call = 0; call < calls; ++call) {
     q.parallel_for(size, [=](sycl::id<1> i) {
       data[call * size + i] = input(call * size + i) + dawdle(2 * i[0], 2'000);
@@ -43,10 +43,10 @@ int main() {
     pending.push_back(softmax(engine, q, memory));
     if (keeps_memory) memories.push_back(memory);
   }
-  CHECK_EQ(pending.front().get_info<sycl::info::event::command_execution_status>() ==
+  CHECK_EQ(pending.abi().get_info<sycl::info::event::command_execution_status>() ==
                sycl::info::event_command_status::complete,
            false);
-  gate.set_value();
+  may_start.set_value();
   sycl::event::wait_and_throw(pending);
 
   for (int start = 0; start < calls * size; start += columns) {

@@ -98,14 +98,14 @@ CASE(host_tasks_take_their_turn) {
 
 CASE(a_blocked_host_task_delays_only_what_depends_on_it) {
   Usm numbers{q, 2};
-  std::promise<void> gate;
+  std::promise<void> may_start;
   auto blocked = q.submit([&](sycl::handler &h) {
-    h.host_task([opened = gate.get_future().share()] { opened.wait(); });
+    h.host_task([allowed = may_start.get_future().share()] { allowed.wait(); });
   });
   auto dependent = append(q, numbers.p, 1, {blocked});
   append(q, numbers.p + 1, 2).wait();
   CHECK(numbers[0] == 0 && numbers[1] == 2);
-  gate.set_value();
+  may_start.set_value();
   dependent.wait();
   CHECK_EQ(numbers[0], 1);
 }

@@ -7,9 +7,9 @@ use std::{env, fs, thread};
 
 use itertools::Itertools;
 use level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-use zepi_tests::rig::Command::*;
-use zepi_tests::rig::*;
-use zepi_tests::timeline::{self, Process};
+use zepi_tests::harness::Command::*;
+use zepi_tests::harness::*;
+use zepi_tests::trace::{self, Process};
 
 fn file() -> PathBuf {
     let name = format!("{}.json", thread::current().name().unwrap());
@@ -17,13 +17,13 @@ fn file() -> PathBuf {
 }
 
 /// Runs `body` as [`run`] does, and gives what each process left in the trace.
-fn traced(setups: impl IntoIterator<Item = Setup>, body: fn(&Rig) -> Outcome) -> Vec<Process> {
+fn traced(setups: impl IntoIterator<Item = Setup>, body: fn(&Harness) -> Outcome) -> Vec<Process> {
     if env::var_os("ZEPI_TEST_CHILD").is_none() {
         _ = fs::remove_file(file());
     }
     let with_trace = |setup: Setup| setup.set("ZEPI_TRACE", file().display());
     let reports = run(setups.into_iter().map(with_trace), body);
-    let processes = timeline::read(&file());
+    let processes = trace::read(&file());
     fs::remove_file(file()).unwrap();
     assert_eq!(processes.len(), reports.len());
     for Report { setup, stderr, .. } in reports {
@@ -43,10 +43,10 @@ fn names(process: &Process) -> Vec<&str> {
 #[test]
 fn each_launch_of_each_thread_leads_to_its_own_execution() {
     const LAUNCHES: usize = 100;
-    let processes = traced(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let queues = [stage.queue, stage.out_of_order()?];
+    let processes = traced(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let queues = [fixture.queue, fixture.out_of_order()?];
         thread::scope(|scope| {
             for (index, queue) in queues.into_iter().cycle().take(4).enumerate() {
                 // The size of a launch identifies its thread and its index.
@@ -82,26 +82,28 @@ fn each_launch_of_each_thread_leads_to_its_own_execution() {
 #[test]
 fn a_command_lasts_as_long_as_profiling_says_and_lies_between_its_calls() {
     let setups = [cpu(), cpu().set("ZEPI_TIMESTAMP_BITS", 36)];
-    traced(setups, |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 1 << 24)?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&block, &1, &0])?;
-        let unprofiled = stage.queue.submit(kernel.over(1))?;
+    traced(setups, |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 1 << 24)?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&block, &1, &0])?;
+        let unprofiled = fixture.queue.submit(kernel.over(1))?;
         unprofiled.wait()?;
         refused(unprofiled.span(), Code::NoProfilingInfo);
 
-        let queue = stage.context.queue(stage.device, QUEUE_FLAG_PROFILING)?;
+        let queue = fixture
+            .context
+            .queue(fixture.device, QUEUE_FLAG_PROFILING)?;
         let event = queue.submit(kernel.over(1 << 22))?;
         queue.finish()?;
         let (start, end) = event.span()?;
         // Once this call is in the file, so is all before it, and nothing more is written.
-        assert!(stage.allocate(Usm::Host, 0).is_err());
+        assert!(fixture.allocate(Usm::Host, 0).is_err());
         eventually("the last call", || {
             let text = fs::read_to_string(file()).unwrap();
             text.ends_with("INVALID_USM_SIZE\"}}\n]\n") || text.ends_with("BUFFER_SIZE\"}}\n]\n")
         });
 
-        let process = timeline::read(&file()).pop().unwrap();
+        let process = trace::read(&file()).pop().unwrap();
         let work = process.work()[1];
         assert_eq!(work.end - work.start, end - start);
         let finish = (process.calls.iter()).find(|call| call.name.ends_with("QueueFinish"));
@@ -113,20 +115,20 @@ fn a_command_lasts_as_long_as_profiling_says_and_lies_between_its_calls() {
 
 #[test]
 fn transfers_and_graphs_are_named_and_markers_left_out() {
-    let processes = traced(cpu().and_without("append-lists"), |rig| {
-        let stage = rig.stage()?;
-        let (block, host) = (stage.allocate(Usm::Device, 64)?, Ptr::zeroed(64));
-        let graph = stage.context.graph(stage.device)?;
-        graph.record(&[], stage.kernel(c"nothing")?.over(1))?;
+    let processes = traced(cpu().and_without("append-lists"), |harness| {
+        let fixture = harness.fixture()?;
+        let (block, host) = (fixture.allocate(Usm::Device, 64)?, Ptr::zeroed(64));
+        let graph = fixture.context.graph(fixture.device)?;
+        graph.record(&[], fixture.kernel(c"nothing")?.over(1))?;
         graph.finalise()?;
-        let buffer = (stage.context).buffer_over(host, 64, MEM_FLAG_ALLOC_COPY_HOST_POINTER)?;
-        stage.queue.post(Memset(block, 1, 16))?;
-        stage.queue.post(Memcpy(block, host, 32))?;
-        stage.queue.post(Barrier)?;
-        stage.queue.post(Replay(graph))?;
-        stage.queue.post(Replay(graph))?;
-        stage.queue.run(Memcpy(host, block, 48))?;
-        Ok(stage.queue.run(Read(host, buffer.at(0), 8))?)
+        let buffer = (fixture.context).buffer_over(host, 64, MEM_FLAG_ALLOC_COPY_HOST_POINTER)?;
+        fixture.queue.post(Memset(block, 1, 16))?;
+        fixture.queue.post(Memcpy(block, host, 32))?;
+        fixture.queue.post(Barrier)?;
+        fixture.queue.post(EnqueueCommandBuffer(graph))?;
+        fixture.queue.post(EnqueueCommandBuffer(graph))?;
+        fixture.queue.run(Memcpy(host, block, 48))?;
+        Ok(fixture.queue.run(Read(host, buffer.at(0), 8))?)
     });
     for process in processes {
         let work = process.work();
@@ -147,18 +149,18 @@ fn transfers_and_graphs_are_named_and_markers_left_out() {
 
 #[test]
 fn the_counters_follow_allocations_and_buffers() {
-    let processes = traced(null(), |rig| {
-        let stage = rig.stage()?;
-        let first = stage.allocate(Usm::Device, 1000)?;
-        let second = stage.allocate(Usm::Host, 24)?;
-        stage.context.free(first)?;
+    let processes = traced(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let first = fixture.allocate(Usm::Device, 1000)?;
+        let second = fixture.allocate(Usm::Host, 24)?;
+        fixture.context.free(first)?;
         // This one comes from the pool.
-        let third = stage.allocate(Usm::Device, 900)?;
-        stage.context.free(second)?;
-        stage.context.free(third)?;
-        let buffer = stage.context.buffer(1 << 20)?;
-        stage.queue.post(Fill(buffer.at(0), &[1], 1 << 20))?;
-        stage.queue.finish()?;
+        let third = fixture.allocate(Usm::Device, 900)?;
+        fixture.context.free(second)?;
+        fixture.context.free(third)?;
+        let buffer = fixture.context.buffer(1 << 20)?;
+        fixture.queue.post(Fill(buffer.at(0), &[1], 1 << 20))?;
+        fixture.queue.finish()?;
         Ok(buffer.release()?)
     });
     for Process { counters, .. } in processes {
@@ -171,14 +173,14 @@ fn the_counters_follow_allocations_and_buffers() {
 
 #[test]
 fn work_and_calls_reach_the_file_while_the_program_does_nothing() {
-    let processes = traced(null(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, size) = (stage.queue, std::process::id() as usize);
-        queue.post(stage.kernel(c"nothing")?.over(size))?;
+    let processes = traced(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, size) = (fixture.queue, std::process::id() as usize);
+        queue.post(fixture.kernel(c"nothing")?.over(size))?;
         await_in_file(&format!("\"{size}x1x1\""));
 
         driver::pause();
-        queue.post(stage.kernel(c"nothing")?.over(1))?;
+        queue.post(fixture.kernel(c"nothing")?.over(1))?;
         let finish = thread::spawn(move || queue.finish());
         eventually("the call's beginning", || {
             let text = fs::read_to_string(file()).unwrap();
@@ -196,14 +198,14 @@ fn work_and_calls_reach_the_file_while_the_program_does_nothing() {
 
 #[test]
 fn an_exit_with_work_in_flight_keeps_what_had_ended_and_a_fork_adds_nothing() {
-    let processes = traced(null(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        stage.queue.post(kernel.over(1))?;
+    let processes = traced(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        fixture.queue.post(kernel.over(1))?;
         assert!(fork_and_exit().success());
-        stage.queue.post(kernel.over(2))?;
+        fixture.queue.post(kernel.over(2))?;
         driver::pause();
-        stage.queue.post(kernel.over(3))?;
+        fixture.queue.post(kernel.over(3))?;
         exit_now()
     });
     for process in processes {
@@ -214,18 +216,18 @@ fn an_exit_with_work_in_flight_keeps_what_had_ended_and_a_fork_adds_nothing() {
 
 #[test]
 fn a_deleter_may_call_in_when_the_trace_had_the_last_hold_on_its_context() {
-    traced(null(), |rig| {
+    traced(null(), |harness| {
         // The completion thread may briefly hold a reference too, so try several times.
         for _ in 0..10 {
-            let (stage, device) = (rig.stage()?, rig.device);
+            let (fixture, device) = (harness.fixture()?, harness.device);
             let (sender, receiver) = mpsc::channel();
-            (stage.context).on_destruction(move || _ = sender.send(device.now().is_ok()))?;
-            let kernel = stage.kernel(c"nothing")?;
+            (fixture.context).on_destruction(move || _ = sender.send(device.now().is_ok()))?;
+            let kernel = fixture.kernel(c"nothing")?;
             driver::pause();
-            stage.queue.post(kernel.over(1))?;
+            fixture.queue.post(kernel.over(1))?;
             kernel.release()?;
-            stage.queue.release()?;
-            stage.context.release()?;
+            fixture.queue.release()?;
+            fixture.context.release()?;
             driver::resume();
             assert_eq!(receiver.recv_timeout(Duration::from_secs(20)), Ok(true));
         }
@@ -235,16 +237,16 @@ fn a_deleter_may_call_in_when_the_trace_had_the_last_hold_on_its_context() {
 
 #[test]
 fn a_driver_that_gives_no_times_fails_no_command() {
-    let processes = traced(null(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
+    let processes = traced(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
         for function in ["zeDeviceGetGlobalTimestamps", "zeEventQueryKernelTimestamp"] {
             driver::fail_next(function, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
-            stage.queue.post(kernel.over(1))?;
-            stage.queue.finish()?;
+            fixture.queue.post(kernel.over(1))?;
+            fixture.queue.finish()?;
         }
-        stage.queue.post(kernel.over(1))?;
-        Ok(stage.queue.finish()?)
+        fixture.queue.post(kernel.over(1))?;
+        Ok(fixture.queue.finish()?)
     });
     for process in processes {
         let categories = process.work().into_iter().map(|work| &work.category);
@@ -256,11 +258,11 @@ fn a_driver_that_gives_no_times_fails_no_command() {
 fn ten_times_the_launches_hold_no_more_memory() {
     let setup = null().set("ZEPI_TRACE", file().display());
     _ = fs::remove_file(file());
-    run_on(&[Front::Pi], setup, |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
+    run_on(&[Abi::Pi], setup, |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
         let held_after = |launches| {
-            (0..launches).try_for_each(|_| stage.queue.post(kernel.over(1)))?;
+            (0..launches).try_for_each(|_| fixture.queue.post(kernel.over(1)))?;
             abi::Result::Ok(heap::resident_bytes())
         };
         let (early, late) = (held_after(20_000)?, held_after(180_000)?);
@@ -273,11 +275,11 @@ fn ten_times_the_launches_hold_no_more_memory() {
 
 #[test]
 fn a_path_that_cannot_be_written_is_named_once_and_the_program_runs() {
-    let reports = run(null().set("ZEPI_TRACE", "/dev/null/t.json"), |rig| {
-        let stage = rig.stage()?;
-        Ok(stage
+    let reports = run(null().set("ZEPI_TRACE", "/dev/null/t.json"), |harness| {
+        let fixture = harness.fixture()?;
+        Ok(fixture
             .queue
-            .submit(stage.kernel(c"nothing")?.over(1))?
+            .submit(fixture.kernel(c"nothing")?.over(1))?
             .wait()?)
     });
     for report in reports {

@@ -26,9 +26,16 @@ pub fn libraries() -> Result<PathBuf> {
 
 /// `cargo xtask intel-driver`: calls every entry point of the plugin on Intel's driver, once for
 /// each of the given GPU products.
-pub fn survey(products: &[OsString]) -> Result<()> {
+pub fn check_coverage(products: &[OsString]) -> Result<()> {
     let libraries = libraries()?;
     let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
-    cargo.args(["run", "--release", "-p", "zepi-tests", "--bin", "survey"]);
+    cargo.args([
+        "run",
+        "--release",
+        "-p",
+        "zepi-tests",
+        "--bin",
+        "entry-point-coverage",
+    ]);
     run(cargo.env(VARIABLE, libraries).arg("--").args(products))
 }

@@ -48,7 +48,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("test", _) => tasks::test(arguments),
         ("bench", _) => bench::run(arguments),
         ("conform", _) => conform::run(arguments),
-        ("intel-driver", _) => intel_driver::survey(arguments),
+        ("intel-driver", _) => intel_driver::check_coverage(arguments),
         ("python", _) => python::run_on_zepi(arguments),
         ("dist", _) => dist::pack(arguments),
         ("bindings", _) => tasks::bindings(arguments),

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
-use zepi_tests::rig::kernels;
+use zepi_tests::harness::kernels;
 use zepi_tests::sycl::{Runtime, compile_once, for_any_device};
 use zepi_tests::toolchain::{built, output_of, ze_loader};
 
@@ -20,7 +20,7 @@ const PRODUCT: [&str; 5] = [
 ];
 const RUNTIMES: [(Runtime, &str); 2] = [(Runtime::Pi, "2024.2"), (Runtime::Ur, "2025.3")];
 /// The programs that `tests/gpu/run` runs with special arguments or expectations.
-const SPECIAL: [&str; 4] = ["assertion", "mistakes", "race", "timeline"];
+const SPECIAL: [&str; 4] = ["assertion", "mistakes", "gpu_bench", "traced"];
 
 fn put(file: &Path, folder: &Path) -> Result<PathBuf> {
     let copy = folder.join(file.file_name().context("a file has no name")?);
@@ -95,8 +95,8 @@ fn main() -> Result<()> {
         root.join("bench"),
     );
     put(&sources.join("run"), &root)?;
-    put(&sources.join("race.cu"), &bench)?;
-    put(&sources.join("race.hpp"), &bench)?;
+    put(&sources.join("gpu_bench.cu"), &bench)?;
+    put(&sources.join("gpu_bench.hpp"), &bench)?;
     put_stripped(&built("bench"), &bench)?;
     fs::rename(bench.join("bench"), bench.join("worker"))?;
     Ok(fs::write(

@@ -4,8 +4,8 @@ use crate::prelude::*;
 
 /// Runs a faulty test body with `ZEPI_CHECK` on and off. Only the run with it on may print
 /// anything.
-fn reported(mistake: fn(&Rig) -> Outcome, words: &[&str]) {
-    let reports = run_on(Front::ALL, [null().unpooled(), null()], mistake);
+fn reported(mistake: fn(&Harness) -> Outcome, words: &[&str]) {
+    let reports = run_on(Abi::ALL, [null().unpooled(), null()], mistake);
     for Report { setup, stderr, .. } in reports {
         if setup.get("ZEPI_CHECK").is_none() {
             assert_eq!(stderr, "", "{setup}");
@@ -22,8 +22,8 @@ fn reported(mistake: fn(&Rig) -> Outcome, words: &[&str]) {
 
 #[test]
 fn a_double_release_is_reported() {
-    let mistake = |rig: &Rig| {
-        let sampler = rig.stage()?.context.edge_sampler()?;
+    let mistake = |harness: &Harness| {
+        let sampler = harness.fixture()?.context.edge_sampler()?;
         sampler.release()?;
         refused(sampler.release(), Code::InvalidSampler);
         Ok(())
@@ -33,10 +33,10 @@ fn a_double_release_is_reported() {
 
 #[test]
 fn a_bad_free_is_reported() {
-    let mistake = |rig: &Rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Host, 64)?;
-        refused(stage.context.free(block.plus(8)), Code::InvalidValue);
+    let mistake = |harness: &Harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Host, 64)?;
+        refused(fixture.context.free(block.plus(8)), Code::InvalidValue);
         Ok(())
     };
     reported(mistake, &["bad free"]);
@@ -44,10 +44,10 @@ fn a_bad_free_is_reported() {
 
 #[test]
 fn usm_that_is_never_freed_is_reported_with_its_size() {
-    let mistake = |rig: &Rig| {
-        let stage = rig.stage()?;
-        stage.allocate(Usm::Device, 4321)?.abandon();
-        stage.allocate(Usm::Device, 64)?;
+    let mistake = |harness: &Harness| {
+        let fixture = harness.fixture()?;
+        fixture.allocate(Usm::Device, 4321)?.abandon();
+        fixture.allocate(Usm::Device, 64)?;
         Ok(())
     };
     reported(mistake, &["leak", "4321 bytes"]);
@@ -57,7 +57,7 @@ fn usm_that_is_never_freed_is_reported_with_its_size() {
 fn a_correct_caller_is_told_nothing() {
     let reports = run(
         null().unpooled().devices(2).set("ZEPI_SUBDEVICES", 2),
-        |rig| Ok(tour::walk(rig)?),
+        |harness| Ok(coverage::run_all(harness)?),
     );
     all_silent(reports);
 }

@@ -75,8 +75,8 @@ struct Node {
     writer: Event,
 }
 
-fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
-    let add = stage.kernel(c"add")?;
+fn computes_the_same_as_the_host(fixture: &Fixture, steps: Vec<Step>) -> Outcome {
+    let add = fixture.kernel(c"add")?;
     let new_queue = |kind: usize| {
         let flags = [
             NO_FLAGS,
@@ -84,25 +84,25 @@ fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
             QUEUE_FLAG_OUT_OF_ORDER | QUEUE_FLAG_PROFILING,
             QUEUE_FLAG_SUBMISSION_BATCHED,
         ];
-        stage.context.queue(stage.device, flags[kind])
+        fixture.context.queue(fixture.device, flags[kind])
     };
     let mut queues = (0..4).map(new_queue).collect::<Result<Vec<_>, _>>()?;
     // Copies between the two kinds of memory may go to the copy engine.
     let blocks = [
-        stage.allocate(Usm::Device, 4 * MOST_COMMANDS)?,
-        stage.allocate(Usm::Host, 4 * MOST_COMMANDS)?,
+        fixture.allocate(Usm::Device, 4 * MOST_COMMANDS)?,
+        fixture.allocate(Usm::Host, 4 * MOST_COMMANDS)?,
     ];
     for block in blocks {
-        stage.queue.run(Memset(block, 0, 4 * MOST_COMMANDS))?;
+        fixture.queue.run(Memset(block, 0, 4 * MOST_COMMANDS))?;
     }
-    let (word, writer) = (stage.shared(&[1u32])?, stage.context.event()?);
+    let (word, writer) = (fixture.shared(&[1u32])?, fixture.context.event()?);
     let mut nodes = vec![Node {
         word,
         value: 1,
         writer,
     }];
     // Nodes before `oldest` are no longer used as inputs, and their events have been released.
-    let (mut oldest, mut gates) = (0, Vec::new());
+    let (mut oldest, mut user_events) = (0, Vec::new());
     // A final marker on each queue that was released early.
     let mut ends = Vec::new();
 
@@ -124,8 +124,8 @@ fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
         };
         let queue = queues[kind];
         if step.waits_for_user_event {
-            gates.push(stage.context.host_event()?);
-            waits.extend(gates.last());
+            user_events.push(fixture.context.host_event()?);
+            waits.extend(user_events.last());
         }
         let writer = match step.submission {
             Submission::AfterBarrier => queue
@@ -147,12 +147,12 @@ fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
             oldest += 1;
         }
         match step.then {
-            Then::SignalUserEvent(choice) if !gates.is_empty() => {
-                let gate = gates.swap_remove(usize::from(choice) % gates.len());
-                gate.complete()?;
-                gate.release()?;
+            Then::SignalUserEvent(choice) if !user_events.is_empty() => {
+                let user_event = user_events.swap_remove(usize::from(choice) % user_events.len());
+                user_event.complete()?;
+                user_event.release()?;
             }
-            Then::WaitForOldest if gates.is_empty() => nodes[oldest].writer.wait()?,
+            Then::WaitForOldest if user_events.is_empty() => nodes[oldest].writer.wait()?,
             Then::ReplaceQueue => {
                 ends.push(queue.submit(Marker)?);
                 std::mem::replace(&mut queues[kind], new_queue(kind)?).release()?;
@@ -161,20 +161,20 @@ fn computes_the_same_as_the_host(stage: &Stage, steps: Vec<Step>) -> Outcome {
         }
     }
 
-    gates.into_iter().try_for_each(Event::complete)?;
+    user_events.into_iter().try_for_each(Event::complete)?;
     queues.into_iter().try_for_each(Queue::finish)?;
     ends.into_iter().try_for_each(Event::wait)?;
     for node in nodes {
-        assert_eq!(stage.fetch::<u32>(node.word, 1)?, [node.value]);
+        assert_eq!(fixture.fetch::<u32>(node.word, 1)?, [node.value]);
     }
     Ok(())
 }
 
 #[test]
 fn each_command_sees_the_results_of_those_that_it_waits_for() {
-    run(cpu().on_each_path(), |rig| {
+    run(cpu().on_each_path(), |harness| {
         property::check(5, property::sequence(steps(), MOST_COMMANDS), |steps| {
-            computes_the_same_as_the_host(&rig.stage()?, steps)
+            computes_the_same_as_the_host(&harness.fixture()?, steps)
         });
         Ok(())
     });

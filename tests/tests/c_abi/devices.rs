@@ -6,8 +6,8 @@ use crate::prelude::*;
 
 #[test]
 fn the_platform_describes_itself() {
-    run_on(Front::PI, null(), |rig| {
-        let platform = rig.platform;
+    run_on(Abi::PI, null(), |harness| {
+        let platform = harness.platform;
         assert_eq!(Platform::all()?, [platform]);
         // oneDNN looks for both words.
         let name = platform.info(PI_PLATFORM_INFO_NAME).text()?;
@@ -30,7 +30,10 @@ fn the_platform_describes_itself() {
         let backend: u32 = platform.info(PI_EXT_PLATFORM_INFO_BACKEND).get()?;
         assert_eq!(backend, PI_EXT_PLATFORM_BACKEND_LEVEL_ZERO.0);
         assert_eq!(
-            rig.device.info(PI_DEVICE_INFO_PLATFORM).get::<Platform>()?,
+            harness
+                .device
+                .info(PI_DEVICE_INFO_PLATFORM)
+                .get::<Platform>()?,
             platform
         );
         Ok(())
@@ -40,24 +43,28 @@ fn the_platform_describes_itself() {
 #[test]
 fn devices_are_listed_by_type() {
     run_on(
-        Front::PI,
+        Abi::PI,
         [
             null().devices(3),
             null().devices(3).set("ZEPI_DEVICE_TYPE", "cpu"),
         ],
-        |rig| {
-            let (own, other) = match rig.setup.get("ZEPI_DEVICE_TYPE") {
+        |harness| {
+            let (own, other) = match harness.setup.get("ZEPI_DEVICE_TYPE") {
                 Some(_) => (DEVICE_TYPE_CPU, DEVICE_TYPE_GPU),
                 None => (DEVICE_TYPE_GPU, DEVICE_TYPE_CPU),
             };
-            assert_eq!(rig.devices.len(), 3);
-            assert_eq!(rig.platform.devices(own)?, rig.devices);
-            assert_eq!(rig.platform.devices(other)?, []);
+            assert_eq!(harness.devices.len(), 3);
+            assert_eq!(harness.platform.devices(own)?, harness.devices);
+            assert_eq!(harness.platform.devices(other)?, []);
             assert_eq!(
-                rig.device.info(PI_DEVICE_INFO_TYPE).get::<u64>()?,
+                harness.device.info(PI_DEVICE_INFO_TYPE).get::<u64>()?,
                 own.value()
             );
-            let uuid = |i: usize| rig.devices[i].info(PI_DEVICE_INFO_UUID).get::<[u8; 16]>();
+            let uuid = |i: usize| {
+                harness.devices[i]
+                    .info(PI_DEVICE_INFO_UUID)
+                    .get::<[u8; 16]>()
+            };
             assert_ne!(uuid(0)?, uuid(1)?);
             Ok(())
         },
@@ -129,8 +136,8 @@ const NEVER_ZERO: [(usize, &[pi_device_info]); 2] = [
 
 #[test]
 fn a_device_answers_in_the_types_that_the_runtime_reads() {
-    run_on(Front::PI, [cpu(), null()], |rig| {
-        let device = rig.device;
+    run_on(Abi::PI, [cpu(), null()], |harness| {
+        let device = harness.device;
         for (size, keys) in NEVER_ZERO {
             for &key in keys {
                 let answer = device.info(key).list::<u8>()?;
@@ -173,7 +180,7 @@ fn a_device_answers_in_the_types_that_the_runtime_reads() {
 
 #[test]
 fn what_is_unsupported_is_not_advertised() {
-    run_on(Front::PI, null(), |rig| {
+    run_on(Abi::PI, null(), |harness| {
         for key in [
             PI_EXT_ONEAPI_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT,
             PI_EXT_ONEAPI_DEVICE_INFO_MIPMAP_SUPPORT,
@@ -182,9 +189,9 @@ fn what_is_unsupported_is_not_advertised() {
             PI_EXT_ONEAPI_DEVICE_INFO_INTEROP_SEMAPHORE_IMPORT_SUPPORT,
         ] {
             // The runtime treats an error as "not supported".
-            assert_ne!(rig.device.info(key).flag(), Ok(true), "{key:x?}");
+            assert_ne!(harness.device.info(key).flag(), Ok(true), "{key:x?}");
         }
-        let extensions = rig.device.info(PI_DEVICE_INFO_EXTENSIONS).text()?;
+        let extensions = harness.device.info(PI_DEVICE_INFO_EXTENSIONS).text()?;
         assert!(extensions.contains("ur_exp_command_buffer"), "{extensions}");
         assert!(!extensions.contains("host_pipe") && !extensions.contains("bindless"));
         Ok(())
@@ -193,11 +200,16 @@ fn what_is_unsupported_is_not_advertised() {
 
 #[test]
 fn free_memory_is_reported_with_no_variable_set() {
-    run(cpu(), |rig| {
-        let free = || rig.device.info(DEVICE_INFO_GLOBAL_MEM_FREE).get::<u64>();
+    run(cpu(), |harness| {
+        let free = || {
+            harness
+                .device
+                .info(DEVICE_INFO_GLOBAL_MEM_FREE)
+                .get::<u64>()
+        };
         let before = free()?;
-        assert!(before <= rig.device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get()?);
-        rig.stage()?.allocate(Usm::Device, 256 << 20)?;
+        assert!(before <= harness.device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get()?);
+        harness.fixture()?.allocate(Usm::Device, 256 << 20)?;
         assert!(free()? <= before - (256 << 20));
         Ok(())
     });
@@ -205,15 +217,19 @@ fn free_memory_is_reported_with_no_variable_set() {
 
 #[test]
 fn without_sysman_the_free_memory_query_fails_and_does_not_guess() {
-    run(null().withhold("sysman"), |rig| {
+    run(null().withhold("sysman"), |harness| {
         assert!(
-            rig.device
+            harness
+                .device
                 .info(DEVICE_INFO_GLOBAL_MEM_FREE)
                 .get::<u64>()
                 .is_err()
         );
         assert_ne!(
-            rig.device.info(DEVICE_INFO_GLOBAL_MEM_SIZE).get::<u64>()?,
+            harness
+                .device
+                .info(DEVICE_INFO_GLOBAL_MEM_SIZE)
+                .get::<u64>()?,
             0
         );
         Ok(())
@@ -222,45 +238,52 @@ fn without_sysman_the_free_memory_query_fails_and_does_not_guess() {
 
 #[test]
 fn a_root_device_survives_any_number_of_releases() {
-    run(null(), |rig| {
-        rig.device.retain()?;
+    run(null(), |harness| {
+        harness.device.retain()?;
         for _ in 0..3 {
-            rig.device.release()?;
+            harness.device.release()?;
         }
-        assert_eq!(rig.device.references()?, 1);
-        assert_eq!(rig.platform.devices(DEVICE_TYPE_ALL)?, rig.devices);
+        assert_eq!(harness.device.references()?, 1);
+        assert_eq!(harness.platform.devices(DEVICE_TYPE_ALL)?, harness.devices);
         Ok(())
     });
 }
 
 #[test]
 fn spirv_is_selected_among_images_for_other_targets() {
-    run(null(), |rig| {
+    run(null(), |harness| {
         assert_eq!(
-            rig.device
+            harness
+                .device
                 .select_binary(&[c"nvptx64", c"spir64", c"amdgcn"])?,
             1
         );
-        refused(rig.device.select_binary(&[c"nvptx64"]), Code::InvalidBinary);
+        refused(
+            harness.device.select_binary(&[c"nvptx64"]),
+            Code::InvalidBinary,
+        );
         Ok(())
     });
 }
 
 #[test]
 fn optimisation_levels_have_a_spelling_that_builds() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
-        assert_eq!(rig.platform.backend_option(c"")?, "");
-        assert_eq!(rig.platform.backend_option(c"-O0")?, "-ze-opt-disable");
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        assert_eq!(harness.platform.backend_option(c"")?, "");
+        assert_eq!(harness.platform.backend_option(c"-O0")?, "-ze-opt-disable");
         for level in [c"-O0", c"-O1", c"-O2", c"-O3"] {
-            let option = std::ffi::CString::new(rig.platform.backend_option(level)?).unwrap();
+            let option = std::ffi::CString::new(harness.platform.backend_option(level)?).unwrap();
             assert!(option.as_bytes().starts_with(b"-ze-opt-"), "{option:?}");
-            stage
+            fixture
                 .context
                 .program(BASIC.spirv())?
-                .build(&[rig.device], &option)?;
+                .build(&[harness.device], &option)?;
         }
-        refused(rig.platform.backend_option(c"-Onone"), Code::InvalidValue);
+        refused(
+            harness.platform.backend_option(c"-Onone"),
+            Code::InvalidValue,
+        );
         Ok(())
     });
 }

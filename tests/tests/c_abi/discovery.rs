@@ -16,12 +16,12 @@ fn with_both(setup: &Setup, one: &Path, other: &Path) -> [Setup; 2] {
     })
 }
 
-fn only_the_gpu_shows_and_works(rig: &Rig) -> Outcome {
-    assert_eq!(Platform::all()?, [rig.platform]);
-    assert_eq!(rig.devices, rig.platform.devices(DEVICE_TYPE_GPU)?);
-    let stage = rig.stage()?;
-    let fill = Memset(stage.allocate(Usm::Device, 64)?, 1, 64);
-    Ok(stage.queue.run(fill)?)
+fn only_the_gpu_shows_and_works(harness: &Harness) -> Outcome {
+    assert_eq!(Platform::all()?, [harness.platform]);
+    assert_eq!(harness.devices, harness.platform.devices(DEVICE_TYPE_GPU)?);
+    let fixture = harness.fixture()?;
+    let fill = Memset(fixture.allocate(Usm::Device, 64)?, 1, 64);
+    Ok(fixture.queue.run(fill)?)
 }
 
 #[test]

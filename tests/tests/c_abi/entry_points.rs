@@ -55,7 +55,7 @@ fn each_supported_entry_point_succeeds_in_the_test_that_is_listed_for_it() {
 
 #[test]
 fn each_unsupported_entry_point_says_so() {
-    run_on(Front::PI, null(), |_| {
+    run_on(Abi::PI, null(), |_| {
         for name in support_page::unsupported("PI") {
             let result = abi::call_with_zeros(name).map_err(|it| it.code);
             assert_eq!(result, Err(Code::Unsupported), "{name}");
@@ -66,7 +66,7 @@ fn each_unsupported_entry_point_says_so() {
 
 #[test]
 fn each_entry_point_is_exported_and_fills_its_slot() {
-    run_on(Front::PI, null(), |_| {
+    run_on(Abi::PI, null(), |_| {
         let (names, slots) = (pi_entry_points(), pi::slots());
         assert_eq!(names.len(), slots.len());
         for (name, slot) in names.iter().zip(slots) {
@@ -78,7 +78,7 @@ fn each_entry_point_is_exported_and_fills_its_slot() {
 
 #[test]
 fn the_plugin_serves_its_own_version_of_pi_only() {
-    run_on(Front::PI, null(), |_| {
+    run_on(Abi::PI, null(), |_| {
         assert!(pi::initialise_as(c"15.47")?.starts_with("15.47"));
         assert!(pi::initialise_as(c"14.39").is_err());
         assert!(pi::initialise_as(c"16.50").is_err());

@@ -7,29 +7,29 @@ use zepi_tests::toolchain::{built, installed, output_of};
 
 use crate::prelude::*;
 
-fn on_both_engines() -> Vec<Setup> {
+fn on_both_drivers() -> Vec<Setup> {
     vec![null(), cpu(), cpu().regular_lists()]
 }
 
 /// For an exit that races with other threads, and so can go wrong only now and then.
 fn many_times() -> Vec<Setup> {
-    let setups = on_both_engines().into_iter().cycle();
+    let setups = on_both_drivers().into_iter().cycle();
     setups.take(scale(3, 200)).collect()
 }
 
-/// Leaves launches in flight, some on a released queue, so that the reaper is running too.
-fn busy(rig: &Rig) -> Outcome<(Stage, Kernel)> {
-    let stage = rig.stage()?;
-    let block = stage.shared(&[0u32; 1024])?;
-    let kernel = stage.kernel(c"fold")?.with(&[&block, &1])?;
-    let released = stage.in_order()?;
+/// Leaves launches in flight, some on a released queue, so that the completion thread is running too.
+fn busy(harness: &Harness) -> Outcome<(Fixture, Kernel)> {
+    let fixture = harness.fixture()?;
+    let block = fixture.shared(&[0u32; 1024])?;
+    let kernel = fixture.kernel(c"fold")?.with(&[&block, &1])?;
+    let released = fixture.in_order()?;
     driver::pause();
     for _ in 0..50 {
-        stage.queue.post(kernel.over(1024))?;
+        fixture.queue.post(kernel.over(1024))?;
         released.post(kernel.over(1024))?;
     }
     released.release()?;
-    Ok((stage, kernel))
+    Ok((fixture, kernel))
 }
 
 fn thread_count() -> usize {
@@ -38,21 +38,21 @@ fn thread_count() -> usize {
 
 #[test]
 fn initialising_again_after_a_teardown_works() {
-    all_silent(run(cpu(), |rig| {
+    all_silent(run(cpu(), |harness| {
         for round in 1..=3 {
-            rig.tear_down()?;
+            harness.tear_down()?;
             assert_eq!(driver::all_live(), []);
-            let stage = Rig::initialise(&rig.setup)?.stage()?;
-            let out = stage.shared(&[0u32; 8])?;
-            let kernel = stage.kernel(c"ramp")?.with(&[&out, &round, &0])?;
-            stage.queue.run(kernel.over(8))?;
+            let fixture = Harness::initialise(&harness.setup)?.fixture()?;
+            let out = fixture.shared(&[0u32; 8])?;
+            let kernel = fixture.kernel(c"ramp")?.with(&[&out, &round, &0])?;
+            fixture.queue.run(kernel.over(8))?;
             assert_eq!(out.read::<u32>(8), ramp(8, round, 0));
 
-            // The reaper starts again too.
+            // The completion thread starts again too.
             driver::pause();
-            stage.queue.post(kernel.over(8))?;
+            fixture.queue.post(kernel.over(8))?;
             kernel.release()?;
-            stage.queue.release()?;
+            fixture.queue.release()?;
             driver::resume();
             eventually("the module goes", || driver::live(Kind::Module) == 0);
         }
@@ -61,23 +61,23 @@ fn initialising_again_after_a_teardown_works() {
 }
 
 #[test]
-fn the_reaper_starts_on_need_and_teardown_joins_it() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
+fn the_completion_thread_starts_on_need_and_teardown_joins_it() {
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
         // After this, the driver has started all the threads that it needs for a paused command
         // list.
         driver::pause();
-        stage.queue.post(kernel.over(1))?;
+        fixture.queue.post(kernel.over(1))?;
         driver::resume();
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         let before = thread_count();
 
         driver::pause();
-        stage.queue.post(kernel.over(1))?;
-        stage.queue.release()?;
+        fixture.queue.post(kernel.over(1))?;
+        fixture.queue.release()?;
         assert_eq!(thread_count(), before + 1);
-        rig.tear_down()?;
+        harness.tear_down()?;
         eventually("the thread is gone", || thread_count() <= before);
         Ok(abi::initialise()?)
     });
@@ -85,8 +85,8 @@ fn the_reaper_starts_on_need_and_teardown_joins_it() {
 
 #[test]
 fn exit_is_quiet_with_work_running() {
-    all_silent(run(many_times(), |rig| {
-        busy(rig)?;
+    all_silent(run(many_times(), |harness| {
+        busy(harness)?;
         driver::resume();
         exit_now()
     }));
@@ -94,32 +94,32 @@ fn exit_is_quiet_with_work_running() {
 
 #[test]
 fn exit_does_not_wait_for_work_that_can_never_run() {
-    all_silent(run(on_both_engines(), |rig| {
-        busy(rig)?;
+    all_silent(run(on_both_drivers(), |harness| {
+        busy(harness)?;
         exit_now()
     }));
 }
 
 #[test]
 fn teardown_does_not_wait_for_a_host_event_that_nobody_will_set() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        stage
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        fixture
             .queue
-            .post_after(&[stage.context.host_event()?], Barrier)?;
-        rig.tear_down()?;
+            .post_after(&[fixture.context.host_event()?], Barrier)?;
+        harness.tear_down()?;
         exit_now()
     });
 }
 
 #[test]
 fn exit_is_quiet_with_calls_from_a_static_destructor() {
-    all_silent(run(many_times(), |rig| {
-        let (stage, _) = busy(rig)?;
+    all_silent(run(many_times(), |harness| {
+        let (fixture, _) = busy(harness)?;
         driver::resume();
         at_exit(move || {
-            assert_eq!(stage.context.references()?, 1);
-            stage.queue.finish()?;
+            assert_eq!(fixture.context.references()?, 1);
+            fixture.queue.finish()?;
             abi::release_everything()?;
             Ok(abi::tear_down()?)
         });
@@ -129,11 +129,11 @@ fn exit_is_quiet_with_calls_from_a_static_destructor() {
 
 #[test]
 fn exit_is_quiet_with_calls_from_the_destructor_of_an_opened_library() {
-    let reports = run(many_times(), |rig| {
-        let (stage, kernel) = busy(rig)?;
+    let reports = run(many_times(), |harness| {
+        let (fixture, kernel) = busy(harness)?;
         at_unload(move || {
             // The driver may be gone by now, and then an error is the right answer.
-            let _ = (stage.queue.post(kernel.over(1)), stage.queue.finish());
+            let _ = (fixture.queue.post(kernel.over(1)), fixture.queue.finish());
             abi::release_everything()?;
             abi::tear_down()?;
             println!("the destructor ended");
@@ -152,15 +152,15 @@ fn exit_is_quiet_with_calls_from_the_destructor_of_an_opened_library() {
 
 #[test]
 fn releases_after_a_teardown_do_no_harm() {
-    all_silent(run(on_both_engines(), |rig| {
-        let (stage, kernel) = busy(rig)?;
+    all_silent(run(on_both_drivers(), |harness| {
+        let (fixture, kernel) = busy(harness)?;
         driver::resume();
         abi::tear_down()?;
         // A static destructor may come this late. Either answer will do.
         let _ = (
             kernel.release(),
-            stage.queue.release(),
-            stage.context.release(),
+            fixture.queue.release(),
+            fixture.context.release(),
         );
         exit_now()
     }));
@@ -168,12 +168,17 @@ fn releases_after_a_teardown_do_no_harm() {
 
 #[test]
 fn a_thread_local_destructor_may_call_in() {
-    struct Late(Stage, Kernel);
+    struct Late(Fixture, Kernel);
 
     impl Drop for Late {
         fn drop(&mut self) {
-            let Self(stage, kernel) = *self;
-            stage.queue.submit(kernel.over(1)).unwrap().wait().unwrap();
+            let Self(fixture, kernel) = *self;
+            fixture
+                .queue
+                .submit(kernel.over(1))
+                .unwrap()
+                .wait()
+                .unwrap();
             kernel.release().unwrap();
             refused(kernel.release(), Code::InvalidKernel);
             abi::last_error();
@@ -182,14 +187,14 @@ fn a_thread_local_destructor_may_call_in() {
 
     thread_local!(static LATE: Cell<Option<Late>> = const { Cell::new(None) });
 
-    all_silent(run(null(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
+    all_silent(run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
         let worker = thread::spawn(move || {
             // Made before any of the plugin's thread-local state, so destroyed after it.
-            LATE.set(Some(Late(stage, kernel)));
+            LATE.set(Some(Late(fixture, kernel)));
             refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
-            stage.queue.run(kernel.over(1))
+            fixture.queue.run(kernel.over(1))
         });
         worker.join().unwrap()?;
         assert_eq!(driver::live(Kind::Module), 0);
@@ -214,30 +219,30 @@ fn closing_a_front_end_or_the_driver_leaves_it_mapped() {
 /// On a GPU, the child's calls would act on the parent's objects.
 #[test]
 fn a_forked_process_that_releases_everything_never_calls_the_driver() {
-    all_silent(run(null(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        stage.queue.run(kernel.over(1))?;
+    all_silent(run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        fixture.queue.run(kernel.over(1))?;
         let parent = std::process::id();
         at_exit(move || {
             if std::process::id() != parent {
-                let mut journal = Journal::start();
-                refused(stage.queue.post(kernel.over(1)), Code::SeeLastError);
+                let mut call_log = CallLog::start();
+                refused(fixture.queue.post(kernel.over(1)), Code::SeeLastError);
                 abi::release_everything()?;
-                assert_eq!(journal.count("ze"), 0, "{:?}", journal.calls());
+                assert_eq!(call_log.count("ze"), 0, "{:?}", call_log.calls());
             }
             Ok(())
         });
         let status = fork_and_exit();
         assert!(status.success(), "{status}");
-        Ok(stage.queue.run(kernel.over(1))?)
+        Ok(fixture.queue.run(kernel.over(1))?)
     }));
 }
 
 #[test]
-fn a_forked_process_exits_although_it_has_no_reaper() {
-    all_silent(run(null(), |rig| {
-        busy(rig)?;
+fn a_forked_process_exits_although_it_has_no_completion_thread() {
+    all_silent(run(null(), |harness| {
+        busy(harness)?;
         for _ in 0..10 {
             let status = fork_and_exit();
             assert!(status.success(), "{status}");

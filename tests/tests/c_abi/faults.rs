@@ -6,9 +6,9 @@ use crate::prelude::*;
 
 #[test]
 fn the_last_error_names_the_level_zero_call_and_its_result() {
-    run(null(), |rig| {
+    run(null(), |harness| {
         driver::fail_next("zeContextCreate", ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
-        refused(Context::new(&rig.devices), Code::OutOfHostMemory);
+        refused(Context::new(&harness.devices), Code::OutOfHostMemory);
         let text = abi::last_error();
         assert!(text.contains("zeContextCreate"), "{text}");
         assert!(
@@ -22,8 +22,8 @@ fn the_last_error_names_the_level_zero_call_and_its_result() {
 /// If the last-error call returns success, the runtime treats the failure as a mere warning.
 #[test]
 fn a_failure_in_a_static_destructor_is_still_an_error() {
-    run_on(&[Front::Pi], null(), |rig| {
-        let device = rig.device;
+    run_on(&[Abi::Pi], null(), |harness| {
+        let device = harness.device;
         let fail = move || {
             driver::fail_next("zeContextCreate", ZE_RESULT_ERROR_INVALID_ARGUMENT);
             refused(Context::new(&[device]), Code::SeeLastError);
@@ -38,11 +38,11 @@ fn a_failure_in_a_static_destructor_is_still_an_error() {
 
 #[test]
 fn a_lost_device_is_an_error_and_never_complete() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, lost) = (stage.kernel(c"nothing")?, Code::DeviceLost);
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, lost) = (fixture.kernel(c"nothing")?, Code::DeviceLost);
         driver::pause();
-        let launch = stage.queue.submit(kernel.over(1))?;
+        let launch = fixture.queue.submit(kernel.over(1))?;
         let waiter = blocked(move || launch.wait());
         driver::lose_device();
 
@@ -51,9 +51,9 @@ fn a_lost_device_is_an_error_and_never_complete() {
         for _ in 0..2 {
             refused(launch.wait(), lost);
             refused(launch.is_complete(), lost);
-            refused(stage.queue.finish(), lost);
-            refused(stage.queue.is_empty(), lost);
-            refused(stage.queue.post(kernel.over(1)), lost);
+            refused(fixture.queue.finish(), lost);
+            refused(fixture.queue.is_empty(), lost);
+            refused(fixture.queue.post(kernel.over(1)), lost);
         }
         assert!(abi::last_error().contains("ZE_RESULT_ERROR_DEVICE_LOST"));
         Ok(())
@@ -61,11 +61,11 @@ fn a_lost_device_is_an_error_and_never_complete() {
 }
 
 #[test]
-fn the_reaper_lets_go_of_work_on_a_lost_device() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
+fn the_completion_thread_retires_work_on_a_lost_device() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
         driver::pause();
-        stage.queue.post(stage.kernel(c"nothing")?.over(1))?;
+        fixture.queue.post(fixture.kernel(c"nothing")?.over(1))?;
         abi::release_everything()?;
         driver::lose_device();
         eventually("all is destroyed", || driver::all_live().is_empty());
@@ -75,14 +75,16 @@ fn the_reaper_lets_go_of_work_on_a_lost_device() {
 
 #[test]
 fn out_of_memory_gives_back_the_pool_and_tries_again() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        stage.context.free(stage.allocate(Usm::Device, 4 << 20)?)?;
-        let mut journal = Journal::start();
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        fixture
+            .context
+            .free(fixture.allocate(Usm::Device, 4 << 20)?)?;
+        let mut call_log = CallLog::start();
         driver::fail_next("zeMemAllocDevice", ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
-        stage.allocate(Usm::Device, 100 << 20)?;
+        fixture.allocate(Usm::Device, 100 << 20)?;
 
-        let names = journal.calls().iter().map(|call| call.function.as_str());
+        let names = call_log.calls().iter().map(|call| call.function.as_str());
         let steps: Vec<_> = names.filter(|name| name.starts_with("zeMem")).collect();
         assert_eq!(steps, ["zeMemAllocDevice", "zeMemFree", "zeMemAllocDevice"]);
         Ok(())
@@ -91,64 +93,67 @@ fn out_of_memory_gives_back_the_pool_and_tries_again() {
 
 #[test]
 fn out_of_memory_waits_for_a_deferred_free_and_tries_again() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 100 << 20)?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 100 << 20)?;
         driver::pause();
-        stage.queue.post(Memset(block, 0, 64))?;
-        stage.context.free(block)?;
+        fixture.queue.post(Memset(block, 0, 64))?;
+        fixture.context.free(block)?;
 
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         driver::fail_next("zeMemAllocDevice", ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
-        let allocator = blocked(move || stage.allocate(Usm::Device, 100 << 20));
+        let allocator = blocked(move || fixture.allocate(Usm::Device, 100 << 20));
         driver::resume();
         allocator.join().unwrap()?;
-        assert_eq!(journal.times_destroyed(block.address()), 1);
+        assert_eq!(call_log.times_destroyed(block.address()), 1);
         Ok(())
     });
 }
 
 #[test]
 fn a_full_device_is_an_error_that_a_free_cures_with_old_data_intact() {
-    run(cpu().on_each_path(), |rig| {
+    run(cpu().on_each_path(), |harness| {
         const SIZE: usize = 8 << 20;
         driver::limit_memory(5 * SIZE as u64);
-        let stage = rig.stage()?;
-        let (kept, buffer) = (stage.allocate(Usm::Device, 64)?, stage.buffer(&noise(64))?);
-        stage
+        let fixture = harness.fixture()?;
+        let (kept, buffer) = (
+            fixture.allocate(Usm::Device, 64)?,
+            fixture.buffer(&noise(64))?,
+        );
+        fixture
             .queue
             .run(CopyBuffer(buffer.at(32), buffer.at(0), 32))?;
-        stage.queue.run(Read(kept, buffer.at(0), 64))?;
+        fixture.queue.run(Read(kept, buffer.at(0), 64))?;
 
         let mut blocks = Vec::new();
         let error = loop {
-            match stage.allocate(Usm::Device, SIZE) {
+            match fixture.allocate(Usm::Device, SIZE) {
                 Ok(block) => blocks.push(block),
                 Err(error) => break error,
             }
         };
         assert_eq!((blocks.len(), error.code), (4, Code::OutOfDeviceMemory));
         // The freed blocks are of another size, so the pool must give them back to the driver.
-        stage.queue.post(Memset(blocks[0], 0, SIZE))?;
+        fixture.queue.post(Memset(blocks[0], 0, SIZE))?;
         blocks
             .into_iter()
-            .try_for_each(|block| stage.context.free(block))?;
-        stage.allocate(Usm::Device, 4 * SIZE)?;
+            .try_for_each(|block| fixture.context.free(block))?;
+        fixture.allocate(Usm::Device, 4 * SIZE)?;
 
         let expected = noise(32).repeat(2);
-        assert_eq!(stage.fetch::<u8>(kept, 64)?, expected);
-        assert_eq!(stage.contents::<u8>(buffer, 64)?, expected);
+        assert_eq!(fixture.fetch::<u8>(kept, 64)?, expected);
+        assert_eq!(fixture.contents::<u8>(buffer, 64)?, expected);
         Ok(())
     });
 }
 
 #[test]
 fn the_first_use_of_a_buffer_waits_for_memory_that_any_context_has_freed() {
-    run(null().devices(2), |rig| {
+    run(null().devices(2), |harness| {
         const SIZE: usize = 100 << 20;
         driver::limit_memory(150 << 20);
-        let user = rig.stage()?;
-        for owner in [user, rig.stage()?] {
+        let user = harness.fixture()?;
+        for owner in [user, harness.fixture()?] {
             let (block, buffer) = (
                 owner.allocate(Usm::Device, SIZE)?,
                 user.context.buffer(SIZE)?,

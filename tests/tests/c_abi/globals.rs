@@ -10,9 +10,9 @@ fn table(queue: Queue, program: Program) -> abi::Result<Vec<u32>> {
 
 #[test]
 fn the_host_and_a_kernel_see_one_global() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, program) = (stage.queue, stage.build(&GLOBALS)?);
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, program) = (fixture.queue, fixture.build(&GLOBALS)?);
         assert_eq!(table(queue, program)?, [1, 2, 3, 4]);
         queue.post(WriteGlobal(
             Global(program, c"table", 4),
@@ -22,23 +22,26 @@ fn the_host_and_a_kernel_see_one_global() {
         queue.post(program.kernel(c"scale_table")?.with(&[&10])?.over(4))?;
         assert_eq!(table(queue, program)?, [10, 70, 80, 40]);
 
-        let (address, size) = program.global(rig.device, c"table")?;
+        let (address, size) = program.global(harness.device, c"table")?;
         assert_eq!(
-            (stage.fetch::<u32>(address.plus(8), 2)?, size),
+            (fixture.fetch::<u32>(address.plus(8), 2)?, size),
             (vec![80, 40], 16)
         );
-        assert_eq!(table(queue, stage.build(&GLOBALS)?)?, [1, 2, 3, 4]);
+        assert_eq!(table(queue, fixture.build(&GLOBALS)?)?, [1, 2, 3, 4]);
         Ok(())
     });
 }
 
 #[test]
 fn a_global_holds_different_values_on_two_devices() {
-    run(cpu().devices(2), |rig| {
-        let first = rig.stage()?;
-        let queues = [first.queue, first.context.queue(rig.devices[1], NO_FLAGS)?];
+    run(cpu().devices(2), |harness| {
+        let first = harness.fixture()?;
+        let queues = [
+            first.queue,
+            first.context.queue(harness.devices[1], NO_FLAGS)?,
+        ];
         let program = first.context.program(GLOBALS.spirv())?;
-        program.build(&rig.devices, c"")?;
+        program.build(&harness.devices, c"")?;
         let kernel = program.kernel(c"scale_table")?;
         queues[1].post(WriteGlobal(
             Global(program, c"table", 0),
@@ -55,9 +58,9 @@ fn a_global_holds_different_values_on_two_devices() {
 
 #[test]
 fn an_unknown_name_or_a_range_past_the_end_is_an_error() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
-        let (program, host) = (stage.build(&GLOBALS)?, Ptr::zeroed(32));
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let (program, host) = (fixture.build(&GLOBALS)?, Ptr::zeroed(32));
         for (name, offset, size) in [
             (c"absent", 0, 4),
             (c"table", 0, 17),
@@ -66,27 +69,27 @@ fn an_unknown_name_or_a_range_past_the_end_is_an_error() {
         ] {
             let global = Global(program, name, offset);
             refused(
-                stage.queue.run(ReadGlobal(host, global, size)),
+                fixture.queue.run(ReadGlobal(host, global, size)),
                 Code::InvalidValue,
             );
             refused(
-                stage.queue.run(WriteGlobal(global, host, size)),
+                fixture.queue.run(WriteGlobal(global, host, size)),
                 Code::InvalidValue,
             );
         }
-        assert!(program.global(rig.device, c"absent").is_err());
-        assert_eq!(table(stage.queue, program)?, [1, 2, 3, 4]);
+        assert!(program.global(harness.device, c"absent").is_err());
+        assert_eq!(table(fixture.queue, program)?, [1, 2, 3, 4]);
         Ok(())
     });
 }
 
 #[test]
 fn a_copy_in_flight_retains_its_program() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (program, host) = (stage.build(&GLOBALS)?, Ptr::zeroed(16));
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (program, host) = (fixture.build(&GLOBALS)?, Ptr::zeroed(16));
         driver::pause();
-        let copy = stage
+        let copy = fixture
             .queue
             .submit(ReadGlobal(host, Global(program, c"table", 0), 16))?;
         program.release()?;
@@ -101,10 +104,10 @@ fn a_copy_in_flight_retains_its_program() {
 
 #[test]
 fn setting_up_a_global_as_the_runtime_does_ends_with_the_work_before_it() {
-    run_on(Front::PI, null(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, program) = (stage.queue, stage.build(&GLOBALS)?);
-        let storage = stage.allocate(Usm::Device, 64)?;
+    run_on(Abi::PI, null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, program) = (fixture.queue, fixture.build(&GLOBALS)?);
+        let storage = fixture.allocate(Usm::Device, 64)?;
         let write = move |value: usize| {
             WriteGlobal(Global(program, c"table", 0), Ptr::to(&[value as u64]), 8)
         };

@@ -14,48 +14,51 @@ fn two_tiles(hierarchy: &str) -> Setup {
 
 /// The driver's native binary has a text section that gives each buffer's addressing mode. Two of
 /// the modes use 32-bit offsets.
-fn builds_with_32_bit_offsets(stage: &Stage) -> Outcome<bool> {
-    let binary = stage.build(&BASIC)?.binaries()?.remove(0);
+fn builds_with_32_bit_offsets(fixture: &Fixture) -> Outcome<bool> {
+    let binary = fixture.build(&BASIC)?.binaries()?.remove(0);
     let text = String::from_utf8_lossy(&binary);
     Ok(text.contains("stateful") || text.contains("bindless\n"))
 }
 
 #[test]
 fn where_kernels_use_32_bit_offsets_no_allocation_passes_4_gb() {
-    run(["dg2", "mtl"].map(intel), |rig| {
-        let stage = rig.stage()?;
-        let reported: u64 = rig.device.info(DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
+    run(["dg2", "mtl"].map(intel), |harness| {
+        let fixture = harness.fixture()?;
+        let reported: u64 = harness.device.info(DEVICE_INFO_MAX_MEM_ALLOC_SIZE).get()?;
         assert_eq!(reported, (4 << 30) - (8 << 10));
         for kind in Usm::ALL {
-            assert!(stage.allocate(kind, PAST_4_GB).is_err(), "{kind:?}");
+            assert!(fixture.allocate(kind, PAST_4_GB).is_err(), "{kind:?}");
             assert!(abi::last_error().contains(RELAXED));
         }
-        assert!(stage.context.buffer(PAST_4_GB).is_err());
+        assert!(fixture.context.buffer(PAST_4_GB).is_err());
         assert!(abi::last_error().contains(RELAXED));
-        assert!(builds_with_32_bit_offsets(&stage)?);
+        assert!(builds_with_32_bit_offsets(&fixture)?);
         Ok(())
     });
 }
 
 #[test]
 fn relaxed_limits_bring_large_allocations_and_64_bit_offsets() {
-    run(intel("dg2").set(RELAXED, 1), |rig| {
-        let stage = rig.stage()?;
-        let size = |key| rig.device.info(key).get::<u64>();
+    run(intel("dg2").set(RELAXED, 1), |harness| {
+        let fixture = harness.fixture()?;
+        let size = |key| harness.device.info(key).get::<u64>();
         assert_eq!(
             size(DEVICE_INFO_MAX_MEM_ALLOC_SIZE)?,
             size(DEVICE_INFO_GLOBAL_MEM_SIZE)?
         );
-        stage.allocate(Usm::Host, PAST_4_GB)?;
-        assert!(!builds_with_32_bit_offsets(&stage)?);
+        fixture.allocate(Usm::Host, PAST_4_GB)?;
+        assert!(!builds_with_32_bit_offsets(&fixture)?);
         Ok(())
     });
 }
 
 #[test]
 fn where_kernels_use_64_bit_offsets_large_allocations_need_no_setting() {
-    run(intel("bmg"), |rig| {
-        Ok(rig.stage()?.allocate(Usm::Host, PAST_4_GB).map(drop)?)
+    run(intel("bmg"), |harness| {
+        Ok(harness
+            .fixture()?
+            .allocate(Usm::Host, PAST_4_GB)
+            .map(drop)?)
     });
 }
 
@@ -64,8 +67,8 @@ fn peer_access_can_be_disabled_while_the_peer_has_memory() {
     let cards = intel("bmg").set("CreateMultipleRootDevices", 2);
     run(
         cards.set("ForceZeDeviceCanAccessPerReturnValue", 1),
-        |rig| {
-            let (owner, peer) = (rig.stage()?, rig.devices[1]);
+        |harness| {
+            let (owner, peer) = (harness.fixture()?, harness.devices[1]);
             owner.allocate(Usm::Device, 64)?;
             owner.allocate(Usm::Device, 128 << 20)?;
             peer.enable_peer(owner.device)?;
@@ -81,9 +84,9 @@ fn each_tile_reports_its_own_free_memory() {
     };
     let setups = ["FLAT", "COMBINED", "COMPOSITE"]
         .map(|it| two_tiles(it).set("ZE_ENABLE_ALT_DRIVERS", driver.display()));
-    run(setups, |rig| {
+    run(setups, |harness| {
         let free = |device: Device| device.info(DEVICE_INFO_GLOBAL_MEM_FREE).get::<u64>();
-        let mut tiles = rig.devices.clone();
+        let mut tiles = harness.devices.clone();
         if let [card] = tiles[..] {
             assert_eq!(free(card)?, 300_000_000);
             tiles = card.partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?;
@@ -98,28 +101,28 @@ fn each_tile_reports_its_own_free_memory() {
 
 #[test]
 fn combined_tiles_are_the_components_of_a_composite_device() {
-    run(two_tiles("COMBINED"), |rig| {
+    run(two_tiles("COMBINED"), |harness| {
         let composite_of =
             |device: Device| device.info(DEVICE_INFO_COMPOSITE_DEVICE).get::<Device>();
         let components_of =
             |device: Device| device.info(DEVICE_INFO_COMPONENT_DEVICES).list::<Device>();
-        let card = composite_of(rig.device)?;
+        let card = composite_of(harness.device)?;
         assert_ne!(card.bits(), 0);
-        assert_eq!(composite_of(rig.devices[1])?, card);
-        assert_eq!(components_of(card)?, rig.devices);
+        assert_eq!(composite_of(harness.devices[1])?, card);
+        assert_eq!(components_of(card)?, harness.devices);
         assert_eq!(
-            (composite_of(card)?.bits(), components_of(rig.device)?),
+            (composite_of(card)?.bits(), components_of(harness.device)?),
             (0, vec![])
         );
 
         // A context of the composite device serves its components too.
         let context = Context::new(&[card])?;
-        for device in [card, rig.devices[1]] {
-            let stage = Stage::on(context, device)?;
-            let out = stage.allocate(Usm::Device, 64)?;
-            stage
+        for device in [card, harness.devices[1]] {
+            let fixture = Fixture::on(context, device)?;
+            let out = fixture.allocate(Usm::Device, 64)?;
+            fixture
                 .queue
-                .run(stage.kernel(c"ramp")?.with(&[&out, &1, &0])?.over(16))?;
+                .run(fixture.kernel(c"ramp")?.with(&[&out, &1, &0])?.over(16))?;
         }
         Ok(())
     });
@@ -127,25 +130,32 @@ fn combined_tiles_are_the_components_of_a_composite_device() {
 
 #[test]
 fn other_hierarchies_have_no_composite_device() {
-    run(["FLAT", "COMPOSITE"].map(two_tiles), |rig| {
+    run(["FLAT", "COMPOSITE"].map(two_tiles), |harness| {
         assert_eq!(
-            rig.device
+            harness
+                .device
                 .info(DEVICE_INFO_COMPOSITE_DEVICE)
                 .get::<usize>()?,
             0
         );
-        assert_eq!(rig.device.info(DEVICE_INFO_COMPONENT_DEVICES).size()?, 0);
+        assert_eq!(
+            harness.device.info(DEVICE_INFO_COMPONENT_DEVICES).size()?,
+            0
+        );
         Ok(())
     });
 }
 
 #[test]
 fn a_global_or_function_that_a_module_lacks_is_named() {
-    run(intel("bmg"), |rig| {
-        let program = rig.stage()?.build(&BASIC)?;
-        refused(program.global(rig.device, c"absent"), Code::InvalidValue);
+    run(intel("bmg"), |harness| {
+        let program = harness.fixture()?.build(&BASIC)?;
+        refused(
+            program.global(harness.device, c"absent"),
+            Code::InvalidValue,
+        );
         assert!(abi::last_error().contains("no global \"absent\""));
-        assert!(program.function_pointer(rig.device, c"absent").is_err());
+        assert!(program.function_pointer(harness.device, c"absent").is_err());
         assert!(abi::last_error().contains("no function \"absent\""));
         Ok(())
     });
@@ -153,35 +163,35 @@ fn a_global_or_function_that_a_module_lacks_is_named() {
 
 #[test]
 fn a_cooperative_launch_of_too_many_groups_is_refused_with_the_limit() {
-    run([intel("dg2"), intel("bmg"), null()], |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let most = kernel.cooperative_groups(rig.device, 32)? as usize;
-        let grid = |groups: usize| Grid::new(&[32 * groups]).groups_of(&[32]);
+    run([intel("dg2"), intel("bmg"), null()], |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let most = kernel.cooperative_groups(harness.device, 32)? as usize;
+        let range = |groups: usize| NdRange::new(&[32 * groups]).groups_of(&[32]);
         // An ordinary launch of the same size must not let the cooperative one pass unchecked.
-        stage.queue.run(Launch(kernel, grid(most + 1)))?;
+        fixture.queue.run(Launch(kernel, range(most + 1)))?;
         for _ in 0..2 {
             assert!(
-                stage
+                fixture
                     .queue
-                    .run(LaunchCooperative(kernel, grid(most + 1)))
+                    .run(LaunchCooperative(kernel, range(most + 1)))
                     .is_err()
             );
             let text = abi::last_error();
             assert!(text.contains(&format!("can have {most} groups")), "{text}");
         }
-        Ok(stage.queue.run(LaunchCooperative(kernel, grid(most)))?)
+        Ok(fixture.queue.run(LaunchCooperative(kernel, range(most)))?)
     });
 }
 
 /// `intel_queries` compares UR with Intel's adapter v2. These are v2's answers that PI asks for too.
 #[test]
 fn pi_answers_as_intels_adapter_v2_does() {
-    run_on(&[Front::Pi], intel("bmg"), |rig| {
-        let ask = |key: pi_device_info| rig.device.info(key);
+    run_on(&[Abi::Pi], intel("bmg"), |harness| {
+        let ask = |key: pi_device_info| harness.device.info(key);
         assert_eq!(ask(PI_DEVICE_INFO_VERSION).text()?, "20.1.0");
         let driver = ask(PI_DEVICE_INFO_DRIVER_VERSION).text()?;
-        let api = rig.platform.info(PI_PLATFORM_INFO_VERSION).text()?;
+        let api = harness.platform.info(PI_PLATFORM_INFO_VERSION).text()?;
         assert!(driver.starts_with(&format!("{api}.")), "{driver}, {api}");
         assert_eq!(ask(PI_DEVICE_INFO_BACKEND_VERSION).text()?, driver);
         for (key, answer) in [
@@ -194,14 +204,14 @@ fn pi_answers_as_intels_adapter_v2_does() {
             assert_eq!(ask(key).get::<u32>()?, answer, "{key:x?}");
         }
         assert_eq!(ask(PI_DEVICE_INFO_MAX_MEM_BANDWIDTH).get::<u64>()?, 0);
-        let multiple = Word::raw(
+        let multiple = Constant::raw(
             PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE
                 .0
                 .into(),
         );
-        let kernel = rig.stage()?.kernel(c"ramp")?;
+        let kernel = harness.fixture()?.kernel(c"ramp")?;
         assert_eq!(
-            Query::Group(kernel, rig.device, multiple).get::<usize>()?,
+            Query::Group(kernel, harness.device, multiple).get::<usize>()?,
             16
         );
         Ok(())

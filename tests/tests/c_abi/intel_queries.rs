@@ -6,8 +6,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use zepi_tests::rig::Front;
-use zepi_tests::rig::kernels::BASIC;
+use zepi_tests::harness::Abi;
+use zepi_tests::harness::kernels::BASIC;
 use zepi_tests::toolchain::{built, output_of};
 use zepi_tests::{compiled, mock_drivers, no_gpu};
 
@@ -59,7 +59,7 @@ const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
         &["INFO_QUEUE_PROPERTIES", "QUEUE_ON_HOST_PROPERTIES"],
     ),
     (
-        "v2 claims native kernels in place of kernels",
+        "v2 assertions native kernels in place of kernels",
         &["EXECUTION_CAPABILITIES"],
     ),
     (
@@ -92,25 +92,25 @@ const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
     ),
 ];
 
-fn probe(front: Front) -> PathBuf {
+fn probe(abi: Abi) -> PathBuf {
     let mut compiler = Command::new("c++");
     compiler.env_remove("LD_LIBRARY_PATH");
     compiler.args(["-std=c++20", "-Wall", "-Werror", "-isystem"]);
-    compiler.arg(front.installed("include"));
+    compiler.arg(abi.installed("include"));
     compiler.args(["-Wl,--no-as-needed", "-Wl,--allow-shlib-undefined"]);
-    compiler.arg(front.installed("lib/libur_loader.so.0"));
+    compiler.arg(abi.installed("lib/libur_loader.so.0"));
     let source = (
         "ur_queries.cpp",
         include_str!("../../probes/ur_queries.cpp"),
     );
-    compiled::from_source(&format!("ur_queries-{front}"), source, compiler).unwrap()
+    compiled::from_source(&format!("ur_queries-{abi}"), source, compiler).unwrap()
 }
 
 type Variables<'a> = &'a [(&'a str, &'a OsStr)];
 
 /// The answers by subject and query.
 fn answers(
-    front: Front,
+    abi: Abi,
     adapter: &Path,
     product: &str,
     variables: Variables,
@@ -118,7 +118,7 @@ fn answers(
     let spirv = compiled::kept("basic.spv", BASIC.spirv(), |path| {
         Ok(std::fs::write(path, BASIC.spirv())?)
     });
-    let mut command = no_gpu::command(product, &front.installed("lib"), &probe(front)).unwrap();
+    let mut command = no_gpu::command(product, &abi.installed("lib"), &probe(abi)).unwrap();
     command.arg(spirv.unwrap()).arg("ramp");
     command.env("UR_ADAPTERS_FORCE_LOAD", adapter);
     // v2 then finds Sysman through `zesInit`, and not in the older way, which needs a GPU.
@@ -132,10 +132,10 @@ fn answers(
 }
 
 /// Compares the answers of zepi and v2, and returns zepi's.
-fn compare(front: Front, product: &str, variables: Variables) -> BTreeMap<String, String> {
-    let stock = front.installed("lib/libur_adapter_level_zero_v2.so.0");
+fn compare(abi: Abi, product: &str, variables: Variables) -> BTreeMap<String, String> {
+    let stock = abi.installed("lib/libur_adapter_level_zero_v2.so.0");
     let [theirs, ours] =
-        [stock, built("libur_adapter_zepi.so")].map(|it| answers(front, &it, product, variables));
+        [stock, built("libur_adapter_zepi.so")].map(|it| answers(abi, &it, product, variables));
     assert!(theirs["platform UR_PLATFORM_INFO_NAME"].contains("Level-Zero V2"));
     assert!(ours["platform UR_PLATFORM_INFO_NAME"].contains("zepi"));
     assert!(theirs.len() > 200, "only {} queries", theirs.len());
@@ -154,7 +154,7 @@ fn compare(front: Front, product: &str, variables: Variables) -> BTreeMap<String
     }
     assert!(
         differences.is_empty(),
-        "{product} on {front} with {variables:?}:\n{differences}"
+        "{product} on {abi} with {variables:?}:\n{differences}"
     );
     ours
 }
@@ -164,12 +164,12 @@ fn each_product_is_described_as_by_v2() {
     if no_gpu::is_missing() {
         return;
     }
-    for &front in Front::UR {
+    for &abi in Abi::UR {
         for product in ["dg2", "mtl", "lnl", "bmg", "pvc"] {
-            compare(front, product, &[]);
+            compare(abi, product, &[]);
         }
         compare(
-            front,
+            abi,
             "dg2",
             &[("UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS", "1".as_ref())],
         );
@@ -187,7 +187,7 @@ fn tiles_fans_power_and_throttling_are_described_as_by_v2() {
             ("CreateMultipleSubDevices", "2".as_ref()),
             ("ZE_FLAT_DEVICE_HIERARCHY", hierarchy.as_ref()),
         ];
-        let ours = compare(Front::Ur2025_3, "pvc", &variables);
+        let ours = compare(Abi::Ur2025_3, "pvc", &variables);
         for (query, answer) in [
             ("FAN_SPEED", "(45)"),
             ("MIN_POWER_LIMIT", "(50000)"),

@@ -7,21 +7,24 @@ use crate::prelude::*;
 const SET_ARGUMENT: &str = "zeKernelSetArgumentValue";
 const APPEND: &str = "zeCommandListAppendLaunchKernel";
 
-fn stream(stage: &Stage) -> Outcome<abi::Stream> {
-    Ok(abi::Stream {
-        queue: stage.queue,
-        kernel: stage.kernel(c"ramp")?,
-        out: stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?,
+fn stream(fixture: &Fixture) -> Outcome<abi::LaunchLoop> {
+    Ok(abi::LaunchLoop {
+        queue: fixture.queue,
+        kernel: fixture.kernel(c"ramp")?,
+        out: fixture.shared(&[0u32; abi::LaunchLoop::WORK_ITEMS])?,
         events: true,
     })
 }
 
 /// Launches with `out` and two values, on both kinds of queue, with and without events.
-fn assert_launches_allocate_nothing(stage: &Stage, out: impl abi::Argument + Copy) -> Outcome<()> {
-    let kernel = stage.kernel(c"ramp")?;
-    let queues = [stage.queue, stage.out_of_order()?];
+fn assert_launches_allocate_nothing(
+    fixture: &Fixture,
+    out: impl abi::Argument + Copy,
+) -> Outcome<()> {
+    let kernel = fixture.kernel(c"ramp")?;
+    let queues = [fixture.queue, fixture.out_of_order()?];
     for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-        let stream = abi::Stream {
+        let stream = abi::LaunchLoop {
             queue,
             kernel,
             out,
@@ -37,27 +40,36 @@ fn assert_launches_allocate_nothing(stage: &Stage, out: impl abi::Argument + Cop
 
 #[test]
 fn a_steady_launch_with_a_pointer_allocates_nothing() {
-    run(null().and_without("counter-events"), |rig| {
-        let stage = rig.stage()?;
-        assert_launches_allocate_nothing(&stage, stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?)
+    run(null().and_without("counter-events"), |harness| {
+        let fixture = harness.fixture()?;
+        assert_launches_allocate_nothing(
+            &fixture,
+            fixture.shared(&[0u32; abi::LaunchLoop::WORK_ITEMS])?,
+        )
     });
 }
 
 #[test]
 fn a_steady_launch_with_a_buffer_allocates_nothing() {
-    run(null().and_without("counter-events"), |rig| {
-        let stage = rig.stage()?;
-        assert_launches_allocate_nothing(&stage, stage.context.buffer(4 * abi::Stream::WORK_ITEMS)?)
+    run(null().and_without("counter-events"), |harness| {
+        let fixture = harness.fixture()?;
+        assert_launches_allocate_nothing(
+            &fixture,
+            fixture.context.buffer(4 * abi::LaunchLoop::WORK_ITEMS)?,
+        )
     });
 }
 
 #[test]
 fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let [sum, a, b] = [(); 3].map(|()| stage.context.buffer(64).unwrap());
-        let (kernel, queues) = (stage.kernel(c"add")?, [stage.queue, stage.in_order()?]);
-        let mut last = stage.queue.submit(Marker)?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let [sum, a, b] = [(); 3].map(|()| fixture.context.buffer(64).unwrap());
+        let (kernel, queues) = (
+            fixture.kernel(c"add")?,
+            [fixture.queue, fixture.in_order()?],
+        );
+        let mut last = fixture.queue.submit(Marker)?;
         let mut chain = || {
             for i in 0..1001 {
                 let launch = kernel.with(&[&sum, &a, &b])?.over(16);
@@ -76,8 +88,8 @@ fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
 
 #[test]
 fn the_allocation_counter_sees_into_the_plugin() {
-    run(null(), |rig| {
-        let (context, spirv) = (rig.stage()?.context, BASIC.spirv());
+    run(null(), |harness| {
+        let (context, spirv) = (harness.fixture()?.context, BASIC.spirv());
         assert!(heap::allocations_in(|| context.program(spirv).map(drop))? > 0);
         Ok(())
     });
@@ -85,18 +97,18 @@ fn the_allocation_counter_sees_into_the_plugin() {
 
 #[test]
 fn a_steady_launch_sends_only_the_argument_that_changed() {
-    run(null(), |rig| {
-        let stream = stream(&rig.stage()?)?;
+    run(null(), |harness| {
+        let stream = stream(&harness.fixture()?)?;
         stream.launch(0..5000)?;
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         stream.launch(0..100)?;
 
-        assert_eq!(journal.count(APPEND), 100);
-        assert_eq!(journal.count(SET_ARGUMENT), 100);
-        assert_eq!(journal.count("zeKernel"), 100);
+        assert_eq!(call_log.count(APPEND), 100);
+        assert_eq!(call_log.count(SET_ARGUMENT), 100);
+        assert_eq!(call_log.count("zeKernel"), 100);
         // Nothing is made, and counter-based events need no reset.
         let unwanted = |name: &str| name.contains("Create") || name.contains("Reset");
-        let calls = journal.calls();
+        let calls = call_log.calls();
         assert!(
             !calls.iter().any(|call| unwanted(&call.function)),
             "{calls:?}"
@@ -108,64 +120,64 @@ fn a_steady_launch_sends_only_the_argument_that_changed() {
 
 #[test]
 fn queues_use_immediate_lists_and_pooled_events() {
-    run(null().and_without("counter-events"), |rig| {
-        let mut journal = Journal::start();
-        stream(&rig.stage()?)?.launch(0..5000)?;
-        assert!(journal.count("zeCommandListCreateImmediate") > 0);
-        assert_eq!(journal.count("zeCommandQueue"), 0);
-        assert!(journal.count("zeEventCreate") + journal.count("zeEventCounterBased") < 2500);
-        let resets = journal.count("zeEventHostReset");
-        assert_eq!(resets > 0, rig.setup.withholds("counter-events"));
+    run(null().and_without("counter-events"), |harness| {
+        let mut call_log = CallLog::start();
+        stream(&harness.fixture()?)?.launch(0..5000)?;
+        assert!(call_log.count("zeCommandListCreateImmediate") > 0);
+        assert_eq!(call_log.count("zeCommandQueue"), 0);
+        assert!(call_log.count("zeEventCreate") + call_log.count("zeEventCounterBased") < 2500);
+        let resets = call_log.count("zeEventHostReset");
+        assert_eq!(resets > 0, harness.setup.withholds("counter-events"));
         Ok(())
     });
 }
 
 #[test]
 fn sizes_and_offsets_are_sent_when_they_change_and_only_then() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
-        let out = stage.shared(&[0u32; 128])?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&out, &1, &1])?;
-        let mut journal = Journal::start();
-        let mut sends = |grid: Grid| -> Outcome<[usize; 2]> {
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let out = fixture.shared(&[0u32; 128])?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&out, &1, &1])?;
+        let mut call_log = CallLog::start();
+        let mut sends = |range: NdRange| -> Outcome<[usize; 2]> {
             out.write(&[0u32; 128]);
-            journal.clear();
-            stage.queue.run(Launch(kernel, grid))?;
-            let first = grid.offset.map_or(0, |offset| offset[0]);
+            call_log.clear();
+            fixture.queue.run(Launch(kernel, range))?;
+            let first = range.offset.map_or(0, |offset| offset[0]);
             let mut expected = vec![0; 128];
             expected[first..][..64].copy_from_slice(&ramp(64, 1, first as u32 + 1));
-            assert_eq!(out.read::<u32>(128), expected, "{grid:?}");
-            Ok(["zeKernelSetGroupSize", "zeKernelSetGlobalOffset"].map(|it| journal.count(it)))
+            assert_eq!(out.read::<u32>(128), expected, "{range:?}");
+            Ok(["zeKernelSetGroupSize", "zeKernelSetGlobalOffset"].map(|it| call_log.count(it)))
         };
-        let grid = Grid::new(&[64]);
-        assert_eq!(sends(grid.groups_of(&[8]))?[0], 1);
-        assert_eq!(sends(grid.groups_of(&[8]).from(&[0]))?, [0, 0]);
-        assert_eq!(sends(grid.groups_of(&[16]))?, [1, 0]);
-        assert_eq!(sends(grid.groups_of(&[16]).from(&[32]))?, [0, 1]);
-        assert_eq!(sends(grid.groups_of(&[16]).from(&[32]))?, [0, 0]);
-        assert_eq!(sends(grid.groups_of(&[16]))?, [0, 1]);
+        let range = NdRange::new(&[64]);
+        assert_eq!(sends(range.groups_of(&[8]))?[0], 1);
+        assert_eq!(sends(range.groups_of(&[8]).from(&[0]))?, [0, 0]);
+        assert_eq!(sends(range.groups_of(&[16]))?, [1, 0]);
+        assert_eq!(sends(range.groups_of(&[16]).from(&[32]))?, [0, 1]);
+        assert_eq!(sends(range.groups_of(&[16]).from(&[32]))?, [0, 0]);
+        assert_eq!(sends(range.groups_of(&[16]))?, [0, 1]);
         Ok(())
     });
 }
 
 #[test]
 fn what_is_remembered_is_forgotten_after_a_failed_call() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
-        let out = stage.shared(&[0u32; 16])?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&out, &1, &0])?;
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let out = fixture.shared(&[0u32; 16])?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&out, &1, &0])?;
         for (round, function) in (1..).zip([SET_ARGUMENT, "zeKernelSetGroupSize", APPEND]) {
             let launch = |first: u32, group: usize| {
                 kernel.set(2, first)?;
-                (stage.queue).run(Launch(kernel, Grid::new(&[16]).groups_of(&[group])))
+                (fixture.queue).run(Launch(kernel, NdRange::new(&[16]).groups_of(&[group])))
             };
             launch(0, 2)?;
             driver::fail_next(function, ZE_RESULT_ERROR_INVALID_ARGUMENT);
             assert!(launch(round, 4).is_err(), "{function}");
 
-            let mut journal = Journal::start();
+            let mut call_log = CallLog::start();
             launch(round, 4)?;
-            assert!(journal.count(function) > 0, "{function}");
+            assert!(call_log.count(function) > 0, "{function}");
             assert_eq!(out.read::<u32>(16), ramp(16, 1, round), "{function}");
         }
         Ok(())
@@ -174,16 +186,16 @@ fn what_is_remembered_is_forgotten_after_a_failed_call() {
 
 #[test]
 fn a_pointer_is_sent_again_after_memory_went_back_to_the_driver() {
-    run(null().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"fold")?;
+    run(null().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"fold")?;
         // Whether or not the driver hands out the same address again.
         for _ in 0..20 {
-            let block = stage.allocate(Usm::Device, 4096)?;
-            let mut journal = Journal::start();
-            stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
-            assert!(journal.count(SET_ARGUMENT) > 0);
-            stage.context.free(block)?;
+            let block = fixture.allocate(Usm::Device, 4096)?;
+            let mut call_log = CallLog::start();
+            fixture.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+            assert!(call_log.count(SET_ARGUMENT) > 0);
+            fixture.context.free(block)?;
         }
         Ok(())
     });
@@ -191,16 +203,16 @@ fn a_pointer_is_sent_again_after_memory_went_back_to_the_driver() {
 
 #[test]
 fn a_pointer_that_the_plugin_did_not_allocate_is_always_sent() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let (native, kernel) = (stage.native()?, stage.kernel(c"fold")?);
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (native, kernel) = (fixture.native()?, fixture.kernel(c"fold")?);
         let block = native.device_memory(64);
-        stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
-        let mut journal = Journal::start();
+        fixture.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+        let mut call_log = CallLog::start();
         for _ in 0..5 {
-            stage.queue.run(kernel.with(&[&block, &1])?.over(4))?;
+            fixture.queue.run(kernel.with(&[&block, &1])?.over(4))?;
         }
-        assert_eq!(journal.count(SET_ARGUMENT), 5);
+        assert_eq!(call_log.count(SET_ARGUMENT), 5);
         native.free(block);
         Ok(())
     });
@@ -208,20 +220,20 @@ fn a_pointer_that_the_plugin_did_not_allocate_is_always_sent() {
 
 #[test]
 fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let base = stream(&stage)?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let base = stream(&fixture)?;
         base.launch(0..10)?;
-        let mut journal = Journal::start();
-        for queue in [stage.in_order()?, stage.out_of_order()?] {
-            abi::Stream { queue, ..base }.launch(0..10)?;
+        let mut call_log = CallLog::start();
+        for queue in [fixture.in_order()?, fixture.out_of_order()?] {
+            abi::LaunchLoop { queue, ..base }.launch(0..10)?;
             queue.finish()?;
         }
         assert_eq!(
-            journal.count("zeDriverGet") + journal.count("zeDeviceGet"),
+            call_log.count("zeDriverGet") + call_log.count("zeDeviceGet"),
             0
         );
-        let failed = journal
+        let failed = call_log
             .calls()
             .iter()
             .filter(|call| call.result != ZE_RESULT_SUCCESS);
@@ -237,22 +249,22 @@ fn capabilities_are_not_asked_again_for_each_queue_or_launch() {
 
 #[test]
 fn each_of_more_than_64_arguments_is_sent_when_it_changes() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
         let (out, kernel) = (
-            stage.shared(&[0u32; 70])?,
-            stage.kernel_of(&FEATURES, c"seventy")?,
+            fixture.shared(&[0u32; 70])?,
+            fixture.kernel_of(&FEATURES, c"seventy")?,
         );
         let mut values = [7u32; 70];
         kernel.set(0, out)?;
         let launch = |values: &[u32]| -> Outcome<usize> {
-            let mut journal = Journal::start();
+            let mut call_log = CallLog::start();
             (1..)
                 .zip(values)
                 .try_for_each(|(index, value)| kernel.set(index, *value))?;
-            stage.queue.run(kernel.over(1))?;
+            fixture.queue.run(kernel.over(1))?;
             assert_eq!(out.read::<u32>(70), values);
-            Ok(journal.count(SET_ARGUMENT))
+            Ok(call_log.count(SET_ARGUMENT))
         };
         assert_eq!(launch(&values)?, 71);
         for index in [0, 61, 62, 63, 69] {
@@ -265,19 +277,19 @@ fn each_of_more_than_64_arguments_is_sent_when_it_changes() {
 
 #[test]
 fn a_pointer_that_comes_back_after_a_buffer_is_sent_again() {
-    run(cpu(), |rig| {
-        let stage = rig.stage()?;
-        let (block, buffer) = (stage.shared(&[0u32; 4])?, stage.buffer(&[0u32; 4])?);
-        let kernel = stage.kernel(c"ramp")?;
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let (block, buffer) = (fixture.shared(&[0u32; 4])?, fixture.buffer(&[0u32; 4])?);
+        let kernel = fixture.kernel(c"ramp")?;
         for round in [10u32, 20, 30] {
-            stage
+            fixture
                 .queue
                 .run(kernel.with(&[&block, &1, &round])?.over(4))?;
-            stage
+            fixture
                 .queue
                 .run(kernel.with(&[&buffer, &2, &round])?.over(4))?;
             assert_eq!(block.read::<u32>(4), ramp(4, 1, round));
-            assert_eq!(stage.contents::<u32>(buffer, 4)?, ramp(4, 2, round));
+            assert_eq!(fixture.contents::<u32>(buffer, 4)?, ramp(4, 2, round));
         }
         Ok(())
     });
@@ -285,18 +297,20 @@ fn a_pointer_that_comes_back_after_a_buffer_is_sent_again() {
 
 #[test]
 fn profiled_launches_read_the_device_clock_at_most_once_a_millisecond() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let queue = stage.context.queue(stage.device, QUEUE_FLAG_PROFILING)?;
-        let stream = abi::Stream {
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let queue = fixture
+            .context
+            .queue(fixture.device, QUEUE_FLAG_PROFILING)?;
+        let stream = abi::LaunchLoop {
             queue,
-            ..stream(&stage)?
+            ..stream(&fixture)?
         };
-        let (mut journal, start) = (Journal::start(), std::time::Instant::now());
+        let (mut call_log, start) = (CallLog::start(), std::time::Instant::now());
         stream.launch(0..2000)?;
         // One reading of the clock makes up to three calls.
         let most = 3 * (start.elapsed().as_millis() as usize + 1);
-        assert!((1..=most).contains(&journal.count("zeDeviceGetGlobalTimestamps")));
+        assert!((1..=most).contains(&call_log.count("zeDeviceGetGlobalTimestamps")));
         Ok(())
     });
 }

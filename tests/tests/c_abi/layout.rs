@@ -13,12 +13,12 @@ use zepi_tests::toolchain::{self, output_of};
 
 /// A C++ expression, and the value that Rust gives it.
 #[derive(Clone, Copy)]
-enum Claim {
+enum Assertion {
     Number(&'static str, i64),
     Text(&'static str, &'static CStr),
 }
 
-impl Claim {
+impl Assertion {
     /// The constant or the type that it is about.
     fn subject(&self) -> &'static str {
         let (Self::Number(c, _) | Self::Text(c, _)) = *self;
@@ -32,14 +32,14 @@ const fn field_size<S, F>(_: fn(&S) -> &F) -> i64 {
 }
 
 #[allow(clippy::unnecessary_cast)]
-static PI: &[Claim] = include!(concat!(env!("OUT_DIR"), "/pi.rs"));
+static PI: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/pi.rs"));
 #[allow(clippy::unnecessary_cast)]
-static LEVEL_ZERO: &[Claim] = include!(concat!(env!("OUT_DIR"), "/level_zero.rs"));
+static LEVEL_ZERO: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/level_zero.rs"));
 #[allow(clippy::unnecessary_cast)]
-static UR_2026_2: &[Claim] = include!(concat!(env!("OUT_DIR"), "/ur_2026_2.rs"));
+static UR_2026_2: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/ur_2026_2.rs"));
 /// Only what differs from 2026.2.
 #[allow(clippy::unnecessary_cast)]
-static UR_2025_3: &[Claim] = include!(concat!(env!("OUT_DIR"), "/ur_2025_3.rs"));
+static UR_2025_3: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/ur_2025_3.rs"));
 
 /// Whether a later Level Zero may give an expression a higher value and stay compatible.
 fn may_grow(expression: &str) -> bool {
@@ -51,14 +51,14 @@ fn may_grow(expression: &str) -> bool {
     !is_ur && (expression.ends_with("_CURRENT") || table_size || table_of_tables)
 }
 
-/// Has the toolchain's compiler evaluate each claim, and describes those that it contradicts.
-fn contradicted(claims: &[Claim], include: &Path, headers: &[&str]) -> Vec<String> {
+/// Has the toolchain's compiler evaluate each assertion, and describes those that it contradicts.
+fn contradicted(assertions: &[Assertion], include: &Path, headers: &[&str]) -> Vec<String> {
     let mut source = String::from("#include <stddef.h>\n#include <stdio.h>\n");
     source.extend(headers.iter().map(|name| format!("#include <{name}>\n")));
     source += "static const struct { long long number; const char *text; } values[] = {\n";
-    source.extend(claims.iter().map(|claim| match claim {
-        Claim::Number(c, _) => format!("{{(long long)({c}), nullptr}},\n"),
-        Claim::Text(c, _) => format!("{{0, {c}}},\n"),
+    source.extend(assertions.iter().map(|assertion| match assertion {
+        Assertion::Number(c, _) => format!("{{(long long)({c}), nullptr}},\n"),
+        Assertion::Text(c, _) => format!("{{0, {c}}},\n"),
     }));
     source += r#"};
         int main() { for (auto &v : values) v.text ? puts(v.text) : printf("%lld\n", v.number); }"#;
@@ -72,28 +72,28 @@ fn contradicted(claims: &[Claim], include: &Path, headers: &[&str]) -> Vec<Strin
             .arg(include),
     );
     let answers = output_of(&mut Command::new(folder.path().join("probe")));
-    assert_eq!(answers.lines().count(), claims.len());
+    assert_eq!(answers.lines().count(), assertions.len());
 
-    let compare = |(claim, answer): (&Claim, &str)| match *claim {
-        Claim::Number(c, rust) => {
+    let compare = |(assertion, answer): (&Assertion, &str)| match *assertion {
+        Assertion::Number(c, rust) => {
             let value: i64 = answer.parse().unwrap();
             let agrees = value == rust || (value > rust && may_grow(c));
             (!agrees).then(|| format!("{c} is {value}, not {rust}"))
         }
-        Claim::Text(c, rust) => {
+        Assertion::Text(c, rust) => {
             (rust.to_bytes() != answer.as_bytes()).then(|| format!("{c} is {answer}, not {rust:?}"))
         }
     };
-    claims
+    assertions
         .iter()
         .zip(answers.lines())
         .filter_map(compare)
         .collect()
 }
 
-fn contradicted_by_pi_h(claims: &[Claim]) -> Vec<String> {
+fn contradicted_by_pi_h(assertions: &[Assertion]) -> Vec<String> {
     contradicted(
-        claims,
+        assertions,
         &toolchain::installed("include"),
         &["sycl/detail/pi.h"],
     )
@@ -101,7 +101,7 @@ fn contradicted_by_pi_h(claims: &[Claim]) -> Vec<String> {
 
 #[test]
 fn pi_sys_agrees_with_the_installed_header() {
-    assert!(PI.len() > 1000, "only {} claims were found", PI.len());
+    assert!(PI.len() > 1000, "only {} assertions were found", PI.len());
     assert_eq!(contradicted_by_pi_h(PI), [""; 0]);
 }
 
@@ -112,7 +112,11 @@ fn level_zero_sys_agrees_with_the_installed_headers() {
         let note = "SKIPPED: level-zero-sys is not compared, as ZEPI_ZE_INCLUDE has no headers";
         return writeln!(std::io::stderr(), "{note}").unwrap();
     };
-    assert!(LEVEL_ZERO.len() > 5000, "only {} claims", LEVEL_ZERO.len());
+    assert!(
+        LEVEL_ZERO.len() > 5000,
+        "only {} assertions",
+        LEVEL_ZERO.len()
+    );
     let headers = [
         "level_zero/ze_ddi.h",
         "level_zero/zes_ddi.h",
@@ -123,7 +127,11 @@ fn level_zero_sys_agrees_with_the_installed_headers() {
 
 #[test]
 fn ur_sys_agrees_with_the_headers_of_2026_2() {
-    assert!(UR_2026_2.len() > 2000, "only {} claims", UR_2026_2.len());
+    assert!(
+        UR_2026_2.len() > 2000,
+        "only {} assertions",
+        UR_2026_2.len()
+    );
     let (include, header) = (
         toolchain::installed_2026_2("include"),
         "unified-runtime/ur_ddi.h",
@@ -141,23 +149,27 @@ fn ur_sys_agrees_with_the_header_of_2025_3_also_in_what_it_takes_from_2026_2() {
     let mut shared: HashSet<_> = code
         .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
-    for claim in UR_2025_3 {
-        shared.remove(claim.subject());
+    for assertion in UR_2025_3 {
+        shared.remove(assertion.subject());
     }
     let taken = UR_2026_2.iter().filter(|it| shared.contains(it.subject()));
-    let claims = Vec::from_iter(UR_2025_3.iter().chain(taken).copied());
-    assert!(claims.len() > 1500, "only {} claims", claims.len());
-    assert_eq!(contradicted(&claims, &include, &["ur_api.h"]), [""; 0]);
+    let assertions = Vec::from_iter(UR_2025_3.iter().chain(taken).copied());
+    assert!(
+        assertions.len() > 1500,
+        "only {} assertions",
+        assertions.len()
+    );
+    assert_eq!(contradicted(&assertions, &include, &["ur_api.h"]), [""; 0]);
 }
 
 #[test]
-fn a_wrong_claim_is_contradicted() {
-    let claims = [
-        Claim::Number("sizeof(pi_plugin)", 1320),
-        Claim::Number("PI_TRUE", 1),
-        Claim::Text("__SYCL_PI_DEVICE_BINARY_TARGET_SPIRV64", c"spir"),
+fn a_wrong_assertion_is_contradicted() {
+    let assertions = [
+        Assertion::Number("sizeof(pi_plugin)", 1320),
+        Assertion::Number("PI_TRUE", 1),
+        Assertion::Text("__SYCL_PI_DEVICE_BINARY_TARGET_SPIRV64", c"spir"),
     ];
-    assert_eq!(contradicted_by_pi_h(&claims).len(), 2);
+    assert_eq!(contradicted_by_pi_h(&assertions).len(), 2);
 }
 
 #[test]

@@ -10,8 +10,8 @@ const CODE: [Kind; 3] = [Kind::BuildLog, Kind::Kernel, Kind::Module];
 const WORDS: usize = 16;
 
 /// Each way of submitting, and one on which the driver sees each block being freed.
-fn setups(engine: Setup) -> Vec<Setup> {
-    [engine.clone().on_each_path(), vec![engine.unpooled()]].concat()
+fn setups(driver: Setup) -> Vec<Setup> {
+    [driver.clone().on_each_path(), vec![driver.unpooled()]].concat()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,53 +32,53 @@ fn release_orders() -> Vec<Vec<Part>> {
 
 /// Releases everything that a launch uses while the device is paused, and then resumes it. Returns
 /// what the launch wrote.
-fn release_in_flight(rig: &Rig, order: &[Part], with_event: bool) -> Outcome<Vec<u32>> {
-    let mut journal = Journal::start();
-    let stage = rig.stage()?;
-    let program = stage.build(&BASIC)?;
-    let buffer = stage.context.buffer(4 * WORDS)?;
+fn release_in_flight(harness: &Harness, order: &[Part], with_event: bool) -> Outcome<Vec<u32>> {
+    let mut call_log = CallLog::start();
+    let fixture = harness.fixture()?;
+    let program = fixture.build(&BASIC)?;
+    let buffer = fixture.context.buffer(4 * WORDS)?;
     let kernel = program.kernel(c"ramp")?.with(&[&buffer, &3, &5])?;
     let result = Ptr::zeroed(4 * WORDS);
 
     driver::pause();
     let event = match with_event {
-        true => Some(stage.queue.submit(kernel.over(WORDS))?),
-        false => stage.queue.post(kernel.over(WORDS)).map(|()| None)?,
+        true => Some(fixture.queue.submit(kernel.over(WORDS))?),
+        false => fixture.queue.post(kernel.over(WORDS)).map(|()| None)?,
     };
-    stage.queue.post(Read(result, buffer.at(0), 4 * WORDS))?;
+    fixture.queue.post(Read(result, buffer.at(0), 4 * WORDS))?;
     for part in order {
         match part {
             Part::Kernel => kernel.release()?,
             Part::Program => program.release()?,
             Part::Buffer => buffer.release()?,
             Part::Event => event.map_or(Ok(()), Event::release)?,
-            Part::Queue => stage.queue.release()?,
-            Part::Context => stage.context.release()?,
+            Part::Queue => fixture.queue.release()?,
+            Part::Context => fixture.context.release()?,
         }
     }
     let in_use = [Kind::Memory, Kind::Kernel, Kind::Module, Kind::Context];
-    assert_eq!(journal.destroyed(&in_use), [], "{order:?}");
+    assert_eq!(call_log.destroyed(&in_use), [], "{order:?}");
     assert_eq!(driver::live(Kind::BuildLog), 0);
 
     driver::resume();
     eventually(&format!("all is destroyed after {order:?}"), || {
-        !journal.destroyed(&[Kind::Context]).is_empty()
+        !call_log.destroyed(&[Kind::Context]).is_empty()
     });
     assert_eq!(driver::all_live(), [], "{order:?}");
-    assert_eq!(journal.destroyed(&CODE), CODE, "{order:?}");
-    assert_eq!(journal.destroyed(&in_use).last(), Some(&Kind::Context));
-    assert_eq!(journal.count("zeMemFree"), journal.count("zeMemAlloc"));
+    assert_eq!(call_log.destroyed(&CODE), CODE, "{order:?}");
+    assert_eq!(call_log.destroyed(&in_use).last(), Some(&Kind::Context));
+    assert_eq!(call_log.count("zeMemFree"), call_log.count("zeMemAlloc"));
     assert_eq!(driver::findings(), [""; 0], "{order:?}");
     Ok(result.read(WORDS))
 }
 
 #[test]
 fn all_that_a_launch_uses_outlives_it_in_every_release_order() {
-    run(setups(null()), |rig| {
+    run(setups(null()), |harness| {
         let orders = release_orders();
         assert_eq!(orders.len(), 720);
         for order in orders {
-            release_in_flight(rig, &order, true)?;
+            release_in_flight(harness, &order, true)?;
         }
         Ok(())
     });
@@ -86,10 +86,10 @@ fn all_that_a_launch_uses_outlives_it_in_every_release_order() {
 
 #[test]
 fn the_same_holds_for_a_launch_with_no_event() {
-    run(setups(null()), |rig| {
+    run(setups(null()), |harness| {
         let event_first = |order: &Vec<Part>| matches!(order[0], Part::Event);
         for order in release_orders().into_iter().filter(event_first) {
-            release_in_flight(rig, &order, false)?;
+            release_in_flight(harness, &order, false)?;
         }
         Ok(())
     });
@@ -97,9 +97,9 @@ fn the_same_holds_for_a_launch_with_no_event() {
 
 #[test]
 fn a_launch_whose_objects_were_all_released_computes_its_result() {
-    run(setups(cpu()), |rig| {
+    run(setups(cpu()), |harness| {
         for (i, order) in release_orders().iter().step_by(143).enumerate() {
-            let written = release_in_flight(rig, order, i % 2 == 0)?;
+            let written = release_in_flight(harness, order, i % 2 == 0)?;
             assert_eq!(written, ramp(WORDS, 3, 5), "{order:?}");
         }
         Ok(())
@@ -108,29 +108,29 @@ fn a_launch_whose_objects_were_all_released_computes_its_result() {
 
 #[test]
 fn a_launch_that_failed_retains_nothing() {
-    run(setups(null()), |rig| {
-        let stage = rig.stage()?;
-        let buffer = stage.context.buffer(65 << 20)?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
+    run(setups(null()), |harness| {
+        let fixture = harness.fixture()?;
+        let buffer = fixture.context.buffer(65 << 20)?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
         driver::pause();
-        let earlier = stage.queue.submit(Barrier)?;
+        let earlier = fixture.queue.submit(Barrier)?;
 
         let append = "zeCommandListAppendLaunchKernel";
         driver::fail_next(append, ZE_RESULT_ERROR_INVALID_ARGUMENT);
         assert!(
-            stage
+            fixture
                 .queue
                 .submit_after(&[earlier], kernel.over(4))
                 .is_err()
         );
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         kernel.release()?;
-        assert_eq!(journal.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
+        assert_eq!(call_log.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
 
         // A free may wait for the barrier, which was submitted before it.
         buffer.release()?;
         driver::resume();
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         eventually("the buffer is freed", || driver::live(Kind::Memory) == 0);
         Ok(())
     });
@@ -138,14 +138,14 @@ fn a_launch_that_failed_retains_nothing() {
 
 #[test]
 fn an_event_that_a_pending_command_waits_on_survives_its_release() {
-    run(setups(cpu()), |rig| {
-        let stage = rig.stage()?;
-        let (first, second, third) = (stage.queue, stage.in_order()?, stage.in_order()?);
-        let value = stage.shared(&[1u32])?;
-        let kernel = stage.kernel(c"fold")?;
+    run(setups(cpu()), |harness| {
+        let fixture = harness.fixture()?;
+        let (first, second, third) = (fixture.queue, fixture.in_order()?, fixture.in_order()?);
+        let value = fixture.shared(&[1u32])?;
+        let kernel = fixture.kernel(c"fold")?;
 
-        let gate = stage.context.host_event()?;
-        let awaited = first.submit_after(&[gate], kernel.with(&[&value, &2])?.over(1))?;
+        let user_event = fixture.context.host_event()?;
+        let awaited = first.submit_after(&[user_event], kernel.with(&[&value, &2])?.over(1))?;
         let waiter = second.submit_after(&[awaited], kernel.with(&[&value, &3])?.over(1))?;
         awaited.release()?;
         // If the event had gone back to a pool, one of these would signal it.
@@ -156,7 +156,7 @@ fn an_event_that_a_pending_command_waits_on_survives_its_release() {
         }
         assert!(!waiter.is_complete()?);
 
-        gate.complete()?;
+        user_event.complete()?;
         waiter.wait()?;
         assert_eq!(value.read::<u32>(1), [folded(1, [2, 3])]);
         Ok(())
@@ -165,53 +165,55 @@ fn an_event_that_a_pending_command_waits_on_survives_its_release() {
 
 #[test]
 fn a_signalled_event_is_not_recycled_under_a_command_that_has_yet_to_see_it() {
-    run(setups(null()), |rig| {
-        let stage = rig.stage()?;
-        let (held, other) = (stage.in_order()?, stage.in_order()?);
-        let kernel = stage.kernel(c"nothing")?;
-        let gate = stage.context.host_event()?;
+    run(setups(null()), |harness| {
+        let fixture = harness.fixture()?;
+        let (held, other) = (fixture.in_order()?, fixture.in_order()?);
+        let kernel = fixture.kernel(c"nothing")?;
+        let user_event = fixture.context.host_event()?;
 
         driver::pause();
-        let awaited = stage.queue.submit(kernel.over(1))?;
-        held.post_after(&[gate], kernel.over(1))?;
+        let awaited = fixture.queue.submit(kernel.over(1))?;
+        held.post_after(&[user_event], kernel.over(1))?;
         let waiter = held.submit_after(&[awaited], kernel.over(1))?;
         driver::resume();
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         awaited.release()?;
 
         // A recycled event would be reset here, and the waiter would never start.
-        let second_gate = stage.context.host_event()?;
+        let second_user_event = fixture.context.host_event()?;
         for _ in 0..300 {
-            for queue in [stage.queue, other] {
-                queue.submit_after(&[second_gate], kernel.over(1))?;
+            for queue in [fixture.queue, other] {
+                queue.submit_after(&[second_user_event], kernel.over(1))?;
             }
         }
-        gate.complete()?;
+        user_event.complete()?;
         waiter.wait()?;
         assert!(!other.is_empty()?);
-        second_gate.complete()?;
+        second_user_event.complete()?;
         Ok(other.finish()?)
     });
 }
 
 #[test]
 fn a_released_event_is_destroyed_only_after_the_command_that_waits_on_it() {
-    run(setups(null()), |rig| {
-        let stage = rig.stage()?;
+    run(setups(null()), |harness| {
+        let fixture = harness.fixture()?;
         // An imported event belongs to no pool of the plugin, so the driver sees exactly when it is
         // released.
-        let (pool, native) = stage.native()?.event();
-        let awaited = stage.context.import_event(native, Ownership::Transferred)?;
-        let waiter = stage
+        let (pool, native) = fixture.native()?.event();
+        let awaited = fixture
+            .context
+            .import_event(native, Ownership::Transferred)?;
+        let waiter = fixture
             .queue
-            .submit_after(&[awaited], stage.kernel(c"nothing")?.over(1))?;
-        let mut journal = Journal::start();
+            .submit_after(&[awaited], fixture.kernel(c"nothing")?.over(1))?;
+        let mut call_log = CallLog::start();
         awaited.release()?;
-        assert_eq!(journal.times_destroyed(native), 0);
+        assert_eq!(call_log.times_destroyed(native), 0);
 
         ze::signal(native);
         waiter.wait()?;
-        assert_eq!(journal.times_destroyed(native), 1);
+        assert_eq!(call_log.times_destroyed(native), 1);
         ze::destroy(Kind::EventPool, pool);
         Ok(())
     });
@@ -219,43 +221,45 @@ fn a_released_event_is_destroyed_only_after_the_command_that_waits_on_it() {
 
 #[test]
 fn a_kernel_outlives_its_last_launch_and_not_only_its_first() {
-    run(setups(null()), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let first = stage.queue.submit(kernel.over(1))?;
+    run(setups(null()), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let first = fixture.queue.submit(kernel.over(1))?;
         // Query the native event directly, so that the plugin has no occasion to retire the
         // command.
         let native = first.native()?;
         eventually("the first launch ends", || ze::is_signalled(native));
         driver::pause();
-        let last = stage.queue.submit(kernel.over(1))?;
+        let last = fixture.queue.submit(kernel.over(1))?;
 
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         kernel.release()?;
         first.wait()?;
-        assert_eq!(journal.destroyed(&CODE), []);
+        assert_eq!(call_log.destroyed(&CODE), []);
         driver::resume();
         last.wait()?;
-        assert_eq!(journal.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
+        assert_eq!(call_log.destroyed(&CODE), [Kind::Kernel, Kind::Module]);
         Ok(())
     });
 }
 
 #[test]
 fn a_pending_waiter_does_not_keep_the_command_that_it_waited_for() {
-    run(setups(null()), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, gate) = (stage.kernel(c"nothing")?, stage.context.host_event()?);
+    run(setups(null()), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, user_event) = (fixture.kernel(c"nothing")?, fixture.context.host_event()?);
         driver::pause();
-        let launch = stage.queue.submit(kernel.over(1))?;
-        let waiter = stage.in_order()?.submit_after(&[launch, gate], Barrier)?;
+        let launch = fixture.queue.submit(kernel.over(1))?;
+        let waiter = fixture
+            .in_order()?
+            .submit_after(&[launch, user_event], Barrier)?;
         kernel.release()?;
 
         driver::resume();
         launch.wait()?;
         assert_eq!(driver::live(Kind::Module), 0);
         assert!(!waiter.is_complete()?);
-        Ok(gate.complete()?)
+        Ok(user_event.complete()?)
     });
 }
 
@@ -270,18 +274,20 @@ pub fn counts_1_2_1<T: Object>(object: T, count: fn(T) -> abi::Result<u32>) -> O
 
 #[test]
 fn reference_counts_are_the_callers_own_whatever_is_in_flight() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let (program, sampler) = (stage.build(&IMAGES)?, stage.context.edge_sampler()?);
-        let image = stage.context.image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)?;
-        let buffer = stage.context.buffer(64)?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (program, sampler) = (fixture.build(&IMAGES)?, fixture.context.edge_sampler()?);
+        let image = fixture
+            .context
+            .image(ImageShape::rgba8(&[4, 4]), Ptr::NULL)?;
+        let buffer = fixture.context.buffer(64)?;
         let kernel = (program.kernel(c"sample_row")?).with(&[&buffer, &image, &sampler, &0])?;
         driver::pause();
-        let event = stage.queue.submit(kernel.over(4))?;
-        stage.in_order()?.post_after(&[event], kernel.over(4))?;
+        let event = fixture.queue.submit(kernel.over(4))?;
+        fixture.in_order()?.post_after(&[event], kernel.over(4))?;
 
-        counts_1_2_1(stage.context, Context::references)?;
-        counts_1_2_1(stage.queue, Queue::references)?;
+        counts_1_2_1(fixture.context, Context::references)?;
+        counts_1_2_1(fixture.queue, Queue::references)?;
         counts_1_2_1(program, Program::references)?;
         counts_1_2_1(kernel, Kernel::references)?;
         counts_1_2_1(sampler, Sampler::references)?;
@@ -298,18 +304,18 @@ fn reference_counts_are_the_callers_own_whatever_is_in_flight() {
 
 #[test]
 fn a_released_parent_keeps_its_handle_while_a_child_holds_it() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let program = stage.build(&BASIC)?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let program = fixture.build(&BASIC)?;
         let kernel = program.kernel(c"nothing")?;
         program.release()?;
-        stage.queue.release()?;
-        stage.context.release()?;
+        fixture.queue.release()?;
+        fixture.context.release()?;
 
         assert_eq!(kernel.info(KERNEL_INFO_PROGRAM).get::<Program>()?, program);
         assert_eq!(
             program.info(PROGRAM_INFO_CONTEXT).get::<Context>()?,
-            stage.context
+            fixture.context
         );
         assert_eq!(program.references()?, 0);
         refused(program.release(), Code::InvalidProgram);
@@ -326,10 +332,10 @@ fn a_released_parent_keeps_its_handle_while_a_child_holds_it() {
 
 #[test]
 fn a_module_is_destroyed_after_the_last_of_its_kernels() {
-    run(null(), |rig| {
-        let mut journal = Journal::start();
-        let program = rig.stage()?.build(&BASIC)?;
-        assert_eq!(journal.destroyed(&CODE), [Kind::BuildLog]);
+    run(null(), |harness| {
+        let mut call_log = CallLog::start();
+        let program = harness.fixture()?.build(&BASIC)?;
+        assert_eq!(call_log.destroyed(&CODE), [Kind::BuildLog]);
         let kernels = [program.kernel(c"ramp")?, program.kernel(c"fold")?];
 
         program.release()?;
@@ -337,19 +343,19 @@ fn a_module_is_destroyed_after_the_last_of_its_kernels() {
         assert_eq!(driver::live(Kind::Module), 1);
         kernels[1].release()?;
         let order = [Kind::BuildLog, Kind::Kernel, Kind::Kernel, Kind::Module];
-        assert_eq!(journal.destroyed(&CODE), order);
+        assert_eq!(call_log.destroyed(&CODE), order);
         Ok(())
     });
 }
 
 #[test]
 fn a_sub_buffer_holds_its_buffer() {
-    run(cpu().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let buffer = stage.buffer(&noise(2048))?;
+    run(cpu().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let buffer = fixture.buffer(&noise(2048))?;
         let part = buffer.sub_buffer(1024, 64)?;
         buffer.release()?;
-        assert_eq!(stage.contents::<u8>(part, 64)?, noise(2048)[1024..1088]);
+        assert_eq!(fixture.contents::<u8>(part, 64)?, noise(2048)[1024..1088]);
         part.release()?;
         eventually("the buffer is freed", || driver::live(Kind::Memory) == 0);
         Ok(())
@@ -358,44 +364,46 @@ fn a_sub_buffer_holds_its_buffer() {
 
 #[test]
 fn setting_a_buffer_as_an_argument_does_not_keep_it_alive() {
-    run(null().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let buffer = stage.context.buffer(64)?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
-        stage.queue.run(kernel.over(4))?;
+    run(null().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let buffer = fixture.context.buffer(64)?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&buffer, &1, &0])?;
+        fixture.queue.run(kernel.over(4))?;
         buffer.release()?;
         assert_eq!(driver::live(Kind::Memory), 0);
-        assert!(stage.queue.post(kernel.over(4)).is_err());
+        assert!(fixture.queue.post(kernel.over(4)).is_err());
         Ok(())
     });
 }
 
 #[test]
 fn a_launch_holds_the_arguments_that_it_was_submitted_with() {
-    run(cpu().unpooled().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let image = (stage.context).image(ImageShape::rgba8(&[2, 1]), Ptr::to(&[5u32, 6]))?;
-        let (sampler, out) = (stage.context.edge_sampler()?, stage.shared(&[0u32; 4])?);
-        let kernel = stage.kernel_of(&IMAGES, c"sample_row")?;
+    run(cpu().unpooled().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let image = (fixture.context).image(ImageShape::rgba8(&[2, 1]), Ptr::to(&[5u32, 6]))?;
+        let (sampler, out) = (fixture.context.edge_sampler()?, fixture.shared(&[0u32; 4])?);
+        let kernel = fixture.kernel_of(&IMAGES, c"sample_row")?;
         kernel.with(&[&out, &image, &sampler, &0])?;
 
-        let gate = stage.context.host_event()?;
-        let launch = stage.queue.submit_after(&[gate], kernel.over(4))?;
+        let user_event = fixture.context.host_event()?;
+        let launch = fixture.queue.submit_after(&[user_event], kernel.over(4))?;
         kernel.set(
             1,
-            stage.context.image(ImageShape::rgba8(&[1, 1]), Ptr::NULL)?,
+            fixture
+                .context
+                .image(ImageShape::rgba8(&[1, 1]), Ptr::NULL)?,
         )?;
-        kernel.set(2, stage.context.edge_sampler()?)?;
-        let mut journal = Journal::start();
+        kernel.set(2, fixture.context.edge_sampler()?)?;
+        let mut call_log = CallLog::start();
         image.release()?;
         sampler.release()?;
-        assert_eq!(journal.destroyed(&[Kind::Image, Kind::Sampler]), []);
+        assert_eq!(call_log.destroyed(&[Kind::Image, Kind::Sampler]), []);
 
-        gate.complete()?;
+        user_event.complete()?;
         launch.wait()?;
         assert_eq!(out.read::<u32>(4), [5, 5, 5, 6]);
         eventually("both are destroyed", || {
-            journal.destroyed(&[Kind::Image, Kind::Sampler]).len() == 2
+            call_log.destroyed(&[Kind::Image, Kind::Sampler]).len() == 2
         });
         Ok(())
     });
@@ -403,17 +411,17 @@ fn a_launch_holds_the_arguments_that_it_was_submitted_with() {
 
 #[test]
 fn a_copy_holds_both_of_its_buffers() {
-    run(cpu().unpooled().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (from, to) = (stage.buffer(&noise(64))?, stage.context.buffer(64)?);
-        let (host, gate) = (Ptr::zeroed(64), stage.context.host_event()?);
-        (stage.queue).post_after(&[gate], CopyBuffer(to.at(0), from.at(0), 64))?;
-        stage.queue.post(Read(host, to.at(0), 64))?;
+    run(cpu().unpooled().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (from, to) = (fixture.buffer(&noise(64))?, fixture.context.buffer(64)?);
+        let (host, user_event) = (Ptr::zeroed(64), fixture.context.host_event()?);
+        (fixture.queue).post_after(&[user_event], CopyBuffer(to.at(0), from.at(0), 64))?;
+        fixture.queue.post(Read(host, to.at(0), 64))?;
         from.release()?;
         to.release()?;
 
-        gate.complete()?;
-        stage.queue.finish()?;
+        user_event.complete()?;
+        fixture.queue.finish()?;
         assert_eq!(host.read::<u8>(64), noise(64));
         eventually("both are freed", || driver::live(Kind::Memory) == 0);
         Ok(())

@@ -17,13 +17,13 @@ fn wrapped_and_older(setup: Setup) -> Setup {
 
 #[test]
 fn a_failed_build_is_an_error_although_its_log_cannot_be_read() {
-    run(wrapped(cpu()), |rig| {
+    run(wrapped(cpu()), |harness| {
         // An OpExtension that no driver knows, after the header.
         let (header, rest) = BASIC.spirv().split_at(20);
         let code = [header, b"\x0a\0\x03\0SPV_X\0\0\0", rest].concat();
-        let program = rig.stage()?.context.program(&code)?;
-        refused(program.build(&[rig.device], c""), Code::BuildFailed);
-        let log = program.log(rig.device)?;
+        let program = harness.fixture()?.context.program(&code)?;
+        refused(program.build(&[harness.device], c""), Code::BuildFailed);
+        let log = program.log(harness.device)?;
         assert!(log.contains("ZE_ENABLE_ALT_DRIVERS"), "{log}");
         // The build log could not be destroyed, so skip the leak check.
         exit_now()
@@ -32,11 +32,11 @@ fn a_failed_build_is_an_error_although_its_log_cannot_be_read() {
 
 #[test]
 fn an_optional_function_that_the_driver_lacks_is_done_without() {
-    all_silent(run(wrapped_and_older(cpu()), |rig| {
-        let stage = rig.stage()?;
-        let out = stage.shared(&[0u32; 8])?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&out, &3, &0])?;
-        stage.queue.run(kernel.over(8))?;
+    all_silent(run(wrapped_and_older(cpu()), |harness| {
+        let fixture = harness.fixture()?;
+        let out = fixture.shared(&[0u32; 8])?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&out, &3, &0])?;
+        fixture.queue.run(kernel.over(8))?;
         assert_eq!(out.read::<u32>(8), ramp(8, 3, 0));
         Ok(())
     }));
@@ -44,8 +44,8 @@ fn an_optional_function_that_the_driver_lacks_is_done_without() {
 
 #[test]
 fn no_object_is_created_while_another_of_its_type_is_destroyed() {
-    all_silent(run(wrapped_and_older(null()), |rig| {
-        let context = rig.stage()?.context;
+    all_silent(run(wrapped_and_older(null()), |harness| {
+        let context = harness.fixture()?.context;
         let work = move || (0..50).try_for_each(|_| context.edge_sampler()?.release());
         let other = thread::spawn(work);
         work()?;
@@ -57,6 +57,6 @@ fn no_object_is_created_while_another_of_its_type_is_destroyed() {
 fn every_entry_point_works_with_wrapped_handles() {
     all_silent(run(
         wrapped(null().devices(2).set("ZEPI_SUBDEVICES", 2)),
-        |rig| Ok(tour::all().try_for_each(|leg| (leg.walk)(rig))?),
+        |harness| Ok(coverage::all().try_for_each(|step| (step.run)(harness))?),
     ));
 }

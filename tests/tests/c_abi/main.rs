@@ -1,7 +1,6 @@
 //! Tests of the PI plugin and the UR adapter through their C ABIs, over this project's driver. See
-//! `zepi_tests::rig`.
+//! `zepi_tests::harness`.
 
-mod boundary;
 mod buffers;
 mod check;
 mod command_buffers;
@@ -18,13 +17,14 @@ mod globals;
 mod images;
 mod intel_devices;
 mod intel_queries;
+mod invalid_arguments;
+mod invalid_calls;
 mod kernels;
 mod launch_path;
 mod layout;
 mod lifetimes;
 mod limits;
 mod loader;
-mod misuse;
 mod model;
 mod native;
 mod products;
@@ -44,11 +44,11 @@ mod waiting;
 
 mod prelude {
 
-    pub use zepi_tests::rig::Command::*;
-    pub use zepi_tests::rig::abi::Handle;
-    pub use zepi_tests::rig::driver::{Journal, Kind};
-    pub use zepi_tests::rig::kernels::*;
-    pub use zepi_tests::rig::*;
+    pub use zepi_tests::harness::Command::*;
+    pub use zepi_tests::harness::abi::Handle;
+    pub use zepi_tests::harness::driver::{CallLog, Kind};
+    pub use zepi_tests::harness::kernels::*;
+    pub use zepi_tests::harness::*;
 
     #[track_caller]
     pub fn all_silent(reports: Vec<Report>) {

@@ -190,16 +190,16 @@ impl Model {
         Ok(())
     }
 
-    fn allocate_or_free(&mut self, stage: &Stage, change: Change, kind: Usm) -> Outcome {
+    fn allocate_or_free(&mut self, fixture: &Fixture, change: Change, kind: Usm) -> Outcome {
         if change.limit < self.blocks.len() {
             let index = usize::from(change.object) % self.blocks.len();
             let block = self.blocks.swap_remove(index);
-            stage.context.free(block)?;
+            fixture.context.free(block)?;
             if self.stalled.as_ref().is_some_and(|it| !it.is_empty()) {
                 self.quarantined.push(block);
             }
         } else {
-            let block = stage.allocate(kind, 64)?;
+            let block = fixture.allocate(kind, 64)?;
             assert!(!self.blocks.contains(&block), "a live block was handed out");
             assert!(
                 !self.quarantined.contains(&block),
@@ -241,10 +241,10 @@ impl Model {
         }
     }
 
-    fn apply(&mut self, stage: &Stage, op: Op) -> Outcome {
+    fn apply(&mut self, fixture: &Fixture, op: Op) -> Outcome {
         match op {
             Op::Program(change) => {
-                let create = || stage.build(&BASIC);
+                let create = || fixture.build(&BASIC);
                 change_references(
                     &mut self.programs,
                     change,
@@ -259,7 +259,12 @@ impl Model {
                 }
             }
             Op::Buffer(change) => {
-                change_references(&mut self.buffers, change, || stage.context.buffer(64), None)?;
+                change_references(
+                    &mut self.buffers,
+                    change,
+                    || fixture.context.buffer(64),
+                    None,
+                )?;
             }
             Op::Queue {
                 change,
@@ -269,14 +274,14 @@ impl Model {
                 let flag = |is_set, flag| if is_set { flag } else { NO_FLAGS };
                 let flags = flag(out_of_order, QUEUE_FLAG_OUT_OF_ORDER)
                     | flag(profiling, QUEUE_FLAG_PROFILING);
-                let create = || stage.context.queue(stage.device, flags);
+                let create = || fixture.context.queue(fixture.device, flags);
                 change_references(&mut self.queues, change, create, Some(Queue::references))?;
             }
             Op::Event(change) => {
-                let create = || stage.context.event();
+                let create = || fixture.context.event();
                 change_references(&mut self.events, change, create, Some(Event::references))?;
             }
-            Op::Usm { change, kind } => self.allocate_or_free(stage, change, Usm::ALL[kind])?,
+            Op::Usm { change, kind } => self.allocate_or_free(fixture, change, Usm::ALL[kind])?,
             Op::Wait {
                 event,
                 queue,
@@ -295,10 +300,10 @@ impl Model {
     }
 }
 
-fn agrees_with_the_model(stage: &Stage, ops: Vec<Op>) -> Outcome {
+fn agrees_with_the_model(fixture: &Fixture, ops: Vec<Op>) -> Outcome {
     let mut model = Model::default();
     for (step, op) in (1..).zip(ops) {
-        model.apply(stage, op)?;
+        model.apply(fixture, op)?;
         // The driver also reports anything that is destroyed while a pending command uses it.
         assert_eq!(driver::findings(), [""; 0], "step {step}");
         for launch in model.stalled.iter().flatten().rev().take(4) {
@@ -320,9 +325,9 @@ fn agrees_with_the_model(stage: &Stage, ops: Vec<Op>) -> Outcome {
 #[test]
 fn random_operations_agree_with_the_model() {
     let setups = [null().on_each_path(), vec![null().unpooled()]].concat();
-    run(setups, |rig| {
+    run(setups, |harness| {
         property::check(scale(4, 400), property::sequence(ops(), 5000), |ops| {
-            agrees_with_the_model(&rig.stage()?, ops)
+            agrees_with_the_model(&harness.fixture()?, ops)
         });
         Ok(())
     });

@@ -1,7 +1,7 @@
 //! The plugin on a driver that imitates Intel's products. Besides its assertions, each test fails if
 //! the plugin does something that would harm the real product, since the driver reports that.
 
-use zepi_tests::rig::abi::NativeQueue;
+use zepi_tests::harness::abi::NativeQueue;
 
 use crate::prelude::*;
 
@@ -9,12 +9,12 @@ const WORDS: usize = 1 << 18;
 
 #[test]
 fn a_copy_engine_reads_what_a_kernel_wrote() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 4 * WORDS)?;
-        let kernel = stage.kernel(c"ramp")?;
-        for (queue, step) in [(stage.queue, 2), (stage.out_of_order()?, 3)] {
-            let host = stage.allocate(Usm::Host, 4 * WORDS)?;
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 4 * WORDS)?;
+        let kernel = fixture.kernel(c"ramp")?;
+        for (queue, step) in [(fixture.queue, 2), (fixture.out_of_order()?, 3)] {
+            let host = fixture.allocate(Usm::Host, 4 * WORDS)?;
             let launch = queue.submit(kernel.with(&[&block, &step, &1])?.over(WORDS))?;
             let copy = queue.submit_after(&[launch], Memcpy(host, block, 4 * WORDS))?;
             copy.wait()?;
@@ -26,9 +26,9 @@ fn a_copy_engine_reads_what_a_kernel_wrote() {
 
 #[test]
 fn the_host_reads_results_however_it_learnt_of_their_completion() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (stage.queue, stage.kernel(c"ramp")?);
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (fixture.queue, fixture.kernel(c"ramp")?);
         let poll = |event: Event| eventually("it completes", || event.is_complete().unwrap());
         let ways: [&dyn Fn(Event) -> abi::Result<()>; 3] = [
             &|event| (poll(event), Ok(())).1,
@@ -42,7 +42,7 @@ fn the_host_reads_results_however_it_learnt_of_their_completion() {
             },
         ];
         for (learn, step) in ways.iter().zip(1..) {
-            let out = stage.allocate(Usm::Host, 256)?;
+            let out = fixture.allocate(Usm::Host, 256)?;
             learn(queue.submit(kernel.with(&[&out, &step, &0])?.over(64))?)?;
             assert_eq!(out.read::<u32>(64), ramp(64, step, 0));
         }
@@ -52,20 +52,20 @@ fn the_host_reads_results_however_it_learnt_of_their_completion() {
 
 #[test]
 fn a_command_buffer_is_enqueued_again_while_it_is_pending_without_blocking() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, value) = (stage.kernel(c"fold")?, stage.shared(&[1u32])?);
-        let graph = stage.context.graph(rig.device)?;
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, value) = (fixture.kernel(c"fold")?, fixture.shared(&[1u32])?);
+        let graph = fixture.context.graph(harness.device)?;
         graph.record(&[], kernel.with(&[&value, &2])?.over(1))?;
         graph.finalise()?;
         kernel.set(1, 3)?;
         driver::pause();
         for _ in 0..10 {
-            stage.queue.post(Replay(graph))?;
-            stage.queue.post(kernel.over(1))?;
+            fixture.queue.post(EnqueueCommandBuffer(graph))?;
+            fixture.queue.post(kernel.over(1))?;
         }
         driver::resume();
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         assert_eq!(value.read::<u32>(1), [folded(1, [2, 3].repeat(10))]);
         Ok(())
     });
@@ -73,10 +73,12 @@ fn a_command_buffer_is_enqueued_again_while_it_is_pending_without_blocking() {
 
 #[test]
 fn a_profiled_queue_is_polled_without_blocking() {
-    run(null().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let queue = stage.context.queue(rig.device, QUEUE_FLAG_PROFILING)?;
-        let kernel = stage.kernel(c"nothing")?;
+    run(null().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let queue = fixture
+            .context
+            .queue(harness.device, QUEUE_FLAG_PROFILING)?;
+        let kernel = fixture.kernel(c"nothing")?;
         driver::pause();
         for _ in 0..100 {
             assert!(!queue.submit(kernel.over(1))?.is_complete()?);
@@ -88,15 +90,15 @@ fn a_profiled_queue_is_polled_without_blocking() {
 
 #[test]
 fn events_are_used_after_their_queues_are_gone() {
-    run(null().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let list = NativeQueue(Kind::List, stage.native()?.immediate_list(true));
+    run(null().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let list = NativeQueue(Kind::List, fixture.native()?.immediate_list(true));
         // Release more queues than the context caches command lists for, plus an exported and a
         // borrowed one.
-        let mut queues = Vec::from_iter((0..40).map(|_| stage.in_order().unwrap()));
+        let mut queues = Vec::from_iter((0..40).map(|_| fixture.in_order().unwrap()));
         queues[39].native()?;
-        queues.push((stage.context).import_queue(list, rig.device, Ownership::Borrowed)?);
+        queues.push((fixture.context).import_queue(list, harness.device, Ownership::Borrowed)?);
         let mut kept = Vec::new();
         for queue in &queues {
             queue.submit(kernel.over(1))?.release()?;
@@ -112,36 +114,37 @@ fn events_are_used_after_their_queues_are_gone() {
             event.release()?;
         }
         for _ in 0..200 {
-            stage.queue.submit(kernel.over(1))?;
+            fixture.queue.submit(kernel.over(1))?;
         }
-        Ok(stage.queue.finish()?)
+        Ok(fixture.queue.finish()?)
     });
 }
 
 #[test]
 fn a_command_that_waits_for_the_host_delays_no_work_on_the_same_engine() {
-    run(null().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let (unordered, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
-        let gate = stage.context.host_event()?;
-        let held = [stage.queue, unordered].map(|it| it.submit_after(&[gate], kernel.over(1)));
-        for queue in [unordered, stage.in_order()?] {
+    run(null().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let (unordered, kernel) = (fixture.out_of_order()?, fixture.kernel(c"nothing")?);
+        let user_event = fixture.context.host_event()?;
+        let held =
+            [fixture.queue, unordered].map(|it| it.submit_after(&[user_event], kernel.over(1)));
+        for queue in [unordered, fixture.in_order()?] {
             queue.submit(kernel.over(1))?.wait()?;
         }
-        gate.complete()?;
+        user_event.complete()?;
         Ok(held.into_iter().try_for_each(|event| event?.wait())?)
     });
 }
 
 #[test]
 fn a_wait_for_an_event_does_not_wait_for_a_later_kernel() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let flag = stage.allocate(Usm::Host, 4)?;
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let flag = fixture.allocate(Usm::Host, 4)?;
         flag.write(&[0u32]);
-        let (nothing, spin) = (stage.kernel(c"nothing")?, stage.kernel(c"spin")?);
-        let first = stage.queue.submit(nothing.over(1))?;
-        let later = stage.queue.submit(spin.with(&[&flag])?.over(1))?;
+        let (nothing, spin) = (fixture.kernel(c"nothing")?, fixture.kernel(c"spin")?);
+        let first = fixture.queue.submit(nothing.over(1))?;
+        let later = fixture.queue.submit(spin.with(&[&flag])?.over(1))?;
         first.wait()?;
         assert!(!later.is_complete()?);
         flag.write(&[1u32]);
@@ -151,9 +154,9 @@ fn a_wait_for_an_event_does_not_wait_for_a_later_kernel() {
 
 #[test]
 fn a_list_is_not_waited_for_while_it_is_appended_to() {
-    run(null().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, block) = (stage.queue, stage.allocate(Usm::Device, 64)?);
+    run(null().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, block) = (fixture.queue, fixture.allocate(Usm::Device, 64)?);
         queue.native()?;
         driver::pause();
         queue.post(Memset(block, 1, 64))?;
@@ -166,19 +169,22 @@ fn a_list_is_not_waited_for_while_it_is_appended_to() {
 
 #[test]
 fn the_completion_thread_leaves_an_exported_list_alone() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let (block, kernel) = (stage.allocate(Usm::Device, 64)?, stage.kernel(c"nothing")?);
-        let NativeQueue(_, list) = stage.queue.native()?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (block, kernel) = (
+            fixture.allocate(Usm::Device, 64)?,
+            fixture.kernel(c"nothing")?,
+        );
+        let NativeQueue(_, list) = fixture.queue.native()?;
         driver::pause();
-        stage.queue.post(kernel.over(1))?;
-        stage.context.free(block)?;
+        fixture.queue.post(kernel.over(1))?;
+        fixture.context.free(block)?;
         kernel.release()?;
         // From here on the program may append to the list at any moment.
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         driver::resume();
         eventually("the module goes", || driver::live(Kind::Module) == 0);
-        assert!(!journal.handles("zeCommandList").contains(&list));
+        assert!(!call_log.handles("zeCommandList").contains(&list));
         Ok(())
     });
 }
@@ -186,9 +192,9 @@ fn the_completion_thread_leaves_an_exported_list_alone() {
 #[test]
 fn devices_without_peer_access_wait_for_each_other() {
     let setups = cpu().devices(2).withhold("peer-access").on_each_product();
-    run(setups, |rig| {
-        let first = rig.stage()?;
-        let second = Stage::on(first.context, *rig.devices.last().unwrap())?;
+    run(setups, |harness| {
+        let first = harness.fixture()?;
+        let second = Fixture::on(first.context, *harness.devices.last().unwrap())?;
         let (from, to) = (
             first.allocate(Usm::Device, 64)?,
             second.allocate(Usm::Device, 64)?,
@@ -204,16 +210,16 @@ fn devices_without_peer_access_wait_for_each_other() {
 
 #[test]
 fn small_copies_do_not_block_behind_unfinished_work() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
         let (device, pinned) = (
-            stage.allocate(Usm::Device, 1000)?,
-            stage.allocate(Usm::Host, 1000)?,
+            fixture.allocate(Usm::Device, 1000)?,
+            fixture.allocate(Usm::Host, 1000)?,
         );
         let (source, target) = (noise(1000), Ptr::zeroed(1000));
-        for queue in [stage.queue, stage.out_of_order()?] {
+        for queue in [fixture.queue, fixture.out_of_order()?] {
             driver::pause();
-            let mut last = queue.submit(stage.kernel(c"nothing")?.over(1))?;
+            let mut last = queue.submit(fixture.kernel(c"nothing")?.over(1))?;
             for copy in [
                 Memcpy(device, Ptr::to(&source), 1000),
                 Memcpy(pinned, device, 100),
@@ -235,13 +241,13 @@ fn small_copies_do_not_block_behind_unfinished_work() {
 
 #[test]
 fn a_large_copy_to_pageable_memory_does_not_block_behind_unfinished_work() {
-    run(cpu().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let (device, size) = (stage.allocate(Usm::Device, 1 << 16)?, 1 << 16);
+    run(cpu().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let (device, size) = (fixture.allocate(Usm::Device, 1 << 16)?, 1 << 16);
         let target = Ptr::zeroed(size);
         driver::pause();
-        stage.queue.post(Memset(device, 9, size))?;
-        let copy = stage.queue.submit(Memcpy(target, device, size))?;
+        fixture.queue.post(Memset(device, 9, size))?;
+        let copy = fixture.queue.submit(Memcpy(target, device, size))?;
         driver::resume();
         copy.wait()?;
         assert_eq!(target.read::<u8>(size), vec![9; size]);
@@ -251,32 +257,32 @@ fn a_large_copy_to_pageable_memory_does_not_block_behind_unfinished_work() {
 
 #[test]
 fn a_driver_that_reports_api_1_6_still_gets_in_order_lists() {
-    run(null().profile("dg2-lts"), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        stage.queue.release()?;
-        let mut journal = Journal::start();
-        let queue = stage.in_order()?;
+    run(null().profile("dg2-lts"), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        fixture.queue.release()?;
+        let mut call_log = CallLog::start();
+        let queue = fixture.in_order()?;
         (0..10).try_for_each(|_| queue.submit(kernel.over(1))?.release())?;
         // Only in-order lists are reused, and they need no barriers.
-        assert_eq!(journal.count("zeCommandListCreate"), 0);
-        assert_eq!(journal.count("zeCommandListAppendBarrier"), 0);
+        assert_eq!(call_log.count("zeCommandListCreate"), 0);
+        assert_eq!(call_log.count("zeCommandListAppendBarrier"), 0);
         Ok(())
     });
 }
 
 #[test]
 fn mtl_gets_batches_of_regular_lists_that_start_without_a_further_call() {
-    run(cpu().profile("mtl"), |rig| {
-        let stage = rig.stage()?;
-        let value = stage.allocate(Usm::Host, 4)?;
+    run(cpu().profile("mtl"), |harness| {
+        let fixture = harness.fixture()?;
+        let value = fixture.allocate(Usm::Host, 4)?;
         value.write(&[1u32]);
-        let kernel = stage.kernel(c"fold")?.with(&[&value, &2])?;
-        let mut journal = Journal::start();
+        let kernel = fixture.kernel(c"fold")?.with(&[&value, &2])?;
+        let mut call_log = CallLog::start();
         driver::pause();
-        (0..500).try_for_each(|_| stage.queue.post(kernel.over(1)))?;
-        assert_eq!(journal.count("zeCommandListCreateImmediate"), 0);
-        assert!((1..500).contains(&journal.count("zeCommandQueueExecuteCommandLists")));
+        (0..500).try_for_each(|_| fixture.queue.post(kernel.over(1)))?;
+        assert_eq!(call_log.count("zeCommandListCreateImmediate"), 0);
+        assert!((1..500).contains(&call_log.count("zeCommandQueueExecuteCommandLists")));
         driver::resume();
         eventually("all launches run", || {
             value.read::<u32>(1) == [folded(1, [2; 500])]
@@ -287,12 +293,12 @@ fn mtl_gets_batches_of_regular_lists_that_start_without_a_further_call() {
 
 #[test]
 fn polling_alone_notices_a_hung_device() {
-    run(null().on_each_product(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let other = stage.in_order()?;
+    run(null().on_each_product(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let other = fixture.in_order()?;
         driver::pause();
-        let launch = stage.queue.submit(kernel.over(1))?;
+        let launch = fixture.queue.submit(kernel.over(1))?;
         other.submit(kernel.over(1))?;
         driver::lose_device();
         eventually("the event fails", || launch.is_complete().is_err());

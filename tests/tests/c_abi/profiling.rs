@@ -2,8 +2,8 @@
 
 use crate::prelude::*;
 
-fn profiled(stage: &Stage, flags: Word) -> abi::Result<Queue> {
-    (stage.context).queue(stage.device, flags | QUEUE_FLAG_PROFILING)
+fn profiled(fixture: &Fixture, flags: Constant) -> abi::Result<Queue> {
+    (fixture.context).queue(fixture.device, flags | QUEUE_FLAG_PROFILING)
 }
 
 /// The device's clock and an event's times are each rounded to a tick.
@@ -13,10 +13,10 @@ fn tick(device: Device) -> abi::Result<u64> {
 
 #[test]
 fn commands_lie_in_order_between_two_readings_of_the_clock() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 1 << 20)?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&block, &1, &0])?;
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 1 << 20)?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&block, &1, &0])?;
         let commands = [
             kernel.over(1 << 18),
             Memset(block, 0, 1 << 20),
@@ -24,8 +24,8 @@ fn commands_lie_in_order_between_two_readings_of_the_clock() {
             Barrier,
         ];
         for flags in [NO_FLAGS, QUEUE_FLAG_OUT_OF_ORDER] {
-            let queue = profiled(&stage, flags)?;
-            let (mut times, mut events) = (vec![rig.device.now()?], Vec::new());
+            let queue = profiled(&fixture, flags)?;
+            let (mut times, mut events) = (vec![harness.device.now()?], Vec::new());
             for command in commands {
                 events.push(queue.submit_after(&events, command)?);
             }
@@ -37,12 +37,12 @@ fn commands_lie_in_order_between_two_readings_of_the_clock() {
                 assert!(submitted <= start);
                 times.extend([start, end]);
             }
-            times.push(rig.device.now()?);
-            let tick = tick(rig.device)?;
+            times.push(harness.device.now()?);
+            let tick = tick(harness.device)?;
             assert!(times.is_sorted_by(|a, b| *a <= b + tick), "{times:?}");
             assert!(times[1] < times[2], "the kernel took no time");
         }
-        assert!(rig.device.host_now()? <= rig.device.host_now()?);
+        assert!(harness.device.host_now()? <= harness.device.host_now()?);
         Ok(())
     });
 }
@@ -50,16 +50,16 @@ fn commands_lie_in_order_between_two_readings_of_the_clock() {
 #[test]
 fn times_stay_on_one_base_when_the_kernel_timer_wraps() {
     const BITS: u32 = 28;
-    run(cpu().set("ZEPI_TIMESTAMP_BITS", BITS), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
-        let tick = tick(rig.device)?;
-        let (first, period) = (rig.device.now()?, tick << BITS);
+    run(cpu().set("ZEPI_TIMESTAMP_BITS", BITS), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (profiled(&fixture, NO_FLAGS)?, fixture.kernel(c"nothing")?);
+        let tick = tick(harness.device)?;
+        let (first, period) = (harness.device.now()?, tick << BITS);
         let (mut before, mut kept) = (first, None);
         while before < first + 3 * period {
             let event = queue.submit(kernel.over(1))?;
             event.wait()?;
-            let ((start, end), after) = (event.span()?, rig.device.now()?);
+            let ((start, end), after) = (event.span()?, harness.device.now()?);
             // A timer that wraps cannot distinguish times that are a whole period apart.
             if after - before < period / 2 {
                 let times = [before, start, end, after];
@@ -93,29 +93,29 @@ fn pass_a_wrap(device: Device) -> abi::Result<u64> {
 
 #[test]
 fn times_are_right_for_commands_that_wait_or_run_past_a_wrap() {
-    run_on(Front::PI, wrapping_setups(), |rig| {
-        let stage = rig.stage()?;
-        let [busy, dependent, held] = [(); 3].map(|()| profiled(&stage, NO_FLAGS).unwrap());
-        let (flag, gate) = (stage.shared(&[0u32])?, stage.context.host_event()?);
-        let nothing = stage.kernel(c"nothing")?.over(1);
-        let spin = stage.kernel(c"spin")?.with(&[&flag])?.over(1);
+    run_on(Abi::PI, wrapping_setups(), |harness| {
+        let fixture = harness.fixture()?;
+        let [busy, dependent, held] = [(); 3].map(|()| profiled(&fixture, NO_FLAGS).unwrap());
+        let (flag, user_event) = (fixture.shared(&[0u32])?, fixture.context.host_event()?);
+        let nothing = fixture.kernel(c"nothing")?.over(1);
+        let spin = fixture.kernel(c"spin")?.with(&[&flag])?.over(1);
 
-        let before = rig.device.now()?;
+        let before = harness.device.now()?;
         let long = busy.submit(spin)?;
         let waiters = [
             busy.submit(nothing)?,
             dependent.submit_after(&[long], nothing)?,
-            held.submit_after(&[gate], nothing)?,
+            held.submit_after(&[user_event], nothing)?,
         ];
-        let released = pass_a_wrap(rig.device)?;
+        let released = pass_a_wrap(harness.device)?;
         flag.write(&[1u32]);
-        gate.complete()?;
+        user_event.complete()?;
         Event::wait_all(&waiters)?;
-        let after = rig.device.now()?;
+        let after = harness.device.now()?;
 
         let (start, end) = long.span()?;
         assert!([before, start, released, end, after].is_sorted());
-        assert!(start - before < tick(rig.device)? << 29);
+        assert!(start - before < tick(harness.device)? << 29);
         for waiter in waiters {
             let (start, end) = waiter.span()?;
             let times = [released, start, end, after];
@@ -127,17 +127,17 @@ fn times_are_right_for_commands_that_wait_or_run_past_a_wrap() {
 
 #[test]
 fn times_are_right_for_a_command_that_other_work_delays_past_a_wrap() {
-    run_on(Front::PI, wrapping_setups().into_iter().take(1), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
+    run_on(Abi::PI, wrapping_setups().into_iter().take(1), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (profiled(&fixture, NO_FLAGS)?, fixture.kernel(c"nothing")?);
         // To the plugin, a pause looks like the work of another process.
         driver::pause();
         let launch = queue.submit(kernel.over(1))?;
-        let resumed = pass_a_wrap(rig.device)?;
+        let resumed = pass_a_wrap(harness.device)?;
         driver::resume();
         launch.wait()?;
         let (start, end) = launch.span()?;
-        let times = [resumed, start, end, rig.device.now()?];
+        let times = [resumed, start, end, harness.device.now()?];
         assert!(times.is_sorted(), "{times:?}");
         Ok(())
     });
@@ -145,27 +145,27 @@ fn times_are_right_for_a_command_that_other_work_delays_past_a_wrap() {
 
 #[test]
 fn an_event_keeps_its_times_while_others_are_recycled() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (profiled(&stage, NO_FLAGS)?, stage.kernel(c"nothing")?);
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (profiled(&fixture, NO_FLAGS)?, fixture.kernel(c"nothing")?);
         let first = queue.submit(kernel.over(1))?;
         queue.finish()?;
-        let then = rig.device.now()?;
+        let then = harness.device.now()?;
         for _ in 0..300 {
             queue.submit(kernel.over(1))?.release()?;
         }
         queue.finish()?;
         queue.release()?;
-        assert!(first.span()?.1 <= then + tick(rig.device)?);
+        assert!(first.span()?.1 <= then + tick(harness.device)?);
         Ok(())
     });
 }
 
 #[test]
 fn there_are_no_times_without_profiling() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let event = stage.queue.submit(stage.kernel(c"nothing")?.over(1))?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let event = fixture.queue.submit(fixture.kernel(c"nothing")?.over(1))?;
         event.wait()?;
         refused(event.span(), Code::NoProfilingInfo);
         Ok(())

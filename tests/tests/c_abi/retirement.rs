@@ -7,8 +7,8 @@ use crate::prelude::*;
 const LARGE: usize = 65 << 20;
 
 /// Pauses the device, and has `launch` submit a launch that holds the only reference to its kernel.
-fn orphan<T>(stage: &Stage, launch: impl Fn(Command) -> abi::Result<T>) -> Outcome<T> {
-    let kernel = stage.kernel(c"nothing")?;
+fn orphan<T>(fixture: &Fixture, launch: impl Fn(Command) -> abi::Result<T>) -> Outcome<T> {
+    let kernel = fixture.kernel(c"nothing")?;
     driver::pause();
     let submitted = launch(kernel.over(1))?;
     kernel.release()?;
@@ -17,33 +17,33 @@ fn orphan<T>(stage: &Stage, launch: impl Fn(Command) -> abi::Result<T>) -> Outco
 }
 
 #[test]
-fn waiting_on_the_event_alone_lets_go_of_a_launch() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        for queue in [stage.queue, stage.out_of_order()?] {
-            let launch = orphan(&stage, |it| queue.submit(it))?;
-            let mut journal = Journal::start();
+fn waiting_on_the_event_alone_retires_a_launch() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        for queue in [fixture.queue, fixture.out_of_order()?] {
+            let launch = orphan(&fixture, |it| queue.submit(it))?;
+            let mut call_log = CallLog::start();
             driver::resume();
             launch.wait()?;
             let code = [Kind::Kernel, Kind::Module];
-            assert_eq!(journal.destroyed(&code), code);
+            assert_eq!(call_log.destroyed(&code), code);
         }
         Ok(())
     });
 }
 
 #[test]
-fn any_wait_lets_go_of_an_earlier_launch_that_has_no_event() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 4)?;
+fn any_wait_retires_an_earlier_launch_that_has_no_event() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 4)?;
         let waits: [&dyn Fn() -> abi::Result<()>; 3] = [
-            &|| stage.queue.finish(),
-            &|| stage.queue.submit(Barrier)?.wait(),
-            &|| stage.fetch::<u32>(block, 1).map(drop),
+            &|| fixture.queue.finish(),
+            &|| fixture.queue.submit(Barrier)?.wait(),
+            &|| fixture.fetch::<u32>(block, 1).map(drop),
         ];
         for (index, wait) in waits.iter().enumerate() {
-            orphan(&stage, |it| stage.queue.post(it))?;
+            orphan(&fixture, |it| fixture.queue.post(it))?;
             driver::resume();
             wait()?;
             assert_eq!(driver::live(Kind::Module), 0, "wait {index}");
@@ -53,17 +53,17 @@ fn any_wait_lets_go_of_an_earlier_launch_that_has_no_event() {
 }
 
 #[test]
-fn later_submission_lets_go_of_a_launch_with_no_wait_at_all() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let other = stage.kernel_of(&GLOBALS, c"scale_table")?.with(&[&1])?;
-        let queues = [stage.queue, stage.out_of_order()?];
+fn later_submission_retires_a_launch_with_no_wait_at_all() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let other = fixture.kernel_of(&GLOBALS, c"scale_table")?.with(&[&1])?;
+        let queues = [fixture.queue, fixture.out_of_order()?];
         for (queue, events) in itertools::iproduct!(queues, [true, false]) {
             let launch = |it| match events {
                 true => queue.submit(it)?.release(),
                 false => queue.post(it),
             };
-            let kernel = stage.kernel(c"nothing")?;
+            let kernel = fixture.kernel(c"nothing")?;
             driver::pause();
             launch(kernel.over(1))?;
             kernel.release()?;
@@ -80,11 +80,11 @@ fn later_submission_lets_go_of_a_launch_with_no_wait_at_all() {
 }
 
 #[test]
-fn a_busy_queue_is_released_at_once_and_seen_through_with_no_further_call() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        for queue in [stage.in_order()?, stage.out_of_order()?] {
-            orphan(&stage, |it| queue.post(it))?;
+fn a_busy_queue_is_released_at_once_and_retired_with_no_further_call() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        for queue in [fixture.in_order()?, fixture.out_of_order()?] {
+            orphan(&fixture, |it| queue.post(it))?;
             queue.release()?;
             assert_eq!(driver::live(Kind::Kernel), 1);
             driver::resume();
@@ -96,28 +96,28 @@ fn a_busy_queue_is_released_at_once_and_seen_through_with_no_further_call() {
 
 #[test]
 fn a_released_queue_that_is_stuck_does_not_hold_up_another() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (stuck, gate) = (stage.in_order()?, stage.context.host_event()?);
-        stuck.post_after(&[gate], Barrier)?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (stuck, user_event) = (fixture.in_order()?, fixture.context.host_event()?);
+        stuck.post_after(&[user_event], Barrier)?;
         stuck.release()?;
 
-        orphan(&stage, |it| stage.queue.post(it))?;
-        stage.queue.release()?;
+        orphan(&fixture, |it| fixture.queue.post(it))?;
+        fixture.queue.release()?;
         driver::resume();
         eventually("the module goes", || driver::live(Kind::Module) == 0);
-        Ok(gate.complete()?)
+        Ok(user_event.complete()?)
     });
 }
 
 #[test]
 fn an_event_stays_good_after_its_queue_is_released() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let launch = orphan(&stage, |it| stage.queue.submit(it))?;
-        stage.queue.release()?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let launch = orphan(&fixture, |it| fixture.queue.submit(it))?;
+        fixture.queue.release()?;
         assert!(!launch.is_complete()?);
-        let waiter = stage.in_order()?.submit_after(&[launch], Marker)?;
+        let waiter = fixture.in_order()?.submit_after(&[launch], Marker)?;
 
         driver::resume();
         waiter.wait()?;
@@ -129,12 +129,15 @@ fn an_event_stays_good_after_its_queue_is_released() {
 
 #[test]
 fn a_stream_that_never_waits_stays_in_bounded_memory() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
-        let queues = [stage.queue, stage.out_of_order()?];
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, out) = (
+            fixture.kernel(c"ramp")?,
+            fixture.allocate(Usm::Device, 256)?,
+        );
+        let queues = [fixture.queue, fixture.out_of_order()?];
         for (queue, events) in itertools::iproduct!(queues, [true, false]) {
-            let stream = abi::Stream {
+            let stream = abi::LaunchLoop {
                 queue,
                 kernel,
                 out,
@@ -153,14 +156,17 @@ fn a_stream_that_never_waits_stays_in_bounded_memory() {
 }
 
 #[test]
-fn submission_never_waits_for_room_and_idle_events_are_bounded() {
-    run(null().on_each_path(), |rig| {
+fn submission_never_waits_for_capacity_and_idle_events_are_bounded() {
+    run(null().on_each_path(), |harness| {
         const BURST: u32 = 30_000;
-        let stage = rig.stage()?;
-        let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
-        let (queue, events) = (stage.queue, true);
+        let fixture = harness.fixture()?;
+        let (kernel, out) = (
+            fixture.kernel(c"ramp")?,
+            fixture.allocate(Usm::Device, 256)?,
+        );
+        let (queue, events) = (fixture.queue, true);
         driver::pause();
-        abi::Stream {
+        abi::LaunchLoop {
             queue,
             kernel,
             out,
@@ -179,10 +185,10 @@ fn submission_never_waits_for_room_and_idle_events_are_bounded() {
 
 #[test]
 fn queues_that_come_and_go_leave_a_bounded_number_of_lists() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
         let queues: Vec<_> = (0..1000)
-            .map(|_| stage.in_order())
+            .map(|_| fixture.in_order())
             .collect::<Result<_, _>>()?;
         for queue in &queues {
             queue.submit(Barrier)?.release()?;
@@ -201,20 +207,20 @@ fn queues_that_come_and_go_leave_a_bounded_number_of_lists() {
 }
 
 #[test]
-fn a_block_freed_under_a_launch_is_not_reused_until_that_is_over() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"ramp")?;
+fn a_block_freed_under_a_launch_is_not_reused_until_that_has_completed() {
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"ramp")?;
         for kind in Usm::ALL {
-            let (block, result) = (stage.allocate(kind, 256)?, Ptr::zeroed(256));
+            let (block, result) = (fixture.allocate(kind, 256)?, Ptr::zeroed(256));
             driver::pause();
             // Work on any queue of the context counts.
-            let queue = stage.in_order()?;
+            let queue = fixture.in_order()?;
             queue.post(kernel.with(&[&block, &2, &1])?.over(64))?;
             queue.post(Memcpy(result, block, 256))?;
-            stage.context.free(block)?;
+            fixture.context.free(block)?;
             for _ in 0..200 {
-                assert_ne!(stage.allocate(kind, 256)?, block);
+                assert_ne!(fixture.allocate(kind, 256)?, block);
             }
             driver::resume();
             queue.finish()?;
@@ -225,45 +231,45 @@ fn a_block_freed_under_a_launch_is_not_reused_until_that_is_over() {
 }
 
 #[test]
-fn a_freed_block_goes_back_to_the_driver_once_earlier_work_is_over() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
+fn a_freed_block_goes_back_to_the_driver_once_earlier_work_has_completed() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
         let (kernel, block) = (
-            stage.kernel(c"nothing")?,
-            stage.allocate(Usm::Device, LARGE)?,
+            fixture.kernel(c"nothing")?,
+            fixture.allocate(Usm::Device, LARGE)?,
         );
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         driver::pause();
         // The block is no argument, but a kernel can reach any memory through a stored pointer.
-        stage.queue.post(kernel.over(1))?;
-        stage.context.free(block)?;
-        let gate = stage.context.host_event()?;
-        stage.queue.post_after(&[gate], kernel.over(1))?;
-        assert_eq!(journal.times_destroyed(block.address()), 0);
+        fixture.queue.post(kernel.over(1))?;
+        fixture.context.free(block)?;
+        let user_event = fixture.context.host_event()?;
+        fixture.queue.post_after(&[user_event], kernel.over(1))?;
+        assert_eq!(call_log.times_destroyed(block.address()), 0);
 
         // The block must go back to the driver although later work is still blocked and no further
         // call is made.
         driver::resume();
         eventually("the block is freed", || {
-            journal.times_destroyed(block.address()) == 1
+            call_log.times_destroyed(block.address()) == 1
         });
-        Ok(gate.complete()?)
+        Ok(user_event.complete()?)
     });
 }
 
 #[test]
 fn a_free_also_waits_for_the_work_of_a_released_queue() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, LARGE)?;
-        let mut journal = Journal::start();
-        orphan(&stage, |it| stage.queue.post(it))?;
-        stage.queue.release()?;
-        stage.context.free(block)?;
-        assert_eq!(journal.times_destroyed(block.address()), 0);
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, LARGE)?;
+        let mut call_log = CallLog::start();
+        orphan(&fixture, |it| fixture.queue.post(it))?;
+        fixture.queue.release()?;
+        fixture.context.free(block)?;
+        assert_eq!(call_log.times_destroyed(block.address()), 0);
         driver::resume();
         eventually("the block is freed", || {
-            journal.times_destroyed(block.address()) == 1
+            call_log.times_destroyed(block.address()) == 1
         });
         Ok(())
     });
@@ -271,29 +277,31 @@ fn a_free_also_waits_for_the_work_of_a_released_queue() {
 
 #[test]
 fn work_in_another_context_does_not_delay_a_free() {
-    run(null(), |rig| {
-        let (busy, idle) = (rig.stage()?, rig.stage()?);
+    run(null(), |harness| {
+        let (busy, idle) = (harness.fixture()?, harness.fixture()?);
         let block = idle.allocate(Usm::Device, LARGE)?;
         orphan(&busy, |it| busy.queue.post(it))?;
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         idle.context.free(block)?;
-        assert_eq!(journal.times_destroyed(block.address()), 1);
+        assert_eq!(call_log.times_destroyed(block.address()), 1);
         Ok(())
     });
 }
 
 #[test]
 fn allocating_launching_and_freeing_without_a_wait_reuses_memory() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"ramp")?;
-        let mut journal = Journal::start();
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"ramp")?;
+        let mut call_log = CallLog::start();
         for _ in 0..3000 {
-            let block = stage.allocate(Usm::Device, 1 << 20)?;
-            stage.queue.post(kernel.with(&[&block, &1, &0])?.over(4))?;
-            stage.context.free(block)?;
+            let block = fixture.allocate(Usm::Device, 1 << 20)?;
+            fixture
+                .queue
+                .post(kernel.with(&[&block, &1, &0])?.over(4))?;
+            fixture.context.free(block)?;
         }
-        let made = journal.count("zeMemAlloc");
+        let made = call_log.count("zeMemAlloc");
         assert!(made < 300, "{made} allocations from the driver");
         Ok(())
     });
@@ -301,14 +309,17 @@ fn allocating_launching_and_freeing_without_a_wait_reuses_memory() {
 
 #[test]
 fn ten_times_the_launches_hold_no_more_memory() {
-    run(null().and_without("counter-events"), |rig| {
+    run(null().and_without("counter-events"), |harness| {
         const OUTSTANDING: u32 = 1000;
         let bursts = scale(20, 1000);
-        let stage = rig.stage()?;
-        let (kernel, out) = (stage.kernel(c"ramp")?, stage.allocate(Usm::Device, 256)?);
+        let fixture = harness.fixture()?;
+        let (kernel, out) = (
+            fixture.kernel(c"ramp")?,
+            fixture.allocate(Usm::Device, 256)?,
+        );
         for events in [true, false] {
-            let stream = abi::Stream {
-                queue: stage.in_order()?,
+            let stream = abi::LaunchLoop {
+                queue: fixture.in_order()?,
                 kernel,
                 out,
                 events,
@@ -339,15 +350,15 @@ fn ten_times_the_launches_hold_no_more_memory() {
 
 #[test]
 fn the_lists_that_held_commands_needed_are_closed_after_a_finish() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (stage.out_of_order()?, stage.kernel(c"nothing")?);
-        let mut gates = Vec::new();
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (fixture.out_of_order()?, fixture.kernel(c"nothing")?);
+        let mut user_events = Vec::new();
         for index in 0..1000 {
-            gates.push(stage.context.host_event()?);
-            queue.post_after(&gates[index..], kernel.over(1))?;
+            user_events.push(fixture.context.host_event()?);
+            queue.post_after(&user_events[index..], kernel.over(1))?;
         }
-        gates.into_iter().try_for_each(Event::complete)?;
+        user_events.into_iter().try_for_each(Event::complete)?;
         queue.finish()?;
         let open = driver::live(Kind::List) + driver::live(Kind::Queue);
         assert!(open < 300, "{open} lists and queues");

@@ -3,15 +3,15 @@
 use crate::prelude::*;
 use crate::programs::runs_ramp;
 
-/// One context, a stage on each of its first two devices, and a program built for both.
-fn pair(devices: &[Device], source: &Source) -> Outcome<([Stage; 2], Program)> {
+/// One context, a fixture on each of its first two devices, and a program built for both.
+fn pair(devices: &[Device], source: &Source) -> Outcome<([Fixture; 2], Program)> {
     let context = Context::new(devices)?;
     let program = context.program(source.spirv())?;
     program.build(devices, c"")?;
     Ok((
         [
-            Stage::on(context, devices[0])?,
-            Stage::on(context, devices[1])?,
+            Fixture::on(context, devices[0])?,
+            Fixture::on(context, devices[1])?,
         ],
         program,
     ))
@@ -25,21 +25,26 @@ fn with_and_without_peers() -> Vec<Setup> {
 
 #[test]
 fn two_unlike_devices_each_run_the_same_kernel() {
-    run(cpu().devices(2), |rig| {
-        let (stages, program) = pair(&rig.devices, &BASIC)?;
+    run(cpu().devices(2), |harness| {
+        let (fixtures, program) = pair(&harness.devices, &BASIC)?;
         let kernel = program.kernel(c"ramp")?;
         let limit = |i: usize| {
-            Query::Group(kernel, rig.devices[i], KERNEL_GROUP_INFO_WORK_GROUP_SIZE).get::<usize>()
+            Query::Group(
+                kernel,
+                harness.devices[i],
+                KERNEL_GROUP_INFO_WORK_GROUP_SIZE,
+            )
+            .get::<usize>()
         };
         assert!(limit(1)? < limit(0)?);
 
         // The arguments and the group size that were cached for one device must not be used for the
         // other.
         let count = 4 * limit(0)?;
-        let out = stages[0].allocate(Usm::Host, 4 * count)?;
+        let out = fixtures[0].allocate(Usm::Host, 4 * count)?;
         for (turn, first) in [(0, 1), (1, 1), (1, 2), (0, 2)] {
             out.write(&vec![0u32; count]);
-            stages[turn]
+            fixtures[turn]
                 .queue
                 .run(kernel.with(&[&out, &3, &first])?.over(count))?;
             assert!(
@@ -47,23 +52,25 @@ fn two_unlike_devices_each_run_the_same_kernel() {
                 "device {turn}"
             );
         }
-        let widest = Launch(kernel, Grid::new(&[count]).groups_of(&[limit(0)?]));
-        stages[0].queue.run(widest)?;
-        refused(stages[1].queue.run(widest), Code::InvalidGroupSize);
+        let widest = Launch(kernel, NdRange::new(&[count]).groups_of(&[limit(0)?]));
+        fixtures[0].queue.run(widest)?;
+        refused(fixtures[1].queue.run(widest), Code::InvalidGroupSize);
         Ok(())
     });
 }
 
 #[test]
 fn each_device_has_a_binary_of_its_own() {
-    run(cpu().devices(2), |rig| {
-        let (stages, program) = pair(&rig.devices, &BASIC)?;
+    run(cpu().devices(2), |harness| {
+        let (fixtures, program) = pair(&harness.devices, &BASIC)?;
         let binaries = program.binaries()?;
         assert_eq!(binaries.len(), 2);
-        for (stage, binary) in stages.iter().zip(binaries) {
-            let program = stage.context.program_from_binary(stage.device, &binary)?;
-            program.build(&[stage.device], c"")?;
-            runs_ramp(stage, program)?;
+        for (fixture, binary) in fixtures.iter().zip(binaries) {
+            let program = fixture
+                .context
+                .program_from_binary(fixture.device, &binary)?;
+            program.build(&[fixture.device], c"")?;
+            runs_ramp(fixture, program)?;
         }
         Ok(())
     });
@@ -71,12 +78,12 @@ fn each_device_has_a_binary_of_its_own() {
 
 #[test]
 fn a_buffer_follows_its_work_from_device_to_device() {
-    run(with_and_without_peers(), |rig| {
-        let (stages, program) = pair(&rig.devices, &BASIC)?;
-        let buffer = stages[0].buffer(&[1u32; 512])?;
+    run(with_and_without_peers(), |harness| {
+        let (fixtures, program) = pair(&harness.devices, &BASIC)?;
+        let buffer = fixtures[0].buffer(&[1u32; 512])?;
         let (kernel, upper) = (program.kernel(c"fold")?, buffer.sub_buffer(1024, 1024)?);
-        let gate = stages[0].context.host_event()?;
-        let mut last = gate;
+        let user_event = fixtures[0].context.host_event()?;
+        let mut last = user_event;
         for digit in 0..9 {
             let (target, count) = if digit % 3 == 2 {
                 (upper, 256)
@@ -84,19 +91,19 @@ fn a_buffer_follows_its_work_from_device_to_device() {
                 (buffer, 512)
             };
             let launch = kernel.with(&[&target, &digit])?.over(count);
-            last = stages[digit as usize % 2]
+            last = fixtures[digit as usize % 2]
                 .queue
                 .submit_after(&[last], launch)?;
         }
         // A write to one part must not lose the rest.
-        last = (stages[1].queue).submit_after(&[last], Fill(buffer.at(0), &[0], 4))?;
-        gate.complete()?;
+        last = (fixtures[1].queue).submit_after(&[last], Fill(buffer.at(0), &[0], 4))?;
+        user_event.complete()?;
         last.wait()?;
 
         let mut expected = [[folded(1, [0, 1, 3, 4, 6, 7]); 256], [folded(1, 0..9); 256]].concat();
         expected[0] = 0;
-        for stage in stages {
-            assert_eq!(stage.contents::<u32>(buffer, 512)?, expected);
+        for fixture in fixtures {
+            assert_eq!(fixture.contents::<u32>(buffer, 512)?, expected);
         }
         Ok(())
     });
@@ -104,27 +111,27 @@ fn a_buffer_follows_its_work_from_device_to_device() {
 
 #[test]
 fn a_buffer_that_is_only_read_is_not_moved_again_and_a_write_ends_that() {
-    run(with_and_without_peers(), |rig| {
-        let (stages, program) = pair(&rig.devices, &BASIC)?;
+    run(with_and_without_peers(), |harness| {
+        let (fixtures, program) = pair(&harness.devices, &BASIC)?;
         let (input, out) = (
-            stages[0].buffer(&[2u32; 8])?,
-            stages[0].allocate(Usm::Host, 32)?,
+            fixtures[0].buffer(&[2u32; 8])?,
+            fixtures[0].allocate(Usm::Host, 32)?,
         );
         let kernel = program.kernel(c"add")?.with(&[&out])?;
         kernel.set_buffer(1, input, ACCESS_READ_ONLY)?;
         kernel.set_buffer(2, input, ACCESS_READ_ONLY)?;
         let both_give = |sum: u32| {
-            stages.iter().try_for_each(|stage| {
-                stage.queue.run(kernel.over(8))?;
+            fixtures.iter().try_for_each(|fixture| {
+                fixture.queue.run(kernel.over(8))?;
                 assert_eq!(out.read::<u32>(8), [sum; 8]);
                 Outcome::Ok(())
             })
         };
         both_give(4)?;
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         both_give(4)?;
-        assert_eq!(journal.count("zeCommandListAppendMemoryCopy"), 0);
-        stages[1]
+        assert_eq!(call_log.count("zeCommandListAppendMemoryCopy"), 0);
+        fixtures[1]
             .queue
             .run(Write(input.at(0), Ptr::to(&[5u32; 8]), 32))?;
         both_give(10)
@@ -133,14 +140,16 @@ fn a_buffer_that_is_only_read_is_not_moved_again_and_a_write_ends_that() {
 
 #[test]
 fn an_image_follows_its_work_from_device_to_device() {
-    run(with_and_without_peers(), |rig| {
-        let (stages, program) = pair(&rig.devices, &IMAGES)?;
-        let image = stages[0]
+    run(with_and_without_peers(), |harness| {
+        let (fixtures, program) = pair(&harness.devices, &IMAGES)?;
+        let image = fixtures[0]
             .context
             .image(ImageShape::rgba8(&[2, 2]), Ptr::to(&[1u32; 4]))?;
         let paint = program.kernel(c"paint")?.with(&[&image])?;
-        stages[1].queue.run(Launch(paint, Grid::new(&[2, 1])))?;
-        let seen = crate::images::texels(&stages[0], image, [2, 2, 1])?;
+        fixtures[1]
+            .queue
+            .run(Launch(paint, NdRange::new(&[2, 1])))?;
+        let seen = crate::images::texels(&fixtures[0], image, [2, 2, 1])?;
         assert_eq!(seen, [0x0907_0000, 0x0907_0001, 1, 1]);
         Ok(())
     });
@@ -148,18 +157,18 @@ fn an_image_follows_its_work_from_device_to_device() {
 
 #[test]
 fn device_memory_is_copied_between_devices() {
-    run(with_and_without_peers(), |rig| {
-        let (stages, _) = pair(&rig.devices, &BASIC)?;
-        for queue in [stages[0].queue, stages[1].queue] {
+    run(with_and_without_peers(), |harness| {
+        let (fixtures, _) = pair(&harness.devices, &BASIC)?;
+        for queue in [fixtures[0].queue, fixtures[1].queue] {
             let (from, to) = (
-                stages[0].allocate(Usm::Device, 500)?,
-                stages[1].allocate(Usm::Device, 500)?,
+                fixtures[0].allocate(Usm::Device, 500)?,
+                fixtures[1].allocate(Usm::Device, 500)?,
             );
-            stages[0]
+            fixtures[0]
                 .queue
                 .run(Memcpy(from, Ptr::to(&noise(500)), 500))?;
             queue.run(Memcpy(to, from, 500))?;
-            assert_eq!(stages[1].fetch::<u8>(to, 500)?, noise(500));
+            assert_eq!(fixtures[1].fetch::<u8>(to, 500)?, noise(500));
         }
         Ok(())
     });
@@ -167,25 +176,25 @@ fn device_memory_is_copied_between_devices() {
 
 #[test]
 fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
-    run(cpu().devices(2), |rig| {
+    run(cpu().devices(2), |harness| {
         const RESIDENT: &str = "zeContextMakeMemoryResident";
-        let ([user, owner], program) = pair(&rig.devices, &BASIC)?;
+        let ([user, owner], program) = pair(&harness.devices, &BASIC)?;
         assert_eq!(
             Query::Peer(user.device, owner.device, PEER_ACCESS).get::<i32>()?,
             1
         );
-        let mut journal = Journal::start();
+        let mut call_log = CallLog::start();
         let early = owner.allocate(Usm::Device, 32)?;
-        assert_eq!(journal.count(RESIDENT), 1, "on its owner");
+        assert_eq!(call_log.count(RESIDENT), 1, "on its owner");
 
-        journal.clear();
+        call_log.clear();
         user.device.enable_peer(owner.device)?;
-        assert_eq!(journal.count(RESIDENT), 1);
-        journal.clear();
+        assert_eq!(call_log.count(RESIDENT), 1);
+        call_log.clear();
         let late = owner.allocate(Usm::Device, 65 << 20)?;
-        assert_eq!(journal.count(RESIDENT), 2, "on both");
+        assert_eq!(call_log.count(RESIDENT), 2, "on both");
         user.allocate(Usm::Device, 65 << 20)?;
-        assert_eq!(journal.count(RESIDENT), 3, "access goes one way");
+        assert_eq!(call_log.count(RESIDENT), 3, "access goes one way");
         for block in [early, late] {
             user.queue
                 .run(program.kernel(c"ramp")?.with(&[&block, &1, &6])?.over(8))?;
@@ -193,35 +202,35 @@ fn memory_is_made_resident_on_a_peer_only_when_that_is_asked_for() {
         }
 
         user.device.disable_peer(owner.device)?;
-        journal.clear();
+        call_log.clear();
         owner.allocate(Usm::Device, 65 << 20)?;
-        assert_eq!(journal.count(RESIDENT), 1);
+        assert_eq!(call_log.count(RESIDENT), 1);
 
         owner.device.enable_peer(owner.device)?;
         owner.device.disable_peer(owner.device)?;
-        assert_eq!(journal.count("zeContextEvictMemory"), 0, "from its owner");
+        assert_eq!(call_log.count("zeContextEvictMemory"), 0, "from its owner");
         Ok(())
     });
 }
 
 #[test]
 fn peer_access_that_the_driver_lacks_is_neither_reported_nor_enabled() {
-    run(null().devices(2).withhold("peer-access"), |rig| {
+    run(null().devices(2).withhold("peer-access"), |harness| {
         for key in [PEER_ACCESS, PEER_ATOMICS] {
             assert_eq!(
-                Query::Peer(rig.device, rig.devices[1], key).get::<i32>()?,
+                Query::Peer(harness.device, harness.devices[1], key).get::<i32>()?,
                 0
             );
         }
-        assert!(rig.device.enable_peer(rig.devices[1]).is_err());
+        assert!(harness.device.enable_peer(harness.devices[1]).is_err());
         Ok(())
     });
 }
 
 #[test]
 fn a_device_is_partitioned_into_its_sub_devices() {
-    run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
-        let root = rig.device;
+    run(cpu().set("ZEPI_SUBDEVICES", 2), |harness| {
+        let root = harness.device;
         assert_eq!(
             root.info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
                 .get::<u32>()?,
@@ -242,20 +251,21 @@ fn a_device_is_partitioned_into_its_sub_devices() {
             assert_eq!(Device::import(part.native()?, None)?, *part);
         }
 
-        let (stages, program) = pair(&parts, &BASIC)?;
-        stages
+        let (fixtures, program) = pair(&parts, &BASIC)?;
+        fixtures
             .iter()
-            .try_for_each(|stage| runs_ramp(stage, program))
+            .try_for_each(|fixture| runs_ramp(fixture, program))
     });
 }
 
 #[test]
 fn a_sub_device_works_in_the_context_and_with_the_program_of_its_root() {
-    run(cpu().set("ZEPI_SUBDEVICES", 2), |rig| {
-        let root = rig.stage()?;
+    run(cpu().set("ZEPI_SUBDEVICES", 2), |harness| {
+        let root = harness.fixture()?;
         let (kernel, buffer) = (root.kernel(c"fold")?, root.buffer(&[1u32; 4])?);
         for (digit, part) in (1..).zip(
-            rig.device
+            harness
+                .device
                 .partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)?,
         ) {
             root.context
@@ -269,15 +279,17 @@ fn a_sub_device_works_in_the_context_and_with_the_program_of_its_root() {
 
 #[test]
 fn a_device_without_parts_cannot_be_partitioned() {
-    run(null(), |rig| {
+    run(null(), |harness| {
         assert_eq!(
-            rig.device
+            harness
+                .device
                 .info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES)
                 .get::<u32>()?,
             0
         );
         assert_eq!(
-            rig.device
+            harness
+                .device
                 .partition(BY_AFFINITY_DOMAIN, NEXT_PARTITIONABLE)
                 .unwrap_or_default(),
             []

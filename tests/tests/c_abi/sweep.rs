@@ -6,7 +6,7 @@ use level_zero_sys::*;
 use crate::buffers::rects;
 use crate::prelude::*;
 
-type Workload = fn(&Rig) -> abi::Result<()>;
+type Workload = fn(&Harness) -> abi::Result<()>;
 
 /// What the driver answers, and the error that fits it.
 const FAULTS: [(ze_result_t, Code); 2] = [
@@ -23,25 +23,25 @@ const FAULTS: [(ze_result_t, Code); 2] = [
 /// A caller who gives up must get a fitting error. One who tries again must get to the end, where
 /// the workload checks its values. Either way nothing may be left in the driver.
 fn trial(
-    rig: &Rig,
+    harness: &Harness,
     name: &str,
     workload: Workload,
     nth: u64,
     retry: bool,
 ) -> Outcome<Option<Vec<String>>> {
     let (fault, fitting) = FAULTS[usize::from(retry)];
-    let (native, before) = (rig.platform.native()?, driver::all_live());
-    let mut journal = Journal::start();
+    let (native, before) = (harness.platform.native()?, driver::all_live());
+    let mut call_log = CallLog::start();
     driver::fail_nth("*", nth, fault);
     let (result, errors) = match retry {
-        true => abi::retrying(|| workload(rig)),
-        false => (workload(rig), Vec::new()),
+        true => abi::retrying(|| workload(harness)),
+        false => (workload(harness), Vec::new()),
     };
     abi::release_everything()?;
     // This joins the completion thread, after it has retired all commands.
     abi::tear_down()?;
 
-    let failed = journal.calls().iter().find(|call| call.result == fault);
+    let failed = call_log.calls().iter().find(|call| call.result == fault);
     let Some((function, destroys)) = failed.map(|call| (call.function.clone(), call.destroys()))
     else {
         while ze::idle_call(native) != fault {}
@@ -84,17 +84,20 @@ fn trial(
     )))
 }
 
-fn sweep(rig: &Rig, workloads: impl IntoIterator<Item = (&'static str, Workload)>) -> Outcome {
+fn sweep(
+    harness: &Harness,
+    workloads: impl IntoIterator<Item = (&'static str, Workload)>,
+) -> Outcome {
     let (mut trials, mut complaints) = (0, Vec::new());
     for (name, workload) in workloads {
         // A first run keeps the plugin's one-time queries out of the calls that are counted.
-        workload(rig)?;
+        workload(harness)?;
         abi::release_everything()?;
-        rig.tear_down()?;
+        harness.tear_down()?;
         abi::initialise()?;
         for retry in [false, true] {
             let mut nth = 1;
-            while let Some(found) = trial(rig, name, workload, nth, retry)? {
+            while let Some(found) = trial(harness, name, workload, nth, retry)? {
                 complaints.extend(found);
                 (nth, trials) = (nth + 1, trials + 1);
             }
@@ -108,40 +111,40 @@ fn sweep(rig: &Rig, workloads: impl IntoIterator<Item = (&'static str, Workload)
 }
 
 #[test]
-fn each_call_of_a_tour_of_all_entry_points_may_fail() {
+fn each_call_of_the_coverage_workload_may_fail() {
     let plain = null().devices(2).set("ZEPI_SUBDEVICES", 2);
     let setups = plain.on_each_path().into_iter().take(scale(1, 4));
-    run(setups, |rig| {
-        sweep(rig, tour::all().map(|leg| (leg.name, leg.walk)))
+    run(setups, |harness| {
+        sweep(harness, coverage::all().map(|step| (step.name, step.run)))
     });
 }
 
 /// Data goes through host memory, USM, a buffer on each of two devices, and a mapping.
-fn transfers(rig: &Rig) -> abi::Result<()> {
-    let stage = rig.stage()?;
+fn transfers(harness: &Harness) -> abi::Result<()> {
+    let fixture = harness.fixture()?;
     let (other, unordered) = (
-        Stage::on(stage.context, rig.devices[1])?,
-        stage.out_of_order()?,
+        Fixture::on(fixture.context, harness.devices[1])?,
+        fixture.out_of_order()?,
     );
     let (source, [rect, ..]) = (noise(1024), rects());
-    let (from, to) = (stage.buffer(&source)?, stage.context.buffer(1024)?);
-    let block = stage.allocate(Usm::Device, 16)?;
+    let (from, to) = (fixture.buffer(&source)?, fixture.context.buffer(1024)?);
+    let block = fixture.allocate(Usm::Device, 16)?;
 
     let filled = unordered.submit(Fill(to.at(0), &[1, 2, 3, 4, 5, 6, 7, 8], 1024))?;
     let copied = other
         .queue
         .submit_after(&[filled], CopyRect(to, from, rect))?;
-    stage.queue.post(Memcpy(block, Ptr::to(&[9u8; 16]), 16))?;
-    stage
+    fixture.queue.post(Memcpy(block, Ptr::to(&[9u8; 16]), 16))?;
+    fixture
         .queue
         .post_after(&[copied], Write(to.at(0), block, 16))?;
-    stage.queue.post(Fill(to.at(16), &[5, 6, 7], 30))?;
-    stage.context.free(block)?;
-    let mapped = stage
+    fixture.queue.post(Fill(to.at(16), &[5, 6, 7], 30))?;
+    fixture.context.free(block)?;
+    let mapped = fixture
         .queue
         .map(to.at(1000), 8, MAP_FLAG_READ | MAP_FLAG_WRITE)?;
     mapped.write(&[0u8; 4]);
-    stage.queue.run(Unmap(to, mapped))?;
+    fixture.queue.run(Unmap(to, mapped))?;
 
     let mut expected = [1, 2, 3, 4, 5, 6, 7, 8].repeat(128);
     rect.apply(&mut expected, &source);
@@ -153,37 +156,40 @@ fn transfers(rig: &Rig) -> abi::Result<()> {
 
 /// The result reveals a launch that ran although the call failed, or did not run although it
 /// succeeded.
-fn launches(rig: &Rig) -> abi::Result<()> {
-    let stage = Stage::on(Context::new(&[rig.device])?, rig.device)?;
-    let (buffer, unordered) = (stage.buffer(&[2u32; 4])?, stage.out_of_order()?);
-    let kernel = stage.kernel(c"fold")?;
-    let first = stage.queue.submit(kernel.with(&[&buffer, &5])?.over(4))?;
+fn launches(harness: &Harness) -> abi::Result<()> {
+    let fixture = Fixture::on(Context::new(&[harness.device])?, harness.device)?;
+    let (buffer, unordered) = (fixture.buffer(&[2u32; 4])?, fixture.out_of_order()?);
+    let kernel = fixture.kernel(c"fold")?;
+    let first = fixture.queue.submit(kernel.with(&[&buffer, &5])?.over(4))?;
     unordered.post_after(&[first], kernel.with(&[&buffer, &6])?.over(4))?;
     unordered.finish()?;
-    assert_eq!(stage.contents::<u32>(buffer, 4)?, [folded(2, [5, 6]); 4]);
+    assert_eq!(fixture.contents::<u32>(buffer, 4)?, [folded(2, [5, 6]); 4]);
     Ok(())
 }
 
 /// Each replay moves the bytes on by one place.
-fn replays(rig: &Rig) -> abi::Result<()> {
-    let stage = rig.stage()?;
-    let (graph, buffer) = (stage.context.graph(rig.device)?, stage.buffer(&noise(8))?);
-    let scratch = stage.allocate(Usm::Device, 8)?;
+fn replays(harness: &Harness) -> abi::Result<()> {
+    let fixture = harness.fixture()?;
+    let (graph, buffer) = (
+        fixture.context.graph(harness.device)?,
+        fixture.buffer(&noise(8))?,
+    );
+    let scratch = fixture.allocate(Usm::Device, 8)?;
     let read = graph.record(&[], Read(scratch, buffer.at(1), 7))?;
     graph.record(&[read], Write(buffer.at(0), scratch, 7))?;
     graph.finalise()?;
-    stage.queue.post(Replay(graph))?;
-    stage.queue.post(Replay(graph))?;
-    assert_eq!(stage.contents::<u8>(buffer, 6)?, noise(8)[2..]);
+    fixture.queue.post(EnqueueCommandBuffer(graph))?;
+    fixture.queue.post(EnqueueCommandBuffer(graph))?;
+    assert_eq!(fixture.contents::<u8>(buffer, 6)?, noise(8)[2..]);
     Ok(())
 }
 
 #[test]
 fn each_call_of_copies_and_replays_may_fail_and_a_retry_finds_old_data_intact() {
     let setups = cpu().devices(2).withhold("peer-access").on_each_path();
-    run(setups.into_iter().step_by(scale(3, 1)), |rig| {
+    run(setups.into_iter().step_by(scale(3, 1)), |harness| {
         sweep(
-            rig,
+            harness,
             [("transfers", transfers as Workload), ("replays", replays)],
         )
     });
@@ -192,7 +198,7 @@ fn each_call_of_copies_and_replays_may_fail_and_a_retry_finds_old_data_intact() 
 #[test]
 fn each_call_of_a_build_and_its_launches_may_fail_and_each_launch_runs_once() {
     let setups = cpu().on_each_path().into_iter().take(scale(1, 4));
-    run(setups, |rig| {
-        sweep(rig, [("launches", launches as Workload)])
+    run(setups, |harness| {
+        sweep(harness, [("launches", launches as Workload)])
     });
 }

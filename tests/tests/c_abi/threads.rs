@@ -22,11 +22,11 @@ fn together(count: u32, work: impl Fn(u32) -> Outcome + Sync) -> Outcome {
 
 #[test]
 fn a_thread_that_waits_stops_no_other_from_submitting_or_asking() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, buffer) = (stage.kernel(c"ramp")?, stage.context.buffer(64)?);
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, buffer) = (fixture.kernel(c"ramp")?, fixture.context.buffer(64)?);
         kernel.with(&[&buffer, &1, &0])?;
-        for queue in [stage.queue, stage.out_of_order()?] {
+        for queue in [fixture.queue, fixture.out_of_order()?] {
             driver::pause();
             let first = queue.submit(kernel.over(4))?;
             let waiters = [
@@ -41,8 +41,8 @@ fn a_thread_that_waits_stops_no_other_from_submitting_or_asking() {
             }
             queue.flush()?;
             assert!(!queue.is_empty()? && !first.is_complete()?);
-            stage.context.free(stage.allocate(Usm::Device, 64)?)?;
-            stage.in_order()?.release()?;
+            fixture.context.free(fixture.allocate(Usm::Device, 64)?)?;
+            fixture.in_order()?.release()?;
             assert!(waiters.iter().all(|waiter| !waiter.is_finished()));
 
             driver::resume();
@@ -56,33 +56,33 @@ fn a_thread_that_waits_stops_no_other_from_submitting_or_asking() {
 
 #[test]
 fn a_wait_on_an_event_does_not_wait_for_later_work() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        for queue in [stage.queue, stage.out_of_order()?] {
-            let gate = stage.context.host_event()?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        for queue in [fixture.queue, fixture.out_of_order()?] {
+            let user_event = fixture.context.host_event()?;
             driver::pause();
             let first = queue.submit(kernel.over(1))?;
-            let later = queue.submit_after(&[gate], kernel.over(1))?;
+            let later = queue.submit_after(&[user_event], kernel.over(1))?;
             driver::resume();
             first.wait()?;
             assert!(!later.is_complete()?);
-            gate.complete()?;
+            user_event.complete()?;
         }
         Ok(())
     });
 }
 
 #[test]
-fn a_finish_does_not_let_go_of_work_submitted_while_it_waited() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (stage.queue, stage.kernel(c"nothing")?);
-        let gate = stage.context.host_event()?;
+fn a_finish_does_not_retire_work_submitted_while_it_waited() {
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (fixture.queue, fixture.kernel(c"nothing")?);
+        let user_event = fixture.context.host_event()?;
         driver::pause();
         let first = queue.submit(kernel.over(1))?;
         let finisher = blocked(move || queue.finish());
-        let later = queue.submit_after(&[gate], kernel.over(1))?;
+        let later = queue.submit_after(&[user_event], kernel.over(1))?;
         kernel.release()?;
 
         driver::resume();
@@ -94,28 +94,28 @@ fn a_finish_does_not_let_go_of_work_submitted_while_it_waited() {
         // A launch that is deferred until a user event is signalled has a Level Zero kernel of its
         // own.
         assert_eq!(driver::live(Kind::Kernel), 2);
-        gate.complete()?;
+        user_event.complete()?;
         Ok(finisher.join().unwrap()?)
     });
 }
 
 #[test]
 fn threads_share_an_in_order_queue_without_losing_a_launch() {
-    run(cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (program, value) = (stage.build(&BASIC)?, stage.shared(&[1u32; 8])?);
+    run(cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (program, value) = (fixture.build(&BASIC)?, fixture.shared(&[1u32; 8])?);
         together(8, |index| {
             let kernel = program.kernel(c"fold")?.with(&[&value, &7])?;
             for launch in 0..100 {
                 match (launch + index) % 10 {
-                    0 => stage.queue.run(kernel.over(8))?,
-                    1 => stage.queue.submit(kernel.over(8))?.wait()?,
-                    _ => stage.queue.post(kernel.over(8))?,
+                    0 => fixture.queue.run(kernel.over(8))?,
+                    1 => fixture.queue.submit(kernel.over(8))?.wait()?,
+                    _ => fixture.queue.post(kernel.over(8))?,
                 }
             }
             Ok(kernel.release()?)
         })?;
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         assert_eq!(value.read::<u32>(8), [folded(1, [7; 800]); 8]);
         Ok(())
     });
@@ -123,34 +123,34 @@ fn threads_share_an_in_order_queue_without_losing_a_launch() {
 
 #[test]
 fn threads_launch_one_kernel_on_their_own_queues_with_their_own_sizes() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"nothing")?;
-        let mut journal = Journal::start();
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        let mut call_log = CallLog::start();
         // The driver reports two threads inside one kernel or list.
         together(8, |index| {
-            let queue = stage.in_order()?;
-            let grid = Grid::new(&[256]).groups_of(&[1 << (index % 4)]);
-            (0..500).try_for_each(|_| queue.post(Launch(kernel, grid)))?;
+            let queue = fixture.in_order()?;
+            let range = NdRange::new(&[256]).groups_of(&[1 << (index % 4)]);
+            (0..500).try_for_each(|_| queue.post(Launch(kernel, range)))?;
             Ok(queue.finish()?)
         })?;
-        assert_eq!(journal.count("zeCommandListAppendLaunchKernel"), 4000);
+        assert_eq!(call_log.count("zeCommandListAppendLaunchKernel"), 4000);
         Ok(())
     });
 }
 
 #[test]
 fn queues_events_and_blocks_come_and_go_on_many_threads() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (program, shared) = (stage.build(&BASIC)?, stage.out_of_order()?);
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (program, shared) = (fixture.build(&BASIC)?, fixture.out_of_order()?);
         together(6, |_| {
             for round in 0..300 {
-                let (queue, block) = (stage.in_order()?, stage.allocate(Usm::Device, 512)?);
+                let (queue, block) = (fixture.in_order()?, fixture.allocate(Usm::Device, 512)?);
                 let kernel = program.kernel(c"fold")?.with(&[&block, &round])?;
                 let first = queue.submit(kernel.over(4))?;
                 let second = shared.submit_after(&[first], kernel.over(4))?;
-                stage.context.free(block)?;
+                fixture.context.free(block)?;
                 queue.release()?;
                 kernel.release()?;
                 first.release()?;
@@ -169,9 +169,9 @@ fn queues_events_and_blocks_come_and_go_on_many_threads() {
 
 #[test]
 fn a_callback_may_call_back_in() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (queue, kernel) = (stage.queue, stage.kernel(c"nothing")?);
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, kernel) = (fixture.queue, fixture.kernel(c"nothing")?);
         let (sender, receiver) = mpsc::channel();
         driver::pause();
         let launch = queue.submit(kernel.over(1))?;
@@ -179,7 +179,7 @@ fn a_callback_may_call_back_in() {
             let reenter = || {
                 event.wait()?;
                 queue.submit_after(&[event], kernel.over(1))?.release()?;
-                stage.context.free(stage.allocate(Usm::Host, 64)?)?;
+                fixture.context.free(fixture.allocate(Usm::Host, 64)?)?;
                 queue.finish()?;
                 event.is_complete()
             };
@@ -194,11 +194,11 @@ fn a_callback_may_call_back_in() {
 
 #[test]
 fn a_wait_outlasts_a_callback_that_another_thread_is_running() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, meeting) = (stage.kernel(c"nothing")?, Arc::new(Rendezvous::new(2)));
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, meeting) = (fixture.kernel(c"nothing")?, Arc::new(Rendezvous::new(2)));
         driver::pause();
-        let (launch, inside) = (stage.queue.submit(kernel.over(1))?, meeting.clone());
+        let (launch, inside) = (fixture.queue.submit(kernel.over(1))?, meeting.clone());
         launch.on_completion(move |_, _| {
             inside.wait();
             inside.wait();
@@ -208,7 +208,7 @@ fn a_wait_outlasts_a_callback_that_another_thread_is_running() {
         meeting.wait();
         let waiter = blocked(move || launch.wait());
         // The running callback blocks no other call.
-        stage.queue.run(kernel.over(1))?;
+        fixture.queue.run(kernel.over(1))?;
         assert!(!waiter.is_finished());
         meeting.wait();
         Ok(waiter.join().unwrap()?)
@@ -217,11 +217,11 @@ fn a_wait_outlasts_a_callback_that_another_thread_is_running() {
 
 #[test]
 fn each_thread_has_its_own_last_error() {
-    run(null(), |rig| {
-        let stage = rig.stage()?;
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
         let lost = level_zero_sys::ZE_RESULT_ERROR_INVALID_ARGUMENT;
         driver::fail_next("zeSamplerCreate", lost);
-        assert!(stage.context.edge_sampler().is_err());
+        assert!(fixture.context.edge_sampler().is_err());
         let elsewhere = thread::spawn(move || {
             let before = abi::last_error();
             refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
@@ -235,19 +235,19 @@ fn each_thread_has_its_own_last_error() {
 
 #[test]
 fn sixteen_threads_share_one_kernel_with_their_own_arguments() {
-    run([cpu(), cpu().regular_lists()], |rig| {
-        let stage = rig.stage()?;
+    run([cpu(), cpu().regular_lists()], |harness| {
+        let fixture = harness.fixture()?;
         // Arguments and the launch are separate calls before UR 2026.2, so the runtime locks around
         // them.
-        let kernel = Mutex::new(stage.kernel(c"fold")?);
+        let kernel = Mutex::new(fixture.kernel(c"fold")?);
         together(16, |index| {
             let queue = if index % 2 == 0 {
-                stage.queue
+                fixture.queue
             } else {
-                stage.in_order()?
+                fixture.in_order()?
             };
             let count = 1 + index as usize;
-            let values = stage.shared(&vec![index; count])?;
+            let values = fixture.shared(&vec![index; count])?;
             for digit in index..index + 50 {
                 let kernel = kernel.lock().unwrap();
                 queue.post(kernel.with(&[&values, &digit])?.over(count))?;
@@ -264,36 +264,36 @@ fn sixteen_threads_share_one_kernel_with_their_own_arguments() {
 
 #[test]
 fn queues_come_and_go_during_a_fence_over_all_of_them() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
         let (kernel, block) = (
-            stage.kernel(c"nothing")?,
-            stage.allocate(Usm::Device, 100 << 20)?,
+            fixture.kernel(c"nothing")?,
+            fixture.allocate(Usm::Device, 100 << 20)?,
         );
         driver::pause();
         let earlier = (0..8)
-            .map(|_| stage.in_order())
+            .map(|_| fixture.in_order())
             .collect::<Result<Vec<_>, _>>()?;
         for queue in &earlier {
             queue.post(kernel.over(1))?;
         }
         // The free covers all queues, and an allocation that needs its memory waits for it.
-        stage.context.free(block)?;
+        fixture.context.free(block)?;
         driver::limit_memory(150 << 20);
-        let mut journal = Journal::start();
-        let fence = blocked(move || stage.allocate(Usm::Device, 100 << 20));
+        let mut call_log = CallLog::start();
+        let fence = blocked(move || fixture.allocate(Usm::Device, 100 << 20));
 
         together(8, |index| {
             earlier[index as usize].release()?;
             for _ in 0..50 {
-                let queue = stage.out_of_order()?;
+                let queue = fixture.out_of_order()?;
                 queue.submit(kernel.over(1))?.release()?;
                 queue.release()?;
             }
             Ok(())
         })?;
         assert!(!fence.is_finished());
-        assert_eq!(journal.times_destroyed(block.address()), 0);
+        assert_eq!(call_log.times_destroyed(block.address()), 0);
         driver::resume();
         fence.join().unwrap()?;
         Ok(())

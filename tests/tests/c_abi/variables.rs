@@ -13,11 +13,11 @@ macro_rules! under_both_prefixes {
     };
 }
 
-fn launch_and_check(rig: &Rig) -> Outcome {
-    let stage = rig.stage()?;
-    let out = stage.shared(&[0u32; 8])?;
-    let kernel = stage.kernel(c"ramp")?.with(&[&out, &2, &1])?;
-    stage.queue.submit(kernel.over(8))?.wait()?;
+fn launch_and_check(harness: &Harness) -> Outcome {
+    let fixture = harness.fixture()?;
+    let out = fixture.shared(&[0u32; 8])?;
+    let kernel = fixture.kernel(c"ramp")?.with(&[&out, &2, &1])?;
+    fixture.queue.submit(kernel.over(8))?.wait()?;
     assert_eq!(out.read::<u32>(8), ramp(8, 2, 1));
     Ok(())
 }
@@ -26,12 +26,12 @@ fn launch_and_check(rig: &Rig) -> Outcome {
 fn immediate_lists_can_be_turned_off() {
     run(
         under_both_prefixes!(cpu(), "USE_IMMEDIATE_COMMANDLISTS", 0),
-        |rig| {
-            let mut journal = Journal::start();
-            launch_and_check(rig)?;
-            assert!(journal.count("zeCommandQueueExecuteCommandLists") > 0);
-            assert_eq!(journal.count("zeCommandListCreateImmediate"), 0);
-            assert_eq!(rig.stage()?.queue.native()?.0, Kind::Queue);
+        |harness| {
+            let mut call_log = CallLog::start();
+            launch_and_check(harness)?;
+            assert!(call_log.count("zeCommandQueueExecuteCommandLists") > 0);
+            assert_eq!(call_log.count("zeCommandListCreateImmediate"), 0);
+            assert_eq!(harness.fixture()?.queue.native()?.0, Kind::Queue);
             Ok(())
         },
     );
@@ -39,19 +39,19 @@ fn immediate_lists_can_be_turned_off() {
 
 /// Whether a small copy in order, a large one in order and a small one out of order each went
 /// to another queue group than the kernels do.
-fn copies_on_the_copy_engine(rig: &Rig) -> Outcome<[bool; 3]> {
+fn copies_on_the_copy_engine(harness: &Harness) -> Outcome<[bool; 3]> {
     const LARGE: usize = 32 << 20;
-    let stage = rig.stage()?;
-    let kernel = stage.kernel(c"fold")?;
+    let fixture = harness.fixture()?;
+    let kernel = fixture.kernel(c"fold")?;
     let (device, host) = (
-        stage.allocate(Usm::Device, LARGE)?,
-        stage.allocate(Usm::Host, LARGE)?,
+        fixture.allocate(Usm::Device, LARGE)?,
+        fixture.allocate(Usm::Host, LARGE)?,
     );
-    let mut journal = Journal::start();
+    let mut call_log = CallLog::start();
     let mut elsewhere = |queue: Queue, bytes: usize| -> Outcome<bool> {
         let last = bytes - 4;
         host.plus(last).write(&[1u32]);
-        journal.clear();
+        call_log.clear();
         queue.post(Memcpy(device, host, bytes))?;
         queue.post(Barrier)?;
         queue.post(kernel.with(&[&device.plus(last), &5])?.over(1))?;
@@ -59,20 +59,20 @@ fn copies_on_the_copy_engine(rig: &Rig) -> Outcome<[bool; 3]> {
         queue.run(Memcpy(host, device, bytes))?;
         assert_eq!(host.plus(last).read::<u32>(1), [folded(1, [5])]);
         let [copy, launch] = ["MemoryCopy", "LaunchKernel"]
-            .map(|name| ze::ordinal(journal.handles(&format!("zeCommandListAppend{name}"))[0]));
+            .map(|name| ze::ordinal(call_log.handles(&format!("zeCommandListAppend{name}"))[0]));
         Ok(copy != launch)
     };
     Ok([
-        elsewhere(stage.queue, 64)?,
-        elsewhere(stage.queue, LARGE)?,
-        elsewhere(stage.out_of_order()?, 64)?,
+        elsewhere(fixture.queue, 64)?,
+        elsewhere(fixture.queue, LARGE)?,
+        elsewhere(fixture.out_of_order()?, 64)?,
     ])
 }
 
 #[test]
 fn the_copy_engine_takes_large_and_out_of_order_copies() {
-    run(cpu().on_each_path(), |rig| {
-        assert_eq!(copies_on_the_copy_engine(rig)?, [false, true, true]);
+    run(cpu().on_each_path(), |harness| {
+        assert_eq!(copies_on_the_copy_engine(harness)?, [false, true, true]);
         Ok(())
     });
 }
@@ -80,21 +80,21 @@ fn the_copy_engine_takes_large_and_out_of_order_copies() {
 #[test]
 fn the_copy_engine_can_be_turned_off_or_be_absent() {
     let [first, second] = under_both_prefixes!(cpu(), "USE_COPY_ENGINE", 0);
-    run([first, second, cpu().withhold("copy-engine")], |rig| {
-        assert_eq!(copies_on_the_copy_engine(rig)?, [false; 3]);
+    run([first, second, cpu().withhold("copy-engine")], |harness| {
+        assert_eq!(copies_on_the_copy_engine(harness)?, [false; 3]);
         Ok(())
     });
 }
 
 #[test]
 fn leaks_debug_lists_live_handles_by_kind_at_teardown() {
-    let reports = run(under_both_prefixes!(null(), "LEAKS_DEBUG", 1), |rig| {
-        let stage = rig.stage()?;
+    let reports = run(under_both_prefixes!(null(), "LEAKS_DEBUG", 1), |harness| {
+        let fixture = harness.fixture()?;
         for _ in 0..3 {
-            stage.context.edge_sampler()?.abandon();
+            fixture.context.edge_sampler()?.abandon();
         }
-        stage.kernel(c"nothing")?.release()?;
-        rig.tear_down()?;
+        fixture.kernel(c"nothing")?.release()?;
+        harness.tear_down()?;
         exit_now()
     });
     for Report { stderr, .. } in reports {
@@ -129,8 +129,8 @@ fn the_trace_shows_a_launch_and_the_destroy_order() {
             log.find(name)
                 .unwrap_or_else(|| panic!("no {name} in:\n{log}"))
         };
-        let (launch, success) = match setup.front {
-            Front::Pi => ("piEnqueueKernelLaunch", "PI_SUCCESS"),
+        let (launch, success) = match setup.abi {
+            Abi::Pi => ("piEnqueueKernelLaunch", "PI_SUCCESS"),
             _ => ("urEnqueueKernelLaunch", "UR_RESULT_SUCCESS"),
         };
         let order = [
@@ -150,9 +150,9 @@ fn the_trace_shows_a_launch_and_the_destroy_order() {
 
 #[test]
 fn with_no_variable_set_nothing_is_printed() {
-    let reports = run(cpu(), |rig| {
+    let reports = run(cpu(), |harness| {
         refused(Kernel::from_bits(8).retain(), Code::InvalidKernel);
-        launch_and_check(rig)
+        launch_and_check(harness)
     });
     all_silent(reports);
 }
@@ -160,10 +160,10 @@ fn with_no_variable_set_nothing_is_printed() {
 #[test]
 fn relaxed_limits_can_be_asked_for_as_on_the_stock_backend() {
     let setups = under_both_prefixes!(null(), "ENABLE_RELAXED_ALLOCATION_LIMITS", 1);
-    run(setups, |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 5 << 30)?;
-        let size: usize = Query::Usm(stage.context, block, USM_ALLOC_INFO_SIZE).get()?;
+    run(setups, |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 5 << 30)?;
+        let size: usize = Query::Usm(fixture.context, block, USM_ALLOC_INFO_SIZE).get()?;
         assert!(size >= 5 << 30);
         Ok(())
     });

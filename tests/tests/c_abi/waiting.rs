@@ -22,10 +22,10 @@ fn cpu_time() -> Duration {
 
 #[test]
 fn long_waits_take_next_to_no_processor_time() {
-    run(null().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let (kernel, buffer) = (stage.kernel(c"nothing")?, stage.context.buffer(64)?);
-        let (queues, mut waiters) = ([stage.queue, stage.out_of_order()?], Vec::new());
+    run(null().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let (kernel, buffer) = (fixture.kernel(c"nothing")?, fixture.context.buffer(64)?);
+        let (queues, mut waiters) = ([fixture.queue, fixture.out_of_order()?], Vec::new());
         driver::pause();
         let before = cpu_time();
         for queue in queues {
@@ -37,7 +37,7 @@ fn long_waits_take_next_to_no_processor_time() {
             ]);
         }
         // A queue that is released with work in flight is left to the plugin's own thread.
-        let released = stage.in_order()?;
+        let released = fixture.in_order()?;
         released.post(kernel.over(1))?;
         released.release()?;
 

@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use zepi_tests::rig::eventually;
-use zepi_tests::timeline::{self, Process};
+use zepi_tests::harness::eventually;
 use zepi_tests::toolchain::built;
+use zepi_tests::trace::{self, Process};
 
 use crate::program::{Runtime, compile_once};
 
@@ -30,17 +30,17 @@ fn two_children_share_a_file_and_each_launch_has_its_execution(runtime: Runtime)
     let folder = tempfile::tempdir().unwrap();
     let script = r#"cd /; PMI_RANK=0 "$@" & PMI_RANK=1 "$@" && wait $!"#;
     let output = (zepi(runtime, folder.path()).args(["--check", "sh", "-c", script, "sh"]))
-        .arg(compile_once(runtime, "timeline"))
+        .arg(compile_once(runtime, "traced"))
         .arg("named_kernels")
         .output()
         .unwrap();
     assert!(output.status.success(), "{output:?}");
 
-    let mut processes = timeline::read(&folder.path().join("t.json"));
+    let mut processes = trace::read(&folder.path().join("t.json"));
     processes.sort_by(|a, b| a.name.cmp(&b.name));
     assert_eq!(processes.len(), 2);
     for (rank, process) in processes.iter().enumerate() {
-        assert!((process.name).starts_with(&format!("timeline (rank {rank}, ")));
+        assert!((process.name).starts_with(&format!("traced (rank {rank}, ")));
         let relax = ["mesh::Relax<float, 3>"; 5];
         assert_eq!(launched(process), [&["Seed"][..], &relax].concat());
         assert_eq!(process.counters["live USM"], [4 << 16, 0]);
@@ -53,7 +53,7 @@ fn two_children_share_a_file_and_each_launch_has_its_execution(runtime: Runtime)
 
 fn an_interrupted_program_leaves_its_trace_and_gets_its_table(runtime: Runtime) {
     let folder = tempfile::tempdir().unwrap();
-    let mut zepi = (zepi(runtime, folder.path()).arg(compile_once(runtime, "timeline")))
+    let mut zepi = (zepi(runtime, folder.path()).arg(compile_once(runtime, "traced")))
         .arg("until_interrupted")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -71,7 +71,7 @@ fn an_interrupted_program_leaves_its_trace_and_gets_its_table(runtime: Runtime) 
 
     assert_eq!(output.status.signal(), Some(libc::SIGTERM));
     let name = "until_interrupted(sycl::queue&)::Last";
-    assert_eq!(launched(&timeline::read(&file)[0]), [name]);
+    assert_eq!(launched(&trace::read(&file)[0]), [name]);
     assert!(String::from_utf8_lossy(&output.stderr).contains(name));
 }
 

@@ -93,7 +93,7 @@ fn every_module_without_images_compiles(runtime: Runtime) {
         "devices",
         "mistakes",
         "separate_globals",
-        "timeline",
+        "traced",
     ];
     if runtime == Runtime::Ur {
         others.extend(["mpi_stencil", "two_backends"]);

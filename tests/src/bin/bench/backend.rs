@@ -1,6 +1,6 @@
 //! What is compared: zepi, Intel's plugins in several configurations, and a raw Level Zero loop.
 
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use crate::cases::{Case, Kind};
 use crate::environment::{Driver, Environment, Level};
@@ -26,7 +26,7 @@ type Variable = (&'static str, &'static str);
 pub struct Backend {
     pub name: &'static str,
     /// `None` for the raw Level Zero loop.
-    pub front: Option<Front>,
+    pub abi: Option<Abi>,
     pub implementation: Implementation,
     pub variables: &'static [Variable],
 }
@@ -39,10 +39,10 @@ const IN_ORDER: Variable = ("UR_L0_USE_DRIVER_INORDER_LISTS", "1");
 const RECENT_DRIVER: Variable = ("ZEPI_DRIVER_VERSION", "1.14.36035");
 
 macro_rules! backends {
-    ($($name:literal $implementation:ident $($front:ident)? [$($variable:ident),*];)*) => {
+    ($($name:literal $implementation:ident $($abi:ident)? [$($variable:ident),*];)*) => {
         pub const BACKENDS: &[Backend] = &[$(Backend {
             name: $name,
-            front: [$(Some(Front::$front),)? None][0],
+            abi: [$(Some(Abi::$abi),)? None][0],
             implementation: Implementation::$implementation,
             variables: &[$($variable),*],
         }),*];
@@ -72,7 +72,7 @@ impl Backend {
     /// Whether it is timed on this case.
     pub fn runs(&self, environment: Environment, case: &Case) -> bool {
         // 2026.2 comes with no compiler.
-        let has_compiler = matches!(self.front, Some(Front::Pi | Front::Ur2025_3));
+        let has_compiler = matches!(self.abi, Some(Abi::Pi | Abi::Ur2025_3));
         if environment.level == Level::Sycl && !has_compiler {
             return false;
         }
@@ -88,11 +88,11 @@ impl Backend {
 
     /// The start of the platform name that a worker on this backend must report.
     pub fn platform(&self) -> &'static str {
-        match (self.implementation, self.front) {
+        match (self.implementation, self.abi) {
             (Implementation::Zepi, _) => "zepi",
             (Implementation::Raw, _) => "Level Zero",
             (Implementation::OpenCl, _) => "Intel(R) OpenCL",
-            (Implementation::Stock, Some(Front::Pi)) => "Intel(R) Level-Zero",
+            (Implementation::Stock, Some(Abi::Pi)) => "Intel(R) Level-Zero",
             (Implementation::Stock, _) => "Intel(R) oneAPI Unified Runtime over Level-Zero",
             (Implementation::StockV2, _) => "Intel(R) oneAPI Unified Runtime over Level-Zero V2",
         }

@@ -1,6 +1,6 @@
 //! Draws a bar chart of the launch cases through the C ABIs, as plain SVG.
 
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use crate::backend::Implementation;
 use crate::cases::Kind;
@@ -34,10 +34,10 @@ fn bar(x: f64, y: f64, length: f64, colour: &str) -> String {
 }
 
 /// The median of each series.
-fn times(measurement: &Measurement, front: Front) -> [Option<f64>; 3] {
+fn times(measurement: &Measurement, abi: Abi) -> [Option<f64>; 3] {
     [
-        measurement.ours(front),
-        measurement.quickest(front, Implementation::is_stock),
+        measurement.ours(abi),
+        measurement.quickest(abi, Implementation::is_stock),
         measurement.raw(),
     ]
     .map(|result| Some(result?.time()?.median))
@@ -60,23 +60,23 @@ fn section(svg: &mut String, measurements: &[&Measurement], mut y: f64) -> f64 {
         " font-size=\"14\" font-weight=\"bold\"",
         &title,
     );
-    for (index, &front) in Front::ALL.iter().enumerate() {
+    for (index, &abi) in Abi::ALL.iter().enumerate() {
         *svg += &text(
             left_of_panel(index),
             y + 46.0,
             " font-weight=\"bold\"",
-            interface(front),
+            interface(abi),
         );
     }
     y += 54.0;
     let all = measurements
         .iter()
-        .flat_map(|measurement| Front::ALL.iter().flat_map(|&it| times(measurement, it)));
+        .flat_map(|measurement| Abi::ALL.iter().flat_map(|&it| times(measurement, it)));
     let scale = LONGEST_BAR / all.flatten().fold(1.0, f64::max);
     for measurement in measurements {
         *svg += &text(MARGIN, y + 1.8 * BAR, "", measurement.case.title);
-        for (index, &front) in Front::ALL.iter().enumerate() {
-            for (nth, time) in times(measurement, front).into_iter().enumerate() {
+        for (index, &abi) in Abi::ALL.iter().enumerate() {
+            for (nth, time) in times(measurement, abi).into_iter().enumerate() {
                 let Some(time) = time else { continue };
                 let (x, y) = (left_of_panel(index), y + BAR * nth as f64);
                 *svg += &bar(x, y, time * scale, SERIES[nth].1);
@@ -109,10 +109,7 @@ pub fn draw(measurements: &[Measurement]) -> Option<String> {
     for environment in measurements.chunk_by(|a, b| a.environment == b.environment) {
         y = section(&mut svg, environment, y);
     }
-    let size = format!(
-        "width=\"{}\" height=\"{y}\"",
-        left_of_panel(Front::ALL.len())
-    );
+    let size = format!("width=\"{}\" height=\"{y}\"", left_of_panel(Abi::ALL.len()));
     let font = "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\"";
     (!measurements.is_empty()).then(|| {
         format!(

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use zepi_tests::compiled::{from_source, kept};
-use zepi_tests::rig::{Front, kernels};
+use zepi_tests::harness::{Abi, kernels};
 
 pub fn kernels() -> Result<PathBuf> {
     let text = include_str!("../../../bench/kernels.cl");
@@ -15,14 +15,14 @@ pub fn kernels() -> Result<PathBuf> {
     })
 }
 
-pub fn sycl_program(front: Front) -> Result<PathBuf> {
-    let mut icpx = Command::new(front.installed("bin/icpx"));
+pub fn sycl_program(abi: Abi) -> Result<PathBuf> {
+    let mut icpx = Command::new(abi.installed("bin/icpx"));
     icpx.env(
         "ICPXCFG",
-        front.installed("bin/x86_64-conda-linux-gnu-icpx.cfg"),
+        abi.installed("bin/x86_64-conda-linux-gnu-icpx.cfg"),
     );
-    icpx.env("LD_LIBRARY_PATH", front.installed("lib"));
+    icpx.env("LD_LIBRARY_PATH", abi.installed("lib"));
     icpx.args(["-fsycl", "-O2", "-Wall", "-Werror", "-pthread"]);
     let source = ("sycl.cpp", include_str!("../../../bench/sycl.cpp"));
-    from_source(&format!("sycl-{front}"), source, icpx)
+    from_source(&format!("sycl-{abi}"), source, icpx)
 }

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use crate::backend::Implementation;
 use crate::callgrind;
@@ -107,7 +107,7 @@ fn by_callgrind(run: Run) -> Result<Count> {
     let profile = String::from_utf8_lossy(&profile);
     let total = callgrind::total(&profile).context("the profile has no total")?;
     // The profile names a library by its real path.
-    let plugin = run.backend.front.map(|_| run.plugin().canonicalize());
+    let plugin = run.backend.abi.map(|_| run.plugin().canonicalize());
     let plugin = (plugin.transpose()?).map(|path| callgrind::spent_by(&profile, &path));
     ensure!(plugin != Some(0), "the profile does not name the plugin");
     let each = |count: u64| count as f64 / operations;
@@ -141,16 +141,16 @@ impl Counter {
         if !measurement.case.is_countable() || result.failure.is_some() {
             return false;
         }
-        let is_quickest = |front: Front| {
+        let is_quickest = |abi: Abi| {
             [Implementation::is_stock, |it| it == Implementation::StockV2]
                 .into_iter()
                 .any(|among| {
-                    (measurement.quickest(front, among))
+                    (measurement.quickest(abi, among))
                         .is_some_and(|it| it.run.backend.name == backend.name)
                 })
         };
         let is_compared =
-            !backend.implementation.is_stock() || backend.front.is_some_and(is_quickest);
+            !backend.implementation.is_stock() || backend.abi.is_some_and(is_quickest);
         let is_central = match measurement.environment.level {
             Level::Abi => {
                 measurement.case.kind == Kind::Launch || measurement.case.name == "usm-device"

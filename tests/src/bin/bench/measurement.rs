@@ -5,7 +5,7 @@
 //! one after the other.
 
 use anyhow::Result;
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use crate::backend::{BACKENDS, Implementation};
 use crate::cases::{Case, Kind};
@@ -193,15 +193,15 @@ impl Measurement {
         }
     }
 
-    fn find(&self, front: Option<Front>, implementation: Implementation) -> Option<&RunResult> {
+    fn find(&self, abi: Option<Abi>, implementation: Implementation) -> Option<&RunResult> {
         self.results.iter().find(|RunResult { run: it, .. }| {
-            (it.backend.front, it.backend.implementation, it.is_baseline)
-                == (front, implementation, false)
+            (it.backend.abi, it.backend.implementation, it.is_baseline)
+                == (abi, implementation, false)
         })
     }
 
-    pub fn ours(&self, front: Front) -> Option<&RunResult> {
-        self.find(Some(front), Implementation::Zepi)
+    pub fn ours(&self, abi: Abi) -> Option<&RunResult> {
+        self.find(Some(abi), Implementation::Zepi)
     }
 
     pub fn raw(&self) -> Option<&RunResult> {
@@ -209,10 +209,9 @@ impl Measurement {
     }
 
     /// The quickest backend on this interface among those of these implementations.
-    pub fn quickest(&self, front: Front, among: fn(Implementation) -> bool) -> Option<&RunResult> {
-        let candidates = (self.results.iter()).filter(|it| {
-            it.run.backend.front == Some(front) && among(it.run.backend.implementation)
-        });
+    pub fn quickest(&self, abi: Abi, among: fn(Implementation) -> bool) -> Option<&RunResult> {
+        let candidates = (self.results.iter())
+            .filter(|it| it.run.backend.abi == Some(abi) && among(it.run.backend.implementation));
         let timed = candidates.filter_map(|it| Some((it.time()?.median, it)));
         timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
     }

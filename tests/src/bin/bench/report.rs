@@ -1,6 +1,6 @@
 //! Builds the benchmark's tables from its measurements.
 
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use crate::backend::Implementation;
 use crate::cases::{Case, Kind};
@@ -11,11 +11,11 @@ use crate::table::{self, Table, number, ratio};
 /// What the triad of `tests/bench/sycl.cpp` reads and writes.
 const TRIAD_BYTES: f64 = (3 * (64 << 20)) as f64;
 
-pub fn interface(front: Front) -> &'static str {
-    match front {
-        Front::Pi => "PI 2024.2",
-        Front::Ur2025_3 => "UR 2025.3",
-        Front::Ur2026_2 => "UR 2026.2",
+pub fn interface(abi: Abi) -> &'static str {
+    match abi {
+        Abi::Pi => "PI 2024.2",
+        Abi::Ur2025_3 => "UR 2025.3",
+        Abi::Ur2026_2 => "UR 2026.2",
     }
 }
 
@@ -63,7 +63,7 @@ pub fn details(measurement: &Measurement) -> Table {
         };
         let is_other = backend.implementation != Implementation::Zepi || result.run.is_baseline;
         let ours = backend
-            .front
+            .abi
             .and_then(|it| measurement.ours(it))
             .filter(|_| is_other);
         let cells = [
@@ -89,9 +89,9 @@ pub fn details(measurement: &Measurement) -> Table {
 /// zepi beside the quickest stock plugin on each interface.
 pub fn summary(environment: Environment, measurements: &[Measurement]) -> Table {
     let mut heading = vec!["Case".to_owned(), "Raw".into()];
-    for &front in Front::ALL {
+    for &abi in Abi::ALL {
         heading.extend([
-            format!("{}: zepi", interface(front)),
+            format!("{}: zepi", interface(abi)),
             "Stock".into(),
             "Ratio".into(),
         ]);
@@ -102,10 +102,10 @@ pub fn summary(environment: Environment, measurements: &[Measurement]) -> Table 
         .filter(|it| it.environment == environment && it.case.kind != Kind::Scaling)
     {
         let mut row = vec![measurement.case.title.into(), median(measurement.raw())];
-        for &front in Front::ALL {
+        for &abi in Abi::ALL {
             let (ours, stock) = (
-                measurement.ours(front),
-                measurement.quickest(front, Implementation::is_stock),
+                measurement.ours(abi),
+                measurement.quickest(abi, Implementation::is_stock),
             );
             let times = ours.zip(stock).and_then(|(ours, stock)| stock.over(ours));
             let times = times.map(|it| format!("{:.2}", it.median));
@@ -119,8 +119,8 @@ pub fn summary(environment: Environment, measurements: &[Measurement]) -> Table 
 /// Instructions and allocations, where instructions were counted.
 pub fn counts(environment: Environment, measurements: &[Measurement]) -> Table {
     let mut heading = vec!["Case".to_owned(), "Raw".into()];
-    for &front in Front::ALL {
-        heading.extend([format!("{}: zepi", interface(front)), "Stock".into()]);
+    for &abi in Abi::ALL {
+        heading.extend([format!("{}: zepi", interface(abi)), "Stock".into()]);
     }
     let mut table = Table::new(format!("{environment}: instructions (mallocs)"), heading);
     let cell = |result: Option<&RunResult>| {
@@ -136,11 +136,11 @@ pub fn counts(environment: Environment, measurements: &[Measurement]) -> Table {
         .filter(|it| it.environment == environment && it.case.kind != Kind::Scaling)
     {
         let mut cells = vec![cell(measurement.raw())];
-        for &front in Front::ALL {
+        for &abi in Abi::ALL {
             cells.extend(
                 [
-                    measurement.ours(front),
-                    measurement.quickest(front, Implementation::is_stock),
+                    measurement.ours(abi),
+                    measurement.quickest(abi, Implementation::is_stock),
                 ]
                 .map(cell),
             );

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::{env, fmt};
 
 use anyhow::Result;
+use zepi_tests::harness::Abi;
 use zepi_tests::no_gpu;
-use zepi_tests::rig::Front;
 use zepi_tests::toolchain::{CHOOSING, built, ze_loader};
 
 use crate::backend::{Backend, Implementation};
@@ -56,21 +56,21 @@ impl Run {
         format!("{}{ending}", self.case.name)
     }
 
-    fn front(&self) -> Front {
-        self.backend.front.unwrap_or_default()
+    fn abi(&self) -> Abi {
+        self.backend.abi.unwrap_or_default()
     }
 
     /// The PI plugin or UR adapter that is measured.
     pub fn plugin(&self) -> PathBuf {
-        let (front, pi) = (self.front(), "libpi_level_zero.so");
-        let [ours, stock] = match front {
-            Front::Pi => [pi; 2],
+        let (abi, pi) = (self.abi(), "libpi_level_zero.so");
+        let [ours, stock] = match abi {
+            Abi::Pi => [pi; 2],
             _ => ["libur_adapter_zepi.so", "libur_adapter_level_zero.so.0"],
         };
         match self.backend.implementation {
             Implementation::Zepi => built(ours),
-            Implementation::StockV2 => front.installed("lib/libur_adapter_level_zero_v2.so.0"),
-            _ => front.installed("lib").join(stock),
+            Implementation::StockV2 => abi.installed("lib/libur_adapter_level_zero_v2.so.0"),
+            _ => abi.installed("lib").join(stock),
         }
     }
 
@@ -99,22 +99,22 @@ impl Run {
 
     /// `tool` is the command line of a program that the worker runs under, or empty.
     pub fn command(&self, tool: &[OsString]) -> Result<Command> {
-        let (front, implementation, Environment { level, driver }) =
-            (self.front(), self.backend.implementation, self.environment);
+        let (abi, implementation, Environment { level, driver }) =
+            (self.abi(), self.backend.implementation, self.environment);
         let mut words = Vec::new();
         if level == Level::Sycl && implementation != Implementation::OpenCl {
             words.extend(self.under_zepi_run());
         }
         if driver == Driver::Intel {
-            words.extend(no_gpu::launcher("bmg", &front.installed("lib"))?);
+            words.extend(no_gpu::launcher("bmg", &abi.installed("lib"))?);
         }
         words.extend_from_slice(tool);
         match level {
-            Level::Sycl => words.push(files::sycl_program(front)?.into()),
+            Level::Sycl => words.push(files::sycl_program(abi)?.into()),
             Level::Abi => words.extend([
                 env::current_exe()?.into(),
                 "--worker".into(),
-                (self.backend.front.map_or("raw".into(), |it| it.to_string())).into(),
+                (self.backend.abi.map_or("raw".into(), |it| it.to_string())).into(),
                 self.plugin().into(),
                 files::kernels()?.into(),
             ]),
@@ -129,8 +129,8 @@ impl Run {
                 command.env_remove(name);
             }
         }
-        command.env("LD_LIBRARY_PATH", library_path(front)?);
-        command.env("OCL_ICD_VENDORS", front.installed("etc/OpenCL/vendors"));
+        command.env("LD_LIBRARY_PATH", library_path(abi)?);
+        command.env("OCL_ICD_VENDORS", abi.installed("etc/OpenCL/vendors"));
         command.envs(self.backend.variables.iter().copied());
         match implementation {
             Implementation::Stock => command.env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"),
@@ -144,9 +144,9 @@ impl Run {
         if driver == Driver::Cpu && env::var_os(OPENCL_TARGET).is_none() {
             command.envs(opencl_target().map(|it| (OPENCL_TARGET, it)));
         }
-        if level == Level::Abi && front != Front::Pi {
+        if level == Level::Abi && abi != Abi::Pi {
             // No SYCL runtime is loaded, so the adapter cannot detect its version.
-            command.env("ZEPI_UR_RUNTIME", front.to_string());
+            command.env("ZEPI_UR_RUNTIME", abi.to_string());
         }
         if (level, driver) == (Level::Abi, Driver::Null) {
             command.env("ZE_ENABLE_ALT_DRIVERS", built("libze_zepi.so"));
@@ -157,10 +157,10 @@ impl Run {
 }
 
 /// The runtime's libraries, and then the loader's, since 2026.2 brings none.
-fn library_path(front: Front) -> Result<OsString> {
+fn library_path(abi: Abi) -> Result<OsString> {
     let loader = ze_loader();
     let folders = [
-        &front.installed("lib"),
+        &abi.installed("lib"),
         loader.parent().unwrap_or(Path::new("/")),
     ];
     Ok(env::join_paths(folders)?)

@@ -10,9 +10,9 @@ fn make_a_mistake() {
 
 #[test]
 fn only_the_last_release_of_the_adapter_tears_down() {
-    run_on(Front::UR, null(), |rig| {
-        let stage = rig.stage()?;
-        stage.context.free(stage.allocate(Usm::Device, 64)?)?;
+    run_on(Abi::UR, null(), |harness| {
+        let fixture = harness.fixture()?;
+        fixture.context.free(fixture.allocate(Usm::Device, 64)?)?;
         let second = Adapter::get()?;
         assert_eq!((second, second.references()?), (adapter(), 2));
         second.release()?;
@@ -29,7 +29,7 @@ fn only_the_last_release_of_the_adapter_tears_down() {
 
 #[test]
 fn a_logger_hears_of_an_error_until_its_level_is_raised() {
-    all_silent(run_on(Front::UR, null(), |_| {
+    all_silent(run_on(Abi::UR, null(), |_| {
         let (sender, heard) = mpsc::channel();
         adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |level, text| {
             _ = sender.send((level, text))
@@ -53,7 +53,7 @@ fn a_logger_hears_of_an_error_until_its_level_is_raised() {
 
 #[test]
 fn a_later_logger_replaces_the_earlier_one() {
-    run_on(Front::UR, null(), |_| {
+    run_on(Abi::UR, null(), |_| {
         let (sender, heard) = mpsc::channel();
         for name in ["first", "second"] {
             let sender = sender.clone();
@@ -70,7 +70,7 @@ fn a_later_logger_replaces_the_earlier_one() {
 
 #[test]
 fn a_logger_does_not_hear_its_own_calls() {
-    run_on(Front::UR, null(), |_| {
+    run_on(Abi::UR, null(), |_| {
         let (sender, heard) = mpsc::channel();
         adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, text| {
             make_a_mistake();

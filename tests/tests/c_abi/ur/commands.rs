@@ -7,22 +7,22 @@ use crate::programs::runs_ramp;
 
 #[test]
 fn timestamps_bracket_a_launch_on_a_queue_without_profiling() {
-    run_on(Front::UR, cpu().on_each_path(), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 1 << 20)?;
-        let kernel = stage.kernel(c"ramp")?.with(&[&block, &1, &0])?;
-        let tick: u64 = rig
+    run_on(Abi::UR, cpu().on_each_path(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 1 << 20)?;
+        let kernel = fixture.kernel(c"ramp")?.with(&[&block, &1, &0])?;
+        let tick: u64 = harness
             .device
             .info(DEVICE_INFO_PROFILING_TIMER_RESOLUTION)
             .get()?;
-        for queue in [stage.queue, stage.out_of_order()?] {
-            let (gate, before) = (stage.context.host_event()?, rig.device.now()?);
-            let first = queue.submit_after(&[gate], Timestamp)?;
+        for queue in [fixture.queue, fixture.out_of_order()?] {
+            let (user_event, before) = (fixture.context.host_event()?, harness.device.now()?);
+            let first = queue.submit_after(&[user_event], Timestamp)?;
             let launch = queue.submit_after(&[first], kernel.over(1 << 18))?;
             let last = queue.submit_after(&[launch], Timestamp)?;
             assert!(!first.is_complete()?);
-            let opened = rig.device.now()?;
-            gate.complete()?;
+            let opened = harness.device.now()?;
+            user_event.complete()?;
             last.wait()?;
 
             let times = [
@@ -30,7 +30,7 @@ fn timestamps_bracket_a_launch_on_a_queue_without_profiling() {
                 opened,
                 first.span()?.1,
                 last.span()?.1,
-                rig.device.now()?,
+                harness.device.now()?,
             ];
             assert!(times.is_sorted_by(|a, b| *a <= b + tick), "{times:?}");
             assert!(times[2] < times[3], "the kernel took no time");
@@ -42,13 +42,13 @@ fn timestamps_bracket_a_launch_on_a_queue_without_profiling() {
 
 #[test]
 fn a_timestamp_outlives_its_queue_and_one_released_in_flight_leaks_nothing() {
-    all_silent(run_on(Front::UR, plain_and_checked(null()), |rig| {
-        let stage = rig.stage()?;
+    all_silent(run_on(Abi::UR, plain_and_checked(null()), |harness| {
+        let fixture = harness.fixture()?;
         driver::pause();
-        stage.queue.submit(Timestamp)?.release()?;
-        let kept = stage.queue.submit(Timestamp)?;
-        stage.queue.release()?;
-        stage.context.release()?;
+        fixture.queue.submit(Timestamp)?.release()?;
+        let kept = fixture.queue.submit(Timestamp)?;
+        fixture.queue.release()?;
+        fixture.context.release()?;
         driver::resume();
         kept.wait()?;
         let (start, end) = kept.span()?;
@@ -61,22 +61,22 @@ fn a_timestamp_outlives_its_queue_and_one_released_in_flight_leaks_nothing() {
 
 #[test]
 fn threads_launch_one_kernel_with_their_own_arguments_and_no_lock() {
-    run_on(LATEST, [cpu(), cpu().regular_lists()], |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"ramp")?;
+    run_on(LATEST, [cpu(), cpu().regular_lists()], |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"ramp")?;
         let threads = [0, 1, 2, 3, 4, 5, 6, 7].map(|index| {
             thread::spawn(move || {
                 let queue = if index % 2 == 0 {
-                    stage.queue
+                    fixture.queue
                 } else {
-                    stage.in_order()?
+                    fixture.in_order()?
                 };
-                let bytes = 4 * abi::Stream::WORK_ITEMS;
-                let block = stage.allocate(Usm::Shared, 100 * bytes)?;
+                let bytes = 4 * abi::LaunchLoop::WORK_ITEMS;
+                let block = fixture.allocate(Usm::Shared, 100 * bytes)?;
                 let value = |launch: usize| 1000 * index + launch as u32;
                 for launch in 0..100 {
                     let (out, first) = (block.plus(launch * bytes), value(launch));
-                    let stream = abi::Stream {
+                    let stream = abi::LaunchLoop {
                         queue,
                         kernel,
                         out,
@@ -96,17 +96,17 @@ fn threads_launch_one_kernel_with_their_own_arguments_and_no_lock() {
 
 #[test]
 fn a_launch_with_one_bad_argument_runs_nothing_and_holds_none_of_the_others() {
-    run_on(LATEST, null().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let (good, stale) = (stage.context.buffer(64)?, stage.context.buffer(64)?);
-        let kernel = stage.kernel(c"add")?.with(&[&good, &good, &stale])?;
+    run_on(LATEST, null().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let (good, stale) = (fixture.context.buffer(64)?, fixture.context.buffer(64)?);
+        let kernel = fixture.kernel(c"add")?.with(&[&good, &good, &stale])?;
         stale.release()?;
         driver::pause();
-        let mut journal = Journal::start();
-        refused(stage.queue.post(kernel.over(4)), Code::InvalidMemory);
+        let mut call_log = CallLog::start();
+        refused(fixture.queue.post(kernel.over(4)), Code::InvalidMemory);
         good.release()?;
         kernel.release()?;
-        assert_eq!(journal.count("zeCommandListAppend"), 0);
+        assert_eq!(call_log.count("zeCommandListAppend"), 0);
         assert_eq!([Kind::Memory, Kind::Kernel].map(driver::live), [0, 0]);
         Ok(())
     });
@@ -114,15 +114,15 @@ fn a_launch_with_one_bad_argument_runs_nothing_and_holds_none_of_the_others() {
 
 #[test]
 fn a_suggested_group_divides_the_range_and_launches() {
-    run_on(Front::UR, cpu(), |rig| {
-        let stage = rig.stage()?;
+    run_on(Abi::UR, cpu(), |harness| {
+        let fixture = harness.fixture()?;
         for count in [96, 97, 4096] {
-            let out = stage.shared(&vec![0u32; count])?;
-            let kernel = stage.kernel(c"ramp")?.with(&[&out, &3, &1])?;
-            let group = kernel.suggested_group(stage.queue, count)?;
-            stage
+            let out = fixture.shared(&vec![0u32; count])?;
+            let kernel = fixture.kernel(c"ramp")?.with(&[&out, &3, &1])?;
+            let group = kernel.suggested_group(fixture.queue, count)?;
+            fixture
                 .queue
-                .run(Launch(kernel, Grid::new(&[count]).groups_of(&[group])))?;
+                .run(Launch(kernel, NdRange::new(&[count]).groups_of(&[group])))?;
             assert_eq!(out.read::<u32>(count), ramp(count, 3, 1));
         }
         Ok(())
@@ -131,9 +131,9 @@ fn a_suggested_group_divides_the_range_and_launches() {
 
 #[test]
 fn a_program_is_linked_for_chosen_devices_or_for_all() {
-    all_silent(run_on(Front::UR, cpu().devices(3).unpooled(), |rig| {
-        let (context, chosen) = (rig.stage()?.context, &rig.devices[1..]);
-        for devices in [chosen, &rig.devices] {
+    all_silent(run_on(Abi::UR, cpu().devices(3).unpooled(), |harness| {
+        let (context, chosen) = (harness.fixture()?.context, &harness.devices[1..]);
+        for devices in [chosen, &harness.devices] {
             let inputs = [
                 context.program(IMPORTER.spirv())?,
                 context.program(EXPORTER.spirv())?,
@@ -155,9 +155,9 @@ fn a_program_is_linked_for_chosen_devices_or_for_all() {
             let (kernel, mut launches) = (linked.kernel(c"tripled")?, Vec::new());
             driver::pause();
             for &device in devices {
-                let stage = Stage::on(context, device)?;
-                let out = stage.shared(&[0u32; 8])?;
-                launches.push((stage.queue.submit(kernel.with(&[&out])?.over(8))?, out));
+                let fixture = Fixture::on(context, device)?;
+                let out = fixture.shared(&[0u32; 8])?;
+                launches.push((fixture.queue.submit(kernel.with(&[&out])?.over(8))?, out));
             }
             kernel.release()?;
             linked.release()?;
@@ -174,42 +174,42 @@ fn a_program_is_linked_for_chosen_devices_or_for_all() {
 
 #[test]
 fn one_program_takes_a_binary_for_each_device() {
-    run_on(Front::UR, cpu().devices(2), |rig| {
-        let context = rig.stage()?.context;
+    run_on(Abi::UR, cpu().devices(2), |harness| {
+        let context = harness.fixture()?.context;
         let original = context.program(BASIC.spirv())?;
         context.build_for_all(original)?;
-        let program = context.program_from_binaries(&rig.devices, &original.binaries()?)?;
+        let program = context.program_from_binaries(&harness.devices, &original.binaries()?)?;
         original.release()?;
-        program.build(&rig.devices, c"")?;
-        (rig.devices.iter())
-            .try_for_each(|&device| runs_ramp(&Stage::on(context, device)?, program))
+        program.build(&harness.devices, c"")?;
+        (harness.devices.iter())
+            .try_for_each(|&device| runs_ramp(&Fixture::on(context, device)?, program))
     });
 }
 
 #[test]
 fn a_copy_that_needs_no_queue_waits_for_no_held_work() {
-    run_on(Front::UR, cpu(), |rig| {
-        let stage = rig.stage()?;
-        let (block, host) = (stage.allocate(Usm::Device, 64)?, Ptr::zeroed(64));
-        let gate = stage.context.host_event()?;
-        stage.queue.post_after(&[gate], Barrier)?;
-        stage.context.copy(block, Ptr::to(&noise(64)), 64)?;
-        stage.context.copy(host, block, 64)?;
+    run_on(Abi::UR, cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let (block, host) = (fixture.allocate(Usm::Device, 64)?, Ptr::zeroed(64));
+        let user_event = fixture.context.host_event()?;
+        fixture.queue.post_after(&[user_event], Barrier)?;
+        fixture.context.copy(block, Ptr::to(&noise(64)), 64)?;
+        fixture.context.copy(host, block, 64)?;
         assert_eq!(host.read::<u8>(64), noise(64));
-        Ok(gate.complete()?)
+        Ok(user_event.complete()?)
     });
 }
 
 #[test]
 fn a_wait_for_a_device_covers_released_queues_and_no_other_device() {
-    run_on(LATEST, null().devices(2), |rig| {
-        let stage = rig.stage()?;
-        let (gate, device) = (stage.context.host_event()?, stage.device);
-        let held = stage.queue.submit_after(&[gate], Barrier)?;
-        stage.queue.release()?;
-        rig.devices[1].wait()?;
+    run_on(LATEST, null().devices(2), |harness| {
+        let fixture = harness.fixture()?;
+        let (user_event, device) = (fixture.context.host_event()?, fixture.device);
+        let held = fixture.queue.submit_after(&[user_event], Barrier)?;
+        fixture.queue.release()?;
+        harness.devices[1].wait()?;
         let waiter = blocked(move || device.wait());
-        gate.complete()?;
+        user_event.complete()?;
         waiter.join().unwrap()?;
         assert!(held.is_complete()?);
         Ok(())
@@ -218,13 +218,16 @@ fn a_wait_for_a_device_covers_released_queues_and_no_other_device() {
 
 #[test]
 fn buffers_and_command_buffers_report_the_callers_own_count() {
-    run_on(Front::UR, null(), |rig| {
-        let stage = rig.stage()?;
-        let (buffer, graph) = (stage.context.buffer(64)?, stage.context.graph(rig.device)?);
+    run_on(Abi::UR, null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (buffer, graph) = (
+            fixture.context.buffer(64)?,
+            fixture.context.graph(harness.device)?,
+        );
         graph.record(&[], Fill(buffer.at(0), &[1], 64))?;
         graph.finalise()?;
         driver::pause();
-        stage.queue.post(Replay(graph))?;
+        fixture.queue.post(EnqueueCommandBuffer(graph))?;
         crate::lifetimes::counts_1_2_1(buffer, Mem::references)?;
         crate::lifetimes::counts_1_2_1(graph, Graph::references)
     });

@@ -4,22 +4,22 @@ use super::prelude::*;
 
 #[test]
 fn the_platform_and_its_devices_describe_themselves() {
-    run_on(Front::UR, null().devices(3), |rig| {
-        assert_eq!(Platform::all()?, [rig.platform]);
-        assert_eq!(rig.platform.api_version()?, UR_API_VERSION_0_12);
+    run_on(Abi::UR, null().devices(3), |harness| {
+        assert_eq!(Platform::all()?, [harness.platform]);
+        assert_eq!(harness.platform.api_version()?, UR_API_VERSION_0_12);
         let backend: u32 = adapter().info(UR_ADAPTER_INFO_BACKEND).get()?;
         assert_eq!(backend, UR_BACKEND_LEVEL_ZERO.0);
-        assert_eq!(rig.platform.devices(DEVICE_TYPE_GPU)?, rig.devices);
-        assert_eq!(rig.platform.devices(DEVICE_TYPE_CPU)?, []);
-        let platform: Platform = rig.devices[2].info(UR_DEVICE_INFO_PLATFORM).get()?;
-        assert_eq!(platform, rig.platform);
+        assert_eq!(harness.platform.devices(DEVICE_TYPE_GPU)?, harness.devices);
+        assert_eq!(harness.platform.devices(DEVICE_TYPE_CPU)?, []);
+        let platform: Platform = harness.devices[2].info(UR_DEVICE_INFO_PLATFORM).get()?;
+        assert_eq!(platform, harness.platform);
         Ok(())
     });
 }
 
 #[test]
 fn what_works_is_advertised_and_what_is_unsupported_is_not() {
-    run_on(Front::UR, null(), |rig| {
+    run_on(Abi::UR, null(), |harness| {
         let mut offered = vec![
             UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
             UR_DEVICE_INFO_COMMAND_BUFFER_SUPPORT_EXP,
@@ -35,7 +35,7 @@ fn what_works_is_advertised_and_what_is_unsupported_is_not() {
             UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT,
             UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
         ];
-        if rig.setup.front == Front::Ur2026_2 {
+        if harness.setup.abi == Abi::Ur2026_2 {
             offered.extend([
                 UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP,
                 UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP,
@@ -47,7 +47,7 @@ fn what_works_is_advertised_and_what_is_unsupported_is_not() {
         }
         for (keys, expected) in [(offered, true), (lacking, false)] {
             for key in keys {
-                assert_eq!(rig.device.info(key).flag(), Ok(expected), "{key:x?}");
+                assert_eq!(harness.device.info(key).flag(), Ok(expected), "{key:x?}");
             }
         }
         Ok(())
@@ -59,21 +59,21 @@ fn what_the_driver_lacks_is_neither_advertised_nor_done() {
     run_on(
         LATEST,
         null().withhold("virtual-memory,ipc-memory"),
-        |rig| {
-            let stage = rig.stage()?;
+        |harness| {
+            let fixture = harness.fixture()?;
             for key in [
                 UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT,
                 UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP,
             ] {
-                assert!(!rig.device.info(key).flag()?, "{key:x?}");
+                assert!(!harness.device.info(key).flag()?, "{key:x?}");
             }
-            refused(stage.context.reserve(1 << 21), Code::Unsupported);
+            refused(fixture.context.reserve(1 << 21), Code::Unsupported);
             refused(
-                stage.context.physical(rig.device, 1 << 21),
+                fixture.context.physical(harness.device, 1 << 21),
                 Code::Unsupported,
             );
             refused(
-                stage.context.share(stage.allocate(Usm::Device, 64)?),
+                fixture.context.share(fixture.allocate(Usm::Device, 64)?),
                 Code::Unsupported,
             );
             Ok(())

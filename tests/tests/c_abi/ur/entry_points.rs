@@ -13,27 +13,28 @@ fn listed() -> BTreeSet<&'static str> {
 #[test]
 fn the_page_names_only_real_entry_points_and_counts_them_rightly() {
     let mut unknown = listed();
-    for front in Front::UR {
-        let declared = front.declared();
+    for abi in Abi::UR {
+        let declared = abi.declared();
         let lacking = declared
             .iter()
             .filter(|it| listed().contains(it.as_str()))
             .count();
-        support_page::assert_counts(&front.to_string(), declared.len() - lacking, declared.len());
+        support_page::assert_counts(&abi.to_string(), declared.len() - lacking, declared.len());
         unknown.retain(|name| !declared.iter().any(|it| it == name));
     }
     assert_eq!(unknown, BTreeSet::new());
 }
 
 #[test]
-fn each_entry_point_succeeds_in_the_tour_or_is_listed_and_says_that_it_is_unsupported() {
+fn each_entry_point_succeeds_in_the_coverage_workload_or_is_listed_and_says_that_it_is_unsupported()
+{
     run_on(
-        Front::UR,
+        Abi::UR,
         null().devices(2).set("ZEPI_SUBDEVICES", 2),
-        |rig| {
-            tour::walk(rig)?;
+        |harness| {
+            coverage::run_all(harness)?;
             let (succeeded, mut untrue) = (abi::succeeded(), Vec::new());
-            for name in rig.setup.front.declared() {
+            for name in harness.setup.abi.declared() {
                 let name = name.as_str();
                 let is_unsupported =
                     abi::call_with_zeros(name).is_err_and(|it| it.code == Code::Unsupported);
@@ -41,7 +42,7 @@ fn each_entry_point_succeeds_in_the_tour_or_is_listed_and_says_that_it_is_unsupp
                     (true, false) => untrue.push(format!("{name} is listed, but implemented")),
                     (false, true) => untrue.push(format!("{name} is unsupported, but not listed")),
                     (false, false) if !succeeded.contains(&name) => {
-                        untrue.push(format!("the tour misses {name}"))
+                        untrue.push(format!("the coverage workload misses {name}"))
                     }
                     _ => {}
                 }

@@ -8,19 +8,19 @@ use super::prelude::*;
 
 /// The second process. It opens the first one's allocation, launches a kernel on it, and closes it
 /// while the launch is in flight.
-fn guest(stage: &Stage, handle: &[u8]) -> Outcome {
-    let block = stage.context.open_shared(stage.device, handle)?;
-    assert_eq!(stage.fetch::<u32>(block, 16)?, [5; 16]);
-    let kernel = stage.kernel(c"fold")?.with(&[&block, &7])?;
-    let mut journal = Journal::start();
+fn importer(fixture: &Fixture, handle: &[u8]) -> Outcome {
+    let block = fixture.context.open_shared(fixture.device, handle)?;
+    assert_eq!(fixture.fetch::<u32>(block, 16)?, [5; 16]);
+    let kernel = fixture.kernel(c"fold")?.with(&[&block, &7])?;
+    let mut call_log = CallLog::start();
     driver::pause();
-    stage.queue.post(kernel.over(16))?;
-    stage.context.close_shared(block)?;
-    assert_eq!(journal.count("zeMemCloseIpcHandle"), 0);
+    fixture.queue.post(kernel.over(16))?;
+    fixture.context.close_shared(block)?;
+    assert_eq!(call_log.count("zeMemCloseIpcHandle"), 0);
     driver::resume();
-    stage.queue.finish()?;
+    fixture.queue.finish()?;
     eventually("the block is closed", || {
-        journal.count("zeMemCloseIpcHandle") == 1
+        call_log.count("zeMemCloseIpcHandle") == 1
     });
     Ok(())
 }
@@ -29,27 +29,27 @@ fn guest(stage: &Stage, handle: &[u8]) -> Outcome {
 fn another_process_computes_on_a_block_and_leaves_its_neighbours_alone() {
     let mut setups = Vec::from_iter(plain_and_checked(cpu()));
     setups.push(cpu().set("ZE_ENABLE_ALT_DRIVERS", mock_drivers::older_gpu().display()));
-    all_silent(run_on(LATEST, setups, |rig| {
-        let stage = rig.stage()?;
+    all_silent(run_on(LATEST, setups, |harness| {
+        let fixture = harness.fixture()?;
         if let Ok(path) = env::var("ZEPI_TEST_PART") {
-            return guest(&stage, &fs::read(path).unwrap());
+            return importer(&fixture, &fs::read(path).unwrap());
         }
         // In a pool, the second block is not where the driver's allocation starts.
-        let blocks = [(); 3].map(|()| stage.allocate(Usm::Device, 64).unwrap());
+        let blocks = [(); 3].map(|()| fixture.allocate(Usm::Device, 64).unwrap());
         for block in blocks {
-            stage.queue.run(FillUsm(block, &5u32.to_le_bytes(), 64))?;
+            fixture.queue.run(FillUsm(block, &5u32.to_le_bytes(), 64))?;
         }
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, stage.context.share(blocks[1])?.bytes()).unwrap();
+        fs::write(&file, fixture.context.share(blocks[1])?.bytes()).unwrap();
         // When an allocation goes back to it, Intel's driver may close the descriptor of another.
-        let other = rig.stage()?;
+        let other = harness.fixture()?;
         other.context.free(other.allocate(Usm::Device, 64)?)?;
         other.queue.release()?;
         other.context.release()?;
         run_part(file.path().to_str().unwrap());
 
         for (block, value) in blocks.into_iter().zip([5, folded(5, [7]), 5]) {
-            assert_eq!(stage.fetch::<u32>(block, 16)?, [value; 16]);
+            assert_eq!(fixture.fetch::<u32>(block, 16)?, [value; 16]);
         }
         Ok(())
     }));
@@ -57,16 +57,16 @@ fn another_process_computes_on_a_block_and_leaves_its_neighbours_alone() {
 
 #[test]
 fn a_handle_goes_with_its_block() {
-    all_silent(run_on(LATEST, plain_and_checked(null()), |rig| {
-        let stage = rig.stage()?;
-        let block = stage.allocate(Usm::Device, 64)?;
-        let handle = stage.context.share(block)?;
+    all_silent(run_on(LATEST, plain_and_checked(null()), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 64)?;
+        let handle = fixture.context.share(block)?;
         assert_eq!(driver::live(Kind::IpcHandle), 1);
-        stage.context.free(block)?;
+        fixture.context.free(block)?;
         assert_eq!(driver::live(Kind::IpcHandle), 0);
         // SYCL programs still put the handle back after the free.
-        stage.context.unshare(handle)?;
-        refused(stage.context.unshare(handle), Code::InvalidValue);
+        fixture.context.unshare(handle)?;
+        refused(fixture.context.unshare(handle), Code::InvalidValue);
         Ok(())
     }));
 }
@@ -74,17 +74,17 @@ fn a_handle_goes_with_its_block() {
 #[test]
 fn a_handle_that_was_put_back_does_not_open_the_memory_that_has_its_descriptor_now() {
     let older = null().set("ZE_ENABLE_ALT_DRIVERS", mock_drivers::older_gpu().display());
-    run_on(LATEST, [null(), older], |rig| {
-        let stage = rig.stage()?;
-        let [first, second] = [(); 2].map(|()| stage.allocate(Usm::Device, 4 << 20).unwrap());
+    run_on(LATEST, [null(), older], |harness| {
+        let fixture = harness.fixture()?;
+        let [first, second] = [(); 2].map(|()| fixture.allocate(Usm::Device, 4 << 20).unwrap());
         // The driver opens a file for a block when that is first shared.
-        stage.context.unshare(stage.context.share(second)?)?;
-        let handle = stage.context.share(first)?;
+        fixture.context.unshare(fixture.context.share(second)?)?;
+        let handle = fixture.context.share(first)?;
         let stale = handle.bytes();
-        stage.context.unshare(handle)?;
-        stage.context.share(second)?;
+        fixture.context.unshare(handle)?;
+        fixture.context.share(second)?;
         refused(
-            stage.context.open_shared(rig.device, &stale),
+            fixture.context.open_shared(harness.device, &stale),
             Code::SeeLastError,
         );
         assert!(abi::last_error().contains("may have been put back"));
@@ -94,11 +94,11 @@ fn a_handle_that_was_put_back_does_not_open_the_memory_that_has_its_descriptor_n
 
 #[test]
 fn a_wrong_block_or_a_damaged_handle_is_refused() {
-    run_on(LATEST, null(), |rig| {
-        let stage = rig.stage()?;
-        let (context, block) = (stage.context, stage.allocate(Usm::Device, 64)?);
+    run_on(LATEST, null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (context, block) = (fixture.context, fixture.allocate(Usm::Device, 64)?);
         refused(context.share(Ptr::zeroed(64)), Code::InvalidValue);
-        refused(rig.stage()?.context.share(block), Code::InvalidValue);
+        refused(harness.fixture()?.context.share(block), Code::InvalidValue);
         refused(context.close_shared(block), Code::InvalidValue);
 
         let good = context.share(block)?.bytes();
@@ -110,9 +110,9 @@ fn a_wrong_block_or_a_damaged_handle_is_refused() {
             &noise(good.len()),
             &too_large,
         ] {
-            refused(context.open_shared(rig.device, bad), Code::InvalidValue);
+            refused(context.open_shared(harness.device, bad), Code::InvalidValue);
         }
-        let opened = context.open_shared(rig.device, &good)?;
+        let opened = context.open_shared(harness.device, &good)?;
         assert!(context.free(opened).is_err());
         context.close_shared(opened)?;
         refused(context.close_shared(opened), Code::InvalidValue);

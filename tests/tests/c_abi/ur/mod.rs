@@ -15,14 +15,14 @@ mod virtual_memory;
 
 mod prelude {
     pub use ur_sys::v2026_2::*;
-    pub use zepi_tests::rig::abi::ur::*;
+    pub use zepi_tests::harness::abi::ur::*;
 
     pub use crate::prelude::*;
 
-    pub const LATEST: &[Front] = &[Front::Ur2026_2];
+    pub const LATEST: &[Abi] = &[Abi::Ur2026_2];
 
     /// With pooling, and with the check on. Pass the reports to [`all_silent`].
-    pub fn plain_and_checked(engine: Setup) -> [Setup; 2] {
-        [engine.clone(), engine.unpooled()]
+    pub fn plain_and_checked(driver: Setup) -> [Setup; 2] {
+        [driver.clone(), driver.unpooled()]
     }
 }

@@ -6,14 +6,18 @@ use super::prelude::*;
 
 #[test]
 fn a_block_knows_its_pool_and_a_pool_its_context() {
-    run_on(Front::UR, null(), |rig| {
-        let (context, other) = (rig.stage()?.context, rig.stage()?.context);
+    run_on(Abi::UR, null(), |harness| {
+        let (context, other) = (harness.fixture()?.context, harness.fixture()?.context);
         let pool = context.pool(PoolShape::default())?;
         for kind in Usm::ALL {
-            let block = context.allocate_in(pool, kind, rig.device, 64, 0)?;
+            let block = context.allocate_in(pool, kind, harness.device, 64, 0)?;
             let query = Query::Usm(context, block.plus(63), UR_USM_ALLOC_INFO_POOL.into());
             assert_eq!(query.get::<Pool>()?, pool);
-            assert!(other.allocate_in(pool, kind, rig.device, 64, 0).is_err());
+            assert!(
+                other
+                    .allocate_in(pool, kind, harness.device, 64, 0)
+                    .is_err()
+            );
         }
         assert_eq!(
             pool.info(UR_USM_POOL_INFO_CONTEXT).get::<Context>()?,
@@ -25,22 +29,26 @@ fn a_block_knows_its_pool_and_a_pool_its_context() {
 
 #[test]
 fn a_pool_released_under_a_launch_gives_its_memory_back_after_that() {
-    all_silent(run_on(Front::UR, plain_and_checked(cpu()), |rig| {
-        let stage = rig.stage()?;
-        let kernel = stage.kernel(c"ramp")?;
+    all_silent(run_on(Abi::UR, plain_and_checked(cpu()), |harness| {
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"ramp")?;
         for (kind, pool_first) in iproduct!(Usm::ALL, [true, false]) {
-            let (pool, result) = (stage.context.pool(PoolShape::default())?, Ptr::zeroed(64));
-            let block = stage.context.allocate_in(pool, kind, rig.device, 64, 0)?;
+            let (pool, result) = (fixture.context.pool(PoolShape::default())?, Ptr::zeroed(64));
+            let block = fixture
+                .context
+                .allocate_in(pool, kind, harness.device, 64, 0)?;
             driver::pause();
-            stage.queue.post(kernel.with(&[&block, &2, &1])?.over(16))?;
-            stage.queue.post(Memcpy(result, block, 64))?;
+            fixture
+                .queue
+                .post(kernel.with(&[&block, &2, &1])?.over(16))?;
+            fixture.queue.post(Memcpy(result, block, 64))?;
             match pool_first {
-                true => pool.release().and(stage.context.free(block))?,
-                false => stage.context.free(block).and(pool.release())?,
+                true => pool.release().and(fixture.context.free(block))?,
+                false => fixture.context.free(block).and(pool.release())?,
             }
             assert_eq!(driver::live(Kind::Memory), 1);
             driver::resume();
-            stage.queue.finish()?;
+            fixture.queue.finish()?;
             assert_eq!(result.read::<u32>(16), ramp(16, 2, 1));
             eventually("the memory goes", || driver::live(Kind::Memory) == 0);
         }
@@ -50,17 +58,19 @@ fn a_pool_released_under_a_launch_gives_its_memory_back_after_that() {
 
 #[test]
 fn a_pool_zeroes_a_reused_block_and_keeps_none_over_its_limit() {
-    run_on(Front::UR, cpu(), |rig| {
-        let stage = rig.stage()?;
+    run_on(Abi::UR, cpu(), |harness| {
+        let fixture = harness.fixture()?;
         let (flags, limits) = (UR_USM_POOL_FLAG_ZERO_INITIALIZE_BLOCK.0, Some([4096, 0]));
-        let pool = stage.context.pool(PoolShape { flags, limits })?;
+        let pool = fixture.context.pool(PoolShape { flags, limits })?;
         for (kind, size, _) in iproduct!(Usm::ALL, [4096, 4097], 0..2) {
-            let block = stage.context.allocate_in(pool, kind, rig.device, size, 0)?;
-            assert_eq!(stage.fetch::<u8>(block, size)?, vec![0; size]);
-            stage.queue.run(Memset(block, 0xEE, size))?;
-            let mut journal = Journal::start();
-            stage.context.free(block)?;
-            assert_eq!(journal.count("zeMemFree"), usize::from(size > 4096));
+            let block = fixture
+                .context
+                .allocate_in(pool, kind, harness.device, size, 0)?;
+            assert_eq!(fixture.fetch::<u8>(block, size)?, vec![0; size]);
+            fixture.queue.run(Memset(block, 0xEE, size))?;
+            let mut call_log = CallLog::start();
+            fixture.context.free(block)?;
+            assert_eq!(call_log.count("zeMemFree"), usize::from(size > 4096));
         }
         Ok(())
     });
@@ -69,12 +79,16 @@ fn a_pool_zeroes_a_reused_block_and_keeps_none_over_its_limit() {
 #[test]
 fn a_block_freed_in_a_queue_is_not_handed_out_while_work_before_the_free_is_held() {
     let setups = [cpu().on_each_path(), vec![cpu().unpooled()]].concat();
-    all_silent(run_on(LATEST, setups, |rig| {
-        let stage = rig.stage()?;
-        let (context, kernel, other) = (stage.context, stage.kernel(c"ramp")?, stage.in_order()?);
-        for (kind, queue) in iproduct!(Usm::ALL, [stage.queue, stage.out_of_order()?]) {
-            let (gate, result) = (context.host_event()?, Ptr::zeroed(256));
-            let (block, ready) = queue.allocate(context, &[gate], Pool::NONE, kind, 256)?;
+    all_silent(run_on(LATEST, setups, |harness| {
+        let fixture = harness.fixture()?;
+        let (context, kernel, other) = (
+            fixture.context,
+            fixture.kernel(c"ramp")?,
+            fixture.in_order()?,
+        );
+        for (kind, queue) in iproduct!(Usm::ALL, [fixture.queue, fixture.out_of_order()?]) {
+            let (user_event, result) = (context.host_event()?, Ptr::zeroed(256));
+            let (block, ready) = queue.allocate(context, &[user_event], Pool::NONE, kind, 256)?;
             let launch = queue.submit_after(&[ready], kernel.with(&[&block, &2, &1])?.over(64))?;
             let copy = queue.submit_after(&[launch], Memcpy(result, block, 256))?;
             let freed = queue.submit_after(&[copy], Free(Pool::NONE, block))?;
@@ -83,10 +97,10 @@ fn a_block_freed_in_a_queue_is_not_handed_out_while_work_before_the_free_is_held
                     other.allocate(context, &[], Pool::NONE, kind, 256)?.0,
                     block
                 );
-                assert_ne!(stage.allocate(kind, 256)?, block);
+                assert_ne!(fixture.allocate(kind, 256)?, block);
             }
             assert!(!ready.is_complete()? && !freed.is_complete()?);
-            gate.complete()?;
+            user_event.complete()?;
             freed.wait()?;
             assert_eq!(result.read::<u32>(64), ramp(64, 2, 1));
         }
@@ -96,15 +110,15 @@ fn a_block_freed_in_a_queue_is_not_handed_out_while_work_before_the_free_is_held
 
 #[test]
 fn a_wrong_free_in_a_queue_is_refused() {
-    run_on(Front::UR, null(), |rig| {
-        let Stage { context, queue, .. } = rig.stage()?;
+    run_on(Abi::UR, null(), |harness| {
+        let Fixture { context, queue, .. } = harness.fixture()?;
         let (block, _) = queue.allocate(context, &[], Pool::NONE, Usm::Device, 64)?;
         refused(
             queue.post(Free(Pool::NONE, block.plus(8))),
             Code::InvalidValue,
         );
         refused(
-            rig.stage()?.queue.post(Free(Pool::NONE, block)),
+            harness.fixture()?.queue.post(Free(Pool::NONE, block)),
             Code::InvalidValue,
         );
         driver::pause();
@@ -117,16 +131,16 @@ fn a_wrong_free_in_a_queue_is_refused() {
 
 #[test]
 fn allocating_and_freeing_in_a_queue_without_a_wait_reuses_memory() {
-    run_on(Front::UR, null(), |rig| {
-        let Stage { context, queue, .. } = rig.stage()?;
-        let mut journal = Journal::start();
+    run_on(Abi::UR, null(), |harness| {
+        let Fixture { context, queue, .. } = harness.fixture()?;
+        let mut call_log = CallLog::start();
         for _ in 0..3000 {
             let (block, ready) = queue.allocate(context, &[], Pool::NONE, Usm::Device, 1 << 20)?;
             ready.release()?;
             queue.post(Memset(block, 0, 64))?;
             queue.post(Free(Pool::NONE, block))?;
         }
-        let made = journal.count("zeMemAlloc");
+        let made = call_log.count("zeMemAlloc");
         assert!(made < 300, "{made} allocations from the driver");
         Ok(())
     });
@@ -134,13 +148,13 @@ fn allocating_and_freeing_in_a_queue_without_a_wait_reuses_memory() {
 
 #[test]
 fn a_device_pool_counts_its_bytes_and_is_trimmed() {
-    run_on(Front::UR, null(), |rig| {
+    run_on(Abi::UR, null(), |harness| {
         const SIZE: usize = 1 << 20;
-        let Stage {
+        let Fixture {
             context,
             device,
             queue,
-        } = rig.stage()?;
+        } = harness.fixture()?;
         let (usual, pool) = (
             context.default_pool(device)?,
             context.device_pool(device, PoolShape::default())?,

@@ -4,13 +4,13 @@ use super::prelude::*;
 
 #[test]
 fn our_own_events_kernels_and_samplers_are_known_again() {
-    run_on(Front::UR, cpu(), |rig| {
-        let Stage { context, queue, .. } = rig.stage()?;
+    run_on(Abi::UR, cpu(), |harness| {
+        let Fixture { context, queue, .. } = harness.fixture()?;
         let event = queue.submit(Marker)?;
         let again = context.import_event(event.native()?, Ownership::Borrowed)?;
         assert_eq!(again.info(EVENT_INFO_COMMAND_QUEUE).get::<Queue>()?, queue);
 
-        let program = Stage::on(context, rig.device)?.build(&BASIC)?;
+        let program = Fixture::on(context, harness.device)?.build(&BASIC)?;
         let native = program.kernel(c"nothing")?.native()?;
         let again = context.import_kernel(native, Program::from_bits(0), Ownership::Borrowed)?;
         assert_eq!(again.info(KERNEL_INFO_PROGRAM).get::<Program>()?, program);

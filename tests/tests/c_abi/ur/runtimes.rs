@@ -15,7 +15,7 @@ fn kernel_table() -> (i32, Vec<usize>) {
     filled_by(&built("libur_adapter_zepi.so"), "urGetKernelProcAddrTable")
 }
 
-fn refuses_and_writes_nothing(_: &Rig) -> Outcome {
+fn refuses_and_writes_nothing(_: &Harness) -> Outcome {
     for _ in 0..2 {
         let (result, table) = kernel_table();
         assert!(result != 0 && table.is_empty(), "{result}, {table:x?}");
@@ -35,15 +35,15 @@ fn each_says_once(reports: Vec<Report>, words: &[&str]) {
 
 #[test]
 fn an_unknown_caller_is_refused_and_told_what_is_supported() {
-    let reports = run_on(Front::PI, null(), refuses_and_writes_nothing);
+    let reports = run_on(Abi::PI, null(), refuses_and_writes_nothing);
     each_says_once(reports, &["2025.3", "2026.2", VARIABLE]);
 }
 
 #[test]
 fn the_variable_forces_a_layout() {
     let setups = ["2025.3", "2026.2"].map(|it| null().set(VARIABLE, it));
-    all_silent(run_on(Front::PI, setups, |rig| {
-        let declared = Front::named(rig.setup.get(VARIABLE).unwrap()).declared();
+    all_silent(run_on(Abi::PI, setups, |harness| {
+        let declared = Abi::named(harness.setup.get(VARIABLE).unwrap()).declared();
         let slots = declared
             .iter()
             .filter(|it| it.starts_with("urKernel"))
@@ -57,7 +57,7 @@ fn the_variable_forces_a_layout() {
 #[test]
 fn a_wrong_value_of_the_variable_is_named() {
     let reports = run_on(
-        Front::PI,
+        Abi::PI,
         null().set(VARIABLE, "2027.9"),
         refuses_and_writes_nothing,
     );

@@ -5,20 +5,20 @@ use super::prelude::*;
 
 #[test]
 fn intels_adapters_run_the_benchmarks_launches() {
-    run_on(Front::UR, [cpu().stock(), cpu().stock_v2()], |rig| {
+    run_on(Abi::UR, [cpu().stock(), cpu().stock_v2()], |harness| {
         let version: u32 = adapter().info(UR_ADAPTER_INFO_VERSION).get()?;
         assert_eq!(
             Some(&*version.to_string()),
-            rig.setup.get("ZEPI_TEST_STOCK")
+            harness.setup.get("ZEPI_TEST_STOCK")
         );
-        let stage = rig.stage()?;
+        let fixture = harness.fixture()?;
         let (kernel, out) = (
-            stage.kernel(c"ramp")?,
-            stage.shared(&[0u32; abi::Stream::WORK_ITEMS])?,
+            fixture.kernel(c"ramp")?,
+            fixture.shared(&[0u32; abi::LaunchLoop::WORK_ITEMS])?,
         );
         for (last, events) in [(10, true), (20, false)] {
-            let queue = stage.queue;
-            abi::Stream {
+            let queue = fixture.queue;
+            abi::LaunchLoop {
                 queue,
                 kernel,
                 out,

@@ -18,8 +18,8 @@ fn exported_functions(library: &Path) -> BTreeSet<String> {
     names.map(String::from).collect()
 }
 
-fn getters(front: Front) -> BTreeSet<String> {
-    let mut names = exported_functions(&front.installed("lib/libur_loader.so.0"));
+fn getters(abi: Abi) -> BTreeSet<String> {
+    let mut names = exported_functions(&abi.installed("lib/libur_loader.so.0"));
     names.retain(|name| name.starts_with("urGet") && name.ends_with("ProcAddrTable"));
     assert!(names.len() > 20, "{names:?}");
     names
@@ -32,7 +32,7 @@ fn has_complained(name: &str) -> bool {
 
 #[test]
 fn the_adapter_exports_the_getters_of_both_loaders_and_nothing_else() {
-    let wanted = BTreeSet::from_iter(Front::UR.iter().flat_map(|&it| getters(it)));
+    let wanted = BTreeSet::from_iter(Abi::UR.iter().flat_map(|&it| getters(it)));
     assert_eq!(exported_functions(&built("libur_adapter_zepi.so")), wanted);
 }
 
@@ -40,13 +40,13 @@ fn the_adapter_exports_the_getters_of_both_loaders_and_nothing_else() {
 /// as long as the loader takes it to be.
 #[test]
 fn each_table_is_exactly_as_long_as_the_loaders() {
-    let forced = |&front: &Front| null().on(front).set("ZEPI_UR_RUNTIME", front);
+    let forced = |&abi: &Abi| null().on(abi).set("ZEPI_UR_RUNTIME", abi);
     // The harness also calls the adapter's getters. It is no SYCL runtime that the adapter could
     // detect, so the release is forced.
-    run_each(Front::UR.iter().map(forced), |rig| {
-        let (front, ours) = (rig.setup.front, built("libur_adapter_zepi.so"));
-        for getter in getters(front) {
-            let copy = filled_by(&front.installed("lib/libur_loader.so.0"), &getter);
+    run_each(Abi::UR.iter().map(forced), |harness| {
+        let (abi, ours) = (harness.setup.abi, built("libur_adapter_zepi.so"));
+        for getter in getters(abi) {
+            let copy = filled_by(&abi.installed("lib/libur_loader.so.0"), &getter);
             assert_eq!(filled_by(&ours, &getter), copy, "{getter}");
             assert!(copy.0 == 0 && !copy.1.is_empty(), "{getter}");
         }
@@ -56,8 +56,8 @@ fn each_table_is_exactly_as_long_as_the_loaders() {
 
 #[test]
 fn the_loader_finds_each_entry_point_in_its_own_slot() {
-    run_on(Front::UR, null(), |rig| {
-        let mut misplaced = rig.setup.front.declared();
+    run_on(Abi::UR, null(), |harness| {
+        let mut misplaced = harness.setup.abi.declared();
         misplaced.retain(|name| {
             name != "urAdapterGet" && !(abi::call_with_zeros(name).is_err() && has_complained(name))
         });
@@ -69,21 +69,21 @@ fn the_loader_finds_each_entry_point_in_its_own_slot() {
 #[test]
 fn the_flat_table_has_each_entry_point_where_an_intercepting_loader_looks() {
     run_on(
-        Front::UR,
+        Abi::UR,
         null().set("UR_ENABLE_LOADER_INTERCEPT", 1),
-        |rig| {
+        |harness| {
             let (mut misplaced, mut unused) = (Vec::new(), BTreeSet::from_iter(1..256));
             let mut last = 0;
-            for name in rig
+            for name in harness
                 .setup
-                .front
+                .abi
                 .declared()
                 .into_iter()
                 .filter(|it| it != "urAdapterGet")
             {
                 let slot = slot_of(&name);
                 (_, last) = (unused.remove(&slot), slot.max(last));
-                let result = call_slot(rig.device.bits(), slot);
+                let result = call_slot(harness.device.bits(), slot);
                 if result.is_none_or(|code| code == 0) || !has_complained(&name) {
                     misplaced.push((name, slot, abi::last_error()));
                 }
@@ -91,7 +91,7 @@ fn the_flat_table_has_each_entry_point_where_an_intercepting_loader_looks() {
             assert_eq!(misplaced, []);
 
             // No header shows the slot that 2025.3 leaves unused.
-            let expected = (rig.setup.front == Front::Ur2025_3)
+            let expected = (harness.setup.abi == Abi::Ur2025_3)
                 .then(|| slot_of("urEnqueueNativeCommandExp") - 1);
             assert_eq!(
                 Vec::from_iter(unused.range(..last).copied()),
@@ -103,17 +103,17 @@ fn the_flat_table_has_each_entry_point_where_an_intercepting_loader_looks() {
 }
 
 #[test]
-fn the_tour_passes_through_a_loader_that_dispatches_by_handle() {
+fn the_coverage_workload_passes_through_a_loader_that_dispatches_by_handle() {
     let plain = null().devices(2).set("ZEPI_SUBDEVICES", 2);
     let alone = plain.clone().set("UR_ENABLE_LOADER_INTERCEPT", 1);
     let setups = [
-        alone.clone().on(Front::Ur2025_3),
-        alone.on(Front::Ur2026_2),
-        plain.beside_opencl().on(Front::Ur2025_3),
+        alone.clone().on(Abi::Ur2025_3),
+        alone.on(Abi::Ur2026_2),
+        plain.beside_opencl().on(Abi::Ur2025_3),
     ];
-    run_each(setups, |rig| {
-        let is_alone = rig.setup.get("UR_ENABLE_LOADER_INTERCEPT").is_some();
+    run_each(setups, |harness| {
+        let is_alone = harness.setup.get("UR_ENABLE_LOADER_INTERCEPT").is_some();
         assert_eq!(Adapter::count()?, if is_alone { 1 } else { 2 });
-        Ok(tour::walk(rig)?)
+        Ok(coverage::run_all(harness)?)
     });
 }

@@ -5,18 +5,18 @@ use super::prelude::*;
 #[test]
 fn an_update_changes_later_runs_only_and_keeps_the_other_commands() {
     let setups = [cpu().unpooled(), cpu().unpooled().withhold("append-lists")];
-    all_silent(run_on(Front::UR, setups, |rig| {
-        let stage = rig.stage()?;
-        let [first, second, copy] = [(); 3].map(|()| stage.shared(&[0u32; 8]).unwrap());
-        let kernel = stage.kernel(c"fold")?.with(&[&first, &1])?;
-        let graph = stage.context.updatable_graph(stage.device)?;
+    all_silent(run_on(Abi::UR, setups, |harness| {
+        let fixture = harness.fixture()?;
+        let [first, second, copy] = [(); 3].map(|()| fixture.shared(&[0u32; 8]).unwrap());
+        let kernel = fixture.kernel(c"fold")?.with(&[&first, &1])?;
+        let graph = fixture.context.updatable_graph(fixture.device)?;
         let filled = graph.record(&[], FillUsm(second, &2u32.to_ne_bytes(), 32))?;
         let (folded, launch) = graph.record_launch(&[filled], kernel, 8, &[])?;
         graph.record(&[folded], Memcpy(copy, second, 32))?;
         graph.finalise()?;
 
         driver::pause();
-        stage.queue.post(Replay(graph))?;
+        fixture.queue.post(EnqueueCommandBuffer(graph))?;
         graph.update(&[Change {
             launch,
             pointer: Some((0, second)),
@@ -25,12 +25,12 @@ fn an_update_changes_later_runs_only_and_keeps_the_other_commands() {
             ..Change::default()
         }])?;
         driver::resume();
-        stage.out_of_order()?.run(Replay(graph))?;
+        fixture.out_of_order()?.run(EnqueueCommandBuffer(graph))?;
         assert_eq!(first.read::<u32>(8), [1; 8]);
         assert_eq!(copy.read::<u32>(8), [[2 * 31 + 5; 4], [2; 4]].concat());
 
         // The caller's kernel has the arguments that the caller gave it.
-        stage.queue.run(kernel.over(8))?;
+        fixture.queue.run(kernel.over(8))?;
         assert_eq!(first.read::<u32>(8), [31 + 1; 8]);
         Ok(())
     }));
@@ -38,11 +38,11 @@ fn an_update_changes_later_runs_only_and_keeps_the_other_commands() {
 
 #[test]
 fn an_update_can_name_only_an_alternative_and_one_that_fails_changes_nothing() {
-    run_on(Front::UR, cpu(), |rig| {
-        let stage = rig.stage()?;
-        let out = stage.shared(&[0u32; 4])?;
-        let [fold, other, stranger] = [(); 3].map(|()| stage.kernel(c"fold").unwrap());
-        let graph = stage.context.updatable_graph(stage.device)?;
+    run_on(Abi::UR, cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let out = fixture.shared(&[0u32; 4])?;
+        let [fold, other, stranger] = [(); 3].map(|()| fixture.kernel(c"fold").unwrap());
+        let graph = fixture.context.updatable_graph(fixture.device)?;
         let (_, launch) = graph.record_launch(&[], fold.with(&[&out, &1])?, 4, &[other])?;
         let good = Change {
             launch,
@@ -74,21 +74,21 @@ fn an_update_can_name_only_an_alternative_and_one_that_fails_changes_nothing() {
             Code::InvalidArgumentIndex,
         );
         assert!(graph.update(&[unset]).is_err());
-        let foreign = stage.context.updatable_graph(stage.device)?;
+        let foreign = fixture.context.updatable_graph(fixture.device)?;
         foreign.record_launch(&[], fold, 4, &[])?;
         foreign.finalise()?;
         assert!(foreign.update(&[good]).is_err());
-        stage.queue.run(Replay(graph))?;
+        fixture.queue.run(EnqueueCommandBuffer(graph))?;
         assert_eq!(out.read::<u32>(4), [1; 4]);
 
         graph.update(&[Change {
             pointer: Some((0, out)),
             ..unset
         }])?;
-        stage.queue.run(Replay(graph))?;
+        fixture.queue.run(EnqueueCommandBuffer(graph))?;
         assert_eq!(out.read::<u32>(4), [31 + 7; 4]);
 
-        let fixed = stage.context.graph(stage.device)?;
+        let fixed = fixture.context.graph(fixture.device)?;
         refused(
             fixed.record_launch(&[], fold, 4, &[]),
             Code::InvalidOperation,
@@ -99,15 +99,15 @@ fn an_update_can_name_only_an_alternative_and_one_that_fails_changes_nothing() {
 
 #[test]
 fn a_run_holds_what_an_update_replaced_until_it_ends() {
-    all_silent(run_on(Front::UR, null().unpooled(), |rig| {
-        let stage = rig.stage()?;
-        let (old, new) = (stage.context.buffer(64)?, stage.context.buffer(64)?);
-        let kernel = stage.kernel(c"fold")?.with(&[&old, &1])?;
-        let graph = stage.context.updatable_graph(stage.device)?;
+    all_silent(run_on(Abi::UR, null().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let (old, new) = (fixture.context.buffer(64)?, fixture.context.buffer(64)?);
+        let kernel = fixture.kernel(c"fold")?.with(&[&old, &1])?;
+        let graph = fixture.context.updatable_graph(fixture.device)?;
         let (_, launch) = graph.record_launch(&[], kernel, 4, &[])?;
         graph.finalise()?;
         driver::pause();
-        stage.queue.post(Replay(graph))?;
+        fixture.queue.post(EnqueueCommandBuffer(graph))?;
         graph.update(&[Change {
             launch,
             buffer: Some((0, new)),
@@ -119,11 +119,11 @@ fn a_run_holds_what_an_update_replaced_until_it_ends() {
         assert_eq!(driver::live(Kind::Memory), 2);
 
         driver::resume();
-        stage.queue.finish()?;
+        fixture.queue.finish()?;
         eventually("the old buffer is freed", || {
             driver::live(Kind::Memory) == 1
         });
-        stage.queue.run(Replay(graph))?;
+        fixture.queue.run(EnqueueCommandBuffer(graph))?;
         graph.release()?;
         eventually("all is freed", || {
             [Kind::Memory, Kind::Kernel].map(driver::live) == [0, 0]

@@ -22,7 +22,7 @@ use std::{fs, hint, io, mem, process, thread};
 
 use anyhow::{Context, Result, bail};
 use libloading::Library;
-use zepi_tests::rig::{Front, heap};
+use zepi_tests::harness::{Abi, heap};
 use zepi_tests::toolchain;
 
 use api::Api;
@@ -137,19 +137,15 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     };
     let (interface, case) = (interface.to_string_lossy(), case.to_string_lossy());
     let (library, spirv) = (Path::new(library), fs::read(spirv)?);
-    let front = (interface != "raw").then(|| Front::named(&interface));
-    let declared = (front.filter(|it| *it != Front::Pi).map(Front::declared)).unwrap_or_default();
+    let abi = (interface != "raw").then(|| Abi::named(&interface));
+    let declared = (abi.filter(|it| *it != Abi::Pi).map(Abi::declared)).unwrap_or_default();
 
     let started = Instant::now();
     // Every plugin then finds this loader by its name.
     let loader = open(&toolchain::ze_loader());
-    match front {
+    match abi {
         None => serve(raw::Raw::new(loader, &spirv), &case, started),
-        Some(Front::Pi) => serve(pi::Pi::new(library, &spirv), &case, started),
-        Some(front) => serve(
-            ur::Ur::new(front, &declared, library, &spirv),
-            &case,
-            started,
-        ),
+        Some(Abi::Pi) => serve(pi::Pi::new(library, &spirv), &case, started),
+        Some(abi) => serve(ur::Ur::new(abi, &declared, library, &spirv), &case, started),
     }
 }

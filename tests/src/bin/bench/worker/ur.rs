@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use ur_sys::v2026_2::*;
-use zepi_tests::rig::Front;
+use zepi_tests::harness::Abi;
 
 use super::api::{Api, Arguments, Bits, Order, Signature, Usm, WORK_ITEMS, text};
 use super::{open, symbol};
@@ -179,11 +179,11 @@ impl OneByOne {
 
 #[rustfmt::skip] // As above.
 impl Ur {
-    pub fn new(front: Front, declared: &[String], adapter: &Path, spirv: &[u8]) -> Self {
+    pub fn new(abi: Abi, declared: &[String], adapter: &Path, spirv: &[u8]) -> Self {
         let library = open(adapter);
         let find = |name: &str| find(library, declared, name);
-        let passing = match front {
-            Front::Ur2025_3 => Passing::OneByOne(OneByOne::new(find)),
+        let passing = match abi {
+            Abi::Ur2025_3 => Passing::OneByOne(OneByOne::new(find)),
             _ => Passing::Listed(Listed::new(find)),
         };
         let [mut adapter, mut platform, mut device, mut context, mut program] = [Bits::NONE; 5];

@@ -3,7 +3,6 @@
 //! A file holds a checksum of its name and the code, and then the code. An entry that is missing,
 //! damaged or cannot be written is never an error: the code is compiled again.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{self, Path, PathBuf};
@@ -35,7 +34,13 @@ impl Cache {
     /// Returns the cache in zepi's cache folder, the one that `zepi setup` also uses, or `None` if
     /// the environment names no such folder.
     pub fn of_user() -> Option<Self> {
-        let under = |name, folder| Some(path::absolute(env::var_os(name)?).ok()?.join(folder));
+        let under = |name, folder| {
+            Some(
+                path::absolute(zepi_settings::path(name)?)
+                    .ok()?
+                    .join(folder),
+            )
+        };
         let root = under("ZEPI_CACHE", "")
             .or_else(|| under("XDG_CACHE_HOME", "zepi"))
             .or_else(|| under("HOME", ".cache/zepi"))?;

@@ -74,8 +74,8 @@ impl Nvrtc {
         // SAFETY: a library that has NVRTC's name, or that the user names as NVRTC, is trusted to
         // be it.
         let open = |path: &Path| unsafe { Self::open(path) };
-        if let Some(path) = env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
-            let nvrtc = open(Path::new(&path)).map_err(|why| format!("{VARIABLE}: {why}"))?;
+        if let Some(path) = zepi_settings::path(VARIABLE) {
+            let nvrtc = open(&path).map_err(|why| format!("{VARIABLE}: {why}"))?;
             let major = nvrtc.version.0;
             return (major <= newest).then_some(nvrtc).ok_or(format!(
                 "{VARIABLE} names that of CUDA {major}, and NVIDIA's driver is for CUDA {newest}"

@@ -44,9 +44,9 @@ impl Site {
     }
 
     /// Returns a stack with one frame, that of the instruction at `address`.
-    pub fn of_instruction(address: usize) -> Self {
         // Frames hold return addresses, which lie just past their instructions.
-        Self(Some([address.wrapping_add(1)].into()))
+    pub fn of_frames(addresses: impl Iterator<Item = usize>) -> Self {
+        Self(Some(addresses.collect()))
     }
 
     /// Whether any frame would be displayed.

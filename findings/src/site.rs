@@ -43,8 +43,7 @@ impl Site {
         }
     }
 
-    /// Returns a stack with one frame, that of the instruction at `address`.
-        // Frames hold return addresses, which lie just past their instructions.
+    /// Returns a stack that was captured earlier, from its return addresses, innermost first.
     pub fn of_frames(addresses: impl Iterator<Item = usize>) -> Self {
         Self(Some(addresses.collect()))
     }

@@ -263,7 +263,7 @@ impl Loader {
 
     /// Returns the loader, or `None` if it is not open, if it or its drivers have been torn down,
     /// or if this is a forked child of a process that has a context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn usable() -> Option<&'static Self> {
         LOADER
             .get()

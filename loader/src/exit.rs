@@ -60,7 +60,7 @@ pub(crate) fn is_forked() -> bool {
     FORKED.load(Relaxed)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn is_unusable(check: &TeardownCheck) -> bool {
     MAY_BE_UNUSABLE.load(Relaxed) && ask(*check)
 }

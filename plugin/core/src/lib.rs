@@ -39,6 +39,8 @@
 
 #[macro_use]
 mod error;
+#[macro_use]
+mod reused_vec;
 
 mod command;
 mod command_buffer;

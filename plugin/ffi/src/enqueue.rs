@@ -112,7 +112,7 @@ impl EventArgs<'_> {
         self.with(kind, blocking, |args| Queue::enqueue(queue, &command, args))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn launch(self, queue: &Ref<Queue>, launch: &KernelLaunch) -> Result<()> {
         self.with(
             CommandKind::Launch,

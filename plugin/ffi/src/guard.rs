@@ -1,5 +1,6 @@
 //! Turns errors and panics into status codes, and keeps each thread's last error.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,26 +14,28 @@ thread_local!(static LAST_ERROR: RefCell<Option<(ErrorKind, CString)>> = const {
 /// Runs an entry point's body, and returns its status.
 #[inline]
 pub fn guard<F: FrontEnd, T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> F::Status {
-    let error = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(_)) => return F::SUCCESS,
-        Ok(Err(error)) => error,
-        Err(_) => Error::new(
-            ErrorKind::Unknown,
-            "zepi panicked; its message is on stderr",
-        ),
-    };
-    F::status(remember(name, error))
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(_)) => F::SUCCESS,
+        Ok(Err(error)) => fail::<F>(error, name),
+        Err(panic) => fail::<F>(panicked(panic), name),
+    }
 }
 
 #[cold]
-fn remember(name: &str, error: Error) -> ErrorKind {
+fn panicked(_: Box<dyn Any + Send>) -> Error {
+    Error::new(ErrorKind::Unknown, "zepi panicked; its message is on stderr")
+}
+
+/// Makes `error` the thread's last error, and returns its status.
+#[cold]
+fn fail<F: FrontEnd>(error: Error, name: &str) -> F::Status {
     let text = format!("{name}: {error}");
     tracing::debug!(target: "zepi::api", "{text}");
     let text = CString::new(text.replace('\0', "\\0")).unwrap_or_default();
     let kind = error.reported_kind();
     // This fails once the thread's local variables have been destroyed.
     _ = LAST_ERROR.try_with(|last| last.replace(Some((kind, text))));
-    kind
+    F::status(kind)
 }
 
 /// Returns this thread's last error, or success and no text. The text is valid until the next

@@ -145,32 +145,32 @@ impl<Opaque> Out<*mut Opaque> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn retain<T: HandleType>(object: &Ref<T>) -> Result<()> {
-    ensure!(
-        object.retain(),
-        InvalidOperation,
-        "the {} is retained too many times",
-        T::NAME
-    );
-    Ok(())
+    #[cold]
+    fn refuse(name: &str) -> Error {
+        error!(InvalidOperation, "the {name} is retained too many times")
+    }
+    object.retain().then_some(()).ok_or_else(|| refuse(T::NAME))
 }
 
-#[inline]
+#[inline(always)]
 pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
-    let explain = |error| match error {
-        ReleaseError::NoSuchObject => invalid::<T>(handle),
-        ReleaseError::OverReleased => Error::new(
-            T::INVALID,
-            format_args!(
-                "the {} {handle:#x} is released more often than retained",
-                T::NAME
-            ),
-        ),
-    };
-    let refuse = |error| diagnostics::refused("double release", explain(error));
-    if let Some(last) = Ref::<T>::release(handle).map_err(refuse)? {
+    #[cold]
+    fn refuse<T: HandleType>(handle: usize, error: ReleaseError) -> Error {
+        let name = T::NAME;
+        let text = format!("the {name} {handle:#x} is released more often than retained");
+        let error = match error {
+            ReleaseError::NoSuchObject => invalid::<T>(handle),
+            ReleaseError::OverReleased => Error::new(T::INVALID, text),
+        };
+        diagnostics::refused("double release", error)
+    }
+    #[inline(never)]
+    fn finish<T: HandleType>(last: Ref<T>) {
         T::on_last_release(&last);
     }
+    let last = Ref::<T>::release(handle).map_err(|error| refuse::<T>(handle, error))?;
+    last.into_iter().for_each(finish);
     Ok(())
 }

@@ -69,7 +69,7 @@ impl<T: Object> Ref<T> {
     /// The value is made after its slot is found, so that it is written in place.
     #[inline(always)]
     fn fill(value: impl FnOnce() -> T, counts: u64) -> &'static Slot<T> {
-        let slot = with_slots(LocalSlots::take);
+        let slot = with_slots(#[inline(always)] |slots| slots.take());
         // SAFETY: an empty slot has one user, and nobody reads it while its counts are zero.
         unsafe { (*slot.value.get()).write(value()) };
         slot.counts.store(counts, Release);
@@ -112,8 +112,11 @@ impl<T: Object> Ref<T> {
     #[must_use]
     #[inline(always)]
     pub fn retain(&self) -> bool {
-        let add = |counts| (counts != 0 && counts / EXTERNAL < MOST).then(|| counts + EXTERNAL);
-        self.0.counts.fetch_update(Relaxed, Relaxed, add).is_ok()
+        let has_room = self.0.counts.fetch_add(EXTERNAL, Relaxed) < MOST * EXTERNAL;
+        if !has_room {
+            self.0.counts.fetch_sub(EXTERNAL, Relaxed);
+        }
+        has_room
     }
 
     /// Removes one external reference from the object at `handle`. The last one is turned into the
@@ -121,14 +124,18 @@ impl<T: Object> Ref<T> {
     #[inline]
     pub fn release(handle: usize) -> Result<Option<Self>, ReleaseError> {
         let slot = (T::table().slot_at(handle)).ok_or(ReleaseError::NoSuchObject)?;
-        let before = slot.counts.fetch_update(AcqRel, Acquire, |counts| {
-            let rest = counts.checked_sub(EXTERNAL)?;
-            Some(rest + u64::from(rest < EXTERNAL) * INTERNAL)
-        });
-        match before {
-            Ok(counts) => Ok((counts < 2 * EXTERNAL).then(|| Self(slot))),
-            Err(0) => Err(ReleaseError::NoSuchObject),
-            Err(_) => Err(ReleaseError::OverReleased),
+        let mut counts = slot.counts.load(Relaxed);
+        loop {
+            let (is_last, rest) = match counts / EXTERNAL {
+                2.. => (false, counts - EXTERNAL),
+                1 => (true, counts - EXTERNAL + INTERNAL),
+                0 if counts == 0 => return Err(ReleaseError::NoSuchObject),
+                0 => return Err(ReleaseError::OverReleased),
+            };
+            match (slot.counts).compare_exchange_weak(counts, rest, AcqRel, Relaxed) {
+                Ok(_) => return Ok(is_last.then(|| Self(slot))),
+                Err(changed) => counts = changed,
+            }
         }
     }
 
@@ -167,12 +174,11 @@ impl<T: Object> Ref<T> {
     }
 
     #[inline(never)]
-    fn destroy(&mut self) {
-        (self.0.generation).store(self.0.generation.load(Relaxed) + 1, Relaxed);
+    fn destroy(slot: &'static Slot<T>) {
+        (slot.generation).store(slot.generation.load(Relaxed) + 1, Relaxed);
         // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
-        unsafe { (*self.0.value.get()).assume_init_drop() };
-        let slot = self.0;
-        with_slots(move |slots| slots.put(slot));
+        unsafe { (*slot.value.get()).assume_init_drop() };
+        with_slots(#[inline(always)] move |slots| slots.put(slot));
     }
 }
 
@@ -189,7 +195,7 @@ impl<T: Object> Deref for Ref<T> {
 impl<T: Object> Clone for Ref<T> {
     #[inline]
     fn clone(&self) -> Self {
-        if self.0.counts.fetch_add(INTERNAL, Relaxed) % EXTERNAL > MOST {
+        if self.0.counts.fetch_add(INTERNAL, Relaxed) & MOST != 0 {
             std::process::abort();
         }
         Self(self.0)
@@ -200,7 +206,7 @@ impl<T: Object> Drop for Ref<T> {
     #[inline]
     fn drop(&mut self) {
         if self.0.counts.fetch_sub(INTERNAL, AcqRel) == INTERNAL {
-            self.destroy();
+            Self::destroy(self.0);
         }
     }
 }
@@ -256,11 +262,11 @@ impl<T: Object> Borrowed<T> {
     pub unsafe fn from_handle(handle: usize) -> Option<Self> {
         let slot = T::table().slot_at(handle)?;
         let has_reference = slot.counts.load(Acquire) < EXTERNAL;
-        let object = if has_reference {
-            Ref::acquire(slot)?
-        } else {
-            Ref(slot)
-        };
+        #[cold]
+        fn acquire<T: Object>(slot: &'static Slot<T>) -> Option<Ref<T>> {
+            Ref::acquire(slot)
+        }
+        let object = if has_reference { acquire(slot)? } else { Ref(slot) };
         Some(Self {
             object: ManuallyDrop::new(object),
             has_reference,

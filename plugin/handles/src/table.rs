@@ -3,8 +3,8 @@
 //! Invariant: a slot is never moved or freed, so a look-up needs no lock.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::slot::Slot;
@@ -19,6 +19,9 @@ pub(crate) type Slots<T> = VecDeque<&'static Slot<T>>;
 
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
+    /// The start and the size of the first chunk, in which most handles are found.
+    first: AtomicPtr<Slot<T>>,
+    first_bytes: AtomicUsize,
     pub(crate) stale_window: usize,
     /// The number of slots that move between a thread and the table at a time.
     pub(crate) batch: usize,
@@ -37,6 +40,15 @@ pub(crate) struct FreeSlots<T: 'static> {
     pub of_ended_threads: Vec<[Slots<T>; 2]>,
 }
 
+/// # Safety
+/// The `bytes` at `start` are slots that are never freed.
+#[inline(always)]
+unsafe fn slot_in<T>(start: *const Slot<T>, bytes: usize, address: usize) -> Option<&'static Slot<T>> {
+    let offset = address.wrapping_sub(start.addr());
+    // SAFETY: such an offset is the start of one of the slots.
+    (offset < bytes && offset.is_multiple_of(size_of::<Slot<T>>())).then(|| unsafe { &*start.byte_add(offset) })
+}
+
 impl<T> Table<T> {
     pub const fn standard() -> Self {
         const BATCH: usize = 64;
@@ -48,6 +60,8 @@ impl<T> Table<T> {
     pub const fn new(stale_window: usize, batch: usize, first_chunk: usize) -> Self {
         Self {
             chunks: [const { OnceLock::new() }; CHUNKS],
+            first: AtomicPtr::new(std::ptr::null_mut()),
+            first_bytes: AtomicUsize::new(0),
             stale_window,
             batch,
             first_chunk,
@@ -60,7 +74,6 @@ impl<T> Table<T> {
         }
     }
 
-    #[inline(always)]
     fn chunks(&self) -> impl Iterator<Item = &'static [Slot<T>]> {
         self.chunks.iter().map_while(|chunk| chunk.get().copied())
     }
@@ -68,16 +81,15 @@ impl<T> Table<T> {
     /// Returns the slot at exactly `address`. Nothing is read through the address itself.
     #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
-        for chunk in &self.chunks {
-            let chunk = *chunk.get()?;
-            let offset = address.wrapping_sub(chunk.as_ptr().addr());
-            if offset < size_of_val(chunk) {
-                // SAFETY: such an offset is the start of one of the chunk's slots.
-                return (offset.is_multiple_of(size_of::<Slot<T>>()))
-                    .then(|| unsafe { &*chunk.as_ptr().byte_add(offset) });
-            }
-        }
-        None
+        let (bytes, first) = (self.first_bytes.load(Acquire), self.first.load(Relaxed));
+        // SAFETY: `bytes` is zero, or the size of the chunk at `first`.
+        unsafe { slot_in(first, bytes, address) }.or_else(|| self.search(address))
+    }
+
+    #[cold]
+    fn search(&self, address: usize) -> Option<&'static Slot<T>> {
+        // SAFETY: those are a chunk's start and size.
+        (self.chunks()).find_map(|it| unsafe { slot_in(it.as_ptr(), size_of_val(it), address) })
     }
 
     pub(crate) fn used_slots(&self) -> impl Iterator<Item = &'static Slot<T>> {
@@ -100,6 +112,10 @@ impl<T> Table<T> {
             let index = self.chunks().count();
             let slots = (0..self.first_chunk << index).map(|_| Slot::empty());
             free.never_used = self.chunks[index].get_or_init(|| Vec::from_iter(slots).leak());
+            if index == 0 {
+                self.first.store(free.never_used.as_ptr().cast_mut(), Relaxed);
+                self.first_bytes.store(size_of_val(free.never_used), Release);
+            }
         }
         let (batch, rest) = free.never_used.split_at(self.batch);
         free.never_used = rest;

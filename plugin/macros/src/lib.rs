@@ -131,7 +131,7 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
     let function = &body.sig.ident;
 
     Ok(quote! {
-        #[inline]
+        #[inline(always)]
         #[allow(clippy::too_many_arguments)]
         #body
 

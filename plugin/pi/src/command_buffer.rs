@@ -41,7 +41,7 @@ recorders! {
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
     ) => Command::Launch(
-        KernelLaunch::new(&kernel, NdRange::new(dimensions, offset, global, local, false)?),
+        KernelLaunch::new(&kernel, &NdRange::new(dimensions, offset, global, local, false)?),
     );
 
     (piextCommandBufferPrefetchUSM)

@@ -147,7 +147,16 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
 }
 
 #[entry(piDeviceGetInfo)]
-fn info(device: Ref<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
+fn info(device: Borrowed<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
+    match key {
+        // libsycl makes this query before every launch.
+        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(device.max_group_counts()),
+        _ => rare_info(device.clone(), key, info),
+    }
+}
+
+#[cold]
+fn rare_info(device: Ref<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
     if let Some(value) = flag(&device, key)
         .map(pi_bool::from)
         .or_else(|| narrow(&device, key))
@@ -173,7 +182,6 @@ fn info(device: Ref<Device>, key: pi_device_info, info: InfoWriter) -> Result<Wr
         PI_EXT_ONEAPI_DEVICE_INFO_COMPONENT_DEVICES => info.put_handles(&device.components()),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_1D => info.put_all(&group_counts[..1]),
         PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_2D => info.put_all(&group_counts[..2]),
-        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(group_counts),
         PI_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => info.put_all(
             &device
                 .sub_group_sizes()

@@ -122,7 +122,7 @@ fn group_info(
     info: InfoWriter,
 ) -> Result<Written> {
     let (properties, limits) = (
-        kernel.properties(Some(&device))?,
+        kernel.properties(&device)?,
         &device.properties().compute,
     );
     match key {
@@ -157,7 +157,7 @@ fn sub_group_info(
     _input: *const c_void,
     info: InfoWriter,
 ) -> Result<Written> {
-    let properties = kernel.properties(Some(&device))?;
+    let properties = kernel.properties(&device)?;
     info.put::<u32>(match key {
         PI_KERNEL_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
         PI_KERNEL_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,
@@ -203,19 +203,20 @@ fn launch(
     events: EventArgs,
 ) -> Result<()> {
     let range = NdRange::new(dimensions, offset, global, local, false)?;
-    events.launch(&queue, &KernelLaunch::new(&kernel, range))
+    events.launch(&queue, &KernelLaunch::new(&kernel, &range))
 }
 
 #[entry(piextEnqueueCooperativeKernelLaunch)]
 fn launch_cooperatively(
-    queue: Ref<Queue>,
-    kernel: Ref<Kernel>,
+    queue: Borrowed<Queue>,
+    kernel: Borrowed<Kernel>,
     dimensions: u32,
     #[len(dimensions.min(3))] offset: Option<&[usize]>,
     #[len(dimensions.min(3))] global: &[usize],
     #[len(dimensions.min(3))] local: Option<&[usize]>,
     events: EventArgs,
 ) -> Result<()> {
-    let launch = NdRange::new(dimensions, offset, global, local, true)?;
-    events.launch(&queue, &KernelLaunch::new(&kernel, launch))
+    let range = NdRange::new(dimensions, offset, global, local, true)?;
+    events.launch(&queue, &KernelLaunch::new(&kernel, &range))
 }
+

@@ -83,7 +83,7 @@ recorders! {
         #[len(dimensions.min(3))] global: &[usize],
         #[len(dimensions.min(3))] local: Option<&[usize]>,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
-    ) => Command::Launch(KernelLaunch::new(&kernel, NdRange::new(dimensions, offset, global, local, false)?)),
+    ) => Command::Launch(KernelLaunch::new(&kernel, &NdRange::new(dimensions, offset, global, local, false)?)),
         alternatives.update_options(&kernel, dimensions)?;
 
     (urCommandBufferAppendKernelLaunchWithArgsExp)
@@ -96,7 +96,7 @@ recorders! {
         _argument_count: u32, #[len(_argument_count)] arguments: KernelArgs,
         _alternative_count: u32, #[len(_alternative_count)] alternatives: Alternatives,
     ) => Command::Launch(
-        KernelLaunch::new(&kernel, NdRange::new(dimensions, offset, global, local, false)?)
+        KernelLaunch::new(&kernel, &NdRange::new(dimensions, offset, global, local, false)?)
             .with_arguments(&|cache| arguments.set(cache)),
     ), alternatives.update_options(&kernel, dimensions)?;
 

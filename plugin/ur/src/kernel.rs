@@ -43,7 +43,7 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, info: InfoWriter) -> Result<
         UR_KERNEL_INFO_PROGRAM => info.put_handle(program),
         UR_KERNEL_INFO_ATTRIBUTES => info.put_text(kernel.attributes()?),
         UR_KERNEL_INFO_SPILL_MEM_SIZE => {
-            let spill = |device| Ok(kernel.properties(Some(device))?.spill_memory);
+            let spill = |device| Ok(kernel.properties(device)?.spill_memory);
             info.put_all(
                 &program
                     .possible_devices()
@@ -63,7 +63,7 @@ fn group_info(
     key: ur_kernel_group_info_t,
     info: InfoWriter,
 ) -> Result<Written> {
-    let properties = kernel.properties(Some(&device))?;
+    let properties = kernel.properties(&device)?;
     let most = device.properties().compute.maxTotalGroupSize;
     let size = match key {
         UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return info.put(device.max_global_sizes()),
@@ -88,7 +88,7 @@ fn sub_group_info(
     key: ur_kernel_sub_group_info_t,
     info: InfoWriter,
 ) -> Result<Written> {
-    let properties = kernel.properties(Some(&device))?;
+    let properties = kernel.properties(&device)?;
     info.put::<u32>(match key {
         UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE => properties.max_sub_group_size,
         UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS => properties.max_sub_groups,

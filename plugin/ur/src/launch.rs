@@ -118,7 +118,7 @@ unsafe fn launch(
     let set = |cache: &mut ArgCache| arguments.set(cache);
     events.launch(
         &queue,
-        &KernelLaunch::new(&kernel, launch).with_arguments(&set),
+        &KernelLaunch::new(&kernel, &launch).with_arguments(&set),
     )
 }
 

@@ -11,7 +11,6 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use zepi_handles::Ref;
 
 use crate::event::Event;
@@ -19,14 +18,17 @@ use crate::kernel::Kernel;
 use crate::memory::{Access, Memory};
 use crate::pending_work::{Retained, Users};
 use crate::program::Program;
+use crate::reused_vec::ReusedVec;
 use crate::sampler::Sampler;
 
 #[derive(Default, Clone)]
 pub(crate) struct CommandData {
     /// The kernel of a launch.
     pub kernel: Option<Ref<Kernel>>,
-    pub resources: SmallVec<[Resource; 8]>,
+    pub resources: ReusedVec<Resource>,
 }
+
+reused_vec_item!(Resource);
 
 #[derive(Clone)]
 pub(crate) enum Resource {

@@ -14,6 +14,16 @@ use crate::memory::{Access, Memory};
 
 pub(crate) type Ops = smallvec::SmallVec<[Op; 1]>;
 
+/// Pass a copy to a function that is not inlined. The compiler then still knows which operation a
+/// launch has, and leaves out the code for all others.
+#[inline(always)]
+pub(crate) fn copy_of(ops: &[Op]) -> Ops {
+    match *ops {
+        [op] => Ops::from_buf([op]),
+        _ => ops.into(),
+    }
+}
+
 /// A command that can be turned into Level Zero operations.
 pub(crate) trait Encode {
     /// Checks the command, retains all that it uses in `encoder`, and passes its operations to

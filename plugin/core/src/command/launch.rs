@@ -15,7 +15,7 @@ use crate::kernel::nd_range::NdRange;
 #[derive(Clone, Copy)]
 pub struct KernelLaunch<'a> {
     pub kernel: &'a Ref<Kernel>,
-    pub range: NdRange,
+    pub range: &'a NdRange,
     /// Sets the arguments that are passed with the launch. The other arguments keep their current
     /// values.
     pub arguments: Option<SetArguments<'a>>,
@@ -23,7 +23,7 @@ pub struct KernelLaunch<'a> {
 
 impl<'a> KernelLaunch<'a> {
     #[inline(always)]
-    pub fn new(kernel: &'a Ref<Kernel>, range: NdRange) -> Self {
+    pub fn new(kernel: &'a Ref<Kernel>, range: &'a NdRange) -> Self {
         Self {
             kernel,
             range,
@@ -56,7 +56,7 @@ impl Encode for KernelLaunch<'_> {
             Ok(Op::Barrier)
         } else {
             encoder.data.kernel = Some(self.kernel.clone());
-            kernel.prepare(context, &self.range, |object| {
+            kernel.prepare(context, self.range, |object| {
                 encoder.retain(match object {
                     ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
                     ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
@@ -66,7 +66,7 @@ impl Encode for KernelLaunch<'_> {
         let result = match op {
             Ok(op) => {
                 let ops = &[op];
-                let launch = (!is_empty).then_some((&mut kernel, &self.range));
+                let launch = (!is_empty).then_some((&mut kernel, self.range));
                 let append_after = None;
                 submit(
                     encoder,

@@ -97,7 +97,7 @@ impl OwnedCommand {
         Ok(match *command {
             Command::Marker => Self::Marker,
             Command::Launch(launch) => {
-                Self::Launch(launch.kernel.duplicate(launch.arguments)?, launch.range)
+                Self::Launch(launch.kernel.duplicate(launch.arguments)?, *launch.range)
             }
             Command::Copy { to, from, extent } => Self::Copy {
                 to: OwnedRegion::new(to)?,
@@ -133,7 +133,7 @@ impl OwnedCommand {
     pub fn command(&self) -> Command<'_> {
         match *self {
             Self::Marker => Command::Marker,
-            Self::Launch(ref kernel, range) => Command::Launch(KernelLaunch::new(kernel, range)),
+            Self::Launch(ref kernel, ref range) => Command::Launch(KernelLaunch::new(kernel, range)),
             Self::Copy {
                 ref to,
                 ref from,

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use smallvec::SmallVec;
 use zepi_handles::Ref;
 use zepi_loader::Op;
 
@@ -21,6 +20,7 @@ use crate::memory::coherence::Initial;
 use crate::memory::{Access, Memory};
 use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
+use crate::reused_vec::ReusedVec;
 use crate::stream::EngineType;
 use crate::trace::label::{Details, Label};
 use crate::trace::{self};
@@ -28,8 +28,10 @@ use crate::trace::{self};
 /// The memory objects that a command is about to write, in a context with several devices.
 pub(super) struct Migration<'a> {
     _lock: Option<MutexGuard<'a, ()>>,
-    written: SmallVec<[Ref<Memory>; 4]>,
+    written: ReusedVec<Ref<Memory>>,
 }
+
+reused_vec_item!(Ref<Memory>);
 
 /// Starts to move the command's memory objects to the queue's device, and adds those moves to the
 /// command's waits.
@@ -41,7 +43,7 @@ pub(super) fn begin<'a>(
 ) -> Result<Migration<'a>> {
     let context = queue.context();
     let lock = (context.root_devices().len() > 1).then(|| context.migration.lock());
-    let mut written = SmallVec::new();
+    let mut written = ReusedVec::new();
     for (memory, access) in data
         .memory_objects()
         .filter(|it| !it.0.needs_no_migration())
@@ -61,7 +63,7 @@ pub(super) fn begin<'a>(
 impl Migration<'_> {
     /// Records that `device` will have the only valid copy once the command with `event` has run.
     pub fn end(self, device: &Device, event: Option<&Ref<Event>>) {
-        for memory in &self.written {
+        for memory in self.written.iter() {
             memory.note_write(device, event);
         }
     }

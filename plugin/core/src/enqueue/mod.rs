@@ -11,6 +11,7 @@ mod usm;
 use zepi_handles::Ref;
 
 use crate::command::Command;
+use crate::command::data::CommandData;
 use crate::command::encoder::{Encode, Encoder, Operations};
 use crate::command::launch::KernelLaunch;
 use crate::command::operand::MemoryType;
@@ -45,7 +46,7 @@ fn enqueue(
 ) -> Enqueued {
     Queue::poll_if_due(queue)?;
     Queue::follow_released_queues(queue, args.waits);
-    let traced = queue.is_traced.then(|| trace::begin(label())).flatten();
+    let traced = queue.is_traced.then(|| trace::begin(label()).map(Box::new)).flatten();
     let wants_event = args.wants_event;
     args.wants_event |= args.blocking || traced.is_some();
 
@@ -54,13 +55,13 @@ fn enqueue(
         let mut encoder = Encoder::new(queue.context(), queue.device());
         match encode(&mut encoder, &mut args) {
             Ok(event) => break event,
-            Err(error) => reclaim_or_fail(error, encoder)?,
+            Err(error) => reclaim_or_fail(error, encoder.is_complete, encoder.data)?,
         }
     };
 
     let Some(event) = event else { return Ok(None) };
     if let Some(traced) = traced {
-        trace::follow(queue, traced, &event);
+        trace::follow(queue, *traced, &event);
     }
     if matches!(event.origin, Origin::Deferred(_))
         && queue.has_native_handle()
@@ -84,9 +85,10 @@ fn submit(
     engine: EngineType,
     args: &mut EnqueueArgs,
 ) -> Enqueued {
-    let migration = (encoder.needs_migration)
-        .then(|| migration::begin(queue, &encoder.data, args))
-        .transpose()?;
+    let mut migration = None;
+    if encoder.needs_migration {
+        migration = Some(migration::begin(queue, &encoder.data, args)?);
+    }
     encoder.is_complete = true;
     let event = Queue::submit(queue, operations, engine, args, &mut encoder.data)?;
     if let Some(migration) = migration {
@@ -98,9 +100,9 @@ fn submit(
 /// A memory object gets its storage on a device when it is first used there, under locks that rule
 /// out waiting. If there was no memory for that, this waits for some, and the enqueue tries again.
 #[cold]
-fn reclaim_or_fail(error: Error, encoder: Encoder) -> Result<()> {
-    let may_retry = error.is_out_of_memory() && !encoder.is_complete;
-    drop(encoder);
+fn reclaim_or_fail(error: Error, had_storage: bool, data: CommandData) -> Result<()> {
+    let may_retry = error.is_out_of_memory() && !had_storage;
+    drop(data);
     match may_retry && Context::reclaim()? {
         true => Ok(()),
         false => Err(error),

@@ -3,10 +3,12 @@
 //! Each stream has its own cache, so threads that have their own queues share no lock. An event
 //! that is in use refers to its cache, which identifies its stream and context.
 
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 
-use parking_lot::Mutex;
 use zepi_handles::{ObjectId, Ref};
 use zepi_loader::{Event, EventKind, ListReference};
 
@@ -14,8 +16,8 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 
-/// The most events that [`Shared::returned`] keeps. Further ones go to the context's pool.
-const RETURNED_LIMIT: usize = 128;
+/// The most events that a cache has, beyond one for each unfinished command of its stream.
+const SPARE_LIMIT: usize = 256;
 
 /// Identifies a stream. A queue never gives two of its streams the same number.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,119 +36,100 @@ pub(crate) struct StreamInfo {
     pub context: Ref<Context>,
 }
 
-struct Shared {
-    /// Events that are no longer in use. This is `None` once the stream is gone.
-    returned: Mutex<Option<Entries>>,
+/// A Level Zero event of a stream. It is in use while anything but the cache has a reference to it.
+pub(crate) struct CachedEvent {
+    /// Only the destructor takes it.
+    event: Option<Event>,
     kind: EventKind,
-    stream: StreamInfo,
+    stream: Arc<StreamInfo>,
 }
 
-/// An event with a reference to its cache. It keeps the reference while it is idle, so that taking
-/// it from the cache changes no reference count.
-struct Entry {
-    event: Event,
-    cache: Arc<Shared>,
+pub(crate) type PooledEvent = Arc<CachedEvent>;
+
+impl CachedEvent {
+    #[inline]
+    pub fn stream(&self) -> &StreamInfo {
+        &self.stream
+    }
 }
 
-#[allow(clippy::vec_box, reason = "a launch then moves one word")]
-type Entries = Vec<Box<Entry>>;
+impl Deref for CachedEvent {
+    type Target = Event;
 
-impl Entry {
-    #[cold]
-    fn return_to_context(self) {
-        (self.cache.stream.context.events).put(self.cache.kind, self.event);
+    #[inline]
+    fn deref(&self) -> &Event {
+        self.event.as_ref().expect("only the destructor takes it")
+    }
+}
+
+impl Drop for CachedEvent {
+    fn drop(&mut self) {
+        if let Some(event) = self.event.take() {
+            self.stream.context.events.put(self.kind, event);
+        }
     }
 }
 
 pub(crate) struct EventCache {
-    /// Idle events that the stream can take without a lock.
-    ready: Entries,
-    shared: Arc<Shared>,
+    /// The events are taken in turn, so the next one is the most likely to be out of use.
+    events: VecDeque<PooledEvent>,
+    next: usize,
+    kind: EventKind,
+    stream: Arc<StreamInfo>,
 }
 
 impl EventCache {
     pub fn new(stream: StreamInfo, kind: EventKind) -> Self {
-        let returned = Mutex::new(Some(Entries::with_capacity(RETURNED_LIMIT)));
         Self {
-            ready: Entries::with_capacity(RETURNED_LIMIT),
-            shared: Arc::new(Shared {
-                returned,
-                kind,
-                stream,
-            }),
+            events: VecDeque::new(),
+            next: 0,
+            kind,
+            stream: Arc::new(stream),
         }
     }
 
-    /// Returns an event that a command can signal.
+    /// Returns an event that a command can signal. The stream has `unfinished` other commands.
     #[inline(always)]
-    pub fn take(&mut self) -> Result<PooledEvent> {
-        let event = PooledEvent(Some(match self.ready.pop() {
-            Some(entry) => entry,
-            None => self.refill()?,
-        }));
-        if !self.shared.kind.counter_based {
+    pub fn take(&mut self, unfinished: usize) -> Result<PooledEvent> {
+        let event = match self.events.get(self.next) {
+            Some(event) if Arc::strong_count(event) == 1 => event.clone(),
+            _ => self.find_or_add(unfinished)?,
+        };
+        // Orders the reuse after whatever the thread that dropped the last reference did with it.
+        fence(Acquire);
+        self.next += 1;
+        if !self.kind.counter_based {
             event.reset()?;
         }
         Ok(event)
     }
 
+    /// Returns an event that is out of use, and sets `next` to its index.
     #[inline(never)]
-    fn refill(&mut self) -> Result<Box<Entry>> {
-        if let Some(returned) = self.shared.returned.lock().as_mut() {
-            std::mem::swap(&mut self.ready, returned);
+    fn find_or_add(&mut self, unfinished: usize) -> Result<PooledEvent> {
+        if self.next >= self.events.len() {
+            self.next = 0;
         }
-        if let Some(entry) = self.ready.pop() {
-            return Ok(entry);
+        if let Some(event) = (self.events.get(self.next)).filter(|it| Arc::strong_count(it) == 1) {
+            return Ok(event.clone());
         }
-        let cache = self.shared.clone();
-        let event = cache.stream.context.events.take(cache.kind)?;
-        Ok(Box::new(Entry { event, cache }))
-    }
-}
-
-impl Drop for EventCache {
-    /// Idle entries and `Shared` refer to each other, so this breaks the reference cycle.
-    fn drop(&mut self) {
-        let returned = self.shared.returned.lock().take();
-        let idle = self.ready.drain(..).chain(returned.into_iter().flatten());
-        idle.for_each(|entry| entry.return_to_context());
-    }
-}
-
-/// A Level Zero event that is in use. Dropping it returns it to its cache.
-pub(crate) struct PooledEvent(Option<Box<Entry>>);
-
-impl PooledEvent {
-    #[inline]
-    fn entry(&self) -> &Entry {
-        self.0.as_ref().expect("only the destructor takes it")
-    }
-
-    #[inline]
-    pub fn stream(&self) -> &StreamInfo {
-        &self.entry().cache.stream
-    }
-}
-
-impl Deref for PooledEvent {
-    type Target = Event;
-
-    #[inline]
-    fn deref(&self) -> &Event {
-        &self.entry().event
-    }
-}
-
-impl Drop for PooledEvent {
-    #[inline]
-    fn drop(&mut self) {
-        let Some(entry) = self.0.take() else { return };
-        let cache = entry.cache.clone();
-        if let Some(returned) = cache.returned.lock().as_mut()
-            && returned.len() < RETURNED_LIMIT
-        {
-            return returned.push(entry);
+        let event = Arc::new(CachedEvent {
+            event: Some(self.stream.context.events.take(self.kind)?),
+            kind: self.kind,
+            stream: self.stream.clone(),
+        });
+        self.events.rotate_left(self.next);
+        if self.events.len() >= unfinished + SPARE_LIMIT {
+            // The oldest event's command has completed, so a caller is keeping that event.
+            self.events.pop_front();
         }
-        entry.return_to_context();
+        self.next = self.events.len();
+        self.events.push_back(event.clone());
+        Ok(event)
+    }
+
+    /// Call this when the stream is idle. The surplus events go to the context's pool.
+    pub fn trim(&mut self) {
+        self.events.truncate(SPARE_LIMIT);
     }
 }

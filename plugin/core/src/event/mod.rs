@@ -14,6 +14,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
+use once_cell::race::OnceBox;
 use parking_lot::Mutex;
 use zepi_handles::{Completion, ObjectId, Ref, object};
 use zepi_loader::{EventHandle, Native};
@@ -23,11 +24,14 @@ use self::external::ExternalEvent;
 use self::kind::CommandKind;
 use self::timing::{Times, Timing};
 use crate::context::Context;
+use crate::reused_vec::ReusedVec;
 use crate::error::{Error, Result};
 use crate::native_handle_map::NativeHandleMap;
 
 /// The events that a command waits for.
-pub type Waits = smallvec::SmallVec<[Ref<Event>; 8]>;
+pub type Waits = ReusedVec<Ref<Event>>;
+
+reused_vec_item!(Ref<Event>);
 
 const PENDING: u8 = 0;
 const COMPLETE: u8 = 1;
@@ -37,7 +41,7 @@ pub struct Event {
     pub(crate) origin: Origin,
     kind: CommandKind,
     /// Few events get a callback, so the list is allocated on demand.
-    pub(crate) callbacks: OnceLock<Box<Completion<Result<()>>>>,
+    pub(crate) callbacks: OnceBox<Completion<Result<()>>>,
 }
 
 object!(Event, "event");
@@ -121,7 +125,7 @@ impl Event {
         Self {
             origin,
             kind,
-            callbacks: OnceLock::new(),
+            callbacks: OnceBox::new(),
         }
     }
 

@@ -54,6 +54,10 @@ pub(super) struct DeviceKernel {
     group_size: Option<[u32; 3]>,
     offset: Option<[usize; 3]>,
     options: Option<KernelOptions>,
+    /// The range for which the driver has the group size and the offset, or else an empty one.
+    last_range: NdRange,
+    /// The number of groups in that range.
+    groups: [u32; 3],
 }
 
 impl DeviceKernel {
@@ -66,6 +70,8 @@ impl DeviceKernel {
             native_lock: None,
             for_deferred_launches: None,
             ranges: SmallVec::new(),
+            last_range: NdRange::default(),
+            groups: [0; 3],
             group_size: None,
             offset: Some([0; 3]),
             options: Some(KernelOptions::default()),
@@ -144,7 +150,7 @@ impl DeviceKernel {
             [0, ..] => narrow(group_size).filter(|size| !size.contains(&0)),
             required => Some(required),
         };
-        self.group_size = None;
+        (self.group_size, self.last_range) = (None, NdRange::default());
         self.raw.set_group_size(size.ok_or_else(|| {
             error!(InvalidGroupSize, "a group cannot have {group_size:?} items")
         })?)?;
@@ -154,11 +160,9 @@ impl DeviceKernel {
     /// Fails if the launch has too many groups to be cooperative. Call this after the group size
     /// and the arguments were sent, since the limit depends on both.
     #[cold]
-    pub fn check_cooperative(
-        &mut self,
-        LaunchConfig { group_size, groups }: LaunchConfig,
-    ) -> Result<()> {
-        let count: u128 = groups.map(u128::from).iter().product();
+    pub fn check_cooperative(&mut self) -> Result<()> {
+        let group_size = self.group_size.unwrap_or_default();
+        let count: u128 = self.groups.map(u128::from).iter().product();
         let most = self.raw.max_cooperative_groups()?;
         ensure!(
             count <= most.into(),
@@ -169,7 +173,6 @@ impl DeviceKernel {
     }
 
     /// Divides `range` into groups.
-    #[inline(always)]
     pub fn launch_config(&mut self, range: &NdRange, device: &Device) -> Result<LaunchConfig> {
         match self
             .ranges
@@ -191,29 +194,38 @@ impl DeviceKernel {
         Ok(config)
     }
 
-    /// Sends the driver the group size, offset and options, each only if it has changed. After an
-    /// error, call [`Self::invalidate`].
+    /// Divides `range` into groups, and sends the driver the group size, offset and options, each only
+    /// if it has changed. After an error, call [`Self::invalidate`].
     #[inline(always)]
     pub fn configure(
         &mut self,
-        group_size: [u32; 3],
-        offset: [usize; 3],
+        range: &NdRange,
         options: KernelOptions,
-    ) -> Result<()> {
+        device: &Device,
+    ) -> Result<[u32; 3]> {
+        if !(self.last_range.is_same(range) && self.options == Some(options)) {
+            self.reconfigure(range, options, device)?;
+        }
+        Ok(self.groups)
+    }
+
+    #[inline(never)]
+    fn reconfigure(&mut self, range: &NdRange, options: KernelOptions, device: &Device) -> Result<()> {
+        let LaunchConfig { group_size, groups } = self.launch_config(range, device)?;
         if self.group_size != Some(group_size) {
             self.raw.set_group_size(group_size)?;
             self.group_size = Some(group_size);
         }
-        if self.offset != Some(offset) {
-            self.send_offset(offset)?;
+        if self.offset != Some(range.offset) {
+            self.send_offset(range.offset)?;
         }
         if self.options != Some(options) {
             self.send_options(options)?;
         }
+        (self.last_range, self.groups) = (*range, groups);
         Ok(())
     }
 
-    #[inline(never)]
     fn send_offset(&mut self, offset: [usize; 3]) -> Result<()> {
         if self.device.platform().has(Features::GLOBAL_OFFSET) {
             self.raw.set_offset(narrow(offset).ok_or_else(|| {
@@ -230,7 +242,6 @@ impl DeviceKernel {
         Ok(())
     }
 
-    #[inline(never)]
     fn send_options(&mut self, options: KernelOptions) -> Result<()> {
         if options.indirect_access {
             self.raw.allow_indirect_access()?;

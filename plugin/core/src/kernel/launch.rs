@@ -12,7 +12,6 @@ use zepi_loader::Op;
 
 use super::arguments::{ArgCache, ArgValue, CachedArg, send_bytes};
 use super::device_kernel::{DeviceKernel, KernelOptions};
-use super::nd_range::LaunchConfig;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
@@ -54,7 +53,7 @@ pub(crate) struct CapturedLaunch {
     arguments: ArgCache,
     options: KernelOptions,
     range: NdRange,
-    config: LaunchConfig,
+    device: Ref<Device>,
 }
 
 /// If `value` is a memory object or a sampler, returns that object with the address or handle to
@@ -93,10 +92,10 @@ fn object_argument(
     })
 }
 
-fn launch_op(kernel: &DeviceKernel, range: &NdRange, config: LaunchConfig) -> Op {
+fn launch_op(kernel: &DeviceKernel, range: &NdRange, groups: [u32; 3]) -> Op {
     Op::Launch {
         kernel: kernel.raw.handle(),
-        groups: config.groups,
+        groups,
         cooperative: range.cooperative,
     }
 }
@@ -113,7 +112,7 @@ impl LockedKernel<'_> {
 
     /// Marks all kernel state as unsent, so that the next launch sends it. Call this after a failed
     /// launch.
-    #[cold]
+    #[inline(always)]
     pub fn invalidate(&mut self) {
         self.state.arguments.invalidate();
         self.device_kernel().invalidate();
@@ -140,11 +139,14 @@ impl LockedKernel<'_> {
             state.arguments.invalidate_addresses();
         }
         let kernel = &mut state.device_kernels[self.index];
-        let config = kernel.launch_config(range, self.device)?;
+        let groups = kernel.configure(range, state.options, self.device)?;
         // From the 65th device on, `bit` is 0, so every argument is always sent.
         let bit = 1_u64.checked_shl(self.index as u32).unwrap_or(0);
         for (cached, index) in state.arguments.0.iter_mut().zip(0..) {
             let is_sent = cached.sent_to & bit != 0;
+            if is_sent && !matches!(cached.value, ArgValue::Memory(..) | ArgValue::Sampler(_)) {
+                continue;
+            }
             if let Some((object, word)) =
                 object_argument(&cached.value, index, self.device, context)?
             {
@@ -153,7 +155,7 @@ impl LockedKernel<'_> {
                     send_bytes(&mut kernel.raw, index, &word.to_ne_bytes())?;
                     cached.sent_to |= bit;
                 }
-            } else if !is_sent {
+            } else {
                 ensure!(
                     cached.value != ArgValue::Unset || has_native_handle,
                     UnsetArgument,
@@ -166,11 +168,10 @@ impl LockedKernel<'_> {
                 }
             }
         }
-        kernel.configure(config.group_size, range.offset, state.options)?;
         if range.cooperative {
-            kernel.check_cooperative(config)?;
+            kernel.check_cooperative()?;
         }
-        Ok(launch_op(kernel, range, config))
+        Ok(launch_op(kernel, range, groups))
     }
 
     /// Copies the launch that was just prepared. Returns `None` if it relies on arguments that were
@@ -192,7 +193,7 @@ impl LockedKernel<'_> {
         let (name, device, options) = (self.name, self.device, self.state.options);
         let kernel = self.device_kernel();
         Ok(Some(CapturedLaunch {
-            config: kernel.launch_config(&range, device)?,
+            device: device.clone(),
             kernel: kernel.for_deferred_launches(name)?,
             arguments,
             options,
@@ -209,8 +210,8 @@ impl CapturedLaunch {
             for (cached, index) in self.arguments.0.iter().zip(0..) {
                 cached.send(&mut kernel.raw, index)?;
             }
-            kernel.configure(self.config.group_size, self.range.offset, self.options)?;
-            append(launch_op(kernel, &self.range, self.config))
+            let groups = kernel.configure(&self.range, self.options, &self.device)?;
+            append(launch_op(kernel, &self.range, groups))
         };
         launch(kernel).inspect_err(|_| kernel.invalidate())
     }

@@ -135,14 +135,18 @@ impl Kernel {
         Ok(self.state.lock().device_kernels[0].raw.attributes()?)
     }
 
-    /// Returns the properties on `device`, or with `None` on the first device that the program was
-    /// built for.
+    /// Returns the kernel's properties on `device`.
     #[inline(always)]
-    pub fn properties(&self, device: Option<&Ref<Device>>) -> Result<KernelProperties> {
-        match device.filter(|device| **device != self.first_device) {
-            None => Ok(self.properties),
-            Some(device) => Ok(self.lock(device)?.device_kernel().properties),
+    pub fn properties(&self, device: &Ref<Device>) -> Result<KernelProperties> {
+        match *device == self.first_device {
+            true => Ok(self.properties),
+            false => self.properties_elsewhere(device),
         }
+    }
+
+    #[cold]
+    fn properties_elsewhere(&self, device: &Ref<Device>) -> Result<KernelProperties> {
+        Ok(self.lock(device)?.device_kernel().properties)
     }
 
     /// Stores an argument. The next launch sends it to the driver, if it has changed.

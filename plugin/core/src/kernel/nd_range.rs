@@ -6,7 +6,7 @@ use crate::device::Device;
 use crate::error::Result;
 
 /// The ND-range of a launch. Dimensions that are not used have size 1 and offset 0.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct NdRange {
     pub global: [usize; 3],
     /// The work-group size. With `None`, zepi chooses it.
@@ -15,22 +15,31 @@ pub struct NdRange {
     pub cooperative: bool,
 }
 
+/// This takes fewer instructions than `==` on the arrays.
+#[inline(always)]
+fn same(a: &[usize; 3], b: &[usize; 3]) -> bool {
+    a[0] == b[0] && a[1] == b[1] && a[2] == b[2]
+}
+
 impl NdRange {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.global[0] == 0 || self.global[1] == 0 || self.global[2] == 0
     }
 
-    /// Whether both ranges have the same global and local size. The sizes are compared one by one,
-    /// so that they can stay in registers.
+    /// Whether both ranges have the same global and local size.
     #[inline(always)]
     pub(super) fn has_groups_of(&self, other: &Self) -> bool {
-        let same = |a: &[usize; 3], b: &[usize; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
         same(&self.global, &other.global)
             && match (&self.local, &other.local) {
                 (Some(a), Some(b)) => same(a, b),
                 (a, b) => a.is_none() && b.is_none(),
             }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.has_groups_of(other) && same(&self.offset, &other.offset)
     }
 
     /// Each slice has `dimensions` numbers.
@@ -47,8 +56,11 @@ impl NdRange {
             InvalidDimensions,
             "a launch has 1 to 3 dimensions, not {dimensions}"
         );
-        let padded = |values: &[usize], rest| {
-            std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
+        let padded = |values: &[usize], rest| match *values {
+            [x] => [x, rest, rest],
+            [x, y] => [x, y, rest],
+            [x, y, z, ..] => [x, y, z],
+            [] => [rest; 3],
         };
         Ok(Self {
             global: padded(global, 1),

@@ -10,7 +10,7 @@ use super::options::EnqueueArgs;
 use super::stream_set::Placement;
 use super::{Queue, QueueState};
 use crate::command::data::CommandData;
-use crate::command::encoder::Operations;
+use crate::command::encoder::{Operations, copy_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::kind::CommandKind;
 use crate::event::{Event, Origin, Waits};
@@ -48,6 +48,8 @@ impl Queue {
             is_blocked |= state.has_deferred_predecessor(this, args)?;
         }
         if is_blocked {
+            let ops = &copy_of(operations.ops);
+            let operations = Operations { ops, ..operations };
             return Self::defer(this, state, operations, engine, args, data).map(Some);
         }
         let placement = Placement {

@@ -142,11 +142,16 @@ impl Event {
 
     /// The owner of a borrowed event may destroy it next, so commands must have stopped using it.
     /// That is not waited for while it is unsignalled: this thread may be the one to signal it.
+    #[inline(always)]
     pub fn on_last_release(this: &Ref<Self>) {
-        if matches!(&this.origin, Origin::External(external) if external.is_borrowed)
-            && Self::is_complete(this).unwrap_or(false)
-        {
-            this.context().on_last_release_of(this, true);
+        #[cold]
+        fn wait_for_users(this: &Ref<Event>) {
+            if Event::is_complete(this).unwrap_or(false) {
+                this.context().on_last_release_of(this, true);
+            }
+        }
+        if matches!(&this.origin, Origin::External(external) if external.is_borrowed) {
+            wait_for_users(this);
         }
     }
 }
@@ -173,7 +178,10 @@ impl Queue {
 
         let mut state = this.state.lock();
         let failure = state.deferred.failure.take();
-        (state.streams.streams.iter_mut()).for_each(Stream::print_output);
+        for stream in &mut state.streams.streams {
+            stream.print_output();
+            stream.trim();
+        }
         Self::retire(this, state);
         this.retirement.wait_for_cleanup();
         waited

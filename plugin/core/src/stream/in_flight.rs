@@ -10,7 +10,7 @@ use zepi_handles::Ref;
 
 use crate::command::data::{CommandData, Resource};
 use crate::error::{Result, report};
-use crate::event::Event;
+use crate::event::{Event, Origin};
 use crate::pending_work::Users;
 
 pub(crate) struct InFlightCommand {
@@ -21,7 +21,7 @@ pub(crate) struct InFlightCommand {
 }
 
 /// Completed commands on their way out of a queue, to be dropped once the queue is unlocked.
-pub(crate) type Retired = ArrayVec<InFlightCommand, 16>;
+pub(crate) type Retired = ArrayVec<InFlightCommand, 64>;
 
 #[derive(Default)]
 pub(crate) struct InFlight {
@@ -36,6 +36,12 @@ impl InFlight {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.completed == self.submitted
+    }
+
+    /// The number of records that were not retired yet.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.commands.len()
     }
 
     /// Whether every command has also been retired.
@@ -142,7 +148,7 @@ impl InFlight {
             && (self.commands.front()).is_some_and(|first| first.serial <= self.completed)
             && let Some(command) = self.commands.pop_front()
         {
-            if let Some(info) = command.event.as_ref().and_then(|event| event.command()) {
+            if let Some(Origin::Command(info)) = command.event.as_ref().map(|event| &event.origin) {
                 if is_imported && !is_lost {
                     report(info.signal.is_signalled());
                 }

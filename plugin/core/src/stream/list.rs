@@ -6,6 +6,7 @@ use zepi_loader::{CommandList, CommandQueue, Dependencies, ListReference, Native
 
 use super::append::append_in_order;
 use super::regular_lists::RegularListSubmitter;
+use crate::command::encoder::copy_of;
 use crate::context::Context;
 use crate::error::Result;
 
@@ -77,7 +78,7 @@ impl CommandListKind {
                 Self::InOrder(list) | Self::Unordered(list) => {
                     append_in_order(list, ops, dependencies, needs_barriers)
                 }
-                Self::Regular(submitter) => submitter.append(ops, dependencies, may_batch),
+                Self::Regular(submitter) => submitter.append(&copy_of(ops), dependencies, may_batch),
             }
         }
     }

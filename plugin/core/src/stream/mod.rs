@@ -14,7 +14,6 @@ mod regular_lists;
 
 use std::time::Duration;
 
-use smallvec::SmallVec;
 use zepi_handles::{ObjectId, Ref};
 use zepi_loader::sys::ze_command_queue_priority_t;
 use zepi_loader::{CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Op, QueueDesc};
@@ -90,6 +89,8 @@ pub(crate) struct Stream {
     commands_without_event: u32,
     /// The serial up to which the driver has printed the kernels' `printf` output.
     printed_through: u64,
+    /// The wait list of the latest command. It is kept for its capacity.
+    wait_handles: Vec<EventHandle>,
     events: EventCache,
     timed_events: Option<EventCache>,
     list: CommandListKind,
@@ -163,6 +164,7 @@ impl Stream {
             desc,
             commands_without_event: 0,
             printed_through: 0,
+            wait_handles: Vec::new(),
             events: event_cache(config, id, &list, false),
             timed_events: None,
             list,
@@ -241,7 +243,8 @@ impl Stream {
             Some(kind)
                 if config.is_profiled || config.is_traced || kind == CommandKind::Timestamp =>
             {
-                self.start_timing(config, ops, waits, kind, follows_other_stream)?
+                let needs_start = ops.len() > 1 || matches!(ops, [Op::Execute(_)]);
+                self.start_timing(config, needs_start, waits, kind, follows_other_stream)?
             }
             _ => None,
         };
@@ -262,15 +265,16 @@ impl Stream {
             || self.commands_without_event >= PROGRESS_EVENT_PERIOD;
         let (signal, timing, start_marker) = match timed {
             Some(it) => (Some(it.signal), Some(it.timing), it.start_marker),
-            None if needs_event => (Some(self.events.take()?), None, None),
+            None if needs_event => (Some(self.events.take(self.in_flight.len())?), None, None),
             None => (None, None, None),
         };
-        let mut handles = SmallVec::<[EventHandle; 8]>::new();
-        for event in waits.iter() {
-            handles.push(event.raw_handle());
+        let has_waits = !waits.is_empty();
+        if has_waits {
+            self.wait_handles.clear();
+            (self.wait_handles).extend(waits.iter().map(|event| event.raw_handle()));
         }
         let dependencies = Dependencies {
-            waits: &handles,
+            waits: if has_waits { &self.wait_handles } else { &[] },
             signal: signal.as_ref().map(|signal| signal.handle()),
         };
         // SAFETY: `data` retains what `ops` name (see `Operations`). It goes into `in_flight` below,
@@ -283,7 +287,7 @@ impl Stream {
             return Err(error);
         }
 
-        if !waits.is_empty() {
+        if has_waits {
             self.retain_waits(waits, data);
         }
         let Some(signal) = signal else {
@@ -306,6 +310,7 @@ impl Stream {
         Ok(kind.map(|_| callers))
     }
 
+    #[inline(never)]
     fn retain_waits(&mut self, waits: &mut Waits, data: &mut CommandData) {
         while let Some(event) = waits.pop() {
             if matches!(event.origin, Origin::External(_)) {
@@ -364,12 +369,13 @@ impl Stream {
     }
 
     /// Takes an event with timestamps for the command that is about to be appended. Returns `None`
-    /// if that fails and only the trace wanted times: it then uses the host's.
+    /// if that fails and only the trace wanted times: it then uses the host's. A command of several
+    /// operations `needs_start`: a marker before them, whose end is its start.
     #[inline(never)]
     fn start_timing(
         &mut self,
         config: &StreamConfig,
-        ops: &[Op],
+        needs_start: bool,
         waits: &Waits,
         kind: CommandKind,
         follows_other_stream: bool,
@@ -381,7 +387,6 @@ impl Stream {
                 CommandKind::Launch => clock.recent()?,
                 _ => clock.read()?.0,
             };
-            let needs_start = ops.len() > 1 || matches!(ops, [Op::Execute(_)]);
             // To unwrap its start, we must see when a command stops waiting. The event of the command
             // before it shows that, unless something else may hold it up. Then a marker has to.
             let may_wait_unseen = clock.wrap_period().is_some()
@@ -415,7 +420,7 @@ impl Stream {
     ) -> Result<TimedEvent> {
         let create = || event_cache(config, self.id, &self.list, true);
         Ok(TimedEvent {
-            signal: self.timed_events.get_or_insert_with(create).take()?,
+            signal: self.timed_events.get_or_insert_with(create).take(self.in_flight.len())?,
             timing: Timing::new(submitted, is_profiled),
             start_marker: None,
         })
@@ -485,6 +490,12 @@ impl Stream {
             }
             self.printed_through = self.in_flight.submitted;
         }
+    }
+
+    /// Call this when the queue was finished. It frees the events that a burst of commands needed.
+    pub fn trim(&mut self) {
+        self.events.trim();
+        self.timed_events.iter_mut().for_each(EventCache::trim);
     }
 
     #[inline]

@@ -34,7 +34,7 @@ impl Label {
     pub fn of_launch(launch: &KernelLaunch) -> Self {
         Self {
             name: Name::of_kernel(launch.kernel.name().to_bytes()),
-            details: Details::Launch(launch.range),
+            details: Details::Launch(*launch.range),
         }
     }
 

@@ -177,7 +177,7 @@ fn launch(
         }
     }
     let launch = NdRange::new(dimensions, offset, global, local, cooperative)?;
-    events.launch(&queue, &KernelLaunch::new(&kernel, launch))
+    events.launch(&queue, &KernelLaunch::new(&kernel, &launch))
 }
 
 #[entry(urProgramBuildExp)]

@@ -45,7 +45,8 @@ class Backend:
             self.folder / f"{package}-{name}.{kind}" for kind in ["jsonl", "job", "log"]
         )
         command = [*self.launcher, sys.executable, "-m", "pytest", "-q", "--tb=short"]
-        command += ["-p", "result_log", "-p", "no:cacheprovider", f"--rootdir={PACKAGES}"]
+        command += ["-p", "result_log", "-p", "no:cacheprovider"]
+        command += [f"--rootdir={PACKAGES}"]
         command += [str(PACKAGES / package / "tests" / f"test_{name}.py")]
         variables = {
             "PYTHONPATH": str(Path(__file__).resolve().parent),

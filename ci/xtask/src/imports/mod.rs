@@ -28,7 +28,7 @@ use self::resolve::resolve;
 use self::tree::Tree;
 use crate::workspace;
 
-const DEFAULT_FOLDERS: [&str; 4] = ["driver", "loader", "plugin", "spirv"];
+const DEFAULT_FOLDERS: [&str; 6] = ["ci", "cli", "driver", "loader", "plugin", "spirv"];
 
 /// Checks every crate in or below the given folders.
 pub fn run(arguments: &[OsString]) -> Result<()> {

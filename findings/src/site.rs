@@ -43,7 +43,8 @@ impl Site {
         }
     }
 
-    /// A stack that was captured earlier, as return addresses, innermost first.
+    /// Returns a stack with one frame, that of the instruction at `address`.
+        // Frames hold return addresses, which lie just past their instructions.
     pub fn of_frames(addresses: impl Iterator<Item = usize>) -> Self {
         Self(Some(addresses.collect()))
     }

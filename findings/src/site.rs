@@ -44,7 +44,7 @@ impl Site {
     }
 
     /// Returns a stack with one frame, that of the instruction at `address`.
-        // Frames hold return addresses, which lie just past their instructions.
+    // Frames hold return addresses, which lie just past their instructions.
     pub fn of_frames(addresses: impl Iterator<Item = usize>) -> Self {
         Self(Some(addresses.collect()))
     }

@@ -43,7 +43,7 @@ int main() {
     pending.push_back(softmax(engine, q, memory));
     if (keeps_memory) memories.push_back(memory);
   }
-  CHECK_EQ(pending.abi().get_info<sycl::info::event::command_execution_status>() ==
+  CHECK_EQ(pending.front().get_info<sycl::info::event::command_execution_status>() ==
                sycl::info::event_command_status::complete,
            false);
   may_start.set_value();

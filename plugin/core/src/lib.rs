@@ -101,5 +101,5 @@ pub use usm::virtual_memory::PhysicalMemory;
 pub use usm::{UsmInfo, UsmOptions};
 pub use zepi_handles::{Borrowed, Object, Ref, ReleaseError, set_dispatch_table};
 pub use zepi_loader::{
-    Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
+    Access as PageAccess, Address, KernelProperties, MemoryKind, Native, Ownership, host_time, sys as ze,
 };

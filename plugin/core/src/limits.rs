@@ -1,7 +1,7 @@
 //! Limits on sizes and counts. A larger request is refused before any of its data is read, and
 //! before memory is allocated for it.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A maximum, and the text that says in an error message what it counts.
 pub struct Limit(pub usize, &'static str);
@@ -15,13 +15,15 @@ pub const ROWS: Limit = Limit(1 << 24, "rows in a copy that goes row by row");
 impl Limit {
     #[inline]
     pub fn check(&self, count: usize) -> Result<()> {
-        ensure!(
-            count <= self.0,
-            InvalidValue,
-            "{count} {} are past the limit of {}",
-            self.1,
-            self.0
-        );
-        Ok(())
+        match count <= self.0 {
+            true => Ok(()),
+            false => Err(self.exceeded_by(count)),
+        }
+    }
+
+    #[cold]
+    fn exceeded_by(&self, count: usize) -> Error {
+        let Self(most, what) = self;
+        error!(InvalidValue, "{count} {what} are past the limit of {most}")
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use zepi_core::{Address, Error, Result, ensure, error, limits};
+use zepi_core::{Address, Error, Result, error, limits};
 
 /// A value made from one C argument of front end `F`.
 pub trait Arg<F>: Sized {
@@ -53,6 +53,11 @@ pub trait ThreeArgs<F>: Sized {
 #[cold]
 fn null(name: &str) -> Error {
     error!(NullPointer, "{name} is null")
+}
+
+#[cold]
+fn too_long(name: &str, length: usize) -> Error {
+    error!(InvalidValue, "{name} cannot be {length} long")
 }
 
 /// A pointer that may be null.
@@ -244,7 +249,7 @@ impl<F> Arg<F> for DstPtr {
 
 /// # Safety
 /// As for [`Array::convert`].
-#[inline]
+#[inline(always)]
 unsafe fn slice<'a, T>(start: *const T, length: usize, name: &str) -> Result<&'a [T]> {
     if length == 0 {
         return Ok(&[]);
@@ -252,11 +257,9 @@ unsafe fn slice<'a, T>(start: *const T, length: usize, name: &str) -> Result<&'a
     if start.is_null() {
         return Err(null(name));
     }
-    ensure!(
-        length <= isize::MAX as usize / size_of::<T>(),
-        InvalidValue,
-        "{name} cannot be {length} long"
-    );
+    if length > isize::MAX as usize / size_of::<T>() {
+        return Err(too_long(name, length));
+    }
     // SAFETY: the caller's promise.
     Ok(unsafe { std::slice::from_raw_parts(start, length) })
 }

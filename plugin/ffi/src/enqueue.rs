@@ -12,6 +12,7 @@ pub struct EventArgs<'a> {
     event: Option<Out<*mut ()>>,
 }
 
+#[inline(never)]
 fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
     (handles
         .iter()
@@ -87,10 +88,10 @@ impl EventArgs<'_> {
         blocking: bool,
         enqueue: impl FnOnce(EnqueueArgs) -> Result<Option<Ref<Event>>>,
     ) -> Result<()> {
-        let mut waits = Waits::new();
-        for handle in self.waits {
-            waits.push(Handle::new(*handle as usize).get().map_err(bad_list)?);
-        }
+        let mut waits = match self.waits {
+            [] => Waits::new(),
+            handles => events(handles).map_err(bad_list)?,
+        };
         let event = enqueue(EnqueueArgs {
             kind,
             waits: &mut waits,
@@ -114,12 +115,9 @@ impl EventArgs<'_> {
 
     #[inline(always)]
     pub fn launch(self, queue: &Ref<Queue>, launch: &KernelLaunch) -> Result<()> {
-        self.with(
-            CommandKind::Launch,
-            false,
-            #[inline(always)]
-            |args| Queue::enqueue_launch(queue, launch, args),
-        )
+        self.with(CommandKind::Launch, false, |args| {
+            Queue::enqueue_launch(queue, launch, args)
+        })
     }
 
     pub fn command_buffer(self, queue: &Ref<Queue>, buffer: &CommandBuffer) -> Result<()> {

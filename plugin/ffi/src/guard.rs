@@ -12,7 +12,7 @@ use crate::front_end::FrontEnd;
 thread_local!(static LAST_ERROR: RefCell<Option<(ErrorKind, CString)>> = const { RefCell::new(None) });
 
 /// Runs an entry point's body, and returns its status.
-#[inline]
+#[inline(always)]
 pub fn guard<F: FrontEnd, T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> F::Status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(_)) => F::SUCCESS,

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_void};
 
-use zepi_core::{Object, Ref, Result, ensure};
+use zepi_core::{Error, Object, Ref, Result, ensure, error};
 
 use crate::args::ThreeArgs;
 
@@ -31,6 +31,17 @@ impl<F> ThreeArgs<F> for InfoWriter {
     }
 }
 
+#[cold]
+fn cannot_write(size: usize, capacity: Option<usize>) -> Error {
+    match capacity {
+        None => error!(NullPointer, "the query has nowhere to put its answer"),
+        Some(capacity) => error!(
+            InvalidSize,
+            "the answer has {size} bytes, but the buffer only {capacity}"
+        ),
+    }
+}
+
 impl InfoWriter {
     /// Reports that the result has `size` bytes. Returns whether there is a buffer to fill.
     #[inline(always)]
@@ -38,17 +49,9 @@ impl InfoWriter {
         let wanted = !self.buffer.is_null();
         // libsycl also queries the contents of an empty list, and passes the null data pointer of
         // an empty vector.
-        ensure!(
-            wanted || !self.needed.is_null() || size == 0,
-            NullPointer,
-            "the query has nowhere to put its answer"
-        );
-        ensure!(
-            !wanted || self.capacity >= size,
-            InvalidSize,
-            "the answer has {size} bytes, but the buffer only {}",
-            self.capacity
-        );
+        if wanted && self.capacity < size || !wanted && self.needed.is_null() && size > 0 {
+            return Err(cannot_write(size, wanted.then_some(self.capacity)));
+        }
         if !self.needed.is_null() {
             // SAFETY: the caller of `convert` promised valid pointers.
             unsafe { self.needed.write(size) };

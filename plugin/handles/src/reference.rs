@@ -121,7 +121,7 @@ impl<T: Object> Ref<T> {
 
     /// Removes one external reference from the object at `handle`. The last one is turned into the
     /// internal reference that is returned, so the object outlives whatever its last release does.
-    #[inline]
+    #[inline(always)]
     pub fn release(handle: usize) -> Result<Option<Self>, ReleaseError> {
         let slot = (T::table().slot_at(handle)).ok_or(ReleaseError::NoSuchObject)?;
         let mut counts = slot.counts.load(Relaxed);

@@ -3,6 +3,7 @@
 //! Invariant: a slot is never moved or freed, so a look-up needs no lock.
 
 use std::collections::VecDeque;
+use std::hint::assert_unchecked;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -19,9 +20,9 @@ pub(crate) type Slots<T> = VecDeque<&'static Slot<T>>;
 
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
-    /// The start and the size of the first chunk, in which most handles are found.
+    /// The start and the length of the first chunk, in which most handles are found.
     first: AtomicPtr<Slot<T>>,
-    first_bytes: AtomicUsize,
+    first_length: AtomicUsize,
     pub(crate) stale_window: usize,
     /// The number of slots that move between a thread and the table at a time.
     pub(crate) batch: usize,
@@ -40,13 +41,24 @@ pub(crate) struct FreeSlots<T: 'static> {
     pub of_ended_threads: Vec<[Slots<T>; 2]>,
 }
 
-/// # Safety
-/// The `bytes` at `start` are slots that are never freed.
+/// Returns the index of the slot that starts `offset` bytes into a chunk. If none starts there, the
+/// result is larger than any index, so one comparison tests both bounds and alignment.
+///
+/// This multiplies by the inverse of the odd part of the size, modulo 2⁶⁴, and rotates the bits that
+/// must be zero to the top (Granlund and Montgomery's test for divisibility).
 #[inline(always)]
-unsafe fn slot_in<T>(start: *const Slot<T>, bytes: usize, address: usize) -> Option<&'static Slot<T>> {
-    let offset = address.wrapping_sub(start.addr());
-    // SAFETY: such an offset is the start of one of the slots.
-    (offset < bytes && offset.is_multiple_of(size_of::<Slot<T>>())).then(|| unsafe { &*start.byte_add(offset) })
+fn exact_index<T>(offset: usize) -> usize {
+    let (inverse, zeros) = const {
+        let zeros = size_of::<Slot<T>>().trailing_zeros();
+        let odd = size_of::<Slot<T>>() >> zeros;
+        // Each step of Newton's method doubles the number of bits that are right.
+        let mut inverse = odd;
+        while odd.wrapping_mul(inverse) != 1 {
+            inverse = inverse.wrapping_mul(2_usize.wrapping_sub(odd.wrapping_mul(inverse)));
+        }
+        (inverse, zeros)
+    };
+    offset.wrapping_mul(inverse).rotate_right(zeros)
 }
 
 impl<T> Table<T> {
@@ -61,7 +73,7 @@ impl<T> Table<T> {
         Self {
             chunks: [const { OnceLock::new() }; CHUNKS],
             first: AtomicPtr::new(std::ptr::null_mut()),
-            first_bytes: AtomicUsize::new(0),
+            first_length: AtomicUsize::new(0),
             stale_window,
             batch,
             first_chunk,
@@ -81,15 +93,21 @@ impl<T> Table<T> {
     /// Returns the slot at exactly `address`. Nothing is read through the address itself.
     #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
-        let (bytes, first) = (self.first_bytes.load(Acquire), self.first.load(Relaxed));
-        // SAFETY: `bytes` is zero, or the size of the chunk at `first`.
-        unsafe { slot_in(first, bytes, address) }.or_else(|| self.search(address))
+        let (length, first) = (self.first_length.load(Acquire), self.first.load(Relaxed));
+        if exact_index::<T>(address.wrapping_sub(first.addr())) >= length {
+            return self.search(address);
+        }
+        // SAFETY: `address` is the start of one of the slots at `first`, which are never freed.
+        unsafe {
+            assert_unchecked(address != 0);
+            Some(&*first.with_addr(address))
+        }
     }
 
     #[cold]
     fn search(&self, address: usize) -> Option<&'static Slot<T>> {
-        // SAFETY: those are a chunk's start and size.
-        (self.chunks()).find_map(|it| unsafe { slot_in(it.as_ptr(), size_of_val(it), address) })
+        let mut chunks = self.chunks();
+        chunks.find_map(|it| it.get(exact_index::<T>(address.wrapping_sub(it.as_ptr().addr()))))
     }
 
     pub(crate) fn used_slots(&self) -> impl Iterator<Item = &'static Slot<T>> {
@@ -114,7 +132,7 @@ impl<T> Table<T> {
             free.never_used = self.chunks[index].get_or_init(|| Vec::from_iter(slots).leak());
             if index == 0 {
                 self.first.store(free.never_used.as_ptr().cast_mut(), Relaxed);
-                self.first_bytes.store(size_of_val(free.never_used), Release);
+                self.first_length.store(free.never_used.len(), Release);
             }
         }
         let (batch, rest) = free.never_used.split_at(self.batch);

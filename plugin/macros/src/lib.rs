@@ -84,14 +84,14 @@ fn parameter(typed: &mut PatType) -> syn::Result<Parameter> {
             description: plain,
         }
     } else if THREE_ARGS.contains(&type_name.as_str()) {
-        let triple = quote!(<#ty as zepi_ffi::ThreeArgs<crate::abi::Abi>>);
+        let three = quote!(<#ty as zepi_ffi::ThreeArgs<crate::abi::Abi>>);
         let [a, b, c] = ["a", "b", "c"].map(|part| format_ident!("{name}_{part}"));
         Parameter {
             names: quote!(#a, #b, #c),
-            declaration: quote!(#a: #triple::A, #b: #triple::B, #c: #triple::C),
-            conversion: quote!(#triple::convert(#a, #b, #c)?),
+            declaration: quote!(#a: #three::A, #b: #three::B, #c: #three::C),
+            conversion: quote!(#three::convert(#a, #b, #c)?),
             description: quote!(
-                format!("{} = {}", #label, #triple::describe(#a, #b, #c, succeeded))
+                format!("{} = {}", #label, #three::describe(#a, #b, #c, succeeded))
             ),
         }
     } else if matches!(**ty, Type::Ptr(_))
@@ -142,7 +142,7 @@ fn expand(name: &Ident, mut body: ItemFn, export: &TokenStream) -> syn::Result<T
             unsafe extern "C" fn run(#declarations) -> #status {
                 // SAFETY: the caller follows the C interface, which is all that the conversions
                 // require.
-                zepi_ffi::guard::<crate::abi::Abi, _>(stringify!(#name), || unsafe {
+                zepi_ffi::guard::<crate::abi::Abi, _>(stringify!(#name), move || unsafe {
                     self::#function(#(#conversions),*)
                 })
             }

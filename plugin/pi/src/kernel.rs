@@ -121,10 +121,24 @@ fn group_info(
     key: pi_kernel_group_info,
     info: InfoWriter,
 ) -> Result<Written> {
-    let (properties, limits) = (
-        kernel.properties(&device)?,
-        &device.properties().compute,
-    );
+    match key {
+        // libsycl makes this query before every launch.
+        PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
+            let size = kernel.property(&device, |it| it.required_group_size)?;
+            info.put(size.map(|n| n as usize))
+        }
+        _ => rare_group_info(kernel.properties(&device)?, &device, key, info),
+    }
+}
+
+#[cold]
+fn rare_group_info(
+    properties: KernelProperties,
+    device: &Device,
+    key: pi_kernel_group_info,
+    info: InfoWriter,
+) -> Result<Written> {
+    let limits = &device.properties().compute;
     match key {
         PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => info.put(device.max_global_sizes()),
         PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => info.put(
@@ -132,9 +146,6 @@ fn group_info(
                 .max_group_size
                 .unwrap_or(limits.maxTotalGroupSize) as usize,
         ),
-        PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-            info.put(properties.required_group_size.map(|n| n as usize))
-        }
         PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => info.put::<u64>(properties.local_memory.into()),
         PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => info.put::<u64>(properties.private_memory.into()),
         PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {

@@ -51,31 +51,24 @@ impl Encode for KernelLaunch<'_> {
         if let Some(set) = self.arguments {
             set(kernel.arguments())?;
         }
-        let is_empty = self.range.is_empty();
-        let op = if is_empty {
-            Ok(Op::Barrier)
-        } else {
-            encoder.data.kernel = Some(self.kernel.clone());
-            kernel.prepare(context, self.range, |object| {
-                encoder.retain(match object {
-                    ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
-                    ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
-                });
-            })
-        };
-        let result = match op {
+        if self.range.is_empty() {
+            return submit(encoder, Operations::new(&[Op::Barrier]));
+        }
+        encoder.data.kernel = Some(self.kernel.clone());
+        let prepared = kernel.prepare(context, self.range, |object| {
+            encoder.retain(match object {
+                ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
+                ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
+            });
+        });
+        let result = match prepared {
             Ok(op) => {
-                let ops = &[op];
-                let launch = (!is_empty).then_some((&mut kernel, self.range));
-                let append_after = None;
-                submit(
-                    encoder,
-                    Operations {
-                        ops,
-                        launch,
-                        append_after,
-                    },
-                )
+                let operations = Operations {
+                    ops: &[op],
+                    launch: Some((&mut kernel, self.range)),
+                    append_after: None,
+                };
+                submit(encoder, operations)
             }
             Err(error) => Err(error),
         };

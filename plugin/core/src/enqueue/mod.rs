@@ -37,12 +37,14 @@ type Enqueued = Result<Option<Ref<Event>>>;
 /// Enqueues a command of any kind.
 ///
 /// `encode` passes the command's operations to [`submit`]. `label` describes it for the trace.
+/// `retry` enqueues it again, after a lack of memory was relieved.
 #[inline(always)]
 fn enqueue(
     queue: &Ref<Queue>,
     mut args: EnqueueArgs,
     label: impl FnOnce() -> Option<Label>,
-    encode: impl Fn(&mut Encoder, &mut EnqueueArgs) -> Enqueued,
+    encode: impl FnOnce(&mut Encoder, &mut EnqueueArgs) -> Enqueued,
+    retry: impl FnOnce(EnqueueArgs) -> Enqueued,
 ) -> Enqueued {
     Queue::poll_if_due(queue)?;
     Queue::follow_released_queues(queue, args.waits);
@@ -50,14 +52,18 @@ fn enqueue(
     let wants_event = args.wants_event;
     args.wants_event |= args.blocking || traced.is_some();
 
-    let event = loop {
-        // The encoder is dropped after all locks, since it may have an object's last reference.
-        let mut encoder = Encoder::new(queue.context(), queue.device());
-        match encode(&mut encoder, &mut args) {
-            Ok(event) => break event,
-            Err(error) => reclaim_or_fail(error, encoder.is_complete, encoder.data)?,
+    // The encoder is dropped after all locks, since it may have an object's last reference.
+    let mut encoder = Encoder::new(queue.context(), queue.device());
+    let event = match encode(&mut encoder, &mut args) {
+        Ok(event) => event,
+        Err(error) => {
+            reclaim_or_fail(error, encoder.is_complete, encoder.data)?;
+            drop(traced);
+            args.wants_event = wants_event;
+            return retry(args);
         }
     };
+    drop(encoder);
 
     let Some(event) = event else { return Ok(None) };
     if let Some(traced) = traced {
@@ -110,7 +116,6 @@ fn reclaim_or_fail(error: Error, had_storage: bool, data: CommandData) -> Result
 }
 
 impl Queue {
-    #[inline(always)]
     pub fn enqueue_launch(this: &Ref<Self>, launch: &KernelLaunch, args: EnqueueArgs) -> Enqueued {
         enqueue(
             this,
@@ -126,6 +131,7 @@ impl Queue {
                     },
                 )
             },
+            |args| Self::enqueue_launch(this, launch, args),
         )
     }
 
@@ -139,11 +145,13 @@ impl Queue {
         };
         let engine = this.engine_for(command)?;
         let label = || Label::of(command, this.context());
-        enqueue(this, args, label, |encoder, args| {
+        let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
             command.encode(encoder, |encoder, operations| {
                 submit(this, encoder, operations, engine, args)
             })
-        })
+        };
+        let retry = |args: EnqueueArgs| Self::enqueue(this, command, args);
+        enqueue(this, args, label, encode, retry)
     }
 
     pub fn enqueue_command_buffer(
@@ -152,13 +160,15 @@ impl Queue {
         args: EnqueueArgs,
     ) -> Enqueued {
         let label = || Some(Label::new("run graph", Details::None));
-        enqueue(this, args, label, |encoder, args| {
+        let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
             buffer.encode_run(encoder, |encoder, operations, last_run| {
                 args.waits.extend(last_run);
                 args.wants_event = true;
                 submit(this, encoder, operations, this.engine_for_lists, args)
             })
-        })
+        };
+        let retry = |args: EnqueueArgs| Self::enqueue_command_buffer(this, buffer, args);
+        enqueue(this, args, label, encode, retry)
     }
 
     /// Runs `command` on an internal queue, and waits for it.

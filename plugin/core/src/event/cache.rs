@@ -12,6 +12,7 @@ use std::sync::atomic::fence;
 use zepi_handles::{ObjectId, Ref};
 use zepi_loader::{Event, EventKind, ListReference};
 
+use super::timing::Timing;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
@@ -41,6 +42,7 @@ pub(crate) struct CachedEvent {
     /// Only the destructor takes it.
     event: Option<Event>,
     kind: EventKind,
+    timing: Timing,
     stream: Arc<StreamInfo>,
 }
 
@@ -50,6 +52,12 @@ impl CachedEvent {
     #[inline]
     pub fn stream(&self) -> &StreamInfo {
         &self.stream
+    }
+
+    /// What is known of the times of the command that signals the event, if it has timestamps.
+    #[inline]
+    pub fn timing(&self) -> Option<&Timing> {
+        self.kind.timestamps.then_some(&self.timing)
     }
 }
 
@@ -116,6 +124,7 @@ impl EventCache {
         let event = Arc::new(CachedEvent {
             event: Some(self.stream.context.events.take(self.kind)?),
             kind: self.kind,
+            timing: Timing::default(),
             stream: self.stream.clone(),
         });
         self.events.rotate_left(self.next);

@@ -22,7 +22,7 @@ use zepi_loader::{EventHandle, Native};
 use self::cache::{PooledEvent, StreamInfo};
 use self::external::ExternalEvent;
 use self::kind::CommandKind;
-use self::timing::{Times, Timing};
+use self::timing::Times;
 use crate::context::Context;
 use crate::reused_vec::ReusedVec;
 use crate::error::{Error, Result};
@@ -64,7 +64,6 @@ pub(crate) struct CommandInfo {
     outcome: AtomicU8,
     /// Whether the command was recorded in a regular list, which may not have been executed yet.
     pub is_batched: bool,
-    pub timing: Option<Timing>,
     /// For a command of several operations, a marker that precedes them. The marker's end time is
     /// the command's start time.
     pub start_marker: Option<Ref<Event>>,
@@ -78,7 +77,6 @@ impl CommandInfo {
             serial,
             outcome: AtomicU8::new(PENDING),
             is_batched,
-            timing: None,
             start_marker: None,
         }
     }
@@ -245,9 +243,9 @@ impl Event {
     /// When the command was enqueued, in nanoseconds of its device's clock.
     pub fn submit_time(&self) -> Result<u64> {
         let time = match &self.origin {
-            Origin::Command(command) => (command.timing.as_ref())
-                .filter(|timing| timing.is_profiled)
-                .map(|timing| command.stream().device.clock.nanoseconds(timing.submitted)),
+            Origin::Command(command) => (command.signal.timing())
+                .and_then(|timing| timing.submit_time())
+                .map(|ticks| command.stream().device.clock.nanoseconds(ticks)),
             Origin::Deferred(deferred) => deferred.submit_time,
             Origin::External(_) => None,
         };
@@ -257,7 +255,7 @@ impl Event {
     /// The times of a command that has completed, also if it was timed only for the trace.
     pub(crate) fn measured_times(&self) -> Result<Times> {
         let command = self.command().ok_or_else(no_profiling)?;
-        let timing = command.timing.as_ref().ok_or_else(no_profiling)?;
+        let timing = command.signal.timing().ok_or_else(no_profiling)?;
         let mut times = timing.times(command.stream().device.clock, command.signal.timestamps()?);
         if let Some(marker) = &command.start_marker {
             times.start = marker.measured_times()?.end.min(times.end);

@@ -7,7 +7,7 @@
 //! as the time of submission, and the completion thread raises them while the command is
 //! unfinished.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::device::clock::Clock;
@@ -21,22 +21,27 @@ pub struct Times {
 
 /// A command's time of submission, and the lower bounds of its start and end, in ticks of the
 /// device's clock.
+#[derive(Default)]
 pub(crate) struct Timing {
-    pub submitted: u64,
+    submitted: AtomicU64,
     earliest_start: AtomicU64,
     earliest_end: AtomicU64,
     /// Whether profiling queries may return the times. If not, they are only for the trace.
-    pub is_profiled: bool,
+    is_profiled: AtomicBool,
 }
 
 impl Timing {
-    pub fn new(submitted: u64, is_profiled: bool) -> Self {
-        Self {
-            submitted,
-            earliest_start: AtomicU64::new(submitted),
-            earliest_end: AtomicU64::new(submitted),
-            is_profiled,
+    /// Starts over, for a command that is about to be appended.
+    pub fn reset(&self, submitted: u64, is_profiled: bool) {
+        for time in [&self.submitted, &self.earliest_start, &self.earliest_end] {
+            time.store(submitted, Relaxed);
         }
+        self.is_profiled.store(is_profiled, Relaxed);
+    }
+
+    /// The time of submission, if the command is profiled.
+    pub fn submit_time(&self) -> Option<u64> {
+        (self.is_profiled.load(Relaxed)).then(|| self.submitted.load(Relaxed))
     }
 
     /// Records that the command had not ended at `time`, and whether it may have started.

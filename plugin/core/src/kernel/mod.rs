@@ -136,11 +136,20 @@ impl Kernel {
     }
 
     /// Returns the kernel's properties on `device`.
-    #[inline(always)]
     pub fn properties(&self, device: &Ref<Device>) -> Result<KernelProperties> {
+        self.property(device, |properties| *properties)
+    }
+
+    /// Returns one of the kernel's properties on `device`.
+    #[inline(always)]
+    pub fn property<T>(
+        &self,
+        device: &Ref<Device>,
+        pick: impl FnOnce(&KernelProperties) -> T,
+    ) -> Result<T> {
         match *device == self.first_device {
-            true => Ok(self.properties),
-            false => self.properties_elsewhere(device),
+            true => Ok(pick(&self.properties)),
+            false => self.properties_elsewhere(device).map(|it| pick(&it)),
         }
     }
 

@@ -54,18 +54,17 @@ impl NdRange {
         ensure!(
             (1..=3).contains(&dimensions),
             InvalidDimensions,
-            "a launch has 1 to 3 dimensions, not {dimensions}"
+            "a launch has 1 to 3 dimensions, not {}",
+            { dimensions }
         );
-        let padded = |values: &[usize], rest| match *values {
-            [x] => [x, rest, rest],
-            [x, y] => [x, y, rest],
-            [x, y, z, ..] => [x, y, z],
-            [] => [rest; 3],
+        let padded = |values: &[usize], rest| {
+            let value = |axis| values.get(axis).copied().unwrap_or(rest);
+            [value(0), value(1), value(2)]
         };
         Ok(Self {
             global: padded(global, 1),
             local: local.map(|local| padded(local, 1)),
-            offset: padded(offset.unwrap_or_default(), 0),
+            offset: offset.map_or([0; 3], |offset| padded(offset, 0)),
             cooperative,
         })
     }

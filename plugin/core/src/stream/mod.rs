@@ -29,7 +29,6 @@ use crate::device::platform::Features;
 use crate::error::{ErrorKind, Result, report};
 use crate::event::cache::{EventCache, PooledEvent, StreamId, StreamInfo};
 use crate::event::kind::CommandKind;
-use crate::event::timing::Timing;
 use crate::event::{CommandInfo, Event, Origin, Waits};
 use crate::stream::list::ImportedQueue;
 
@@ -99,7 +98,6 @@ pub(crate) struct Stream {
 /// The event of a command that gets profiling times.
 struct TimedEvent {
     signal: PooledEvent,
-    timing: Timing,
     start_marker: Option<Ref<Event>>,
 }
 
@@ -263,10 +261,10 @@ impl Stream {
         let needs_event = kind.is_some()
             || self.has_native_handle
             || self.commands_without_event >= PROGRESS_EVENT_PERIOD;
-        let (signal, timing, start_marker) = match timed {
-            Some(it) => (Some(it.signal), Some(it.timing), it.start_marker),
-            None if needs_event => (Some(self.events.take(self.in_flight.len())?), None, None),
-            None => (None, None, None),
+        let (signal, start_marker) = match timed {
+            Some(it) => (Some(it.signal), it.start_marker),
+            None if needs_event => (Some(self.events.take(self.in_flight.len())?), None),
+            None => (None, None),
         };
         let has_waits = !waits.is_empty();
         if has_waits {
@@ -297,12 +295,12 @@ impl Stream {
         };
         self.commands_without_event = 0;
         let (serial, is_batched) = (self.in_flight.submitted + 1, self.list.has_open_list());
-        if timing.is_some() {
+        if signal.timing().is_some() {
             self.last_timed = serial;
         }
         let (ours, callers) = Ref::new_pair(|| {
             let mut command = CommandInfo::new(signal, serial, is_batched);
-            (command.timing, command.start_marker) = (timing, start_marker);
+            command.start_marker = start_marker;
             let kind = kind.unwrap_or(CommandKind::Marker);
             Event::new(Origin::Command(command), kind)
         });
@@ -419,9 +417,10 @@ impl Stream {
         is_profiled: bool,
     ) -> Result<TimedEvent> {
         let create = || event_cache(config, self.id, &self.list, true);
+        let signal = (self.timed_events.get_or_insert_with(create)).take(self.in_flight.len())?;
+        (signal.timing()).inspect(|timing| timing.reset(submitted, is_profiled));
         Ok(TimedEvent {
-            signal: self.timed_events.get_or_insert_with(create).take(self.in_flight.len())?,
-            timing: Timing::new(submitted, is_profiled),
+            signal,
             start_marker: None,
         })
     }
@@ -507,7 +506,7 @@ impl Stream {
     pub fn note_unfinished(&self, time: u64) {
         let unfinished = self.in_flight.events_after(self.in_flight.completed);
         for (index, event) in unfinished.enumerate() {
-            if let Some(timing) = event.command().and_then(|it| it.timing.as_ref()) {
+            if let Some(timing) = event.command().and_then(|it| it.signal.timing()) {
                 timing.note_unfinished(time, index == 0);
             }
         }

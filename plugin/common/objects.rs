@@ -26,7 +26,7 @@ pub fn partition_device(
         PartitionFailed,
         "the device has no sub-devices"
     );
-    out.put(device.sub_devices()).iter().try_for_each(retain)
+    out.put(device.sub_devices()).iter().try_for_each(|part| retain(Handle::of(part)))
 }
 
 pub fn import_device(
@@ -41,13 +41,13 @@ pub fn import_device(
             "{handle:#x} is no Level Zero device of the platform"
         )
     })?;
-    retain_device(device.clone())?;
+    retain_device(Handle::of(&device))?;
     out.put(device.handle() as _)
 }
 
 #[entry(piGetDeviceAndHostTimer, urDeviceGetGlobalTimestamps)]
 fn timestamps(
-    device: Borrowed<Device>,
+    device: Ref<Device>,
     device_time: Option<Out<u64>>,
     host_time: Option<Out<u64>>,
 ) -> Result<()> {

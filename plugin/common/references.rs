@@ -6,8 +6,8 @@ use crate::prelude::*;
 macro_rules! retain_and_release {
     ($($type:ident $retain:tt $release:tt)*) => {pastey::paste! {$(
         #[entry $retain]
-        fn [<retain_ $type:snake>](object: Borrowed<$type>) -> Result<()> {
-            retain(&object)
+        fn [<retain_ $type:snake>](object: Handle<$type>) -> Result<()> {
+            retain(object)
         }
 
         #[entry $release]
@@ -31,8 +31,8 @@ retain_and_release! {
 
 /// Only sub-devices have a reference count.
 #[entry(piDeviceRetain, urDeviceRetain)]
-pub fn retain_device(device: Ref<Device>) -> Result<()> {
-    device.parent().map_or(Ok(()), |_| retain(&device))
+pub fn retain_device(device: Handle<Device>) -> Result<()> {
+    device.get()?.parent().map_or(Ok(()), |_| retain(device))
 }
 
 #[entry(piDeviceRelease, urDeviceRelease)]

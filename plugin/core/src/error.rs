@@ -88,6 +88,13 @@ impl Error {
         }))
     }
 
+    /// A clone that is kept out of the caller's code.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn again(&self) -> Self {
+        self.clone()
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }

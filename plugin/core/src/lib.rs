@@ -99,7 +99,7 @@ pub use usm::ipc::IPC_HANDLE_SIZE;
 pub use usm::user_pool::UsmPool;
 pub use usm::virtual_memory::PhysicalMemory;
 pub use usm::{UsmInfo, UsmOptions};
-pub use zepi_handles::{Borrowed, Object, Ref, ReleaseError, set_dispatch_table};
+pub use zepi_handles::{Borrowed, Object, Ref, ReleaseError, RetainError, set_dispatch_table};
 pub use zepi_loader::{
-    Access as PageAccess, Address, KernelProperties, MemoryKind, Native, Ownership, host_time, sys as ze,
+    Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
 };

@@ -99,7 +99,10 @@ impl EventArgs<'_> {
             wants_event: self.event.is_some(),
             blocking,
         })?;
-        (self.event.zip(event)).map_or(Ok(()), |(out, event)| out.put_new(event))
+        match (event, self.event) {
+            (Some(event), Some(out)) => out.put_new(event),
+            _ => Ok(()),
+        }
     }
 
     #[inline(never)]
@@ -116,7 +119,7 @@ impl EventArgs<'_> {
     #[inline(always)]
     pub fn launch(self, queue: &Ref<Queue>, launch: &KernelLaunch) -> Result<()> {
         self.with(CommandKind::Launch, false, |args| {
-            Queue::enqueue_launch(queue, launch, args)
+            Queue::enqueue_launch(queue, launch, args.waits, args.wants_event)
         })
     }
 

@@ -77,15 +77,47 @@ fn invalid<T: HandleType>(handle: usize) -> Error {
 /// A handle that is not looked up yet.
 pub struct Handle<T>(usize, PhantomData<T>);
 
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
 impl<T: HandleType> Handle<T> {
     #[inline]
     pub fn new(address: usize) -> Self {
         Self(address, PhantomData)
     }
 
+    pub fn of(object: &Ref<T>) -> Self {
+        Self::new(object.handle())
+    }
+
     #[inline]
     pub fn get(&self) -> Result<Ref<T>> {
         Ref::from_handle(self.0).ok_or_else(|| invalid::<T>(self.0))
+    }
+
+    /// Runs a query on the object. Like [`Borrowed`], this usually changes no count, but it also
+    /// accepts an object that the caller has released and that is still alive.
+    #[inline(always)]
+    pub fn query<R>(self, query: impl FnOnce(&Ref<T>) -> Result<R>) -> Result<R> {
+        #[cold]
+        #[inline(never)]
+        fn with_reference<T: HandleType, R>(
+            handle: Handle<T>,
+            query: impl FnOnce(&Ref<T>) -> Result<R>,
+        ) -> Result<R> {
+            query(&handle.get()?)
+        }
+        // SAFETY: the interface requires a caller to keep its reference to an object during a call
+        // on it.
+        match unsafe { Borrowed::from_handle(self.0) } {
+            Some(object) => query(&object),
+            None => with_reference(self, query),
+        }
     }
 }
 
@@ -111,7 +143,7 @@ impl<F: HandleOf<T>, T: HandleType> Arg<F> for Ref<T> {
 }
 
 /// Borrowing saves two atomic operations compared with a `Ref`. It is for the entry points that are
-/// called at every launch.
+/// called at every launch. They refuse an object that the caller has released.
 impl<F: HandleOf<T>, T: HandleType> Arg<F> for Borrowed<T> {
     type Raw = *mut F::Opaque;
 
@@ -146,12 +178,17 @@ impl<Opaque> Out<*mut Opaque> {
 }
 
 #[inline(always)]
-pub fn retain<T: HandleType>(object: &Ref<T>) -> Result<()> {
+pub fn retain<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
     #[cold]
-    fn refuse(name: &str) -> Error {
-        error!(InvalidOperation, "the {name} is retained too many times")
+    fn refuse<T: HandleType>(handle: usize, error: RetainError) -> Error {
+        match error {
+            RetainError::NoSuchObject => invalid::<T>(handle),
+            RetainError::TooManyReferences => {
+                error!(InvalidOperation, "the {} is retained too many times", T::NAME)
+            }
+        }
     }
-    object.retain().then_some(()).ok_or_else(|| refuse(T::NAME))
+    Ref::<T>::retain(handle).map_err(|error| refuse::<T>(handle, error))
 }
 
 #[inline(always)]

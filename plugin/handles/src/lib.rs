@@ -17,7 +17,7 @@ mod table;
 pub use completion::Completion;
 pub use object::Object;
 pub use recycling::LocalSlots;
-pub use reference::{Borrowed, ObjectId, Ref, ReleaseError, Weak};
+pub use reference::{Borrowed, ObjectId, Ref, ReleaseError, RetainError, Weak};
 pub use retirement::Retirement;
 pub use slot::set_dispatch_table;
 pub use table::{STALE_WINDOW, Table};

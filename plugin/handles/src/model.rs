@@ -108,10 +108,9 @@ fn an_object_that_a_command_retains_is_destroyed_once_by_whoever_is_last() {
     loom::model(|| {
         let drops = Arc::default();
         let handle = Thing::new(1, &drops).into_handle();
-        // SAFETY: the external reference is released only after this is dropped.
+        // SAFETY: the external reference is released only after the last use of this.
         let borrowed = unsafe { Borrowed::<Thing>::from_handle(handle) }.unwrap();
         let retained = Ref::clone(&borrowed);
-        drop(borrowed);
         let retiring = thread::spawn(move || retained.number());
         let last = Ref::<Thing>::release(handle).unwrap();
         assert_eq!(last.map(|thing| thing.number()), Some(1));
@@ -121,16 +120,17 @@ fn an_object_that_a_command_retains_is_destroyed_once_by_whoever_is_last() {
 }
 
 #[test]
-fn an_object_with_no_external_reference_is_borrowed_whole_or_not_at_all() {
+fn a_retain_finds_a_whole_object_or_none_while_the_last_command_retires() {
     loom::model(|| {
         let drops = Arc::default();
         let thing = Thing::new(1, &drops);
         let handle = thing.handle();
-        let owner = thread::spawn(move || drop(thing));
-        // SAFETY: there is no external reference to release.
-        let borrowed = unsafe { Borrowed::<Thing>::from_handle(handle) };
-        assert_ne!(borrowed.map(|thing| thing.number()), Some(0));
-        owner.join().unwrap();
+        let retiring = thread::spawn(move || drop(thing));
+        if Ref::<Thing>::retain(handle).is_ok() {
+            let last = Ref::<Thing>::release(handle).unwrap();
+            assert_eq!(last.map(|thing| thing.number()), Some(1));
+        }
+        retiring.join().unwrap();
         assert_eq!(drops.load(Relaxed), 1);
     });
 }

@@ -4,10 +4,8 @@
 //! only when more than the table's stale window are queued. So a stale handle stays invalid for a
 //! while, and a thread that creates and destroys objects at the same rate takes no lock.
 
-use std::cell::RefCell;
-
-use crate::slot::Slot;
-use crate::table::{Slots, Table};
+use crate::slot::{Slot, SlotQueue};
+use crate::table::Table;
 
 /// A thread gives slots back to the table when it has this many batches beyond the stale window.
 const SURPLUS_BATCHES: usize = 16;
@@ -15,54 +13,62 @@ const SURPLUS_BATCHES: usize = 16;
 /// One thread's free slots of one type.
 pub struct LocalSlots<T: 'static> {
     table: &'static Table<T>,
-    /// The slots that this thread has emptied, oldest first; and slots that it got from the table.
-    lists: RefCell<[Slots<T>; 2]>,
+    /// The slots that this thread has emptied, oldest first.
+    emptied: SlotQueue<T>,
+    /// Slots from the table, which may be used at once.
+    ready: SlotQueue<T>,
+    stale_window: usize,
+    most_emptied: usize,
 }
 
 impl<T> LocalSlots<T> {
     pub fn new(table: &'static Table<T>) -> Self {
-        let lists = table.free_slots().of_ended_threads.pop();
-        let lists = RefCell::new(lists.unwrap_or_default());
-        Self { table, lists }
+        let inherited = table.free_slots().of_ended_threads.pop();
+        let [emptied, ready] = inherited.unwrap_or([const { SlotQueue::new() }; 2]);
+        Self {
+            table,
+            emptied,
+            ready,
+            stale_window: table.stale_window,
+            most_emptied: table.stale_window + SURPLUS_BATCHES * table.batch,
+        }
     }
 
     #[inline(always)]
     pub(crate) fn take(&self) -> &'static Slot<T> {
-        let [emptied, ready] = &mut *self.lists.borrow_mut();
-        let is_past_window = emptied.len() > self.table.stale_window;
-        let list = if is_past_window { emptied } else { ready };
+        let oldest = (self.emptied.len() > self.stale_window).then(|| self.emptied.pop());
+        oldest.flatten().unwrap_or_else(|| self.take_ready())
+    }
+
+    #[cold]
+    fn take_ready(&self) -> &'static Slot<T> {
         loop {
-            match list.pop_front() {
+            match self.ready.pop() {
                 Some(slot) => return slot,
-                None => self.table.refill(list),
+                None => self.table.refill(&self.ready),
             }
         }
     }
 
     #[inline(always)]
     pub(crate) fn put(&self, slot: &'static Slot<T>) {
-        let [emptied, _] = &mut *self.lists.borrow_mut();
-        if emptied.len() == emptied.capacity() {
-            self.grow_or_give_back(emptied);
+        self.emptied.push(slot);
+        if self.emptied.len() > self.most_emptied {
+            self.give_back();
         }
-        emptied.push_back(slot);
     }
 
-    /// Once a type is in steady use, its queue gets all its capacity, so that launches do not allocate.
     #[cold]
-    fn grow_or_give_back(&self, emptied: &mut Slots<T>) {
-        let (table, length) = (self.table, emptied.len());
-        let most = table.stale_window + SURPLUS_BATCHES * table.batch;
-        if length >= most {
-            (table.free_slots().reusable).extend(emptied.drain(..table.batch));
-        } else if length >= table.batch {
-            emptied.reserve_exact(most - length);
-        }
+    fn give_back(&self) {
+        let table = self.table;
+        (table.free_slots().reusable).take_from(&self.emptied, table.batch);
     }
 }
 
 impl<T> Drop for LocalSlots<T> {
     fn drop(&mut self) {
-        (self.table.free_slots().of_ended_threads).push(self.lists.take());
+        let take = |queue: &mut SlotQueue<T>| std::mem::replace(queue, SlotQueue::new());
+        let queues = [take(&mut self.emptied), take(&mut self.ready)];
+        self.table.free_slots().of_ended_threads.push(queues);
     }
 }

@@ -30,10 +30,13 @@ pub struct ObjectId {
 }
 
 /// An object that an entry point uses for the length of its call. The caller's external reference
-/// keeps it alive. If there is none, this has an internal one.
-pub struct Borrowed<T: Object> {
-    object: ManuallyDrop<Ref<T>>,
-    has_reference: bool,
+/// keeps it alive.
+pub struct Borrowed<T: Object>(ManuallyDrop<Ref<T>>);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum RetainError {
+    NoSuchObject,
+    TooManyReferences,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -108,15 +111,16 @@ impl<T: Object> Ref<T> {
         ManuallyDrop::new(self).handle()
     }
 
-    /// Adds an external reference. Returns false, and changes nothing, if there are too many.
-    #[must_use]
+    /// Adds an external reference to the object at `handle`.
     #[inline(always)]
-    pub fn retain(&self) -> bool {
-        let has_room = self.0.counts.fetch_add(EXTERNAL, Relaxed) < MOST * EXTERNAL;
-        if !has_room {
-            self.0.counts.fetch_sub(EXTERNAL, Relaxed);
+    pub fn retain(handle: usize) -> Result<(), RetainError> {
+        let slot = (T::table().slot_at(handle)).ok_or(RetainError::NoSuchObject)?;
+        let add = |counts| (1..MOST * EXTERNAL).contains(&counts).then(|| counts + EXTERNAL);
+        match slot.counts.fetch_update(Acquire, Relaxed, add) {
+            Ok(_) => Ok(()),
+            Err(0) => Err(RetainError::NoSuchObject),
+            Err(_) => Err(RetainError::TooManyReferences),
         }
-        has_room
     }
 
     /// Removes one external reference from the object at `handle`. The last one is turned into the
@@ -254,23 +258,14 @@ impl<T: Object> PartialEq for Weak<T> {
 }
 
 impl<T: Object> Borrowed<T> {
-    /// Like [`Ref::from_handle`], but this changes no count if the external one is not zero.
+    /// Returns the object at `handle`, if it has an external reference. This changes no count.
     ///
     /// # Safety
     /// No other thread releases the last external reference while this lives.
     #[inline(always)]
     pub unsafe fn from_handle(handle: usize) -> Option<Self> {
         let slot = T::table().slot_at(handle)?;
-        let has_reference = slot.counts.load(Acquire) < EXTERNAL;
-        #[cold]
-        fn acquire<T: Object>(slot: &'static Slot<T>) -> Option<Ref<T>> {
-            Ref::acquire(slot)
-        }
-        let object = if has_reference { acquire(slot)? } else { Ref(slot) };
-        Some(Self {
-            object: ManuallyDrop::new(object),
-            has_reference,
-        })
+        (slot.counts.load(Acquire) >= EXTERNAL).then(|| Self(ManuallyDrop::new(Ref(slot))))
     }
 }
 
@@ -279,16 +274,6 @@ impl<T: Object> Deref for Borrowed<T> {
 
     #[inline]
     fn deref(&self) -> &Ref<T> {
-        &self.object
-    }
-}
-
-impl<T: Object> Drop for Borrowed<T> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.has_reference {
-            // SAFETY: the reference is ours, and is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.object) };
-        }
+        &self.0
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! Invariant: a slot is never moved or freed, so a look-up needs no lock.
 
-use std::collections::VecDeque;
 use std::hint::assert_unchecked;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::ptr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::slot::Slot;
+use crate::slot::{Slot, SlotQueue};
 
 /// A thread that destroys an object destroys at least this many more of its type before the slot is
 /// used again. Until then, the stale handle is refused.
@@ -16,12 +16,10 @@ pub const STALE_WINDOW: usize = 1024;
 /// Each chunk is twice as long as the one before, so a look-up passes few of them.
 const CHUNKS: usize = 24;
 
-pub(crate) type Slots<T> = VecDeque<&'static Slot<T>>;
-
 pub struct Table<T: 'static> {
     chunks: [OnceLock<&'static [Slot<T>]>; CHUNKS],
     /// The start and the length of the first chunk, in which most handles are found.
-    first: AtomicPtr<Slot<T>>,
+    first: AtomicUsize,
     first_length: AtomicUsize,
     pub(crate) stale_window: usize,
     /// The number of slots that move between a thread and the table at a time.
@@ -36,9 +34,9 @@ pub struct Table<T: 'static> {
 pub(crate) struct FreeSlots<T: 'static> {
     never_used: &'static [Slot<T>],
     /// Slots that may be used again, from threads that destroy more objects than they create.
-    pub reusable: Slots<T>,
-    /// The two lists of each thread that has ended, for a new thread to take over.
-    pub of_ended_threads: Vec<[Slots<T>; 2]>,
+    pub reusable: SlotQueue<T>,
+    /// The two queues of each thread that has ended, for a new thread to take over.
+    pub of_ended_threads: Vec<[SlotQueue<T>; 2]>,
 }
 
 /// Returns the index of the slot that starts `offset` bytes into a chunk. If none starts there, the
@@ -47,7 +45,7 @@ pub(crate) struct FreeSlots<T: 'static> {
 /// This multiplies by the inverse of the odd part of the size, modulo 2⁶⁴, and rotates the bits that
 /// must be zero to the top (Granlund and Montgomery's test for divisibility).
 #[inline(always)]
-fn exact_index<T>(offset: usize) -> usize {
+fn exact_index<T: 'static>(offset: usize) -> usize {
     let (inverse, zeros) = const {
         let zeros = size_of::<Slot<T>>().trailing_zeros();
         let odd = size_of::<Slot<T>>() >> zeros;
@@ -72,7 +70,7 @@ impl<T> Table<T> {
     pub const fn new(stale_window: usize, batch: usize, first_chunk: usize) -> Self {
         Self {
             chunks: [const { OnceLock::new() }; CHUNKS],
-            first: AtomicPtr::new(std::ptr::null_mut()),
+            first: AtomicUsize::new(0),
             first_length: AtomicUsize::new(0),
             stale_window,
             batch,
@@ -80,7 +78,7 @@ impl<T> Table<T> {
             used: AtomicUsize::new(0),
             free: Mutex::new(FreeSlots {
                 never_used: &[],
-                reusable: Slots::new(),
+                reusable: SlotQueue::new(),
                 of_ended_threads: Vec::new(),
             }),
         }
@@ -94,13 +92,13 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(crate) fn slot_at(&self, address: usize) -> Option<&'static Slot<T>> {
         let (length, first) = (self.first_length.load(Acquire), self.first.load(Relaxed));
-        if exact_index::<T>(address.wrapping_sub(first.addr())) >= length {
+        if exact_index::<T>(address.wrapping_sub(first)) >= length {
             return self.search(address);
         }
         // SAFETY: `address` is the start of one of the slots at `first`, which are never freed.
         unsafe {
             assert_unchecked(address != 0);
-            Some(&*first.with_addr(address))
+            Some(&*ptr::with_exposed_provenance(address))
         }
     }
 
@@ -120,24 +118,23 @@ impl<T> Table<T> {
 
     /// Moves up to one batch of slots that may be used now into `ready`.
     #[cold]
-    pub(crate) fn refill(&self, ready: &mut Slots<T>) {
+    pub(crate) fn refill(&self, ready: &SlotQueue<T>) {
         let mut free = self.free_slots();
-        if !free.reusable.is_empty() {
-            let count = free.reusable.len().min(self.batch);
-            return ready.extend(free.reusable.drain(..count));
+        if free.reusable.len() > 0 {
+            return ready.take_from(&free.reusable, self.batch);
         }
         if free.never_used.is_empty() {
             let index = self.chunks().count();
             let slots = (0..self.first_chunk << index).map(|_| Slot::empty());
             free.never_used = self.chunks[index].get_or_init(|| Vec::from_iter(slots).leak());
             if index == 0 {
-                self.first.store(free.never_used.as_ptr().cast_mut(), Relaxed);
+                self.first.store(free.never_used.as_ptr().expose_provenance(), Relaxed);
                 self.first_length.store(free.never_used.len(), Release);
             }
         }
         let (batch, rest) = free.never_used.split_at(self.batch);
         free.never_used = rest;
         self.used.fetch_add(self.batch, Release);
-        ready.extend(batch);
+        batch.iter().for_each(|slot| ready.push(slot));
     }
 }

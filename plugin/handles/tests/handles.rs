@@ -22,7 +22,7 @@ fn external_references_are_counted_apart_from_internal_ones() {
     let alive = Arc::new(());
     let held = Ref::new(Thing(alive.clone()));
     let handle = held.clone().into_handle();
-    assert!(held.retain());
+    assert_eq!(Ref::<Thing>::retain(handle), Ok(()));
     assert_eq!(held.external_count(), 2);
 
     let release = || Ref::<Thing>::release(handle).map(|last| last.is_some());
@@ -85,7 +85,7 @@ fn the_first_word_of_a_handle_is_not_the_object_s() {
     struct Ones(#[allow(dead_code)] [usize; 4]);
     object!(Ones, "ones");
     let object = Ref::new(Ones([usize::MAX; 4]));
-    assert!(object.retain());
+    assert_eq!(Ref::<Ones>::retain(object.handle()), Ok(()));
     // SAFETY: a handle points to a slot, which is never unmapped.
     assert_eq!(unsafe { *(object.handle() as *const usize) }, 0);
 }

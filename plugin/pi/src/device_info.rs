@@ -147,16 +147,17 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
 }
 
 #[entry(piDeviceGetInfo)]
-fn info(device: Borrowed<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
+fn info(device: Handle<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
     match key {
         // libsycl makes this query before every launch.
-        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(device.max_group_counts()),
-        _ => rare_info(device.clone(), key, info),
+        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(device.query(|device| Ok(device.max_group_counts()))?),
+        _ => rare_info(device, key, info),
     }
 }
 
 #[cold]
-fn rare_info(device: Ref<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
+fn rare_info(device: Handle<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
+    let device = device.get()?;
     if let Some(value) = flag(&device, key)
         .map(pi_bool::from)
         .or_else(|| narrow(&device, key))

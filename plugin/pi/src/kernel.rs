@@ -55,10 +55,9 @@ fn set_memory(
         | None => Access::Write,
         Some(other) => return Err(unknown(other)),
     };
-    kernel.set_argument(
-        index,
-        Argument::Memory(&Handle::new(*handle as usize).get()?, access),
-    )
+    // SAFETY: the caller keeps its reference to the memory object during the call.
+    let memory: Borrowed<Memory> = unsafe { Arg::<Abi>::convert(*handle, "value") }?;
+    kernel.set_argument(index, Argument::Memory(&memory, access))
 }
 
 #[entry(piextKernelSetArgSampler)]
@@ -116,29 +115,32 @@ fn info(kernel: Ref<Kernel>, key: pi_kernel_info, info: InfoWriter) -> Result<Wr
 
 #[entry(piKernelGetGroupInfo)]
 fn group_info(
-    kernel: Borrowed<Kernel>,
-    device: Borrowed<Device>,
+    kernel: Handle<Kernel>,
+    device: Handle<Device>,
     key: pi_kernel_group_info,
     info: InfoWriter,
 ) -> Result<Written> {
     match key {
         // libsycl makes this query before every launch.
         PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-            let size = kernel.property(&device, |it| it.required_group_size)?;
+            let size = kernel.query(move |kernel| {
+ device.query(move |device| kernel.property(device, |it| it.required_group_size))
+})?;
             info.put(size.map(|n| n as usize))
         }
-        _ => rare_group_info(kernel.properties(&device)?, &device, key, info),
+        _ => rare_group_info(kernel, device, key, info),
     }
 }
 
 #[cold]
 fn rare_group_info(
-    properties: KernelProperties,
-    device: &Device,
+    kernel: Handle<Kernel>,
+    device: Handle<Device>,
     key: pi_kernel_group_info,
     info: InfoWriter,
 ) -> Result<Written> {
-    let limits = &device.properties().compute;
+    let (kernel, device) = (kernel.get()?, device.get()?);
+    let (properties, limits) = (kernel.properties(&device)?, &device.properties().compute);
     match key {
         PI_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => info.put(device.max_global_sizes()),
         PI_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => info.put(

@@ -35,7 +35,7 @@ fn list(out: HandleArrayOut<ur_adapter_handle_t>) -> Result<()> {
 
 #[entry(urAdapterRetain)]
 fn adapter_retain(adapter: Ref<Adapter>) -> Result<()> {
-    retain(&adapter).map(|()| initialise())
+    retain(Handle::of(&adapter)).map(|()| initialise())
 }
 
 #[entry(urAdapterRelease)]

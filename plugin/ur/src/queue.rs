@@ -87,7 +87,7 @@ fn info(queue: Ref<Queue>, key: ur_queue_info_t, info: InfoWriter) -> Result<Wri
 
 /// Graph capture is not supported, but libsycl makes this query all the same.
 #[entry(urQueueIsGraphCaptureEnabledExp)]
-fn is_capturing(_queue: Borrowed<Queue>, out: Out<bool>) -> Result<()> {
+fn is_capturing(_queue: Ref<Queue>, out: Out<bool>) -> Result<()> {
     out.put(false)
 }
 

@@ -40,17 +40,17 @@ pub(crate) trait Encode {
 /// Invariant: the [`Encoder::data`] that comes with them retains every object and allocation that
 /// they use, except for the caller's own memory. The caller keeps that valid, or frees it through
 /// zepi.
-pub(crate) struct Operations<'a, 'k> {
+pub(crate) struct Operations<'a> {
     /// The operations, which run one after another. There is at least one.
     pub ops: &'a [Op],
     /// The kernel and ND-range, if the command is a launch. They are captured if the launch has to
     /// be deferred.
-    pub launch: Option<(&'a mut LockedKernel<'k>, &'a NdRange)>,
+    pub launch: Option<(LockedKernel<'a>, &'a NdRange)>,
     /// The event of a command that must have completed before these operations are appended.
     pub append_after: Option<&'a Ref<Event>>,
 }
 
-impl<'a> Operations<'a, '_> {
+impl<'a> Operations<'a> {
     #[inline(always)]
     pub fn new(ops: &'a [Op]) -> Self {
         Self {

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::kernel::arguments::SetArguments;
-use crate::kernel::launch::ObjectArgument;
+use crate::kernel::launch::{LockedKernel, ObjectArgument};
 use crate::kernel::nd_range::NdRange;
 
 #[derive(Clone, Copy)]
@@ -45,11 +45,26 @@ impl Encode for KernelLaunch<'_> {
         encoder: &mut Encoder,
         submit: impl FnOnce(&mut Encoder, Operations) -> Result<T>,
     ) -> Result<T> {
+        Context::check_same(encoder.context, self.kernel.program().context(), "kernel")?;
+        self.kernel.with_lock(
+            encoder.device,
+            #[inline(always)]
+            |kernel| self.encode_locked(kernel, encoder, submit),
+        )
+    }
+}
+
+impl KernelLaunch<'_> {
+    #[inline(always)]
+    fn encode_locked<T>(
+        &self,
+        mut kernel: LockedKernel,
+        encoder: &mut Encoder,
+        submit: impl FnOnce(&mut Encoder, Operations) -> Result<T>,
+    ) -> Result<T> {
         let context = encoder.context;
-        Context::check_same(context, self.kernel.program().context(), "kernel")?;
-        let mut kernel = self.kernel.lock(encoder.device)?;
         if let Some(set) = self.arguments {
-            set(kernel.arguments())?;
+            set(kernel.arguments)?;
         }
         if self.range.is_empty() {
             return submit(encoder, Operations::new(&[Op::Barrier]));
@@ -65,7 +80,7 @@ impl Encode for KernelLaunch<'_> {
             Ok(op) => {
                 let operations = Operations {
                     ops: &[op],
-                    launch: Some((&mut kernel, self.range)),
+                    launch: Some((kernel.reborrow(), self.range)),
                     append_after: None,
                 };
                 submit(encoder, operations)

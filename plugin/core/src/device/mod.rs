@@ -89,7 +89,7 @@ impl Device {
         if parent.is_none() {
             // Retain and release do nothing on a root device. With this external reference, an
             // entry point can borrow it without an atomic operation.
-            _ = this.retain();
+            _ = Ref::<Self>::retain(this.handle());
         }
         Ok(this)
     }

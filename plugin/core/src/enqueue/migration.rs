@@ -39,7 +39,7 @@ reused_vec_item!(Ref<Memory>);
 pub(super) fn begin<'a>(
     queue: &'a Queue,
     data: &CommandData,
-    args: &mut EnqueueArgs,
+    waits: &mut Waits,
 ) -> Result<Migration<'a>> {
     let context = queue.context();
     let lock = (context.root_devices().len() > 1).then(|| context.migration.lock());
@@ -48,9 +48,8 @@ pub(super) fn begin<'a>(
         .memory_objects()
         .filter(|it| !it.0.needs_no_migration())
     {
-        args.waits.extend(migrate_to(memory, queue.device())?);
+        waits.extend(migrate_to(memory, queue.device())?);
         if access == Access::Write && lock.is_some() {
-            args.wants_event = true;
             written.push(memory.clone());
         }
     }
@@ -61,6 +60,11 @@ pub(super) fn begin<'a>(
 }
 
 impl Migration<'_> {
+    /// Whether [`Self::end`] needs the command's event.
+    pub fn needs_event(&self) -> bool {
+        !self.written.is_empty()
+    }
+
     /// Records that `device` will have the only valid copy once the command with `event` has run.
     pub fn end(self, device: &Device, event: Option<&Ref<Event>>) {
         for memory in self.written.iter() {

@@ -93,7 +93,8 @@ fn submit(
 ) -> Enqueued {
     let mut migration = None;
     if encoder.needs_migration {
-        migration = Some(migration::begin(queue, &encoder.data, args)?);
+        let begun = migration.insert(migration::begin(queue, &encoder.data, args.waits)?);
+        args.wants_event |= begun.needs_event();
     }
     encoder.is_complete = true;
     let event = Queue::submit(queue, operations, engine, args, &mut encoder.data)?;
@@ -116,7 +117,16 @@ fn reclaim_or_fail(error: Error, had_storage: bool, data: CommandData) -> Result
 }
 
 impl Queue {
-    pub fn enqueue_launch(this: &Ref<Self>, launch: &KernelLaunch, args: EnqueueArgs) -> Enqueued {
+    pub fn enqueue_launch(
+        this: &Ref<Self>,
+        launch: &KernelLaunch,
+        waits: &mut Waits,
+        wants_event: bool,
+    ) -> Enqueued {
+        let args = EnqueueArgs {
+            wants_event,
+            ..EnqueueArgs::after(waits, CommandKind::Launch)
+        };
         enqueue(
             this,
             args,
@@ -131,7 +141,7 @@ impl Queue {
                     },
                 )
             },
-            |args| Self::enqueue_launch(this, launch, args),
+            |args| Self::enqueue_launch(this, launch, args.waits, args.wants_event),
         )
     }
 

@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::limits;
 use crate::memory::{Access, Memory};
+use crate::pool::free_generation::free_generation;
 use crate::sampler::Sampler;
 
 #[derive(Clone, Copy)]
@@ -55,28 +56,36 @@ pub(super) enum ArgValue {
 
 #[derive(Clone, Default)]
 pub(super) struct CachedArg {
+    pub index: u32,
     pub value: ArgValue,
     /// The value of an `ArgValue::Bytes`. The vector's capacity is reused for later values.
     bytes: Vec<u8>,
-    /// Bit `i` is set if the kernel's `DeviceKernel` with index `i` already has this value.
+    /// The bits of the Level Zero kernels that already have this value. A launch skips those.
     pub sent_to: u64,
+    /// The same for a memory object or sampler, which each launch still has to retain.
+    pub object_sent_to: u64,
     /// The address range of zepi's allocation that the argument last pointed into. It is cached to
     /// avoid another lookup.
     slab: Range<usize>,
 }
 
 #[derive(Clone)]
-pub struct ArgCache(pub(super) Box<[CachedArg]>);
+pub struct ArgCache {
+    pub(super) values: Box<[CachedArg]>,
+    /// The value of [`free_generation`] when arguments were last sent.
+    free_generation: u64,
+}
 
 impl ArgCache {
     pub(super) fn new(count: u32) -> Self {
-        Self(vec![CachedArg::default(); count as usize].into())
+        let unset = |index| CachedArg { index, ..Default::default() };
+        Self { values: (0..count).map(unset).collect(), free_generation: 0 }
     }
 
     #[inline(always)]
     pub fn set(&mut self, index: u32, argument: Argument) -> Result<()> {
-        let count = self.0.len();
-        let Some(cached) = self.0.get_mut(index as usize) else {
+        let count = self.values.len();
+        let Some(cached) = self.values.get_mut(index as usize) else {
             return Err(no_such_argument(index, count));
         };
         match argument {
@@ -100,14 +109,22 @@ impl ArgCache {
     /// Marks every argument as unsent, so that the next launch sends it again.
     #[cold]
     pub(super) fn invalidate(&mut self) {
-        self.0.iter_mut().for_each(|cached| cached.sent_to = 0);
+        self.values.iter_mut().for_each(CachedArg::invalidate);
     }
 
-    /// Marks the arguments that may be addresses as unsent. Call this after memory was returned to
-    /// the driver, since an address may now belong to another allocation.
+    /// If memory was returned to the driver since the last launch, marks the arguments that may be
+    /// addresses as unsent, since an address may now belong to another allocation.
+    #[inline(always)]
+    pub(super) fn invalidate_freed_addresses(&mut self) {
+        if self.free_generation != free_generation() {
+            self.invalidate_addresses();
+        }
+    }
+
     #[cold]
-    pub(super) fn invalidate_addresses(&mut self) {
-        for cached in &mut self.0 {
+    fn invalidate_addresses(&mut self) {
+        self.free_generation = free_generation();
+        for cached in &mut self.values {
             cached.slab = 0..0;
             if matches!(cached.value, ArgValue::Pointer(_) | ArgValue::Bytes8(_)) {
                 cached.sent_to = 0;
@@ -136,8 +153,14 @@ impl CachedArg {
     #[inline(always)]
     fn store(&mut self, value: ArgValue) {
         if self.value != value {
-            (self.value, self.sent_to) = (value, 0);
+            self.value = value;
+            self.invalidate();
         }
+    }
+
+    #[inline(always)]
+    fn invalidate(&mut self) {
+        (self.sent_to, self.object_sent_to) = (0, 0);
     }
 
     #[inline(never)]
@@ -158,7 +181,8 @@ impl CachedArg {
 
     /// Sends a value that is neither a memory object nor a sampler.
     #[inline(always)]
-    pub fn send(&self, kernel: &mut zepi_loader::Kernel, index: u32) -> Result<()> {
+    pub fn send(&self, kernel: &mut zepi_loader::Kernel) -> Result<()> {
+        let index = self.index;
         match self.value {
             ArgValue::Bytes4(bits) => send_bytes(kernel, index, &bits.to_ne_bytes()),
             ArgValue::Bytes8(bits) => send_bytes(kernel, index, &bits.to_ne_bytes()),

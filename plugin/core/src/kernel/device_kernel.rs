@@ -42,6 +42,9 @@ pub(super) struct DeviceKernel {
     pub raw: Kernel,
     pub properties: KernelProperties,
     pub device: Ref<Device>,
+    /// Stands for this kernel in `CachedArg::sent_to`. From the 65th device on it is 0, so every
+    /// argument is always sent.
+    pub bit: u64,
     is_imported: bool,
     /// This is present once the native handle was exported or imported. All wrappers of that handle
     /// share the lock.
@@ -66,6 +69,7 @@ impl DeviceKernel {
             raw,
             properties,
             device: device.clone(),
+            bit: 1,
             is_imported: false,
             native_lock: None,
             for_deferred_launches: None,

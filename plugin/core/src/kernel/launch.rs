@@ -6,7 +6,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use parking_lot::{ArcMutexGuard, Mutex, MutexGuard, RawMutex};
+use parking_lot::Mutex;
 use zepi_handles::Ref;
 use zepi_loader::Op;
 
@@ -17,7 +17,6 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::nd_range::NdRange;
 use crate::memory::{Access, Memory};
-use crate::pool::free_generation::free_generation;
 use crate::sampler::Sampler;
 
 pub(super) struct KernelState {
@@ -25,8 +24,6 @@ pub(super) struct KernelState {
     pub device_kernels: Vec<DeviceKernel>,
     pub arguments: ArgCache,
     pub options: KernelOptions,
-    /// The value of [`free_generation`] when arguments were last sent.
-    pub free_generation: u64,
 }
 
 /// An argument that the launch has to retain.
@@ -37,10 +34,9 @@ pub(crate) enum ObjectArgument {
 
 /// A kernel that is locked for use on one device.
 pub(crate) struct LockedKernel<'a> {
-    pub(super) _other_wrappers: Option<ArcMutexGuard<RawMutex, ()>>,
-    pub(super) state: MutexGuard<'a, KernelState>,
-    /// The index in `device_kernels`.
-    pub(super) index: usize,
+    pub arguments: &'a mut ArgCache,
+    pub(super) kernel: &'a mut DeviceKernel,
+    pub(super) options: KernelOptions,
     pub(super) device: &'a Ref<Device>,
     pub(super) name: &'a CStr,
 }
@@ -70,7 +66,7 @@ fn object_argument(
             let memory = memory.upgrade().ok_or_else(|| {
                 error!(
                     InvalidMemory,
-                    "argument {index} is a memory object that was released"
+                    "argument {} is a memory object that was released", { index }
                 )
             })?;
             Context::check_same(context, memory.context(), "memory object")?;
@@ -81,7 +77,7 @@ fn object_argument(
             let sampler = sampler.upgrade().ok_or_else(|| {
                 error!(
                     InvalidSampler,
-                    "argument {index} is a sampler that was released"
+                    "argument {} is a sampler that was released", { index }
                 )
             })?;
             Context::check_same(context, sampler.context(), "sampler")?;
@@ -102,20 +98,20 @@ fn launch_op(kernel: &DeviceKernel, range: &NdRange, groups: [u32; 3]) -> Op {
 
 impl LockedKernel<'_> {
     #[inline(always)]
-    pub fn arguments(&mut self) -> &mut ArgCache {
-        &mut self.state.arguments
-    }
-
-    pub(super) fn device_kernel(&mut self) -> &mut DeviceKernel {
-        &mut self.state.device_kernels[self.index]
+    pub fn reborrow(&mut self) -> LockedKernel<'_> {
+        LockedKernel {
+            arguments: self.arguments,
+            kernel: self.kernel,
+            ..*self
+        }
     }
 
     /// Marks all kernel state as unsent, so that the next launch sends it. Call this after a failed
     /// launch.
     #[inline(always)]
     pub fn invalidate(&mut self) {
-        self.state.arguments.invalidate();
-        self.device_kernel().invalidate();
+        self.arguments.invalidate();
+        self.kernel.invalidate();
     }
 
     /// Sends the driver the state that has changed, and returns the operation to append. `retain`
@@ -127,33 +123,22 @@ impl LockedKernel<'_> {
         range: &NdRange,
         mut retain: impl FnMut(ObjectArgument),
     ) -> Result<Op> {
-        let has_native_handle = self._other_wrappers.is_some();
+        let has_native_handle = self.kernel.native_lock.is_some();
         if has_native_handle {
             // The caller may have changed any state through the native handle.
             self.invalidate();
         }
-        let state = &mut *self.state;
-        let generation = free_generation();
-        if state.free_generation != generation {
-            state.free_generation = generation;
-            state.arguments.invalidate_addresses();
-        }
-        let kernel = &mut state.device_kernels[self.index];
-        let groups = kernel.configure(range, state.options, self.device)?;
-        // From the 65th device on, `bit` is 0, so every argument is always sent.
-        let bit = 1_u64.checked_shl(self.index as u32).unwrap_or(0);
-        for (cached, index) in state.arguments.0.iter_mut().zip(0..) {
-            let is_sent = cached.sent_to & bit != 0;
-            if is_sent && !matches!(cached.value, ArgValue::Memory(..) | ArgValue::Sampler(_)) {
-                continue;
-            }
-            if let Some((object, word)) =
-                object_argument(&cached.value, index, self.device, context)?
-            {
+        self.arguments.invalidate_freed_addresses();
+        let kernel = &mut *self.kernel;
+        let groups = kernel.configure(range, self.options, self.device)?;
+        let bit = kernel.bit;
+        for cached in (self.arguments.values.iter_mut()).filter(|it| it.sent_to & bit == 0) {
+            let index = cached.index;
+            if let Some((object, word)) = object_argument(&cached.value, index, self.device, context)? {
                 retain(object);
-                if !is_sent {
+                if cached.object_sent_to & bit == 0 {
                     send_bytes(&mut kernel.raw, index, &word.to_ne_bytes())?;
-                    cached.sent_to |= bit;
+                    cached.object_sent_to |= bit;
                 }
             } else {
                 ensure!(
@@ -162,7 +147,7 @@ impl LockedKernel<'_> {
                     "argument {} is not set",
                     { index }
                 );
-                cached.send(&mut kernel.raw, index)?;
+                cached.send(&mut kernel.raw)?;
                 if cached.stays_valid(context) {
                     cached.sent_to |= bit;
                 }
@@ -178,25 +163,23 @@ impl LockedKernel<'_> {
     /// set through the native handle, whose values we do not know.
     #[cold]
     pub fn capture(
-        &mut self,
+        self,
         context: &Ref<Context>,
         range: NdRange,
     ) -> Result<Option<CapturedLaunch>> {
-        let mut arguments = self.state.arguments.clone();
-        for (CachedArg { value, .. }, index) in arguments.0.iter_mut().zip(0..) {
-            match object_argument(value, index, self.device, context)? {
+        let mut arguments = self.arguments.clone();
+        for CachedArg { value, index, .. } in &mut arguments.values {
+            match object_argument(value, *index, self.device, context)? {
                 Some((_, word)) => *value = ArgValue::Pointer(word),
                 None if *value == ArgValue::Unset => return Ok(None),
                 None => {}
             }
         }
-        let (name, device, options) = (self.name, self.device, self.state.options);
-        let kernel = self.device_kernel();
         Ok(Some(CapturedLaunch {
-            device: device.clone(),
-            kernel: kernel.for_deferred_launches(name)?,
+            device: self.device.clone(),
+            kernel: self.kernel.for_deferred_launches(self.name)?,
             arguments,
-            options,
+            options: self.options,
             range,
         }))
     }
@@ -207,8 +190,8 @@ impl CapturedLaunch {
     pub fn launch<T>(&self, append: impl FnOnce(Op) -> Result<T>) -> Result<T> {
         let kernel = &mut *self.kernel.lock();
         let launch = |kernel: &mut DeviceKernel| {
-            for (cached, index) in self.arguments.0.iter().zip(0..) {
-                cached.send(&mut kernel.raw, index)?;
+            for cached in &self.arguments.values {
+                cached.send(&mut kernel.raw)?;
             }
             let groups = kernel.configure(&self.range, self.options, &self.device)?;
             append(launch_op(kernel, &self.range, groups))

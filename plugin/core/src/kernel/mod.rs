@@ -53,7 +53,6 @@ impl Kernel {
                 arguments: ArgCache::new(first.properties.arguments),
                 device_kernels: vec![first],
                 options: KernelOptions::default(),
-                free_generation: 0,
             }),
             name,
             borrowed,
@@ -155,7 +154,7 @@ impl Kernel {
 
     #[cold]
     fn properties_elsewhere(&self, device: &Ref<Device>) -> Result<KernelProperties> {
-        Ok(self.lock(device)?.device_kernel().properties)
+        self.with_lock(device, |locked| Ok(locked.kernel.properties))
     }
 
     /// Stores an argument. The next launch sends it to the driver, if it has changed.
@@ -179,8 +178,8 @@ impl Kernel {
         device: Option<&Ref<Device>>,
         group_size: [usize; 3],
     ) -> Result<u32> {
-        let mut locked = self.lock(device.unwrap_or(&self.first_device))?;
-        locked.device_kernel().max_cooperative_groups(group_size)
+        let device = device.unwrap_or(&self.first_device);
+        self.with_lock(device, |locked| locked.kernel.max_cooperative_groups(group_size))
     }
 
     /// The group size that a launch over `range` would get.
@@ -188,46 +187,51 @@ impl Kernel {
         if range.is_empty() {
             return Ok([1; 3]);
         }
-        let mut locked = self.lock(device)?;
-        let config = locked.device_kernel().launch_config(range, device)?;
+        let config = self.with_lock(device, |locked| locked.kernel.launch_config(range, device))?;
         Ok(config.group_size)
     }
 
-    /// Locks the kernel for use on `device`. This first builds the program for that device, if it
-    /// is not built for it yet.
+    /// Runs `action` while the kernel is locked for use on `device`. This first builds the program
+    /// for that device, if it is not built for it yet.
     #[inline(always)]
-    pub(crate) fn lock<'a>(&'a self, device: &'a Ref<Device>) -> Result<LockedKernel<'a>> {
-        let mut state = self.state.lock();
-        let index = match state.device_kernels.iter().position(|it| it.serves(device)) {
-            Some(index) => index,
-            None => self.add_device(&mut state, device)?,
+    pub(crate) fn with_lock<T>(
+        &self,
+        device: &Ref<Device>,
+        action: impl FnOnce(LockedKernel) -> Result<T>,
+    ) -> Result<T> {
+        let mut guard = self.state.lock();
+        let index = match guard.device_kernels.first() {
+            Some(first) if first.serves(device) => 0,
+            _ => self.find_or_add(&mut guard, device)?,
         };
-        let native_lock = state.device_kernels[index].native_lock.as_ref();
-        Ok(LockedKernel {
-            _other_wrappers: native_lock.map(Mutex::lock_arc),
-            state,
-            index,
+        let state = &mut *guard;
+        let kernel = &mut state.device_kernels[index];
+        let _other_wrappers = kernel.native_lock.as_ref().map(Mutex::lock_arc);
+        action(LockedKernel {
+            arguments: &mut state.arguments,
+            kernel,
+            options: state.options,
             device,
             name: &self.name,
         })
     }
 
-    /// Creates the Level Zero kernel for `device`, and returns its index. The kernel is unlocked
-    /// during the build, which can take seconds.
+    /// Returns the index of the Level Zero kernel for `device`. If that has to be created, the kernel
+    /// is unlocked during the build, which can take seconds.
     #[cold]
-    fn add_device(
-        &self,
-        state: &mut MutexGuard<KernelState>,
-        device: &Ref<Device>,
-    ) -> Result<usize> {
-        let kernel = MutexGuard::unlocked(state, || {
+    fn find_or_add(&self, state: &mut MutexGuard<KernelState>, device: &Ref<Device>) -> Result<usize> {
+        let find = |state: &KernelState| (state.device_kernels.iter()).position(|it| it.serves(device));
+        if let Some(index) = find(state) {
+            return Ok(index);
+        }
+        let mut kernel = MutexGuard::unlocked(state, || {
             DeviceKernel::new(&*self.program.for_device(device)?, device, &self.name)
         })?;
-        let kernels = &mut state.device_kernels;
-        let added_meanwhile = kernels.iter().position(|it| it.serves(device));
-        Ok(added_meanwhile.unwrap_or_else(|| {
-            kernels.push(kernel);
-            kernels.len() - 1
+        Ok(find(state).unwrap_or_else(|| {
+            let index = state.device_kernels.len();
+            kernel.bit = 1_u64.checked_shl(index as u32).unwrap_or(0);
+            state.device_kernels.push(kernel);
+            index
         }))
     }
 }

@@ -77,10 +77,10 @@ impl QueueState {
     pub(super) fn has_deferred_predecessor(
         &mut self,
         queue: &Queue,
-        args: &EnqueueArgs,
+        order: Order,
     ) -> Result<bool> {
         self.deferred.failure.take().map_or(Ok(()), Err)?;
-        let mut predecessors = self.deferred.predecessors(args.order);
+        let mut predecessors = self.deferred.predecessors(order);
         Ok(!queue.options.out_of_order || predecessors.next().is_some())
     }
 

@@ -193,9 +193,9 @@ impl Queue {
         self.has_native_handle.load(Relaxed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_not_lost(&self) -> Result<()> {
-        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+        self.lost.get().map_or(Ok(()), |error| Err(error.again()))
     }
 
     /// Returns the native handle. On an in-order queue, work that the caller submits to it runs

@@ -43,6 +43,16 @@ pub struct EnqueueArgs<'a> {
 }
 
 impl<'a> EnqueueArgs<'a> {
+    /// Pass this to a function that is not inlined. The compiler then still knows the values that
+    /// are constant for a launch.
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> EnqueueArgs<'_> {
+        EnqueueArgs {
+            waits: self.waits,
+            ..*self
+        }
+    }
+
     /// For a command that does not block, and whose event is wanted.
     pub fn after(waits: &'a mut Waits, kind: CommandKind) -> Self {
         Self {

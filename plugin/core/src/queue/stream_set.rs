@@ -122,7 +122,7 @@ impl StreamSet {
         let index = match self.streams.get(self.last) {
             Some(last) if self.is_in_order && last.serves(placement.engine) => self.last,
             _ if self.is_in_order => self.change_stream(placement.engine, args.waits)?,
-            _ => self.choose_stream(args, placement)?,
+            _ => self.choose_stream(args.reborrow(), placement)?,
         };
         if !args.waits.is_empty() {
             self.prepare_waits(index, args.waits)?;
@@ -175,7 +175,7 @@ impl StreamSet {
 
     /// For an out-of-order queue. This adds the queue's barrier to the command's waits.
     #[inline(never)]
-    fn choose_stream(&mut self, args: &mut EnqueueArgs, placement: Placement) -> Result<usize> {
+    fn choose_stream(&mut self, args: EnqueueArgs, placement: Placement) -> Result<usize> {
         self.barrier.take_if(|barrier| barrier.has_retired());
         if let Some(barrier) = &self.barrier {
             args.waits.push(barrier.clone());

@@ -45,12 +45,12 @@ impl Queue {
         let mut state = this.state.lock();
         this.check_not_lost()?;
         if !state.deferred.commands.is_empty() || state.deferred.failure.is_some() {
-            is_blocked |= state.has_deferred_predecessor(this, args)?;
+            is_blocked |= state.has_deferred_predecessor(this, args.order)?;
         }
         if is_blocked {
             let ops = &copy_of(operations.ops);
             let operations = Operations { ops, ..operations };
-            return Self::defer(this, state, operations, engine, args, data).map(Some);
+            return Self::defer(this, state, operations, engine, &mut args.reborrow(), data).map(Some);
         }
         let placement = Placement {
             engine,

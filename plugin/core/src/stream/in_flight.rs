@@ -144,17 +144,15 @@ impl InFlight {
     /// event is queried once here, after which it no longer points to the list (`EventPool::put`).
     #[inline]
     pub fn take_completed(&mut self, retired: &mut Retired, is_lost: bool, is_imported: bool) {
-        while !retired.is_full()
-            && (self.commands.front()).is_some_and(|first| first.serial <= self.completed)
-            && let Some(command) = self.commands.pop_front()
-        {
-            if let Some(Origin::Command(info)) = command.event.as_ref().map(|event| &event.origin) {
+        let count = (self.index_after(self.completed)).min(retired.remaining_capacity());
+        for event in self.commands.range(..count).flat_map(|it| &it.event) {
+            if let Origin::Command(info) = &event.origin {
                 if is_imported && !is_lost {
                     report(info.signal.is_signalled());
                 }
                 info.retire(is_lost);
             }
-            retired.push(command);
         }
+        retired.extend(self.commands.drain(..count));
     }
 }

@@ -22,7 +22,7 @@ use self::blocking_copies::{CopyMethod, copy_method, push_as_regions};
 use self::in_flight::{InFlight, Retired};
 use self::list::{CommandListKind, NativeQueue};
 use crate::command::data::{CommandData, Resource};
-use crate::command::encoder::Ops;
+use crate::command::encoder::{Ops, copy_of};
 use crate::context::Context;
 use crate::device::Device;
 use crate::device::platform::Features;
@@ -231,7 +231,7 @@ impl Stream {
             && (product.copies_inside_append || product.stages_reads)
             && !matches!(self.list, CommandListKind::Regular(_))
         {
-            replaced = self.avoid_blocking_copies(config, ops, waits)?;
+            replaced = self.avoid_blocking_copies(config, &copy_of(ops), waits)?;
             ops = &replaced;
         }
         let clock = config.device.clock;
@@ -298,11 +298,11 @@ impl Stream {
         if signal.timing().is_some() {
             self.last_timed = serial;
         }
-        let (ours, callers) = Ref::new_pair(|| {
+        let event_kind = kind.unwrap_or(CommandKind::Marker);
+        let (ours, callers) = Ref::new_pair(move || {
             let mut command = CommandInfo::new(signal, serial, is_batched);
             command.start_marker = start_marker;
-            let kind = kind.unwrap_or(CommandKind::Marker);
-            Event::new(Origin::Command(command), kind)
+            Event::new(Origin::Command(command), event_kind)
         });
         self.in_flight.push(Some(ours), data);
         Ok(kind.map(|_| callers))

@@ -26,7 +26,9 @@ pub fn partition_device(
         PartitionFailed,
         "the device has no sub-devices"
     );
-    out.put(device.sub_devices()).iter().try_for_each(|part| retain(Handle::of(part)))
+    out.put(device.sub_devices())
+        .iter()
+        .try_for_each(|part| retain(Handle::of(part)))
 }
 
 pub fn import_device(

@@ -23,7 +23,10 @@ pub fn guard<F: FrontEnd, T>(name: &'static str, body: impl FnOnce() -> Result<T
 
 #[cold]
 fn panicked(_: Box<dyn Any + Send>) -> Error {
-    Error::new(ErrorKind::Unknown, "zepi panicked; its message is on stderr")
+    Error::new(
+        ErrorKind::Unknown,
+        "zepi panicked; its message is on stderr",
+    )
 }
 
 /// Makes `error` the thread's last error, and returns its status.

@@ -77,18 +77,15 @@ fn invalid<T: HandleType>(handle: usize) -> Error {
 /// A handle that is not looked up yet.
 pub struct Handle<T>(usize, PhantomData<T>);
 
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Handle<T> {}
-
 impl<T: HandleType> Handle<T> {
     #[inline]
     pub fn new(address: usize) -> Self {
         Self(address, PhantomData)
+    }
+
+    #[inline]
+    pub fn address(&self) -> usize {
+        self.0
     }
 
     pub fn of(object: &Ref<T>) -> Self {
@@ -100,24 +97,12 @@ impl<T: HandleType> Handle<T> {
         Ref::from_handle(self.0).ok_or_else(|| invalid::<T>(self.0))
     }
 
-    /// Runs a query on the object. Like [`Borrowed`], this usually changes no count, but it also
-    /// accepts an object that the caller has released and that is still alive.
+    /// Returns the object if the caller has a reference to it. This changes no count.
     #[inline(always)]
-    pub fn query<R>(self, query: impl FnOnce(&Ref<T>) -> Result<R>) -> Result<R> {
-        #[cold]
-        #[inline(never)]
-        fn with_reference<T: HandleType, R>(
-            handle: Handle<T>,
-            query: impl FnOnce(&Ref<T>) -> Result<R>,
-        ) -> Result<R> {
-            query(&handle.get()?)
-        }
+    pub fn borrow(&self) -> Option<Borrowed<T>> {
         // SAFETY: the interface requires a caller to keep its reference to an object during a call
         // on it.
-        match unsafe { Borrowed::from_handle(self.0) } {
-            Some(object) => query(&object),
-            None => with_reference(self, query),
-        }
+        unsafe { Borrowed::from_handle(self.0) }
     }
 }
 
@@ -184,7 +169,11 @@ pub fn retain<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
         match error {
             RetainError::NoSuchObject => invalid::<T>(handle),
             RetainError::TooManyReferences => {
-                error!(InvalidOperation, "the {} is retained too many times", T::NAME)
+                error!(
+                    InvalidOperation,
+                    "the {} is retained too many times",
+                    T::NAME
+                )
             }
         }
     }
@@ -203,11 +192,7 @@ pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
         };
         diagnostics::refused("double release", error)
     }
-    #[inline(never)]
-    fn finish<T: HandleType>(last: Ref<T>) {
-        T::on_last_release(&last);
-    }
     let last = Ref::<T>::release(handle).map_err(|error| refuse::<T>(handle, error))?;
-    last.into_iter().for_each(finish);
+    last.inspect(T::on_last_release);
     Ok(())
 }

@@ -72,7 +72,10 @@ impl<T: Object> Ref<T> {
     /// The value is made after its slot is found, so that it is written in place.
     #[inline(always)]
     fn fill(value: impl FnOnce() -> T, counts: u64) -> &'static Slot<T> {
-        let slot = with_slots(#[inline(always)] |slots| slots.take());
+        let slot = with_slots(
+            #[inline(always)]
+            |slots| slots.take(),
+        );
         // SAFETY: an empty slot has one user, and nobody reads it while its counts are zero.
         unsafe { (*slot.value.get()).write(value()) };
         slot.counts.store(counts, Release);
@@ -115,7 +118,11 @@ impl<T: Object> Ref<T> {
     #[inline(always)]
     pub fn retain(handle: usize) -> Result<(), RetainError> {
         let slot = (T::table().slot_at(handle)).ok_or(RetainError::NoSuchObject)?;
-        let add = |counts| (1..MOST * EXTERNAL).contains(&counts).then(|| counts + EXTERNAL);
+        let add = |counts| {
+            (1..MOST * EXTERNAL)
+                .contains(&counts)
+                .then(|| counts + EXTERNAL)
+        };
         match slot.counts.fetch_update(Acquire, Relaxed, add) {
             Ok(_) => Ok(()),
             Err(0) => Err(RetainError::NoSuchObject),
@@ -182,7 +189,10 @@ impl<T: Object> Ref<T> {
         (slot.generation).store(slot.generation.load(Relaxed) + 1, Relaxed);
         // SAFETY: the counts are zero and nothing raises them from there, so this is the last use.
         unsafe { (*slot.value.get()).assume_init_drop() };
-        with_slots(#[inline(always)] move |slots| slots.put(slot));
+        with_slots(
+            #[inline(always)]
+            move |slots| slots.put(slot),
+        );
     }
 }
 

@@ -78,9 +78,11 @@ impl<T> SlotQueue<T> {
 
     #[inline(always)]
     pub fn push(&self, slot: &'static Slot<T>) {
-        let previous = self.newest.replace(Some(slot)).filter(|_| self.len() > 0);
-        previous.map_or(&self.oldest, |it| &it.next).set(Some(slot));
-        self.length.set(self.len() + 1);
+        let length = self.length.replace(self.len() + 1);
+        match self.newest.replace(Some(slot)) {
+            Some(previous) if length > 0 => previous.next.set(Some(slot)),
+            _ => self.oldest.set(Some(slot)),
+        }
     }
 
     #[inline(always)]
@@ -93,6 +95,8 @@ impl<T> SlotQueue<T> {
 
     /// Moves up to `count` of the oldest slots of `other` here.
     pub fn take_from(&self, other: &Self, count: usize) {
-        (0..count).map_while(|_| other.pop()).for_each(|slot| self.push(slot));
+        (0..count)
+            .map_while(|_| other.pop())
+            .for_each(|slot| self.push(slot));
     }
 }

@@ -128,7 +128,8 @@ impl<T> Table<T> {
             let slots = (0..self.first_chunk << index).map(|_| Slot::empty());
             free.never_used = self.chunks[index].get_or_init(|| Vec::from_iter(slots).leak());
             if index == 0 {
-                self.first.store(free.never_used.as_ptr().expose_provenance(), Relaxed);
+                self.first
+                    .store(free.never_used.as_ptr().expose_provenance(), Relaxed);
                 self.first_length.store(free.never_used.len(), Release);
             }
         }

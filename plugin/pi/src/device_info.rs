@@ -148,11 +148,13 @@ fn wide(device: &Device, key: pi_device_info) -> Option<u64> {
 
 #[entry(piDeviceGetInfo)]
 fn info(device: Handle<Device>, key: pi_device_info, info: InfoWriter) -> Result<Written> {
-    match key {
-        // libsycl makes this query before every launch.
-        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(device.query(|device| Ok(device.max_group_counts()))?),
-        _ => rare_info(device, key, info),
+    // libsycl makes this query before every launch.
+    if key == PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D
+        && let Some(device) = device.borrow()
+    {
+        return info.put(device.max_group_counts());
     }
+    rare_info(device, key, info)
 }
 
 #[cold]
@@ -170,6 +172,7 @@ fn rare_info(device: Handle<Device>, key: pi_device_info, info: InfoWriter) -> R
     let platform = device.platform();
     let group_counts = device.max_group_counts();
     match key {
+        PI_EXT_ONEAPI_DEVICE_INFO_MAX_WORK_GROUPS_3D => info.put(group_counts),
         PI_DEVICE_INFO_DRIVER_VERSION | PI_DEVICE_INFO_BACKEND_VERSION => {
             info.put_text(platform.driver_version())
         }

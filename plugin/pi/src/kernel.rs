@@ -120,16 +120,14 @@ fn group_info(
     key: pi_kernel_group_info,
     info: InfoWriter,
 ) -> Result<Written> {
-    match key {
-        // libsycl makes this query before every launch.
-        PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-            let size = kernel.query(move |kernel| {
- device.query(move |device| kernel.property(device, |it| it.required_group_size))
-})?;
-            info.put(size.map(|n| n as usize))
-        }
-        _ => rare_group_info(kernel, device, key, info),
+    // libsycl makes this query before every launch.
+    if key == PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE
+        && let Some(kernel) = kernel.borrow()
+        && let Some(properties) = kernel.known_properties(device.address())
+    {
+        return info.put(properties.required_group_size.map(|n| n as usize));
     }
+    rare_group_info(kernel, device, key, info)
 }
 
 #[cold]
@@ -148,6 +146,9 @@ fn rare_group_info(
                 .max_group_size
                 .unwrap_or(limits.maxTotalGroupSize) as usize,
         ),
+        PI_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
+            info.put(properties.required_group_size.map(|n| n as usize))
+        }
         PI_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => info.put::<u64>(properties.local_memory.into()),
         PI_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => info.put::<u64>(properties.private_memory.into()),
         PI_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
@@ -232,4 +233,3 @@ fn launch_cooperatively(
     let range = NdRange::new(dimensions, offset, global, local, true)?;
     events.launch(&queue, &KernelLaunch::new(&kernel, &range))
 }
-

@@ -58,25 +58,23 @@ fn info(kernel: Ref<Kernel>, key: ur_kernel_info_t, info: InfoWriter) -> Result<
 
 #[entry(urKernelGetGroupInfo)]
 fn group_info(
-    kernel: Handle<Kernel>,
-    device: Handle<Device>,
+    kernel: Ref<Kernel>,
+    device: Ref<Device>,
     key: ur_kernel_group_info_t,
     info: InfoWriter,
 ) -> Result<Written> {
-    let properties = kernel.query(|kernel| device.query(|device| kernel.properties(device)))?;
+    let properties = kernel.properties(&device)?;
+    let most = device.properties().compute.maxTotalGroupSize;
     let size = match key {
-        UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return info.put(device.get()?.max_global_sizes()),
+        UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => return info.put(device.max_global_sizes()),
         UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
             return info.put(properties.required_group_size.map(|n| n as usize));
         }
-        UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => match properties.max_group_size {
- Some(size) => size,
- None => device.get()?.properties().compute.maxTotalGroupSize,
-},
+        UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => properties.max_group_size.unwrap_or(most),
         UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => properties.local_memory,
         UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => properties.private_memory,
         UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            device.get()?.preferred_group_size_multiple()
+            device.preferred_group_size_multiple()
         }
         _ => return Err(unknown_query(key)),
     };

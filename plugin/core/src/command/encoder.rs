@@ -85,7 +85,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn retain(&mut self, resource: Resource) {
         if let Resource::Memory(memory, _) = &resource {
             self.needs_migration |= !memory.needs_no_migration();

@@ -70,12 +70,17 @@ impl KernelLaunch<'_> {
             return submit(encoder, Operations::new(&[Op::Barrier]));
         }
         encoder.data.kernel = Some(self.kernel.clone());
-        let prepared = kernel.prepare(context, self.range, |object| {
-            encoder.retain(match object {
-                ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
-                ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
-            });
-        });
+        let prepared = kernel.prepare(
+            context,
+            self.range,
+            #[inline(always)]
+            |object| {
+                encoder.retain(match object {
+                    ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
+                    ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
+                });
+            },
+        );
         let result = match prepared {
             Ok(op) => {
                 let operations = Operations {

@@ -133,7 +133,9 @@ impl OwnedCommand {
     pub fn command(&self) -> Command<'_> {
         match *self {
             Self::Marker => Command::Marker,
-            Self::Launch(ref kernel, ref range) => Command::Launch(KernelLaunch::new(kernel, range)),
+            Self::Launch(ref kernel, ref range) => {
+                Command::Launch(KernelLaunch::new(kernel, range))
+            }
             Self::Copy {
                 ref to,
                 ref from,

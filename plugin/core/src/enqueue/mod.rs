@@ -48,7 +48,10 @@ fn enqueue(
 ) -> Enqueued {
     Queue::poll_if_due(queue)?;
     Queue::follow_released_queues(queue, args.waits);
-    let traced = queue.is_traced.then(|| trace::begin(label()).map(Box::new)).flatten();
+    let traced = queue
+        .is_traced
+        .then(|| trace::begin(label()).map(Box::new))
+        .flatten();
     let wants_event = args.wants_event;
     args.wants_event |= args.blocking || traced.is_some();
 

@@ -24,9 +24,9 @@ use self::external::ExternalEvent;
 use self::kind::CommandKind;
 use self::timing::Times;
 use crate::context::Context;
-use crate::reused_vec::ReusedVec;
 use crate::error::{Error, Result};
 use crate::native_handle_map::NativeHandleMap;
+use crate::reused_vec::ReusedVec;
 
 /// The events that a command waits for.
 pub type Waits = ReusedVec<Ref<Event>>;

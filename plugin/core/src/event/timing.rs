@@ -7,8 +7,8 @@
 //! as the time of submission, and the completion thread raises them while the command is
 //! unfinished.
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::device::clock::Clock;
 

@@ -78,8 +78,14 @@ pub struct ArgCache {
 
 impl ArgCache {
     pub(super) fn new(count: u32) -> Self {
-        let unset = |index| CachedArg { index, ..Default::default() };
-        Self { values: (0..count).map(unset).collect(), free_generation: 0 }
+        let unset = |index| CachedArg {
+            index,
+            ..Default::default()
+        };
+        Self {
+            values: (0..count).map(unset).collect(),
+            free_generation: 0,
+        }
     }
 
     #[inline(always)]

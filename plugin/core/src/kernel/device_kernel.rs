@@ -57,10 +57,10 @@ pub(super) struct DeviceKernel {
     group_size: Option<[u32; 3]>,
     offset: Option<[usize; 3]>,
     options: Option<KernelOptions>,
-    /// The range for which the driver has the group size and the offset, or else an empty one.
+    /// The range for which the driver has the group size, offset and options, or else an empty one.
     last_range: NdRange,
     /// The number of groups in that range.
-    groups: [u32; 3],
+    pub groups: [u32; 3],
 }
 
 impl DeviceKernel {
@@ -147,6 +147,12 @@ impl DeviceKernel {
     #[cold]
     pub fn invalidate(&mut self) {
         (self.group_size, self.offset, self.options) = (None, None, None);
+        self.forget_range();
+    }
+
+    /// Has the next launch compare its group size, offset and options with the driver's.
+    pub fn forget_range(&mut self) {
+        self.last_range = NdRange::default();
     }
 
     pub fn max_cooperative_groups(&mut self, group_size: [usize; 3]) -> Result<u32> {
@@ -204,17 +210,22 @@ impl DeviceKernel {
     pub fn configure(
         &mut self,
         range: &NdRange,
-        options: KernelOptions,
-        device: &Device,
-    ) -> Result<[u32; 3]> {
-        if !(self.last_range.is_same(range) && self.options == Some(options)) {
-            self.reconfigure(range, options, device)?;
+        options: &KernelOptions,
+        device: &Ref<Device>,
+    ) -> Result<()> {
+        match self.last_range.is_same(range) {
+            true => Ok(()),
+            false => self.reconfigure(range, *options, device),
         }
-        Ok(self.groups)
     }
 
     #[inline(never)]
-    fn reconfigure(&mut self, range: &NdRange, options: KernelOptions, device: &Device) -> Result<()> {
+    fn reconfigure(
+        &mut self,
+        range: &NdRange,
+        options: KernelOptions,
+        device: &Device,
+    ) -> Result<()> {
         let LaunchConfig { group_size, groups } = self.launch_config(range, device)?;
         if self.group_size != Some(group_size) {
             self.raw.set_group_size(group_size)?;

@@ -3,18 +3,18 @@
 //! Level Zero keeps arguments, group size and offset on the kernel, and an append reads them from
 //! there. So the kernel stays locked from the first of those calls until the append has returned.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use zepi_handles::Ref;
+use zepi_handles::{Object, Ref};
 use zepi_loader::Op;
 
 use super::arguments::{ArgCache, ArgValue, CachedArg, send_bytes};
 use super::device_kernel::{DeviceKernel, KernelOptions};
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::nd_range::NdRange;
 use crate::memory::{Access, Memory};
 use crate::sampler::Sampler;
@@ -36,9 +36,9 @@ pub(crate) enum ObjectArgument {
 pub(crate) struct LockedKernel<'a> {
     pub arguments: &'a mut ArgCache,
     pub(super) kernel: &'a mut DeviceKernel,
-    pub(super) options: KernelOptions,
+    pub(super) options: &'a KernelOptions,
     pub(super) device: &'a Ref<Device>,
-    pub(super) name: &'a CStr,
+    pub(super) name: &'a CString,
 }
 
 /// All that is needed to repeat a launch later, whatever happens to the kernel's arguments.
@@ -52,46 +52,52 @@ pub(crate) struct CapturedLaunch {
     device: Ref<Device>,
 }
 
-/// If `value` is a memory object or a sampler, returns that object with the address or handle to
-/// pass to the driver.
+/// Returns `value` as an object, if it is a memory object or a sampler.
 #[inline(always)]
 fn object_argument(
     value: &ArgValue,
     index: u32,
-    device: &Ref<Device>,
     context: &Ref<Context>,
-) -> Result<Option<(ObjectArgument, usize)>> {
+) -> Result<Option<ObjectArgument>> {
+    #[cold]
+    fn released(kind: ErrorKind, what: &str, index: u32) -> Error {
+        Error::new(
+            kind,
+            format_args!("argument {index} is a {what} that was released"),
+        )
+    }
     Ok(match value {
         ArgValue::Memory(memory, access) => {
-            let memory = memory.upgrade().ok_or_else(|| {
-                error!(
-                    InvalidMemory,
-                    "argument {} is a memory object that was released", { index }
-                )
-            })?;
-            Context::check_same(context, memory.context(), "memory object")?;
-            let word = Memory::native_on(&memory, device)?;
-            Some((ObjectArgument::Memory(memory, *access), word))
+            let memory = (memory.upgrade())
+                .ok_or_else(|| released(ErrorKind::InvalidMemory, Memory::NAME, index))?;
+            Context::check_same(context, memory.context(), Memory::NAME)?;
+            Some(ObjectArgument::Memory(memory, *access))
         }
         ArgValue::Sampler(sampler) => {
-            let sampler = sampler.upgrade().ok_or_else(|| {
-                error!(
-                    InvalidSampler,
-                    "argument {} is a sampler that was released", { index }
-                )
-            })?;
-            Context::check_same(context, sampler.context(), "sampler")?;
-            let word = sampler.native_on(device)?;
-            Some((ObjectArgument::Sampler(sampler), word))
+            let sampler = (sampler.upgrade())
+                .ok_or_else(|| released(ErrorKind::InvalidSampler, Sampler::NAME, index))?;
+            Context::check_same(context, sampler.context(), Sampler::NAME)?;
+            Some(ObjectArgument::Sampler(sampler))
         }
         _ => None,
     })
 }
 
-fn launch_op(kernel: &DeviceKernel, range: &NdRange, groups: [u32; 3]) -> Op {
+impl ObjectArgument {
+    /// The address or handle to pass to the driver.
+    #[inline(always)]
+    fn native_on(&self, device: &Ref<Device>) -> Result<usize> {
+        match self {
+            Self::Memory(memory, _) => Memory::native_on(memory, device),
+            Self::Sampler(sampler) => sampler.native_on(device),
+        }
+    }
+}
+
+fn launch_op(kernel: &DeviceKernel, range: &NdRange) -> Op {
     Op::Launch {
         kernel: kernel.raw.handle(),
-        groups,
+        groups: kernel.groups,
         cooperative: range.cooperative,
     }
 }
@@ -130,16 +136,17 @@ impl LockedKernel<'_> {
         }
         self.arguments.invalidate_freed_addresses();
         let kernel = &mut *self.kernel;
-        let groups = kernel.configure(range, self.options, self.device)?;
+        kernel.configure(range, self.options, self.device)?;
         let bit = kernel.bit;
         for cached in (self.arguments.values.iter_mut()).filter(|it| it.sent_to & bit == 0) {
             let index = cached.index;
-            if let Some((object, word)) = object_argument(&cached.value, index, self.device, context)? {
-                retain(object);
+            if let Some(object) = object_argument(&cached.value, index, context)? {
                 if cached.object_sent_to & bit == 0 {
+                    let word = object.native_on(self.device)?;
                     send_bytes(&mut kernel.raw, index, &word.to_ne_bytes())?;
                     cached.object_sent_to |= bit;
                 }
+                retain(object);
             } else {
                 ensure!(
                     cached.value != ArgValue::Unset || has_native_handle,
@@ -156,21 +163,17 @@ impl LockedKernel<'_> {
         if range.cooperative {
             kernel.check_cooperative()?;
         }
-        Ok(launch_op(kernel, range, groups))
+        Ok(launch_op(kernel, range))
     }
 
     /// Copies the launch that was just prepared. Returns `None` if it relies on arguments that were
     /// set through the native handle, whose values we do not know.
     #[cold]
-    pub fn capture(
-        self,
-        context: &Ref<Context>,
-        range: NdRange,
-    ) -> Result<Option<CapturedLaunch>> {
+    pub fn capture(self, context: &Ref<Context>, range: NdRange) -> Result<Option<CapturedLaunch>> {
         let mut arguments = self.arguments.clone();
         for CachedArg { value, index, .. } in &mut arguments.values {
-            match object_argument(value, *index, self.device, context)? {
-                Some((_, word)) => *value = ArgValue::Pointer(word),
+            match object_argument(value, *index, context)? {
+                Some(object) => *value = ArgValue::Pointer(object.native_on(self.device)?),
                 None if *value == ArgValue::Unset => return Ok(None),
                 None => {}
             }
@@ -179,7 +182,7 @@ impl LockedKernel<'_> {
             device: self.device.clone(),
             kernel: self.kernel.for_deferred_launches(self.name)?,
             arguments,
-            options: self.options,
+            options: *self.options,
             range,
         }))
     }
@@ -193,8 +196,9 @@ impl CapturedLaunch {
             for cached in &self.arguments.values {
                 cached.send(&mut kernel.raw)?;
             }
-            let groups = kernel.configure(&self.range, self.options, &self.device)?;
-            append(launch_op(kernel, &self.range, groups))
+            kernel.forget_range();
+            kernel.configure(&self.range, &self.options, &self.device)?;
+            append(launch_op(kernel, &self.range))
         };
         launch(kernel).inspect_err(|_| kernel.invalidate())
     }

@@ -136,25 +136,16 @@ impl Kernel {
 
     /// Returns the kernel's properties on `device`.
     pub fn properties(&self, device: &Ref<Device>) -> Result<KernelProperties> {
-        self.property(device, |properties| *properties)
-    }
-
-    /// Returns one of the kernel's properties on `device`.
-    #[inline(always)]
-    pub fn property<T>(
-        &self,
-        device: &Ref<Device>,
-        pick: impl FnOnce(&KernelProperties) -> T,
-    ) -> Result<T> {
-        match *device == self.first_device {
-            true => Ok(pick(&self.properties)),
-            false => self.properties_elsewhere(device).map(|it| pick(&it)),
+        match self.known_properties(device.handle()) {
+            Some(properties) => Ok(*properties),
+            None => self.with_lock(device, |locked| Ok(locked.kernel.properties)),
         }
     }
 
-    #[cold]
-    fn properties_elsewhere(&self, device: &Ref<Device>) -> Result<KernelProperties> {
-        self.with_lock(device, |locked| Ok(locked.kernel.properties))
+    /// Returns the kernel's properties on the device with that handle, if that needs no lock.
+    #[inline(always)]
+    pub fn known_properties(&self, device: usize) -> Option<&KernelProperties> {
+        (device == self.first_device.handle()).then_some(&self.properties)
     }
 
     /// Stores an argument. The next launch sends it to the driver, if it has changed.
@@ -165,11 +156,20 @@ impl Kernel {
 
     /// Lets the kernel follow pointers that are not its arguments.
     pub fn allow_indirect_access(&self) {
-        self.state.lock().options.indirect_access = true;
+        self.change_options(|options| options.indirect_access = true);
     }
 
     pub fn set_cache_config(&self, cache: CacheConfig) {
-        self.state.lock().options.cache = cache;
+        self.change_options(|options| options.cache = cache);
+    }
+
+    fn change_options(&self, change: impl FnOnce(&mut KernelOptions)) {
+        let state = &mut *self.state.lock();
+        let before = state.options;
+        change(&mut state.options);
+        if state.options != before {
+            (state.device_kernels.iter_mut()).for_each(DeviceKernel::forget_range);
+        }
     }
 
     /// How many groups of that size can run at the same time in a cooperative launch.
@@ -179,7 +179,9 @@ impl Kernel {
         group_size: [usize; 3],
     ) -> Result<u32> {
         let device = device.unwrap_or(&self.first_device);
-        self.with_lock(device, |locked| locked.kernel.max_cooperative_groups(group_size))
+        self.with_lock(device, |locked| {
+            locked.kernel.max_cooperative_groups(group_size)
+        })
     }
 
     /// The group size that a launch over `range` would get.
@@ -210,7 +212,7 @@ impl Kernel {
         action(LockedKernel {
             arguments: &mut state.arguments,
             kernel,
-            options: state.options,
+            options: &state.options,
             device,
             name: &self.name,
         })
@@ -219,8 +221,13 @@ impl Kernel {
     /// Returns the index of the Level Zero kernel for `device`. If that has to be created, the kernel
     /// is unlocked during the build, which can take seconds.
     #[cold]
-    fn find_or_add(&self, state: &mut MutexGuard<KernelState>, device: &Ref<Device>) -> Result<usize> {
-        let find = |state: &KernelState| (state.device_kernels.iter()).position(|it| it.serves(device));
+    fn find_or_add(
+        &self,
+        state: &mut MutexGuard<KernelState>,
+        device: &Ref<Device>,
+    ) -> Result<usize> {
+        let find =
+            |state: &KernelState| (state.device_kernels.iter()).position(|it| it.serves(device));
         if let Some(index) = find(state) {
             return Ok(index);
         }

@@ -74,11 +74,7 @@ impl DeferredCommand {
 impl QueueState {
     /// Returns whether a new command has to follow one that is deferred.
     #[cold]
-    pub(super) fn has_deferred_predecessor(
-        &mut self,
-        queue: &Queue,
-        order: Order,
-    ) -> Result<bool> {
+    pub(super) fn has_deferred_predecessor(&mut self, queue: &Queue, order: Order) -> Result<bool> {
         self.deferred.failure.take().map_or(Ok(()), Err)?;
         let mut predecessors = self.deferred.predecessors(order);
         Ok(!queue.options.out_of_order || predecessors.next().is_some())

@@ -50,7 +50,8 @@ impl Queue {
         if is_blocked {
             let ops = &copy_of(operations.ops);
             let operations = Operations { ops, ..operations };
-            return Self::defer(this, state, operations, engine, &mut args.reborrow(), data).map(Some);
+            return Self::defer(this, state, operations, engine, &mut args.reborrow(), data)
+                .map(Some);
         }
         let placement = Placement {
             engine,

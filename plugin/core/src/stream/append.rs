@@ -16,16 +16,32 @@ pub(super) unsafe fn append_in_order(
     dependencies: Dependencies,
     needs_barriers: bool,
 ) -> Result<()> {
-    for (index, op) in ops.iter().enumerate() {
-        let waits = if index == 0 { dependencies.waits } else { &[] };
-        let signal = dependencies.signal.filter(|_| index + 1 == ops.len());
-        // A barrier covers all earlier operations only if it has no wait list.
-        if needs_barriers && !(matches!(op, Op::Barrier) && waits.is_empty()) {
-            // SAFETY: this barrier names no object.
-            unsafe { list.append(&Op::Barrier, Dependencies::default()) }?;
+    let Dependencies { mut waits, signal } = dependencies;
+    let (last, earlier) = ops.split_last().expect("a command has an operation");
+    // SAFETY: the caller's promise.
+    unsafe {
+        for op in earlier {
+            let (waits, signal) = (std::mem::take(&mut waits), None);
+            append(list, op, Dependencies { waits, signal }, needs_barriers)?;
         }
-        // SAFETY: the caller's promise.
-        unsafe { list.append(op, Dependencies { waits, signal }) }?;
+        append(list, last, Dependencies { waits, signal }, needs_barriers)
     }
-    Ok(())
+}
+
+/// # Safety
+/// As for [`CommandList::append`].
+#[inline(always)]
+unsafe fn append(
+    list: &mut CommandList,
+    op: &Op,
+    dependencies: Dependencies,
+    needs_barrier: bool,
+) -> Result<()> {
+    // A barrier covers all earlier operations only if it has no wait list.
+    if needs_barrier && !(matches!(op, Op::Barrier) && dependencies.waits.is_empty()) {
+        // SAFETY: this barrier names no object.
+        unsafe { list.append(&Op::Barrier, Dependencies::default()) }?;
+    }
+    // SAFETY: the caller's promise.
+    Ok(unsafe { list.append(op, dependencies) }?)
 }

@@ -145,14 +145,15 @@ impl InFlight {
     #[inline]
     pub fn take_completed(&mut self, retired: &mut Retired, is_lost: bool, is_imported: bool) {
         let count = (self.index_after(self.completed)).min(retired.remaining_capacity());
-        for event in self.commands.range(..count).flat_map(|it| &it.event) {
-            if let Origin::Command(info) = &event.origin {
+        let start = retired.len();
+        retired.extend(self.commands.drain(..count));
+        for command in &retired[start..] {
+            if let Some(Origin::Command(info)) = command.event.as_ref().map(|it| &it.origin) {
                 if is_imported && !is_lost {
                     report(info.signal.is_signalled());
                 }
                 info.retire(is_lost);
             }
         }
-        retired.extend(self.commands.drain(..count));
     }
 }

@@ -78,7 +78,10 @@ impl CommandListKind {
                 Self::InOrder(list) | Self::Unordered(list) => {
                     append_in_order(list, ops, dependencies, needs_barriers)
                 }
-                Self::Regular(submitter) => submitter.append(&copy_of(ops), dependencies, may_batch),
+                Self::Regular(submitter) => {
+                    let Dependencies { waits, signal } = dependencies;
+                    submitter.append(&copy_of(ops), Dependencies { waits, signal }, may_batch)
+                }
             }
         }
     }

@@ -224,22 +224,32 @@ impl Stream {
         data: &mut CommandData,
         kind: Option<CommandKind>,
     ) -> Result<Option<Ref<Event>>> {
-        let replaced;
-        let mut ops = ops;
         let product = config.device.product;
         if ops.iter().any(|op| matches!(op, Op::Copy { .. }))
             && (product.copies_inside_append || product.stages_reads)
             && !matches!(self.list, CommandListKind::Regular(_))
         {
-            replaced = self.avoid_blocking_copies(config, &copy_of(ops), waits)?;
-            ops = &replaced;
+            let ops = self.avoid_blocking_copies(config, &copy_of(ops), waits)?;
+            return self.time_and_append(config, &ops, waits, data, kind);
         }
+        self.time_and_append(config, ops, waits, data, kind)
+    }
+
+    #[inline(always)]
+    fn time_and_append(
+        &mut self,
+        config: &StreamConfig,
+        ops: &[Op],
+        waits: &mut Waits,
+        data: &mut CommandData,
+        kind: Option<CommandKind>,
+    ) -> Result<Option<Ref<Event>>> {
         let clock = config.device.clock;
         let follows_other_stream =
             clock.wrap_period().is_some() && clock.note_submitter(std::ptr::from_ref(self).addr());
         let timed = match kind {
             Some(kind)
-                if config.is_profiled || config.is_traced || kind == CommandKind::Timestamp =>
+                if config.is_profiled | config.is_traced || kind == CommandKind::Timestamp =>
             {
                 let needs_start = ops.len() > 1 || matches!(ops, [Op::Execute(_)]);
                 self.start_timing(config, needs_start, waits, kind, follows_other_stream)?

@@ -43,7 +43,7 @@ pub fn import_device(
             "{handle:#x} is no Level Zero device of the platform"
         )
     })?;
-    retain_device(Handle::of(&device))?;
+    retain_device(Handle::of(device))?;
     out.put(device.handle() as _)
 }
 

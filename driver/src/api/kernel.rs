@@ -105,16 +105,19 @@ pub fn properties(kernel: Ref<Kernel>, mut out: Properties<ze_kernel_properties_
     out.requiredGroupSizeZ = required[2];
 
     out.requiredSubgroupSize = signature.required_sub_group_size.unwrap_or(0);
-    out.maxSubgroupSize = attributes.sub_group_size;
-    out.maxNumSubgroups = attributes
-        .max_group_size
-        .div_ceil(attributes.sub_group_size);
+    // For a kernel that uses no sub-groups, OpenCL may report a size that a profile does not have.
+    let sizes = &properties.device().properties.sub_group_sizes;
+    let sub_group_size = (sizes.iter().copied())
+        .min_by_key(|size| size.abs_diff(attributes.sub_group_size))
+        .unwrap_or(attributes.sub_group_size);
+    out.maxSubgroupSize = sub_group_size;
+    out.maxNumSubgroups = attributes.max_group_size.div_ceil(sub_group_size);
     out.localMemSize = attributes.local_memory_size;
     out.privateMemSize = attributes.private_memory_size;
 
     out.uuid = properties.uuid();
     if let Some(mut preferred) = out.extension::<ze_kernel_preferred_group_size_properties_t>() {
-        preferred.preferredMultiple = attributes.sub_group_size;
+        preferred.preferredMultiple = sub_group_size;
     }
     if let Some(mut most) = out.extension::<ze_kernel_max_group_size_properties_ext_t>() {
         most.maxGroupSize = attributes.max_group_size;

@@ -11,11 +11,13 @@ use super::platform::Platform;
 use crate::completion_thread;
 use crate::error::{Result, or_left_out};
 
+type RootDevices = Vec<Ref<Device>>;
+
 /// The platforms that have a device, and the root devices of each.
-static DISCOVERED: OnceLock<(Vec<Ref<Platform>>, Vec<Vec<Ref<Device>>>)> = OnceLock::new();
+static DISCOVERED: OnceLock<(Vec<Ref<Platform>>, Vec<RootDevices>)> = OnceLock::new();
 
 /// Creates the root devices, and joins each to its composite device if it has one.
-fn root_devices(platform: &Ref<Platform>) -> Result<Vec<Ref<Device>>> {
+fn root_devices(platform: &Ref<Platform>) -> Result<RootDevices> {
     let create = |raw| or_left_out("a device", with_sub_devices(platform, raw, None));
     let devices = Vec::from_iter(platform.driver.devices()?.into_iter().filter_map(create));
     for device in &devices {

@@ -13,7 +13,7 @@ use crate::backend::interface::Backend;
 use crate::backend::properties::DeviceProperties;
 use crate::backend::virtual_memory::VirtualMemory;
 use crate::config::{BackendKind, Config, Features, Hierarchy};
-use crate::diagnostic::error::{Error, Result, fail, failure, misuse, require};
+use crate::diagnostic::error::{Error, Result, fail, failure, require, violation};
 use crate::diagnostic::kind::ObjectKind;
 use crate::fault;
 use crate::handle::id::Id;
@@ -221,7 +221,7 @@ impl Driver {
 
     pub fn queue_group(&self, ordinal: u32) -> Result<&QueueGroup> {
         let group = self.queue_groups.get(ordinal as usize);
-        group.ok_or_else(|| misuse!(Value, "the device has no queue group {ordinal}"))
+        group.ok_or_else(|| violation!(Value, "the device has no queue group {ordinal}"))
     }
 }
 

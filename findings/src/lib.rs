@@ -4,7 +4,7 @@
 //! run` counts the findings. Its first line starts with [`PREFIX`], and every other line is
 //! indented.
 
-mod site;
+mod call_stack;
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub use site::Site;
+pub use call_stack::Backtrace;
 
 /// The variable that turns checking on.
 pub const SWITCH: &str = "ZEPI_CHECK";

@@ -55,7 +55,7 @@ impl Kernel {
 
     /// Drops the wrapper, and does not destroy the handle.
     pub fn return_to_owner(mut self) {
-        self.raw.disown();
+        self.raw.mark_borrowed();
     }
 
     /// Creates another kernel object for the same function. It has none of this one's arguments.

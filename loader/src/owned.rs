@@ -169,7 +169,7 @@ impl<T: Destroy> Owned<T> {
     }
 
     /// Gives up ownership, so that dropping `self` does not destroy the handle.
-    pub fn disown(&mut self) {
+    pub fn mark_borrowed(&mut self) {
         self.ownership = Ownership::Borrowed;
     }
 

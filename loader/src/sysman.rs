@@ -104,9 +104,12 @@ impl Sysman {
         // SAFETY: the array is as long as its count says, and outputs are live and tagged.
         unsafe {
             for memory in enumerate!(zesDeviceEnumMemoryModules(self.raw()), ptr::null_mut()) {
-                let mut place = tagged!(zes_mem_properties_t, ZES_STRUCTURE_TYPE_MEM_PROPERTIES);
-                call!(zesMemoryGetProperties(memory, &raw mut place))?;
-                if place.onSubdevice != 0 && self.tile.is_some_and(|id| id != place.subdeviceId) {
+                let mut properties =
+                    tagged!(zes_mem_properties_t, ZES_STRUCTURE_TYPE_MEM_PROPERTIES);
+                call!(zesMemoryGetProperties(memory, &raw mut properties))?;
+                if properties.onSubdevice != 0
+                    && self.tile.is_some_and(|id| id != properties.subdeviceId)
+                {
                     continue;
                 }
                 let mut state = tagged!(zes_mem_state_t, ZES_STRUCTURE_TYPE_MEM_STATE);

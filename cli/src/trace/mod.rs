@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result};
-use zepi_trace::{VARIABLE, Watch};
+use zepi_trace::{TraceInUse, VARIABLE};
 
 use self::summary::Summary;
 use crate::environment::Environment;
@@ -16,7 +16,7 @@ use crate::options::Options;
 
 pub struct Trace {
     path: PathBuf,
-    watch: Watch,
+    in_use: TraceInUse,
 }
 
 impl Trace {
@@ -42,14 +42,14 @@ impl Trace {
         let refusal = || format!("cannot write a trace to {}", path.display());
         // The program may change its working folder.
         let path = path::absolute(path).with_context(refusal)?;
-        let watch = Watch::begin(&path).with_context(refusal)?;
+        let in_use = TraceInUse::begin(&path).with_context(refusal)?;
         environment.set(VARIABLE, &path);
-        Ok(Some(Self { path, watch }))
+        Ok(Some(Self { path, in_use }))
     }
 
     /// Prints where time went. A failure here does not change how the command ends.
     pub fn end(self) {
-        let summary = (self.watch.end()).and_then(|events| events.map(Summary::of).transpose());
+        let summary = (self.in_use.end()).and_then(|events| events.map(Summary::of).transpose());
         let text = match summary {
             Ok(Some(summary)) => table::of(&summary, &self.path),
             // Another `zepi run` is still writing the file, and the last one prints the summary.

@@ -10,7 +10,7 @@ use std::slice;
 use level_zero_sys::*;
 use smallvec::SmallVec;
 
-use crate::diagnostic::error::{Error, Result, fail, misuse, require};
+use crate::diagnostic::error::{Error, Result, fail, require, violation};
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device, Driver};
 use crate::handle::id::{bad_handle, index_of};
@@ -26,7 +26,7 @@ pub trait FromC<Raw>: Sized {
 
 #[cold]
 pub fn null() -> Error {
-    misuse!(NullPointer, "a required pointer is null")
+    violation!(NullPointer, "a required pointer is null")
 }
 
 /// Implements [`FromC`] with an expression that may read through the raw argument.

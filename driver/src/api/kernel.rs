@@ -9,7 +9,7 @@ use super::argument::{Array, FromC, check_flags, text_at};
 use super::chain::{Desc, Properties};
 use super::output::{Capacity, Out, OutArray};
 use crate::config::Features;
-use crate::diagnostic::error::{Result, fail, misuse};
+use crate::diagnostic::error::{Result, fail, violation};
 use crate::driver;
 use crate::handle::table::{Ref, Shared};
 use crate::object::kernel::Kernel;
@@ -24,7 +24,7 @@ pub fn create(
     check_flags(desc.flags, known)?;
     // SAFETY: the pointer is the caller's.
     let name = unsafe { text_at(desc.pKernelName) };
-    let name = name.ok_or_else(|| misuse!(NullPointer, "the kernel's name is null"))?;
+    let name = name.ok_or_else(|| violation!(NullPointer, "the kernel's name is null"))?;
     out.write(Kernel::create(module, &name.to_string_lossy())?.raw())
 }
 

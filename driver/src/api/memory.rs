@@ -9,7 +9,7 @@ use super::chain::{Desc, Properties};
 use super::output::{OptionalOut, Out, write_optional};
 use crate::backend::host::PAGE;
 use crate::config::Features;
-use crate::diagnostic::error::{Result, fail, misuse, require};
+use crate::diagnostic::error::{Result, fail, require, violation};
 use crate::driver::{self, Device, Driver};
 use crate::handle::table::Ref;
 use crate::memory::region::Region;
@@ -193,7 +193,8 @@ pub fn address_range(
 
 fn reachable(context: Ref<Context>, device: &Device, Address(address): Address) -> Result<Region> {
     let region = registry::near(address);
-    let region = region.ok_or_else(|| misuse!(Value, "{address:#x} is in no live memory block"))?;
+    let region =
+        region.ok_or_else(|| violation!(Value, "{address:#x} is in no live memory block"))?;
     region.check_reachable(context.id, device)?;
     Ok(region)
 }

@@ -11,7 +11,7 @@ use super::output::Out;
 use crate::allocator;
 use crate::backend::virtual_memory::Access;
 use crate::config::Features;
-use crate::diagnostic::error::{Result, fail, misuse, require};
+use crate::diagnostic::error::{Result, fail, require, violation};
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device};
 use crate::handle::id::bad_handle;
@@ -29,7 +29,7 @@ const ACCESSES: [(ze_memory_access_attribute_t, Access); 3] = [
 fn access_of(attribute: ze_memory_access_attribute_t) -> Result<Access> {
     let known = ACCESSES.iter().find(|it| it.0 == attribute);
     known.map(|it| it.1).ok_or_else(|| {
-        misuse!(
+        violation!(
             Value,
             ZE_RESULT_ERROR_INVALID_ENUMERATION,
             "{} is no access attribute",

@@ -9,7 +9,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::{Condvar, Mutex, OnceLock};
 use std::{mem, ptr, thread};
 
-use zepi_findings::Site;
+use zepi_findings::Backtrace;
 
 use crate::backend::host;
 use crate::diagnostic::error::{Error, Result};
@@ -51,7 +51,7 @@ enum Outcome {
     /// The fault has been reported, and must end the process.
     Fatal,
     /// The address is not in the driver's memory.
-    Foreign,
+    Unrelated,
 }
 
 pub fn install() -> Result<(), String> {
@@ -162,19 +162,19 @@ fn examine(access: &Access, has_reported: &mut bool) -> Outcome {
     let frames = match access.frames {
         Some(frames) => frames,
         None if bad.is_some() || cache::may_protect(address) => return Outcome::NeedsFrames,
-        None => return Outcome::Foreign,
+        None => return Outcome::Unrelated,
     };
     let report_at_fault = |error: Error| {
-        let site = Site::of_frames(frames.into_iter().take_while(|it| *it != 0));
-        let site = Some(site).filter(Site::has_frames);
-        report("memory fault", &error.with(|it| it.site = site));
+        let stack = Backtrace::of_frames(frames.into_iter().take_while(|it| *it != 0));
+        let stack = Some(stack).filter(Backtrace::has_frames);
+        report("memory fault", &error.with(|it| it.stack = stack));
     };
     if cache::may_protect(address) {
         cache::take_stale_access(address).map(report_at_fault);
         return Outcome::Retry;
     }
     let Some(bad) = bad else {
-        return Outcome::Foreign;
+        return Outcome::Unrelated;
     };
     // A kernel faults on many threads at once, and only the first is reported.
     if !mem::replace(has_reported, true) {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use level_zero_sys::*;
-use zepi_findings::Site;
+use zepi_findings::Backtrace;
 
 use super::history::Appended;
 use super::rule::Rule;
@@ -29,7 +29,7 @@ pub struct Diagnostic {
     /// The objects that `text` names.
     pub objects: NamedObjects,
     /// Where the rule was broken.
-    pub site: Option<Site>,
+    pub stack: Option<Backtrace>,
     /// The unfinished commands that are concerned.
     pub commands: Vec<Arc<Appended>>,
     /// The finished command that wrote the data in question.
@@ -55,7 +55,7 @@ impl Error {
             text,
             rule,
             objects: NAMED.take(),
-            site: rule.map(|_| Site::here()),
+            stack: rule.map(|_| Backtrace::here()),
             commands: Vec::new(),
             writer: None,
         }));
@@ -80,15 +80,15 @@ thread_local! {
 /// object was created. The `Display` implementations of objects call this.
 pub fn note_named(handle: u64) {
     let mut named = NAMED.get();
-    if let Some(place) = named.iter_mut().find(|it| [0, handle].contains(it)) {
-        *place = handle;
+    if let Some(slot) = named.iter_mut().find(|it| [0, handle].contains(it)) {
+        *slot = handle;
     }
     NAMED.set(named);
 }
 
 /// Makes the error for a broken rule, which the entry point then reports as a finding. The result
 /// code may be left out if it is the rule's default.
-macro_rules! misuse {
+macro_rules! violation {
     ($rule:ident, $($code:ident,)? $text:literal $($rest:tt)*) => {{
         let rule = $crate::diagnostic::rule::Rule::$rule;
         let code = [$(::level_zero_sys::$code,)? rule.default_result()][0];
@@ -105,11 +105,11 @@ macro_rules! failure {
     }};
 }
 
-/// Returns a [`misuse`] from the calling function unless the condition is true.
+/// Returns a [`violation`] from the calling function unless the condition is true.
 macro_rules! require {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
-            return Err($crate::diagnostic::error::misuse!($($error)+));
+            return Err($crate::diagnostic::error::violation!($($error)+));
         }
     };
 }
@@ -121,4 +121,4 @@ macro_rules! fail {
     };
 }
 
-pub(crate) use {fail, failure, misuse, require};
+pub(crate) use {fail, failure, require, violation};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 
 use parking_lot::Mutex;
-use zepi_findings::{Site, enabled, printable};
+use zepi_findings::{Backtrace, enabled, printable};
 
 use super::kind::ObjectKind;
 
@@ -17,8 +17,8 @@ pub struct Origin {
     pub kind: ObjectKind,
     /// What findings call the object.
     pub name: String,
-    pub created: Site,
-    pub destroyed: Option<Site>,
+    pub created: Backtrace,
+    pub destroyed: Option<Backtrace>,
 }
 
 struct ObjectHistory {
@@ -38,7 +38,7 @@ pub fn note_created(kind: ObjectKind, handle: u64) {
         let origin = Origin {
             kind,
             name: format!("{} {handle:#x}", kind.name()),
-            created: Site::here(),
+            created: Backtrace::here(),
             destroyed: None,
         };
         HISTORY.lock().origins.insert(handle, origin);
@@ -58,14 +58,14 @@ pub fn note_destroyed(handle: u64) {
     if !enabled() {
         return;
     }
-    let site = Site::here();
+    let stack = Backtrace::here();
     let ObjectHistory { origins, dead } = &mut *HISTORY.lock();
     // A deferred free comes here twice. The first time is the application's call.
     let origin = origins.get_mut(&handle);
     let Some(origin) = origin.filter(|it| it.destroyed.is_none()) else {
         return;
     };
-    origin.destroyed = Some(site);
+    origin.destroyed = Some(stack);
     let dead = dead.entry(origin.kind).or_default();
     dead.push_back(handle);
     if dead.len() > REMEMBERED {
@@ -99,7 +99,7 @@ pub fn describe(handle: u64) -> String {
     };
     let end = origin
         .destroyed
-        .map(|site| format!("\nand {ended} at:{site}"));
+        .map(|stack| format!("\nand {ended} at:{stack}"));
     let end = end.unwrap_or_default();
     format!("\n{} was {made} at:{}{end}", origin.name, origin.created)
 }
@@ -112,7 +112,7 @@ pub struct Appended {
     pub kernel: Option<u64>,
     /// The handle of the list or queue.
     pub list: u64,
-    pub site: Site,
+    pub stack: Backtrace,
 }
 
 impl fmt::Display for Appended {
@@ -124,6 +124,6 @@ impl fmt::Display for Appended {
         if let Some(list) = find(self.list) {
             write!(out, " on {}", list.name)?;
         }
-        write!(out, " is unfinished, and was submitted at:{}", self.site)
+        write!(out, " is unfinished, and was submitted at:{}", self.stack)
     }
 }

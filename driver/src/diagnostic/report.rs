@@ -22,9 +22,9 @@ pub fn say(text: &str) {
     let _ = std::io::stderr().write_all(format!("zepi driver: {text}\n").as_bytes());
 }
 
-/// Reports `error` as a finding if it is for a broken rule. `place` names the entry point, or
+/// Reports `error` as a finding if it is for a broken rule. `location` names the entry point, or
 /// whatever else detected it.
-pub fn report(place: &str, error: &Error) {
+pub fn report(location: &str, error: &Error) {
     let Some(
         diagnostic @ Diagnostic {
             rule: Some(rule), ..
@@ -33,14 +33,14 @@ pub fn report(place: &str, error: &Error) {
     else {
         return;
     };
-    let mut text = zepi_findings::printable(&format!("{place}: {}", diagnostic.text));
+    let mut text = zepi_findings::printable(&format!("{location}: {}", diagnostic.text));
     if zepi_findings::enabled() || ALWAYS_LONG.load(Relaxed) {
         text = format!("{}: {text}", rule.name());
-        text.extend(diagnostic.site.iter().map(|site| format!("\nat:{site}")));
+        text.extend(diagnostic.stack.iter().map(|stack| format!("\nat:{stack}")));
         text.extend(diagnostic.objects.map(history::describe));
         text.extend(diagnostic.commands.iter().map(|it| format!("\n{it}")));
-        if let Some(Appended { what, site, .. }) = diagnostic.writer.as_deref() {
-            let _ = write!(text, "\nthe {what} that wrote it was submitted at:{site}");
+        if let Some(Appended { what, stack, .. }) = diagnostic.writer.as_deref() {
+            let _ = write!(text, "\nthe {what} that wrote it was submitted at:{stack}");
         }
         zepi_findings::report(&text);
     } else {
@@ -54,8 +54,8 @@ pub fn report(place: &str, error: &Error) {
 
 /// Reports a broken rule that does not make its call fail.
 macro_rules! warning {
-    ($place:expr, $($error:tt)+) => {
-        $crate::diagnostic::report::report($place, &$crate::diagnostic::error::misuse!($($error)+))
+    ($location:expr, $($error:tt)+) => {
+        $crate::diagnostic::report::report($location, &$crate::diagnostic::error::violation!($($error)+))
     };
 }
 pub(crate) use warning;

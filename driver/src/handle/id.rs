@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 
-use crate::diagnostic::error::{Error, Result, misuse, note_named, require};
+use crate::diagnostic::error::{Error, Result, note_named, require, violation};
 use crate::diagnostic::kind::ObjectKind;
 
 pub const GENERATION_SHIFT: u32 = 32;
@@ -20,7 +20,7 @@ pub fn index_of(handle: u64) -> usize {
 pub fn bad_handle(kind: ObjectKind, handle: u64) -> Error {
     let kind = kind.name();
     if handle == 0 {
-        return misuse!(
+        return violation!(
             Handle,
             ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
             "the {kind} handle is null"
@@ -31,7 +31,7 @@ pub fn bad_handle(kind: ObjectKind, handle: u64) -> Error {
         Some(found) => format!("has the wrong type: {found}"),
         None => "is no handle of this driver".to_owned(),
     };
-    misuse!(Handle, "the {kind} handle {} {problem}", Named(handle))
+    violation!(Handle, "the {kind} handle {} {problem}", Named(handle))
 }
 
 /// Displays a handle, and has the finding show where its object was created.
@@ -86,7 +86,7 @@ impl Id {
     /// The error for a use of the object after it was destroyed.
     #[cold]
     pub fn destroyed(self) -> Error {
-        misuse!(Handle, "{self} is needed, but was destroyed")
+        violation!(Handle, "{self} is needed, but was destroyed")
     }
 
     /// Fails unless `actual`, the handle of the context that this object belongs to, is `context`.

@@ -9,7 +9,7 @@ use parking_lot::{
 };
 
 use super::id::Id;
-use crate::diagnostic::error::{Error, Result, misuse};
+use crate::diagnostic::error::{Error, Result, violation};
 
 pub type ReadGuard<'a, T> = MappedRwLockReadGuard<'a, T>;
 pub type WriteGuard<'a, T> = MappedRwLockWriteGuard<'a, T>;
@@ -47,5 +47,5 @@ impl<T> TryLock<T> {
 
 #[cold]
 fn contended(id: Id) -> Error {
-    misuse!(Threads, "two threads are in {id} at once")
+    violation!(Threads, "two threads are in {id} at once")
 }

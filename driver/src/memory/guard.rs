@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::region::Region;
 use crate::backend::host::{self, PAGE};
 use crate::backend::interface::{Allocation, Backend, Placement};
-use crate::diagnostic::error::{Error, Result, misuse};
+use crate::diagnostic::error::{Error, Result, violation};
 use crate::diagnostic::history::REMEMBERED;
 use crate::diagnostic::report::report;
 use crate::driver;
@@ -254,17 +254,17 @@ impl BadAccess {
         let (region, address) = (self.region, self.address);
         let offset = address.wrapping_sub(region.base) as isize;
         if region.is_reservation() {
-            misuse!(
+            violation!(
                 Mapping,
                 "offset {offset} of {region} {happened}, and no mapping there allows that"
             )
         } else if self.is_freed {
-            misuse!(
+            violation!(
                 UseAfterFree,
                 "offset {offset} of {region} {happened} after the block was freed"
             )
         } else {
-            misuse!(Overrun, "offset {offset}, outside {region}, {happened}")
+            violation!(Overrun, "offset {offset}, outside {region}, {happened}")
         }
     }
 }

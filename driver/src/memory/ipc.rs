@@ -11,7 +11,7 @@ use super::registry::{self, Backing};
 use super::virtual_memory::{self, PHYSICALS};
 use crate::backend::virtual_memory::IpcHandle;
 use crate::backend::work::Resource;
-use crate::diagnostic::error::{Result, failure, misuse};
+use crate::diagnostic::error::{Result, failure, violation};
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device};
 use crate::handle::id::Id;
@@ -99,7 +99,7 @@ fn exportable_at(pointer: usize) -> Result<Exportable> {
             .filter(Region::is_device_block)
             .map(Exportable::Block),
     };
-    source.ok_or_else(|| misuse!(Ipc, "{pointer:#x} is in no live device memory"))
+    source.ok_or_else(|| violation!(Ipc, "{pointer:#x} is in no live device memory"))
 }
 
 pub fn get(context: Id, pointer: usize) -> Result<Bytes> {
@@ -160,7 +160,7 @@ pub fn put(context: Id, bytes: &Bytes) -> Result {
         .iter_mut()
         .find(|(_, export)| export.bytes == *bytes);
     let (&owner, export) = found.ok_or_else(|| {
-        misuse!(
+        violation!(
             Ipc,
             "the IPC handle was not made by this process, or is already put back"
         )
@@ -178,7 +178,7 @@ pub fn put(context: Id, bytes: &Bytes) -> Result {
 pub fn open(context: Id, device: &Device, bytes: &Bytes) -> Result<usize> {
     let driver = driver::get()?;
     let payload = Payload::unpack(bytes)
-        .ok_or_else(|| misuse!(Ipc, "the bytes are no IPC handle of this driver"))?;
+        .ok_or_else(|| violation!(Ipc, "the bytes are no IPC handle of this driver"))?;
     if let Some(owner) = driver.roots().get(payload.root as usize) {
         device.check_peer_access(&"the memory", owner)?;
     }

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, RwLock};
 use super::region::Region;
 use super::{guard, pages};
 use crate::backend::work::Resource;
-use crate::diagnostic::error::{Result, fail, failure, misuse};
+use crate::diagnostic::error::{Result, fail, failure, violation};
 use crate::diagnostic::history;
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device};
@@ -110,7 +110,7 @@ pub fn block_from(context: Id, address: usize) -> Result<Region> {
     }
     let region = region.filter(|region| region.base == address);
     let region = region
-        .ok_or_else(|| misuse!(Free, "{address:#x} is not the start of a live memory block"))?;
+        .ok_or_else(|| violation!(Free, "{address:#x} is not the start of a live memory block"))?;
     region.owner.check_context(region.context, context)?;
     Ok(region)
 }
@@ -186,7 +186,7 @@ pub fn forget_others(owner: Id) {
 pub fn import(base: usize, size: usize) -> Result {
     let end = base.checked_add(size).filter(|_| size != 0);
     let end = end.ok_or_else(|| {
-        misuse!(
+        violation!(
             Value,
             ZE_RESULT_ERROR_INVALID_SIZE,
             "{size} bytes cannot be imported"

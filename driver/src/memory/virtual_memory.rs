@@ -14,7 +14,7 @@ use super::region::{Region, out_of_memory};
 use super::registry;
 use crate::backend::virtual_memory::{Access, VirtualMemory};
 use crate::backend::work::Resource;
-use crate::diagnostic::error::{Result, fail, failure, misuse, require};
+use crate::diagnostic::error::{Result, fail, failure, require, violation};
 use crate::diagnostic::history;
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device, QueueScope};
@@ -114,7 +114,7 @@ pub fn reserve(context: Id, hint: usize, size: usize) -> Result<usize> {
 fn reservation_of(context: Id, pages: &Range<usize>) -> Result<Region> {
     let (start, size) = (pages.start, pages.len());
     let region = registry::near(start).filter(Region::is_reservation);
-    let region = region.ok_or_else(|| misuse!(Mapping, "{start:#x} is not reserved"))?;
+    let region = region.ok_or_else(|| violation!(Mapping, "{start:#x} is not reserved"))?;
     region.owner.check_context(region.context, context)?;
     require!(
         pages.end <= region.base + region.size,
@@ -131,7 +131,7 @@ pub fn free(context: Id, pages: Range<usize>) -> Result {
     let region = registry::near(start)
         .filter(|region| region.is_reservation() && (region.base, region.size) == (start, size))
         .ok_or_else(|| {
-            misuse!(
+            violation!(
                 Free,
                 "{size} bytes at {start:#x} are not one whole live reservation"
             )
@@ -166,7 +166,10 @@ pub fn map(
     );
     if let Some((&address, page)) = mapped.range(pages.clone()).next() {
         let region = page.mapping.region;
-        return Err(misuse!(Mapping, "{address:#x} is already part of {region}"));
+        return Err(violation!(
+            Mapping,
+            "{address:#x} is already part of {region}"
+        ));
     }
     // SAFETY: the pages are reserved and not mapped, and lie inside the memory.
     unsafe { virtual_memory.map(pages.clone(), &physical.resource, offset, access) }
@@ -204,7 +207,7 @@ pub fn unmap(context: Id, pages: Range<usize>) -> Result {
     let mut mapped = PAGES.write();
     let reservation = reservation_of(context, &pages)?;
     if let Some(address) = first_lacking(&mapped, pages.clone(), Access::None)? {
-        return Err(misuse!(
+        return Err(violation!(
             Mapping,
             "nothing is mapped at {address:#x} of {reservation}"
         ));
@@ -315,7 +318,7 @@ pub fn check_mapped(
             Some(Access::None) => "allows no access",
             Some(_) => "is read-only",
         };
-        return Err(misuse!(
+        return Err(violation!(
             Mapping,
             "{count} bytes at {start:#x} of {reservation} touch the page at {address:#x}, \
              which {state}"

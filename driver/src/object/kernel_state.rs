@@ -9,7 +9,7 @@ use zepi_spirv::Parameter;
 use super::image::{DeviceResource, IMAGES, SAMPLERS};
 use super::kernel_properties::KernelProperties;
 use crate::backend::work::{Argument, Launch};
-use crate::diagnostic::error::{Result, fail, misuse, require};
+use crate::diagnostic::error::{Result, fail, require, violation};
 use crate::diagnostic::report::warning;
 use crate::driver::QueueScope;
 use crate::handle::id::Id;
@@ -105,10 +105,10 @@ impl KernelState {
         let word = word.map_or(0, |bytes| usize::from_ne_bytes(*bytes));
         binding.value = match binding.parameter {
             Parameter::Value(_) => {
-                let place = &mut self.values[binding.range.clone()];
+                let value_bytes = &mut self.values[binding.range.clone()];
                 match value {
-                    Some(bytes) => place.copy_from_slice(bytes),
-                    None => place.fill(0),
+                    Some(bytes) => value_bytes.copy_from_slice(bytes),
+                    None => value_bytes.fill(0),
                 }
                 Bound::Value
             }
@@ -158,7 +158,7 @@ impl KernelState {
         for (index, binding) in self.bindings.iter().enumerate() {
             match &binding.value {
                 Bound::Unset => {
-                    return Err(misuse!(
+                    return Err(violation!(
                         KernelArgument,
                         "argument {index} of {properties} is unset"
                     ));

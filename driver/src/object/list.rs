@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::event::Event;
 use super::queue::Submitter;
-use crate::diagnostic::error::{Result, misuse, require};
+use crate::diagnostic::error::{Result, require, violation};
 use crate::driver::QueueScope;
 use crate::handle::id::Id;
 use crate::handle::table::{Ref, table};
@@ -100,7 +100,7 @@ impl Ref<List> {
 impl ListDesc {
     /// Fails for a regular list.
     pub fn immediate(&self, list: Id) -> Result<Submitter> {
-        (self.submitter).ok_or_else(|| misuse!(ListState, "{list} is not an immediate list"))
+        (self.submitter).ok_or_else(|| violation!(ListState, "{list} is not an immediate list"))
     }
 }
 

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use crate::backend::host;
 use crate::backend::virtual_memory::Access;
 use crate::backend::work::{Argument, Launch, Work};
-use crate::diagnostic::error::{Error, misuse};
+use crate::diagnostic::error::{Error, violation};
 use crate::diagnostic::history::Appended;
 use crate::diagnostic::report::report;
 use crate::driver::{self, Device};
@@ -121,7 +121,7 @@ impl Write {
         let name = driver::profile().map_or("", |profile| profile.name);
         let (block, device) = (self.block, self.device);
         let offset = address - block.base;
-        let error = misuse!(
+        let error = violation!(
             StaleData,
             "on {name} {user} may miss what the compute engine of {device} wrote at offset \
              {offset} of {block}, since no cache flush lies between them"
@@ -257,7 +257,7 @@ impl Observer for Submission {
         if let Some((write, start)) = stale {
             let error = write.error("this copy", start.max(write.bytes.start));
             let error =
-                error.with(|it| (it.site, it.commands) = (None, Vec::from_iter(origin.cloned())));
+                error.with(|it| (it.stack, it.commands) = (None, Vec::from_iter(origin.cloned())));
             report("copy engine", &error);
         }
 

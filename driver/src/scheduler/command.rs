@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use zepi_findings::Site;
+use zepi_findings::Backtrace;
 
 use super::event::{EventState, Wait};
 use super::stream::SyncPoint;
@@ -106,7 +106,7 @@ impl Command {
                 what,
                 kernel: kernel.map(|id| id.handle()),
                 list: list.handle(),
-                site: Site::here(),
+                stack: Backtrace::here(),
             })
         });
     }

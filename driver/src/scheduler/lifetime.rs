@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::flags::check_not_lost;
 use super::state::FINISHED;
 use super::threads::SCHEDULER;
-use crate::diagnostic::error::{Result, misuse};
+use crate::diagnostic::error::{Result, violation};
 use crate::diagnostic::history::Appended;
 use crate::handle::id::Id;
 use crate::handle::table::{Boxed, Table};
@@ -40,7 +40,7 @@ pub fn check_unused(object: Id, name: &dyn Display) -> Result {
     let Some(user) = user.filter(|_| object.is_retained()) else {
         return Ok(());
     };
-    let error = misuse!(InUse, "{name} is in use by a pending command");
+    let error = violation!(InUse, "{name} is in use by a pending command");
     Err(error.with(|it| it.commands.extend(user)))
 }
 

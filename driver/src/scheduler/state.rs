@@ -19,7 +19,7 @@ use super::stream::{StreamInfo, SyncPoint};
 use crate::backend::host;
 use crate::backend::interface::DeviceError;
 use crate::backend::work::Work;
-use crate::diagnostic::error::{Result, misuse};
+use crate::diagnostic::error::{Result, violation};
 use crate::diagnostic::history::Appended;
 use crate::diagnostic::report::{report, say};
 use crate::driver;
@@ -213,11 +213,11 @@ impl State {
             return;
         }
         if is_bad_access && zepi_findings::enabled() {
-            let error = misuse!(
+            let error = violation!(
                 Overrun,
                 "the device used an address that it cannot reach ({text})"
             );
-            let error = error.with(|it| (it.site, it.commands) = (None, self.running_commands()));
+            let error = error.with(|it| (it.stack, it.commands) = (None, self.running_commands()));
             report("memory fault", &error);
         }
         say(&format!("the device is lost: {text}"));

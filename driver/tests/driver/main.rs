@@ -16,7 +16,7 @@ mod kernels;
 mod launch;
 mod lifetimes;
 mod memory;
-mod misuse;
+mod violation;
 mod mock_cuda;
 mod modules;
 mod ordering;

@@ -28,7 +28,7 @@
 //! | `Kernel::state` | Arguments, and what the driver was last sent |
 //! | `DeviceKernel::native_lock` | A native kernel that has several wrappers |
 //! | `Context::migration` | Which devices have the memory objects of a context with several devices |
-//! | `Contents::coherence` | Which copies of one memory object are valid |
+//! | `RootMemory::coherence` | Which copies of one memory object are valid |
 //! | `Queue::state` | A queue's streams, and its unfinished and deferred commands. One queue at a time |
 //! | `DeviceKernel::for_deferred_launches` | The Level Zero kernel that deferred launches use |
 //! | `DEVICE_POOLS` | The default USM pools |

@@ -196,8 +196,8 @@ impl SyncPointArgs {
         command: Command,
         options: UpdateOptions,
     ) -> Result<Ref<RecordedCommand>> {
-        let (point, name) = graph.record_updatable(&command, &self.after, options)?;
+        let (point, handle) = graph.record_updatable(&command, &self.after, options)?;
         self.point.into_iter().for_each(|out| out.write(point));
-        Ok(name)
+        Ok(handle)
     }
 }

@@ -200,7 +200,7 @@ pub fn logged<F: FrontEnd>(
     if let Some(recorder) = zepi_trace::recorder() {
         recorder.end_call((status != F::SUCCESS).then(|| F::status_name(status)));
         trace::after_call();
-        recorder.write_if_rested();
+        recorder.write_if_due();
     }
     tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
     status

@@ -8,17 +8,17 @@
 
 mod completion;
 mod object;
+mod pending_releases;
 mod recycling;
 mod reference;
-mod retirement;
 mod slot;
 mod table;
 
 pub use completion::Completion;
 pub use object::Object;
+pub use pending_releases::PendingReleases;
 pub use recycling::LocalSlots;
 pub use reference::{Borrowed, ObjectId, Ref, ReleaseError, RetainError, Weak};
-pub use retirement::Retirement;
 pub use slot::set_dispatch_table;
 pub use table::{STALE_WINDOW, Table};
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use zepi_handles::{Completion, Ref, ReleaseError, Retirement, STALE_WINDOW, object};
+use zepi_handles::{Completion, PendingReleases, Ref, ReleaseError, STALE_WINDOW, object};
 
 /// Each test has a type, and so a table, of its own.
 macro_rules! thing {
@@ -94,7 +94,7 @@ fn the_first_word_of_a_handle_is_not_the_object_s() {
 fn threads_that_retire_and_look_up_at_once_leave_nothing_alive() {
     thing!();
     let (alive, callbacks) = (Arc::new(()), Arc::new(AtomicUsize::new(0)));
-    let (in_flight, retirement) = (Mutex::new(Vec::new()), Retirement::default());
+    let (in_flight, pending_releases) = (Mutex::new(Vec::new()), PendingReleases::default());
     let completion = Completion::<()>::default();
     let work = || {
         for _ in 0..50 {
@@ -107,10 +107,13 @@ fn threads_that_retire_and_look_up_at_once_leave_nothing_alive() {
             completion.add(move |()| _ = count.fetch_add(1, Relaxed), || {});
 
             let mut commands = in_flight.lock().unwrap();
-            let (guard, retired) = (retirement.begin_release(), std::mem::take(&mut *commands));
+            let (guard, retired) = (
+                pending_releases.begin_release(),
+                std::mem::take(&mut *commands),
+            );
             drop((commands, retired, guard));
             completion.run(&(), || {});
-            retirement.wait_for_cleanup();
+            pending_releases.wait_for_cleanup();
             assert!(!weak.is_alive());
         }
     };

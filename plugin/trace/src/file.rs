@@ -17,7 +17,7 @@ const END: &[u8] = b"]\n";
 
 /// The offset of the byte that a writer locks exclusively.
 const WRITING: i64 = 0;
-/// The offset of the byte on which each [`Watch`] holds a shared lock.
+/// The offset of the byte on which each [`TraceInUse`] holds a shared lock.
 const WATCHING: i64 = 1;
 
 #[derive(Clone, Copy)]
@@ -175,10 +175,10 @@ impl TraceFile {
 
 /// Marks a trace as in use by one `zepi trace` command, so that no other such command empties it
 /// while the traced program runs.
-pub struct Watch(File);
+pub struct TraceInUse(File);
 
-impl Watch {
-    /// Makes `path` an empty trace, unless another `Watch` has it in use.
+impl TraceInUse {
+    /// Makes `path` an empty trace, unless another `TraceInUse` has it in use.
     pub fn begin(path: &Path) -> io::Result<Self> {
         let file = open(path, true)?;
         let lock = FileLock::take(&file)?;
@@ -190,7 +190,7 @@ impl Watch {
         Ok(Self(file))
     }
 
-    /// Removes any partial event from the file. If no other `Watch` remains, returns the events,
+    /// Removes any partial event from the file. If no other `TraceInUse` remains, returns the events,
     /// each as JSON text.
     pub fn end(self) -> io::Result<Option<impl Iterator<Item = io::Result<String>>>> {
         let Self(mut file) = self;
@@ -216,7 +216,7 @@ mod tests {
     use serde_json::Value;
     use tempfile::NamedTempFile;
 
-    use super::{TraceFile, Watch};
+    use super::{TraceFile, TraceInUse};
 
     fn events(file: &NamedTempFile) -> Vec<Value> {
         let all: Vec<Value> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
@@ -258,7 +258,7 @@ mod tests {
             let file = NamedTempFile::new().unwrap();
             fs::write(&file, &text).unwrap();
             assert!(TraceFile::join(file.path()).is_err());
-            assert!(Watch::begin(file.path()).is_err());
+            assert!(TraceInUse::begin(file.path()).is_err());
             assert_eq!(fs::read_to_string(&file).unwrap(), text);
         }
     }
@@ -269,11 +269,11 @@ mod tests {
         let stale = TraceFile::join(file.path()).unwrap();
         stale.append(b",{\"run\":1}\n").unwrap();
 
-        let first = Watch::begin(file.path()).unwrap();
+        let first = TraceInUse::begin(file.path()).unwrap();
         assert!(stale.append(b",{\"run\":1}\n").is_err());
         let trace = TraceFile::join(file.path()).unwrap();
         trace.append(b",{\"run\":2}\n").unwrap();
-        let second = Watch::begin(file.path()).unwrap();
+        let second = TraceInUse::begin(file.path()).unwrap();
 
         assert!(first.end().unwrap().is_none());
         let lines = second.end().unwrap().unwrap().map(Result::unwrap);

@@ -7,7 +7,7 @@ mod names;
 mod recorder;
 mod system;
 
-pub use file::{TraceFile, Watch};
+pub use file::{TraceFile, TraceInUse};
 pub use names::Name;
 pub use recorder::{FlowId, Recorder, Row, Work, recorder, start};
 pub use system::now;

@@ -18,10 +18,10 @@ use crate::system::{self, now};
 
 /// The interval at which the trace's thread writes the buffered events.
 const PERIOD: Duration = Duration::from_millis(20);
-/// After a write, `write_if_rested` does nothing for this many times as long as the write took.
-const REST: u64 = 50;
+/// After a write, `write_if_due` does nothing for this many times as long as the write took.
+const PAUSE_FACTOR: u64 = 50;
 /// A thread that finds this many bytes of events unwritten writes them itself.
-const BACKLOG: usize = 1 << 20;
+const MAX_UNWRITTEN: usize = 1 << 20;
 /// The id of the first row. Viewers show rows as threads, so their ids are larger than any thread
 /// id of Linux.
 const FIRST_ROW: u32 = 5_000_000;
@@ -124,8 +124,8 @@ pub struct Recorder {
     shift: i64,
     rows: AtomicU32,
     flows: AtomicU64,
-    /// The time from which `write_if_rested` writes again.
-    rested: AtomicU64,
+    /// The time from which `write_if_due` writes again.
+    next_write: AtomicU64,
     /// Whether each event is written at once, because the process is exiting or the trace's thread
     /// could not start.
     writes_through: AtomicBool,
@@ -142,7 +142,7 @@ impl Recorder {
             unwritten: Mutex::default(),
             rows: AtomicU32::new(FIRST_ROW),
             flows: AtomicU64::new(0),
-            rested: AtomicU64::new(0),
+            next_write: AtomicU64::new(0),
             writes_through: AtomicBool::new(false),
         }
     }
@@ -182,20 +182,21 @@ impl Recorder {
             return;
         }
         let start = now();
-        // This keeps other threads from blocking in `write_if_rested` during this write.
-        self.rested.store(u64::MAX, Relaxed);
+        // This keeps other threads from blocking in `write_if_due` during this write.
+        self.next_write.store(u64::MAX, Relaxed);
         if let Err(error) = file.append(&lines) {
             STOPPED.store(true, Relaxed);
             complain("the trace ends here", file.path(), &error);
         }
         let end = now();
-        self.rested.store(end + (end - start) * REST, Relaxed);
+        self.next_write
+            .store(end + (end - start) * PAUSE_FACTOR, Relaxed);
     }
 
-    /// Writes the buffered events unless the last write was too recent (see `REST`), so that a
+    /// Writes the buffered events unless the last write was too recent (see `PAUSE_FACTOR`), so that a
     /// crash loses few events.
-    pub fn write_if_rested(&self) {
-        if now() >= self.rested.load(Relaxed) {
+    pub fn write_if_due(&self) {
+        if now() >= self.next_write.load(Relaxed) {
             self.write();
         }
     }
@@ -215,7 +216,7 @@ impl Recorder {
     fn record(&self, add: impl FnOnce(&mut Unwritten)) {
         let mut unwritten = lock(&self.unwritten);
         add(&mut unwritten);
-        let due = unwritten.lines.len() >= BACKLOG || self.writes_through.load(Relaxed);
+        let due = unwritten.lines.len() >= MAX_UNWRITTEN || self.writes_through.load(Relaxed);
         drop(unwritten);
         if due {
             self.write();

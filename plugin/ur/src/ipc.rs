@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 #[entry(urIPCGetMemHandleExp)]
-fn offer(
+fn get(
     context: Ref<Context>,
     pointer: DstPtr,
     handle: Option<Out<*mut c_void>>,
@@ -23,7 +23,7 @@ fn offer(
 }
 
 #[entry(urIPCPutMemHandleExp)]
-fn withdraw(context: Ref<Context>, handle: DstPtr) -> Result<()> {
+fn put(context: Ref<Context>, handle: DstPtr) -> Result<()> {
     context.put_ipc_handle(handle.0.as_ptr().cast())
 }
 

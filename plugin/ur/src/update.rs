@@ -58,11 +58,11 @@ unsafe fn set_arguments(desc: &Description, arguments: &mut ArgCache) -> Result<
         )?;
         for new in pointers {
             // Unlike in a launch, this is the address of the pointer and not the pointer itself.
-            let place = new.pNewPointerArg.cast::<*const c_void>();
-            let pointer = if place.is_null() {
+            let address = new.pNewPointerArg.cast::<*const c_void>();
+            let pointer = if address.is_null() {
                 std::ptr::null()
             } else {
-                place.read_unaligned()
+                address.read_unaligned()
             };
             let pointer: Option<SrcPtr> = Arg::<Abi>::convert(pointer, "a pointer")?;
             arguments.set(

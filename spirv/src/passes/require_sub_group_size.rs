@@ -27,8 +27,8 @@ pub fn run(module: &mut Module, size: u32) {
         return;
     }
     let require = |kernel| Instruction::new(Op::ExecutionMode, &[kernel, MODE, size]);
-    let place = after_entry_points..after_entry_points;
-    (module.instructions).splice(place, kernels.into_iter().map(require));
+    let insertion = after_entry_points..after_entry_points;
+    (module.instructions).splice(insertion, kernels.into_iter().map(require));
     let capability = Instruction::new(Op::Capability, &[Capability::SubgroupDispatch as u32]);
     module.instructions.insert(0, capability);
     module.version = module.version.max(VERSION_1_1);

@@ -13,7 +13,7 @@ const SECOND: u128 = 1_000_000_000;
 /// The device's clock is slow to read, so for this many nanoseconds after a reading it is
 /// extrapolated from the host's clock. The two drift apart by at most 0.1 microseconds in that
 /// time.
-const FRESH: u64 = 1_000_000;
+const MAX_EXTRAPOLATION: u64 = 1_000_000;
 
 pub(crate) struct Clock {
     device: zepi_loader::Device,
@@ -25,8 +25,8 @@ pub(crate) struct Clock {
     /// The nanoseconds that the quickest reading took.
     quickest: AtomicU64,
     /// The latest device ticks and host nanoseconds that `read` has returned.
-    given_ticks: AtomicU64,
-    given_at: AtomicU64,
+    returned_ticks: AtomicU64,
+    returned_at: AtomicU64,
     /// The number of device ticks in 2³² nanoseconds.
     rate: u64,
     /// Identifies the stream that last submitted to the device. Only kept if timestamps wrap.
@@ -58,7 +58,7 @@ fn unwrap_from(floor: u64, raw: u64, mask: u64) -> u64 {
 /// Reads the device's and the host's clock, and tries up to three times for a reading that takes no
 /// longer than usual. If the thread is interrupted between the two clocks, the device's clock seems
 /// to be behind by the length of the interruption, until the next reading.
-fn undisturbed<E>(
+fn read_uninterrupted<E>(
     quickest: &AtomicU64,
     now: impl Fn() -> u64,
     read: impl Fn() -> Result<(u64, u64), E>,
@@ -84,8 +84,8 @@ impl Clock {
             kernel_mask: mask(properties.kernelTimestampValidBits),
             latest: Mutex::new(None),
             quickest: AtomicU64::new(0),
-            given_ticks: AtomicU64::new(0),
-            given_at: AtomicU64::new(0),
+            returned_ticks: AtomicU64::new(0),
+            returned_at: AtomicU64::new(0),
             rate: ((u128::from(properties.timerResolution) << 32) / SECOND) as u64,
             last_submitter: AtomicUsize::new(0),
         }
@@ -96,11 +96,13 @@ impl Clock {
         let latest = *self.latest.lock();
         let now = zepi_loader::host_time();
         let (ticks, host) = match latest {
-            Some((ticks, then)) if now - then < FRESH => (ticks + self.ticks_in(now - then), now),
+            Some((ticks, then)) if now - then < MAX_EXTRAPOLATION => {
+                (ticks + self.ticks_in(now - then), now)
+            }
             _ => self.ask()?,
         };
-        self.given_ticks.fetch_max(ticks, Relaxed);
-        self.given_at.fetch_max(host, Release);
+        self.returned_ticks.fetch_max(ticks, Relaxed);
+        self.returned_at.fetch_max(host, Release);
         Ok((ticks, host))
     }
 
@@ -109,8 +111,8 @@ impl Clock {
     /// enough to unwrap the launch's timestamps.
     #[inline]
     pub fn recent(&self) -> Result<u64> {
-        if zepi_loader::coarse_host_time() < self.given_at.load(Acquire) {
-            return Ok(self.given_ticks.load(Relaxed));
+        if zepi_loader::coarse_host_time() < self.returned_at.load(Acquire) {
+            return Ok(self.returned_ticks.load(Relaxed));
         }
         Ok(self.read()?.0)
     }
@@ -123,17 +125,20 @@ impl Clock {
     #[inline(never)]
     fn ask(&self) -> Result<(u64, u64)> {
         let mut latest = self.latest.lock();
-        let (raw, host) = undisturbed(&self.quickest, zepi_loader::host_time, || {
+        let (raw, host) = read_uninterrupted(&self.quickest, zepi_loader::host_time, || {
             self.device.timestamps()
         })?;
         // The host's clock says how often the counter wrapped since the last reading.
         let floor = latest.map_or(0, |(ticks, then)| {
             let passed = self.ticks_in(host - then);
             // The result must not be less than the times that `read` has extrapolated since then.
-            let given = self
-                .ticks_in((host - then).min(FRESH))
+            let extrapolated = self
+                .ticks_in((host - then).min(MAX_EXTRAPOLATION))
                 .min(self.global_mask / 2);
-            ticks + passed.saturating_sub(self.global_mask / 2).max(given)
+            ticks
+                + passed
+                    .saturating_sub(self.global_mask / 2)
+                    .max(extrapolated)
         });
         Ok(*latest.insert((unwrap_from(floor, raw, self.global_mask), host)))
     }
@@ -167,7 +172,7 @@ mod tests {
     use std::cell::Cell;
     use std::sync::atomic::AtomicU64;
 
-    use super::{mask, undisturbed, unwrap_from};
+    use super::{mask, read_uninterrupted, unwrap_from};
 
     #[test]
     fn a_reading_that_was_interrupted_is_made_again() {
@@ -177,7 +182,7 @@ mod tests {
             delays.set(&delays.get()[1..]);
             Ok::<_, ()>((raw, time.get()))
         };
-        let reading = undisturbed(&AtomicU64::new(90), || time.get(), read);
+        let reading = read_uninterrupted(&AtomicU64::new(90), || time.get(), read);
         assert_eq!(reading, Ok((30_000, 30_100)));
     }
 

@@ -125,7 +125,10 @@ impl Device {
 
     /// Whether `other` is this device or a part of it.
     pub(crate) fn contains(&self, other: &Self) -> bool {
-        self.raw == other.raw || other.container().is_some_and(|whole| self.contains(whole))
+        self.raw == other.raw
+            || other
+                .container()
+                .is_some_and(|container| self.contains(container))
     }
 
     /// Whether the driver has in-order command lists. It cannot be asked, since a driver may ignore

@@ -36,11 +36,11 @@ impl Memory {
         access: MapAccess,
         args: EnqueueArgs,
     ) -> Result<(Address, Option<Ref<Event>>)> {
-        let whole = this.buffer_size()?;
+        let buffer_size = this.buffer_size()?;
         ensure!(
-            size > 0 && offset <= whole && size <= whole - offset,
+            size > 0 && offset <= buffer_size && size <= buffer_size - offset,
             InvalidSize,
-            "{size} bytes at {offset} are no part of a buffer of {whole}"
+            "{size} bytes at {offset} are no part of a buffer of {buffer_size}"
         );
         let (address, block) = match this.host_pointer() {
             Some(host) => (host.plus(Self::root_buffer(this).1 + offset), None),

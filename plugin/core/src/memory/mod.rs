@@ -53,11 +53,11 @@ pub struct Memory {
 object!(Memory, "memory object");
 
 enum Backing {
-    Own(Contents),
+    Own(RootMemory),
     Part { parent: Ref<Memory>, origin: usize },
 }
 
-struct Contents {
+struct RootMemory {
     /// One for each root device of the context, allocated when it is first needed.
     storage: Box<[OnceLock<Storage>]>,
     coherence: Mutex<Coherence>,
@@ -93,7 +93,7 @@ impl Storage {
     }
 }
 
-impl Contents {
+impl RootMemory {
     fn new(context: &Context, layout: Option<ImageLayout>, initial: Option<Initial>) -> Self {
         let root_devices = context.root_devices().len();
         Self {
@@ -121,8 +121,8 @@ impl Memory {
 
     /// If the context has one root device, the storage is allocated now, so that a lack of memory
     /// fails this call.
-    fn create(context: Ref<Context>, size: usize, contents: Contents) -> Result<Ref<Self>> {
-        let this = Self::wrap(context, size, Backing::Own(contents));
+    fn create(context: Ref<Context>, size: usize, root_memory: RootMemory) -> Result<Ref<Self>> {
+        let this = Self::wrap(context, size, Backing::Own(root_memory));
         if let [only] = this.context.root_devices() {
             Context::retry_on_oom(|| Self::storage_on(&this, only).map(drop))?;
         }
@@ -158,11 +158,11 @@ impl Memory {
                 (Some(Initial::Staged(Arc::new(block))), None)
             }
         };
-        let contents = Contents {
+        let root_memory = RootMemory {
             host,
-            ..Contents::new(&context, None, initial)
+            ..RootMemory::new(&context, None, initial)
         };
-        Self::create(context, size, contents)
+        Self::create(context, size, root_memory)
     }
 
     /// `data` is the pixels with their pitches, as [`ImageLayout::host_span`] measures them.
@@ -204,12 +204,12 @@ impl Memory {
             }
             initial = Some(Initial::Staged(Arc::new(block)));
         }
-        let contents = Contents::new(&context, Some(layout), initial);
-        Self::create(context, size, contents)
+        let root_memory = RootMemory::new(&context, Some(layout), initial);
+        Self::create(context, size, root_memory)
     }
 
     pub fn sub_buffer(parent: Ref<Self>, origin: usize, size: usize) -> Result<Ref<Self>> {
-        let whole = parent.buffer_size()?;
+        let parent_size = parent.buffer_size()?;
         ensure!(
             matches!(parent.backing, Backing::Own(_)),
             InvalidMemory,
@@ -217,9 +217,9 @@ impl Memory {
         );
         ensure!(size > 0, InvalidBufferSize, "a sub-buffer cannot be empty");
         ensure!(
-            origin <= whole && size <= whole - origin,
+            origin <= parent_size && size <= whole - origin,
             InvalidSize,
-            "{size} bytes at {origin} are no part of a buffer of {whole}"
+            "{size} bytes at {origin} are no part of a buffer of {parent_size}"
         );
         Ok(Self::wrap(
             parent.context.clone(),
@@ -239,7 +239,7 @@ impl Memory {
 
     pub(crate) fn buffer_size(&self) -> Result<usize> {
         ensure!(
-            self.contents().layout.is_none(),
+            self.root_memory().layout.is_none(),
             InvalidMemory,
             "this is an image, not a buffer"
         );
@@ -247,7 +247,7 @@ impl Memory {
     }
 
     pub fn layout(&self) -> Result<&ImageLayout> {
-        self.contents()
+        self.root_memory()
             .layout
             .as_ref()
             .ok_or_else(|| error!(InvalidMemory, "this is a buffer, not an image"))
@@ -263,21 +263,21 @@ impl Memory {
     }
 
     #[inline]
-    fn contents(&self) -> &Contents {
+    fn root_memory(&self) -> &RootMemory {
         match &self.backing {
-            Backing::Own(contents) => contents,
-            Backing::Part { parent, .. } => parent.contents(),
+            Backing::Own(root_memory) => root_memory,
+            Backing::Part { parent, .. } => parent.root_memory(),
         }
     }
 
     #[inline]
     pub(crate) fn needs_no_migration(&self) -> bool {
-        self.contents().needs_no_migration.load(Acquire)
+        self.root_memory().needs_no_migration.load(Acquire)
     }
 
     /// Returns the host pointer that the buffer was created with, if its mappings use one.
     pub(crate) fn host_pointer(&self) -> Option<Address> {
-        self.contents().host
+        self.root_memory().host
     }
 
     /// Makes the copy on `device` valid. If it is not, this calls `migrate` with the destination
@@ -298,8 +298,8 @@ impl Memory {
             self.context.root_devices(),
             self.context.root_index(device)?,
         );
-        let contents = self.contents();
-        let event = (contents.coherence.lock()).make_valid(index, |from, initial, waits| {
+        let root_memory = self.root_memory();
+        let event = (root_memory.coherence.lock()).make_valid(index, |from, initial, waits| {
             migrate(
                 &devices[index],
                 from.map(|from| &devices[from]),
@@ -308,7 +308,7 @@ impl Memory {
             )
         })?;
         if event.is_none() && devices.len() == 1 {
-            contents.needs_no_migration.store(true, Release);
+            root_memory.needs_no_migration.store(true, Release);
         }
         Ok(event)
     }
@@ -316,29 +316,37 @@ impl Memory {
     /// Records that `device` has the only valid copy once `writer` has completed.
     pub(crate) fn note_write(&self, device: &Device, writer: Option<&Ref<Event>>) {
         if let Ok(index) = self.context.root_index(device) {
-            self.contents().coherence.lock().note_write(index, writer);
+            self.root_memory()
+                .coherence
+                .lock()
+                .note_write(index, writer);
         }
     }
 
     /// Returns a device that has a valid copy, or else the context's first root device.
     pub(crate) fn device_with_contents(&self) -> &Ref<Device> {
-        &self.context.root_devices()[self.contents().coherence.lock().first_valid().unwrap_or(0)]
+        &self.context.root_devices()[self
+            .root_memory()
+            .coherence
+            .lock()
+            .first_valid()
+            .unwrap_or(0)]
     }
 
     fn storage_on<'a>(this: &'a Ref<Self>, device: &Device) -> Result<&'a Storage> {
-        let (context, contents) = (&this.context, this.contents());
+        let (context, root_memory) = (&this.context, this.root_memory());
         let root = context.root_index(device)?;
-        if let Some(storage) = contents.storage[root].get() {
+        if let Some(storage) = root_memory.storage[root].get() {
             return Ok(storage);
         }
         let device = &context.root_devices()[root];
-        let storage = match &contents.layout {
+        let storage = match &root_memory.layout {
             None => Storage::Block(context.device_block(device, Self::root_buffer(this).0.size)?),
             Some(layout) => Storage::Image(Context::retry_after_trim(|| {
                 layout.create(context, device)
             })?),
         };
-        Ok(contents.storage[root].get_or_init(|| storage))
+        Ok(root_memory.storage[root].get_or_init(|| storage))
     }
 
     /// Returns the value of a kernel argument on `device` for this object. It never changes.

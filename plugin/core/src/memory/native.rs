@@ -6,12 +6,12 @@ use zepi_handles::Ref;
 use zepi_loader::{Allocation, Image, MemoryKind, Native};
 
 use super::format::ImageLayout;
-use super::{Backing, Contents, Imported, Memory, Storage};
+use super::{Backing, Imported, Memory, RootMemory, Storage};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, report};
 
-impl Contents {
+impl RootMemory {
     fn import(
         context: &Context,
         layout: Option<ImageLayout>,
@@ -19,13 +19,13 @@ impl Contents {
         storage: Storage,
     ) -> Self {
         let root = imported.root;
-        let mut contents = Self {
+        let mut root_memory = Self {
             imported: Some(imported),
             ..Self::new(context, layout, None)
         };
-        contents.storage[root] = storage.into();
-        contents.coherence.get_mut().note_write(root, None);
-        contents
+        root_memory.storage[root] = storage.into();
+        root_memory.coherence.get_mut().note_write(root, None);
+        root_memory
     }
 }
 
@@ -48,7 +48,7 @@ impl Memory {
         let size = found.size - (address.get() - found.base.get());
         let owner = found.device.filter(|_| found.kind == MemoryKind::Device);
         let root = owner.map_or(Ok(0), |owner| context.root_index(owner))?;
-        let mut contents = Contents::import(
+        let mut root_memory = RootMemory::import(
             &context,
             None,
             Imported { is_borrowed, root },
@@ -56,13 +56,13 @@ impl Memory {
         );
         if owner.is_none() {
             // Every device can access host and shared memory, so the buffer never migrates.
-            contents
+            root_memory
                 .storage
                 .iter_mut()
                 .for_each(|storage| *storage = Storage::Native(address).into());
-            *contents.needs_no_migration.get_mut() = true;
+            *root_memory.needs_no_migration.get_mut() = true;
         }
-        Ok(Self::wrap(context, size, Backing::Own(contents)))
+        Ok(Self::wrap(context, size, Backing::Own(root_memory)))
     }
 
     /// Level Zero does not say which device has an image, so it is taken to be the context's first.
@@ -78,7 +78,7 @@ impl Memory {
             layout.extent
         );
         let size = layout.host_span([0; 2])?;
-        let contents = Contents::import(
+        let root_memory = RootMemory::import(
             &context,
             Some(layout),
             Imported {
@@ -87,13 +87,13 @@ impl Memory {
             },
             Storage::Image(Image::adopt(&context.raw, native)),
         );
-        Ok(Self::wrap(context, size, Backing::Own(contents)))
+        Ok(Self::wrap(context, size, Backing::Own(root_memory)))
     }
 
     /// Marks the storage on `device` as exported, and returns its address or image handle.
     pub(crate) fn mark_exported(this: &Ref<Self>, device: &Device) -> Result<usize> {
         if let Storage::Block(block) = Self::storage_on(this, device)? {
-            this.contents().exported.store(true, Relaxed);
+            this.root_memory().exported.store(true, Relaxed);
             this.context.memory.set_exported(block, true);
         }
         Self::native_on(this, device)
@@ -102,25 +102,25 @@ impl Memory {
     /// If the object was created from a borrowed native handle, returns the device that has that
     /// storage.
     pub(crate) fn device_of_borrowed_storage(&self) -> Option<&Ref<Device>> {
-        let imported = self.contents().imported.as_ref()?;
+        let imported = self.root_memory().imported.as_ref()?;
         (imported.is_borrowed).then(|| &self.context.root_devices()[imported.root])
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let Backing::Own(contents) = &self.backing else {
+        let Backing::Own(root_memory) = &self.backing else {
             return;
         };
-        if let Some(imported) = contents.imported.as_ref().filter(|it| !it.is_borrowed)
-            && let Some(Storage::Native(address)) = contents.storage[imported.root].get()
+        if let Some(imported) = root_memory.imported.as_ref().filter(|it| !it.is_borrowed)
+            && let Some(Storage::Native(address)) = root_memory.storage[imported.root].get()
         {
             report(self.context.free(*address));
         }
-        for storage in contents
+        for storage in root_memory
             .storage
             .iter()
-            .filter(|_| contents.exported.load(Relaxed))
+            .filter(|_| root_memory.exported.load(Relaxed))
         {
             if let Some(Storage::Block(block)) = storage.get() {
                 self.context.memory.set_exported(block, false);

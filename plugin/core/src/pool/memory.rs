@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use zepi_findings::Site;
+use zepi_findings::Backtrace;
 use zepi_handles::{Object, ObjectId, Ref};
 use zepi_loader::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 
@@ -148,7 +148,7 @@ impl MemoryPool {
 
     /// Makes `block` a caller's allocation, unless its pool would then use more than `capacity`.
     pub fn allocate(&self, mut block: Block, capacity: Option<usize>) -> Result<Address> {
-        let site = zepi_findings::enabled().then(Site::here);
+        let stack = zepi_findings::enabled().then(Backtrace::here);
         if let Some((entry, stats)) = self.0.lock().at(block.address) {
             let (used, most) = (stats.used.now, capacity.unwrap_or(usize::MAX));
             ensure!(
@@ -158,7 +158,7 @@ impl MemoryPool {
                 block.size
             );
             *entry.block_at(block.address).1 = BlockState::User(block.size);
-            entry.site = site;
+            entry.stack = stack;
             stats.used.add(block.size);
         }
         block.pool = None;
@@ -261,13 +261,13 @@ impl MemoryPool {
         for entry in self.0.lock().entries() {
             let size = entry.owned_blocks().next();
             leaks.extend(
-                size.zip(entry.site.take())
+                size.zip(entry.stack.take())
                     .map(|leak| (entry.info.base, leak)),
             );
         }
         leaks.sort_by_key(|(address, _)| *address);
-        for (address, (size, site)) in leaks {
-            diagnostics::never_freed(address, size, &site);
+        for (address, (size, stack)) in leaks {
+            diagnostics::never_freed(address, size, &stack);
         }
     }
 

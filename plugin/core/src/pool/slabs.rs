@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use zepi_findings::Site;
+use zepi_findings::Backtrace;
 use zepi_loader::{Address, Allocation, AllocationInfo, Placement};
 
 use super::stats::{PoolId, PoolStats};
@@ -45,7 +45,7 @@ pub(super) struct Entry {
     pub info: AllocationInfo,
     pub pool: PoolId,
     /// Under `--check`, where the slab's only block was allocated, until a leak of it is reported.
-    pub site: Option<Site>,
+    pub stack: Option<Backtrace>,
     /// `None` for a slab that is one block, and is freed with it.
     class: Option<SizeClass>,
     /// Turns an offset into a block's index. A slab with several has blocks of a power of two.
@@ -209,7 +209,7 @@ impl Slabs {
             slab: slab.clone(),
             info,
             pool,
-            site: None,
+            stack: None,
             class,
             shift: step.next_power_of_two().trailing_zeros(),
             states: vec![BlockState::Internal; count].into(),

@@ -21,7 +21,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use zepi_handles::{ObjectId, Ref, Retirement, object};
+use zepi_handles::{ObjectId, PendingReleases, Ref, object};
 use zepi_loader::sys::*;
 
 use self::deferred_command::DeferredCommands;
@@ -41,7 +41,7 @@ pub struct Queue {
     state: Mutex<QueueState>,
     /// The next enqueue should first look for completed commands.
     is_poll_due: AtomicBool,
-    retirement: Retirement,
+    pending_releases: PendingReleases,
     has_native_handle: AtomicBool,
     /// The error with which the device was lost.
     lost: OnceLock<Error>,
@@ -134,7 +134,7 @@ impl Queue {
                 last_timing_check: None,
             }),
             is_poll_due: AtomicBool::new(false),
-            retirement: Retirement::default(),
+            pending_releases: PendingReleases::default(),
             has_native_handle: AtomicBool::new(native.is_some()),
             lost: OnceLock::new(),
             borrowed: native.as_ref().is_some_and(|native| match native {

@@ -154,7 +154,7 @@ impl Queue {
         if !is_released && !state.is_watched && streams.all(|it| it.in_flight.is_empty()) {
             return;
         }
-        let _releasing = this.retirement.begin_release();
+        let _releasing = this.pending_releases.begin_release();
         let (is_lost, mut retired) = (this.lost.get().is_some(), Retired::new());
         loop {
             for stream in &mut state.streams.streams {

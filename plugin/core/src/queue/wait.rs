@@ -48,7 +48,7 @@ impl Event {
                 Err(cause) => Queue::mark_lost(&queue, cause),
             }
             if !timeout.is_zero() {
-                queue.retirement.wait_for_cleanup();
+                queue.pending_releases.wait_for_cleanup();
             }
         }
         if let Some(callbacks) = this.callbacks.get() {
@@ -183,7 +183,7 @@ impl Queue {
             stream.trim();
         }
         Self::retire(this, state);
-        this.retirement.wait_for_cleanup();
+        this.pending_releases.wait_for_cleanup();
         waited
             .and(this.check_not_lost())
             .and(failure.map_or(Ok(()), Err))
@@ -231,7 +231,7 @@ impl Queue {
         if is_empty
             && state.is_idle()
             && !this.has_native_handle()
-            && !this.retirement.is_releasing()
+            && !this.pending_releases.is_releasing()
         {
             state.is_active = false;
             this.context.set_queue_active(this.id(), None);
@@ -259,7 +259,7 @@ impl Queue {
         events.extend(deferred.filter(|event| may_block || !event.is_blocked_on_user_event()));
         Self::retire(this, state);
         events.iter().try_for_each(Event::wait)?;
-        this.retirement.wait_for_cleanup();
+        this.pending_releases.wait_for_cleanup();
         Ok(!events.is_empty())
     }
 
@@ -279,7 +279,7 @@ impl Queue {
         Self::poll(this);
         this.state.lock().update_watch(this);
         if this.borrowed {
-            this.retirement.wait_for_cleanup();
+            this.pending_releases.wait_for_cleanup();
         } else if this.options.release_orders_later_work && !this.has_native_handle() {
             report(Self::order_later_work_after(this));
         }

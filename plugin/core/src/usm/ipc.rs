@@ -104,8 +104,8 @@ impl Context {
         let slab = self.raw.allocation_at(import.base())?;
         let base = import.base().plus(offset);
         let slab = slab.filter(|slab| {
-            let room = slab.size - (import.base().get() - slab.base.get());
-            size > 0 && offset < room && size <= room - offset
+            let available = slab.size - (import.base().get() - slab.base.get());
+            size > 0 && offset < available && size <= available - offset
         });
         let info = AllocationInfo {
             base,

@@ -11,7 +11,7 @@ use crate::primitives::{AtomicUsize, Condvar, Mutex, MutexGuard};
 
 /// The threads that are releasing resources of one queue's commands.
 #[derive(Default)]
-pub struct Retirement {
+pub struct PendingReleases {
     state: Mutex<State>,
     /// The length of `State::active`, which lets a waiter skip the lock.
     active: AtomicUsize,
@@ -28,11 +28,11 @@ struct State {
 
 /// Ends a release when it is dropped, also by a panic.
 pub struct ReleaseGuard<'a> {
-    retirement: &'a Retirement,
+    pending_releases: &'a PendingReleases,
     number: u64,
 }
 
-impl Retirement {
+impl PendingReleases {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -45,7 +45,7 @@ impl Retirement {
         state.active.push(number);
         self.active.store(state.active.len(), Relaxed);
         ReleaseGuard {
-            retirement: self,
+            pending_releases: self,
             number,
         }
     }
@@ -71,11 +71,13 @@ impl Retirement {
 
 impl Drop for ReleaseGuard<'_> {
     fn drop(&mut self) {
-        let mut state = self.retirement.state();
+        let mut state = self.pending_releases.state();
         state.active.retain(|number| *number != self.number);
-        self.retirement.active.store(state.active.len(), Release);
+        self.pending_releases
+            .active
+            .store(state.active.len(), Release);
         if state.waiters > 0 {
-            self.retirement.ended.notify_all();
+            self.pending_releases.ended.notify_all();
         }
     }
 }
@@ -89,14 +91,14 @@ mod tests {
     use loom::sync::{Arc, Mutex};
     use loom::thread;
 
-    use super::Retirement;
+    use super::PendingReleases;
 
     #[derive(Default)]
     struct Queue {
         /// How many commands the device has completed.
         completed: AtomicUsize,
         in_flight: Mutex<VecDeque<usize>>,
-        retirement: Retirement,
+        pending_releases: PendingReleases,
         releases: [AtomicUsize; 3],
     }
 
@@ -105,7 +107,7 @@ mod tests {
         fn poll(&self) {
             let completed = self.completed.load(Acquire);
             let mut in_flight = self.in_flight.lock().unwrap();
-            let _guard = self.retirement.begin_release();
+            let _guard = self.pending_releases.begin_release();
             while let Some(&command) = in_flight.front().filter(|it| **it < completed) {
                 in_flight.pop_front();
                 drop(in_flight);
@@ -118,7 +120,7 @@ mod tests {
         fn wait(&self, count: usize) -> [usize; 3] {
             self.completed.store(count, Release);
             self.poll();
-            self.retirement.wait_for_cleanup();
+            self.pending_releases.wait_for_cleanup();
             [0, 1, 2].map(|command| self.releases[command].load(Relaxed))
         }
     }

@@ -27,11 +27,11 @@ const HIDDEN: [&str; 9] = [
 ];
 
 /// A call stack. Names are looked up only when it is displayed, as one indented line for each
-/// frame, each after a line break: write `format!("created at:{site}")`.
+/// frame, each after a line break: write `format!("created at:{stack}")`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Site(Option<Arc<[usize]>>);
+pub struct Backtrace(Option<Arc<[usize]>>);
 
-impl Site {
+impl Backtrace {
     /// Captures the caller's stack. If checking is off, this returns an empty stack at almost no
     /// cost.
     #[inline]
@@ -85,7 +85,7 @@ impl Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Backtrace {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let frames = self.frames();
         if frames.is_empty() {
@@ -97,7 +97,7 @@ impl fmt::Display for Site {
                 out,
                 "\n  {} ({})",
                 printable(function),
-                printable(&frame.place)
+                printable(&frame.location)
             )
         })
     }
@@ -106,7 +106,7 @@ impl fmt::Display for Site {
 struct Frame {
     function: Option<String>,
     /// A file and a line if they are known, else a library and an offset.
-    place: String,
+    location: String,
 }
 
 impl Frame {
@@ -124,7 +124,7 @@ impl Frame {
             let line = symbol.filename().zip(symbol.lineno());
             frames.push(Self {
                 function: symbol.name().map(|name| short_name(&name)),
-                place: line.map_or(offset.clone(), |(file, line)| {
+                location: line.map_or(offset.clone(), |(file, line)| {
                     format!("{}:{line}", file.display())
                 }),
             });
@@ -132,7 +132,7 @@ impl Frame {
         if frames.is_empty() {
             frames.push(Self {
                 function: None,
-                place: offset,
+                location: offset,
             });
         }
         frames
@@ -146,7 +146,7 @@ impl Frame {
                 .iter()
                 .any(|it| name.starts_with(it))
         };
-        self.place.starts_with("libsycl") || self.function.as_ref().is_some_and(is_inline)
+        self.location.starts_with("libsycl") || self.function.as_ref().is_some_and(is_inline)
     }
 }
 

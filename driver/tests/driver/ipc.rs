@@ -138,7 +138,7 @@ fn physical_memory_is_shared_by_its_handle_or_a_mapping() {
 }
 
 #[test]
-fn misuse_of_handles_is_named() {
+fn invalid_uses_of_handles_are_named() {
     let variables = [NULL, TWO_DEVICES, ("ZEPI_WITHHOLD", "peer-access")];
     with(&variables, |h| {
         let (context, block) = (h.context, h.device_memory(8));

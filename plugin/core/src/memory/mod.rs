@@ -217,7 +217,7 @@ impl Memory {
         );
         ensure!(size > 0, InvalidBufferSize, "a sub-buffer cannot be empty");
         ensure!(
-            origin <= parent_size && size <= whole - origin,
+            origin <= parent_size && size <= parent_size - origin,
             InvalidSize,
             "{size} bytes at {origin} are no part of a buffer of {parent_size}"
         );

@@ -88,10 +88,7 @@ class Trial:
         )
         self.run_programs(user, "~/.local/bin/zepi run", user.home / ".local")
         user.run("mv .local 'moved to here'\nln -s 'moved to here/bin/zepi' link")
-        # ZEPI_ISOLATE_BUILDS makes the driver start the `zepi` command, so this checks
-        # that an installed driver can find it.
-        run = "ZEPI_ISOLATE_BUILDS=1 ./link run"
-        self.run_programs(user, run, user.home / "moved to here")
+        self.run_programs(user, "./link run", user.home / "moved to here")
 
     def wheel(self) -> None:
         user = self.newcomer("wheel")

@@ -29,7 +29,7 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
 /// ignored signals, as under `nohup`.
 pub fn run(program: &mut Command) -> io::Result<ExitStatus> {
     let (awaited, mut mask) = (set_of(PASSED_ON.into_iter().chain([SIGCHLD])), set_of([]));
-    // SAFETY: this process has one thread, the sets are valid, and between fork and exec the child
+    // SAFETY: any other thread blocks all signals, the sets are valid, and between fork and exec the child
     // makes only system calls.
     unsafe {
         libc::sigprocmask(libc::SIG_BLOCK, &awaited, &mut mask);

@@ -8,14 +8,13 @@ use crate::problem::Problem;
 const PREFIX: &str = "ZEPI_";
 
 /// The variables that configure zepi's driver.
-const OF_DRIVER: [&str; 15] = [
+const OF_DRIVER: [&str; 14] = [
     "ZEPI_COPY_PATTERN",
     "ZEPI_DEVICES",
     "ZEPI_DEVICE_TYPE",
     "ZEPI_DRIVER",
     "ZEPI_DRIVER_VERSION",
     "ZEPI_FAIL",
-    "ZEPI_ISOLATE_BUILDS",
     "ZEPI_LOSE_DEVICE",
     "ZEPI_MEMORY_LIMIT",
     "ZEPI_PROFILE",
@@ -25,7 +24,7 @@ const OF_DRIVER: [&str; 15] = [
     "ZEPI_TIMESTAMP_BITS",
     "ZEPI_WITHHOLD",
 ];
-const OF_OTHERS: [&str; 10] = [
+const OF_OTHERS: [&str; 11] = [
     "ZEPI_ADAPTER",
     "ZEPI_CACHE",
     "ZEPI_CHECK",
@@ -34,6 +33,7 @@ const OF_OTHERS: [&str; 10] = [
     "ZEPI_NVRTC",
     "ZEPI_PLUGIN",
     "ZEPI_TRACE",
+    "ZEPI_TRACE_LIMIT",
     "ZEPI_UR_RUNTIME",
     "ZEPI_ZE_LOADER",
 ];

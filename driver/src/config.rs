@@ -82,8 +82,6 @@ pub struct Config {
     pub schedule: Schedule,
     /// The longest that a schedule other than `eager` delays ready work.
     pub max_delay: Duration,
-    /// Whether to compile in a child process. `None` follows `ZEPI_CHECK`.
-    pub isolates_builds: Option<bool>,
     pub memory_limit: u64,
     /// The device is lost after this many submissions.
     pub last_submission: Option<u32>,
@@ -125,8 +123,7 @@ impl Config {
             copy_pattern: choice("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
             schedule: schedule()?.unwrap_or(Schedule::Eager),
             max_delay: Duration::from_millis(max_delay.into()),
-            isolates_builds: switch("ZEPI_ISOLATE_BUILDS")?,
-            memory_limit: memory_limit()?.unwrap_or(u64::MAX),
+            memory_limit: zepi_settings::size("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
             last_submission: number("ZEPI_LOSE_DEVICE", 1..=u32::MAX)?,
             withheld: withheld()?,
             unsupported: profile.map_or(Features::empty(), unsupported_by),
@@ -198,16 +195,6 @@ fn schedule() -> Setting<Schedule> {
         _ => None,
     };
     parse("ZEPI_SCHEDULE", "one of: eager, late, random:SEED", read)
-}
-
-fn memory_limit() -> Setting<u64> {
-    let expected = "a size such as 4096, 64K, 8M or 2G";
-    parse("ZEPI_MEMORY_LIMIT", expected, |text| {
-        let mut units = [("k", 10), ("m", 20), ("g", 30), ("", 0)].into_iter();
-        let (digits, shift) = units.find_map(|it| Some((text.strip_suffix(it.0)?, it.1)))?;
-        let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << shift);
-        bytes.filter(|bytes| *bytes != 0)
-    })
 }
 
 /// Parses each item of a variable that is a list with commas. An error completes "…, but …".

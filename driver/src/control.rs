@@ -159,3 +159,9 @@ unsafe extern "C" fn zepiControlFail(function: *const c_char, nth: u64, result: 
 extern "C" fn zepiControlLimitMemory(bytes: u64) {
     MEMORY_LIMIT.store(bytes, SeqCst);
 }
+
+/// The most bytes that any root device has had allocated.
+#[unsafe(no_mangle)]
+extern "C" fn zepiControlPeakMemory() -> u64 {
+    crate::driver::PEAK_MEMORY.load(SeqCst)
+}

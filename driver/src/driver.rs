@@ -196,6 +196,7 @@ impl Driver {
                 "{size} bytes are wanted, and {free} free"
             );
         }
+        PEAK_MEMORY.fetch_max(root.used.load(Relaxed), Relaxed);
         if device.subdevice.is_some() {
             device.used.fetch_add(size, Relaxed);
         }
@@ -305,6 +306,9 @@ pub struct QueueScope {
     pub device: &'static Device,
     pub group: &'static QueueGroup,
 }
+
+/// The most bytes that any root device has had allocated.
+pub static PEAK_MEMORY: AtomicU64 = AtomicU64::new(0);
 
 // Limits that all the imitated products share.
 const MAX_ARGUMENTS_SIZE: u32 = 2048;

@@ -16,7 +16,7 @@ pub use call_stack::Backtrace;
 
 /// The variable that turns checking on.
 pub const SWITCH: &str = "ZEPI_CHECK";
-/// The variable that names an existing file, to which findings are appended.
+/// The variable that names an existing file or pipe, to which findings are appended.
 pub const REPORT: &str = "ZEPI_CHECK_REPORT";
 pub const PREFIX: &str = "zepi check: ";
 
@@ -51,7 +51,8 @@ pub fn report(text: &str) {
     let _ = std::io::stderr().write_all(finding.as_bytes());
     if let Some(path) = &SETTINGS.report {
         // The finding is appended in one write, so that those of several processes do not mix.
-        let file = OpenOptions::new().append(true).open(path);
+        // It may be a pipe, and with a reader of our own the write cannot raise SIGPIPE.
+        let file = OpenOptions::new().read(true).append(true).open(path);
         let _ = file.and_then(|mut file| file.write_all(finding.as_bytes()));
     }
 }

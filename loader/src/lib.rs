@@ -45,6 +45,7 @@ pub use ipc::{IpcExport, IpcHandle, IpcImport};
 pub use kernel::{Kernel, KernelProperties};
 pub use level_zero_sys as sys;
 pub use list::{CommandList, Dependencies, ListReference, Op, Pitch};
+pub use memory::host_memory;
 pub use memory::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 pub use module::{Build, Input, Module};
 pub use owned::{EventHandle, ImageHandle, KernelHandle, ListHandle, Native, Ownership};

@@ -12,7 +12,7 @@ use crate::owned::{Native, report};
 
 /// An address of host or device memory. It keeps nothing alive, so the functions that let a device
 /// use it are `unsafe`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(usize);
 
 impl Address {
@@ -75,6 +75,14 @@ impl AllocationInfo {
     pub fn contains(&self, address: Address) -> bool {
         address.0.wrapping_sub(self.base.0) < self.size
     }
+}
+
+/// The bytes of the host's physical memory.
+pub fn host_memory() -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    let [pages, size] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|it| unsafe { libc::sysconf(it) });
+    (pages as u64).saturating_mul(size as u64)
 }
 
 /// One allocation of the driver, freed on drop.

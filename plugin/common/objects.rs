@@ -163,7 +163,7 @@ fn export_device(device: Ref<Device>, out: Out<usize>) -> Result<()> {
 
 #[entry(piextContextGetNativeHandle, urContextGetNativeHandle)]
 fn export_context(context: Ref<Context>, out: Out<usize>) -> Result<()> {
-    out.put(context.native())
+    out.put(context.export())
 }
 
 #[entry(piextEventGetNativeHandle, urEventGetNativeHandle)]

@@ -82,6 +82,17 @@ pub fn number<T: FromStr + PartialOrd + Display>(
     })
 }
 
+/// Reads a number of bytes, in which `K`, `M` and `G` are powers of 1,024.
+pub fn size(name: &str) -> Setting<u64> {
+    let expected = "a size such as 4096, 64K, 8M or 2G";
+    parse(name, expected, |text| {
+        let mut units = [("k", 10), ("m", 20), ("g", 30), ("", 0)].into_iter();
+        let (digits, shift) = units.find_map(|it| Some((text.strip_suffix(it.0)?, it.1)))?;
+        let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << shift);
+        bytes.filter(|bytes| *bytes != 0)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use serial_test::serial;

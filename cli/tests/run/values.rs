@@ -84,7 +84,6 @@ fn variables_take_any_case_and_stray_spaces() {
         command.envs([
             ("ZEPI_DRIVER", " NULL "),
             ("ZEPI_CHECK", "True"),
-            ("ZEPI_ISOLATE_BUILDS", " OFF"),
             ("ZEPI_SUBDEVICES", " 2"),
             ("ZEPI_WITHHOLD", "Images , SYSMAN"),
             ("ZEPI_FAIL", " zeMemFree:9:UNKNOWN "),
@@ -138,10 +137,10 @@ fn a_wrong_value_is_named_with_its_variable_and_the_nearest_right_one() {
         ("ZEPI_SCHEDULE", "lait", 2, "did you mean late?"),
         ("ZEPI_DEVICES", "two", 2, "'two' for 'ZEPI_DEVICES'"),
         (
-            "ZEPI_ISOLATE_BUILDS",
+            "ZEPI_MEMORY_LIMIT",
             "maybe",
             125,
-            "ZEPI_ISOLATE_BUILDS has the value `maybe`",
+            "ZEPI_MEMORY_LIMIT has the value `maybe`",
         ),
     ] {
         refuses(

@@ -13,6 +13,14 @@ use super::work::{ImageLayout, Resource, Work};
 use crate::config::Features;
 use crate::diagnostic::error::Result;
 
+impl Allocation {
+    /// With no gap up to the next aligned address, Linux merges neighbouring mappings. It allows a
+    /// process only 65,530 of them.
+    fn mapped_size(&self) -> Option<usize> {
+        self.size.checked_next_multiple_of(self.alignment)
+    }
+}
+
 /// A device is named by its index among the root devices. The default methods are for a backend
 /// whose devices are the host.
 pub trait Backend: Send + Sync {
@@ -35,14 +43,14 @@ pub trait Backend: Send + Sync {
 
     /// Allocates whole pages. Returns `None` when out of memory.
     fn allocate(&self, request: Allocation) -> Option<usize> {
-        host::allocate(request.size, request.alignment)
+        host::allocate(request.mapped_size()?, request.alignment)
     }
 
     /// # Safety
     /// `address` came from [`Backend::allocate`] for `request`, and is not used again.
     unsafe fn free(&self, address: usize, request: Allocation) {
         // SAFETY: the caller gives up what `allocate` mapped.
-        unsafe { host::unmap(address, request.size) }
+        unsafe { host::unmap(address, request.mapped_size().unwrap_or(0)) }
     }
 
     /// The free memory of a device that other processes use too. `None` if the driver's own count

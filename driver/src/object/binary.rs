@@ -69,7 +69,8 @@ impl<'a> Reader<'a> {
 }
 
 impl<'a> Binary<'a> {
-    /// `device` identifies everything that decides whether compiled code can be reused.
+    /// `device` is the product, a space, and all else that decides whether compiled code can be
+    /// reused. On the same product with another compiler, the sources are compiled again.
     pub fn encode(&self, device: &str) -> Vec<u8> {
         let mut body = Writer::default();
         body.bytes(device.as_bytes());
@@ -110,9 +111,15 @@ impl<'a> Binary<'a> {
             .split_first_chunk()
             .filter(|(sum, body)| u32::from_le_bytes(**sum) == crc32fast::hash(body));
         let mut body = Reader(body.ok_or_else(|| refuse("is damaged"))?.1);
-        if body.bytes() != Some(device.as_bytes()) {
+        let product = |identity: &[u8]| identity.split(|it| *it == b' ').next().map(Vec::from);
+        let made_for = body.bytes().unwrap_or_default();
+        if product(made_for) != product(device.as_bytes()) {
             return Err(refuse("is for another kind of device"));
         }
-        body.binary().ok_or_else(|| refuse("is damaged"))
+        let mut binary = body.binary().ok_or_else(|| refuse("is damaged"))?;
+        if made_for != device.as_bytes() {
+            binary.compiled = &[];
+        }
+        Ok(binary)
     }
 }

@@ -1,130 +1,152 @@
-//! Builds programs. If builds are isolated, the compiler runs in a child process, so that SPIR-V
-//! which crashes it fails only the build.
+//! Builds programs. The `cpu` backend's compiler runs in another process, so that SPIR-V which
+//! crashes it fails only the build.
 //!
-//! The child is `zepi build`, which calls [`zepiServeBuild`]. Its standard input is a file that
-//! contains the sources, and that it overwrites with a status byte followed by the code or the
-//! build log.
+//! That process is `zepi build`, which calls [`zepiServeBuilds`]. Its standard input is a socket.
+//! A request is a native binary with no compiled code. An answer is a status byte, followed by the
+//! code or the build log. Each is preceded by its length. The compiler is slow to start, so the
+//! process serves further builds until it has been idle for a while.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::AsFd;
-
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::binary::Binary;
-use crate::backend::interface::{BuildInput, Program};
+use crate::backend::interface::{Backend, BuildInput, Program};
 use crate::backend::{host, start_backend};
 use crate::config::{BackendKind, Config};
-use crate::diagnostic::error::Result;
 use crate::driver::{self, Device};
 
-/// The status byte of an answer. No request starts with one of these.
 const BUILT: u8 = b'+';
 const FAILED: u8 = b'-';
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The `zepi` command, if builds are isolated.
-static COMMAND: OnceLock<Option<PathBuf>> = OnceLock::new();
+/// The `zepi` command, if it is beside this library or in the `bin` of the same prefix.
+static COMMAND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let library = host::library_of(build as *const ())?;
+    (["zepi", "../../bin/zepi"].iter())
+        .find_map(|command| library.with_file_name(command).canonicalize().ok())
+});
 
-/// Decides, at initialisation, whether builds are isolated.
-pub fn configure(config: &Config) -> Result<(), String> {
-    let missing = "ZEPI_ISOLATE_BUILDS needs the zepi command beside the driver";
-    let command = match config.isolates_builds {
-        _ if config.backend != BackendKind::Cpu => None,
-        Some(true) => Some(find().ok_or(missing)?),
-        None if zepi_findings::enabled() => find(),
-        _ => None,
-    };
-    COMMAND.get_or_init(|| command);
-    Ok(())
-}
+static IDLE: Mutex<Vec<Compiler>> = Mutex::new(Vec::new());
 
-/// Like [`Backend::build`], but compiles in a child process if builds are isolated.
+/// Like [`Backend::build`], but compiles in another process where it can.
 pub fn build(
     device: &Device,
     sources: &[Arc<BuildInput>],
     compiled: Option<&[u8]>,
 ) -> Result<Arc<dyn Program>, String> {
-    let fresh = match (COMMAND.get(), compiled) {
-        (Some(Some(zepi)), None) => compile(zepi, sources)?,
-        _ => Vec::new(),
+    let driver = driver::get().map_err(|_| "the driver has not started")?;
+    let is_isolated = compiled.is_none() && driver.config.backend == BackendKind::Cpu;
+    let fresh = match is_isolated.then(|| COMMAND.as_ref()).flatten() {
+        Some(zepi) => compile(zepi, sources)?,
+        None => Vec::new(),
     };
     let compiled = compiled.or(Some(&fresh[..]).filter(|code| !code.is_empty()));
-    let driver = driver::get().map_err(|_| "the driver has not started")?;
     driver.backend.build(device.root, sources, compiled)
 }
 
-/// The `zepi` command, if it is beside this library or in the `bin` of the same prefix.
-fn find() -> Option<PathBuf> {
-    let library = host::library_of(find as *const ())?;
-    (["zepi", "../../bin/zepi"].iter())
-        .find_map(|command| library.with_file_name(command).canonicalize().ok())
-}
-
-/// Returns the [`Program::binary`] that the child process compiled. The error is the build log.
+/// Returns the [`Program::binary`] that the other process compiled. The error is the build log.
 fn compile(zepi: &Path, sources: &[Arc<BuildInput>]) -> Result<Vec<u8>, String> {
     let request = Binary {
         sources: sources.to_vec(),
         compiled: &[],
     };
-    let (answer, exit) = exchange(zepi, &request.encode(""))
-        .map_err(|problem| format!("cannot run {} to compile: {problem}", zepi.display()))?;
+    let request = request.encode("");
+    // An idle process may have ended by itself, so only the death of a new one counts as a crash.
+    let idle = IDLE.lock().pop();
+    let answer = match idle.and_then(|it| it.ask(&request).ok()) {
+        Some(answer) => answer,
+        None => Compiler::start(zepi)
+            .map_err(|problem| format!("cannot run {} to compile: {problem}", zepi.display()))?
+            .ask(&request)?,
+    };
     match answer.split_first() {
         Some((&BUILT, code)) => Ok(code.to_vec()),
-        Some((&FAILED, log)) => Err(String::from_utf8_lossy(log).into_owned()),
-        _ => Err(format!("the compiler crashed on this SPIR-V: {exit}")),
+        other => Err(String::from_utf8_lossy(other.unwrap_or((&FAILED, &[])).1).into_owned()),
     }
 }
 
-/// Returns the answer, and how the process ended.
-fn exchange(zepi: &Path, request: &[u8]) -> io::Result<(Vec<u8>, String)> {
-    let mut file = File::from(memfd_create("zepi-build", MemfdFlags::CLOEXEC)?);
-    file.write_all(request)?;
-    let child = (Command::new(zepi).arg("build").stdin(file.try_clone()?))
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    // In a program that reaps all its children itself, this fails once the child has exited.
-    let exit = child.wait_with_output().map_or_else(
-        |_| "its status is unknown".to_owned(),
-        |it| format!("{}\n{}", it.status, String::from_utf8_lossy(&it.stderr)),
-    );
-    Ok((contents(&file)?, exit))
+/// The connection to a `zepi build` process.
+struct Compiler {
+    socket: UnixStream,
+    stderr: File,
 }
 
-fn contents(mut file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
+impl Compiler {
+    fn start(zepi: &Path) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let stderr = File::from(memfd_create("zepi-build", MemfdFlags::CLOEXEC)?);
+        let mut child = (Command::new(zepi).arg("build").stdin(OwnedFd::from(theirs)))
+            .stdout(Stdio::null())
+            .stderr(stderr.try_clone()?)
+            .spawn()?;
+        // The child only forks and exits. This fails in a program that reaps all children itself.
+        _ = child.wait();
+        Ok(Self { socket, stderr })
+    }
 
-/// Runs in the child process. Returns whether it wrote an answer.
-#[unsafe(no_mangle)]
-extern "C" fn zepiServeBuild() -> bool {
-    let serve = || -> io::Result<()> {
-        let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let (status, answer) = match build_request(&contents(&file)?) {
-            Ok(code) => (BUILT, code),
-            Err(log) => (FAILED, log.into_bytes()),
+    /// Returns the answer, and makes the process idle. The error says that it has died.
+    fn ask(mut self, request: &[u8]) -> Result<Vec<u8>, String> {
+        let Ok(answer) = send(&self.socket, request).and_then(|()| receive(&self.socket)) else {
+            let mut said = Vec::new();
+            _ = (self.stderr.rewind()).and_then(|()| self.stderr.read_to_end(&mut said));
+            let said = String::from_utf8_lossy(&said);
+            return Err(format!("the compiler crashed on this SPIR-V\n{said}"));
         };
-        file.set_len(0)?;
-        file.write_all_at(&answer, 1)?;
-        // Written last, so that an answer with a status byte is complete.
-        file.write_all_at(&[status], 0)
-    };
-    serve().is_ok()
+        IDLE.lock().push(self);
+        Ok(answer)
+    }
 }
 
-fn build_request(request: &[u8]) -> Result<Vec<u8>, String> {
-    let sources = Binary::decode(request, "")
-        .map_err(|_| "the request is damaged")?
-        .sources;
-    let sub_group_size = Config::from_environment()?.sub_group_size();
-    let program = start_backend(BackendKind::Cpu, sub_group_size)?.build(0, &sources, None)?;
-    Ok(program.binary())
+fn send(socket: &UnixStream, message: &[u8]) -> io::Result<()> {
+    // Unlike `write`, `send` can be told to raise no SIGPIPE.
+    let framed = [&message.len().to_le_bytes(), message].concat();
+    let mut rest = &framed[..];
+    while !rest.is_empty() {
+        let send = || rustix::net::send(socket, rest, rustix::net::SendFlags::NOSIGNAL);
+        rest = &rest[rustix::io::retry_on_intr(send)?..];
+    }
+    Ok(())
+}
+
+fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
+    let mut length = [0; size_of::<usize>()];
+    socket.read_exact(&mut length)?;
+    let mut message = vec![0; usize::from_le_bytes(length)];
+    socket.read_exact(&mut message).map(|()| message)
+}
+
+/// Runs in `zepi build`, until the socket is closed or idle.
+#[unsafe(no_mangle)]
+extern "C" fn zepiServeBuilds() {
+    let serve = || -> io::Result<()> {
+        let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        socket.set_read_timeout(Some(IDLE_TIMEOUT))?;
+        let config = Config::from_environment();
+        let backend = config.and_then(|it| start_backend(BackendKind::Cpu, it.sub_group_size()));
+        while let Ok(request) = receive(&socket) {
+            let backend = backend.as_deref().map_err(String::clone);
+            let answer = match backend.and_then(|it| build_request(it, &request)) {
+                Ok(code) => [&[BUILT], &code[..]].concat(),
+                Err(log) => [&[FAILED], log.as_bytes()].concat(),
+            };
+            send(&socket, &answer)?;
+        }
+        Ok(())
+    };
+    // The driver learns of a failure by the closed socket.
+    _ = serve();
+}
+
+fn build_request(backend: &dyn Backend, request: &[u8]) -> Result<Vec<u8>, String> {
+    let request = Binary::decode(request, "").map_err(|_| "the request is damaged")?;
+    Ok(backend.build(0, &request.sources, None)?.binary())
 }

@@ -32,7 +32,7 @@ use self::event::{EventState, Wait};
 use self::flags::{SchedulerFlags, check_not_lost};
 use self::state::{FINISHED, State};
 use self::stream::{Stream, StreamInfo, SyncPoint};
-use self::threads::{SCHEDULER, Scheduler, with_state};
+use self::threads::{SCHEDULER, with_state};
 use crate::backend::host;
 use crate::config::Schedule;
 use crate::diagnostic::error::Result;
@@ -41,8 +41,8 @@ use crate::handle::id::Id;
 use crate::handle::table::Ref;
 use crate::{driver, fault};
 
-/// At exit: how long ready work may go on, and then how long the commands still running may take.
-const EXIT_TIMEOUTS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
+/// At exit, the work is given up when no command has completed for this long.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Call before any submission.
 pub fn set_schedule(schedule: Schedule, max_delay: Duration) {
@@ -143,21 +143,21 @@ pub fn quiesce<T>(context: Id, act: impl FnOnce() -> T) -> T {
     value
 }
 
-/// Gives the work that can run time to complete, since a later static destructor may wait for it.
-/// If that time is not enough, the rest is dropped and the device counts as lost.
-pub fn drain_at_exit() {
-    let Some(mut scheduler) = SCHEDULER.try_lock_for(EXIT_TIMEOUTS[0]) else {
-        return;
+/// Runs all work that can run. If a command seems not to end, this drops the rest and returns why.
+/// The device then counts as lost.
+pub fn drain_at_exit() -> Result<(), String> {
+    let Some(mut scheduler) = SCHEDULER.try_lock_for(EXIT_TIMEOUT) else {
+        return Ok(());
     };
     scheduler.state.stop_delaying();
-    for timeout in EXIT_TIMEOUTS {
-        scheduler.wake_threads();
-        let is_busy = |it: &mut Scheduler| it.state.running + it.state.ready_count() > 0;
-        if FINISHED
-            .wait_while_for(&mut scheduler, is_busy, timeout)
-            .timed_out()
-        {
+    scheduler.wake_threads();
+    while scheduler.state.running + scheduler.state.ready_count() > 0 {
+        if FINISHED.wait_for(&mut scheduler, EXIT_TIMEOUT).timed_out() {
             scheduler.state.lose_device();
+            return Err(format!(
+                "unfinished work was dropped at exit, because no command completed within {EXIT_TIMEOUT:?}"
+            ));
         }
     }
+    Ok(())
 }

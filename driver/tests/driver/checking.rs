@@ -177,7 +177,7 @@ fn counts_and_sizes_past_the_limits_are_refused_unread() {
 
 #[test]
 fn an_isolated_build_works_and_survives_a_crash_of_the_compiler() {
-    with(&[CHECK], |h| {
+    with(&[], |h| {
         assert_eq!(h.result_of(h.module(&spirv::exporter()), c"own"), 8);
         let log = h.build_log(&spirv::senseless());
         assert!(log.contains("the compiler crashed"), "{log}");
@@ -185,9 +185,8 @@ fn an_isolated_build_works_and_survives_a_crash_of_the_compiler() {
 }
 
 #[test]
-#[ignore = "starts a compiler for each of 120 modules"]
-fn no_flipped_bit_ends_a_process_whose_builds_are_isolated() {
-    let output = with(&[("ZEPI_ISOLATE_BUILDS", "1")], |h| {
+fn no_flipped_bit_ends_the_process() {
+    let output = with(&[], |h| {
         let (good, mut random) = (spirv::kernels(), fastrand::Rng::with_seed(1));
         let logs = (0..120).filter_map(|_| {
             let mut code = good.clone();

@@ -53,7 +53,7 @@ fn two_processes_see_each_others_kernels() {
         ok!(zeMemFree(h.context, block));
     };
     for check in ["0", "1"] {
-        let variables = [("ZEPI_CHECK", check), ("ZEPI_ISOLATE_BUILDS", "0")];
+        let variables = [("ZEPI_CHECK", check)];
         with(&variables, |h| match env::var(HANDLE) {
             Ok(text) => second(h, text),
             Err(_) => first(h),

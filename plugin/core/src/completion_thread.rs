@@ -3,15 +3,19 @@
 //! It polls queues that have something to release or to submit, and events that have callbacks. It
 //! has to poll, because Level Zero cannot wait for one of several events. It starts when it is
 //! first needed, and sleeps without a timeout while it has nothing to watch.
+//!
+//! Invariant: it never runs a caller's callback, since that may block. After each poll that leaves
+//! callbacks due, it starts a thread that runs them and ends.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -22,6 +26,32 @@ use crate::fork::is_forked;
 const SHORTEST_BACKOFF: Duration = Duration::from_micros(100);
 pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_millis(5);
 
+/// A pause is also at least this many times as long as the last poll, up to [`LONGEST_PAUSE`]. So the
+/// thread takes a bounded share of a processor, however many objects it watches.
+const PAUSE_FACTOR: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// At exit, deferred commands are given up when none has been appended for this long.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
+static AWAITED_AT_EXIT: AtomicUsize = AtomicUsize::new(0);
+
+/// Stands for a deferred command that waits only for devices, and so is appended before the process
+/// exits.
+pub(crate) struct AwaitedAtExit(());
+
+impl AwaitedAtExit {
+    pub fn new() -> Self {
+        AWAITED_AT_EXIT.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for AwaitedAtExit {
+    fn drop(&mut self) {
+        AWAITED_AT_EXIT.fetch_sub(1, Relaxed);
+    }
+}
+
 /// Polls one object, and keeps it alive while it is watched.
 pub(crate) type Poll = Arc<dyn Fn() + Send + Sync>;
 
@@ -29,12 +59,15 @@ pub(crate) type Poll = Arc<dyn Fn() + Send + Sync>;
 pub(crate) enum Watched {
     Queues,
     Events,
+    /// Events that have completed, and whose callbacks are due. Polling one runs them.
+    Callbacks,
 }
 
 struct State {
     /// For each kind of [`Watched`], by the object's handle.
-    watched: [BTreeMap<usize, Poll>; 2],
+    watched: [BTreeMap<usize, Poll>; 3],
     thread: Option<JoinHandle<()>>,
+    callback_threads: Vec<JoinHandle<()>>,
     /// The length of the thread's present pause. It is `Duration::MAX` while nothing is watched.
     backoff: Duration,
     /// Something was added since the thread last polled.
@@ -44,8 +77,9 @@ struct State {
 }
 
 static STATE: Mutex<State> = Mutex::new(State {
-    watched: [BTreeMap::new(), BTreeMap::new()],
+    watched: [const { BTreeMap::new() }; 3],
     thread: None,
+    callback_threads: Vec::new(),
     backoff: Duration::MAX,
     was_woken: false,
     stopped: false,
@@ -60,6 +94,21 @@ thread_local!(static IS_COMPLETION_THREAD: Cell<bool> = const { Cell::new(false)
 impl State {
     fn is_watching(&self) -> bool {
         self.watched.iter().any(|watched| !watched.is_empty())
+    }
+
+    fn update_watches_events(&self) {
+        let [_, events, callbacks] = &self.watched;
+        WATCHES_EVENTS.store(!(events.is_empty() && callbacks.is_empty()), Relaxed);
+    }
+
+    /// If no thread can be started, the next poll tries again.
+    fn start_due_callbacks(&mut self) {
+        self.callback_threads.retain(|thread| !thread.is_finished());
+        if !self.watched[Watched::Callbacks as usize].is_empty() && !self.stopped {
+            let builder = thread::Builder::new().name("zepi-callbacks".into());
+            let thread = builder.spawn(|| poll_some(Watched::Callbacks, usize::MAX));
+            self.callback_threads.extend(thread);
+        }
     }
 
     fn wake(&mut self) {
@@ -81,7 +130,7 @@ impl State {
 pub(crate) fn watch(kind: Watched, handle: usize, poll: impl FnOnce() -> Poll) -> bool {
     let mut state = STATE.lock();
     (state.watched[kind as usize].entry(handle)).or_insert_with(poll);
-    WATCHES_EVENTS.store(!state.watched[Watched::Events as usize].is_empty(), Relaxed);
+    state.update_watches_events();
     state.wake();
     state.thread.is_some()
 }
@@ -90,7 +139,7 @@ pub(crate) fn watch(kind: Watched, handle: usize, poll: impl FnOnce() -> Poll) -
 pub(crate) fn unwatch(kind: Watched, handle: usize) {
     let mut state = STATE.lock();
     state.watched[kind as usize].remove(&handle);
-    WATCHES_EVENTS.store(!state.watched[Watched::Events as usize].is_empty(), Relaxed);
+    state.update_watches_events();
 }
 
 /// Polls up to `limit` watched objects of one kind, with no lock held.
@@ -109,14 +158,20 @@ fn poll_some(kind: Watched, limit: usize) {
     }
 }
 
-/// Polls everything that is watched. Returns whether a queue is still watched.
-pub(crate) fn poll_all() -> bool {
+fn poll_devices() {
     poll_some(Watched::Queues, usize::MAX);
     poll_some(Watched::Events, usize::MAX);
+}
+
+/// Does the work of the completion thread, and runs the callbacks that are due. Returns whether a
+/// queue is still watched.
+pub(crate) fn poll_all() -> bool {
+    poll_devices();
+    poll_some(Watched::Callbacks, usize::MAX);
     !STATE.lock().watched[Watched::Queues as usize].is_empty()
 }
 
-/// Call this after a wait. It runs the callbacks of a few other events that have completed too.
+/// Call this after a wait. It polls a few other events, for which deferred commands may be waiting.
 #[inline]
 pub(crate) fn poll_some_events() {
     if WATCHES_EVENTS.load(Relaxed) {
@@ -147,6 +202,7 @@ pub(crate) fn wait<E>(wait_for: impl Fn(Duration) -> Result<bool, E>) -> Result<
 fn run() {
     IS_COMPLETION_THREAD.set(true);
     let me = thread::current().id();
+    let mut poll_time = Duration::ZERO;
     let mut state = STATE.lock();
     while (state.thread.as_ref()).is_some_and(|thread| thread.thread().id() == me) {
         let backoff = match std::mem::take(&mut state.was_woken) {
@@ -155,12 +211,16 @@ fn run() {
             false => Duration::MAX,
         };
         state.backoff = backoff;
-        if WAKE.wait_for(&mut state, backoff).timed_out() {
+        let pause = backoff.max(LONGEST_PAUSE.min(poll_time * PAUSE_FACTOR));
+        if WAKE.wait_for(&mut state, pause).timed_out() {
             drop(state);
-            if std::panic::catch_unwind(poll_all).is_err() {
+            let start = Instant::now();
+            if std::panic::catch_unwind(poll_devices).is_err() {
                 tracing::error!("the completion thread panicked");
             }
+            poll_time = start.elapsed();
             state = STATE.lock();
+            state.start_due_callbacks();
         }
     }
 }
@@ -170,22 +230,41 @@ pub(crate) fn stop(exiting: bool) {
     let mut state = STATE.lock();
     state.stopped = true;
     state.exiting |= exiting;
-    let thread = state.thread.take();
+    let mut threads = std::mem::take(&mut state.callback_threads);
+    threads.extend(state.thread.take());
     drop(state);
     WAKE.notify_all();
-    // A callback that tears down or exits may be running on the completion thread itself.
-    if let Some(thread) = thread.filter(|_| !IS_COMPLETION_THREAD.get()) {
-        _ = thread.join();
+    // A callback that tears down or exits is running on one of these threads itself.
+    threads.retain(|it| it.thread().id() != thread::current().id());
+    threads.into_iter().for_each(|thread| _ = thread.join());
+}
+
+/// Submits the commands that the completion thread would have submitted.
+fn submit_remaining_commands() {
+    let (mut remaining, mut since) = (usize::MAX, Instant::now());
+    while remaining > 0 {
+        poll_devices();
+        match AWAITED_AT_EXIT.load(Relaxed) {
+            now if now < remaining => (remaining, since) = (now, Instant::now()),
+            _ if since.elapsed() < EXIT_TIMEOUT => thread::sleep(SHORTEST_BACKOFF),
+            _ => {
+                let problem = format!(
+                    "zepi: {remaining} command(s) were dropped at exit, because the work before \
+                     them did not complete within {EXIT_TIMEOUT:?}\n"
+                );
+                _ = std::io::stderr().write_all(problem.as_bytes());
+                return;
+            }
+        }
     }
 }
 
-/// No thread of ours may be inside a driver while that shuts down. A last poll submits the commands
-/// that the thread would have submitted next.
+/// No thread of ours may be inside a driver while that shuts down.
 pub(crate) fn stop_at_exit(loader: &zepi_loader::Loader) {
     extern "C" fn at_exit() {
         if !is_forked() {
             stop(true);
-            poll_some(Watched::Queues, usize::MAX);
+            submit_remaining_commands();
         }
     }
     if !is_forked() {

@@ -76,6 +76,8 @@ struct Details {
     text: String,
     /// Whether `kind` was mapped from a Level Zero result, and `with_kind` has not replaced it.
     is_from_driver: bool,
+    /// For a lack of memory: the request would not fit even if all freed memory came back.
+    can_never_fit: bool,
 }
 
 impl Error {
@@ -85,6 +87,7 @@ impl Error {
             kind,
             text: text.to_string(),
             is_from_driver: false,
+            can_never_fit: false,
         }))
     }
 
@@ -93,6 +96,15 @@ impl Error {
     #[inline(never)]
     pub(crate) fn again(&self) -> Self {
         self.clone()
+    }
+
+    pub(crate) fn mark_as_never_fitting(&mut self) {
+        self.0.can_never_fit = true;
+    }
+
+    /// Whether waiting for freed memory may let the call succeed.
+    pub(crate) fn may_pass_with_memory(&self) -> bool {
+        self.is_out_of_memory() && !self.0.can_never_fit
     }
 
     pub fn kind(&self) -> ErrorKind {

@@ -3,8 +3,6 @@
 //! Freeing memory, and releasing an object, have to find the commands that may still use it. The
 //! context reaches its queues through these traits. No launch goes through them.
 
-use std::sync::Arc;
-
 use crate::error::Result;
 
 /// Something that commands keep alive until they complete, and that has no handle of its own.
@@ -27,14 +25,21 @@ pub(crate) enum Users {
     OfReleasedMemory,
 }
 
+/// Polls some commands, and returns whether they have all completed and were retired.
+pub(crate) type HaveCompleted = Box<dyn Fn() -> bool>;
+
 /// The unfinished commands of one queue. If the queue is gone, there are none.
 pub(crate) trait PendingWork: Send + Sync {
     /// Has the commands that were submitted so far retired as soon as they complete, even if no
-    /// caller asks, and keeps `freed` alive until then.
-    fn retain_until_complete(&self, freed: Option<&Arc<dyn Retained>>);
+    /// caller asks, and adds their ranges to the context's deferred frees. If this `is_for_free`,
+    /// it also covers work that was appended through a native handle.
+    fn watch_new_commands(&self, is_for_free: bool);
 
-    /// Waits until those commands have completed and were retired. Returns whether there were any.
-    fn wait_for(&self, users: Users) -> Result<bool>;
+    /// Waits until the commands that retain the object with that handle were retired.
+    fn wait_for(&self, handle: usize) -> Result<()>;
+
+    /// Returns a poll of the commands that keep released memory alive, if there are any.
+    fn users_of_released_memory(&self) -> Option<HaveCompleted>;
 
     /// Waits for all commands that were submitted so far.
     fn finish(&self) -> Result<()>;

@@ -4,11 +4,12 @@
 //! The formatting layers of `tracing-subscriber` keep thread-local buffers, and panic when a call
 //! arrives after those are destroyed. So this module has its own subscriber, which keeps no state.
 
+use std::collections::VecDeque;
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Once, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, RwLock};
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -26,6 +27,27 @@ static LISTENER: RwLock<(Option<Callback>, LevelFilter)> = RwLock::new((None, Le
 
 // Set while the callback runs, so that the calls which it makes are not logged to it.
 thread_local!(static LISTENING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// Messages for the callback. Most are written under a lock, so they are delivered when an entry
+/// point is about to return. If there is no call for long, the oldest ones are dropped.
+static UNDELIVERED: Mutex<VecDeque<(Level, String)>> = Mutex::new(VecDeque::new());
+const MOST_UNDELIVERED: usize = 1 << 16;
+
+fn undelivered() -> MutexGuard<'static, VecDeque<(Level, String)>> {
+    UNDELIVERED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn deliver() {
+    if let (Some(callback), _) = listener()
+        && !LISTENING.replace(true)
+    {
+        let messages = std::mem::take(&mut *undelivered());
+        messages
+            .iter()
+            .for_each(|(level, line)| callback(*level, line));
+        LISTENING.set(false);
+    }
+}
 
 fn listener() -> (Option<Callback>, LevelFilter) {
     match LISTENER
@@ -45,7 +67,7 @@ fn change_listener(change: impl FnOnce(&mut (Option<Callback>, LevelFilter))) {
     update_may_log();
 }
 
-/// Sets the logger callback. It may run inside any entry point, so it must not call zepi.
+/// Sets the logger callback. It runs at the end of an entry point, with no lock held.
 pub fn set_log_listener(callback: impl Fn(Level, &str) + Send + Sync + 'static) {
     change_listener(|listener| listener.0 = Some(Arc::new(callback)));
 }
@@ -87,12 +109,12 @@ impl Subscriber for Log {
         // A message stays on one line, whatever the caller's text contains.
         let mut line = zepi_findings::printable(&line);
         let level = *event.metadata().level();
-        if let (Some(callback), most) = listener()
-            && level <= most
-            && !LISTENING.replace(true)
-        {
-            callback(level, &line);
-            LISTENING.set(false);
+        if level <= listener().1 && !LISTENING.get() {
+            let mut undelivered = undelivered();
+            if undelivered.len() == MOST_UNDELIVERED {
+                undelivered.pop_front();
+            }
+            undelivered.push_back((level, line.clone()));
         }
         if self.prints(event.metadata()) {
             line.push('\n');
@@ -165,7 +187,11 @@ static MAY_LOG: AtomicBool = AtomicBool::new(true);
 
 fn update_may_log() {
     let traced = trace::start();
-    MAY_LOG.store(traced || tracing::level_enabled!(Level::TRACE), Relaxed);
+    let has_listener = listener().1 != LevelFilter::OFF;
+    MAY_LOG.store(
+        traced || has_listener || tracing::level_enabled!(Level::TRACE),
+        Relaxed,
+    );
 }
 
 /// Whether an entry point must go through [`logged`].
@@ -203,6 +229,7 @@ pub fn logged<F: FrontEnd>(
         recorder.write_if_due();
     }
     tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
+    deliver();
     status
 }
 

@@ -23,7 +23,7 @@ pub struct Weak<T: Object> {
 }
 
 /// A [`Weak`] without its type, for a module that cannot name the type.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub struct ObjectId {
     handle: usize,
     generation: u64,

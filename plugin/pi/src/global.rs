@@ -21,7 +21,8 @@ unsafe fn holds_device_pointer(context: &Context, from: Address) -> Result<bool>
 
 /// libsycl 2024.2 releases an event twice if it finds only some of a module's device globals
 /// initialised. So a write that initialises one, which happens once for each global, also waits for
-/// the queue to finish, unless the queue is blocked on a user event.
+/// the queue to finish, unless the queue is blocked on a user event. Such a global has its initial
+/// value after the pointer, which tells it from a caller's global that is itself a pointer.
 #[entry(piextEnqueueDeviceGlobalVariableWrite)]
 unsafe fn write_global(
     queue: Ref<Queue>,
@@ -41,6 +42,7 @@ unsafe fn write_global(
     // SAFETY: `from` points to `size` bytes, and `size` is eight here.
     let sets_up = (size, offset) == (size_of::<usize>(), 0)
         && !events.has_waits()
+        && program.global(queue.device(), name)?.1 > size
         && unsafe { holds_device_pointer(queue.context(), from.0) }?;
     events.with(CommandKind::GlobalWrite, blocking != PI_FALSE, |args| {
         let event = Queue::enqueue(&queue, &copy, args)?;

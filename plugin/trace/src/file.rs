@@ -9,11 +9,17 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{self, Path, PathBuf};
+use std::sync::LazyLock;
+
+use zepi_settings::Setting;
 
 use crate::system::{self, Lock};
 
 const MARK: &str = r#"[{"ph":"M","name":"zepi_trace","pid":0,"args":{"version":1,"origin_ns":"#;
 const END: &[u8] = b"]\n";
+
+const LIMIT_VARIABLE: &str = "ZEPI_TRACE_LIMIT";
+const DEFAULT_LIMIT: u64 = 1 << 30;
 
 /// The offset of the byte that a writer locks exclusively.
 const WRITING: i64 = 0;
@@ -59,6 +65,22 @@ fn open(path: &Path, create: bool) -> io::Result<File> {
     }
 }
 
+/// Fails if the file may not have `size` bytes.
+fn check_size(size: u64) -> io::Result<()> {
+    static LIMIT: LazyLock<Setting<u64>> = LazyLock::new(|| zepi_settings::size(LIMIT_VARIABLE));
+    let ours = LIMIT
+        .clone()
+        .map_err(io::Error::other)?
+        .unwrap_or(DEFAULT_LIMIT);
+    let (limit, source) = (ours, LIMIT_VARIABLE).min((system::file_size_limit(), "ulimit -f"));
+    match size <= limit {
+        true => Ok(()),
+        false => Err(io::Error::other(format!(
+            "it would pass its limit of {limit} bytes, which {source} sets"
+        ))),
+    }
+}
+
 /// The exclusive lock that a process holds while it writes the file.
 struct FileLock<'a>(&'a File);
 
@@ -85,6 +107,7 @@ impl<'a> FileLock<'a> {
 
     fn start_over(&self) -> io::Result<Header> {
         let header = Header::new();
+        check_size((header.line().len() + END.len()) as u64)?;
         self.0.set_len(0)?;
         (self
             .0
@@ -142,6 +165,7 @@ impl TraceFile {
         let lock = FileLock::take(&file)?;
         let mut header = lock.header()?.map_or_else(|| lock.start_over(), Ok)?;
         header.processes = header.processes.saturating_add(1);
+        check_size(header.line().len() as u64)?;
         file.write_all_at(header.line().as_bytes(), 0)?;
         Ok(Self { path, header })
     }
@@ -168,6 +192,7 @@ impl TraceFile {
         if lock.header()?.map(|header| header.origin) != Some(self.header.origin) {
             return Err(io::Error::other("another trace has replaced it"));
         }
+        check_size(file.metadata()?.len() + lines.len() as u64)?;
         let end = lock.end_of_events()?;
         (file.write_all_at(&[lines, END].concat(), end)).inspect_err(|_| _ = lock.close_at(end))
     }

@@ -11,6 +11,7 @@ pub use file::{TraceFile, TraceInUse};
 pub use names::Name;
 pub use recorder::{FlowId, Recorder, Row, Work, recorder, start};
 pub use system::now;
+pub use system::spawn_without_signals;
 
 /// The variable that names the file.
 pub const VARIABLE: &str = "ZEPI_TRACE";

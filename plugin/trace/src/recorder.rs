@@ -161,7 +161,7 @@ impl Recorder {
         system::at_exit(write_through);
         self.label("process_name", 0, &process_name());
         self.write();
-        let spawned = system::spawn("zepi-trace", move || {
+        let spawned = system::spawn_without_signals("zepi-trace", move || {
             while !STOPPED.load(Relaxed) && !self.writes_through.load(Relaxed) {
                 thread::sleep(PERIOD);
                 poll();

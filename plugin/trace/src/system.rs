@@ -47,7 +47,7 @@ fn text(bytes: &[u8]) -> String {
 }
 
 /// Starts a thread with all signals blocked, so that it receives none of the program's.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn_without_signals(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // SAFETY: signal sets are plain data, and this thread's mask is restored afterwards.
     unsafe {
         let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
@@ -57,6 +57,17 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()>
         libc::pthread_sigmask(libc::SIG_SETMASK, &own, ptr::null_mut());
         spawned.map(drop)
     }
+}
+
+/// The size past which a write to a file would kill the process (`ulimit -f`).
+pub fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit {
+        rlim_cur: u64::MAX,
+        rlim_max: u64::MAX,
+    };
+    // SAFETY: the output is live.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
 }
 
 pub fn at_exit(handler: extern "C" fn()) {

@@ -27,8 +27,21 @@ impl Array<Abi> for KernelArgs<'_> {
 }
 
 impl KernelArgs<'_> {
+    /// Sets all the arguments, or none if one is invalid.
     #[inline]
     pub fn set(&self, arguments: &mut ArgCache) -> Result<()> {
+        self.for_each(
+            #[inline(always)]
+            |index, argument| arguments.check(index, argument),
+        )?;
+        self.for_each(
+            #[inline(always)]
+            |index, argument| arguments.set(index, argument),
+        )
+    }
+
+    #[inline(always)]
+    fn for_each(&self, mut action: impl FnMut(u32, Argument) -> Result<()>) -> Result<()> {
         for given in self.0 {
             let (index, value) = (given.index, &given.value);
             // SAFETY: `type_` says which member of the union is set, and the caller of `convert`
@@ -38,19 +51,17 @@ impl KernelArgs<'_> {
                     UR_EXP_KERNEL_ARG_TYPE_VALUE => {
                         let Bytes(bytes) =
                             Array::<Abi>::convert(value.value, given.size, "a value")?;
-                        arguments.set(index, Argument::Bytes(bytes))
+                        action(index, Argument::Bytes(bytes))
                     }
                     UR_EXP_KERNEL_ARG_TYPE_POINTER => {
                         let pointer: Option<SrcPtr> = Arg::<Abi>::convert(value.pointer, "")?;
-                        arguments.set(index, Argument::Pointer(pointer.map(|pointer| pointer.0)))
+                        action(index, Argument::Pointer(pointer.map(|pointer| pointer.0)))
                     }
-                    UR_EXP_KERNEL_ARG_TYPE_LOCAL => {
-                        arguments.set(index, Argument::Local(given.size))
-                    }
+                    UR_EXP_KERNEL_ARG_TYPE_LOCAL => action(index, Argument::Local(given.size)),
                     UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
                         let memory: Option<Borrowed<Memory>> =
                             Arg::<Abi>::convert(value.memObjTuple.hMem, "")?;
-                        arguments.set(
+                        action(
                             index,
                             Argument::memory(memory.as_deref(), access(value.memObjTuple.flags)?),
                         )
@@ -58,7 +69,7 @@ impl KernelArgs<'_> {
                     UR_EXP_KERNEL_ARG_TYPE_SAMPLER => {
                         let sampler: Borrowed<Sampler> =
                             Arg::<Abi>::convert(value.sampler, "a sampler")?;
-                        arguments.set(index, Argument::Sampler(&sampler))
+                        action(index, Argument::Sampler(&sampler))
                     }
                     other => Err(unknown(other)),
                 }

@@ -23,8 +23,7 @@ macro_rules! correct {
 
             #[test]
             fn checked_and_late() {
-                // Starting a compiler for each module would take most of the time.
-                checked(on(Pi, "late", NAME)).with("ZEPI_ISOLATE_BUILDS", "0").passes();
+                checked(on(Pi, "late", NAME)).passes();
             }
 
             #[test]
@@ -64,15 +63,10 @@ correct!(
 pub fn in_every_setting(runtime: Runtime, program: &'static str) {
     for schedule in SCHEDULES {
         on(runtime, schedule, program).passes_validation();
-        let isolates = if schedule == "eager" { "1" } else { "0" };
-        checked(on(runtime, schedule, program))
-            .with("ZEPI_ISOLATE_BUILDS", isolates)
-            .passes_validation();
+        checked(on(runtime, schedule, program)).passes_validation();
     }
     for fallback in [ways::on_a_bare_driver, ways::with_regular_lists] {
-        checked(fallback(on(runtime, "late", program)))
-            .with("ZEPI_ISOLATE_BUILDS", "0")
-            .passes();
+        checked(fallback(on(runtime, "late", program))).passes();
         fallback(on(runtime, "random:4", program)).passes();
     }
 }

@@ -11,7 +11,7 @@ use crate::ways;
 #[test]
 fn onednns_softmax_outlives_its_memory_objects() {
     for schedule in ["eager", "late"] {
-        let run = checked(on(Ur, schedule, "onednn_softmax")).with("ZEPI_ISOLATE_BUILDS", "0");
+        let run = checked(on(Ur, schedule, "onednn_softmax"));
         let ended = ways::on_a_cpu_type_device(run).passes();
         ended.expect(ended.printed("oneDNN 3.9: memory dies early"), "oneDNN 3.9");
     }

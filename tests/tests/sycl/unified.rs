@@ -6,7 +6,7 @@ use crate::{start, ways};
 
 /// Starting a compiler for each module would take most of the time.
 fn quickly_checked(schedule: &str, program: &'static str) -> Run {
-    checked(on(Ur, schedule, program)).with("ZEPI_ISOLATE_BUILDS", "0")
+    checked(on(Ur, schedule, program))
 }
 
 macro_rules! correct {

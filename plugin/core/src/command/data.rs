@@ -38,8 +38,7 @@ pub(crate) enum Resource {
     Program(Ref<Program>),
     /// An event that the command waits for on the device.
     Event(Ref<Event>),
-    /// Staging memory, a command buffer's list, or memory that was freed before the command
-    /// completed.
+    /// Staging memory, a command buffer's list, or a `CommandRange`, for which freed memory waits.
     Shared(Arc<dyn Retained>),
 }
 

@@ -54,7 +54,30 @@ impl Encode for KernelLaunch<'_> {
     }
 }
 
+impl From<ObjectArgument> for Resource {
+    #[inline(always)]
+    fn from(object: ObjectArgument) -> Self {
+        match object {
+            ObjectArgument::Memory(memory, access) => Self::Memory(memory, access),
+            ObjectArgument::Sampler(sampler) => Self::Sampler(sampler),
+        }
+    }
+}
+
 impl KernelLaunch<'_> {
+    /// Fails if encoding the launch would, whatever its pointer arguments are. This retains the
+    /// other arguments in `encoder`.
+    pub(crate) fn check(&self, encoder: &mut Encoder) -> Result<()> {
+        let context = encoder.context;
+        Context::check_same(context, self.kernel.program().context(), "kernel")?;
+        if self.range.is_empty() {
+            return Ok(());
+        }
+        self.kernel.with_lock(encoder.device, |mut kernel| {
+            kernel.check(context, self.range, |object| encoder.retain(object.into()))
+        })
+    }
+
     #[inline(always)]
     fn encode_locked<T>(
         &self,
@@ -74,12 +97,7 @@ impl KernelLaunch<'_> {
             context,
             self.range,
             #[inline(always)]
-            |object| {
-                encoder.retain(match object {
-                    ObjectArgument::Memory(memory, access) => Resource::Memory(memory, access),
-                    ObjectArgument::Sampler(sampler) => Resource::Sampler(sampler),
-                });
-            },
+            |object| encoder.retain(object.into()),
         );
         let result = match prepared {
             Ok(op) => {

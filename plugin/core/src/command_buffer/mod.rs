@@ -1,11 +1,15 @@
 //! Command buffers: commands that are recorded once in a regular list, and run many times.
 //!
 //! Level Zero's mutable lists are optional, and may not change while they run. So an updatable
-//! command buffer keeps its commands, and an update records all of them in a new list.
+//! command buffer keeps its commands, and the first run after an update records all of them in
+//! a new list. So a series of updates costs one recording, and its arguments need only be valid when
+//! the series has ended.
 
 mod owned_command;
 pub(crate) mod recording;
 pub(crate) mod update;
+
+use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
@@ -48,6 +52,8 @@ struct State {
     last_run: Option<Ref<Event>>,
     /// Whether the latest run used `recording`, and not a recording that an update has replaced.
     recording_has_run: bool,
+    /// An update has changed `commands` since they were recorded.
+    is_outdated: bool,
 }
 
 impl CommandBuffer {
@@ -63,6 +69,7 @@ impl CommandBuffer {
                 commands: Vec::new(),
                 last_run: None,
                 recording_has_run: false,
+                is_outdated: false,
             }),
             options,
             device,
@@ -122,20 +129,28 @@ impl CommandBuffer {
         self.check_updatable()?;
         let mut state = self.state.lock();
         state.recording.expect_finalized(true)?;
-        let mut commands = state.commands.clone();
+        let mut changed = BTreeMap::new();
         for update in updates {
-            update.apply(&mut commands)?;
+            let (index, current) = update.find_in(&state.commands)?;
+            (changed.entry(index).or_insert_with(|| current.clone())).apply(update)?;
         }
-        let mut recording = Recording::new(&self.context, &self.device, self.options.in_order)?;
-        for it in &commands {
-            recording.record(&it.command.command(), self.encoder(), &it.after)?;
+        for command in changed.values_mut() {
+            command.check(self.encoder())?;
         }
-        recording.finalize()?;
-        std::mem::swap(&mut state.recording, &mut recording);
-        std::mem::swap(&mut state.commands, &mut commands);
-        state.recording_has_run = false;
+        for (index, command) in &mut changed {
+            std::mem::swap(&mut state.commands[*index], command);
+        }
+        state.is_outdated = true;
         drop(state);
         Ok(())
+    }
+
+    fn record_all(&self, commands: &[UpdatableCommand]) -> Result<Recording> {
+        let mut recording = Recording::new(&self.context, &self.device, self.options.in_order)?;
+        for it in commands {
+            recording.record(&it.command.command(), self.encoder(), &it.after)?;
+        }
+        recording.finalize().map(|()| recording)
     }
 
     /// Encodes one run of the command buffer. `submit` is passed the previous run's event, if there
@@ -151,7 +166,14 @@ impl CommandBuffer {
             InvalidDevice,
             "the command buffer was recorded for another device"
         );
+        // Declared before the lock, so that it is dropped after it.
+        let _replaced;
         let mut state = self.state.lock();
+        if state.is_outdated {
+            let recording = self.record_all(&state.commands)?;
+            _replaced = std::mem::replace(&mut state.recording, recording);
+            (state.is_outdated, state.recording_has_run) = (false, false);
+        }
         let ops = &[state.recording.encode_run(encoder)?];
         // If the previous run could not be appended, its error was already reported, so this run
         // does not depend on it.
@@ -170,9 +192,7 @@ impl CommandBuffer {
 
     pub fn on_last_release(this: &Ref<Self>) {
         if this.state.lock().recording.is_in_use() {
-            for queue in this.context.active_queues() {
-                queue.retain_until_complete(None);
-            }
+            this.context.watch_new_commands(false);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! retains the recording, so the command buffer may be released or updated while a run is
 //! unfinished.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -46,8 +47,8 @@ pub(crate) struct Recording {
     /// Whether the list ends with the first operations of a copy or fill that failed partway. If
     /// the caller records that command again, it writes the same bytes once more.
     has_fragment: bool,
-    /// Each memory object that the commands use, once for each kind of access.
-    memory_objects: Vec<(Ref<Memory>, Access)>,
+    /// Each memory object that the commands use, by its handle and whether they write it.
+    memory_objects: BTreeMap<(usize, bool), (Ref<Memory>, Access)>,
 }
 
 impl Recording {
@@ -63,7 +64,7 @@ impl Recording {
             commands: 0,
             behind_barrier: 0,
             has_fragment: false,
-            memory_objects: Vec::new(),
+            memory_objects: BTreeMap::new(),
         })
     }
 
@@ -122,10 +123,8 @@ impl Recording {
         let recorded = command.encode(&mut encoder, |_, it| self.append_command(it.ops, after));
         if recorded.is_ok() || self.has_fragment {
             for (memory, access) in encoder.data.memory_objects() {
-                let used = (memory.clone(), access);
-                if !self.memory_objects.contains(&used) {
-                    self.memory_objects.push(used);
-                }
+                let key = (memory.handle(), access == Access::Write);
+                self.memory_objects.insert(key, (memory.clone(), access));
             }
             self.list.0.lock().1.push(encoder.data);
         }
@@ -145,7 +144,7 @@ impl Recording {
     /// Returns the operation that runs the list once, and retains all that it needs in `encoder`.
     pub fn encode_run(&self, encoder: &mut Encoder) -> Result<Op> {
         self.expect_finalized(true)?;
-        for (memory, access) in &self.memory_objects {
+        for (memory, access) in self.memory_objects.values() {
             encoder.retain(Resource::Memory(memory.clone(), *access));
         }
         encoder.retain(Resource::Shared(self.list.clone()));

@@ -4,6 +4,8 @@ use zepi_handles::{Ref, object};
 
 use super::owned_command::OwnedCommand;
 use crate::command::Command;
+use crate::command::data::CommandData;
+use crate::command::encoder::Encoder;
 use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::kernel::arguments::SetArguments;
@@ -47,12 +49,19 @@ pub(super) struct UpdatableCommand {
     /// The caller's kernel, of which `command` has a copy.
     original: Option<Ref<Kernel>>,
     options: UpdateOptions,
+    /// Keeps the memory objects and samplers of an updated launch alive until it is recorded.
+    arguments: CommandData,
 }
 
 impl Update<'_> {
-    pub(super) fn apply(&self, commands: &mut [UpdatableCommand]) -> Result<()> {
-        match commands.get_mut(self.command.sync_point as usize) {
-            Some(command) if command.handle == self.command => command.apply(self),
+    /// Returns the command to change, and its index.
+    pub(super) fn find_in<'a>(
+        &self,
+        commands: &'a [UpdatableCommand],
+    ) -> Result<(usize, &'a UpdatableCommand)> {
+        let index = self.command.sync_point as usize;
+        match commands.get(index) {
+            Some(command) if command.handle == self.command => Ok((index, command)),
             _ => Err(error!(
                 InvalidRecordedCommand,
                 "the command is another command buffer's"
@@ -80,10 +89,20 @@ impl UpdatableCommand {
             after: after.into(),
             original,
             options,
+            arguments: CommandData::default(),
         }
     }
 
-    fn apply(&mut self, update: &Update) -> Result<()> {
+    /// Fails if an updated launch could not be recorded.
+    pub fn check(&mut self, mut encoder: Encoder) -> Result<()> {
+        if let Command::Launch(launch) = self.command.command() {
+            launch.check(&mut encoder)?;
+        }
+        self.arguments = encoder.data;
+        Ok(())
+    }
+
+    pub fn apply(&mut self, update: &Update) -> Result<()> {
         let OwnedCommand::Launch(kernel, range) = &mut self.command else {
             return Err(error!(
                 InvalidRecordedCommand,

@@ -25,7 +25,7 @@ impl Device {
 
     /// Returns the free memory in bytes. Sysman's value is preferred, since only it accounts for
     /// other processes.
-    pub fn free_memory(&self) -> Result<u64> {
+    pub(crate) fn free_memory_of_driver(&self) -> Result<u64> {
         let own_view = || self.raw.usable_memory(self.platform.properties());
         let free = match self.sysman().map_or(Ok(None), Sysman::free_memory) {
             Ok(free) => free.or_else(own_view),

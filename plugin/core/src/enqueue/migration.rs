@@ -18,6 +18,7 @@ use crate::event::kind::CommandKind;
 use crate::event::{Event, Waits};
 use crate::memory::coherence::Initial;
 use crate::memory::{Access, Memory};
+use crate::pool::memory::Block;
 use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 use crate::reused_vec::ReusedVec;
@@ -83,7 +84,7 @@ fn migrate_to(memory: &Ref<Memory>, device: &Device) -> Result<Option<Ref<Event>
             copy(memory, to, Direction::ToDevice, &direct, waits)
         }
         (Some(from), _) => {
-            let staging = Initial::Staged(Arc::new(memory.context().host_block(memory.size())?));
+            let staging = Initial::Staged(staging_for(memory)?);
             let staged = copy(memory, from, Direction::FromDevice, &staging, waits)?;
             copy(
                 memory,
@@ -96,6 +97,30 @@ fn migrate_to(memory: &Ref<Memory>, device: &Device) -> Result<Option<Ref<Event>
         (None, Some(initial)) => copy(memory, to, Direction::ToDevice, initial, waits),
         (None, None) => Ok(None),
     })
+}
+
+fn staging_for(memory: &Memory) -> Result<Arc<Block>> {
+    let existing = memory.migration_resources.lock().staging.upgrade();
+    let block = existing.map_or_else(
+        || memory.context().host_block(memory.size()).map(Arc::new),
+        Ok,
+    )?;
+    memory.migration_resources.lock().staging = Arc::downgrade(&block);
+    Ok(block)
+}
+
+/// Memory objects do not share a queue, so that one which waits for a writer delays no other.
+fn queue_for(memory: &Memory, device: &Ref<Device>) -> Result<Ref<Queue>> {
+    let known = memory
+        .migration_resources
+        .lock()
+        .queues
+        .get(&device.handle())
+        .copied();
+    let queue = (known.and_then(Ref::from_id))
+        .map_or_else(|| Queue::internal(memory.context(), device), Ok)?;
+    (memory.migration_resources.lock().queues).insert(device.handle(), queue.id());
+    Ok(queue)
 }
 
 #[derive(Clone, Copy)]
@@ -148,7 +173,7 @@ fn copy(
         Direction::ToDevice => "move buffer to device",
         Direction::FromDevice => "move buffer from device",
     };
-    let queue = Queue::internal(memory.context(), device)?;
+    let queue = queue_for(memory, device)?;
     let traced =
         (queue.is_traced).then(|| trace::begin(Some(Label::new(name, Details::Bytes(size)))));
     let args = &mut EnqueueArgs::after(&mut waits, CommandKind::BufferCopy);

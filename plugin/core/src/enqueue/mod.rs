@@ -111,9 +111,9 @@ fn submit(
 /// out waiting. If there was no memory for that, this waits for some, and the enqueue tries again.
 #[cold]
 fn reclaim_or_fail(error: Error, had_storage: bool, data: CommandData) -> Result<()> {
-    let may_retry = error.is_out_of_memory() && !had_storage;
+    let may_retry = error.may_pass_with_memory() && !had_storage;
     drop(data);
-    match may_retry && Context::reclaim()? {
+    match may_retry && Context::reclaim(|| false) {
         true => Ok(()),
         false => Err(error),
     }

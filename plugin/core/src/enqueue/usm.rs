@@ -1,7 +1,7 @@
 //! The USM operations that need a queue: filling with zeros, copying, and allocating and freeing in
 //! a queue's order.
 
-use zepi_handles::Ref;
+use zepi_handles::{ObjectId, Ref};
 use zepi_loader::{Address, MemoryKind};
 
 use crate::command::Command;
@@ -15,6 +15,10 @@ use crate::queue::options::EnqueueArgs;
 use crate::usm::UsmOptions;
 use crate::usm::user_pool::UsmPool;
 
+fn zero_fill(address: Address, size: usize) -> Command<'static> {
+    Command::linear_fill(Operand::Pointer(address), 0, size, &[0])
+}
+
 impl Context {
     #[inline(always)]
     pub fn allocate(
@@ -24,9 +28,9 @@ impl Context {
         size: usize,
         options: UsmOptions,
     ) -> Result<Address> {
-        let address = Self::allocate_uninitialised(this, kind, device, size, options)?;
+        let address = Self::allocate_uninitialised(this, kind, device, size, options, None)?;
         if options.pool.is_some_and(|pool| pool.options().zeroed) {
-            let zeros = Command::linear_fill(Operand::Pointer(address), 0, size, &[0]);
+            let zeros = zero_fill(address, size);
             Queue::run_blocking(this, device.unwrap_or(&this.devices()[0]), &zeros)
                 .inspect_err(|_| report(this.free(address)))?;
         }
@@ -49,7 +53,14 @@ impl Context {
 }
 
 impl Queue {
-    /// The memory can be used at once. With no pool, it comes from the device's current one.
+    /// Names the queue if its later commands run after all its earlier ones, so that they can reuse
+    /// freed device memory. The host could use other memory too early.
+    fn reuses_freed(this: &Ref<Self>, kind: MemoryKind) -> Option<ObjectId> {
+        (kind == MemoryKind::Device && !this.options().out_of_order).then(|| this.id())
+    }
+
+    /// Commands that follow this one can use the memory. With no pool, it comes from the device's
+    /// current one.
     pub fn allocate(
         this: &Ref<Self>,
         kind: MemoryKind,
@@ -64,8 +75,13 @@ impl Queue {
             ..UsmOptions::default()
         };
         let owner = (kind != MemoryKind::Host).then_some(device);
-        let address = Context::allocate(context, kind, owner, size, options)?;
-        let event = Self::enqueue(this, &Command::Marker, args);
+        let queue = Self::reuses_freed(this, kind);
+        let address = Context::allocate_uninitialised(context, kind, owner, size, options, queue)?;
+        let command = match pool.options().zeroed {
+            true => zero_fill(address, size),
+            false => Command::Marker,
+        };
+        let event = Self::enqueue(this, &command, args);
         Ok((
             address,
             event.inspect_err(|_| report(context.free(address)))?,
@@ -79,13 +95,13 @@ impl Queue {
         args: EnqueueArgs,
     ) -> Result<Option<Ref<Event>>> {
         let context = this.context();
-        let known = context
-            .usm_info(address)?
-            .is_some_and(|found| found.base == address);
+        let found = context.usm_info(address)?.filter(|it| it.base == address);
         // A free that will be refused submits nothing.
-        let event = known
-            .then(|| Self::enqueue(this, &Command::Marker, args))
-            .transpose()?;
-        context.free(address).map(|()| event.flatten())
+        let Some(found) = found else {
+            return context.free(address).map(|()| None);
+        };
+        let event = Self::enqueue(this, &Command::Marker, args)?;
+        context.free_in_order_of(Self::reuses_freed(this, found.kind), address)?;
+        Ok(event)
     }
 }

@@ -41,10 +41,18 @@ pub struct Event {
     pub(crate) origin: Origin,
     kind: CommandKind,
     /// Few events get a callback, so the list is allocated on demand.
-    pub(crate) callbacks: OnceBox<Completion<Result<()>>>,
+    pub(crate) callbacks: OnceBox<Callbacks>,
 }
 
 object!(Event, "event");
+
+#[derive(Default)]
+pub(crate) struct Callbacks {
+    /// These never block, so any thread that sees the event complete runs them.
+    pub internal: Completion<Result<()>>,
+    /// These may block. They run on a thread that waits for this event, or on one of their own.
+    pub of_caller: Completion<Result<()>>,
+}
 
 static NATIVE_HANDLES: NativeHandleMap<Event> = NativeHandleMap::new();
 

@@ -88,6 +88,19 @@ impl ArgCache {
         }
     }
 
+    /// Fails if [`Self::set`] would, and changes nothing.
+    #[inline(always)]
+    pub fn check(&self, index: u32, argument: Argument) -> Result<()> {
+        match argument {
+            _ if index as usize >= self.values.len() => {
+                Err(no_such_argument(index, self.values.len()))
+            }
+            Argument::Bytes(bytes) => check_value_size(bytes.len()),
+            Argument::Local(0) => check_value_size(0),
+            _ => Ok(()),
+        }
+    }
+
     #[inline(always)]
     pub fn set(&mut self, index: u32, argument: Argument) -> Result<()> {
         let count = self.values.len();
@@ -147,6 +160,16 @@ pub(super) fn send_bytes(kernel: &mut zepi_loader::Kernel, index: u32, bytes: &[
     Ok(unsafe { kernel.set_argument(index, bytes) }?)
 }
 
+#[inline(always)]
+fn check_value_size(size: usize) -> Result<()> {
+    ensure!(
+        size > 0,
+        InvalidArgumentSize,
+        "an argument cannot have size 0"
+    );
+    limits::VALUE_BYTES.check(size)
+}
+
 #[cold]
 fn no_such_argument(index: u32, count: usize) -> crate::error::Error {
     error!(
@@ -171,12 +194,7 @@ impl CachedArg {
 
     #[inline(never)]
     fn store_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        ensure!(
-            !bytes.is_empty(),
-            InvalidArgumentSize,
-            "an argument cannot have size 0"
-        );
-        limits::VALUE_BYTES.check(bytes.len())?;
+        check_value_size(bytes.len())?;
         if self.bytes != bytes {
             bytes.clone_into(&mut self.bytes);
             self.sent_to = 0;

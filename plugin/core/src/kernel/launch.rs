@@ -166,6 +166,28 @@ impl LockedKernel<'_> {
         Ok(launch_op(kernel, range))
     }
 
+    /// Like [`Self::prepare`], but sends no pointer, since it may be replaced before the launch.
+    pub fn check(
+        &mut self,
+        context: &Ref<Context>,
+        range: &NdRange,
+        retain: impl FnMut(ObjectArgument),
+    ) -> Result<()> {
+        let mut arguments = self.arguments.clone();
+        for cached in
+            (arguments.values.iter_mut()).filter(|it| matches!(it.value, ArgValue::Pointer(_)))
+        {
+            cached.value = ArgValue::Size(size_of::<usize>());
+        }
+        let mut trial = LockedKernel {
+            arguments: &mut arguments,
+            ..self.reborrow()
+        };
+        let checked = trial.prepare(context, range, retain);
+        self.invalidate();
+        checked.map(drop)
+    }
+
     /// Copies the launch that was just prepared. Returns `None` if it relies on arguments that were
     /// set through the native handle, whose values we do not know.
     #[cold]

@@ -4,9 +4,10 @@
 //! Invariant: a copy that is marked valid has the latest contents once its `migration_event` and
 //! all the `writers` have completed.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
-use zepi_handles::Ref;
+use zepi_handles::{ObjectId, Ref};
 use zepi_loader::Address;
 
 use crate::error::Result;
@@ -19,6 +20,15 @@ use crate::pool::memory::Block;
 pub(crate) enum Initial {
     Borrowed(Address),
     Staged(Arc<Block>),
+}
+
+/// What the migrations of one memory object have in common. Each waits for the one before it, so
+/// they can share these. None is kept alive once the migrations have completed.
+#[derive(Default)]
+pub(crate) struct MigrationResources {
+    /// The internal queue for each device, by the device's handle.
+    pub queues: BTreeMap<usize, ObjectId>,
+    pub staging: Weak<Block>,
 }
 
 pub(super) struct Coherence {
@@ -73,6 +83,8 @@ impl Coherence {
                 is_valid: true,
             };
             self.initial = None;
+            // Later migrations wait for this one, and so for these.
+            self.writers.clear();
         }
         let event = &mut self.copies[index].migration_event;
         event.take_if(|event| event.has_retired());
@@ -91,7 +103,11 @@ impl Coherence {
             _ => None,
         };
         let latest = writer.and_then(stream);
-        (self.writers).retain(|it| !it.has_retired() && (latest.is_none() || stream(it) != latest));
+        (self.writers).pop_if(|it| latest.is_some() && stream(it) == latest);
+        if self.writers.len() == self.writers.capacity() {
+            self.writers.retain(|it| !it.has_retired());
+            self.writers.reserve(self.writers.len());
+        }
         self.writers.extend(writer.cloned());
     }
 }

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 use zepi_loader::{Address, Image};
 
-use self::coherence::{Coherence, Initial};
+use self::coherence::{Coherence, Initial, MigrationResources};
 use self::format::ImageLayout;
 use self::mapping::Mapping;
 use crate::context::Context;
@@ -45,6 +45,7 @@ pub struct Memory {
     backing: Backing,
     size: usize,
     pub(crate) mappings: Mutex<Vec<Mapping>>,
+    pub(crate) migration_resources: Mutex<MigrationResources>,
     /// The flags that the object was created with. The core only stores them for the front end.
     pub flags: OnceLock<u32>,
     context: Ref<Context>,
@@ -72,8 +73,10 @@ struct RootMemory {
 /// The storage that came from a native handle.
 struct Imported {
     is_borrowed: bool,
-    /// The index of its device among the context's root devices.
-    root: usize,
+    /// The index of its device among the context's root devices, once that is known.
+    root: OnceLock<usize>,
+    /// An image whose device is not known yet.
+    unused_image: Mutex<Option<Image>>,
 }
 
 enum Storage {
@@ -114,6 +117,7 @@ impl Memory {
             backing,
             size,
             mappings: Mutex::default(),
+            migration_resources: Mutex::default(),
             flags: OnceLock::new(),
             context,
         })
@@ -340,6 +344,17 @@ impl Memory {
             return Ok(storage);
         }
         let device = &context.root_devices()[root];
+        if let Some(imported) = &root_memory.imported {
+            // The lock makes another thread wait until the image has its device.
+            let mut unused = imported.unused_image.lock();
+            if let Some(image) = unused.take() {
+                imported.root.get_or_init(|| root);
+                root_memory.storage[root].get_or_init(|| Storage::Image(image));
+            }
+            if let Some(storage) = root_memory.storage[root].get() {
+                return Ok(storage);
+            }
+        }
         let storage = match &root_memory.layout {
             None => Storage::Block(context.device_block(device, Self::root_buffer(this).0.size)?),
             Some(layout) => Storage::Image(Context::retry_after_trim(|| {

@@ -1,7 +1,9 @@
 //! Imports and exports the native handles of memory objects, and frees imported storage.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use zepi_handles::Ref;
 use zepi_loader::{Allocation, Image, MemoryKind, Native};
 
@@ -10,24 +12,6 @@ use super::{Backing, Imported, Memory, RootMemory, Storage};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, report};
-
-impl RootMemory {
-    fn import(
-        context: &Context,
-        layout: Option<ImageLayout>,
-        imported: Imported,
-        storage: Storage,
-    ) -> Self {
-        let root = imported.root;
-        let mut root_memory = Self {
-            imported: Some(imported),
-            ..Self::new(context, layout, None)
-        };
-        root_memory.storage[root] = storage.into();
-        root_memory.coherence.get_mut().note_write(root, None);
-        root_memory
-    }
-}
 
 impl Memory {
     /// Creates a buffer over USM, from `native` to the end of its allocation.
@@ -48,12 +32,14 @@ impl Memory {
         let size = found.size - (address.get() - found.base.get());
         let owner = found.device.filter(|_| found.kind == MemoryKind::Device);
         let root = owner.map_or(Ok(0), |owner| context.root_index(owner))?;
-        let mut root_memory = RootMemory::import(
-            &context,
-            None,
-            Imported { is_borrowed, root },
-            Storage::Native(address),
-        );
+        let mut root_memory = RootMemory::new(&context, None, None);
+        root_memory.imported = Some(Imported {
+            is_borrowed,
+            root: root.into(),
+            unused_image: Mutex::new(None),
+        });
+        root_memory.storage[root] = Storage::Native(address).into();
+        root_memory.coherence.get_mut().note_write(root, None);
         if owner.is_none() {
             // Every device can access host and shared memory, so the buffer never migrates.
             root_memory
@@ -65,28 +51,26 @@ impl Memory {
         Ok(Self::wrap(context, size, Backing::Own(root_memory)))
     }
 
-    /// Level Zero does not say which device has an image, so it is taken to be the context's first.
+    /// Level Zero does not say which device has an image, so it is taken to be the one that first
+    /// uses it.
     pub fn import_image(
         context: Ref<Context>,
         layout: ImageLayout,
         native: Native<Image>,
     ) -> Result<Ref<Self>> {
         ensure!(
-            layout.fits(&context.root_devices()[0]),
+            context.root_devices().iter().any(|it| layout.fits(it)),
             InvalidImageSize,
-            "the device takes no image of {:?}",
+            "no device takes an image of {:?}",
             layout.extent
         );
         let size = layout.host_span([0; 2])?;
-        let root_memory = RootMemory::import(
-            &context,
-            Some(layout),
-            Imported {
-                is_borrowed: native.is_borrowed(),
-                root: 0,
-            },
-            Storage::Image(Image::adopt(&context.raw, native)),
-        );
+        let mut root_memory = RootMemory::new(&context, Some(layout), None);
+        root_memory.imported = Some(Imported {
+            is_borrowed: native.is_borrowed(),
+            root: OnceLock::new(),
+            unused_image: Mutex::new(Some(Image::adopt(&context.raw, native))),
+        });
         Ok(Self::wrap(context, size, Backing::Own(root_memory)))
     }
 
@@ -102,8 +86,8 @@ impl Memory {
     /// If the object was created from a borrowed native handle, returns the device that has that
     /// storage.
     pub(crate) fn device_of_borrowed_storage(&self) -> Option<&Ref<Device>> {
-        let imported = self.root_memory().imported.as_ref()?;
-        (imported.is_borrowed).then(|| &self.context.root_devices()[imported.root])
+        let imported = (self.root_memory().imported.as_ref()).filter(|it| it.is_borrowed)?;
+        Some(&self.context.root_devices()[*imported.root.get()?])
     }
 }
 
@@ -113,7 +97,8 @@ impl Drop for Memory {
             return;
         };
         if let Some(imported) = root_memory.imported.as_ref().filter(|it| !it.is_borrowed)
-            && let Some(Storage::Native(address)) = root_memory.storage[imported.root].get()
+            && let Some(root) = imported.root.get()
+            && let Some(Storage::Native(address)) = root_memory.storage[*root].get()
         {
             report(self.context.free(*address));
         }

@@ -1,20 +1,22 @@
 //! The IPC handles that a context has given out or opened. `usm/ipc.rs` has the operations.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use zepi_loader::{Address, AllocationInfo, IpcExport, IpcImport};
 
 #[derive(Default)]
 pub(crate) struct IpcHandles {
-    pub exports: Vec<Export>,
+    /// By the start of the caller's allocation, and the address of the handle's bytes.
+    pub exports: BTreeMap<(Address, usize), Export>,
+    /// The start of the caller's allocation, by the address of the handle's bytes.
+    pub exported_blocks: BTreeMap<usize, Address>,
     /// Handles whose memory was freed, and which the caller may still put back. Oldest first.
     pub expired: VecDeque<Box<[u8]>>,
-    pub opened: Vec<(AllocationInfo, IpcImport)>,
+    /// By address and serial number, since a driver may map a handle to the same address twice.
+    pub opened: BTreeMap<(Address, u64), (AllocationInfo, IpcImport)>,
 }
 
 pub(crate) struct Export {
     pub handle: Box<[u8]>,
-    /// The start of the caller's allocation.
-    pub block: Address,
     pub _raw: IpcExport,
 }

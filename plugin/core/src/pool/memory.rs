@@ -1,8 +1,10 @@
 //! A context's memory pool. It cuts blocks from slabs, for callers' USM and for the plugin's own use.
 //!
-//! Invariant: a block is reused only after its [`Block`] was dropped, or the caller freed it while no
-//! queue had work. A command that uses a block keeps the `Block` alive.
+//! Invariant: a block is reused only after it was freed and its last [`Block`] was dropped. A
+//! command that may use a block keeps a `Block` alive. The exception is a block that was freed in
+//! the order of a queue, which later commands of that queue may reuse at once.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,12 +14,15 @@ use zepi_findings::Backtrace;
 use zepi_handles::{Object, ObjectId, Ref};
 use zepi_loader::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 
+use super::activity::note_memory_taken;
+use super::heap::{AllocRequest, Heap, IDLE_WHILE_GROWING, PAGE, SlabKind};
+use super::slab::Slab;
+use super::slabs::{BlockState, Slabs};
+use super::stats::{PoolId, PoolOptions, PoolStats};
 use crate::device::Device;
 use crate::diagnostics;
 use crate::error::Result;
 use crate::pending_work::Retained;
-use crate::pool::slabs::{BlockState, SLAB, SizeClass, Slab, Slabs};
-use crate::pool::stats::{PoolId, PoolOptions, PoolStats};
 
 /// For the trace: the bytes of all blocks that the plugin uses itself, or whose free is deferred.
 pub(crate) static INTERNAL_BYTES: AtomicIsize = AtomicIsize::new(0);
@@ -29,103 +34,97 @@ fn count_internal_bytes(change: isize) {
     }
 }
 
-/// The least size and alignment of a block: that of SYCL's widest vector.
-const SMALLEST: usize = 128;
-const LARGEST: usize = 64 << 20;
-
-/// Returns the size of the block for a request, or `None` if such a request is not pooled.
-#[inline]
-fn block_size(size: usize, alignment: usize) -> Option<usize> {
-    if size > LARGEST || alignment > SLAB {
-        return None;
-    }
-    let power = size.max(alignment).max(SMALLEST).next_power_of_two();
-    // Between two powers of two there are four sizes of large block, so under a quarter is wasted.
-    Some(if power <= SLAB {
-        power
-    } else {
-        size.next_multiple_of(power / 8)
-    })
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct AllocRequest {
-    pub placement: Placement,
-    pub size: usize,
-    pub alignment: usize,
-    /// The block must not share a slab with others.
-    pub is_alone: bool,
-    pub pool: PoolId,
-    pub options: PoolOptions,
-}
-
-impl AllocRequest {
-    #[inline(always)]
-    fn alignment(&self) -> usize {
-        (self.alignment).max(if self.is_alone { SLAB } else { SMALLEST })
-    }
-
-    /// Returns `None` if the request gets an allocation of its own, which is not kept for reuse.
-    #[inline(always)]
-    fn class(&self) -> Option<SizeClass> {
-        // Under `--check` the driver has to see each block, to catch an access beside it.
-        let pooled = !zepi_findings::enabled()
-            && (self.options.largest_pooled).is_none_or(|most| self.size <= most);
-        Some(SizeClass {
-            placement: self.placement,
-            size: block_size(self.size, self.alignment()).filter(|_| pooled)?,
-            pool: self.pool,
-        })
-    }
-}
-
-#[derive(Default)]
 pub(crate) struct MemoryPool(Mutex<Slabs>);
 
-/// Memory that the plugin uses. Dropping it makes it available at once, so commands must retain it.
+/// A reference to memory that no caller owns. Commands that may use the memory must retain it.
 pub(crate) struct Block {
     address: Address,
     size: usize,
-    slab: Arc<Slab>,
-    /// `None` once the block has become a caller's allocation.
-    pool: Option<Arc<MemoryPool>>,
+    pool: Arc<MemoryPool>,
+}
+
+pub(crate) enum FreeOutcome {
+    /// No allocation of a caller starts at that address.
+    Unknown,
+    Done,
+    /// The block, and the serial number of its allocation.
+    InUse(Block, u64),
+}
+
+impl Slabs {
+    /// Makes the block at `address` a caller's allocation of `size` bytes, and drops `released` of its references.
+    #[inline]
+    fn start_user_block(&mut self, address: Address, size: usize, serial: u64, released: u32) {
+        let block = self.blocks.get_mut(&address).expect("the block is in use");
+        (block.state, block.serial) = (BlockState::User(size), serial);
+        block.references -= released;
+        let heap = &mut self.heaps[self.entries[block.slab].heap];
+        heap.used += size;
+        self.pools[heap.pool.0].used.add(size);
+    }
+
+    #[inline]
+    fn has_capacity_for(&self, request: &AllocRequest) -> bool {
+        let used = self.pools[request.pool.0].used.now;
+        (request.options.capacity).is_none_or(|most| request.size <= most.saturating_sub(used))
+    }
 }
 
 impl MemoryPool {
-    fn block(self: &Arc<Self>, address: Address, size: usize, slab: Arc<Slab>) -> Block {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Slabs::new())))
+    }
+
+    /// Wraps a reference that was already counted.
+    fn block(self: &Arc<Self>, slabs: &Slabs, address: Address) -> Block {
+        let size = slabs.blocks[&address].size;
         count_internal_bytes(size as isize);
         Block {
             address,
             size,
-            slab,
-            pool: Some(self.clone()),
+            pool: self.clone(),
         }
     }
 
-    /// Returns a block. If that needs a new slab, `make` allocates it by size and alignment, and it is
-    /// made resident on the `peers`.
+    /// Returns a block. If that needs a new slab, `make` allocates it by size and alignment, and it
+    /// is made resident on the `peers`. `device_memory` sets the scale of what is kept for reuse.
     pub fn take(
         self: &Arc<Self>,
-        request: AllocRequest,
-        make: impl FnOnce(usize, usize) -> Result<Allocation>,
+        request: &AllocRequest,
+        device_memory: u64,
+        make: impl Fn(usize, usize) -> Result<Allocation>,
         peers: impl FnOnce() -> Vec<Ref<Device>>,
     ) -> Result<Block> {
-        let class = request.class();
-        if let Some(class) = &class
-            && let Some((address, entry, _)) = self.0.lock().take(class)
-        {
-            return Ok(self.block(address, request.size, entry.slab.clone()));
+        let mut slabs = self.0.lock();
+        let heap = slabs.heap_index(request.placement, request.pool);
+        if let Some(address) = slabs.take(heap, request) {
+            return Ok(self.block(&slabs, address));
         }
-        let allocation = match class {
-            Some(class) => make(class.size.max(SLAB), SLAB)?,
-            None => make(request.size, request.alignment())?,
+        slabs.heaps[heap].set_device_memory(device_memory);
+        let size = slabs.heaps[heap].slab_size(request);
+        let evicted = slabs.evict(heap, |it, pool| {
+            it.idle > IDLE_WHILE_GROWING.max(pool.threshold)
+        });
+        drop((slabs, evicted));
+
+        let (least, alignment) = match request.slab_kind() {
+            SlabKind::Shared => (PAGE, PAGE),
+            SlabKind::Single => (request.size, PAGE),
+            SlabKind::Unpooled => (request.size, request.alignment()),
         };
-        let slab = self.0.lock().insert(allocation, class, request.pool);
-        let block = self.block(slab.0.info().base, request.size, slab);
+        let allocation = match make(size, alignment) {
+            Err(error) if error.is_out_of_memory() && least < size => make(least, alignment),
+            other => other,
+        }?;
+        let mut slabs = self.0.lock();
+        let address = slabs.insert(allocation, request);
+        note_memory_taken();
+        let block = self.block(&slabs, address);
+        drop(slabs);
         // The slab is in the pool by now. So if another thread enables peer access meanwhile, either
         // it finds the slab, or we find the peer.
         let resident =
-            (peers().iter()).try_for_each(|peer| block.slab.0.set_resident(peer.raw, true));
+            (peers().iter()).try_for_each(|peer| block.slab().0.set_resident(peer.raw, true));
         if let Err(error) = resident {
             // A later allocation must not get this slab, which a peer cannot reach.
             drop(block);
@@ -135,84 +134,99 @@ impl MemoryPool {
         Ok(block)
     }
 
-    /// Makes an idle block a caller's allocation, if there is one of the right size class.
-    #[inline(always)]
-    pub fn allocate_idle(&self, request: AllocRequest) -> Option<Address> {
-        let class = request.class()?;
+    /// Makes a caller's allocation from the pool's free memory, if that has a block for it. With a
+    /// `queue`, it may also be a block that was freed in that queue's order.
+    #[inline]
+    pub fn allocate_from_free(
+        &self,
+        request: &AllocRequest,
+        serial: u64,
+        queue: Option<ObjectId>,
+    ) -> Option<Address> {
         let mut slabs = self.0.lock();
-        let (address, entry, stats) = slabs.take(&class)?;
-        *entry.block_at(address).1 = BlockState::User(request.size);
-        stats.used.add(request.size);
+        if !slabs.has_capacity_for(request) {
+            return None;
+        }
+        let heap = slabs.heap_index(request.placement, request.pool);
+        let address = queue.and_then(|queue| slabs.take_freed_in(queue, heap, request.size));
+        let address = address.or_else(|| slabs.take(heap, request))?;
+        slabs.start_user_block(address, request.size, serial, 1);
         Some(address)
     }
 
-    /// Makes `block` a caller's allocation, unless its pool would then use more than `capacity`.
-    pub fn allocate(&self, mut block: Block, capacity: Option<usize>) -> Result<Address> {
+    /// Fails if `request` would take its pool past its capacity.
+    pub fn check_capacity(&self, request: &AllocRequest) -> Result<()> {
+        check_capacity(&self.0.lock(), request)
+    }
+
+    /// Makes `block`, which was taken for `request`, a caller's allocation.
+    pub fn allocate(&self, block: Block, request: &AllocRequest, serial: u64) -> Result<Address> {
         let stack = zepi_findings::enabled().then(Backtrace::here);
-        if let Some((entry, stats)) = self.0.lock().at(block.address) {
-            let (used, most) = (stats.used.now, capacity.unwrap_or(usize::MAX));
-            ensure!(
-                used + block.size <= most,
-                OutOfDeviceMemory,
-                "the pool has {used} of its {most} bytes in use, and no room for {}",
-                block.size
-            );
-            *entry.block_at(block.address).1 = BlockState::User(block.size);
-            entry.stack = stack;
-            stats.used.add(block.size);
-        }
-        block.pool = None;
-        count_internal_bytes(-(block.size as isize));
+        let mut slabs = self.0.lock();
+        check_capacity(&slabs, request)?;
+        slabs.start_user_block(block.address, block.size, serial, 0);
+        let slab = slabs.blocks[&block.address].slab;
+        slabs.entries[slab].stack = stack;
+        drop(slabs);
         Ok(block.address)
     }
 
-    /// Ends a caller's ownership of the block at `address`. Returns its slab's index and its size.
-    #[inline(always)]
-    fn end_user_block(slabs: &mut Slabs, address: Address) -> Option<(usize, usize)> {
-        let index = slabs.index_at(address.get())?;
-        let (entry, stats) = slabs.get(index)?;
-        let (start, state) = entry.block_at(address);
-        let (BlockState::User(size), true) = (*state, start == address) else {
-            return None;
+    /// Ends the caller's allocation at `address`. Its memory is available again at once, unless its
+    /// serial number is at most `in_use_through`.
+    #[inline]
+    pub fn free(self: &Arc<Self>, address: Address, in_use_through: u64) -> FreeOutcome {
+        let mut guard = self.0.lock();
+        let slabs = &mut *guard;
+        let Some(block) = slabs.blocks.get_mut(&address) else {
+            return FreeOutcome::Unknown;
         };
-        *state = BlockState::Internal;
-        stats.used.now -= size;
-        Some((index, size))
+        let BlockState::User(size) = block.state else {
+            return FreeOutcome::Unknown;
+        };
+        block.state = BlockState::Internal;
+        let heap = &mut slabs.heaps[slabs.entries[block.slab].heap];
+        heap.used -= size;
+        slabs.pools[heap.pool.0].used.now -= size;
+        let serial = block.serial;
+        if serial <= in_use_through {
+            block.references += 1;
+            return FreeOutcome::InUse(self.block(slabs, address), serial);
+        }
+        if block.references == 0 {
+            let evicted = slabs.put(address);
+            drop((guard, evicted));
+        }
+        FreeOutcome::Done
     }
 
-    /// Turns the caller's allocation at `address` back into a block, if there is one.
-    pub fn free(self: &Arc<Self>, address: Address) -> Option<Block> {
-        let mut slabs = self.0.lock();
-        let (_, size) = Self::end_user_block(&mut slabs, address)?;
-        Some(self.block(address, size, slabs.at(address)?.0.slab.clone()))
-    }
-
-    /// Like dropping the result of [`Self::free`]. Returns whether there was such an allocation.
-    #[inline(always)]
-    pub fn free_now(&self, address: Address) -> bool {
-        let mut slabs = self.0.lock();
-        let evicted =
-            Self::end_user_block(&mut slabs, address).map(|(index, _)| slabs.put(index, address));
-        drop(slabs);
-        evicted.is_some()
+    /// Lets later commands of `queue` reuse a freed block that no other queue can be using.
+    pub fn reuse_in_order_of(&self, queue: ObjectId, block: &Block) {
+        self.0.lock().note_freed_in(queue, block.address);
     }
 
     /// Takes over an allocation that the caller made through Level Zero, unless another thread just did.
     pub fn adopt(
         self: &Arc<Self>,
-        base: Address,
+        info: AllocationInfo,
         adopt: impl FnOnce() -> Allocation,
     ) -> Option<Block> {
+        let request = AllocRequest {
+            options: PoolOptions {
+                largest_pooled: Some(0),
+                ..PoolOptions::default()
+            },
+            ..AllocRequest::new(Placement::new(info.kind, info.device), info.size)
+        };
         let mut slabs = self.0.lock();
-        let slab =
-            (slabs.at(base).is_none()).then(|| slabs.insert(adopt(), None, PoolId::default()))?;
-        Some(self.block(base, slab.0.info().size, slab))
+        let is_new = slabs.at(info.base.get()).is_none();
+        let address = is_new.then(|| slabs.insert(adopt(), &request))?;
+        Some(self.block(&slabs, address))
     }
 
     /// Makes a buffer's memory known to USM queries while a caller has its native handle.
     pub fn set_exported(&self, block: &Block, exported: bool) {
-        if let Some((entry, _)) = self.0.lock().at(block.address) {
-            *entry.block_at(block.address).1 = match exported {
+        if let Some(entry) = self.0.lock().blocks.get_mut(&block.address) {
+            entry.state = match exported {
                 true => BlockState::Exported(block.size),
                 false => BlockState::Internal,
             };
@@ -221,52 +235,54 @@ impl MemoryPool {
 
     /// Returns the caller's allocation that contains `address`, and its pool.
     pub fn known_at(&self, address: Address) -> Option<(AllocationInfo, Option<ObjectId>)> {
-        let mut slabs = self.0.lock();
-        let (entry, stats) = slabs.at(address)?;
-        let (base, &mut (BlockState::User(size) | BlockState::Exported(size))) =
-            entry.block_at(address)
-        else {
+        let slabs = self.0.lock();
+        let (base, block) = slabs.block_before(address)?;
+        let (BlockState::User(size) | BlockState::Exported(size)) = block.state else {
             return None;
         };
+        let slab = &slabs.entries[block.slab];
         let info = AllocationInfo {
             base,
             size,
-            ..entry.info
+            ..slab.info
         };
-        info.contains(address).then_some((info, stats.pool))
+        let pool = slabs.pools[slabs.heaps[slab.heap].pool.0].pool;
+        info.contains(address).then_some((info, pool))
     }
 
     pub fn slab_at(&self, address: Address) -> Option<AllocationInfo> {
-        self.0.lock().at(address).map(|(entry, _)| entry.info)
+        self.0.lock().at(address.get()).map(|entry| entry.info)
     }
 
     /// Returns the addresses of the slab that contains `address`.
-    pub fn slab_range(&self, address: usize) -> Option<std::ops::Range<usize>> {
-        let info = self.0.lock().at_number(address)?.0.info;
+    pub fn slab_range(&self, address: usize) -> Option<Range<usize>> {
+        let info = self.0.lock().at(address)?.info;
         Some(info.base.get()..info.base.plus(info.size).get())
     }
 
     /// How many blocks callers have yet to free.
     pub fn allocations(&self) -> usize {
-        let mut slabs = self.0.lock();
-        slabs
-            .entries()
-            .map(|entry| entry.owned_blocks().count())
-            .sum()
+        let slabs = self.0.lock();
+        let blocks = slabs.blocks.values();
+        blocks
+            .filter(|it| matches!(it.state, BlockState::User(_)))
+            .count()
     }
 
     /// Under `--check`, reports each allocation that was not freed, once.
     pub fn report_never_freed(&self) {
         let mut leaks = Vec::new();
-        for entry in self.0.lock().entries() {
-            let size = entry.owned_blocks().next();
-            leaks.extend(
-                size.zip(entry.stack.take())
-                    .map(|leak| (entry.info.base, leak)),
-            );
+        let mut guard = self.0.lock();
+        let slabs = &mut *guard;
+        for (address, block) in &slabs.blocks {
+            if let BlockState::User(size) = block.state {
+                let stack = slabs.entries[block.slab].stack.take();
+                leaks.extend(stack.map(|stack| (*address, size, stack)));
+            }
         }
-        leaks.sort_by_key(|(address, _)| *address);
-        for (address, (size, stack)) in leaks {
+        drop(guard);
+        leaks.sort_by_key(|(address, ..)| *address);
+        for (address, size, stack) in leaks {
             diagnostics::never_freed(address, size, &stack);
         }
     }
@@ -278,15 +294,45 @@ impl MemoryPool {
         })
     }
 
-    /// Frees the slabs that have no block in use, and returns their number.
-    pub fn trim(&self) -> usize {
-        let pools = self.0.lock().pools.len();
-        (0..pools).map(|id| self.trim_pool(PoolId(id), 0)).sum()
+    /// The bytes of device memory that callers have allocated on `device`.
+    pub fn used_on(&self, device: &Device) -> usize {
+        let placement = Placement::new(MemoryKind::Device, Some(device.raw));
+        let slabs = self.0.lock();
+        let heaps = slabs.heaps.iter().filter(|it| it.placement == placement);
+        heaps.map(|heap| heap.used).sum()
     }
 
-    pub fn trim_pool(&self, id: PoolId, keep: usize) -> usize {
-        let evicted = self.0.lock().evict(id, |stats| stats.reserved.now > keep);
-        evicted.len()
+    /// Frees idle slabs of each heap while it has `too_much`. Returns whether there were any.
+    fn evict(&self, too_much: impl Fn(&Heap, &PoolStats) -> bool) -> bool {
+        let mut slabs = self.0.lock();
+        let heaps = 0..slabs.heaps.len();
+        let evicted = Vec::from_iter(heaps.flat_map(|heap| slabs.evict(heap, &too_much)));
+        drop(slabs);
+        !evicted.is_empty()
+    }
+
+    /// Frees the slabs that have no block in use, and returns whether there were any.
+    pub fn trim(&self) -> bool {
+        self.evict(|_, _| true)
+    }
+
+    /// Frees the idle slabs on devices, except for what a pool's release threshold keeps.
+    pub fn trim_devices(&self) {
+        self.evict(|heap, pool| {
+            heap.placement.kind != MemoryKind::Host && heap.idle > pool.threshold
+        });
+    }
+
+    pub fn trim_pool(&self, id: PoolId, keep: usize) {
+        self.evict(|heap, pool| heap.pool == id && pool.reserved.now > keep);
+    }
+
+    /// The program may allocate through the context's native handle from now on. The driver would
+    /// not ask us to make space for that, so the pool stops keeping idle memory on devices.
+    pub fn note_native_handle(&self) {
+        if !std::mem::replace(&mut self.0.lock().has_native_handle, true) {
+            self.trim_devices();
+        }
     }
 
     pub fn add_pool<T: Object>(&self, make: impl FnOnce(PoolId) -> Ref<T>) -> Ref<T> {
@@ -310,16 +356,25 @@ impl MemoryPool {
 
     /// Makes `owner`'s device memory resident on `peer`, or evicts it.
     pub fn set_resident(&self, owner: &Device, peer: &Device, resident: bool) -> Result<()> {
-        let slabs: Vec<_> = (self.0.lock().entries())
-            .filter(|entry| {
-                (entry.info.kind, entry.info.device) == (MemoryKind::Device, Some(owner.raw))
-            })
+        let slabs: Vec<_> = (self.0.lock().entries.iter())
+            .map(|(_, entry)| entry)
+            .filter(|it| (it.info.kind, it.info.device) == (MemoryKind::Device, Some(owner.raw)))
             .map(|entry| entry.slab.clone())
             .collect();
-        Ok(slabs
-            .iter()
-            .try_for_each(|slab| slab.0.set_resident(peer.raw, resident))?)
+        Ok((slabs.iter()).try_for_each(|slab| slab.0.set_resident(peer.raw, resident))?)
     }
+}
+
+fn check_capacity(slabs: &Slabs, request: &AllocRequest) -> Result<()> {
+    ensure!(
+        slabs.has_capacity_for(request),
+        OutOfDeviceMemory,
+        "the pool has {} of its {} bytes in use, so {} more do not fit",
+        slabs.pools[request.pool.0].used.now,
+        request.options.capacity.unwrap_or(0),
+        request.size
+    );
+    Ok(())
 }
 
 impl Block {
@@ -327,12 +382,17 @@ impl Block {
         self.address
     }
 
+    fn slab(&self) -> Arc<Slab> {
+        let slabs = self.pool.0.lock();
+        slabs.entries[slabs.blocks[&self.address].slab].slab.clone()
+    }
+
     /// Copies `bytes` into a block of host memory.
     #[allow(unsafe_code)]
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         assert!(offset + bytes.len() <= self.size);
         // SAFETY: a command that uses the block shares it, so `&mut self` shows that none does.
-        unsafe { self.slab.0.write(self.address.plus(offset), bytes) };
+        unsafe { self.slab().0.write(self.address.plus(offset), bytes) };
     }
 }
 
@@ -344,28 +404,13 @@ impl Retained for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Some(pool) = &self.pool {
-            count_internal_bytes(-(self.size as isize));
-            let mut slabs = pool.0.lock();
-            let evicted = (slabs.index_at(self.address.get()))
-                .and_then(|index| slabs.put(index, self.address));
-            drop(slabs);
-            drop(evicted);
+        count_internal_bytes(-(self.size as isize));
+        let mut slabs = self.pool.0.lock();
+        let block = (slabs.blocks.get_mut(&self.address)).expect("the block is in use");
+        block.references -= 1;
+        if block.references == 0 && !matches!(block.state, BlockState::User(_)) {
+            let evicted = slabs.put(self.address);
+            drop((slabs, evicted));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{LARGEST, SLAB, block_size};
-
-    #[test]
-    fn a_block_fits_its_request_and_wastes_little() {
-        assert_eq!(block_size(1, 0), Some(128));
-        assert_eq!(block_size(100, 4096), Some(4096));
-        assert_eq!(block_size(SLAB + 1, 0), Some(SLAB + SLAB / 4));
-        assert_eq!(block_size(LARGEST, 0), Some(LARGEST));
-        assert_eq!(block_size(LARGEST + 1, 0), None);
-        assert_eq!(block_size(1, 2 * SLAB), None);
     }
 }

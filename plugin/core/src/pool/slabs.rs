@@ -1,284 +1,310 @@
-//! The slabs of a memory pool. A slab is one allocation of the driver, cut into blocks of one size.
+//! The tables of a memory pool: its heaps, their slabs, and the blocks that are in use.
+//!
+//! Invariant: a block stays in `blocks` while it is a caller's allocation or has a reference. Only
+//! then does its memory go back to its slab. Nothing here scans all slabs or all blocks, except for
+//! the leak report and a change of peer access.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use zepi_findings::Backtrace;
-use zepi_loader::{Address, Allocation, AllocationInfo, Placement};
+use zepi_handles::ObjectId;
+use zepi_loader::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 
+use super::heap::{AllocRequest, Heap, SlabKind};
+use super::ranges::{GRANULE, LARGEST, RangeId};
+use super::slab::{Evicted, Slab};
 use super::stats::{PoolId, PoolStats};
-use crate::pool::free_generation::advance_free_generation;
-
-/// The least size of a slab, and the alignment of all.
-pub(super) const SLAB: usize = 64 << 10;
-
-/// Blocks of one size class are interchangeable.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct SizeClass {
-    pub placement: Placement,
-    pub size: usize,
-    pub pool: PoolId,
-}
-
-pub(super) struct Slab(pub Allocation);
-
-impl Drop for Slab {
-    fn drop(&mut self) {
-        advance_free_generation();
-    }
-}
 
 /// Whether a caller knows a block's address, and if so the size that it asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum BlockState {
-    /// It is free, or the plugin uses it.
+    /// The plugin uses it, or commands may still use it after a free.
     Internal,
     /// It is a caller's USM allocation.
     User(usize),
     /// It is a buffer's memory. The caller has its native handle, and may not free it.
     Exported(usize),
+    /// It was freed, and only earlier commands of this in-order queue may still use it.
+    FreedIn(ObjectId),
 }
 
-pub(super) struct Entry {
+pub(super) struct BlockEntry {
+    pub state: BlockState,
+    /// The number of `Block`s that refer to it.
+    pub references: u32,
+    /// The serial number of the caller's allocation. See `deferred_free.rs`.
+    pub serial: u64,
+    pub size: usize,
+    pub slab: usize,
+    range: RangeId,
+}
+
+pub(super) struct SlabEntry {
     pub slab: Arc<Slab>,
     pub info: AllocationInfo,
-    pub pool: PoolId,
+    pub heap: usize,
     /// Under `--check`, where the slab's only block was allocated, until a leak of it is reported.
     pub stack: Option<Backtrace>,
-    /// `None` for a slab that is one block, and is freed with it.
-    class: Option<SizeClass>,
-    /// Turns an offset into a block's index. A slab with several has blocks of a power of two.
-    shift: u32,
-    states: Box<[BlockState]>,
-    free: Vec<Address>,
-    /// The slab is in [`Slabs::open`].
-    listed: bool,
-    /// The value of [`Slabs::returns`] when one of its blocks was last freed.
-    last_used: u64,
+    kind: SlabKind,
+    blocks: usize,
+    /// For a shared slab, a bit for each granule, which is set if a block starts there.
+    starts: Box<[u64]>,
+    /// For an idle shared slab, the free range that covers it.
+    range: RangeId,
+    /// It is in its heap's `eviction_order`.
+    is_listed: bool,
 }
 
-impl Entry {
-    /// Returns the start and the state of the block that contains `address`.
-    #[inline(always)]
-    pub fn block_at(&mut self, address: Address) -> (Address, &mut BlockState) {
-        let index = (address.get() - self.info.base.get()) >> self.shift;
-        (
-            self.info.base.plus(index << self.shift),
-            &mut self.states[index],
-        )
+impl SlabEntry {
+    #[inline]
+    fn toggle_start(&mut self, address: Address) {
+        let granule = (address.get() - self.info.base.get()) / GRANULE;
+        self.starts[granule / 64] ^= 1 << (granule % 64);
     }
 
-    pub fn owned_blocks(&self) -> impl Iterator<Item = usize> {
-        self.states.iter().filter_map(|state| match state {
-            BlockState::User(size) => Some(*size),
-            _ => None,
+    /// The start of the only block that can contain `address`.
+    fn start_before(&self, address: Address) -> Option<Address> {
+        if self.kind != SlabKind::Shared {
+            return Some(self.info.base);
+        }
+        let granule = (address.get() - self.info.base.get()) / GRANULE;
+        let mut mask = u64::MAX >> (63 - granule % 64);
+        let mut words = (0..=granule / 64).rev().take(LARGEST / GRANULE / 64 + 1);
+        words.find_map(|word| {
+            let bit =
+                (self.starts[word] & std::mem::replace(&mut mask, u64::MAX)).checked_ilog2()?;
+            Some(self.info.base.plus((word * 64 + bit as usize) * GRANULE))
         })
     }
-
-    #[inline]
-    fn is_idle(&self) -> bool {
-        self.free.len() == self.states.len()
-    }
 }
-
-/// Slabs that were removed from the pool, to be freed once it is unlocked.
-pub(super) type Evicted = Vec<Arc<Slab>>;
 
 pub(super) struct Slabs {
-    entries: slab::Slab<Entry>,
+    pub heaps: Vec<Heap>,
+    heap_indices: FxHashMap<(Placement, PoolId), usize>,
+    pub entries: ::slab::Slab<SlabEntry>,
     /// Indices into `entries`, by the slab's address.
-    by_base: FxHashMap<usize, usize>,
-    /// The same in order, to find an address beyond a slab's first 64 KiB.
-    in_order: BTreeMap<usize, usize>,
-    /// The slabs that have a free block.
-    open: FxHashMap<SizeClass, Vec<usize>>,
-    /// The index of the slab from which a block was last taken. Another slab may have it by now.
-    latest: usize,
+    by_base: BTreeMap<usize, usize>,
+    pub blocks: FxHashMap<Address, BlockEntry>,
+    /// The blocks in the state `FreedIn`: their queues, heaps, sizes and addresses.
+    freed_in_queues: BTreeSet<(ObjectId, usize, usize, Address)>,
     pub pools: Vec<PoolStats>,
-    /// The number of blocks that were ever freed.
-    returns: u64,
-}
-
-impl Default for Slabs {
-    fn default() -> Self {
-        Self {
-            entries: slab::Slab::new(),
-            by_base: FxHashMap::default(),
-            in_order: BTreeMap::new(),
-            latest: 0,
-            open: FxHashMap::default(),
-            pools: vec![PoolStats::default()],
-            returns: 0,
-        }
-    }
+    /// The program can allocate from the driver itself, so no idle memory stays on a device.
+    pub has_native_handle: bool,
 }
 
 impl Slabs {
-    pub fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.entries.iter_mut().map(|(_, entry)| entry)
-    }
-
-    /// Returns the slab that contains `address`, and the figures of its pool.
-    #[inline(always)]
-    pub fn at(&mut self, address: Address) -> Option<(&mut Entry, &mut PoolStats)> {
-        self.at_number(address.get())
-    }
-
-    #[inline(always)]
-    pub fn at_number(&mut self, address: usize) -> Option<(&mut Entry, &mut PoolStats)> {
-        self.get(self.index_at(address)?)
-    }
-
-    #[inline(always)]
-    pub fn get(&mut self, index: usize) -> Option<(&mut Entry, &mut PoolStats)> {
-        let entry = self.entries.get_mut(index)?;
-        let stats = &mut self.pools[entry.pool.0];
-        Some((entry, stats))
-    }
-
-    #[inline(always)]
-    pub fn index_at(&self, address: usize) -> Option<usize> {
-        let holds = |index: &usize| {
-            (self.entries.get(*index))
-                .is_some_and(|entry| address.wrapping_sub(entry.info.base.get()) < entry.info.size)
-        };
-        // What is freed or copied is often what was last allocated.
-        if holds(&self.latest) {
-            return Some(self.latest);
+    pub fn new() -> Self {
+        Self {
+            heaps: Vec::new(),
+            heap_indices: FxHashMap::default(),
+            entries: ::slab::Slab::new(),
+            by_base: BTreeMap::new(),
+            blocks: FxHashMap::default(),
+            freed_in_queues: BTreeSet::new(),
+            pools: vec![PoolStats::default()],
+            has_native_handle: false,
         }
-        let near = self.by_base.get(&(address & !(SLAB - 1))).copied();
-        near.filter(holds)
-            .or_else(|| self.search(address).filter(holds))
     }
 
-    #[inline(never)]
-    fn search(&self, address: usize) -> Option<usize> {
-        Some(*self.in_order.range(..=address).next_back()?.1)
+    #[inline]
+    pub fn heap_index(&mut self, placement: Placement, pool: PoolId) -> usize {
+        *(self.heap_indices.entry((placement, pool))).or_insert_with(|| {
+            self.heaps.push(Heap::new(placement, pool));
+            self.heaps.len() - 1
+        })
     }
 
-    #[inline(always)]
-    pub fn take(&mut self, class: &SizeClass) -> Option<(Address, &mut Entry, &mut PoolStats)> {
-        let serves = |entry: &Entry| entry.class.as_ref() == Some(class) && !entry.free.is_empty();
-        if !self.entries.get(self.latest).is_some_and(serves) {
-            self.latest = self.find_open(class)?;
-        }
-        let entry = self.entries.get_mut(self.latest)?;
-        let stats = &mut self.pools[entry.pool.0];
-        if entry.is_idle() {
-            stats.idle -= entry.info.size;
-        }
-        Some((entry.free.pop()?, entry, stats))
+    /// Returns the slab that contains `address`.
+    pub fn at(&self, address: usize) -> Option<&SlabEntry> {
+        let entry = &self.entries[*self.by_base.range(..=address).next_back()?.1];
+        (address - entry.info.base.get() < entry.info.size).then_some(entry)
     }
 
-    /// A slab that has no free block left is removed from [`Self::open`] only here.
-    #[inline(never)]
-    fn find_open(&mut self, class: &SizeClass) -> Option<usize> {
-        let open = self.open.get_mut(class)?;
-        loop {
-            let entry = &mut self.entries[*open.last()?];
-            if !entry.free.is_empty() {
-                return open.last().copied();
+    /// Returns the last block that starts at or before `address` in its slab, with that start.
+    pub fn block_before(&self, address: Address) -> Option<(Address, &BlockEntry)> {
+        let start = self.at(address.get())?.start_before(address)?;
+        Some((start, self.blocks.get(&start)?))
+    }
+
+    /// Takes a block with one reference from the heap's free memory, if that has one.
+    #[inline]
+    pub fn take(&mut self, heap: usize, request: &AllocRequest) -> Option<Address> {
+        let (heap, size) = (&mut self.heaps[heap], request.size);
+        let (slab, offset, range) = match request.slab_kind() {
+            SlabKind::Shared => {
+                let rounded = size.next_multiple_of(GRANULE);
+                let (id, range) = heap.ranges.take(rounded, request.alignment())?;
+                let base = self.entries[range.slab].info.base;
+                (range.slab, range.start - base.get(), id)
             }
-            entry.listed = false;
-            open.pop();
-        }
+            SlabKind::Single => {
+                let smallest = heap.idle_single.range((size, 0)..).next();
+                let found = *smallest.filter(|it| heap.allows_padding(size, it.0))?;
+                heap.idle_single.remove(&found);
+                (found.1, 0, 0)
+            }
+            SlabKind::Unpooled => return None,
+        };
+        Some(self.add_block(slab, offset, size, range))
     }
 
-    /// Adds a slab whose first block is in use.
-    pub fn insert(
-        &mut self,
-        allocation: Allocation,
-        class: Option<SizeClass>,
-        pool: PoolId,
-    ) -> Arc<Slab> {
-        let info = *allocation.info();
-        let step = class.map_or(info.size, |class| class.size);
-        let count = info.size / step;
-        let mut free = Vec::with_capacity(count);
-        free.extend((1..count).rev().map(|index| info.base.plus(index * step)));
-        if let Some(class) = class.filter(|_| count > 1) {
-            self.open
-                .entry(class)
-                .or_default()
-                .push(self.entries.vacant_key());
+    #[inline]
+    fn add_block(&mut self, slab: usize, offset: usize, size: usize, range: RangeId) -> Address {
+        let entry = &mut self.entries[slab];
+        let (heap, address) = (&mut self.heaps[entry.heap], entry.info.base.plus(offset));
+        if entry.blocks == 0 {
+            heap.idle -= entry.info.size;
         }
-        self.pools[pool.0].reserved.add(info.size);
-        let slab = Arc::new(Slab(allocation));
-        let entry = Entry {
-            slab: slab.clone(),
-            info,
-            pool,
-            stack: None,
-            class,
-            shift: step.next_power_of_two().trailing_zeros(),
-            states: vec![BlockState::Internal; count].into(),
-            free,
-            listed: count > 1,
-            last_used: 0,
+        entry.blocks += 1;
+        match entry.kind {
+            SlabKind::Shared => entry.toggle_start(address),
+            _ => heap.padding += entry.info.size - size,
+        }
+        let block = BlockEntry {
+            state: BlockState::Internal,
+            references: 1,
+            serial: 0,
+            size,
+            slab,
+            range,
         };
-        let index = self.entries.insert(entry);
-        self.in_order.insert(info.base.get(), index);
+        self.blocks.insert(address, block);
+        address
+    }
+
+    /// Adds a slab that was allocated for `request`, and takes that block with one reference.
+    pub fn insert(&mut self, allocation: Allocation, request: &AllocRequest) -> Address {
+        let (info, kind) = (*allocation.info(), request.slab_kind());
+        let (index, heap_index) = (
+            self.entries.vacant_key(),
+            self.heap_index(request.placement, request.pool),
+        );
+        let heap = &mut self.heaps[heap_index];
+        let (mut range, mut granules) = (0, 0);
+        if kind == SlabKind::Shared {
+            granules = info.size / GRANULE;
+            heap.shared_bytes += info.size;
+            let size = request.size.next_multiple_of(GRANULE);
+            range = heap
+                .ranges
+                .add_slab(index, info.base.get(), info.size, size);
+        }
+        heap.idle += info.size;
+        self.pools[request.pool.0].reserved.add(info.size);
         self.by_base.insert(info.base.get(), index);
-        slab
-    }
-
-    /// Frees a block of the slab with that index. Returns the slabs that the pool no longer keeps.
-    #[inline(always)]
-    pub fn put(&mut self, index: usize, address: Address) -> Option<Evicted> {
-        let entry = self.entries.get_mut(index)?;
-        self.returns += 1;
-        entry.last_used = self.returns;
-        entry.free.push(address);
-        let stats = &mut self.pools[entry.pool.0];
-        if entry.is_idle() {
-            stats.idle += entry.info.size;
-        }
-        (!entry.listed || stats.surplus_down_to().is_some()).then(|| self.list_or_evict(index))
-    }
-
-    #[inline(never)]
-    fn list_or_evict(&mut self, index: usize) -> Evicted {
-        let entry = &mut self.entries[index];
-        let Some(class) = entry.class else {
-            return vec![self.remove(index)];
-        };
-        if !std::mem::replace(&mut entry.listed, true) {
-            self.open.entry(class).or_default().push(index);
-        }
-        match self.pools[class.pool.0].surplus_down_to() {
-            Some(bytes) => self.evict(class.pool, |stats| stats.idle > bytes),
-            None => Evicted::new(),
-        }
-    }
-
-    /// Removes a pool's idle slabs while it has `too_much`, the least recently used first.
-    #[inline(never)]
-    pub fn evict(&mut self, id: PoolId, too_much: impl Fn(&PoolStats) -> bool) -> Evicted {
-        let idle = (self.entries.iter()).filter(|(_, entry)| entry.pool == id && entry.is_idle());
-        let mut idle: Vec<_> = idle
-            .map(|(index, entry)| (entry.last_used, index))
-            .collect();
-        idle.sort_unstable();
-        let evict = |(_, index)| too_much(&self.pools[id.0]).then(|| self.remove(index));
-        let evicted = idle.into_iter().map_while(evict).collect();
-        self.open.retain(|_, indices| {
-            indices.retain(|index| self.entries.contains(*index));
-            !indices.is_empty()
+        self.entries.insert(SlabEntry {
+            slab: Arc::new(Slab(allocation)),
+            info,
+            heap: heap_index,
+            stack: None,
+            kind,
+            blocks: 0,
+            starts: vec![0; granules.div_ceil(64)].into(),
+            range,
+            is_listed: false,
         });
+        self.add_block(index, 0, request.size, range)
+    }
+
+    pub fn note_freed_in(&mut self, queue: ObjectId, address: Address) {
+        let block = self.blocks.get_mut(&address).expect("the block is in use");
+        let slab = &self.entries[block.slab];
+        if slab.kind != SlabKind::Unpooled {
+            block.state = BlockState::FreedIn(queue);
+            (self.freed_in_queues).insert((queue, slab.heap, block.size, address));
+        }
+    }
+
+    /// Adds a reference to a block of about `size` bytes that was freed in the order of `queue`.
+    pub fn take_freed_in(&mut self, queue: ObjectId, heap: usize, size: usize) -> Option<Address> {
+        let key = |size| (queue, heap, size, Address::new(std::ptr::null()));
+        let too_large = size.saturating_add(size / 8 + 1);
+        let found = *self
+            .freed_in_queues
+            .range(key(size)..key(too_large))
+            .next()?;
+        self.freed_in_queues.remove(&found);
+        self.blocks.get_mut(&found.3)?.references += 1;
+        Some(found.3)
+    }
+
+    /// Gives a block's memory back to its slab. Returns the slabs that the pool no longer keeps.
+    #[inline]
+    pub fn put(&mut self, address: Address) -> Vec<Evicted> {
+        let block = self.blocks.remove(&address).expect("the block is in use");
+        let entry = &mut self.entries[block.slab];
+        let (index, size) = (entry.heap, entry.info.size);
+        let heap = &mut self.heaps[index];
+        if let BlockState::FreedIn(queue) = block.state {
+            (self.freed_in_queues).remove(&(queue, index, block.size, address));
+        }
+        if entry.kind == SlabKind::Shared {
+            entry.toggle_start(address);
+            entry.range = heap.ranges.put(block.range);
+        } else {
+            heap.padding -= size - block.size;
+        }
+        entry.blocks -= 1;
+        if entry.blocks > 0 {
+            return Vec::new();
+        }
+        heap.idle += size;
+        let on_device = heap.placement.kind != MemoryKind::Host;
+        let limit = match &self.pools[heap.pool.0] {
+            pool if pool.closed => 0,
+            pool if self.has_native_handle && on_device => pool.threshold,
+            pool => pool.threshold.max(heap.idle_limit),
+        };
+        if !entry.is_listed {
+            if entry.kind == SlabKind::Unpooled || size > limit {
+                return vec![self.remove(block.slab)];
+            }
+            entry.is_listed = true;
+            heap.eviction_order.push_back(block.slab);
+        }
+        if entry.kind == SlabKind::Single {
+            heap.idle_single.insert((size, block.slab));
+        }
+        match heap.idle > limit {
+            true => self.evict(index, |heap, _| heap.idle > limit),
+            false => Vec::new(),
+        }
+    }
+
+    /// Removes a heap's idle slabs while it has `too_much`.
+    #[inline(never)]
+    pub fn evict(
+        &mut self,
+        heap: usize,
+        too_much: impl Fn(&Heap, &PoolStats) -> bool,
+    ) -> Vec<Evicted> {
+        let mut evicted = Vec::new();
+        while too_much(&self.heaps[heap], &self.pools[self.heaps[heap].pool.0])
+            && let Some(index) = self.heaps[heap].eviction_order.pop_front()
+        {
+            self.entries[index].is_listed = false;
+            if self.entries[index].blocks == 0 {
+                evicted.push(self.remove(index));
+            }
+        }
         evicted
     }
 
-    /// Removes a slab that has no block in use.
-    fn remove(&mut self, index: usize) -> Arc<Slab> {
-        let Entry {
-            slab, info, pool, ..
-        } = self.entries.remove(index);
-        self.by_base.remove(&info.base.get());
-        self.in_order.remove(&info.base.get());
-        let stats = &mut self.pools[pool.0];
-        stats.reserved.now -= info.size;
-        stats.idle -= info.size;
-        slab
+    /// Removes a slab that has no block in use, and is not in its heap's `eviction_order`.
+    #[inline(never)]
+    fn remove(&mut self, index: usize) -> Evicted {
+        let entry = self.entries.remove(index);
+        let (heap, size) = (&mut self.heaps[entry.heap], entry.info.size);
+        if entry.kind == SlabKind::Shared {
+            heap.ranges.remove_slab(entry.range);
+            heap.shared_bytes -= size;
+        }
+        heap.idle_single.remove(&(size, index));
+        heap.idle -= size;
+        self.pools[heap.pool.0].reserved.now -= size;
+        self.by_base.remove(&entry.info.base.get());
+        Evicted::new(entry.slab)
     }
 }

@@ -2,9 +2,6 @@
 
 use zepi_handles::ObjectId;
 
-/// A pool keeps this many bytes in slabs that have no block in use, unless its threshold is higher.
-const IDLE_LIMIT: usize = 256 << 20;
-
 /// The default is the context's own pool.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub(crate) struct PoolId(pub usize);
@@ -32,24 +29,10 @@ pub struct PoolStats {
     pub reserved: Watermark,
     /// The pool may keep at least this much idle memory.
     pub threshold: usize,
-    pub(super) idle: usize,
     /// The caller's `UsmPool`, unless this is the context's own pool.
     pub(super) pool: Option<ObjectId>,
     /// The caller has released the pool, so it keeps no idle memory.
     pub(crate) closed: bool,
-}
-
-impl PoolStats {
-    /// If the pool has too much idle memory, returns how much to keep. That is well under the
-    /// limit, so that slabs are seldom freed.
-    #[inline]
-    pub(super) fn surplus_down_to(&self) -> Option<usize> {
-        match self.closed {
-            true => (self.idle > 0).then_some(0),
-            false => (self.idle > IDLE_LIMIT.max(self.threshold))
-                .then(|| self.threshold.max(IDLE_LIMIT / 4 * 3)),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]

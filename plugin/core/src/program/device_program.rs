@@ -77,9 +77,9 @@ pub(crate) struct DeviceProgram {
 }
 
 impl DeviceProgram {
-    pub(super) fn of_module(device: &Ref<Device>, module: Module) -> Self {
+    pub(super) fn of_module(device: &Ref<Device>, module: &Arc<Module>) -> Self {
         Self {
-            modules: vec![Arc::new(module)],
+            modules: vec![module.clone()],
             device: device.clone(),
         }
     }

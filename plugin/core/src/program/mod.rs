@@ -185,11 +185,11 @@ impl Program {
     /// devices of the context.
     pub fn import(context: Ref<Context>, native: Native<Module>) -> Ref<Self> {
         let borrowed = native.is_borrowed();
-        let device_program =
-            DeviceProgram::of_module(&context.devices()[0], Module::adopt(&context.raw, native));
+        let module = Arc::new(Module::adopt(&context.raw, native));
         let this = Self::new(context, Vec::new(), borrowed);
         let mut state = this.state.lock();
-        state.device_programs.push(Arc::new(device_program));
+        let on_device = |device| Arc::new(DeviceProgram::of_module(device, &module));
+        state.device_programs = this.context.devices().iter().map(on_device).collect();
         state.status = BuildStatus::Built;
         drop(state);
         this

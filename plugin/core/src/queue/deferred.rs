@@ -144,7 +144,7 @@ impl Queue {
         let event = deferred.commands[&number].event.clone();
         // The dependencies may be commands that this queue has only recorded so far.
         report(streams.flush());
-        state.set_active(this);
+        state.note_new_commands(this);
         state.update_watch(this);
         drop(state);
         Self::resume(&event);
@@ -290,7 +290,7 @@ impl Queue {
                     stack.push(blocker)
                 }
                 // With a timeout, since a user event may be signalled and reset again meanwhile.
-                Some(blocker) if !Event::check(&blocker, LONGEST_BACKOFF)? => {
+                Some(blocker) if !Event::poll(&blocker, LONGEST_BACKOFF)? => {
                     completion_thread::poll_some_events();
                 }
                 Some(_) => {}

@@ -15,6 +15,7 @@ use zepi_loader::{CommandList, Dependencies, Op};
 use super::options::{EnqueueArgs, Order};
 use crate::command::data::{CommandData, Resource};
 use crate::command::encoder::{Operations, Ops};
+use crate::completion_thread::AwaitedAtExit;
 use crate::error::{Error, Result};
 use crate::event::kind::CommandKind;
 use crate::event::{DeferredEvent, Event, Origin, Waits};
@@ -50,6 +51,7 @@ pub(super) struct DeferredCommand {
     pub was_retried: bool,
     /// The event that the caller has. Its origin is [`Origin::Deferred`].
     pub event: Ref<Event>,
+    _awaited_at_exit: Option<AwaitedAtExit>,
 }
 
 impl Retained for CommandList {
@@ -136,13 +138,14 @@ impl DeferredCommands {
         let unmet = waits.map(dependency(false));
         let unmet = Vec::from_iter(append_after.map(dependency(true)).into_iter().chain(unmet));
 
+        let is_blocked_on_user_event = unmet.iter().any(|it| it.event.is_blocked_on_user_event());
         let number = self.next_number;
         self.next_number += 1;
         let origin = Origin::Deferred(Box::new(DeferredEvent {
             id: (config.queue, number),
             appended: OnceLock::new(),
             dependents: Mutex::default(),
-            is_blocked_on_user_event: unmet.iter().any(|it| it.event.is_blocked_on_user_event()),
+            is_blocked_on_user_event,
             submit_time: submit_time.map(|(device, _)| device),
             context: config.context.clone(),
         }));
@@ -152,7 +155,11 @@ impl DeferredCommands {
         if args.order.before_later {
             self.last_barrier = Some(number);
         }
+        let context = &config.context;
+        let range = (context.deferred_frees).add_range(config.queue, context.allocation_serial());
+        data.resources.push(Resource::Shared(range));
         let command = DeferredCommand {
+            _awaited_at_exit: (!is_blocked_on_user_event).then(AwaitedAtExit::new),
             ops,
             data: std::mem::take(data),
             engine,

@@ -14,6 +14,7 @@ mod progress;
 mod released_queue_order;
 mod stream_set;
 mod submit;
+mod users;
 mod wait;
 
 use std::sync::atomic::AtomicBool;
@@ -66,8 +67,8 @@ struct QueueState {
     poll_period: u32,
     /// How the context reaches the queue. It is made when the queue is first used.
     pending_work: Option<Arc<dyn PendingWork>>,
-    /// The queue is among its context's active queues.
-    is_active: bool,
+    /// The context lists the queue among those with new commands.
+    has_new_commands: bool,
     /// No caller is going to wait for the queue: it was released, or is one of our own.
     is_released: bool,
     /// The completion thread polls the queue.
@@ -125,7 +126,7 @@ impl Queue {
                 until_poll: 0,
                 poll_period: 0,
                 pending_work: None,
-                is_active: false,
+                has_new_commands: false,
                 is_released: false,
                 is_watched: false,
                 may_need_watching: !immediate_lists
@@ -156,7 +157,7 @@ impl Queue {
         state.streams.open(EngineType::Compute, native)?;
         state.reset_poll_period(true);
         if this.has_native_handle() {
-            state.set_active(&this);
+            state.note_new_commands(&this);
         }
         drop(state);
         Ok(this)
@@ -207,7 +208,7 @@ impl Queue {
             Self::append_now(&newest)?;
         }
         let mut state = this.state.lock();
-        state.set_active(this);
+        state.note_new_commands(this);
         state.streams.export()
     }
 }
@@ -215,8 +216,8 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let state = self.state.get_mut();
-        if state.is_active {
-            (self.context).set_queue_active(state.streams.config.queue, None);
+        if state.pending_work.is_some() {
+            self.context.remove_queue(state.streams.config.queue);
         }
     }
 }

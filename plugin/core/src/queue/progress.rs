@@ -44,10 +44,14 @@ impl QueueState {
     }
 
     /// Lets frees and releases in the context find this queue.
-    pub(super) fn set_active(&mut self, queue: &Ref<Queue>) {
-        if !std::mem::replace(&mut self.is_active, true) {
-            let work = (self.pending_work).get_or_insert_with(|| Arc::new(queue.downgrade()));
-            (queue.context).set_queue_active(queue.id(), Some(work.clone()));
+    pub(super) fn note_new_commands(&mut self, queue: &Ref<Queue>) {
+        if !std::mem::replace(&mut self.has_new_commands, true) {
+            let work = self.pending_work.get_or_insert_with(|| {
+                let work = Arc::new(queue.downgrade());
+                queue.context.add_queue(queue.id(), work.clone());
+                work
+            });
+            queue.context.note_new_commands(queue.id(), work.clone());
         }
     }
 

@@ -9,10 +9,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use zepi_handles::{ObjectId, Ref, Weak};
+use zepi_loader::Op;
 
 use super::Queue;
+use super::options::EnqueueArgs;
+use crate::command::data::CommandData;
+use crate::command::encoder::Operations;
 use crate::error::Result;
+use crate::event::kind::CommandKind;
 use crate::event::{Event, Waits};
+use crate::stream::EngineType;
 
 /// The last event of one stream of a released queue.
 struct LastEvent {
@@ -20,6 +26,18 @@ struct LastEvent {
     /// The queue that last waited for it. Once that is released too, its own last event replaces this.
     follower: Option<ObjectId>,
 }
+
+impl LastEvent {
+    fn new(event: &Ref<Event>) -> Self {
+        Self {
+            event: event.downgrade(),
+            follower: None,
+        }
+    }
+}
+
+/// The most events of one context that each later command has to wait for.
+const MOST_EVENTS: usize = 8;
 
 /// Saves most programs the access to a thread-local variable in each enqueue.
 static EVER_USED: AtomicBool = AtomicBool::new(false);
@@ -47,15 +65,37 @@ impl Queue {
             return Ok(());
         }
         EVER_USED.store(true, Relaxed);
-        _ = UNFINISHED.try_with(|unfinished| {
-            let mut unfinished = unfinished.borrow_mut();
-            unfinished
-                .retain(|it| it.event.is_alive() && (is_blocked || it.follower != Some(this.id())));
-            unfinished.extend(events.iter().map(|event| LastEvent {
-                event: event.downgrade(),
-                follower: None,
-            }));
-        });
+        let Ok(mut unfinished) = UNFINISHED.try_with(RefCell::take) else {
+            return Ok(());
+        };
+        unfinished
+            .retain(|it| it.event.is_alive() && (is_blocked || it.follower != Some(this.id())));
+        unfinished.extend(events.iter().map(LastEvent::new));
+        let joined = Self::join_if_many(this, &mut unfinished);
+        _ = UNFINISHED.try_with(|kept| kept.replace(unfinished));
+        joined
+    }
+
+    /// Replaces the events of this queue's context with that of one marker, if there are many.
+    fn join_if_many(this: &Ref<Self>, unfinished: &mut Vec<LastEvent>) -> Result<()> {
+        let ours = |last: &LastEvent| {
+            last.event
+                .upgrade()
+                .filter(|it| *it.context() == this.context)
+        };
+        let waits = &mut Waits::from_iter(unfinished.iter().filter_map(ours));
+        if waits.len() <= MOST_EVENTS {
+            return Ok(());
+        }
+        let marker = Self::submit(
+            &Self::internal(&this.context, &this.device)?,
+            Operations::new(&[Op::Barrier]),
+            EngineType::Compute,
+            &mut EnqueueArgs::after(waits, CommandKind::Marker),
+            &mut CommandData::default(),
+        )?;
+        unfinished.retain(|last| ours(last).is_none());
+        unfinished.extend(marker.iter().map(LastEvent::new));
         Ok(())
     }
 

@@ -129,7 +129,12 @@ impl StreamSet {
         }
         let is_barrier = args.order.before_later && !self.is_in_order;
         let kind: Option<CommandKind> = (args.wants_event || is_barrier).then_some(args.kind);
-        let event = self.streams[index].append(&self.config, ops, args.waits, data, kind)?;
+        let stream = &mut self.streams[index];
+        // A deferred command has a `CommandRange` of its own.
+        if !placement.was_deferred {
+            stream.allocation_serial = self.config.context.allocation_serial();
+        }
+        let event = stream.append(&self.config, ops, args.waits, data, kind)?;
         self.last = index;
         if is_barrier {
             self.barrier.clone_from(&event);

@@ -65,8 +65,8 @@ impl Queue {
                 }
                 let is_unusual =
                     engine == EngineType::CommandQueue || args.kind == CommandKind::Timestamp;
-                if !state.is_active || state.may_need_watching || is_unusual {
-                    state.set_active(this);
+                if !state.has_new_commands || state.may_need_watching || is_unusual {
+                    state.note_new_commands(this);
                     state.update_watch(this);
                 }
                 Ok(event)
@@ -82,7 +82,7 @@ impl Queue {
         error: Error,
     ) -> Error {
         // A marker, or the first operations of the command, may have been appended all the same.
-        state.set_active(this);
+        state.note_new_commands(this);
         state.update_watch(this);
         drop(state);
         if error.kind() == ErrorKind::DeviceLost {

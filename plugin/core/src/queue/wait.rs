@@ -6,22 +6,38 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zepi_handles::{Ref, Weak};
+use zepi_handles::Ref;
 
 use super::Queue;
-use crate::command::data::Resource;
 use crate::completion_thread::{self, Watched};
 use crate::device::Device;
 use crate::error::{ErrorKind, Result, report};
 use crate::event::timing::Times;
 use crate::event::{Event, Origin, Waits};
-use crate::pending_work::{PendingWork, Retained, Users};
 use crate::stream::Stream;
 
 impl Event {
     /// Returns whether the event has completed within `timeout`. If so, this retires its command and
-    /// runs its callbacks. Every wait and status query of an event comes through here.
-    pub(super) fn check(this: &Ref<Self>, timeout: Duration) -> Result<bool> {
+    /// runs its callbacks.
+    fn check(this: &Ref<Self>, timeout: Duration) -> Result<bool> {
+        let Some(outcome) = Self::outcome(this, timeout)? else {
+            return Ok(false);
+        };
+        if let Some(callbacks) = this.callbacks.get() {
+            let unwatch = || completion_thread::unwatch(Watched::Callbacks, this.handle());
+            callbacks.of_caller.run(&outcome, unwatch);
+        }
+        outcome.map(|()| true)
+    }
+
+    /// Like [`Self::check`], for a thread that must not be held up by the caller's callbacks.
+    pub(super) fn poll(this: &Ref<Self>, timeout: Duration) -> Result<bool> {
+        Ok(Self::outcome(this, timeout)?.transpose()?.is_some())
+    }
+
+    /// Returns how the event has ended, if it does so within `timeout`. Then this retires its
+    /// command and runs the internal callbacks. Every wait and status query comes through here.
+    fn outcome(this: &Ref<Self>, timeout: Duration) -> Result<Option<Result<()>>> {
         Queue::flush_command_of(this)?;
         // A wait asks the driver even about a retired command, which makes it print `printf` output.
         let is_known = timeout.is_zero() && this.has_retired();
@@ -38,7 +54,7 @@ impl Event {
             Err(error) => error.kind() == ErrorKind::DeviceLost || Self::resolve(this).is_err(),
         };
         if !has_ended {
-            return answer;
+            return answer.map(|_| None);
         }
         if let Some(command) = command.filter(|_| !is_known)
             && let Some(queue) = Queue::of_event(this)
@@ -51,11 +67,12 @@ impl Event {
                 queue.pending_releases.wait_for_cleanup();
             }
         }
+        let outcome = answer.map(drop);
         if let Some(callbacks) = this.callbacks.get() {
             let unwatch = || completion_thread::unwatch(Watched::Events, this.handle());
-            callbacks.run(&answer.as_ref().map(drop).map_err(Clone::clone), unwatch);
+            callbacks.internal.run(&outcome, unwatch);
         }
-        answer
+        Ok(Some(outcome))
     }
 
     pub fn is_complete(this: &Ref<Self>) -> Result<bool> {
@@ -73,22 +90,37 @@ impl Event {
         }
         let result = completion_thread::wait(|timeout| Self::check(this, timeout));
         if let Some(callbacks) = this.callbacks.get() {
-            callbacks.wait();
+            callbacks.internal.wait();
+            callbacks.of_caller.wait();
         }
         completion_thread::poll_some_events();
         result
     }
 
-    /// Adds a callback and has the event polled. This runs no callback, so locks may be held.
+    /// Adds an internal callback and has the event polled. This runs no callback, so locks may be held.
     pub(super) fn add_callback(
         this: &Ref<Self>,
         callback: impl FnOnce(&Result<()>) + Send + 'static,
     ) {
-        this.callbacks.get_or_init(Box::default).add(callback, || {
-            completion_thread::watch(Watched::Events, this.handle(), || {
-                let event = this.clone();
-                Arc::new(move || report(Self::check(&event, Duration::ZERO)))
+        this.callbacks
+            .get_or_init(Box::default)
+            .internal
+            .add(callback, || {
+                completion_thread::watch(Watched::Events, this.handle(), || {
+                    let event = this.clone();
+                    Arc::new(move || report(Self::poll(&event, Duration::ZERO)))
+                });
             });
+    }
+
+    /// Has the caller's callbacks run on a thread of their own, unless a wait runs them first.
+    fn run_callbacks_soon(this: Ref<Self>, outcome: Result<()>) {
+        completion_thread::watch(Watched::Callbacks, this.handle(), || {
+            let this = this.clone();
+            Arc::new(move || {
+                completion_thread::unwatch(Watched::Callbacks, this.handle());
+                (this.callbacks.get()).inspect(|it| it.of_caller.run(&outcome, || {}));
+            })
         });
     }
 
@@ -100,7 +132,13 @@ impl Event {
         if Self::is_complete(this)? {
             callback(&Ok(()));
         } else {
-            Self::add_callback(this, callback);
+            (this.callbacks.get_or_init(Box::default).of_caller).add(callback, || {});
+            let event = this.downgrade();
+            Self::add_callback(this, move |outcome| {
+                if let Some(event) = event.upgrade() {
+                    Self::run_callbacks_soon(event, outcome.clone());
+                }
+            });
             // A wait may have returned since the first query, without seeing the callback.
             report(Self::is_complete(this));
         }
@@ -202,67 +240,6 @@ impl Queue {
             || (state.streams.streams.iter()).any(Stream::is_blocked_on_user_event)
     }
 
-    fn retain_until_complete(this: &Ref<Self>, freed: Option<&Arc<dyn Retained>>) {
-        let mut state = this.state.lock();
-        if freed.is_some() && this.has_native_handle() {
-            let streams = state.streams.streams.iter_mut();
-            (streams.filter(|it| it.has_native_handle())).for_each(|it| report(it.query_list()));
-            Self::retire(this, state);
-            state = this.state.lock();
-        }
-        state.watch_all(this);
-        let mut marker = None;
-        if let Some(freed) = freed {
-            let resource = || Resource::Shared(freed.clone());
-            for stream in (state.streams.streams.iter_mut()).filter(|it| !it.in_flight.is_idle()) {
-                stream.in_flight.retain(resource());
-            }
-            match state.covering_deferred() {
-                Ok(Some(covering)) => {
-                    covering.data.resources.push(resource());
-                    marker = Some(covering.event.clone());
-                }
-                Ok(None) => {}
-                Err(_) => (state.deferred.commands.values_mut())
-                    .for_each(|command| command.data.resources.push(resource())),
-            }
-        }
-        let is_empty = (state.streams.streams.iter()).all(|it| it.in_flight.is_empty());
-        if is_empty
-            && state.is_idle()
-            && !this.has_native_handle()
-            && !this.pending_releases.is_releasing()
-        {
-            state.is_active = false;
-            this.context.set_queue_active(this.id(), None);
-        }
-        drop(state);
-        marker.inspect(|marker| Self::resume(marker));
-    }
-
-    fn wait_for(this: &Ref<Self>, users: Users) -> Result<bool> {
-        // An allocation must not wait for a user event: its thread may be the one to signal that.
-        let may_block = matches!(users, Users::Of(_));
-        let mut events = Waits::new();
-        let mut state = this.state.lock();
-        for stream in &mut state.streams.streams {
-            let is_excluded = !may_block && stream.is_blocked_on_user_event();
-            if let Some(serial) = stream.in_flight.last_of(users).filter(|_| !is_excluded) {
-                let covering = stream.in_flight.events_after(serial - 1).next().cloned();
-                events.extend(
-                    covering.map_or_else(|| stream.last_event_of_all(), |it| Ok(Some(it)))?,
-                );
-            }
-        }
-        let deferred = (state.deferred.commands.values()).filter(|it| it.data.is_among(users));
-        let deferred = deferred.map(|command| command.event.clone());
-        events.extend(deferred.filter(|event| may_block || !event.is_blocked_on_user_event()));
-        Self::retire(this, state);
-        events.iter().try_for_each(Event::wait)?;
-        this.pending_releases.wait_for_cleanup();
-        Ok(!events.is_empty())
-    }
-
     /// Releasing a busy queue returns at once, unless it is borrowed: its owner may destroy the
     /// native handle next.
     pub fn on_last_release(this: &Ref<Self>) {
@@ -283,21 +260,5 @@ impl Queue {
         } else if this.options.release_orders_later_work && !this.has_native_handle() {
             report(Self::order_later_work_after(this));
         }
-    }
-}
-
-impl PendingWork for Weak<Queue> {
-    fn retain_until_complete(&self, freed: Option<&Arc<dyn Retained>>) {
-        if let Some(queue) = self.upgrade() {
-            Queue::retain_until_complete(&queue, freed);
-        }
-    }
-
-    fn wait_for(&self, users: Users) -> Result<bool> {
-        (self.upgrade()).map_or(Ok(false), |queue| Queue::wait_for(&queue, users))
-    }
-
-    fn finish(&self) -> Result<()> {
-        self.upgrade().map_or(Ok(()), |queue| Queue::finish(&queue))
     }
 }

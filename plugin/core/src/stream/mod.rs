@@ -75,6 +75,8 @@ pub(crate) struct Stream {
     pub in_flight: InFlight,
     /// The completion thread polls the queue until the command with this serial has completed.
     pub watch_through: u64,
+    /// The context's allocation serial at the newest command, or 0 if a `CommandRange` covers that.
+    pub allocation_serial: u64,
     /// The serial of the newest command that has timestamps.
     pub last_timed: u64,
     /// The serial of the newest command that waits on the device for a user or imported event.
@@ -154,6 +156,7 @@ impl Stream {
             id,
             in_flight: InFlight::default(),
             watch_through: 0,
+            allocation_serial: 0,
             last_timed: 0,
             last_user_event_wait: 0,
             has_native_handle: is_imported,

@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::pool::deferred_free::DeferredFree;
-use crate::pool::ipc_handles::{Export, IpcHandles};
+use crate::pool::ipc_handles::Export;
 
 /// Sets our handles apart from those of other backends and of later forms.
 const MARK: &[u8] = b"ZEPIIPC2";
@@ -58,42 +58,38 @@ impl Context {
         .into();
         let bytes = handle.as_ptr();
         self.has_ipc_handles.store(true, Relaxed);
-        self.ipc_handles.lock().exports.push(Export {
-            handle,
-            block: found.base,
-            _raw: raw,
-        });
+        let mut handles = self.ipc_handles.lock();
+        handles.exported_blocks.insert(bytes.addr(), found.base);
+        (handles.exports).insert((found.base, bytes.addr()), Export { handle, _raw: raw });
         Ok(bytes)
     }
 
     /// `handle` is a result of [`Self::get_ipc_handle`].
     pub fn put_ipc_handle(&self, handle: *const u8) -> Result<()> {
-        let IpcHandles {
-            exports, expired, ..
-        } = &mut *self.ipc_handles.lock();
-        if let Some(index) = expired.iter().position(|other| other.as_ptr() == handle) {
-            expired.remove(index);
+        let handles = &mut *self.ipc_handles.lock();
+        if let Some(block) = handles.exported_blocks.remove(&handle.addr()) {
+            handles.exports.remove(&(block, handle.addr()));
             return Ok(());
         }
-        let index = exports
-            .iter()
-            .position(|export| export.handle.as_ptr() == handle);
-        exports.swap_remove(
-            index.ok_or_else(|| {
-                error!(InvalidValue, "{handle:?} is no IPC handle of this context")
-            })?,
-        );
+        let index = handles.expired.iter().position(|it| it.as_ptr() == handle);
+        let unknown = || error!(InvalidValue, "{handle:?} is no IPC handle of this context");
+        handles.expired.remove(index.ok_or_else(unknown)?);
         Ok(())
     }
 
     pub(super) fn put_ipc_handles_of(&self, block: Address) {
-        let IpcHandles {
-            exports, expired, ..
-        } = &mut *self.ipc_handles.lock();
-        expired.extend(
-            (exports.extract_if(.., |export| export.block == block)).map(|export| export.handle),
-        );
-        expired.drain(..expired.len().saturating_sub(MOST_EXPIRED));
+        let handles = &mut *self.ipc_handles.lock();
+        while let Some((&key, _)) = handles
+            .exports
+            .range((block, 0)..=(block, usize::MAX))
+            .next()
+        {
+            handles.exported_blocks.remove(&key.1);
+            handles
+                .expired
+                .extend(handles.exports.remove(&key).map(|it| it.handle));
+        }
+        (handles.expired).drain(..handles.expired.len().saturating_sub(MOST_EXPIRED));
     }
 
     pub fn open_ipc_handle(&self, device: &Ref<Device>, handle: &[u8]) -> Result<Address> {
@@ -113,27 +109,27 @@ impl Context {
             ..slab.ok_or_else(damaged)?
         };
         self.has_ipc_handles.store(true, Relaxed);
-        self.ipc_handles.lock().opened.push((info, import));
+        let key = (base, self.next_allocation_serial());
+        self.ipc_handles.lock().opened.insert(key, (info, import));
         Ok(base)
     }
 
     /// Returns at once, like a free.
     pub fn close_ipc_handle(&self, address: Address) -> Result<()> {
         let mut ipc_handles = self.ipc_handles.lock();
-        let index = ipc_handles
-            .opened
-            .iter()
-            .position(|(info, _)| info.base == address);
-        let index = index.ok_or_else(|| {
+        let at_address = (address, 0)..=(address, u64::MAX);
+        // The oldest has the lowest serial number, so it waits for all that may use the address.
+        let key = ipc_handles.opened.range(at_address).next().map(|it| *it.0);
+        let opened = key.and_then(|key| ipc_handles.opened.remove_entry(&key));
+        drop(ipc_handles);
+        let ((_, serial), (_, import)) = opened.ok_or_else(|| {
             error!(
                 InvalidValue,
                 "{:#x} was not opened from an IPC handle",
                 address.get()
             )
         })?;
-        let (_, import) = ipc_handles.opened.swap_remove(index);
-        drop(ipc_handles);
-        self.defer_free(DeferredFree::Import(import));
+        self.defer_free(serial, DeferredFree::Import(import));
         Ok(())
     }
 
@@ -143,6 +139,10 @@ impl Context {
             .has_ipc_handles
             .load(Relaxed)
             .then(|| self.ipc_handles.lock())?;
-        (ipc_handles.opened.iter().map(|(info, _)| *info)).find(|info| info.contains(address))
+        let (_, (info, _)) = ipc_handles
+            .opened
+            .range(..=(address, u64::MAX))
+            .next_back()?;
+        info.contains(address).then_some(*info)
     }
 }

@@ -1,26 +1,28 @@
 //! Unified shared memory: allocating, freeing, and finding the allocation of a pointer.
 //!
 //! Invariant: a free returns at once, and the memory stays valid until the commands that were
-//! submitted before it have completed.
+//! submitted between its allocation and its free have completed.
 
 pub(crate) mod ipc;
 mod peer_access;
 pub(crate) mod user_pool;
 pub(crate) mod virtual_memory;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use zepi_handles::Ref;
+use zepi_handles::{ObjectId, Ref};
 use zepi_loader::sys::*;
 use zepi_loader::{Address, Allocation, AllocationInfo, MemoryKind, Placement};
 
 use crate::context::Context;
 use crate::device::Device;
 use crate::diagnostics;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::pool::deferred_free::DeferredFree;
 use crate::pool::free_generation::advance_free_generation;
-use crate::pool::memory::{AllocRequest, Block};
+use crate::pool::heap::AllocRequest;
+use crate::pool::memory::{Block, FreeOutcome};
 use crate::usm::user_pool::UsmPool;
 
 #[derive(Clone, Copy, Default)]
@@ -47,7 +49,8 @@ fn is_ours(address: Address) -> bool {
 }
 
 impl Context {
-    /// The memory is not filled with zeros here, whatever its pool's options.
+    /// The memory is not filled with zeros here, whatever its pool's options. With a `queue`, only
+    /// commands that follow that queue's earlier ones may use the memory.
     #[inline(always)]
     pub(crate) fn allocate_uninitialised(
         this: &Ref<Self>,
@@ -55,6 +58,7 @@ impl Context {
         device: Option<&Ref<Device>>,
         size: usize,
         options: UsmOptions,
+        queue: Option<ObjectId>,
     ) -> Result<Address> {
         let alignment = options.alignment;
         ensure!(size > 0, InvalidUsmSize, "an allocation cannot be empty");
@@ -89,18 +93,28 @@ impl Context {
             size,
             alignment,
             // A host access migrates a whole allocation, even while a kernel uses another block of it.
-            is_alone: shared && !device.is_some_and(|it| it.shares_memory_concurrently()),
+            is_alone: shared && !device.is_some_and(|it| it.shares_memory_concurrently())
+                || this.may_be_opened_by_others(kind),
             pool: options.pool.map(|pool| pool.index).unwrap_or_default(),
             options: options.pool.map(UsmPool::options).unwrap_or_default(),
         };
-        let capacity = request.options.capacity;
-        if capacity.is_none()
-            && let Some(address) = this.memory.allocate_idle(request)
-        {
-            return Ok(address);
+        let serial = this.next_allocation_serial();
+        match this.memory.allocate_from_free(&request, serial, queue) {
+            Some(address) => Ok(address),
+            None => this.allocate_from_driver(&request, device),
         }
-        let block = Self::retry_on_oom(|| this.block(request, device))?;
-        this.memory.allocate(block, capacity)
+    }
+
+    #[inline(never)]
+    fn allocate_from_driver(
+        &self,
+        request: &AllocRequest,
+        device: Option<&Ref<Device>>,
+    ) -> Result<Address> {
+        self.memory.check_capacity(request)?;
+        let block = Self::retry_on_oom(|| self.block(request, device))?;
+        self.memory
+            .allocate(block, request, self.next_allocation_serial())
     }
 
     pub(crate) fn host_block(&self, size: usize) -> Result<Block> {
@@ -117,28 +131,29 @@ impl Context {
         device: Option<&Ref<Device>>,
         size: usize,
     ) -> Result<Block> {
+        let placement = Placement::new(kind, device.map(|device| device.raw));
         let request = AllocRequest {
-            placement: Placement::new(kind, device.map(|device| device.raw)),
-            size,
-            alignment: 0,
-            is_alone: false,
-            pool: Default::default(),
-            options: Default::default(),
+            is_alone: self.may_be_opened_by_others(kind),
+            ..AllocRequest::new(placement, size)
         };
-        self.block(request, device)
+        self.block(&request, device)
     }
 
-    fn block(&self, request: AllocRequest, device: Option<&Ref<Device>>) -> Result<Block> {
-        let AllocRequest {
-            placement, size, ..
-        } = request;
+    /// An IPC handle opens a whole slab, so a program that uses them gets a slab for each block.
+    #[inline]
+    fn may_be_opened_by_others(&self, kind: MemoryKind) -> bool {
+        kind == MemoryKind::Device && self.has_ipc_handles.load(Relaxed)
+    }
+
+    fn block(&self, request: &AllocRequest, device: Option<&Ref<Device>>) -> Result<Block> {
+        let (placement, size) = (request.placement, request.size);
         let owner = device.filter(|_| placement.kind == MemoryKind::Device);
         // Host and shared memory is for the kernels of all the context's devices.
         let mut relaxed = false;
         for user in owner.map_or(self.devices(), std::slice::from_ref) {
             relaxed |= user.check_allocation(size)?;
         }
-        Self::retry_after_trim(|| {
+        let mut block = Self::retry_after_trim(|| {
             let make = |size, alignment| {
                 let allocation = Allocation::new(&self.raw, placement, size, alignment, relaxed)?;
                 // Intel's driver otherwise binds device memory at its first use, so that a lack of
@@ -155,30 +170,52 @@ impl Context {
                     .filter(|peer| self.contains(peer))
                     .collect()
             };
-            self.memory.take(request, make, peers)
-        })
+            let device_memory = device.unwrap_or(&self.devices()[0]).total_memory();
+            self.memory.take(request, device_memory, make, peers)
+        });
+        if let Err(error) = &mut block
+            && match device.filter(|_| error.kind() == ErrorKind::OutOfDeviceMemory) {
+                Some(device) => device.can_never_fit(size),
+                None => size as u64 > zepi_loader::host_memory(),
+            }
+        {
+            error.mark_as_never_fitting();
+        }
+        block
     }
 
-    /// Returns at once. The memory stays valid until the commands submitted so far have completed.
-    #[inline(always)]
+    /// Returns at once. The memory stays valid until the commands that may use it have completed.
+    #[inline]
     pub fn free(&self, address: Address) -> Result<()> {
-        if !self.has_active_queues()
-            && !self.has_ipc_handles.load(Relaxed)
-            && self.memory.free_now(address)
-        {
-            return Ok(());
+        self.free_in_order_of(None, address)
+    }
+
+    /// Like [`Self::free`]. If only `queue` may be using the memory, its later commands can reuse it.
+    #[inline]
+    pub(crate) fn free_in_order_of(&self, queue: Option<ObjectId>, address: Address) -> Result<()> {
+        self.watch_new_commands(true);
+        // The memory must not be reused before its IPC handles are put back.
+        let in_use_through = match self.has_ipc_handles.load(Relaxed) {
+            true => u64::MAX,
+            false => self.deferred_frees.in_use_through(),
+        };
+        match self.memory.free(address, in_use_through) {
+            FreeOutcome::Done => {}
+            FreeOutcome::InUse(block, serial) => self.free_later(block, serial, queue),
+            FreeOutcome::Unknown => self.free_later(self.adopt(address)?, 1, None),
         }
-        self.free_later(address)
+        Ok(())
     }
 
     #[inline(never)]
-    fn free_later(&self, address: Address) -> Result<()> {
-        let block = (self.memory.free(address)).map_or_else(|| self.adopt(address), Ok)?;
+    fn free_later(&self, block: Block, serial: u64, queue: Option<ObjectId>) {
         if self.has_ipc_handles.load(Relaxed) {
-            self.put_ipc_handles_of(address);
+            self.put_ipc_handles_of(block.address());
         }
-        self.defer_free(DeferredFree::Block(block));
-        Ok(())
+        if let Some(queue) = queue.filter(|it| self.deferred_frees.is_only_user(*it, serial)) {
+            self.memory.reuse_in_order_of(queue, &block);
+        }
+        (self.deferred_frees).add(serial, Arc::new(DeferredFree::Block(block)));
     }
 
     /// Registers host memory for faster copies, where the driver can.
@@ -201,6 +238,7 @@ impl Context {
     }
 
     /// Takes over what the caller allocated from Level Zero directly.
+    #[cold]
     #[allow(unsafe_code)]
     fn adopt(&self, address: Address) -> Result<Block> {
         let found = self.raw.allocation_at(address)?.filter(|found| {
@@ -213,7 +251,7 @@ impl Context {
             // SAFETY: the driver has just described the allocation, the caller is giving it up, and
             // nothing of ours owns it.
             self.memory
-                .adopt(address, || unsafe { Allocation::adopt(&self.raw, found) })
+                .adopt(found, || unsafe { Allocation::adopt(&self.raw, found) })
         });
         adopted.ok_or_else(|| {
             diagnostics::refused(

@@ -8,8 +8,6 @@ use zepi_loader::{Access as PageAccess, Address, Reservation};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
-use crate::pending_work::Users;
-use crate::pool::address_space::{overlap, span};
 
 /// After its last release, its pages stay allocated while any of them is mapped.
 pub struct PhysicalMemory {
@@ -42,7 +40,10 @@ impl PhysicalMemory {
                 size,
             )?)
         };
-        let raw = Context::retry_on_oom(|| Context::retry_after_trim(make))?;
+        let raw = match device.can_never_fit(size) {
+            true => Context::retry_after_trim(make),
+            false => Context::retry_on_oom(|| Context::retry_after_trim(make)),
+        }?;
         Ok(Ref::new(Self {
             raw,
             device,
@@ -115,7 +116,7 @@ impl Context {
         drop(space);
         mappings
             .into_iter()
-            .for_each(|mapping| self.defer_free(mapping));
+            .for_each(|(serial, mapping)| self.defer_free(serial, mapping));
         drop(reservation);
         Ok(())
     }
@@ -142,13 +143,14 @@ impl Context {
         );
         let page = self.page_size(Some(&memory.device), size)?;
         check_pages(page, &[start.get(), size, offset])?;
-        let in_the_way: Vec<_> = (self.address_space.lock().unmapping.iter())
-            .filter(|(other, _)| overlap(other, &span(start, size)))
-            .map(|(_, freed)| freed.clone())
-            .collect();
-        for freed in in_the_way {
-            for queue in self.active_queues() {
-                queue.wait_for(Users::Of(freed.as_ptr() as usize))?;
+        // Freed memory waits for one range of commands after the other, so this can take rounds.
+        loop {
+            let in_the_way = self.address_space.lock().unmapping_in(start, size);
+            if in_the_way.is_empty() {
+                break;
+            }
+            for freed in in_the_way {
+                (self.queues().iter()).try_for_each(|it| it.wait_for(freed.as_ptr().addr()))?;
             }
         }
 
@@ -161,7 +163,9 @@ impl Context {
             start.get()
         );
         let mapping = reservation.map(start, size, &memory.raw, offset, access)?;
-        space.mappings.insert(start, mapping);
+        space
+            .mappings
+            .insert(start, (mapping, self.next_allocation_serial()));
         Ok(())
     }
 
@@ -179,7 +183,7 @@ impl Context {
         );
         mappings
             .into_iter()
-            .for_each(|mapping| self.defer_free(mapping));
+            .for_each(|(serial, mapping)| self.defer_free(serial, mapping));
         Ok(())
     }
 
@@ -192,7 +196,7 @@ impl Context {
             && had != (PageAccess::None, size)
             && had != (access, size)
         {
-            (self.active_queues().iter()).try_for_each(|queue| queue.finish())?;
+            (self.queues().iter()).try_for_each(|queue| queue.finish())?;
         }
         Ok(reservation.set_access(start, size, access)?)
     }

@@ -1,14 +1,17 @@
 //! Contexts: their devices, their pools, and the list of their queues that have work.
 //!
-//! Invariant: a queue with unfinished commands is among its context's active queues. That is how a
-//! free, or the last release of an object, finds the commands that may still use it.
+//! Invariant: the completion thread watches an unfinished command, or else its queue is among those
+//! with new commands. That is how a free, or the last release of an object, finds the commands that
+//! may still use it.
 
+mod reclaim;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zepi_handles::{Object, ObjectId, Ref, object};
 use zepi_loader::Native;
@@ -16,14 +19,15 @@ use zepi_loader::Native;
 use crate::device::Device;
 use crate::device::platform::Platform;
 use crate::error::{Result, report};
-use crate::pending_work::{PendingWork, Retained, Users};
+use crate::pending_work::PendingWork;
 use crate::pool::address_space::AddressSpace;
-use crate::pool::deferred_free::DeferredFree;
+use crate::pool::deferred_free::{DeferredFree, DeferredFrees};
 use crate::pool::events::EventPool;
 use crate::pool::ipc_handles::IpcHandles;
 use crate::pool::lists::ListCache;
 use crate::pool::memory::MemoryPool;
 
+type Queues = BTreeMap<ObjectId, Arc<dyn PendingWork>>;
 type Deleter = Box<dyn FnOnce() + Send>;
 
 pub struct Context {
@@ -33,14 +37,20 @@ pub struct Context {
     /// Lets most frees skip the lock of `ipc_handles`.
     pub(crate) has_ipc_handles: AtomicBool,
     pub(crate) address_space: Mutex<AddressSpace>,
+    pub(crate) deferred_frees: Arc<DeferredFrees>,
+    /// The serial number of the latest allocation. It starts at 1, which stands for all memory that
+    /// zepi has not allocated.
+    allocation_serial: AtomicU64,
     pub(crate) memory: Arc<MemoryPool>,
     pub(crate) raw: zepi_loader::Context,
     devices: Vec<Ref<Device>>,
     /// The devices that are part of no other in `devices`. A buffer has a copy on each.
     root_devices: Vec<Ref<Device>>,
-    /// Every queue that has unfinished work, and some that had.
-    active_queues: Mutex<FxHashMap<ObjectId, Arc<dyn PendingWork>>>,
-    active_count: AtomicUsize,
+    /// Every queue that was ever used.
+    queues: Mutex<Queues>,
+    /// Those that were given commands since the last free or release, or have a native handle.
+    queues_with_new_commands: Mutex<Queues>,
+    has_new_commands: AtomicBool,
     pub(crate) migration: Mutex<()>,
     deleters: Mutex<Vec<Deleter>>,
     borrowed: bool,
@@ -80,8 +90,12 @@ impl Context {
             .cloned()
             .collect();
         let borrowed = native.as_ref().is_some_and(Native::is_borrowed);
+        let memory = MemoryPool::new();
         let raw = match native {
-            Some(native) => zepi_loader::Context::adopt(native),
+            Some(native) => {
+                memory.note_native_handle();
+                zepi_loader::Context::adopt(native)
+            }
             None => zepi_loader::Context::new(platform.driver)?,
         };
         Ok(Ref::new(Self {
@@ -90,19 +104,23 @@ impl Context {
             ipc_handles: Mutex::default(),
             has_ipc_handles: AtomicBool::new(false),
             address_space: Mutex::default(),
-            memory: Arc::default(),
+            deferred_frees: Arc::default(),
+            allocation_serial: AtomicU64::new(1),
+            memory,
             raw,
             devices,
             root_devices,
-            active_queues: Mutex::default(),
-            active_count: AtomicUsize::new(0),
+            queues: Mutex::default(),
+            queues_with_new_commands: Mutex::default(),
+            has_new_commands: AtomicBool::new(false),
             migration: Mutex::default(),
             deleters: Mutex::default(),
             borrowed,
         }))
     }
 
-    pub fn native(&self) -> usize {
+    pub fn export(&self) -> usize {
+        self.memory.note_native_handle();
         self.raw.native()
     }
 
@@ -160,31 +178,59 @@ impl Context {
         self.deleters.lock().push(Box::new(deleter));
     }
 
-    /// Adds a queue to the active ones, or with `None` removes it.
-    pub(crate) fn set_queue_active(&self, queue: ObjectId, work: Option<Arc<dyn PendingWork>>) {
-        let mut active = self.active_queues.lock();
-        match work {
-            Some(work) => active.insert(queue, work),
-            None => active.remove(&queue),
-        };
-        self.active_count.store(active.len(), Release);
+    /// The serial number of the latest allocation. See `pool/deferred_free.rs`.
+    #[inline(always)]
+    pub(crate) fn allocation_serial(&self) -> u64 {
+        self.allocation_serial.load(Relaxed)
     }
 
     #[inline]
-    pub(crate) fn has_active_queues(&self) -> bool {
-        self.active_count.load(Acquire) != 0
+    pub(crate) fn next_allocation_serial(&self) -> u64 {
+        self.allocation_serial.fetch_add(1, Relaxed) + 1
     }
 
-    pub(crate) fn active_queues(&self) -> SmallVec<[Arc<dyn PendingWork>; 8]> {
-        self.active_queues.lock().values().cloned().collect()
+    pub(crate) fn add_queue(&self, queue: ObjectId, work: Arc<dyn PendingWork>) {
+        self.queues.lock().insert(queue, work);
     }
 
-    /// Keeps `freed` alive until the commands submitted so far have completed.
-    pub(crate) fn defer_free(&self, freed: impl Into<Arc<DeferredFree>>) {
-        let freed: Arc<dyn Retained> = freed.into();
-        for queue in self.active_queues() {
-            queue.retain_until_complete(Some(&freed));
+    pub(crate) fn remove_queue(&self, queue: ObjectId) {
+        self.queues.lock().remove(&queue);
+        self.clear_new_commands(queue);
+    }
+
+    pub(crate) fn queues(&self) -> Vec<Arc<dyn PendingWork>> {
+        self.queues.lock().values().cloned().collect()
+    }
+
+    pub(crate) fn note_new_commands(&self, queue: ObjectId, work: Arc<dyn PendingWork>) {
+        let mut queues = self.queues_with_new_commands.lock();
+        queues.insert(queue, work);
+        self.has_new_commands.store(true, Release);
+    }
+
+    pub(crate) fn clear_new_commands(&self, queue: ObjectId) {
+        let mut queues = self.queues_with_new_commands.lock();
+        queues.remove(&queue);
+        self.has_new_commands.store(!queues.is_empty(), Release);
+    }
+
+    /// Calls [`PendingWork::watch_new_commands`] for each queue that has any.
+    #[inline]
+    pub(crate) fn watch_new_commands(&self, is_for_free: bool) {
+        if self.has_new_commands.load(Acquire) {
+            let queues = self.queues_with_new_commands.lock();
+            let list: SmallVec<[_; 8]> = queues.values().cloned().collect();
+            drop(queues);
+            list.iter()
+                .for_each(|it| it.watch_new_commands(is_for_free));
         }
+    }
+
+    /// Keeps `freed` alive until the commands have completed that were submitted so far, and not
+    /// before the allocation with that serial number.
+    pub(crate) fn defer_free(&self, serial: u64, freed: impl Into<Arc<DeferredFree>>) {
+        self.watch_new_commands(true);
+        self.deferred_frees.add(serial, freed.into());
     }
 
     /// Handles the caller's last release of an object that commands may still retain.
@@ -192,14 +238,10 @@ impl Context {
     /// They release it as soon as they complete. If the object is `borrowed`, this waits for that,
     /// because its owner may destroy the native handle next.
     pub(crate) fn on_last_release_of<T: Object>(&self, object: &Ref<T>, borrowed: bool) {
-        if !object.is_shared() {
-            return;
-        }
-        for queue in self.active_queues() {
-            match borrowed {
-                true => report(queue.wait_for(Users::Of(object.handle()))),
-                false => queue.retain_until_complete(None),
-            }
+        if object.is_shared() && borrowed {
+            (self.queues().iter()).for_each(|queue| report(queue.wait_for(object.handle())));
+        } else if object.is_shared() {
+            self.watch_new_commands(false);
         }
     }
 
@@ -210,51 +252,10 @@ impl Context {
         self.memory.trim();
     }
 
-    /// Gives the idle memory of all contexts back to the drivers. Returns whether there was any.
-    pub(crate) fn trim_pools() -> bool {
-        let trimmed = Ref::<Self>::all().map(|context| context.memory.trim());
-        trimmed.sum::<usize>() > 0
-    }
-
-    /// Runs `allocate`, and again after giving back cached memory. This never waits.
-    pub(crate) fn retry_after_trim<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
-        allocate().or_else(|error| {
-            if error.is_out_of_memory() && Self::trim_pools() {
-                allocate()
-            } else {
-                Err(error)
-            }
-        })
-    }
-
-    /// Waits for memory that is freed but still in use, and gives it back to the driver. Returns
-    /// whether there was any.
-    pub(crate) fn reclaim() -> Result<bool> {
-        let mut any = false;
-        for context in Ref::<Self>::all() {
-            for queue in context.active_queues() {
-                any |= queue.wait_for(Users::OfReleasedMemory)?;
-            }
-            context.memory.trim();
-        }
-        Ok(any)
-    }
-
-    /// Runs `allocate`, and again after [`Self::reclaim`].
-    pub(crate) fn retry_on_oom<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
-        allocate().or_else(|error| {
-            if error.is_out_of_memory() {
-                Self::reclaim().and_then(|_| allocate())
-            } else {
-                Err(error)
-            }
-        })
-    }
-
     /// The owner of a borrowed context may destroy it next, so this waits and empties the pools.
     pub fn on_last_release(this: &Ref<Self>) {
         if this.borrowed {
-            (this.active_queues().iter()).for_each(|queue| report(queue.finish()));
+            (this.queues().iter()).for_each(|queue| report(queue.finish()));
             this.empty_pools();
         }
     }

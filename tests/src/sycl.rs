@@ -1,4 +1,4 @@
-//! Compiles the programs of `tests/sycl`, and the SYCL side of `tests/gpu`.
+//! Compiles the programs of `tests/sycl`, the SYCL side of `tests/gpu`, and the memory benchmark.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -58,10 +58,10 @@ impl Runtime {
 
 fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join(if file.starts_with("gpu_bench.") {
-            "gpu"
-        } else {
-            "sycl"
+        .join(match file.split('.').next() {
+            Some("gpu_bench") => "gpu",
+            Some("memory_bench") => "bench",
+            _ => "sycl",
         })
         .join(file)
 }
@@ -74,7 +74,7 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
     match runtime {
         Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
             .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),
-        _ if name == "gpu_bench" => icpx.args(["-fsycl", "-O2"]),
+        _ if name.ends_with("_bench") => icpx.args(["-fsycl", "-O2"]),
         _ => icpx.args(["-fsycl", "-O2", "-Xarch_host", "-O0"]),
     };
     match name {
@@ -82,6 +82,7 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         "maths" | "groups" => icpx.arg("-fp-model=precise"),
         "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
+        "memory_bench" => icpx.arg("-ldl"),
         "interop" => icpx.arg(ze_loader()).arg("-ldl"),
         "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
         "onednn_softmax" => link(&mut icpx, onednn, "-ldnnl"),

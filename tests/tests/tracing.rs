@@ -290,3 +290,35 @@ fn a_path_that_cannot_be_written_is_named_once_and_the_program_runs() {
         );
     }
 }
+
+/// Launches until the trace would have megabytes, and checks that it ends at 64 KiB as valid JSON.
+fn ends_at_64_kib(setup: Setup, source: &str) {
+    if env::var_os("ZEPI_TEST_CHILD").is_none() {
+        _ = fs::remove_file(file());
+    }
+    let reports = run_each(setup.set("ZEPI_TRACE", file().display()), |harness| {
+        if harness.setup.get("ZEPI_TRACE_LIMIT").is_none() {
+            let limit = libc::rlimit { rlim_cur: 64 << 10, rlim_max: 64 << 10 };
+            // SAFETY: the argument is live.
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
+        }
+        let fixture = harness.fixture()?;
+        let kernel = fixture.kernel(c"nothing")?;
+        Ok((0..5000).try_for_each(|_| fixture.queue.run(kernel.over(1)))?)
+    });
+    let said = &reports[0].stderr;
+    assert!(said.lines().count() == 1 && said.contains(source), "{said}");
+    let bytes = fs::read(file()).unwrap();
+    assert!(bytes.len() <= 64 << 10);
+    serde_json::from_slice::<serde_json::Value>(&bytes).unwrap();
+}
+
+#[test]
+fn a_trace_ends_at_its_limit() {
+    ends_at_64_kib(null().set("ZEPI_TRACE_LIMIT", " 64k"), "ZEPI_TRACE_LIMIT");
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_ends_the_trace_and_not_the_program() {
+    ends_at_64_kib(null(), "ulimit -f");
+}

@@ -38,3 +38,10 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     announce("Running the benchmark");
     process::run(cargo.args(BENCH).args(arguments))
 }
+
+pub fn run_memory() -> Result<()> {
+    let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
+    cargo.envs(ur_variables()?);
+    announce("Running the memory benchmark");
+    process::run(cargo.args(["run", "-p", "zepi-tests", "--bin", "bench_memory"]))
+}

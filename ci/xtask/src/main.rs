@@ -29,6 +29,7 @@ Usage: cargo xtask TASK
   demo [OPTIONS]        Compile a SYCL program and run it on zepi, with these options of `zepi run`
   test [ARGS]           Run all tests; ARGS go to `cargo test`
   bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
+  bench-memory          Replay allocation patterns beside Intel's adapter, and see how costs grow
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
   python RUNTIME        Run dpnp for 2025.3 or 2026.2 on zepi; with --suites, its own tests
@@ -47,6 +48,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("demo", options) => tasks::demo(options),
         ("test", _) => tasks::test(arguments),
         ("bench", _) => bench::run(arguments),
+        ("bench-memory", []) => bench::run_memory(),
         ("conform", _) => conform::run(arguments),
         ("intel-driver", _) => intel_driver::check_coverage(arguments),
         ("python", _) => python::run_on_zepi(arguments),
@@ -57,7 +59,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),
-        ("gpu-bundle" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
+        ("bench-memory" | "gpu-bundle" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
         ("help" | "--help" | "-h", _) => {
             println!("{USAGE}");
             Ok(())

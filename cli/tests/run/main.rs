@@ -337,6 +337,8 @@ fn a_finding_in_any_process_fails_a_check() {
     }
     run(r#""$WRONG"; exit 7"#, 7);
     run(r#""$ZEPI" run -- "$WRONG"; true"#, 123);
+    // No file can be written, as on a full disk.
+    run(r#"ulimit -f 0; "$WRONG" 2>/dev/null; true"#, 123);
 }
 
 #[test]

@@ -29,6 +29,7 @@
 //! | `DeviceKernel::native_lock` | A native kernel that has several wrappers |
 //! | `Context::migration` | Which devices have the memory objects of a context with several devices |
 //! | `RootMemory::coherence` | Which copies of one memory object are valid |
+//! | `Imported::unused_image` | An imported image, until its device is known |
 //! | `Queue::state` | A queue's streams, and its unfinished and deferred commands. One queue at a time |
 //! | `DeviceKernel::for_deferred_launches` | The Level Zero kernel that deferred launches use |
 //! | `DEVICE_POOLS` | The default USM pools |

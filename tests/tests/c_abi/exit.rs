@@ -250,3 +250,37 @@ fn a_forked_process_exits_although_it_has_no_completion_thread() {
         Ok(())
     }));
 }
+
+/// Each run of a command buffer stays on the host until the one before it has completed.
+#[test]
+fn deferred_commands_still_run_at_exit() {
+    for report in run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let graph = fixture.context.graph(fixture.device)?;
+        graph.record(&[], fixture.kernel(c"say")?.with(&[&7])?.over(1))?;
+        graph.finalise()?;
+        driver::pause();
+        (0..50).try_for_each(|_| fixture.queue.post(EnqueueCommandBuffer(graph)))?;
+        driver::resume();
+        exit_now()
+    }) {
+        assert_eq!(report.stdout.matches("the kernel says 7").count(), 50);
+    }
+}
+
+#[test]
+fn work_that_takes_seconds_still_runs_at_exit() {
+    let reports = run_on(&[Abi::Pi], cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let flag = fixture.shared(&[0u32])?;
+        fixture.queue.post(fixture.kernel(c"spin")?.with(&[&flag])?.over(1))?;
+        fixture.queue.post(fixture.kernel(c"say")?.with(&[&7])?.over(1))?;
+        thread::spawn(move || {
+            thread::sleep(std::time::Duration::from_secs(3));
+            flag.write(&[1u32]);
+        });
+        exit_now()
+    });
+    assert!(reports[0].stdout.contains("the kernel says 7"));
+    all_silent(reports);
+}

@@ -170,3 +170,20 @@ fn the_first_use_of_a_buffer_waits_for_memory_that_any_context_has_freed() {
         Ok(())
     });
 }
+
+#[test]
+fn a_command_of_another_context_fails_with_the_event_of_a_lost_device() {
+    run(null(), |harness| {
+        let (fixture, other) = (harness.fixture()?, harness.fixture()?);
+        driver::pause();
+        let launch = fixture.queue.submit(fixture.kernel(c"nothing")?.over(1))?;
+        let dependent = other.queue.submit_after(&[launch], Marker)?;
+        // Only this query fails, so the other context's device goes on working.
+        while launch.is_complete().is_ok() {
+            driver::fail_next("*", level_zero_sys::ZE_RESULT_ERROR_DEVICE_LOST);
+        }
+        driver::resume();
+        refused(dependent.wait(), Code::DeviceLost);
+        exit_now()
+    });
+}

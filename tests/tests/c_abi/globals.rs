@@ -122,3 +122,20 @@ fn setting_up_a_global_as_the_runtime_does_ends_with_the_work_before_it() {
         Ok(())
     });
 }
+
+#[test]
+fn writing_a_device_pointer_to_a_global_does_not_wait() {
+    run(cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let (queue, program) = (fixture.queue, fixture.build(&GLOBALS)?);
+        let block = fixture.allocate(Usm::Device, 4)?;
+        let (global, value) = (Global(program, c"address", 0), Ptr::to(&[block.address()]));
+        driver::pause();
+        let writer = std::thread::spawn(move || queue.post(WriteGlobal(global, value, 8)));
+        eventually("the call returns", || writer.is_finished());
+        driver::resume();
+        queue.post(program.kernel(c"write_through")?.with(&[&9])?.over(1))?;
+        assert_eq!(fixture.fetch::<u32>(block, 1)?, [9]);
+        Ok(())
+    });
+}

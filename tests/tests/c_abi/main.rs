@@ -27,6 +27,8 @@ mod limits;
 mod loader;
 mod model;
 mod native;
+mod pressure;
+mod pressure_model;
 mod products;
 mod profiling;
 mod programs;

@@ -412,3 +412,22 @@ fn the_last_release_of_a_borrowed_buffer_waits_for_no_later_work() {
         Ok(user_event.complete()?)
     });
 }
+
+#[test]
+fn an_imported_module_or_image_may_be_on_any_device_of_the_context() {
+    run(cpu().devices(2), |harness| {
+        let fixture = Fixture::on(Context::new(&harness.devices)?, harness.devices[1])?;
+        let (context, native) = (fixture.context, fixture.native()?);
+        let program = context.import_program(native.module(IMAGES.spirv()), Ownership::Transferred)?;
+        let devices = program.info(PROGRAM_INFO_DEVICES).list::<Device>()?;
+        assert_eq!(devices, harness.devices);
+
+        let (handle, shape) = (native.image(2, 1), ImageShape::rgba8(&[2, 1]));
+        let image = context.import_image(handle, shape, Ownership::Transferred)?;
+        let paint = program.kernel(c"paint")?.with(&[&image])?;
+        fixture.queue.run(Launch(paint, NdRange::new(&[2, 1])))?;
+        assert_eq!(image.native(fixture.device)?, handle);
+        assert_eq!(driver::live(Kind::Image), 1);
+        Ok(())
+    });
+}

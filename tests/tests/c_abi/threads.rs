@@ -299,3 +299,28 @@ fn queues_come_and_go_during_a_fence_over_all_of_them() {
         Ok(())
     });
 }
+
+#[test]
+fn a_callback_that_blocks_delays_no_other_callback_command_or_wait() {
+    run(null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (other, user_event) = (harness.fixture()?, fixture.context.host_event()?);
+        let ((entered, has_entered), (resume, resumed)) = (mpsc::channel(), mpsc::channel::<()>());
+        driver::pause();
+        let slow = fixture.queue.submit(Barrier)?;
+        slow.on_completion(move |_, _| _ = (entered.send(()), resumed.recv()))?;
+        driver::resume();
+        // This wait may be the first to see that the event has completed.
+        let waiter = thread::spawn(move || other.queue.run(Barrier));
+        has_entered.recv().unwrap();
+        eventually("the unrelated wait returns", || waiter.is_finished());
+
+        let (sender, called) = mpsc::channel();
+        let deferred = other.queue.submit_after(&[user_event], Barrier)?;
+        deferred.on_completion(move |_, _| _ = sender.send(()))?;
+        ze::signal(user_event.native()?);
+        eventually("the other callback runs", || called.try_recv().is_ok());
+        drop(resume);
+        Ok(slow.wait()?)
+    });
+}

@@ -274,3 +274,13 @@ through_both!(
     profiling_survives_a_timer_that_wraps,
     the_persistent_cache_serves_a_second_run_and_may_be_damaged,
 );
+
+/// The two toolchains have different releases of the OpenCL runtime.
+#[test]
+fn the_persistent_cache_outlives_a_change_of_the_opencl_runtime() {
+    let cache = tempfile::tempdir().unwrap();
+    with_cache_in(Pi, cache.path()).passes();
+    let newer = Runtime::Ur.installed("lib/libintelocl.so");
+    let calls = (with_cache_in(Pi, cache.path()).with("OCL_ICD_FILENAMES", newer)).traced_calls();
+    assert!(calls.iter().any(|call| call == "piProgramCreateWithBinary"));
+}

@@ -83,3 +83,20 @@ fn a_logger_does_not_hear_its_own_calls() {
         Ok(())
     });
 }
+
+#[test]
+fn a_logger_may_use_the_queue_whose_call_it_hears_of() {
+    run_on(Abi::UR, null(), |harness| {
+        let queue = harness.fixture()?.queue;
+        let (sender, heard) = mpsc::channel();
+        adapter().log_to(UR_LOGGER_LEVEL_DEBUG, move |_, text| {
+            if text.contains("zeCommandListAppend") {
+                _ = sender.send(queue.flush().is_ok());
+            }
+        })?;
+        let submitter = std::thread::spawn(move || queue.submit(Barrier).is_ok());
+        eventually("the call returns", || submitter.is_finished());
+        assert_eq!(heard.try_recv(), Ok(true));
+        Ok(adapter().log_from(UR_LOGGER_LEVEL_QUIET)?)
+    });
+}

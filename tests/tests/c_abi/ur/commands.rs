@@ -232,3 +232,18 @@ fn buffers_and_command_buffers_report_the_callers_own_count() {
         crate::lifetimes::counts_1_2_1(graph, Graph::references)
     });
 }
+
+#[test]
+fn a_launch_with_an_invalid_argument_sets_none_of_the_others() {
+    run_on(LATEST, cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let out = fixture.shared(&[0u32])?;
+        let kernel = fixture.kernel(c"fold")?.with(&[&out, &1])?;
+        fixture.queue.run(kernel.over(1))?;
+        let wrong = kernel.with(&[&out, &5, &0])?;
+        refused(fixture.queue.run(wrong.over(1)), Code::InvalidArgumentIndex);
+        fixture.queue.run(kernel.without_arguments().over(1))?;
+        assert_eq!(out.read::<u32>(1), [31 + 1]);
+        Ok(())
+    });
+}

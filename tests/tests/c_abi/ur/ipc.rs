@@ -119,3 +119,16 @@ fn a_wrong_block_or_a_damaged_handle_is_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn once_a_context_has_shared_a_block_each_new_one_is_an_allocation_of_its_own() {
+    run_on(LATEST, cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        fixture.context.share(fixture.allocate(Usm::Device, 64)?)?;
+        for count in 2..5 {
+            fixture.allocate(Usm::Device, 64)?;
+            assert_eq!(driver::live(Kind::Memory), count);
+        }
+        Ok(())
+    });
+}

@@ -198,3 +198,29 @@ fn a_device_pool_counts_its_bytes_and_is_trimmed() {
         Ok(())
     });
 }
+
+#[test]
+fn a_queue_reuses_a_block_that_was_freed_in_its_order_unless_another_may_use_it() {
+    run_on(Abi::UR, cpu(), |harness| {
+        let fixture = harness.fixture()?;
+        let (context, queue, kernel) = (fixture.context, fixture.queue, fixture.kernel(c"ramp")?);
+        let allocate = || Ok::<_, abi::Error>(queue.allocate(context, &[], Pool::NONE, Usm::Device, 1 << 20)?.0);
+        let (first, results) = (allocate()?, Ptr::zeroed(4 * 20));
+        driver::pause();
+        let mut block = first;
+        for round in 0..20 {
+            queue.post(kernel.with(&[&block, &0, &round])?.over(1))?;
+            queue.post(Memcpy(results.plus(4 * round as usize), block, 4))?;
+            queue.post(Free(Pool::NONE, block))?;
+            block = allocate()?;
+            assert_eq!(block, first);
+        }
+        fixture.in_order()?.post(Memset(block.plus(64), 0, 4))?;
+        queue.post(Free(Pool::NONE, block))?;
+        assert_ne!(allocate()?, first);
+        driver::resume();
+        queue.finish()?;
+        assert_eq!(results.read::<u32>(20), ramp(20, 1, 0));
+        Ok(())
+    });
+}

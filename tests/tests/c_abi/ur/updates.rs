@@ -131,3 +131,28 @@ fn a_run_holds_what_an_update_replaced_until_it_ends() {
         Ok(())
     }));
 }
+
+#[test]
+fn launches_whose_memory_was_freed_can_be_updated_one_by_one_with_one_recording() {
+    all_silent(run_on(Abi::UR, cpu().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let (old, new) = (fixture.shared(&[0u32])?, fixture.shared(&[0u32])?);
+        let kernel = fixture.kernel(c"fold")?.with(&[&old, &1])?;
+        let graph = fixture.context.updatable_graph(fixture.device)?;
+        let (first, one) = graph.record_launch(&[], kernel, 1, &[])?;
+        let (_, other) = graph.record_launch(&[first], kernel, 1, &[])?;
+        graph.finalise()?;
+        fixture.context.free(old)?;
+
+        let mut call_log = CallLog::start();
+        let (value, pointer) = (Some((1, 2)), Some((0, new)));
+        graph.update(&[Change { launch: one, value, ..Change::default() }])?;
+        for launch in [one, other] {
+            graph.update(&[Change { launch, pointer, ..Change::default() }])?;
+        }
+        fixture.queue.run(EnqueueCommandBuffer(graph))?;
+        assert_eq!(new.read::<u32>(1), [2 * 31 + 1]);
+        assert_eq!(call_log.count("zeCommandListAppendLaunchKernel"), 2);
+        Ok(())
+    }));
+}

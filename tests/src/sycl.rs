@@ -78,7 +78,9 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         _ => icpx.args(["-fsycl", "-O2", "-Xarch_host", "-O0"]),
     };
     match name {
-        "kernels" | "programs" => icpx.arg("-fsycl-device-code-split=per_kernel"),
+        "kernels" | "programs" | "launch_at_exit" => {
+            icpx.arg("-fsycl-device-code-split=per_kernel")
+        }
         "maths" | "groups" => icpx.arg("-fp-model=precise"),
         "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),

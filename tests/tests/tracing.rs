@@ -298,7 +298,10 @@ fn ends_at_64_kib(setup: Setup, source: &str) {
     }
     let reports = run_each(setup.set("ZEPI_TRACE", file().display()), |harness| {
         if harness.setup.get("ZEPI_TRACE_LIMIT").is_none() {
-            let limit = libc::rlimit { rlim_cur: 64 << 10, rlim_max: 64 << 10 };
+            let limit = libc::rlimit {
+                rlim_cur: 64 << 10,
+                rlim_max: 64 << 10,
+            };
             // SAFETY: the argument is live.
             assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
         }

@@ -59,7 +59,9 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),
-        ("bench-memory" | "gpu-bundle" | "setup" | "linters", _) => bail!("`{task}` takes no arguments"),
+        ("bench-memory" | "gpu-bundle" | "setup" | "linters", _) => {
+            bail!("`{task}` takes no arguments")
+        }
         ("help" | "--help" | "-h", _) => {
             println!("{USAGE}");
             Ok(())

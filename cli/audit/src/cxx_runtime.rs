@@ -12,9 +12,7 @@ pub const NAME: &[u8] = b"libstdc++.so.6";
 
 /// Returns the libraries that may need a newer C++ runtime: the Level Zero loader and, with the cpu
 /// driver, the OpenCL runtimes.
-pub fn users() -> Vec<PathBuf> {
-    let is_cpu =
-        zepi_settings::text("ZEPI_DRIVER").is_some_and(|it| zepi_settings::normalize(&it) == "cpu");
+pub fn users(is_cpu: bool) -> Vec<PathBuf> {
     let opencl = env::var_os("OCL_ICD_FILENAMES").filter(|_| is_cpu);
     let loader = zepi_settings::path("ZEPI_ZE_LOADER");
     (opencl.iter().flat_map(env::split_paths))

@@ -9,12 +9,14 @@
 //! - answers a request for `libze_loader.so.1` with `ZEPI_ZE_LOADER`, so that a program which calls
 //!   Level Zero itself shares one loader with the plugin;
 //! - swaps a C++ runtime that is older than that loader's, or the OpenCL runtime's, for the newest;
+//! - leaves out the OpenCL runtime's exit handlers, for the `cpu` driver;
 //! - ends a process that loads a SYCL runtime of a major version that zepi does not serve.
 //!
 //! This code runs inside the dynamic linker, in every child process. It keeps clear of
 //! thread-local storage, and so of `std`'s printing.
 
 mod cxx_runtime;
+mod exit_handlers;
 
 use std::ffi::{CStr, CString, c_char, c_long, c_uint};
 use std::os::unix::ffi::OsStringExt;
@@ -41,6 +43,8 @@ struct Replacements {
     plugin: Option<CString>,
     adapter: Option<CString>,
     loader: Option<CString>,
+    /// The driver is `cpu`.
+    is_cpu: bool,
     cxx_users: Vec<PathBuf>,
     /// `ZEPI_UR_RUNTIME` is set, so a SYCL runtime of an unknown newer version is accepted.
     forces_runtime: bool,
@@ -51,11 +55,15 @@ fn replacements() -> &'static Replacements {
     static REPLACEMENTS: OnceLock<Replacements> = OnceLock::new();
     let path =
         |variable| CString::new(zepi_settings::path(variable)?.into_os_string().into_vec()).ok();
+    let is_cpu = || {
+        zepi_settings::text("ZEPI_DRIVER").is_some_and(|it| zepi_settings::normalize(&it) == "cpu")
+    };
     REPLACEMENTS.get_or_init(|| Replacements {
         plugin: path("ZEPI_PLUGIN"),
         adapter: path("ZEPI_ADAPTER"),
         loader: path("ZEPI_ZE_LOADER"),
-        cxx_users: cxx_runtime::users(),
+        is_cpu: is_cpu(),
+        cxx_users: cxx_runtime::users(is_cpu()),
         forces_runtime: zepi_settings::text("ZEPI_UR_RUNTIME").is_some(),
     })
 }
@@ -114,13 +122,14 @@ pub unsafe extern "C" fn la_objsearch(
         // refuses that loader, as zepi's does.
         b"libpi_unified_runtime.so" => ours.adapter.as_ref().map(|_| NO_FILE),
         b"libze_loader.so.1" => ours.loader.as_deref(),
+        exit_handlers::QUESTION => exit_handlers::answer(),
         _ => None,
     };
     replacement.map_or(name, CStr::as_ptr)
 }
 
 /// Called for each library that is loaded. Ends the process if it is an unsupported SYCL runtime.
-/// Returns 0, which turns off auditing of the library's symbol bindings.
+/// Returns which of the library's symbol bindings are audited.
 ///
 /// # Safety
 /// `map` points to a link map.
@@ -146,5 +155,8 @@ pub unsafe extern "C" fn la_objopen(
             libc::_exit(CANNOT_RUN);
         }
     }
-    0
+    match replacements().is_cpu {
+        true => exit_handlers::bindings_of(file_name(path)),
+        false => 0,
+    }
 }

@@ -257,7 +257,10 @@ fn deferred_commands_still_run_at_exit() {
     for report in run(cpu(), |harness| {
         let fixture = harness.fixture()?;
         let graph = fixture.context.graph(fixture.device)?;
-        graph.record(&[], fixture.kernel(c"say")?.with(&[&7])?.over(1))?;
+        graph.record(
+            &[],
+            fixture.kernel_of(&FEATURES, c"say")?.with(&[&7])?.over(1),
+        )?;
         graph.finalise()?;
         driver::pause();
         (0..50).try_for_each(|_| fixture.queue.post(EnqueueCommandBuffer(graph)))?;
@@ -273,8 +276,12 @@ fn work_that_takes_seconds_still_runs_at_exit() {
     let reports = run_on(&[Abi::Pi], cpu(), |harness| {
         let fixture = harness.fixture()?;
         let flag = fixture.shared(&[0u32])?;
-        fixture.queue.post(fixture.kernel(c"spin")?.with(&[&flag])?.over(1))?;
-        fixture.queue.post(fixture.kernel(c"say")?.with(&[&7])?.over(1))?;
+        fixture
+            .queue
+            .post(fixture.kernel(c"spin")?.with(&[&flag])?.over(1))?;
+        fixture
+            .queue
+            .post(fixture.kernel_of(&FEATURES, c"say")?.with(&[&7])?.over(1))?;
         thread::spawn(move || {
             thread::sleep(std::time::Duration::from_secs(3));
             flag.write(&[1u32]);

@@ -101,7 +101,7 @@ fn out_of_memory_waits_for_a_deferred_free_and_tries_again() {
         fixture.context.free(block)?;
 
         let mut call_log = CallLog::start();
-        driver::fail_next("zeMemAllocDevice", ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
+        driver::limit_memory(150 << 20);
         let allocator = blocked(move || fixture.allocate(Usm::Device, 100 << 20));
         driver::resume();
         allocator.join().unwrap()?;

@@ -4,6 +4,8 @@
 //! has been paused since before they were submitted. From that it knows which objects the driver
 //! must still have, and which it must have destroyed.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
@@ -159,8 +161,8 @@ struct Model {
     blocks: Vec<Ptr>,
     /// `Some` while the device is paused.
     stalled: Option<Vec<Stalled>>,
-    /// Blocks that were freed after a stalled launch, and so must not be reused yet.
-    quarantined: Vec<Ptr>,
+    /// Blocks that were allocated before a stalled launch, and so must not be reused yet.
+    quarantined: HashSet<usize>,
 }
 
 impl Model {
@@ -181,6 +183,7 @@ impl Model {
         };
         self.events.extend(event);
         if let Some(stalled) = &mut self.stalled {
+            (self.quarantined).extend(self.blocks.iter().map(|it| it.address()));
             stalled.push(Stalled {
                 kernel,
                 event,
@@ -195,14 +198,11 @@ impl Model {
             let index = usize::from(change.object) % self.blocks.len();
             let block = self.blocks.swap_remove(index);
             fixture.context.free(block)?;
-            if self.stalled.as_ref().is_some_and(|it| !it.is_empty()) {
-                self.quarantined.push(block);
-            }
         } else {
             let block = fixture.allocate(kind, 64)?;
             assert!(!self.blocks.contains(&block), "a live block was handed out");
             assert!(
-                !self.quarantined.contains(&block),
+                !self.quarantined.contains(&block.address()),
                 "a block was reused early"
             );
             self.blocks.push(block);

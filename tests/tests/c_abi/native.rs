@@ -418,7 +418,8 @@ fn an_imported_module_or_image_may_be_on_any_device_of_the_context() {
     run(cpu().devices(2), |harness| {
         let fixture = Fixture::on(Context::new(&harness.devices)?, harness.devices[1])?;
         let (context, native) = (fixture.context, fixture.native()?);
-        let program = context.import_program(native.module(IMAGES.spirv()), Ownership::Transferred)?;
+        let program =
+            context.import_program(native.module(IMAGES.spirv()), Ownership::Transferred)?;
         let devices = program.info(PROGRAM_INFO_DEVICES).list::<Device>()?;
         assert_eq!(devices, harness.devices);
 

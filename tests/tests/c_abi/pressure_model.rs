@@ -16,7 +16,10 @@ const WORDS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 enum Action {
-    Allocate { size: usize, is_buffer: bool },
+    Allocate {
+        size: usize,
+        is_buffer: bool,
+    },
     /// Copies the values out and frees at once, with no wait.
     Free(u8),
     Launch(u8, u32),
@@ -76,7 +79,12 @@ impl Model {
             Storage::Usm(block) => Memset(block, 0, size),
             Storage::Buffer(buffer) => Fill(buffer.at(0), &[0], bytes),
         })?;
-        self.live.push(Allocation { storage, size, queue, value: 0 });
+        self.live.push(Allocation {
+            storage,
+            size,
+            queue,
+            value: 0,
+        });
         Ok(())
     }
 
@@ -141,26 +149,31 @@ impl Model {
 #[test]
 fn values_are_right_all_that_fits_is_granted_and_all_comes_back() {
     let small = cpu().set("ZEPI_MEMORY_LIMIT", "8M");
-    run([small.clone(), small.set("ZEPI_SCHEDULE", "random:1")], |harness| {
-        let inputs = prop::collection::vec(sequence(action(), 150), THREADS);
-        check(scale(6, 300), inputs, |inputs| {
-            let fixture = harness.fixture()?;
-            let program = fixture.build(&BASIC)?;
-            let mut threads = Vec::new();
-            for actions in inputs {
-                let model = Model {
-                    fixture,
-                    kernel: program.kernel(c"fold")?,
-                    queues: [fixture.in_order()?, fixture.in_order()?],
-                    live: Vec::new(),
-                    expected: Vec::new(),
-                };
-                threads.push(thread::spawn(move || model.run(actions)));
-            }
-            let outcomes = Vec::from_iter(threads.into_iter().map(|it| it.join()));
-            outcomes.into_iter().try_for_each(|it| it.unwrap())?;
-            Ok(fixture.context.free(fixture.allocate(Usm::Device, 8 << 20)?)?)
-        });
-        Ok(())
-    });
+    run(
+        [small.clone(), small.set("ZEPI_SCHEDULE", "random:1")],
+        |harness| {
+            let inputs = prop::collection::vec(sequence(action(), 150), THREADS);
+            check(scale(6, 300), inputs, |inputs| {
+                let fixture = harness.fixture()?;
+                let program = fixture.build(&BASIC)?;
+                let mut threads = Vec::new();
+                for actions in inputs {
+                    let model = Model {
+                        fixture,
+                        kernel: program.kernel(c"fold")?,
+                        queues: [fixture.in_order()?, fixture.in_order()?],
+                        live: Vec::new(),
+                        expected: Vec::new(),
+                    };
+                    threads.push(thread::spawn(move || model.run(actions)));
+                }
+                let outcomes = Vec::from_iter(threads.into_iter().map(|it| it.join()));
+                outcomes.into_iter().try_for_each(|it| it.unwrap())?;
+                Ok(fixture
+                    .context
+                    .free(fixture.allocate(Usm::Device, 8 << 20)?)?)
+            });
+            Ok(())
+        },
+    );
 }

@@ -356,3 +356,24 @@ fn a_copy_of_pageable_memory_reads_it_only_after_its_user_event() {
         Ok(())
     });
 }
+
+#[test]
+fn two_contexts_may_import_the_same_host_memory() {
+    run(null(), |harness| {
+        let (contexts, host) = (
+            [harness.fixture()?.context, harness.fixture()?.context],
+            Ptr::zeroed(8192),
+        );
+        let mut call_log = CallLog::start();
+        contexts
+            .into_iter()
+            .try_for_each(|it| it.import_host(host, 8192))?;
+        contexts[0].import_host(host.plus(4096), 4096)?;
+        contexts[0].release_host(host.plus(4096))?;
+        for (context, releases) in contexts.into_iter().zip([0, 1]) {
+            context.release_host(host)?;
+            assert_eq!(call_log.count("zexDriverRelease"), releases);
+        }
+        Ok(())
+    });
+}

@@ -265,7 +265,12 @@ fn a_card_of_two_tiles_is_a_composite_device(runtime: Runtime) {
     }
 }
 
+fn a_global_launches_in_its_destructor(runtime: Runtime) {
+    Run::of(runtime, "launch_at_exit").passes();
+}
+
 through_both!(
+    a_global_launches_in_its_destructor,
     a_card_of_two_tiles_is_a_composite_device,
     unlike_gpus_do_not_share_cache_entries,
     the_log_shows_a_launch_and_the_order_of_destruction,

@@ -84,7 +84,10 @@ pub struct Runtime {
     pub set_pointer: SetPointer,
     pub get_global: Option<GetGlobal>,
     pub get_function: Option<GetFunction>,
+    /// The exit handler has run. From then on, objects are left to the end of the process.
     closed: AtomicBool,
+    /// The runtime has no exit handlers, so it still works when it is closed.
+    outlives_exit: bool,
 }
 
 // SAFETY: OpenCL devices and contexts may be used by any number of threads.
@@ -204,6 +207,9 @@ impl Runtime {
                 get_global: cast(find(c"clGetDeviceGlobalVariablePointerINTEL")),
                 get_function: cast(find(c"clGetDeviceFunctionPointerINTEL")),
                 closed: AtomicBool::new(false),
+                // zepi's auditing library answers to this name if it has left the handlers out.
+                outlives_exit: libloading::Library::new("libzepi_opencl_has_no_exit_handlers.so")
+                    .is_ok(),
             };
             if !as_text(&runtime.device_info(CL_DEVICE_IL_VERSION)).contains("SPIR-V") {
                 return None;
@@ -226,7 +232,7 @@ impl Runtime {
 
     /// Fails once the runtime may have been torn down.
     pub fn check_open(&self) -> Result<(), Failed> {
-        if !self.closed.load(SeqCst) {
+        if self.outlives_exit || !self.closed.load(SeqCst) {
             return Ok(());
         }
         let text = "the process is exiting, and the OpenCL runtime is gone".into();
@@ -276,7 +282,7 @@ impl Drop for Owned {
     fn drop(&mut self) {
         if let Some(release) = self.release
             && !self.raw.is_null()
-            && get().check_open().is_ok()
+            && !get().closed.load(SeqCst)
         {
             // SAFETY: this is the reference's one release, and the runtime has not been torn down.
             unsafe { release(self.raw) };

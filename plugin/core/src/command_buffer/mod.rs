@@ -43,7 +43,8 @@ pub struct RecordingOptions {
 object!(CommandBuffer, "command buffer");
 
 struct State {
-    recording: Recording,
+    /// This is `None` from an update until the next run.
+    recording: Option<Recording>,
     /// The commands, kept so that an update can record them again. This is empty unless the command
     /// buffer is updatable.
     commands: Vec<UpdatableCommand>,
@@ -52,8 +53,14 @@ struct State {
     last_run: Option<Ref<Event>>,
     /// Whether the latest run used `recording`, and not a recording that an update has replaced.
     recording_has_run: bool,
-    /// An update has changed `commands` since they were recorded.
-    is_outdated: bool,
+}
+
+impl State {
+    /// Only a finalized command buffer can be without a recording.
+    fn open_recording(&mut self) -> Result<&mut Recording> {
+        let finalized = || error!(InvalidOperation, "the command buffer is already finalized");
+        self.recording.as_mut().ok_or_else(finalized)
+    }
 }
 
 impl CommandBuffer {
@@ -65,11 +72,10 @@ impl CommandBuffer {
         context.check_device(&device)?;
         Ok(Ref::new(Self {
             state: Mutex::new(State {
-                recording: Recording::new(&context, &device, options.in_order)?,
+                recording: Some(Recording::new(&context, &device, options.in_order)?),
                 commands: Vec::new(),
                 last_run: None,
                 recording_has_run: false,
-                is_outdated: false,
             }),
             options,
             device,
@@ -99,7 +105,10 @@ impl CommandBuffer {
         if self.options.updatable {
             return Ok((self.record_updatable(command, after, UpdateOptions::default()))?.0);
         }
-        (self.state.lock().recording).record(command, self.encoder(), after)
+        self.state
+            .lock()
+            .open_recording()?
+            .record(command, self.encoder(), after)
     }
 
     /// Like [`Self::record`], and also returns the handle by which an update names the command.
@@ -112,15 +121,17 @@ impl CommandBuffer {
         self.check_updatable()?;
         let owned = OwnedCommand::new(command)?;
         let mut state = self.state.lock();
-        let sync_point = (state.recording).record(&owned.command(), self.encoder(), after)?;
-        let updatable = UpdatableCommand::new(command, owned, sync_point, after, options);
+        let recording = state.open_recording()?;
+        let sync_point = recording.record(&owned.command(), self.encoder(), after)?;
+        let mut updatable = UpdatableCommand::new(command, owned, sync_point, after, options);
+        updatable.arguments = recording.latest_data();
         let handle = updatable.handle.clone();
         state.commands.push(updatable);
         Ok((sync_point, handle))
     }
 
     pub fn finalize(&self) -> Result<()> {
-        self.state.lock().recording.finalize()
+        self.state.lock().open_recording()?.finalize()
     }
 
     /// Applies all of `updates`, or none if one fails. Runs that are already enqueued are not
@@ -128,7 +139,7 @@ impl CommandBuffer {
     pub fn update(&self, updates: &[Update]) -> Result<()> {
         self.check_updatable()?;
         let mut state = self.state.lock();
-        state.recording.expect_finalized(true)?;
+        (state.recording.iter()).try_for_each(|it| it.expect_finalized(true))?;
         let mut changed = BTreeMap::new();
         for update in updates {
             let (index, current) = update.find_in(&state.commands)?;
@@ -140,8 +151,11 @@ impl CommandBuffer {
         for (index, command) in &mut changed {
             std::mem::swap(&mut state.commands[*index], command);
         }
-        state.is_outdated = true;
+        let replaced = state.recording.take();
         drop(state);
+        if replaced.as_ref().is_some_and(Recording::is_in_use) {
+            self.context.watch_new_commands(false);
+        }
         Ok(())
     }
 
@@ -166,15 +180,15 @@ impl CommandBuffer {
             InvalidDevice,
             "the command buffer was recorded for another device"
         );
-        // Declared before the lock, so that it is dropped after it.
-        let _replaced;
-        let mut state = self.state.lock();
-        if state.is_outdated {
-            let recording = self.record_all(&state.commands)?;
-            _replaced = std::mem::replace(&mut state.recording, recording);
-            (state.is_outdated, state.recording_has_run) = (false, false);
-        }
-        let ops = &[state.recording.encode_run(encoder)?];
+        let state = &mut *self.state.lock();
+        let recording = match &state.recording {
+            Some(recording) => recording,
+            None => {
+                state.recording_has_run = false;
+                state.recording.insert(self.record_all(&state.commands)?)
+            }
+        };
+        let ops = &[recording.encode_run(encoder)?];
         // If the previous run could not be appended, its error was already reported, so this run
         // does not depend on it.
         let last_run = (state.last_run.as_ref()).filter(|run| Event::resolve(run).is_ok());
@@ -191,7 +205,7 @@ impl CommandBuffer {
     }
 
     pub fn on_last_release(this: &Ref<Self>) {
-        if this.state.lock().recording.is_in_use() {
+        if (this.state.lock().recording.as_ref()).is_some_and(Recording::is_in_use) {
             this.context.watch_new_commands(false);
         }
     }

@@ -131,6 +131,11 @@ impl Recording {
         recorded.map(|()| self.commands - 1)
     }
 
+    /// What the command that was recorded last retains.
+    pub fn latest_data(&self) -> CommandData {
+        self.list.0.lock().1.last().cloned().unwrap_or_default()
+    }
+
     pub fn finalize(&mut self) -> Result<()> {
         self.expect_finalized(false)?;
         if !self.list_is_in_order || self.commands == 0 {

@@ -49,8 +49,8 @@ pub(super) struct UpdatableCommand {
     /// The caller's kernel, of which `command` has a copy.
     original: Option<Ref<Kernel>>,
     options: UpdateOptions,
-    /// Keeps the memory objects and samplers of an updated launch alive until it is recorded.
-    arguments: CommandData,
+    /// Keeps a launch's memory objects and samplers alive while there is no recording.
+    pub arguments: CommandData,
 }
 
 impl Update<'_> {

@@ -3,6 +3,7 @@
 //! Invariant: a free returns at once, and the memory stays valid until the commands that were
 //! submitted between its allocation and its free have completed.
 
+mod host_import;
 pub(crate) mod ipc;
 mod peer_access;
 pub(crate) mod user_pool;
@@ -20,7 +21,6 @@ use crate::device::Device;
 use crate::diagnostics;
 use crate::error::{ErrorKind, Result};
 use crate::pool::deferred_free::DeferredFree;
-use crate::pool::free_generation::advance_free_generation;
 use crate::pool::heap::AllocRequest;
 use crate::pool::memory::{Block, FreeOutcome};
 use crate::usm::user_pool::UsmPool;
@@ -216,25 +216,6 @@ impl Context {
             self.memory.reuse_in_order_of(queue, &block);
         }
         (self.deferred_frees).add(serial, Arc::new(DeferredFree::Block(block)));
-    }
-
-    /// Registers host memory for faster copies, where the driver can.
-    pub fn import_host_memory(&self, start: Address, size: usize) -> Result<()> {
-        match &self.platform().host_import {
-            Some(extension) if self.locate(start)?.is_none() => Ok(extension.import(start, size)?),
-            _ => Ok(()),
-        }
-    }
-
-    /// USM needs no import, and so no release either.
-    pub fn release_host_memory(&self, start: Address) -> Result<()> {
-        match &self.platform().host_import {
-            Some(extension) if self.memory.slab_at(start).is_none() => {
-                advance_free_generation();
-                Ok(extension.release(start)?)
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Takes over what the caller allocated from Level Zero directly.

@@ -204,7 +204,13 @@ fn a_queue_reuses_a_block_that_was_freed_in_its_order_unless_another_may_use_it(
     run_on(Abi::UR, cpu(), |harness| {
         let fixture = harness.fixture()?;
         let (context, queue, kernel) = (fixture.context, fixture.queue, fixture.kernel(c"ramp")?);
-        let allocate = || Ok::<_, abi::Error>(queue.allocate(context, &[], Pool::NONE, Usm::Device, 1 << 20)?.0);
+        let allocate = || {
+            Ok::<_, abi::Error>(
+                queue
+                    .allocate(context, &[], Pool::NONE, Usm::Device, 1 << 20)?
+                    .0,
+            )
+        };
         let (first, results) = (allocate()?, Ptr::zeroed(4 * 20));
         driver::pause();
         let mut block = first;

@@ -146,9 +146,17 @@ fn launches_whose_memory_was_freed_can_be_updated_one_by_one_with_one_recording(
 
         let mut call_log = CallLog::start();
         let (value, pointer) = (Some((1, 2)), Some((0, new)));
-        graph.update(&[Change { launch: one, value, ..Change::default() }])?;
+        graph.update(&[Change {
+            launch: one,
+            value,
+            ..Change::default()
+        }])?;
         for launch in [one, other] {
-            graph.update(&[Change { launch, pointer, ..Change::default() }])?;
+            graph.update(&[Change {
+                launch,
+                pointer,
+                ..Change::default()
+            }])?;
         }
         fixture.queue.run(EnqueueCommandBuffer(graph))?;
         assert_eq!(new.read::<u32>(1), [2 * 31 + 1]);

@@ -235,8 +235,8 @@ pub struct Device {
     pub subdevice: Option<u32>,
     /// A sub-device has the properties of its root.
     pub properties: DeviceProperties,
-    /// Odd-numbered host devices have another id and a smaller work-group limit, to expose code
-    /// that assumes all devices are alike.
+    /// Every second device of the `cpu` and `null` drivers has a different device id and a smaller
+    /// work-group limit, to expose code that assumes all devices are alike.
     is_odd: bool,
     /// Bytes allocated on it. A root's include those of its sub-devices.
     used: AtomicU64,

@@ -114,7 +114,7 @@ impl<T: Object> Ref<T> {
         ManuallyDrop::new(self).handle()
     }
 
-    /// Adds an external reference to the object at `handle`.
+    /// Adds an external reference, one that the API's caller owns, to the object at `handle`.
     #[inline(always)]
     pub fn retain(handle: usize) -> Result<(), RetainError> {
         let slot = (T::table().slot_at(handle)).ok_or(RetainError::NoSuchObject)?;

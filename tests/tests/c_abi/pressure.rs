@@ -156,7 +156,8 @@ fn blocks_of_any_size_fill_the_device() {
                 blocks.len()
             );
             blocks
-                .into_iter().rev()
+                .into_iter()
+                .rev()
                 .try_for_each(|it| fixture.context.free(it))?;
         }
         Ok(())
@@ -201,7 +202,8 @@ fn a_hundred_thousand_blocks_leave_the_process_its_mappings() {
                     .count();
                 assert!(mappings < 10_000, "{mappings}");
                 blocks
-                    .into_iter().rev()
+                    .into_iter()
+                    .rev()
                     .try_for_each(|it| fixture.context.free(it))?;
             }
             Ok(())

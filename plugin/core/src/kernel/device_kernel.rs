@@ -261,8 +261,8 @@ impl DeviceKernel {
         if options.indirect_access {
             self.raw.allow_indirect_access()?;
         }
-        // The caller may have set a cache configuration through the native handle. That is kept
-        // unless the caller has also set one through zepi.
+        // The program may have set a cache configuration through the native handle. So such a
+        // kernel counts as having the default already, and only another choice overwrites it.
         let native_default = self.native_lock.as_ref().map(|_| CacheConfig::Default);
         if self.options.map(|had| had.cache).or(native_default) != Some(options.cache) {
             self.raw.set_cache_config(match options.cache {

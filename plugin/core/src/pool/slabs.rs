@@ -34,7 +34,8 @@ pub(super) struct BlockEntry {
     pub state: BlockState,
     /// The number of `Block`s that refer to it.
     pub references: u32,
-    /// The serial number of the caller's allocation. See `deferred_free.rs`.
+    /// Says when the program allocated the block: a command with a lower number was submitted
+    /// earlier, and does not delay the block's free.
     pub serial: u64,
     pub size: usize,
     pub slab: usize,

@@ -20,7 +20,8 @@ const STALL: u64 = 2_000_000_000;
 
 /// What is known of the devices' clocks, by the devices' handles.
 pub(super) struct Clocks {
-    /// When each clock was compared with the host's, and the offset that was found.
+    /// The host time at which each clock was last read, and what to add to the clock's nanoseconds
+    /// to get the host's. That is `None` if the clock could not be read.
     offsets: BTreeMap<usize, (u64, Option<u64>)>,
     /// The devices that are no longer asked for times.
     stalling: BTreeSet<usize>,

@@ -35,7 +35,7 @@ fn programs(runtime: Runtime) -> Vec<&'static str> {
 
 fn under(profile: &str, runtime: Runtime, program: &'static str) -> Run {
     // Starting a compiler for each module would take most of the time.
-    let run = (start(runtime, program).options(&["--profile", profile]));
+    let run = start(runtime, program).options(&["--profile", profile]);
     match program {
         // It takes tiles to be sub-devices.
         "devices" => run.with("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"),

@@ -1,5 +1,5 @@
-//! Records copies and fills in a command buffer. Each front end defines `recorders!`, which adds
-//! the parameters that all of its recording entry points have.
+//! Records copies and fills in a command buffer. Each front end's `abi.rs` defines `recorders!`,
+//! which adds the parameters that all of its recording entry points have.
 
 use zepi_core::Operand::{Buffer, Pointer};
 

@@ -80,3 +80,13 @@ front_end! {
     // exception.
     InvalidGlobalSize | InvalidOffset | Unknown => PI_ERROR_PLUGIN_SPECIFIC_ERROR,
 }
+
+/// Defines entry points that record a command. All start and end with the same parameters.
+macro_rules! recorders {
+    ($($names:tt fn $function:ident($($parameters:tt)*) => $command:expr;)*) => {$(
+        #[entry $names]
+        fn $function(graph: Ref<CommandBuffer>, $($parameters)* points: SyncPointArgs) -> Result<()> {
+            points.add(&graph, $command)
+        }
+    )*};
+}

@@ -22,16 +22,6 @@ fn enqueue(graph: Ref<CommandBuffer>, queue: Ref<Queue>, events: EventArgs) -> R
     events.command_buffer(&queue, &graph)
 }
 
-/// Defines entry points that record a command. All start and end with the same parameters.
-macro_rules! recorders {
-    ($($names:tt fn $function:ident($($parameters:tt)*) => $command:expr;)*) => {$(
-        #[entry $names]
-        fn $function(graph: Ref<CommandBuffer>, $($parameters)* points: SyncPointArgs) -> Result<()> {
-            points.add(&graph, $command)
-        }
-    )*};
-}
-
 recorders! {
     (piextCommandBufferNDRangeKernel)
     fn launch(

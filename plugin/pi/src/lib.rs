@@ -5,14 +5,12 @@
 
 #[macro_use]
 mod abi;
-#[macro_use]
 mod command_buffer;
 #[path = "../../common/mod.rs"]
 mod common;
 mod context;
 mod device;
 mod device_info;
-
 mod event;
 mod global;
 mod image;

@@ -139,3 +139,32 @@ macro_rules! adopted {
         )
     };
 }
+
+/// Defines entry points that record a command. All start and end with the same parameters. For a
+/// launch, its `UpdateOptions` follow the command.
+macro_rules! recorders {
+    ($($names:tt fn $function:ident($($parameters:tt)*) => $command:expr $(, $update_options:expr)?;)*) => {$(
+        #[entry $names]
+        unsafe fn $function(
+            graph: Ref<CommandBuffer>,
+            $($parameters)*
+            count: u32,
+            after: *const ur_exp_command_buffer_sync_point_t,
+            event_count: u32,
+            _events: *const ur_event_handle_t,
+            point: *mut ur_exp_command_buffer_sync_point_t,
+            event: *mut ur_event_handle_t,
+            handle: Option<Out<ur_exp_command_buffer_command_handle_t>>,
+        ) -> Result<()> {
+            ensure!(event_count == 0 && event.is_null(), Unsupported, "a recorded command takes no events");
+            // SAFETY: the caller passes `count` sync points, and null or a valid output.
+            let points: SyncPointArgs = unsafe { ThreeArgs::<Abi>::convert(count, after, point) }?;
+            let Some(handle) = handle else {
+                return points.add(&graph, $command);
+            };
+            let update_options = None$(.or(Some($update_options)))?.unwrap_or_default();
+            handle.write(points.add_updatable(&graph, $command, update_options)?.handle() as _);
+            Ok(())
+        }
+    )*};
+}

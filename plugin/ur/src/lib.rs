@@ -8,7 +8,6 @@
 #[macro_use]
 mod abi;
 mod adapter;
-#[macro_use]
 mod command_buffer;
 #[macro_use]
 #[path = "../../common/mod.rs"]

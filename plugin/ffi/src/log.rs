@@ -225,9 +225,8 @@ pub fn logged<F: FrontEnd>(
     let status = call();
     if let Some(recorder) = zepi_trace::recorder() {
         recorder.end_call((status != F::SUCCESS).then(|| F::status_name(status)));
-        trace::after_call();
-        recorder.write_if_due();
     }
+    trace::after_call();
     tracing::trace!(target: "zepi::api", "{name}({}) -> {}", arguments(status == F::SUCCESS).join(", "), F::status_name(status));
     deliver();
     status

@@ -120,7 +120,7 @@ fn a_linked_program_has_the_kernels_of_all_its_inputs() {
         let inputs = [compiled(&fixture, &GLOBALS)?, compiled(&fixture, &BASIC)?];
         let (result, linked) = fixture.context.link(&[harness.device], &inputs);
         let linked = result.map(|()| linked.unwrap())?;
-        assert_eq!(linked.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 6);
+        assert_eq!(linked.info(PROGRAM_INFO_NUM_KERNELS).get::<usize>()?, 7);
         assert_eq!(linked.global(harness.device, c"table")?.1, 16);
         runs_ramp(&fixture, linked)
     });

@@ -81,11 +81,16 @@ fn collect(recorder: &Recorder, has_completed: impl Fn(&Ref<Event>) -> Result<bo
     drop(contexts);
 }
 
+/// Releases the events that wait to be recorded. Call this once recording has stopped, for example
+/// because the file has reached its limit.
+fn discard_commands() {
+    let streams = std::mem::take(&mut TRACE.lock().streams);
+    drop(streams);
+}
+
 fn ask_drivers() {
     let Some(recorder) = recorder() else {
-        // Recording has stopped, for example because the file cannot be written.
-        let streams = std::mem::take(&mut TRACE.lock().streams);
-        return drop(streams);
+        return discard_commands();
     };
     collect(recorder, |event| {
         Ok(event.has_retired() || Event::synchronize(event, Duration::ZERO)?)
@@ -107,6 +112,10 @@ pub fn start() -> bool {
 pub fn after_call() {
     if let Some(recorder) = recorder() {
         collect(recorder, |event| Ok(event.has_retired()));
+        recorder.write_if_due();
+    }
+    if recorder().is_none() && !is_forked() {
+        discard_commands();
     }
 }
 

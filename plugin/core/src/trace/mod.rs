@@ -48,6 +48,9 @@ static TRACE: Mutex<Trace> = Mutex::new(Trace {
     polled: false,
 });
 
+/// Runs when the first command is traced.
+static FIRST_COMMAND: Once = Once::new();
+
 /// The trace's thread holds this while it may call drivers. It is reentrant, because a context's
 /// deleter may call `exit` on that thread.
 static POLLING: ReentrantMutex<()> = ReentrantMutex::new(());
@@ -114,7 +117,7 @@ pub fn after_call() {
         collect(recorder, |event| Ok(event.has_retired()));
         recorder.write_if_due();
     }
-    if recorder().is_none() && !is_forked() {
+    if recorder().is_none() && FIRST_COMMAND.is_completed() && !is_forked() {
         discard_commands();
     }
 }
@@ -143,8 +146,7 @@ pub(crate) struct Traced {
 #[cold]
 pub(crate) fn begin(label: Option<Label>) -> Option<Traced> {
     let (recorder, label) = (recorder()?, label?);
-    static EXIT: Once = Once::new();
-    EXIT.call_once(|| {
+    FIRST_COMMAND.call_once(|| {
         if let Ok(loader) = Loader::open() {
             TRACE.lock().polled = true;
             loader.at_exit(at_exit);

@@ -34,7 +34,6 @@ fn programs(runtime: Runtime) -> Vec<&'static str> {
 }
 
 fn under(profile: &str, runtime: Runtime, program: &'static str) -> Run {
-    // Starting a compiler for each module would take most of the time.
     let run = start(runtime, program).options(&["--profile", profile]);
     match program {
         // It takes tiles to be sub-devices.
@@ -68,13 +67,11 @@ macro_rules! spread {
                 use super::super::*;
 
                 #[test]
-
                 fn some_programs_through_pi() {
                     pass_on_zepi($profile, Pi, &$pi);
                 }
 
                 #[test]
-
                 fn some_programs_through_ur() {
                     pass_on_zepi($profile, Ur, &$ur);
                 }

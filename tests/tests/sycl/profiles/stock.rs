@@ -50,6 +50,7 @@ const FINDINGS: &[(&str, &str, Scope)] = &[
     ("stale-data", "graphs", (&[V1], &["mtl"])),
     // A context destroys its event pools whether or not they have events (`finalize` in context.cpp).
     ("live-children", "devices", (&[V1], &[])),
+    ("live-children", "queues", (&[Plugin], &["pvc"])),
 ];
 
 /// The programs and cases that an adapter fails, and that are left out.
@@ -95,7 +96,6 @@ const LEFT_OUT: &[(&str, Scope)] = &[
     ("free_memory_falls_with_an_allocation", (&[Plugin], &[])),
     // The plugin keeps immediate and regular lists in one cache, and executes one of the first kind
     // (`getAvailableCommandList` in context.cpp, mended in commit 665d4a689).
-    ("a_native_command_queue", (&[Plugin], &[])),
     ("priorities_and_submission_modes", (&[Plugin], &["pvc"])),
     //
     // The rest are true of the product.
@@ -138,16 +138,26 @@ fn runs(adapter: Adapter, profile: &str, program: &'static str) {
         V1 => ways::on_stock_adapter_v1,
         V2 => ways::on_stock_adapter_v2,
     };
-    let cases = cases_of(program, &fs::read(compile_once(runtime, program)).unwrap());
-    let ended = (cases.into_iter().filter(|case| !is_left_out(case)))
-        .fold(way(under(profile, runtime, program)), |run, case| {
-            run.case(case)
-        })
-        .end();
-    for rule in ended.expect_pass_but_for_findings() {
-        let is_expected = (FINDINGS.iter())
-            .any(|it| it.0 == rule && ["", program].contains(&it.1) && applies(&it.2));
-        ended.expect(is_expected, &format!("no finding of {rule}"));
+    let mut cases = cases_of(program, &fs::read(compile_once(runtime, program)).unwrap());
+    cases.retain(|case| !is_left_out(case));
+    // A case of `interop` leaves an immediate list in the plugin's cache, as `LEFT_OUT` explains.
+    let processes = match (adapter, program) {
+        (Plugin, "interop") => cases.chunks(1).collect(),
+        _ => vec![&cases[..]],
+    };
+    for cases in processes {
+        let mut run = way(under(profile, runtime, program));
+        // `urQueueFinish` can take another thread's recycled event for the one that it waited for, and
+        // marks the queue as idle. `executeCommandList` then closes a batch that it still appends to.
+        if program == "threads_one_queue" {
+            run = run.with("UR_L0_QUEUE_FINISH_HOLD_LOCK", "1");
+        }
+        let ended = cases.iter().fold(run, |run, case| run.case(case)).end();
+        for rule in ended.expect_pass_but_for_findings() {
+            let is_expected = (FINDINGS.iter())
+                .any(|it| it.0 == rule && ["", program].contains(&it.1) && applies(&it.2));
+            ended.expect(is_expected, &format!("no finding of {rule}"));
+        }
     }
 }
 

@@ -116,6 +116,28 @@ CASE(sub_groups_have_the_required_size) {
   CHECK_EQ(kernel_of<Lanes>(q).get_info<about::compile_sub_group_size>(q.get_device()), 16);
 }
 
+// SYCL leaves this to the device. GPUs do it, and Kokkos' reductions over teams rely on it.
+CASE(sub_groups_span_the_rows_of_a_work_group) {
+  Usm ranks{q, 120}, positions{q, 120};
+  auto locate = [ranks = ranks.p, positions = positions.p](nd_item<3> item) {
+    const auto lanes = item.get_sub_group();
+    const int first = sycl::group_broadcast(lanes, lanes.get_group_linear_id());
+    const int at = item.get_group_linear_id() * item.get_local_range().size() + item.get_local_linear_id();
+    ranks[at] = first * lanes.get_max_local_range()[0] + lanes.get_local_linear_id();
+    const auto id = item.get_global_id();
+    positions[item.get_global_linear_id()] = id[0] * 10'000 + id[1] * 100 + id[2];
+  };
+  q.parallel_for(nd_range<3>{{4, 5, 6}, {2, 5, 3}}, locate).wait();
+  CHECK_EACH(ranks, 120, i % 30);
+  CHECK_EACH(positions, 120, i / 30 * 10'000 + i / 6 % 5 * 100 + i % 6);
+
+  q.parallel_for(nd_range<3>{{2, 20, 3}, {1, 20, 1}, {7, 8, 9}},
+                       [=](nd_item<3> item) [[sycl::reqd_work_group_size(1, 20, 1)]] { locate(item); })
+      .wait();
+  CHECK_EACH(ranks, 120, i % 20);
+  CHECK_EACH(positions, 120, 7'08'09 + i / 60 * 10'000 + i / 3 % 20 * 100 + i % 3);
+}
+
 CASE(pointers_are_followed_through_memory) {
   using sycl::usm::alloc;
   Usm host{q, 1, alloc::host}, device{q, 1, alloc::device}, shared{q, 1};

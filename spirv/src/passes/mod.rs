@@ -1,17 +1,23 @@
 //! Passes that rewrite a module. Each has a file of its own, and leaves a valid module valid.
 
+mod flatten_work_groups;
 mod lower_version;
 mod reject_inline_assembly;
 mod remove_launch_hints;
 mod require_sub_group_size;
 
+pub use self::flatten_work_groups::{flat_kernels, flat_launch};
 use crate::module::Module;
+
+/// Increase this when code that was compiled after [`prepare_for_cpu`] must not be reused.
+pub const CPU_REVISION: u32 = 1;
 
 /// Adapts a module to Intel's OpenCL runtime for CPUs, which the `cpu` driver compiles with.
 /// Kernels that require no sub-group size get `sub_group_size`; with `None`, the runtime chooses.
 pub fn prepare_for_cpu(module: &mut Module, sub_group_size: Option<u32>) -> Result<(), String> {
     reject_inline_assembly::run(module)?;
     remove_launch_hints::run(module);
+    flatten_work_groups::run(module);
     if let Some(size) = sub_group_size {
         require_sub_group_size::run(module, size);
     }

@@ -2,7 +2,6 @@
 
 mod extensions;
 mod image;
-
 mod program;
 mod run;
 mod runtime;
@@ -11,6 +10,7 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 use opencl_sys::*;
+use zepi_spirv::passes::CPU_REVISION;
 
 use self::runtime::{MAX_GROUP_SIZE, Runtime, as_number, as_text};
 use crate::backend::host;
@@ -48,7 +48,10 @@ fn read_properties(runtime: &Runtime) -> DeviceProperties {
     let (name, version) = (text(CL_DEVICE_NAME), text(CL_DRIVER_VERSION));
     DeviceProperties {
         name: format!("zepi cpu engine (OpenCL on {name})"),
-        compiler: format!("{name} {version} {}", text(CL_DEVICE_EXTENSIONS)),
+        compiler: format!(
+            "{name} {version} {CPU_REVISION} {}",
+            text(CL_DEVICE_EXTENSIONS)
+        ),
         compute_units: limit(CL_DEVICE_MAX_COMPUTE_UNITS),
         // The runtime reports zero for processors that it does not know.
         clock_mhz: limit(CL_DEVICE_MAX_CLOCK_FREQUENCY).max(1000),

@@ -1,5 +1,6 @@
 //! Builds OpenCL programs from SPIR-V, and creates their kernels.
 
+use std::collections::HashSet;
 use std::ffi::{CString, c_char};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -42,7 +43,10 @@ fn translate(flags: &str) -> CString {
     CString::new(options.collect::<Vec<_>>().join(" ")).unwrap_or_default()
 }
 
-pub struct CpuProgram(Arc<Owned>);
+pub struct CpuProgram {
+    program: Arc<Owned>,
+    flat_kernels: HashSet<String>,
+}
 
 /// The error is the build log.
 pub fn build(
@@ -58,7 +62,16 @@ pub fn build(
             link(&objects.collect::<Result<Vec<_>, _>>()?)?
         }
     };
-    Ok(CpuProgram(Arc::new(program)))
+    let mut flat_kernels = HashSet::new();
+    for source in sources {
+        flat_kernels.extend(zepi_spirv::passes::flat_kernels(&zepi_spirv::parse(
+            &source.spirv,
+        )?));
+    }
+    Ok(CpuProgram {
+        program: Arc::new(program),
+        flat_kernels,
+    })
 }
 
 fn load(source: &BuildInput, sub_group_size: Option<u32>) -> Result<Owned, String> {
@@ -151,7 +164,8 @@ impl Program for CpuProgram {
     fn kernel(&self, signature: &Signature) -> Result<(Resource, KernelAttributes)> {
         let kernel = CpuKernel {
             idle: Mutex::default(),
-            program: self.0.clone(),
+            program: self.program.clone(),
+            is_flat: self.flat_kernels.contains(&signature.name),
             name: CString::new(signature.name.as_str()).unwrap_or_default(),
         };
         let instance = kernel.take().map_err(String::from);
@@ -166,7 +180,7 @@ impl Program for CpuProgram {
         let get = runtime::get().get_global?;
         // SAFETY: the program is live, the name is a C string and the outputs are live.
         address_of(name, |device, name, out| unsafe {
-            get(device, self.0.raw, name, &mut 0, out)
+            get(device, self.program.raw, name, &mut 0, out)
         })
     }
 
@@ -174,7 +188,7 @@ impl Program for CpuProgram {
         let get = runtime::get().get_function?;
         // SAFETY: the program is live, the name is a C string and the output is live.
         address_of(name, |device, name, out| unsafe {
-            get(device, self.0.raw, name, out)
+            get(device, self.program.raw, name, out)
         })
     }
 
@@ -184,7 +198,7 @@ impl Program for CpuProgram {
         }
         // SAFETY: the program has one device, whose buffer gets the size that was just reported.
         unsafe {
-            let size = cl!(query clGetProgramInfo(self.0.raw, CL_PROGRAM_BINARY_SIZES));
+            let size = cl!(query clGetProgramInfo(self.program.raw, CL_PROGRAM_BINARY_SIZES));
             let mut binary = vec![0_u8; as_number(&size) as usize];
             let mut buffers = [binary.as_mut_ptr()];
             let (key, size, out) = (
@@ -193,7 +207,7 @@ impl Program for CpuProgram {
                 buffers.as_mut_ptr(),
             );
             let outcome =
-                cl!(check clGetProgramInfo(self.0.raw, key, size, out.cast(), null_mut()));
+                cl!(check clGetProgramInfo(self.program.raw, key, size, out.cast(), null_mut()));
             outcome.map_or(Vec::new(), |()| binary)
         }
     }
@@ -231,6 +245,8 @@ pub struct CpuKernel {
     idle: Mutex<Vec<Owned>>,
     program: Arc<Owned>,
     name: CString,
+    /// It is launched with each work-group as a single row.
+    pub is_flat: bool,
 }
 
 impl CpuKernel {

@@ -80,9 +80,13 @@ unsafe fn launch(queue: cl_command_queue, launch: &Launch) -> Result<(), Failed>
     for (index, argument) in (0..).zip(&launch.arguments) {
         set_argument(&instance, index, argument, &launch.values)?;
     }
-    let local = launch.group_size.map(|size| size as usize);
+    let (local, offset) = match kernel.is_flat {
+        true => zepi_spirv::passes::flat_launch(launch.group_size, launch.offset),
+        false => (launch.group_size, launch.offset.map(u64::from)),
+    };
+    let local = local.map(|size| size as usize);
     let global = [0, 1, 2].map(|axis| local[axis] * launch.group_count[axis] as usize);
-    let offset = launch.offset.map(|offset| offset as usize);
+    let offset = offset.map(|offset| offset as usize);
     let [offset, global, local] = [&offset, &global, &local].map(|sizes| sizes.as_ptr());
     // SAFETY: each array has three entries. The runtime copies the arguments before returning.
     let outcome = unsafe {

@@ -28,8 +28,8 @@ static LISTENER: RwLock<(Option<Callback>, LevelFilter)> = RwLock::new((None, Le
 // Set while the callback runs, so that the calls which it makes are not logged to it.
 thread_local!(static LISTENING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
 
-/// Messages for the callback. Most are written under a lock, so they are delivered when an entry
-/// point is about to return. If there is no call for long, the oldest ones are dropped.
+/// Messages for the callback. Most are written under a lock, so they are delivered when a call of
+/// [`logged`] is about to return. If there is no call for long, the oldest ones are dropped.
 static UNDELIVERED: Mutex<VecDeque<(Level, String)>> = Mutex::new(VecDeque::new());
 const MOST_UNDELIVERED: usize = 1 << 16;
 
@@ -46,6 +46,7 @@ fn deliver() {
             .iter()
             .for_each(|(level, line)| callback(*level, line));
         LISTENING.set(false);
+        update_may_log();
     }
 }
 
@@ -115,6 +116,7 @@ impl Subscriber for Log {
                 undelivered.pop_front();
             }
             undelivered.push_back((level, line.clone()));
+            MAY_LOG.store(true, Relaxed);
         }
         if self.prints(event.metadata()) {
             line.push('\n');
@@ -182,16 +184,15 @@ fn filter() -> Targets {
 }
 
 /// This is true until the first call has read the environment variables. After that, it says
-/// whether calls are logged or traced.
+/// whether calls are logged or traced, or a message has yet to be delivered.
 static MAY_LOG: AtomicBool = AtomicBool::new(true);
 
 fn update_may_log() {
     let traced = trace::start();
-    let has_listener = listener().1 != LevelFilter::OFF;
-    MAY_LOG.store(
-        traced || has_listener || tracing::level_enabled!(Level::TRACE),
-        Relaxed,
-    );
+    // libsycl always sets a callback for warnings, and that must not slow down every call.
+    let logged = listener().1 >= Level::DEBUG || tracing::level_enabled!(Level::TRACE);
+    let undelivered = undelivered();
+    MAY_LOG.store(traced || logged || !undelivered.is_empty(), Relaxed);
 }
 
 /// Whether an entry point must go through [`logged`].

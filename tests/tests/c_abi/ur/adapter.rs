@@ -52,6 +52,25 @@ fn a_logger_hears_of_an_error_until_its_level_is_raised() {
 }
 
 #[test]
+fn a_logger_for_warnings_gets_one_by_the_end_of_the_next_call() {
+    run_on(Abi::UR, null(), |harness| {
+        let fixture = harness.fixture()?;
+        let (sender, heard) = mpsc::channel();
+        adapter().log_to(UR_LOGGER_LEVEL_WARN, move |_, text| _ = sender.send(text))?;
+        // A free queries each native list, and only warns if that fails.
+        fixture.queue.native()?;
+        let block = fixture.allocate(Usm::Device, 64)?;
+        let unknown = level_zero_sys::ZE_RESULT_ERROR_UNKNOWN;
+        driver::fail_next("zeCommandListHostSynchronize", unknown);
+        fixture.context.free(block)?;
+        adapter().references()?;
+        let text = heard.try_recv().unwrap();
+        assert!(text.contains("zeCommandListHostSynchronize"), "{text}");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_later_logger_replaces_the_earlier_one() {
     run_on(Abi::UR, null(), |_| {
         let (sender, heard) = mpsc::channel();

@@ -3,7 +3,9 @@
 //! A request takes the start of the smallest free range that fits. Invariant: no two free ranges of
 //! a slab are adjacent, because a range that is put back is merged with its free neighbours.
 
-/// All sizes and addresses are multiples of this, which is the alignment of SYCL's widest vector.
+use std::num::NonZeroU32;
+
+/// All sizes and offsets are multiples of this, which is the alignment of SYCL's widest vector.
 pub(super) const GRANULE: usize = 128;
 /// The most that a request's size and alignment may add up to.
 pub(super) const LARGEST: usize = 64 << 10;
@@ -11,14 +13,24 @@ pub(super) const LARGEST: usize = 64 << 10;
 /// There is a list of free ranges for each size. The last has all ranges of [`LARGEST`] or more.
 const LISTS: usize = LARGEST / GRANULE;
 
-pub(super) type RangeId = u32;
+/// A range's index, plus 1.
+#[derive(Clone, Copy)]
+pub(super) struct RangeId(NonZeroU32);
 
+impl RangeId {
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// It has 32 bytes. With many blocks, most of a free's time is the cache misses on ranges.
 #[derive(Clone, Copy)]
 pub(super) struct Range {
-    pub start: usize,
-    size: usize,
+    /// The offset in the slab.
+    pub start: u32,
+    size: u32,
     /// The number that was given to [`Ranges::add_slab`].
-    pub slab: usize,
+    pub slab: u32,
     is_free: bool,
     /// Its neighbours in the slab.
     lower: Option<RangeId>,
@@ -35,8 +47,8 @@ pub(super) struct Ranges {
     occupied: [u64; LISTS / 64],
 }
 
-fn list_of(size: usize) -> usize {
-    size.min(LARGEST) / GRANULE - 1
+fn list_of(size: u32) -> usize {
+    (size as usize).min(LARGEST) / GRANULE - 1
 }
 
 impl Default for Ranges {
@@ -52,38 +64,44 @@ impl Default for Ranges {
 impl Ranges {
     #[inline]
     fn at(&mut self, id: RangeId) -> &mut Range {
-        &mut self.ranges[id as usize]
+        &mut self.ranges[id.index()]
     }
 
-    /// Adds a slab, and takes its first `taken` bytes.
-    pub fn add_slab(&mut self, slab: usize, start: usize, size: usize, taken: usize) -> RangeId {
-        let id = self.ranges.insert(Range {
-            start,
-            size,
-            slab,
+    #[inline]
+    fn insert(&mut self, range: Range) -> RangeId {
+        RangeId(NonZeroU32::MIN.saturating_add(self.ranges.insert(range) as u32))
+    }
+
+    /// Adds a slab that is aligned to [`LARGEST`], and takes its first `taken` bytes.
+    pub fn add_slab(&mut self, slab: usize, size: usize, taken: usize) -> RangeId {
+        let id = self.insert(Range {
+            start: 0,
+            size: size as u32,
+            slab: slab as u32,
             is_free: false,
             lower: None,
             higher: None,
             previous: None,
             next: None,
-        }) as RangeId;
-        self.shorten(id, taken);
+        });
+        self.shorten(id, taken as u32);
         id
     }
 
     /// Removes a slab that has become one free range.
     pub fn remove_slab(&mut self, id: RangeId) {
         self.unlist(id);
-        self.ranges.remove(id as usize);
+        self.ranges.remove(id.index());
     }
 
     /// `size` and `alignment` are multiples of [`GRANULE`].
     #[inline]
     pub fn take(&mut self, size: usize, alignment: usize) -> Option<(RangeId, Range)> {
-        let padding = |start: usize| start.wrapping_neg() & (alignment - 1);
+        let (size, alignment) = (size as u32, alignment as u32);
+        let padding = |start: u32| start.wrapping_neg() & (alignment - 1);
         let mut id = self.smallest_of_at_least(size)?;
         if self.at(id).size < size + padding(self.at(id).start) {
-            id = self.smallest_of_at_least(size + alignment - GRANULE)?;
+            id = self.smallest_of_at_least(size + alignment - GRANULE as u32)?;
         }
         self.unlist(id);
         let skipped = padding(self.at(id).start);
@@ -97,7 +115,7 @@ impl Ranges {
 
     /// Frees all but the first `size` bytes of an unlisted range.
     #[inline]
-    fn shorten(&mut self, id: RangeId, size: usize) {
+    fn shorten(&mut self, id: RangeId, size: u32) {
         if self.at(id).size > size {
             let rest = self.split(id, size);
             self.list(rest);
@@ -121,7 +139,7 @@ impl Ranges {
     }
 
     #[inline]
-    fn smallest_of_at_least(&self, size: usize) -> Option<RangeId> {
+    fn smallest_of_at_least(&self, size: u32) -> Option<RangeId> {
         let list = list_of(size);
         let (mut word, mut mask) = (list / 64, u64::MAX << (list % 64));
         while self.occupied.get(word)? & mask == 0 {
@@ -132,14 +150,14 @@ impl Ranges {
 
     /// Cuts an unlisted range after `size` bytes, and returns the higher part.
     #[inline]
-    fn split(&mut self, id: RangeId, size: usize) -> RangeId {
+    fn split(&mut self, id: RangeId, size: u32) -> RangeId {
         let range = *self.at(id);
-        let rest = self.ranges.insert(Range {
+        let rest = self.insert(Range {
             start: range.start + size,
             size: range.size - size,
             lower: Some(id),
             ..range
-        }) as RangeId;
+        });
         if let Some(higher) = range.higher {
             self.at(higher).lower = Some(rest);
         }
@@ -150,7 +168,7 @@ impl Ranges {
 
     #[inline]
     fn merge(&mut self, id: RangeId, higher: RangeId) {
-        let Range { size, higher, .. } = self.ranges.remove(higher as usize);
+        let Range { size, higher, .. } = self.ranges.remove(higher.index());
         if let Some(higher) = higher {
             self.at(higher).lower = Some(id);
         }
@@ -210,9 +228,9 @@ mod tests {
             steps in prop::collection::vec((1..200_usize, 0..6_u32, any::<bool>()), 1..200),
         ) {
             let mut ranges = Ranges::default();
-            let first = ranges.add_slab(0, SLAB, SLAB, GRANULE);
+            let first = ranges.add_slab(0, SLAB, GRANULE);
             // The ends and ids of the blocks, by their starts.
-            let mut blocks = BTreeMap::from([(SLAB, (SLAB + GRANULE, first))]);
+            let mut blocks = BTreeMap::from([(0, (GRANULE, first))]);
             for (count, shift, frees) in steps {
                 if frees && let Some(&start) = blocks.keys().nth(count % blocks.len().max(1)) {
                     let (_, id) = blocks.remove(&start).unwrap();
@@ -220,14 +238,14 @@ mod tests {
                     continue;
                 }
                 let (size, alignment) = (count * GRANULE, GRANULE << shift);
-                let lows = [SLAB].into_iter().chain(blocks.values().map(|(end, _)| *end));
-                let gaps = Vec::from_iter(lows.zip(blocks.keys().copied().chain([2 * SLAB])));
+                let lows = [0].into_iter().chain(blocks.values().map(|(end, _)| *end));
+                let gaps = Vec::from_iter(lows.zip(blocks.keys().copied().chain([SLAB])));
                 let Some((id, range)) = ranges.take(size, alignment) else {
                     let needed = size + alignment - GRANULE;
                     prop_assert!(gaps.iter().all(|(low, high)| high - low < needed));
                     continue;
                 };
-                let (start, end) = (range.start, range.start + size);
+                let (start, end) = (range.start as usize, range.start as usize + size);
                 prop_assert_eq!(start % alignment, 0);
                 prop_assert!(gaps.iter().any(|(low, high)| *low <= start && end <= *high));
                 blocks.insert(start, (end, id));

@@ -39,7 +39,8 @@ pub(super) struct BlockEntry {
     pub serial: u64,
     pub size: usize,
     pub slab: usize,
-    range: RangeId,
+    /// Its part of a shared slab.
+    range: Option<RangeId>,
 }
 
 pub(super) struct SlabEntry {
@@ -53,7 +54,7 @@ pub(super) struct SlabEntry {
     /// For a shared slab, a bit for each granule, which is set if a block starts there.
     starts: Box<[u64]>,
     /// For an idle shared slab, the free range that covers it.
-    range: RangeId,
+    range: Option<RangeId>,
     /// It is in its heap's `eviction_order`.
     is_listed: bool,
 }
@@ -137,14 +138,13 @@ impl Slabs {
             SlabKind::Shared => {
                 let rounded = size.next_multiple_of(GRANULE);
                 let (id, range) = heap.ranges.take(rounded, request.alignment())?;
-                let base = self.entries[range.slab].info.base;
-                (range.slab, range.start - base.get(), id)
+                (range.slab as usize, range.start as usize, Some(id))
             }
             SlabKind::Single => {
                 let smallest = heap.idle_single.range((size, 0)..).next();
                 let found = *smallest.filter(|it| heap.allows_padding(size, it.0))?;
                 heap.idle_single.remove(&found);
-                (found.1, 0, 0)
+                (found.1, 0, None)
             }
             SlabKind::Unpooled => return None,
         };
@@ -152,7 +152,13 @@ impl Slabs {
     }
 
     #[inline]
-    fn add_block(&mut self, slab: usize, offset: usize, size: usize, range: RangeId) -> Address {
+    fn add_block(
+        &mut self,
+        slab: usize,
+        offset: usize,
+        size: usize,
+        range: Option<RangeId>,
+    ) -> Address {
         let entry = &mut self.entries[slab];
         let (heap, address) = (&mut self.heaps[entry.heap], entry.info.base.plus(offset));
         if entry.blocks == 0 {
@@ -183,14 +189,12 @@ impl Slabs {
             self.heap_index(request.placement, request.pool),
         );
         let heap = &mut self.heaps[heap_index];
-        let (mut range, mut granules) = (0, 0);
+        let (mut range, mut granules) = (None, 0);
         if kind == SlabKind::Shared {
             granules = info.size / GRANULE;
             heap.shared_bytes += info.size;
             let size = request.size.next_multiple_of(GRANULE);
-            range = heap
-                .ranges
-                .add_slab(index, info.base.get(), info.size, size);
+            range = Some(heap.ranges.add_slab(index, info.size, size));
         }
         heap.idle += info.size;
         self.pools[request.pool.0].reserved.add(info.size);
@@ -241,9 +245,9 @@ impl Slabs {
         if let BlockState::FreedIn(queue) = block.state {
             (self.freed_in_queues).remove(&(queue, index, block.size, address));
         }
-        if entry.kind == SlabKind::Shared {
+        if let Some(range) = block.range {
             entry.toggle_start(address);
-            entry.range = heap.ranges.put(block.range);
+            entry.range = Some(heap.ranges.put(range));
         } else {
             heap.padding -= size - block.size;
         }
@@ -298,8 +302,8 @@ impl Slabs {
     fn remove(&mut self, index: usize) -> Evicted {
         let entry = self.entries.remove(index);
         let (heap, size) = (&mut self.heaps[entry.heap], entry.info.size);
-        if entry.kind == SlabKind::Shared {
-            heap.ranges.remove_slab(entry.range);
+        if let Some(range) = entry.range {
+            heap.ranges.remove_slab(range);
             heap.shared_bytes -= size;
         }
         heap.idle_single.remove(&(size, index));

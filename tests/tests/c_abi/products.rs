@@ -43,8 +43,9 @@ fn the_host_reads_results_however_it_learnt_of_their_completion() {
         ];
         for (learn, step) in ways.iter().zip(1..) {
             let out = fixture.allocate(Usm::Host, 256)?;
-            learn(queue.submit(kernel.with(&[&out, &step, &0])?.over(64))?)?;
-            assert_eq!(out.read::<u32>(64), ramp(64, step, 0));
+            // The driver finds a stale read only if the kernel changed the first byte that is read.
+            learn(queue.submit(kernel.with(&[&out, &step, &7])?.over(64))?)?;
+            assert_eq!(out.read::<u32>(64), ramp(64, step, 7));
         }
         Ok(())
     });

@@ -285,7 +285,7 @@ through_both!(
 fn the_persistent_cache_outlives_a_change_of_the_opencl_runtime() {
     let cache = tempfile::tempdir().unwrap();
     with_cache_in(Pi, cache.path()).passes();
-    let newer = Runtime::Ur.installed("lib/libintelocl.so");
-    let calls = (with_cache_in(Pi, cache.path()).with("OCL_ICD_FILENAMES", newer)).traced_calls();
+    let newer = Runtime::Ur.installed("etc/OpenCL/vendors");
+    let calls = (with_cache_in(Pi, cache.path()).with("OCL_ICD_VENDORS", newer)).traced_calls();
     assert!(calls.iter().any(|call| call == "piProgramCreateWithBinary"));
 }

@@ -154,7 +154,7 @@ fn function(item: &ForeignItem) -> Option<String> {
 
 /// For each module: the name of its output files, its source, and its Rust path. A module that uses
 /// another's enums comes after it.
-const MODULES: [(&str, &str, &str); 4] = [
+const MODULES: [(&str, &str, &str); 9] = [
     ("pi", "pi-sys/src/generated.rs", "pi_sys"),
     (
         "level_zero",
@@ -162,7 +162,12 @@ const MODULES: [(&str, &str, &str); 4] = [
         "level_zero_sys",
     ),
     ("ur_2026_2", "ur-sys/src/v2026_2.rs", "ur_sys::v2026_2"),
+    ("ur_2026_1", "ur-sys/src/v2026_1.rs", "ur_sys::v2026_1"),
+    ("ur_2026_0", "ur-sys/src/v2026_0.rs", "ur_sys::v2026_0"),
     ("ur_2025_3", "ur-sys/src/v2025_3.rs", "ur_sys::v2025_3"),
+    ("ur_2025_2", "ur-sys/src/v2025_2.rs", "ur_sys::v2025_2"),
+    ("ur_2025_1", "ur-sys/src/v2025_1.rs", "ur_sys::v2025_1"),
+    ("ur_2025_0", "ur-sys/src/v2025_0.rs", "ur_sys::v2025_0"),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

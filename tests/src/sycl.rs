@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs, process};
 
 use crate::toolchain::{
-    built, installed, installed_2025_3, installed_2026_2, mpi, onednn, output_of, ze_loader,
+    built, installed, installed_2025_3, installed_2026_2, installed_release, mpi, onednn,
+    output_of, ze_loader,
 };
 
 /// The DPC++ release that builds and runs a program.
@@ -17,6 +18,10 @@ use crate::toolchain::{
 pub enum Runtime {
     /// 2024.2, which loads the plugin.
     Pi,
+    /// 2025.0, which has no compiler. That of 2024.2 builds its programs, with its headers.
+    Ur2025_0,
+    Ur2025_1,
+    Ur2025_2,
     /// 2025.3, which loads the adapter.
     Ur,
     /// 2026.2, which does too. It has no compiler, so its programs have no kernels.
@@ -24,10 +29,12 @@ pub enum Runtime {
 }
 
 impl Runtime {
-    /// 2026.2 borrows the compiler and OpenCL of 2025.3. Its own libraries come through an RPATH.
+    /// A release with no compiler borrows that and OpenCL. Its own libraries come through an RPATH.
     pub fn installed(self, path: &str) -> PathBuf {
         match self {
-            Self::Pi => installed(path),
+            Self::Pi | Self::Ur2025_0 => installed(path),
+            Self::Ur2025_1 => installed_release("2025.1", path),
+            Self::Ur2025_2 => installed_release("2025.2", path),
             Self::Ur | Self::Ur2026 => installed_2025_3(path),
         }
     }
@@ -43,10 +50,13 @@ impl Runtime {
             }
         }
         // On a processor that it does not know, the older OpenCL runtime miscompiles calls to `exp`.
-        if self == Self::Pi && is_x86_feature_detected!("avx2") {
+        if self < Self::Ur && is_x86_feature_detected!("avx2") {
             command.env("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2");
         }
-        (command.env("LD_LIBRARY_PATH", self.installed("lib")))
+        // DPC++ 2024.2 has an earlier UR loader of the same name.
+        let own = (self == Self::Ur2025_0).then(|| installed_release("2025.0", "lib"));
+        let libraries = env::join_paths(own.into_iter().chain([self.installed("lib")]));
+        (command.env("LD_LIBRARY_PATH", libraries.unwrap()))
             .env("OCL_ICD_VENDORS", self.installed("etc/OpenCL/vendors"))
             .env(
                 "ICPXCFG",
@@ -71,6 +81,12 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
     let file = format!("{name}.cpp");
     icpx.current_dir(source(&file).parent().unwrap())
         .args(["-Wall", "-Werror", &file]);
+    if runtime == Runtime::Ur2025_0 {
+        let inside = |path: &str| installed_release("2025.0", path);
+        icpx.arg("-isystem").arg(inside("include/sycl"));
+        link(&mut icpx, inside, "-nolibsycl")
+            .args(["lib/libsycl.so", "lib/libur_loader.so.0"].map(inside));
+    }
     match runtime {
         Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
             .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),

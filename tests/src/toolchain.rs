@@ -35,6 +35,37 @@ pub fn installed_2026_2(path: &str) -> PathBuf {
     folder("ZEPI_RUNTIME_2026_2").join(path)
 }
 
+/// A path inside a release that uses Unified Runtime, such as "2025.1".
+pub fn installed_release(release: &str, path: &str) -> PathBuf {
+    let suffix = release.replace('.', "_");
+    let with_compiler = env::var_os(format!("ZEPI_TOOLCHAIN_{suffix}")).map(PathBuf::from);
+    (with_compiler.unwrap_or_else(|| folder(&format!("ZEPI_RUNTIME_{suffix}")))).join(path)
+}
+
+/// The folder that holds a release's `ur_api.h`.
+pub fn ur_headers(release: &str) -> PathBuf {
+    let folders = ["include", "include/sycl", "include/unified-runtime"];
+    (folders.iter().map(|it| installed_release(release, it)))
+        .find(|it| it.join("ur_api.h").exists())
+        .expect("each release has the header")
+}
+
+/// Passes a macro the releases of Unified Runtime before the newest, each as the name of a test and
+/// as text. Those that `cargo xtask test` does not fetch have `#[ignore]`.
+#[macro_export]
+macro_rules! for_older_releases {
+    ($tests:ident) => {
+        $tests! {
+            ur_2025_0 "2025.0"
+            #[ignore = "`cargo xtask releases` runs it"] ur_2025_1 "2025.1"
+            #[ignore = "`cargo xtask releases` runs it"] ur_2025_2 "2025.2"
+            ur_2025_3 "2025.3"
+            #[ignore = "`cargo xtask releases` runs it"] ur_2026_0 "2026.0"
+            #[ignore = "`cargo xtask releases` runs it"] ur_2026_1 "2026.1"
+        }
+    };
+}
+
 /// A path inside the installation of MPICH.
 pub fn mpi(path: &str) -> PathBuf {
     folder("ZEPI_MPI").join(path)

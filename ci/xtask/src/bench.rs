@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use crate::process::{self, announce};
-use crate::toolchain::{Toolchain, ur_variables};
+use crate::releases::ur_variables;
+use crate::toolchain::Toolchain;
 use crate::{cargo, intel_driver, workspace};
 
 const BENCH: [&str; 7] = [

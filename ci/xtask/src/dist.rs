@@ -11,7 +11,8 @@ use anyhow::{Result, bail};
 use zepi_cache::store;
 
 use crate::process::{announce, run};
-use crate::toolchain::{Toolchain, runtime_2026_2};
+use crate::releases::NEWEST;
+use crate::toolchain::Toolchain;
 use crate::workspace;
 
 const ROUTES: [&str; 4] = ["tarball", "wheel", "git", "dpnp"];
@@ -55,11 +56,7 @@ fn python() -> Command {
 
 /// Gives the prefixes of runtimes 2024.2, 2025.3 and 2026.2, and a program for each.
 fn compile_programs() -> Result<([PathBuf; 3], [PathBuf; 3])> {
-    let (pi, ur, newest) = (
-        Toolchain::get()?,
-        Toolchain::get_2025_3()?,
-        runtime_2026_2()?,
-    );
+    let (pi, ur, newest) = (Toolchain::get()?, Toolchain::get_2025_3()?, NEWEST.fetch()?);
     // Runtime 2026.2 has no compiler, so its program has no kernels.
     let mut host_only = ur.host_compiler();
     host_only.arg("-isystem").arg(newest.join("include"));

@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::process::{announce, run};
-use crate::toolchain::{Toolchain, ur_variables};
+use crate::releases::ur_variables;
+use crate::toolchain::Toolchain;
 use crate::{cargo, workspace};
 
 const NAME: &str = "zepi-gpu";

@@ -13,6 +13,7 @@ mod libraries;
 mod process;
 mod pypi;
 mod python;
+mod releases;
 mod tasks;
 mod toolchain;
 mod workspace;
@@ -28,11 +29,12 @@ Usage: cargo xtask TASK
 
   demo [OPTIONS]        Compile a SYCL program and run it on zepi, with these options of `zepi run`
   test [ARGS]           Run all tests; ARGS go to `cargo test`
+  releases [ARGS]       Test every release of the SYCL runtime; ARGS select tests
   bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
   bench-memory          Replay allocation patterns beside Intel's adapter, and see how costs grow
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
-  python RUNTIME        Run dpnp for 2025.3 or 2026.2 on zepi; with --suites, its own tests
+  python RUNTIME        Run dpnp on zepi, with a release such as 2026.2; with --suites, its own tests
   dist [--verify]       Make the tarball and the wheel; with --verify, try each way to install
   on-system [ARGS]      Run the SYCL tests, and then `bench --system ARGS`, on this machine's Intel GPU
   gpu-bundle            Pack zepi with its tests and benchmarks, for a machine with an NVIDIA GPU
@@ -47,6 +49,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
     match (task, arguments) {
         ("demo", options) => tasks::demo(options),
         ("test", _) => tasks::test(arguments),
+        ("releases", _) => tasks::releases(arguments),
         ("bench", _) => bench::run(arguments),
         ("bench-memory", []) => bench::run_memory(),
         ("conform", _) => conform::run(arguments),

@@ -11,10 +11,22 @@ use crate::toolchain::Toolchain;
 use crate::{pypi, workspace};
 
 /// The wheels for each runtime.
-const RELEASES: [(&str, [&str; 3]); 2] = [
+const RELEASES: [(&str, [&str; 3]); 5] = [
+    (
+        "2025.0",
+        ["dpnp==0.16.3", "dpctl==0.18.3", "intel-sycl-rt==2025.0.*"],
+    ),
     (
         "2025.3",
         ["dpnp==0.19.1", "dpctl==0.21.1", "intel-sycl-rt==2025.3.*"],
+    ),
+    (
+        "2026.0",
+        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.0.*"],
+    ),
+    (
+        "2026.1",
+        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.1.*"],
     ),
     (
         "2026.2",
@@ -25,7 +37,7 @@ const RELEASES: [(&str, [&str; 3]); 2] = [
 /// What the wheels' own tests import.
 const TEST_TOOLS: [&str; 2] = ["pytest", "scipy"];
 
-const USAGE: &str = "the arguments are 2025.3|2026.2 [--suites [ARGS]]";
+const USAGE: &str = "the arguments are 2025.0|2025.3|2026.0|2026.1|2026.2 [--suites [ARGS]]";
 
 pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
     let named = |(name, _): &&(&str, _)| arguments.first().is_some_and(|first| first == name);

@@ -1,5 +1,5 @@
 //! The tasks that are too short for a module of their own: `setup`, `linters`, `demo`, `test`,
-//! `on-system` and `bindings`.
+//! `releases`, `on-system` and `bindings`.
 
 use std::env;
 use std::ffi::OsString;
@@ -10,14 +10,19 @@ use anyhow::Result;
 use zepi_cache::{self as cache, conda, store};
 
 use crate::process::{announce, run};
-use crate::toolchain::{Toolchain, runtime_2026_2, ur_variables};
-use crate::{bench, cargo, headers, intel_driver, libraries, workspace};
+use crate::releases::{self, UR_RELEASES, ur_variables};
+use crate::toolchain::Toolchain;
+use crate::{bench, cargo, headers, intel_driver, libraries, python, workspace};
 
 pub fn setup() -> Result<()> {
     let toolchain = Toolchain::get()?;
     let debian = from_debian()?;
-    let runtimes = toolchain.variables().into_iter().chain(ur_variables()?);
-    for (name, path) in runtimes.chain(libraries::variables()?).chain(debian) {
+    let tools = toolchain
+        .variables()
+        .into_iter()
+        .chain(libraries::variables()?);
+    let tools = tools.chain(debian).map(|(name, path)| (name.into(), path));
+    for (name, path) in tools.chain(ur_variables()?) {
         println!("{name}={}", path.display());
     }
     Ok(())
@@ -61,11 +66,41 @@ pub fn demo(options: &[OsString]) -> Result<()> {
 pub fn test(arguments: &[OsString]) -> Result<()> {
     let toolchain = Toolchain::get()?;
     let debian = from_debian()?;
-    let others = [&ur_variables()?[..], &libraries::variables()?].concat();
+    let (runtimes, others) = (ur_variables()?, libraries::variables()?);
     let mut cargo = cargo::with_zepi(&toolchain)?;
+    cargo.envs(runtimes);
     announce("Running the tests");
     let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
     run(cargo.envs(others).envs(debian).args(test).args(arguments))
+}
+
+/// Runs the tests of each release, and then dpnp on those that have no compiler. With `arguments`,
+/// it runs only the tests that they select.
+pub fn releases(arguments: &[OsString]) -> Result<()> {
+    let (toolchain, runtimes) = (Toolchain::get()?, releases::variables(&UR_RELEASES)?);
+    let mut cargo = cargo::with_zepi(&toolchain)?;
+    cargo.envs(runtimes).envs(libraries::variables()?);
+    cargo.args([
+        "test",
+        "--workspace",
+        "--exclude",
+        "zepi-bindings",
+        "--no-fail-fast",
+    ]);
+    cargo.args([
+        "--test",
+        "c_abi",
+        "--test",
+        "sycl",
+        "--",
+        "--include-ignored",
+    ]);
+    if !arguments.is_empty() {
+        return run(cargo.args(arguments));
+    }
+    run(cargo.arg("releases::"))?;
+    (UR_RELEASES.iter().filter(|it| !it.has_compiler))
+        .try_for_each(|it| python::run_on_zepi(&[it.name.into()]))
 }
 
 /// The benchmark runs even if a test fails, so that one run gives a whole report.
@@ -83,16 +118,17 @@ pub fn on_system(arguments: &[OsString]) -> Result<()> {
 }
 
 pub fn bindings(arguments: &[OsString]) -> Result<()> {
-    let toolchain = Toolchain::get()?;
+    let (toolchain, mut releases) = (Toolchain::get()?, Vec::new());
+    for release in &UR_RELEASES {
+        let prefix = release.fetch()?;
+        releases.push(format!("--ur={}={}", release.name, prefix.display()));
+    }
     run(workspace::cargo()?
         .args(["run", "-p", "zepi-bindings", "--", "--ze-include"])
         .arg(headers::find()?)
         .arg("--sycl-include")
         .arg(toolchain.prefix.join("include"))
-        .arg("--ur-2025-3-include")
-        .arg(Toolchain::get_2025_3()?.prefix.join("include"))
-        .arg("--ur-2026-2-include")
-        .arg(runtime_2026_2()?.join("include"))
+        .args(releases)
         .args(arguments))
 }
 

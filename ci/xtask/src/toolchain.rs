@@ -1,5 +1,5 @@
 //! Fetches the SYCL toolchains. Each DPC++ release gets a conda environment with the compiler, the
-//! OpenCL CPU runtime and the Level Zero loader. Runtime 2026.2 comes without a compiler.
+//! OpenCL CPU runtime and the Level Zero loader.
 
 use std::env;
 use std::ffi::OsString;
@@ -8,13 +8,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use zepi_cache::{self as cache, conda, store};
-
-use crate::pypi;
-
-const RUNTIME_VERSION: &str = "2026.2.1";
-
-const TOOLCHAIN_2025_3: &str = "ZEPI_TOOLCHAIN_2025_3";
-const RUNTIME_2026_2: &str = "ZEPI_RUNTIME_2026_2";
 
 pub struct Toolchain {
     pub prefix: PathBuf,
@@ -29,7 +22,7 @@ impl Toolchain {
 
     /// DPC++ 2025.3: the environment that `ZEPI_TOOLCHAIN_2025_3` names, or else the cache's.
     pub fn get_2025_3() -> Result<Self> {
-        Self::find(TOOLCHAIN_2025_3, cache::DPCPP_UR, "lib/libsycl.so.8")
+        Self::find("ZEPI_TOOLCHAIN_2025_3", cache::DPCPP_UR, "lib/libsycl.so.8")
     }
 
     fn find(variable: &'static str, version: &str, runtime: &str) -> Result<Self> {
@@ -38,7 +31,7 @@ impl Toolchain {
         Ok(Self { prefix, variable })
     }
 
-    fn install(version: &str) -> Result<PathBuf> {
+    pub fn install(version: &str) -> Result<PathBuf> {
         let prefix = cache::toolchain(&store::root()?, version);
         // The prefix goes, unquoted, into the compiler's settings and into lists of paths.
         let is_awkward = |letter: char| letter.is_whitespace() || ":;,'\"\\$".contains(letter);
@@ -94,29 +87,7 @@ impl Toolchain {
     }
 }
 
-/// Runtime 2026.2 with its headers: the prefix that `ZEPI_RUNTIME_2026_2` names, or else the cache's.
-pub fn runtime_2026_2() -> Result<PathBuf> {
-    let prefix = match cache::path_in(RUNTIME_2026_2) {
-        Some(prefix) => prefix,
-        None => {
-            let prefix = store::root()?.join(format!("runtime-{RUNTIME_VERSION}"));
-            pypi::environment(&prefix, &[&format!("intel-sycl-rt=={RUNTIME_VERSION}")])?;
-            prefix
-        }
-    };
-    require(&prefix, &["lib/libsycl.so.9", "include/unified-runtime"])?;
-    Ok(prefix)
-}
-
-/// What the tests need to find the runtimes that use Unified Runtime.
-pub fn ur_variables() -> Result<[(&'static str, PathBuf); 2]> {
-    Ok([
-        (TOOLCHAIN_2025_3, Toolchain::get_2025_3()?.prefix),
-        (RUNTIME_2026_2, runtime_2026_2()?),
-    ])
-}
-
-fn require(prefix: &Path, parts: &[&str]) -> Result<()> {
+pub fn require(prefix: &Path, parts: &[&str]) -> Result<()> {
     for part in parts {
         ensure!(
             prefix.join(part).exists(),

@@ -146,7 +146,7 @@ pub unsafe extern "C" fn la_objopen(
             b"zepi: the program loads ",
             path.to_bytes(),
             b", a SYCL runtime that cannot use zepi; \
-              this version serves those of DPC++ 2024.2, 2025.3 and 2026.2\n",
+              this version serves those of DPC++ 2024.2 to 2026.2\n",
         ]
         .concat();
         // SAFETY: the pointer and length are those of one vector.

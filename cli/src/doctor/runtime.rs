@@ -13,9 +13,9 @@ use crate::environment::{Environment, inherited};
 use crate::loader;
 use crate::problem::Problem;
 
-/// The one supported release of each major version of the library.
-const RELEASES: [(&str, &str); 3] = [("7", "2024.2"), ("8", "2025.3"), ("9", "2026.2")];
-const USE_SUPPORTED: &str = "use the runtime of DPC++ 2024.2, 2025.3 or 2026.2";
+/// The supported releases of each major version of the library.
+const RELEASES: [(&str, &str); 3] = [("7", "2024.2"), ("8", "2025"), ("9", "2026")];
+const USE_SUPPORTED: &str = "use the runtime of DPC++ 2024.2 to 2026.2";
 /// Parts of the messages with which the adapter and the auditing library refuse a runtime.
 const REFUSALS: [&str; 2] = ["is no SYCL runtime that zepi supports", "cannot use zepi"];
 

@@ -97,8 +97,8 @@ fn a_sound_set_up_ends_with_a_kernel_on_each_device() {
 fn the_later_runtimes_are_recognised() {
     let zepi = Installation::new();
     for (prefix, release) in [
-        ("ZEPI_TOOLCHAIN_2025_3", "2025.3"),
-        ("ZEPI_RUNTIME_2026_2", "2026.2"),
+        ("ZEPI_TOOLCHAIN_2025_3", "2025"),
+        ("ZEPI_RUNTIME_2026_2", "2026"),
     ] {
         let fine = findings(&mut with_runtime(&zepi, prefix), 0, "ok");
         assert_has(&fine, "runtime", &format!("{release}, supported"), "");
@@ -184,7 +184,7 @@ fn the_runtime_is_of_another_release() {
             doctor(&zepi, "--driver null").arg(program),
             "runtime",
             &cause,
-            "2024.2, 2025.3 or 2026.2",
+            "2024.2 to 2026.2",
         );
     }
 }

@@ -184,19 +184,20 @@ impl<F> ThreeArgs<F> for SyncPointArgs {
 }
 
 impl SyncPointArgs {
-    pub fn add(self, graph: &CommandBuffer, command: Command) -> Result<()> {
-        let point = graph.record(&command, &self.after)?;
+    pub fn add(self, graph: &Ref<CommandBuffer>, command: Command) -> Result<()> {
+        let point = CommandBuffer::record(graph, &command, &self.after)?;
         self.point.map_or(Ok(()), |out| out.put(point))
     }
 
     /// Records `command`, and returns the handle by which an update refers to it.
     pub fn add_updatable(
         self,
-        graph: &CommandBuffer,
+        graph: &Ref<CommandBuffer>,
         command: Command,
         options: UpdateOptions,
     ) -> Result<Ref<RecordedCommand>> {
-        let (point, handle) = graph.record_updatable(&command, &self.after, options)?;
+        let (point, handle) =
+            CommandBuffer::record_updatable(graph, &command, &self.after, options)?;
         self.point.into_iter().for_each(|out| out.write(point));
         Ok(handle)
     }

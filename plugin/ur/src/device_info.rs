@@ -6,7 +6,7 @@ use zepi_core::ze::*;
 use crate::common::device_info as common;
 use crate::device::{DOMAINS, device_type};
 use crate::prelude::*;
-use crate::releases::release::served_release;
+use crate::release::served_release;
 
 const FLOAT_FLAGS: [(u32, u32); 8] = [
     (
@@ -259,7 +259,9 @@ fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
 }
 
 #[entry(urDeviceGetInfo)]
-fn info(device: Ref<Device>, key: ur_device_info_t, info: InfoWriter) -> Result<Written> {
+pub fn info(device: Ref<Device>, key: ur_device_info_t, info: InfoWriter) -> Result<Written> {
+    let newest = served_release().and_then(|it| lookup(it.layout.renumbered_device_queries, key.0));
+    let key = newest.map_or(key, ur_device_info_t);
     if let Some(value) = flag(&device, key) {
         return put_bool(info, value);
     }

@@ -7,18 +7,20 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::fingerprint::Library;
 use crate::prelude::*;
-use crate::releases::RELEASES;
-use crate::releases::release::{Release, SERVED};
+use crate::release::{Release, SERVED};
+use crate::releases::{RELEASES, function};
 
 const FORCE: &str = "ZEPI_UR_RUNTIME";
 
 fn supported() -> String {
-    RELEASES.map(|release| release.name).join(" and ")
+    RELEASES.map(|release| release.layout.name).join(", ")
 }
 
 fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Release, String> {
     if let Some(forced) = zepi_settings::text(FORCE) {
-        let found = RELEASES.into_iter().find(|release| release.name == forced);
+        let found = RELEASES
+            .into_iter()
+            .find(|release| release.layout.name == forced);
         return found.ok_or_else(|| {
             format!(
                 "{FORCE}={forced:?} is no runtime that zepi supports: those are {}",
@@ -28,7 +30,8 @@ fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Rel
     }
     let known = caller.entry_points();
     let matches = |release: &&Release| {
-        release.version == version && release.entry_points().collect::<BTreeSet<_>>() == known
+        let layout = &release.layout;
+        layout.version == version && BTreeSet::from_iter(layout.entry_points()) == known
     };
     RELEASES.into_iter().find(matches).ok_or_else(|| {
         let path = Some(caller.path.clone()).filter(|path| !path.as_os_str().is_empty());
@@ -45,16 +48,16 @@ fn recognise(caller: &Library, version: ur_api_version_t) -> Result<&'static Rel
 
 fn serve(release: &'static Release) -> Result<&'static Release, String> {
     let first = *SERVED.get_or_init(|| {
-        let slots = release.tables.iter().flat_map(|(_, slots)| *slots);
-        let flat: Vec<_> = slots.map(|slot| slot.function).collect();
+        let slots = release.layout.tables.iter().flat_map(|(_, slots)| *slots);
+        let flat: Vec<_> = slots.map(|name| function(release, name)).collect();
         set_dispatch_table(flat.leak().as_ptr() as usize);
         release
     });
-    match first.name == release.name {
+    match first.layout.name == release.layout.name {
         true => Ok(release),
         false => Err(format!(
             "runtime {} is refused, since this process has runtime {} already",
-            release.name, first.name
+            release.layout.name, first.layout.name
         )),
     }
 }
@@ -92,16 +95,14 @@ unsafe fn fill(
     }
     // SAFETY: the address is that of our caller.
     let release = std::panic::catch_unwind(|| unsafe { release_of(return_address, version) });
-    let slots = release
-        .ok()
-        .flatten()
-        .and_then(|release| lookup(release.tables, name));
-    let Some(slots) = slots else {
+    let release = release.ok().flatten();
+    let Some((release, slots)) = release.zip(release.and_then(|it| lookup(it.layout.tables, name)))
+    else {
         return UR_RESULT_ERROR_UNSUPPORTED_VERSION;
     };
     for (index, slot) in slots.iter().enumerate() {
         // SAFETY: the caller's release has that many slots.
-        unsafe { table.add(index).write(slot.function) };
+        unsafe { table.add(index).write(function(release, slot)) };
     }
     UR_RESULT_SUCCESS
 }
@@ -124,6 +125,7 @@ macro_rules! getters {
 
 getters! {
     urGetAdapterProcAddrTable Adapter
+    urGetGlobalProcAddrTable Global
     urGetPlatformProcAddrTable Platform
     urGetContextProcAddrTable Context
     urGetEventProcAddrTable Event
@@ -131,6 +133,7 @@ getters! {
     urGetProgramProcAddrTable Program
     urGetProgramExpProcAddrTable ProgramExp
     urGetKernelProcAddrTable Kernel
+    urGetKernelExpProcAddrTable KernelExp
     urGetQueueProcAddrTable Queue
     urGetQueueExpProcAddrTable QueueExp
     urGetSamplerProcAddrTable Sampler
@@ -145,6 +148,7 @@ getters! {
     urGetGraphExpProcAddrTable GraphExp
     urGetIPCExpProcAddrTable IPCExp
     urGetMemoryExportExpProcAddrTable MemoryExportExp
+    urGetTensorMapExpProcAddrTable TensorMapExp
     urGetUsmP2PExpProcAddrTable UsmP2PExp
     urGetVirtualMemProcAddrTable VirtualMem
     urGetDeviceProcAddrTable Device

@@ -117,6 +117,16 @@ pub unsafe fn suggest_group_size(
     Ok(())
 }
 
+pub fn max_cooperative_groups(
+    kernel: &Kernel,
+    device: Option<&Ref<Device>>,
+    dimensions: u32,
+    local: &[usize],
+) -> Result<u32> {
+    let one_group = NdRange::new(dimensions, None, local, None, true)?;
+    kernel.max_cooperative_groups(device, one_group.global)
+}
+
 #[entry(urKernelSuggestMaxCooperativeGroupCount)]
 fn cooperative_groups(
     kernel: Ref<Kernel>,
@@ -126,8 +136,12 @@ fn cooperative_groups(
     _local_memory: usize,
     out: Out<u32>,
 ) -> Result<()> {
-    let one_group = NdRange::new(dimensions, None, local, None, true)?;
-    out.put(kernel.max_cooperative_groups(Some(&device), one_group.global)?)
+    out.put(max_cooperative_groups(
+        &kernel,
+        Some(&device),
+        dimensions,
+        local,
+    )?)
 }
 
 #[entry(urKernelCreateWithNativeHandle)]

@@ -93,7 +93,12 @@ pub fn unsupported_property() -> Error {
 /// # Safety
 /// The chain is as the interface describes it.
 #[inline]
-unsafe fn is_cooperative(properties: &ur_kernel_launch_ext_properties_t) -> Result<bool> {
+pub unsafe fn is_cooperative(
+    properties: Option<&ur_kernel_launch_ext_properties_t>,
+) -> Result<bool> {
+    let Some(properties) = properties else {
+        return Ok(false);
+    };
     for stype in [
         UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY,
         UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY,
@@ -122,9 +127,7 @@ unsafe fn launch(
     events: EventArgs,
 ) -> Result<()> {
     // SAFETY: the caller passes a valid `pNext` chain.
-    let cooperative = properties.map_or(Ok(false), |properties| unsafe {
-        is_cooperative(properties)
-    })?;
+    let cooperative = unsafe { is_cooperative(properties) }?;
     let launch = NdRange::new(dimensions, offset, global, local, cooperative)?;
     let set = |cache: &mut ArgCache| arguments.set(cache);
     events.launch(

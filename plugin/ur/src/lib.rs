@@ -2,8 +2,7 @@
 //! core.
 //!
 //! Each entry point checks its arguments, converts them and calls the core. Only the table getters
-//! are exported. `releases` has each release's tables, and the entry points that are particular to
-//! it.
+//! are exported. `releases` has the entry points that are particular to a release.
 
 #[macro_use]
 mod abi;
@@ -27,6 +26,8 @@ mod platform;
 mod pool;
 mod program;
 mod queue;
+#[macro_use]
+mod release;
 mod releases;
 mod sampler;
 mod update;

@@ -2,6 +2,7 @@
 
 use crate::adapter::{ADAPTER, Adapter};
 use crate::prelude::*;
+use crate::release::served_release;
 
 #[entry(urPlatformGet)]
 fn list(_adapter: Ref<Adapter>, out: HandleArrayOut<ur_platform_handle_t>) -> Result<()> {
@@ -25,7 +26,7 @@ fn info(platform: Ref<Platform>, key: ur_platform_info_t, info: InfoWriter) -> R
 
 #[entry(urPlatformGetApiVersion)]
 fn version(_platform: Ref<Platform>, out: Out<ur_api_version_t>) -> Result<()> {
-    out.put(UR_API_VERSION_CURRENT)
+    out.put(served_release().map_or(UR_API_VERSION_CURRENT, |it| it.layout.version))
 }
 
 #[entry(urPlatformCreateWithNativeHandle)]

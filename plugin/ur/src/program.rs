@@ -28,7 +28,7 @@ fn create(
 }
 
 #[entry(urProgramCreateWithBinary)]
-unsafe fn create_from_binaries(
+pub unsafe fn create_from_binaries(
     context: Ref<Context>,
     _count: u32,
     #[len(_count)] devices: Devices,

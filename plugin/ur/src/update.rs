@@ -29,7 +29,7 @@ impl Alternatives {
     }
 }
 
-type Description = ur_exp_command_buffer_update_kernel_launch_desc_t;
+pub type Description = ur_exp_command_buffer_update_kernel_launch_desc_t;
 
 /// # Safety
 /// The description's lists are as long as their counts say, and so are their values.
@@ -109,7 +109,7 @@ unsafe fn convert<'a>(desc: &'a Description, arguments: SetArguments<'a>) -> Res
 }
 
 #[entry(urCommandBufferUpdateKernelLaunchExp)]
-unsafe fn update(
+pub unsafe fn update(
     graph: Ref<CommandBuffer>,
     count: u32,
     #[len(count)] descs: &[Description],

@@ -18,7 +18,7 @@ fn access(flags: ur_virtual_mem_access_flags_t) -> Result<PageAccess> {
 /// Level Zero has one page size for each size of allocation, so the minimum and the recommended
 /// granularity are equal.
 #[entry(urVirtualMemGranularityGetInfo)]
-fn granularity(
+pub fn granularity(
     context: Ref<Context>,
     device: Option<Ref<Device>>,
     size: usize,

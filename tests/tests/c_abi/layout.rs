@@ -9,6 +9,7 @@ use std::mem::offset_of;
 use std::path::Path;
 use std::process::Command;
 
+use zepi_tests::for_older_releases;
 use zepi_tests::toolchain::{self, output_of};
 
 /// A C++ expression, and the value that Rust gives it.
@@ -37,9 +38,6 @@ static PI: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/pi.rs"));
 static LEVEL_ZERO: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/level_zero.rs"));
 #[allow(clippy::unnecessary_cast)]
 static UR_2026_2: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/ur_2026_2.rs"));
-/// Only what differs from 2026.2.
-#[allow(clippy::unnecessary_cast)]
-static UR_2025_3: &[Assertion] = include!(concat!(env!("OUT_DIR"), "/ur_2025_3.rs"));
 
 /// Whether a later Level Zero may give an expression a higher value and stay compatible.
 fn may_grow(expression: &str) -> bool {
@@ -139,9 +137,9 @@ fn ur_sys_agrees_with_the_headers_of_2026_2() {
     assert_eq!(contradicted(UR_2026_2, &include, &[header]), [""; 0]);
 }
 
-#[test]
-fn ur_sys_agrees_with_the_header_of_2025_3_also_in_what_it_takes_from_2026_2() {
-    let include = toolchain::installed_2025_3("include");
+/// Checks what `differs` from 2026.2 in a release, and also what the release takes from 2026.2.
+fn ur_sys_agrees_with_the_header_of(release: &str, differs: &[Assertion]) {
+    let include = toolchain::ur_headers(release);
     let header = fs::read_to_string(include.join("ur_api.h")).unwrap();
     let code = header
         .lines()
@@ -149,17 +147,35 @@ fn ur_sys_agrees_with_the_header_of_2025_3_also_in_what_it_takes_from_2026_2() {
     let mut shared: HashSet<_> = code
         .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
-    for assertion in UR_2025_3 {
+    for assertion in differs {
         shared.remove(assertion.subject());
     }
     let taken = UR_2026_2.iter().filter(|it| shared.contains(it.subject()));
-    let assertions = Vec::from_iter(UR_2025_3.iter().chain(taken).copied());
+    let assertions = Vec::from_iter(differs.iter().chain(taken).copied());
     assert!(
-        assertions.len() > 1500,
+        assertions.len() > 1400,
         "only {} assertions",
         assertions.len()
     );
     assert_eq!(contradicted(&assertions, &include, &["ur_api.h"]), [""; 0]);
+}
+
+#[allow(clippy::unnecessary_cast)]
+mod releases {
+    use super::*;
+
+    macro_rules! tests {
+        ($($(#[$ignore:meta])? $name:ident $release:literal)*) => {$(
+            #[test]
+            $(#[$ignore])?
+            fn $name() {
+                let differs = include!(concat!(env!("OUT_DIR"), "/", stringify!($name), ".rs"));
+                ur_sys_agrees_with_the_header_of($release, differs);
+            }
+        )*};
+    }
+
+    for_older_releases!(tests);
 }
 
 #[test]

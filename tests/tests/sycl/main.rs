@@ -41,6 +41,7 @@ mod errors;
 mod libraries;
 mod profiles;
 mod program;
+mod releases;
 mod tracing;
 mod translation;
 mod unified;

@@ -101,33 +101,41 @@ impl CommandBuffer {
     }
 
     /// Records `command` to run after the sync points in `after`, and returns its own sync point.
-    pub fn record(&self, command: &Command, after: &[u32]) -> Result<u32> {
-        if self.options.updatable {
-            return Ok((self.record_updatable(command, after, UpdateOptions::default()))?.0);
+    pub fn record(this: &Ref<Self>, command: &Command, after: &[u32]) -> Result<u32> {
+        if this.options.updatable {
+            return Ok((Self::record_updatable(this, command, after, UpdateOptions::default()))?.0);
         }
-        self.state
+        this.state
             .lock()
             .open_recording()?
-            .record(command, self.encoder(), after)
+            .record(command, this.encoder(), after)
     }
 
     /// Like [`Self::record`], and also returns the handle by which an update names the command.
     pub fn record_updatable(
-        &self,
+        this: &Ref<Self>,
         command: &Command,
         after: &[u32],
         options: UpdateOptions,
     ) -> Result<(u32, Ref<RecordedCommand>)> {
-        self.check_updatable()?;
+        this.check_updatable()?;
         let owned = OwnedCommand::new(command)?;
-        let mut state = self.state.lock();
+        let mut state = this.state.lock();
         let recording = state.open_recording()?;
-        let sync_point = recording.record(&owned.command(), self.encoder(), after)?;
-        let mut updatable = UpdatableCommand::new(command, owned, sync_point, after, options);
+        let sync_point = recording.record(&owned.command(), this.encoder(), after)?;
+        let handle = Ref::new(RecordedCommand {
+            command_buffer: this.id(),
+            sync_point,
+        });
+        let mut updatable = UpdatableCommand::new(command, owned, handle.clone(), after, options);
         updatable.arguments = recording.latest_data();
-        let handle = updatable.handle.clone();
         state.commands.push(updatable);
         Ok((sync_point, handle))
+    }
+
+    pub fn of_command(command: &RecordedCommand) -> Result<Ref<Self>> {
+        Ref::from_id(command.command_buffer)
+            .ok_or_else(|| error!(InvalidRecordedCommand, "its command buffer was released"))
     }
 
     pub fn finalize(&self) -> Result<()> {

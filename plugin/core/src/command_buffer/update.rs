@@ -1,6 +1,6 @@
 //! The commands of an updatable command buffer, and changes to its launches.
 
-use zepi_handles::{Ref, object};
+use zepi_handles::{ObjectId, Ref, object};
 
 use super::owned_command::OwnedCommand;
 use crate::command::Command;
@@ -13,7 +13,8 @@ use crate::kernel::nd_range::NdRange;
 
 /// The handle of one command of an updatable command buffer. The command buffer owns it.
 pub struct RecordedCommand {
-    sync_point: u32,
+    pub(super) command_buffer: ObjectId,
+    pub(super) sync_point: u32,
 }
 
 object!(RecordedCommand, "recorded command");
@@ -74,7 +75,7 @@ impl UpdatableCommand {
     pub fn new(
         given: &Command,
         command: OwnedCommand,
-        sync_point: u32,
+        handle: Ref<RecordedCommand>,
         after: &[u32],
         mut options: UpdateOptions,
     ) -> Self {
@@ -84,7 +85,7 @@ impl UpdatableCommand {
         };
         options.alternatives.extend(original.clone());
         Self {
-            handle: Ref::new(RecordedCommand { sync_point }),
+            handle,
             command,
             after: after.into(),
             original,

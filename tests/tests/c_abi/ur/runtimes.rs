@@ -1,9 +1,7 @@
 //! How the adapter detects which release of the SYCL runtime has loaded it.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use zepi_tests::toolchain::{built, installed, output_of};
+use ur_sys::v2026_2::UR_API_VERSION_0_12;
+use zepi_tests::toolchain::{built, installed};
 
 use super::prelude::tables::filled_by;
 use super::prelude::*;
@@ -12,7 +10,11 @@ const VARIABLE: &str = "ZEPI_UR_RUNTIME";
 
 /// Asks for the kernel table from this executable, which is no runtime. The process has loaded PI.
 fn kernel_table() -> (i32, Vec<usize>) {
-    filled_by(&built("libur_adapter_zepi.so"), "urGetKernelProcAddrTable")
+    filled_by(
+        &built("libur_adapter_zepi.so"),
+        "urGetKernelProcAddrTable",
+        UR_API_VERSION_0_12,
+    )
 }
 
 fn refuses_and_writes_nothing(_: &Harness) -> Outcome {
@@ -64,40 +66,9 @@ fn a_wrong_value_of_the_variable_is_named() {
     each_says_once(reports, &[VARIABLE, "2027.9", "2025.3", "2026.2"]);
 }
 
-fn each_is_refused(loaders: &[PathBuf]) {
-    let setups = loaders.iter().map(|it| null().loader(it).refused());
-    let reports = run_on(LATEST, setups, |_| unreachable!());
-    each_says_once(reports, &["2025.3", "2026.2"]);
-}
-
 #[test]
 fn the_loader_of_2024_2_is_refused() {
-    each_is_refused(&[installed("lib/libur_loader.so.0")]);
-}
-
-#[test]
-#[ignore = "downloads five runtimes with pip"]
-fn the_loaders_of_other_releases_are_refused() {
-    let loaders = ["2025.0.5", "2025.1.1", "2025.2.2", "2026.0.0", "2026.1.2"].map(|version| {
-        let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("ur-{version}"));
-        let loader = prefix.join("lib/libur_loader.so.0");
-        if !loader.exists() {
-            output_of(
-                Command::new("python3")
-                    .args([
-                        "-m",
-                        "pip",
-                        "install",
-                        "--no-deps",
-                        "--ignore-installed",
-                        "--prefix",
-                    ])
-                    .arg(&prefix)
-                    .arg(format!("intel-cmplr-lib-ur=={version}"))
-                    .env_remove("LD_LIBRARY_PATH"),
-            );
-        }
-        loader
-    });
-    each_is_refused(&loaders);
+    let setup = null().loader(&installed("lib/libur_loader.so.0")).refused();
+    let reports = run_on(LATEST, setup, |_| unreachable!());
+    each_says_once(reports, &["2025.0", "2026.2"]);
 }

@@ -4,10 +4,16 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use zepi_tests::toolchain::{built, installed, output_of};
+use ur_sys::layouts::*;
+use zepi_tests::toolchain::{built, installed, installed_release, output_of, ur_headers};
 
 use super::prelude::tables::*;
 use super::prelude::*;
+
+const LOADER: &str = "lib/libur_loader.so.0";
+const LAYOUTS: [ur_sys::Layout; 7] = [
+    V2025_0, V2025_1, V2025_2, V2025_3, V2026_0, V2026_1, V2026_2,
+];
 
 fn exported_functions(library: &Path) -> BTreeSet<String> {
     let mut nm = Command::new(installed("bin/x86_64-conda-linux-gnu-nm"));
@@ -18,8 +24,8 @@ fn exported_functions(library: &Path) -> BTreeSet<String> {
     names.map(String::from).collect()
 }
 
-fn getters(abi: Abi) -> BTreeSet<String> {
-    let mut names = exported_functions(&abi.installed("lib/libur_loader.so.0"));
+fn getters(release: &str) -> BTreeSet<String> {
+    let mut names = exported_functions(&installed_release(release, LOADER));
     names.retain(|name| name.starts_with("urGet") && name.ends_with("ProcAddrTable"));
     assert!(names.len() > 20, "{names:?}");
     names
@@ -31,39 +37,89 @@ fn has_complained(name: &str) -> bool {
 }
 
 #[test]
-fn the_adapter_exports_the_getters_of_both_loaders_and_nothing_else() {
-    let wanted = BTreeSet::from_iter(Abi::UR.iter().flat_map(|&it| getters(it)));
+fn the_adapter_exports_the_getters_of_all_releases_and_nothing_else() {
+    let tables = LAYOUTS.iter().flat_map(|it| it.tables);
+    let wanted = BTreeSet::from_iter(tables.map(|it| format!("urGet{}ProcAddrTable", it.0)));
     assert_eq!(exported_functions(&built("libur_adapter_zepi.so")), wanted);
+}
+
+/// The process has loaded PI, so this release's loader is the only one.
+fn the_loader_finds_each_entry_point_in_its_own_slot(release: &str) -> Outcome {
+    let loader = Loader::start(&installed_release(release, LOADER));
+    let list = std::fs::read_to_string(ur_headers(release).join("ur_api_funcs.def")).unwrap();
+    let mut names = Vec::from_iter(
+        (list.lines()).filter_map(|line| line.strip_prefix("_UR_API(")?.strip_suffix(')')),
+    );
+    assert!(names.len() > 180, "{names:?}");
+    names.retain(|&name| {
+        // The loader answers some itself, and `urAdapterGet` accepts zeros.
+        !name.starts_with("urLoader")
+            && !["urDeviceGetSelected", "urAdapterGet"].contains(&name)
+            && !loader
+                .error_for_zeros(name)
+                .starts_with(&format!("{name}:"))
+    });
+    assert_eq!(names, [""; 0]);
+    Ok(())
 }
 
 /// A loader with one adapter answers its own getters with a copy of that adapter's table, which is
 /// as long as the loader takes it to be.
-#[test]
-fn each_table_is_exactly_as_long_as_the_loaders() {
-    let forced = |&abi: &Abi| null().on(abi).set("ZEPI_UR_RUNTIME", abi);
-    // The harness also calls the adapter's getters. It is no SYCL runtime that the adapter could
-    // detect, so the release is forced.
-    run_each(Abi::UR.iter().map(forced), |harness| {
-        let (abi, ours) = (harness.setup.abi, built("libur_adapter_zepi.so"));
-        for getter in getters(abi) {
-            let copy = filled_by(&abi.installed("lib/libur_loader.so.0"), &getter);
-            assert_eq!(filled_by(&ours, &getter), copy, "{getter}");
-            assert!(copy.0 == 0 && !copy.1.is_empty(), "{getter}");
-        }
-        Ok(())
-    });
+fn each_table_is_exactly_as_long_as_the_loaders(release: &str) -> Outcome {
+    let (loader, ours) = (
+        installed_release(release, LOADER),
+        built("libur_adapter_zepi.so"),
+    );
+    let version = LAYOUTS
+        .iter()
+        .find(|it| it.name == release)
+        .unwrap()
+        .version;
+    Loader::start(&loader);
+    for getter in getters(release) {
+        let copy = filled_by(&loader, &getter, version);
+        assert_eq!(filled_by(&ours, &getter, version), copy, "{getter}");
+        assert!(copy.0 == 0 && !copy.1.is_empty(), "{getter}");
+    }
+    Ok(())
 }
 
-#[test]
-fn the_loader_finds_each_entry_point_in_its_own_slot() {
-    run_on(Abi::UR, null(), |harness| {
-        let mut misplaced = harness.setup.abi.declared();
-        misplaced.retain(|name| {
-            name != "urAdapterGet" && !(abi::call_with_zeros(name).is_err() && has_complained(name))
-        });
-        assert_eq!(misplaced, [""; 0]);
-        Ok(())
-    });
+mod releases {
+    use super::*;
+
+    fn with_adapter() -> Setup {
+        let adapter = built("libur_adapter_zepi.so");
+        null().set("UR_ADAPTERS_FORCE_LOAD", adapter.display())
+    }
+
+    macro_rules! tests {
+        ($($(#[$ignore:meta])? $name:ident $release:literal)*) => {$(
+            mod $name {
+                use super::*;
+
+                #[test]
+                $(#[$ignore])?
+                fn slots() {
+                    run_on(Abi::PI, with_adapter(), |_| {
+                        the_loader_finds_each_entry_point_in_its_own_slot($release)
+                    });
+                }
+
+                /// The test also calls the adapter's getters. It is no SYCL runtime that the adapter
+                /// could detect, so the release is forced.
+                #[test]
+                $(#[$ignore])?
+                fn lengths() {
+                    run_on(Abi::PI, with_adapter().set("ZEPI_UR_RUNTIME", $release), |_| {
+                        each_table_is_exactly_as_long_as_the_loaders($release)
+                    });
+                }
+            }
+        )*};
+    }
+
+    zepi_tests::for_older_releases!(tests);
+    tests!(ur_2026_2 "2026.2");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Reads dispatch tables, and finds out where a shipped loader expects each entry point.
 
 use std::cell::Cell;
+use std::ffi::{CStr, c_char};
 use std::path::Path;
 use std::ptr;
 
-use ur_sys::v2026_2::{UR_API_VERSION_0_12, ur_api_version_t};
+use ur_sys::v2026_2::{ur_adapter_handle_t, ur_api_version_t};
 
 use super::{open, symbol};
 use crate::harness::current_abi;
@@ -17,14 +18,13 @@ type Words = [usize; 32];
 
 /// Calls one of a library's `urGet*ProcAddrTable` with a buffer larger than any table. Returns its
 /// result, and the buffer up to the last word that was written.
-pub fn filled_by(library: &Path, getter: &str) -> (i32, Vec<usize>) {
+pub fn filled_by(library: &Path, getter: &str, version: ur_api_version_t) -> (i32, Vec<usize>) {
     let (address, mut capacity) = (symbol(open(library), getter), vec![UNWRITTEN; 256]);
     assert_ne!(address, 0, "{} has no {getter}", library.display());
     type Getter = unsafe extern "C" fn(ur_api_version_t, *mut usize) -> i32;
     // SAFETY: that is each getter's signature, and the buffer is large enough.
-    let result = unsafe {
-        std::mem::transmute::<usize, Getter>(address)(UR_API_VERSION_0_12, capacity.as_mut_ptr())
-    };
+    let result =
+        unsafe { std::mem::transmute::<usize, Getter>(address)(version, capacity.as_mut_ptr()) };
     capacity.truncate(
         capacity
             .iter()
@@ -53,6 +53,39 @@ unsafe fn call_with(address: usize, first: usize, word: usize) -> i32 {
             word,
             Stack([word; 32]),
         )
+    }
+}
+
+/// A UR loader of any release, which has loaded one adapter.
+pub struct Loader {
+    library: &'static libloading::Library,
+    adapter: ur_adapter_handle_t,
+}
+
+impl Loader {
+    pub fn start(path: &Path) -> Self {
+        type AdapterGet = unsafe extern "C" fn(u32, *mut ur_adapter_handle_t, *mut u32) -> i32;
+        let (library, mut adapter) = (open(path), ptr::null_mut());
+        // SAFETY: all releases declare these two alike, and the first takes no flags and no settings.
+        unsafe {
+            assert_eq!(call_with(symbol(library, "urLoaderInit"), 0, 0), 0);
+            let get = std::mem::transmute::<usize, AdapterGet>(symbol(library, "urAdapterGet"));
+            assert_eq!(get(1, &mut adapter, ptr::null_mut()), 0);
+        }
+        Self { library, adapter }
+    }
+
+    /// Calls an entry point with zeros for all arguments, and returns the adapter's last error.
+    pub fn error_for_zeros(&self, name: &str) -> String {
+        type LastError =
+            unsafe extern "C" fn(ur_adapter_handle_t, *mut *const c_char, *mut i32) -> i32;
+        let (mut text, last_error) = (ptr::null(), symbol(self.library, "urAdapterGetLastError"));
+        // SAFETY: the adapter promises to check for nulls, and its last error is a C string.
+        unsafe {
+            call_with(symbol(self.library, name), 0, 0);
+            std::mem::transmute::<usize, LastError>(last_error)(self.adapter, &mut text, &mut 0);
+            CStr::from_ptr(text).to_string_lossy().into_owned()
+        }
     }
 }
 

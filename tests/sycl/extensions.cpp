@@ -1,8 +1,10 @@
 // What runtimes since 2025 add: virtual memory, asynchronous allocation, profiling tags and more.
 #include "cases.hpp"
 
+#ifdef SYCL_EXT_ONEAPI_ASYNC_MEMORY_ALLOC
 #include <sycl/ext/oneapi/experimental/async_alloc/async_alloc.hpp>
 #include <sycl/ext/oneapi/experimental/async_alloc/memory_pool.hpp>
+#endif
 
 namespace ext = sycl::ext::oneapi::experimental;
 using ext::address_access_mode;
@@ -29,6 +31,7 @@ static std::vector<int> read(sycl::queue &q, const int *values, size_t count) {
   return got;
 }
 
+#ifdef SYCL_EXT_ONEAPI_ASYNC_MEMORY_ALLOC
 // Through a handler: the forms that take an in-order queue leak an event in libsycl 2025.3.
 static int *allocate(sycl::queue &q, size_t count, const ext::memory_pool *pool = nullptr) {
   void *block = nullptr;
@@ -38,6 +41,7 @@ static int *allocate(sycl::queue &q, size_t count, const ext::memory_pool *pool 
   });
   return static_cast<int *>(block);
 }
+#endif
 
 // Reserved addresses for some pages.
 struct Addresses {
@@ -95,6 +99,7 @@ CASE(a_mapping_has_the_access_mode_that_was_set) {
   ext::unmap(values, range.page, range.context);
 }
 
+#ifdef SYCL_EXT_ONEAPI_ASYNC_MEMORY_ALLOC
 CASE(a_block_freed_in_a_queue_outlasts_the_work_before_it) {
   CHECK(q.get_device().has(sycl::aspect::ext_oneapi_async_memory_alloc));
   auto ordered = sibling(q, in_order{});
@@ -154,6 +159,7 @@ CASE(the_default_pool_serves_allocations_that_name_none) {
   ext::async_free(ordered, block);
   ordered.wait();
 }
+#endif
 
 CASE(profiling_tags_enclose_the_work_between_them) {
   namespace when = sycl::info::event_profiling;
@@ -213,6 +219,7 @@ CASE(work_group_memory_is_shared_by_a_group) {
   CHECK_EACH(values, 64, i ^ 15);
 }
 
+#ifdef SYCL_EXT_ONEAPI_ASYNC_MEMORY_ALLOC
 CASE(a_graph_owns_the_memory_that_it_allocates) {
   auto ordered = sibling(q, in_order{});
   Usm result{q, 16};
@@ -228,3 +235,4 @@ CASE(a_graph_owns_the_memory_that_it_allocates) {
   ordered.wait();
   CHECK_EACH(result, 16, 2 + i);
 }
+#endif

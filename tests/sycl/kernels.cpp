@@ -160,7 +160,7 @@ class Cooperative;
 CASE(a_cooperative_launch_synchronises_its_root_group) {
   namespace launch = ext::info::kernel_queue_specific;
   const auto kernel = kernel_of<Cooperative>(q);
-#if __LIBSYCL_MAJOR_VERSION >= 8
+#if __INTEL_LLVM_COMPILER >= 20250100
   const size_t most = kernel.ext_oneapi_get_info<launch::max_num_work_groups>(q, sycl::range<1>{8}, 0);
 #else
   const size_t most = kernel.ext_oneapi_get_info<launch::max_num_work_group_sync>(q);

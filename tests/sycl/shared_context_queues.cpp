@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-// libsycl 2024.2 drops a kernel's dependencies when its queue is in order. The plugin compensates
+// libsycl up to 2025.0 drops a kernel's dependencies when its queue is in order. The plugin compensates
 // if the worker has released the earlier queue, but cannot if the fence's list of queues still
 // holds that queue. The lost dependency shows on a GPU and not on a CPU. Given any argument, the
 // program therefore also states the dependency with a barrier.

@@ -129,6 +129,8 @@ fn ur_files(mut releases: Vec<Release>) -> Result<Vec<(String, String)>> {
         files.push((format!("ur-sys/src/{}.rs", release.module()), module));
         layouts += &layout::constant(release, later)?;
     }
+    let names = Vec::from_iter(releases.iter().map(|it| it.module().to_uppercase()));
+    layouts += &format!("\npub const ALL: &[Layout] = &[{}];\n", names.join(", "));
     files.push(("ur-sys/src/layouts.rs".into(), layouts));
     Ok(files)
 }

@@ -10,28 +10,13 @@ use crate::process::{announce, run};
 use crate::toolchain::Toolchain;
 use crate::{pypi, workspace};
 
-/// The wheels for each runtime.
-const RELEASES: [(&str, [&str; 3]); 5] = [
-    (
-        "2025.0",
-        ["dpnp==0.16.3", "dpctl==0.18.3", "intel-sycl-rt==2025.0.*"],
-    ),
-    (
-        "2025.3",
-        ["dpnp==0.19.1", "dpctl==0.21.1", "intel-sycl-rt==2025.3.*"],
-    ),
-    (
-        "2026.0",
-        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.0.*"],
-    ),
-    (
-        "2026.1",
-        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.1.*"],
-    ),
-    (
-        "2026.2",
-        ["dpnp==0.20.0", "dpctl==0.22.1", "intel-sycl-rt==2026.2.*"],
-    ),
+/// The wheels for each runtime. They do not pin the runtime or oneMKL themselves.
+const RELEASES: [(&str, [&str; 2]); 5] = [
+    ("2025.0", ["dpnp==0.16.3", "dpctl==0.18.3"]),
+    ("2025.3", ["dpnp==0.19.1", "dpctl==0.21.1"]),
+    ("2026.0", ["dpnp==0.20.0", "dpctl==0.22.1"]),
+    ("2026.1", ["dpnp==0.20.0", "dpctl==0.22.1"]),
+    ("2026.2", ["dpnp==0.20.0", "dpctl==0.22.1"]),
 ];
 
 /// What the wheels' own tests import.
@@ -50,7 +35,9 @@ pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
         _ => bail!(USAGE),
     };
     let prefix = store::root()?.join(format!("dpnp-{runtime}"));
-    pypi::environment(&prefix, &[&wheels[..], &TEST_TOOLS].concat())?;
+    let pins = ["intel-sycl-rt", "mkl"].map(|name| format!("{name}=={runtime}.*"));
+    let pins = pins.each_ref().map(String::as_str);
+    pypi::environment(&prefix, &[*wheels, pins, TEST_TOOLS].concat())?;
     // No wheel holds a Level Zero loader.
     let loader = Toolchain::get()?.libraries().join("libze_loader.so.1");
     let (python, zepi) = (prefix.join("bin/python"), workspace::build()?.join("zepi"));

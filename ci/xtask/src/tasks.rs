@@ -79,7 +79,10 @@ pub fn test(arguments: &[OsString]) -> Result<()> {
 pub fn releases(arguments: &[OsString]) -> Result<()> {
     let (toolchain, runtimes) = (Toolchain::get()?, releases::variables(&UR_RELEASES)?);
     let mut cargo = cargo::with_zepi(&toolchain)?;
-    cargo.envs(runtimes).envs(libraries::variables()?);
+    cargo
+        .envs(runtimes)
+        .envs(libraries::variables()?)
+        .envs(from_debian()?);
     cargo.args([
         "test",
         "--workspace",
@@ -98,7 +101,7 @@ pub fn releases(arguments: &[OsString]) -> Result<()> {
     if !arguments.is_empty() {
         return run(cargo.args(arguments));
     }
-    run(cargo.arg("releases::"))?;
+    run(cargo.args(["releases::", "releases_keep"]))?;
     (UR_RELEASES.iter().filter(|it| !it.has_compiler))
         .try_for_each(|it| python::run_on_zepi(&[it.name.into()]))
 }

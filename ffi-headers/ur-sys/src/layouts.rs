@@ -225,3 +225,5 @@ pub const V2026_2: Layout = Layout {
     changed: &[],
     renumbered_device_queries: &[],
 };
+
+pub const ALL: &[Layout] = &[V2025_0, V2025_1, V2025_2, V2025_3, V2026_0, V2026_1, V2026_2];

@@ -1,6 +1,7 @@
 //! UR's entry points for queues, and for barriers and timestamps.
 
 use crate::prelude::*;
+use crate::release::served_release;
 
 /// # Safety
 /// `chain` is null or a valid `pNext` chain.
@@ -51,7 +52,7 @@ fn options_of(
             UR_QUEUE_FLAG_SUBMISSION_BATCHED,
         )?,
         compute_index: index.map(|index| index.computeIndex),
-        release_orders_later_work: false,
+        release_orders_later_work: served_release().is_some_and(|it| it.drops_dependencies),
     })
 }
 

@@ -19,6 +19,8 @@ pub struct Release {
     pub layout: Layout,
     /// Whether Intel's adapters of this release leave a kernel's `assert` to the driver.
     pub native_assert: bool,
+    /// Whether libsycl leaves out the events that a kernel on an in-order queue depends on.
+    pub drops_dependencies: bool,
     /// Those that differ from the next release's.
     pub entry_points: &'static [EntryPoint],
 }

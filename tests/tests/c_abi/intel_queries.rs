@@ -59,7 +59,7 @@ const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
         &["INFO_QUEUE_PROPERTIES", "QUEUE_ON_HOST_PROPERTIES"],
     ),
     (
-        "v2 assertions native kernels in place of kernels",
+        "v2 claims native kernels in place of kernels",
         &["EXECUTION_CAPABILITIES"],
     ),
     (

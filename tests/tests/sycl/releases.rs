@@ -22,7 +22,7 @@ macro_rules! tests {
     ($($module:ident $runtime:ident)*) => {$(
         mod $module {
             tests!($runtime:
-                buffers demo device_global devices fire_and_forget graphs groups images interop
+                buffers demo device_global devices fire_and_forget graphs images interop
                 kernel_outlives_handles kernels programs queries queues separate_globals
                 shared_context_queues threads_one_queue usm
             );
@@ -35,6 +35,12 @@ macro_rules! tests {
             super::passes_alone_and_beside_opencl(crate::Runtime::$runtime, stringify!($program));
         }
     )*};
+}
+
+#[test]
+#[ignore = "`cargo xtask releases` runs it"]
+fn virtual_memory_and_other_extensions_work_on_2025_2() {
+    checked(on(Runtime::Ur2025_2, "late", "extensions")).passes();
 }
 
 tests!(ur_2025_0 Ur2025_0 ur_2025_1 Ur2025_1 ur_2025_2 Ur2025_2);

@@ -1,8 +1,8 @@
 //! Orders a thread's later commands after the work of the queues that it has released.
 //!
-//! libsycl 2024.2 drops a kernel's `depends_on` events if its queue is in order. Programs that chain
-//! short-lived queues still work on Intel's plugin, because its release of a queue waits. Ours
-//! returns at once, so it has the device keep that order.
+//! libsycl 2024.2 and 2025.0 drop a kernel's `depends_on` events if its queue is in order. Programs
+//! that chain short-lived queues still work on Intel's plugin, because its release of a queue waits.
+//! Ours returns at once, so it has the device keep that order.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;

@@ -13,6 +13,7 @@ use crate::update::Description;
 pub const RELEASE: Release = Release {
     layout: ur_sys::layouts::V2025_0,
     native_assert: false,
+    drops_dependencies: true,
     entry_points: entry_points! {
         self {
             urDeviceGetInfo urProgramCreateWithBinary urKernelSuggestMaxCooperativeGroupCountExp

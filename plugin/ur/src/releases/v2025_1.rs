@@ -10,6 +10,7 @@ use crate::update::Description;
 pub const RELEASE: Release = Release {
     layout: ur_sys::layouts::V2025_1,
     native_assert: false,
+    drops_dependencies: false,
     entry_points: entry_points! {
         self {
             urDeviceGetInfo urKernelSuggestMaxCooperativeGroupCountExp urCommandBufferEnqueueExp

@@ -2,13 +2,13 @@
 
 use ur_sys::v2025_2 as api;
 
-use crate::adapter::Adapter;
 use crate::prelude::*;
 use crate::release::Release;
 
 pub const RELEASE: Release = Release {
     layout: ur_sys::layouts::V2025_2,
     native_assert: false,
+    drops_dependencies: false,
     entry_points: entry_points! {
         self {
             urPlatformGet urDeviceGetInfo urVirtualMemGranularityGetInfo urUSMPoolSetThresholdExp
@@ -18,20 +18,15 @@ pub const RELEASE: Release = Release {
     },
 };
 
+/// The list cannot be checked: a loader with several adapters passes its own handle in it.
 #[entry(urPlatformGet)]
-unsafe fn platforms(
-    adapters: *mut ur_adapter_handle_t,
+fn platforms(
+    _adapters: *mut ur_adapter_handle_t,
     count: u32,
     out: HandleArrayOut<ur_platform_handle_t>,
 ) -> Result<()> {
-    // SAFETY: the list is as long as its count says.
-    let adapters: Vec<Ref<Adapter>> =
-        unsafe { Array::<Abi>::convert(adapters.cast_const(), count as usize, "adapters") }?;
-    out.put(if adapters.is_empty() {
-        &[]
-    } else {
-        Platform::all()
-    });
+    ensure!(count > 0, InvalidSize, "the list of adapters is empty");
+    out.put(Platform::all());
     Ok(())
 }
 

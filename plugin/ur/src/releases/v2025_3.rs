@@ -10,6 +10,7 @@ use crate::release::Release;
 pub const RELEASE: Release = Release {
     layout: ur_sys::layouts::V2025_3,
     native_assert: false,
+    drops_dependencies: false,
     entry_points: entry_points! {
         self {
             urEnqueueKernelLaunch urProgramBuildExp urProgramCompileExp urProgramLinkExp

@@ -9,6 +9,7 @@ use crate::release::Release;
 pub const RELEASE: Release = Release {
     layout: ur_sys::layouts::V2026_2,
     native_assert: true,
+    drops_dependencies: false,
     entry_points: entry_points! {
         adapter {
             urAdapterGet urAdapterRelease urAdapterRetain urAdapterGetLastError urAdapterGetInfo

@@ -13,13 +13,10 @@ fn listed() -> BTreeSet<&'static str> {
 #[test]
 fn the_page_names_only_real_entry_points_and_counts_them_rightly() {
     let mut unknown = listed();
-    for abi in Abi::UR {
-        let declared = abi.declared();
-        let lacking = declared
-            .iter()
-            .filter(|it| listed().contains(it.as_str()))
-            .count();
-        support_page::assert_counts(&abi.to_string(), declared.len() - lacking, declared.len());
+    for layout in ur_sys::layouts::ALL {
+        let declared = Vec::from_iter(layout.entry_points());
+        let lacking = declared.iter().filter(|it| listed().contains(*it)).count();
+        support_page::assert_counts(layout.name, declared.len() - lacking, declared.len());
         unknown.retain(|name| !declared.iter().any(|it| it == name));
     }
     assert_eq!(unknown, BTreeSet::new());

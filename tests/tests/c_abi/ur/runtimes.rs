@@ -1,7 +1,7 @@
 //! How the adapter detects which release of the SYCL runtime has loaded it.
 
 use ur_sys::v2026_2::UR_API_VERSION_0_12;
-use zepi_tests::toolchain::{built, installed};
+use zepi_tests::toolchain::{built, installed, installed_release};
 
 use super::prelude::tables::filled_by;
 use super::prelude::*;
@@ -71,4 +71,24 @@ fn the_loader_of_2024_2_is_refused() {
     let setup = null().loader(&installed("lib/libur_loader.so.0")).refused();
     let reports = run_on(LATEST, setup, |_| unreachable!());
     each_says_once(reports, &["2025.0", "2026.2"]);
+}
+
+/// The harness can call this loader as it calls 2026.2's, for all that the test needs.
+#[test]
+#[ignore = "`cargo xtask releases` runs it"]
+fn releases_keep_their_own_numbers_for_device_queries() {
+    let loader = installed_release("2026.1", "lib/libur_loader.so.0");
+    run_on(LATEST, intel("bmg").loader(&loader), |harness| {
+        use ur_sys::v2026_1 as own;
+        let stacks: u32 = harness
+            .device
+            .info(own::UR_DEVICE_INFO_XE_STACK_COUNT)
+            .get()?;
+        let lanes: u32 = harness
+            .device
+            .info(own::UR_DEVICE_INFO_MAX_LANES_PER_HW_THREAD)
+            .get()?;
+        assert_eq!((stacks, lanes), (1, 32));
+        Ok(())
+    });
 }

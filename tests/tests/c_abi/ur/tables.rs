@@ -4,16 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use ur_sys::layouts::*;
+use ur_sys::layouts::ALL as LAYOUTS;
 use zepi_tests::toolchain::{built, installed, installed_release, output_of, ur_headers};
 
 use super::prelude::tables::*;
 use super::prelude::*;
 
 const LOADER: &str = "lib/libur_loader.so.0";
-const LAYOUTS: [ur_sys::Layout; 7] = [
-    V2025_0, V2025_1, V2025_2, V2025_3, V2026_0, V2026_1, V2026_2,
-];
 
 fn exported_functions(library: &Path) -> BTreeSet<String> {
     let mut nm = Command::new(installed("bin/x86_64-conda-linux-gnu-nm"));

@@ -222,3 +222,33 @@ CASE(a_native_module_and_kernel) {
   }
   CHECK_EQ(value[0], 21);
 }
+
+#if __INTEL_LLVM_COMPILER >= 20250200
+CASE(a_native_command_keeps_its_place_in_a_graph) {
+  namespace ext = sycl::ext::oneapi::experimental;
+  for (bool is_chain : {true, false}) {
+    Usm values{q, 3};
+    int *const p = values.p;
+    ext::command_graph graph{q};
+    auto add = [&](int at, auto... after) {
+      auto slowly = [=] { p[at] += 5 + dawdle(2 * p[at], 2'000'000); };
+      return graph.add([&](sycl::handler &h) { h.single_task(slowly); }, {after...});
+    };
+    auto copy = [=](sycl::interop_handle handle) {
+      const auto list = handle.ext_codeplay_get_native_graph<ze>();
+      ZE(zeCommandListAppendMemoryCopy(list, p + 1, p, sizeof(int), nullptr, 0, nullptr));
+    };
+    // A second root makes the runtime record an out-of-order command buffer.
+    if (!is_chain) add(2);
+    auto copied = graph.add([&](sycl::handler &h) { h.ext_codeplay_enqueue_native_command(copy); },
+                            {ext::property::node::depends_on{add(0)}});
+    add(1, ext::property::node::depends_on{copied});
+    auto runnable = graph.finalize();
+    CHECK_EQ(p[1], 0);
+    for (int run = 1; run <= 2; ++run) {
+      q.ext_oneapi_graph(runnable).wait();
+      CHECK_EQ(p[1], 5 * run + 5);
+    }
+  }
+}
+#endif

@@ -10,6 +10,8 @@ pub struct Settings {
     pub(crate) copy_engine: bool,
     /// `None` allows larger allocations than a device states only where its kernels can address them.
     pub(crate) relaxed_limits: Option<bool>,
+    /// Each enqueue call waits for its command.
+    pub serialize: bool,
 
     /// `ZEPI_TRACE` names a file.
     pub trace: bool,
@@ -41,6 +43,17 @@ fn parse_switch(value: &str) -> Option<bool> {
 impl Settings {
     fn read(lookup: impl Fn(&str) -> Option<String>) -> (Self, Vec<String>) {
         let mut complaints = Vec::new();
+        // These are flags. 1 asks for a lock around each call, which changes nothing here.
+        let serialize = ["UR_L0_SERIALIZE", "ZE_SERIALIZE"]
+            .into_iter()
+            .find_map(|name| {
+                let value = lookup(name)?;
+                let flags = value.trim().parse::<u32>().ok();
+                if flags.is_none() {
+                    complaints.push(format!("{name}={value:?} is ignored: use 0 or 2"));
+                }
+                flags
+            });
         let mut switch = |name: &str| {
             let value = lookup(name)?;
             let on = parse_switch(&value);
@@ -58,6 +71,7 @@ impl Settings {
             immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS"),
+            serialize: serialize.is_some_and(|flags| flags & 2 != 0),
 
             trace: lookup("ZEPI_TRACE").is_some(),
             report_leaks: stock("LEAKS_DEBUG").unwrap_or(false),

@@ -20,6 +20,12 @@ fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
     .collect()
 }
 
+/// A command that waits for a user event is left alone, since this thread may be the one to signal that.
+#[cold]
+fn wait_unless_blocked(event: Option<&Ref<Event>>) -> Result<()> {
+    (event.filter(|it| !it.is_blocked_on_user_event())).map_or(Ok(()), Event::wait)
+}
+
 fn bad_list(error: Error) -> Error {
     error.with_kind(ErrorKind::InvalidWaitList)
 }
@@ -92,13 +98,17 @@ impl EventArgs<'_> {
             [] => Waits::new(),
             handles => events(handles).map_err(bad_list)?,
         };
+        let serialize = settings().serialize;
         let event = enqueue(EnqueueArgs {
             kind,
             waits: &mut waits,
             order: Order::default(),
-            wants_event: self.event.is_some(),
+            wants_event: self.event.is_some() | serialize,
             blocking,
         })?;
+        if serialize {
+            wait_unless_blocked(event.as_ref())?;
+        }
         match (event, self.event) {
             (Some(event), Some(out)) => out.put_new(event),
             _ => Ok(()),
@@ -186,6 +196,11 @@ impl<F> ThreeArgs<F> for SyncPointArgs {
 impl SyncPointArgs {
     pub fn add(self, graph: &Ref<CommandBuffer>, command: Command) -> Result<()> {
         let point = CommandBuffer::record(graph, &command, &self.after)?;
+        self.point.map_or(Ok(()), |out| out.put(point))
+    }
+
+    pub fn add_native(self, graph: &Ref<CommandBuffer>, append: impl FnOnce()) -> Result<()> {
+        let point = CommandBuffer::record_native(graph, &self.after, append)?;
         self.point.map_or(Ok(()), |out| out.put(point))
     }
 

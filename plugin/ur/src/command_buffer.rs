@@ -45,6 +45,25 @@ fn enqueue(queue: Ref<Queue>, graph: Ref<CommandBuffer>, events: EventArgs) -> R
     events.command_buffer(&queue, &graph)
 }
 
+#[entry(urCommandBufferGetNativeHandleExp)]
+fn export(graph: Ref<CommandBuffer>, out: Out<ur_native_handle_t>) -> Result<()> {
+    out.put(graph.export()?)
+}
+
+/// The child is for backends that record native commands in a graph of their own.
+#[entry(urCommandBufferAppendNativeCommandExp)]
+unsafe fn record_native(
+    graph: Ref<CommandBuffer>,
+    append: ur_exp_command_buffer_native_command_function_t,
+    data: *mut c_void,
+    _child: ur_exp_command_buffer_handle_t,
+    points: SyncPointArgs,
+) -> Result<()> {
+    let append = append.ok_or_else(|| error!(NullPointer, "append is null"))?;
+    // SAFETY: the caller gave this function to be called with this data.
+    points.add_native(&graph, || unsafe { append(data) })
+}
+
 recorders! {
     (urCommandBufferAppendKernelLaunchExp)
     fn launch(

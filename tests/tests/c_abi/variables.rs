@@ -168,3 +168,25 @@ fn relaxed_limits_can_be_asked_for_as_on_the_stock_backend() {
         Ok(())
     });
 }
+
+#[test]
+fn serialising_makes_a_submission_wait_unless_that_would_hang() {
+    let late = cpu().set("ZEPI_SCHEDULE", "late");
+    let setups = [("UR_L0_SERIALIZE", " 2 "), ("ZE_SERIALIZE", "3")];
+    run(
+        setups.map(|(name, value)| late.clone().set(name, value)),
+        |harness| {
+            let fixture = harness.fixture()?;
+            let out = fixture.shared(&[0u32; 8])?;
+            let kernel = fixture.kernel(c"ramp")?.with(&[&out, &2, &1])?;
+            fixture.queue.post(kernel.over(8))?;
+            assert_eq!(out.read::<u32>(8), ramp(8, 2, 1));
+
+            let user_event = fixture.context.host_event()?;
+            let blocked = fixture.queue.submit_after(&[user_event], Marker)?;
+            fixture.queue.post(kernel.over(8))?;
+            user_event.complete()?;
+            Ok(blocked.wait()?)
+        },
+    );
+}

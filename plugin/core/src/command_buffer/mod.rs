@@ -133,6 +133,25 @@ impl CommandBuffer {
         Ok((sync_point, handle))
     }
 
+    /// Returns the list's native handle. An update would lose what the caller appends to that.
+    pub fn export(&self) -> Result<usize> {
+        ensure!(
+            !self.options.updatable,
+            Unsupported,
+            "an updatable command buffer has no native handle, and takes no native commands"
+        );
+        Ok(self.state.lock().open_recording()?.native())
+    }
+
+    /// Calls `append`, which appends to the native list. What it appends runs after the sync points
+    /// in `after`, and before the one that this returns.
+    pub fn record_native(this: &Ref<Self>, after: &[u32], append: impl FnOnce()) -> Result<u32> {
+        this.export()?;
+        let start = Self::record(this, &Command::Marker, after)?;
+        append();
+        Self::record(this, &Command::Marker, &[start])
+    }
+
     pub fn of_command(command: &RecordedCommand) -> Result<Ref<Self>> {
         Ref::from_id(command.command_buffer)
             .ok_or_else(|| error!(InvalidRecordedCommand, "its command buffer was released"))

@@ -156,6 +156,10 @@ impl Recording {
         Ok(Op::Execute(self.list.0.lock().0.handle()))
     }
 
+    pub fn native(&self) -> usize {
+        self.list.0.lock().0.native()
+    }
+
     /// Whether a run of this recording may be unfinished.
     pub fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.list) > 1

@@ -219,7 +219,7 @@ impl Event {
 
     /// Whether this event may stay unsignalled until the program itself signals a user or imported
     /// event.
-    pub(crate) fn is_blocked_on_user_event(&self) -> bool {
+    pub fn is_blocked_on_user_event(&self) -> bool {
         match &self.origin {
             Origin::Command(_) => false,
             Origin::Deferred(it) => it.is_blocked_on_user_event && it.appended.get().is_none(),

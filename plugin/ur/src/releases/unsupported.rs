@@ -25,8 +25,7 @@ pub const UNSUPPORTED: &[EntryPoint] = unsupported! {
     urBindlessImagesSampledImageCreateExp urBindlessImagesSampledImageHandleDestroyExp
     urBindlessImagesSignalExternalSemaphoreExp urBindlessImagesSupportsImportingHandleTypeExp
     urBindlessImagesUnsampledImageCreateExp urBindlessImagesUnsampledImageHandleDestroyExp
-    urBindlessImagesWaitExternalSemaphoreExp urCommandBufferAppendNativeCommandExp
-    urCommandBufferCommandGetInfoExp urCommandBufferGetNativeHandleExp
+    urBindlessImagesWaitExternalSemaphoreExp urCommandBufferCommandGetInfoExp
     urCommandBufferUpdateSignalEventExp urCommandBufferUpdateWaitEventsExp urEnqueueGraphExp
     urEnqueueHostTaskExp urEnqueueKernelLaunchCustomExp urEnqueueNativeCommandExp
     urEnqueueReadHostPipe urEnqueueWriteHostPipe urEventCreateExp urGraphCreateExp urGraphDestroyExp

@@ -16,6 +16,7 @@ pub const RELEASE: Release = Release {
             urAdapterSetLoggerCallback urAdapterSetLoggerCallbackLevel
         }
         command_buffer {
+            urCommandBufferAppendNativeCommandExp urCommandBufferGetNativeHandleExp
             urEnqueueCommandBufferExp urCommandBufferCreateExp urCommandBufferAppendKernelLaunchExp
             urCommandBufferAppendKernelLaunchWithArgsExp urCommandBufferAppendUSMPrefetchExp
             urCommandBufferAppendUSMAdviseExp urCommandBufferGetInfoExp

@@ -59,6 +59,7 @@ fn more_commands(harness: &Harness) -> Result<()> {
         .suggested_group(fixture.queue, 64)?;
     let graph = fixture.context.graph(harness.device)?;
     graph.record(&[], fixture.kernel(c"nothing")?.over(1))?;
+    graph.record_native(&[], &|_| {})?;
     graph.references()?;
     if current_abi() == Abi::Ur2026_2 {
         fixture.queue.is_capturing()?;

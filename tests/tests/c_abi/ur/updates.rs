@@ -164,3 +164,15 @@ fn launches_whose_memory_was_freed_can_be_updated_one_by_one_with_one_recording(
         Ok(())
     }));
 }
+
+#[test]
+fn an_updatable_command_buffer_refuses_native_commands_which_an_update_would_lose() {
+    run_on(Abi::UR, null(), |harness| {
+        let graph = harness.fixture()?.context.updatable_graph(harness.device)?;
+        refused(
+            graph.record_native(&[], &|_| unreachable!()),
+            Code::Unsupported,
+        );
+        Ok(())
+    });
+}

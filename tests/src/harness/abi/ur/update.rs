@@ -33,6 +33,28 @@ impl Context {
 }
 
 impl Graph {
+    /// Records what `append` appends to the native list that it is given.
+    pub fn record_native(self, after: &[u32], append: &dyn Fn(usize)) -> Result<u32> {
+        unsafe extern "C" fn call(data: *mut std::ffi::c_void) {
+            // SAFETY: `data` is the pair below, or null in the test of invalid calls.
+            let given = unsafe { data.cast::<(&dyn Fn(usize), usize)>().as_ref() };
+            given.inspect(|(append, list)| append(*list));
+        }
+        let (mut data, (n, after), mut point) = ((append, 0), list(after), 0);
+        ur!(urCommandBufferGetNativeHandleExp(self.raw(), &mut data.1))?;
+        let data = (&raw mut data).cast();
+        ur!(urCommandBufferAppendNativeCommandExp(
+            self.raw(),
+            Some(call),
+            data,
+            null_mut(),
+            n,
+            after,
+            &mut point
+        ))?;
+        Ok(point)
+    }
+
     /// Records a launch of `items` work-items. Gives its sync point too.
     #[rustfmt::skip] // In the order of the parameters.
     pub fn record_launch(

@@ -56,7 +56,7 @@ unsafe fn record_native(
     graph: Ref<CommandBuffer>,
     append: ur_exp_command_buffer_native_command_function_t,
     data: *mut c_void,
-    _child: ur_exp_command_buffer_handle_t,
+    _child: Option<Ref<CommandBuffer>>,
     points: SyncPointArgs,
 ) -> Result<()> {
     let append = append.ok_or_else(|| error!(NullPointer, "append is null"))?;

@@ -40,6 +40,11 @@ const OPTIONAL: &[(&str, &str)] = &[
     ("urEventCreateWithNativeHandle", "hNativeEvent"),
     // Handles that the adapter can do without.
     ("urKernelCreateWithNativeHandle", "hProgram"),
+    ("urCommandBufferAppendNativeCommandExp", "pData"),
+    (
+        "urCommandBufferAppendNativeCommandExp",
+        "hChildCommandBuffer",
+    ),
     ("urMemGetNativeHandle", "hDevice"),
     ("urQueueCreateWithNativeHandle", "hDevice"),
     ("urVirtualMemGranularityGetInfo", "hDevice"),

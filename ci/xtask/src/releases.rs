@@ -36,6 +36,9 @@ const OLDEST: UrRelease = UrRelease::runtime("2025.0", "2025.0.5");
 const FOR_MOST_TESTS: UrRelease = UrRelease::with_compiler("2025.3", cache::DPCPP_UR);
 pub const NEWEST: UrRelease = UrRelease::runtime("2026.2", "2026.2.1");
 
+/// Those that `cargo xtask test` fetches.
+pub const ALWAYS_TESTED: [UrRelease; 3] = [OLDEST, FOR_MOST_TESTS, NEWEST];
+
 /// Oldest first.
 pub const UR_RELEASES: [UrRelease; 7] = [
     OLDEST,
@@ -81,7 +84,7 @@ pub fn variables(releases: &[UrRelease]) -> Result<Vec<(String, PathBuf)>> {
         .collect()
 }
 
-/// The variables of the releases that every run of the tests uses.
+/// The variables of the releases that the benchmarks and the runs on a GPU use.
 pub fn ur_variables() -> Result<Vec<(String, PathBuf)>> {
-    variables(&[OLDEST, FOR_MOST_TESTS, NEWEST])
+    variables(&[FOR_MOST_TESTS, NEWEST])
 }

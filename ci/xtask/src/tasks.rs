@@ -10,7 +10,7 @@ use anyhow::Result;
 use zepi_cache::{self as cache, conda, store};
 
 use crate::process::{announce, run};
-use crate::releases::{self, UR_RELEASES, ur_variables};
+use crate::releases::{self, ALWAYS_TESTED, UR_RELEASES, UrRelease, ur_variables};
 use crate::toolchain::Toolchain;
 use crate::{bench, cargo, headers, intel_driver, libraries, python, workspace};
 
@@ -22,7 +22,7 @@ pub fn setup() -> Result<()> {
         .into_iter()
         .chain(libraries::variables()?);
     let tools = tools.chain(debian).map(|(name, path)| (name.into(), path));
-    for (name, path) in tools.chain(ur_variables()?) {
+    for (name, path) in tools.chain(releases::variables(&ALWAYS_TESTED)?) {
         println!("{name}={}", path.display());
     }
     Ok(())
@@ -63,41 +63,28 @@ pub fn demo(options: &[OsString]) -> Result<()> {
         .arg(&program))
 }
 
-pub fn test(arguments: &[OsString]) -> Result<()> {
+/// Fetches these releases and all else that the tests need, and returns the command that runs them.
+fn cargo_test(releases: &[UrRelease]) -> Result<Command> {
     let toolchain = Toolchain::get()?;
     let debian = from_debian()?;
-    let (runtimes, others) = (ur_variables()?, libraries::variables()?);
+    let (runtimes, others) = (releases::variables(releases)?, libraries::variables()?);
     let mut cargo = cargo::with_zepi(&toolchain)?;
-    cargo.envs(runtimes);
+    cargo.envs(runtimes).envs(others).envs(debian);
+    cargo.args(["test", "--workspace", "--exclude", "zepi-bindings"]);
     announce("Running the tests");
-    let test = ["test", "--workspace", "--exclude", "zepi-bindings"];
-    run(cargo.envs(others).envs(debian).args(test).args(arguments))
+    Ok(cargo)
+}
+
+pub fn test(arguments: &[OsString]) -> Result<()> {
+    run(cargo_test(&ALWAYS_TESTED)?.args(arguments))
 }
 
 /// Runs the tests of each release, and then dpnp on those that have no compiler. With `arguments`,
 /// it runs only the tests that they select.
 pub fn releases(arguments: &[OsString]) -> Result<()> {
-    let (toolchain, runtimes) = (Toolchain::get()?, releases::variables(&UR_RELEASES)?);
-    let mut cargo = cargo::with_zepi(&toolchain)?;
-    cargo
-        .envs(runtimes)
-        .envs(libraries::variables()?)
-        .envs(from_debian()?);
-    cargo.args([
-        "test",
-        "--workspace",
-        "--exclude",
-        "zepi-bindings",
-        "--no-fail-fast",
-    ]);
-    cargo.args([
-        "--test",
-        "c_abi",
-        "--test",
-        "sycl",
-        "--",
-        "--include-ignored",
-    ]);
+    let mut cargo = cargo_test(&UR_RELEASES)?;
+    cargo.args(["--no-fail-fast", "--test", "c_abi", "--test", "sycl"]);
+    cargo.args(["--", "--include-ignored"]);
     if !arguments.is_empty() {
         return run(cargo.args(arguments));
     }

@@ -8,10 +8,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs, process};
 
-use crate::toolchain::{
-    built, installed, installed_2025_3, installed_2026_2, installed_release, mpi, onednn,
-    output_of, ze_loader,
-};
+use crate::toolchain::{built, installed, installed_release, mpi, onednn, output_of, ze_loader};
 
 /// The DPC++ release that builds and runs a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +32,7 @@ impl Runtime {
             Self::Pi | Self::Ur2025_0 => installed(path),
             Self::Ur2025_1 => installed_release("2025.1", path),
             Self::Ur2025_2 => installed_release("2025.2", path),
-            Self::Ur | Self::Ur2026 => installed_2025_3(path),
+            Self::Ur | Self::Ur2026 => installed_release("2025.3", path),
         }
     }
 
@@ -88,8 +85,12 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
             .args(["lib/libsycl.so", "lib/libur_loader.so.0"].map(inside));
     }
     match runtime {
-        Runtime::Ur2026 => link(&mut icpx, installed_2026_2, "-lsycl")
-            .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),
+        Runtime::Ur2026 => link(
+            &mut icpx,
+            |path| installed_release("2026.2", path),
+            "-lsycl",
+        )
+        .args(["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]),
         _ if name.ends_with("_bench") => icpx.args(["-fsycl", "-O2"]),
         _ => icpx.args(["-fsycl", "-O2", "-Xarch_host", "-O0"]),
     };

@@ -25,16 +25,6 @@ pub fn installed(path: &str) -> PathBuf {
     folder("ZEPI_TOOLCHAIN").join(path)
 }
 
-/// A path inside the installation of DPC++ 2025.3.
-pub fn installed_2025_3(path: &str) -> PathBuf {
-    folder("ZEPI_TOOLCHAIN_2025_3").join(path)
-}
-
-/// A path inside runtime 2026.2, which has `lib` and `include` but no compiler.
-pub fn installed_2026_2(path: &str) -> PathBuf {
-    folder("ZEPI_RUNTIME_2026_2").join(path)
-}
-
 /// A path inside a release that uses Unified Runtime, such as "2025.1".
 pub fn installed_release(release: &str, path: &str) -> PathBuf {
     let suffix = release.replace('.', "_");
@@ -48,6 +38,22 @@ pub fn ur_headers(release: &str) -> PathBuf {
     (folders.iter().map(|it| installed_release(release, it)))
         .find(|it| it.join("ur_api.h").exists())
         .expect("each release has the header")
+}
+
+/// The entry points that a release's loader passes to an adapter, in the order of the installed list.
+pub fn ur_entry_points(release: &str) -> Vec<String> {
+    let path = ur_headers(release).join("ur_api_funcs.def");
+    let list = std::fs::read_to_string(path).expect("the runtime's list");
+    (list.lines())
+        .filter_map(|line| line.strip_prefix("_UR_API(")?.strip_suffix(')'))
+        .filter(|name| !is_the_loaders_own(name))
+        .map(String::from)
+        .collect()
+}
+
+/// Whether UR's loader serves this entry point itself, so that no adapter has it.
+pub(crate) fn is_the_loaders_own(name: &str) -> bool {
+    name.starts_with("urLoader") || name == "urDeviceGetSelected"
 }
 
 /// Passes a macro the releases of Unified Runtime before the newest, each as the name of a test and

@@ -37,34 +37,21 @@ impl Abi {
     pub fn installed(self, path: &str) -> PathBuf {
         match self {
             Self::Pi => toolchain::installed(path),
-            Self::Ur2025_3 => toolchain::installed_2025_3(path),
-            Self::Ur2026_2 => toolchain::installed_2026_2(path),
+            _ => toolchain::installed_release(&self.to_string(), path),
         }
     }
 
     /// The names of the entry points, in the order of the installed list.
     pub fn declared(self) -> Vec<String> {
-        let path = match self {
-            Self::Pi => return toolchain::pi_entry_points(),
-            Self::Ur2025_3 => "include/ur_api_funcs.def",
-            Self::Ur2026_2 => "include/unified-runtime/ur_api_funcs.def",
-        };
-        let list = std::fs::read_to_string(self.installed(path)).expect("the runtime's list");
-        (list.lines())
-            .filter_map(|line| line.strip_prefix("_UR_API(")?.strip_suffix(')'))
-            .filter(|name| !is_the_loaders_own(name))
-            .map(String::from)
-            .collect()
+        match self {
+            Self::Pi => toolchain::pi_entry_points(),
+            _ => toolchain::ur_entry_points(&self.to_string()),
+        }
     }
 
     pub(super) fn choose(self) {
         assert_eq!(*CHOSEN.get_or_init(|| self), self, "one for each process");
     }
-}
-
-/// Whether UR's loader serves this entry point itself, so that no adapter has it.
-pub(super) fn is_the_loaders_own(name: &str) -> bool {
-    name.starts_with("urLoader") || name == "urDeviceGetSelected"
 }
 
 impl fmt::Display for Abi {

@@ -131,7 +131,7 @@ fn ur_sys_agrees_with_the_headers_of_2026_2() {
         UR_2026_2.len()
     );
     let (include, header) = (
-        toolchain::installed_2026_2("include"),
+        toolchain::installed_release("2026.2", "include"),
         "unified-runtime/ur_ddi.h",
     );
     assert_eq!(contradicted(UR_2026_2, &include, &[header]), [""; 0]);

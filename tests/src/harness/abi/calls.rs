@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::{Error, Result};
-use crate::harness::abi_kind::is_the_loaders_own;
 use crate::harness::{Abi, current_abi};
+use crate::toolchain::is_the_loaders_own;
 
 pub(super) struct Entry {
     pub name: &'static str,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use ur_sys::layouts::ALL as LAYOUTS;
-use zepi_tests::toolchain::{built, installed, installed_release, output_of, ur_headers};
+use zepi_tests::toolchain::{built, installed, installed_release, output_of, ur_entry_points};
 
 use super::prelude::tables::*;
 use super::prelude::*;
@@ -43,15 +43,11 @@ fn the_adapter_exports_the_getters_of_all_releases_and_nothing_else() {
 /// The process has loaded PI, so this release's loader is the only one.
 fn the_loader_finds_each_entry_point_in_its_own_slot(release: &str) -> Outcome {
     let loader = Loader::start(&installed_release(release, LOADER));
-    let list = std::fs::read_to_string(ur_headers(release).join("ur_api_funcs.def")).unwrap();
-    let mut names = Vec::from_iter(
-        (list.lines()).filter_map(|line| line.strip_prefix("_UR_API(")?.strip_suffix(')')),
-    );
+    let mut names = ur_entry_points(release);
     assert!(names.len() > 180, "{names:?}");
-    names.retain(|&name| {
-        // The loader answers some itself, and `urAdapterGet` accepts zeros.
-        !name.starts_with("urLoader")
-            && !["urDeviceGetSelected", "urAdapterGet"].contains(&name)
+    names.retain(|name| {
+        // `urAdapterGet` accepts zeros.
+        name != "urAdapterGet"
             && !loader
                 .error_for_zeros(name)
                 .starts_with(&format!("{name}:"))

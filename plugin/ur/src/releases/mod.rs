@@ -15,7 +15,7 @@ mod v2026_1;
 mod v2026_2;
 
 use self::unsupported::UNSUPPORTED;
-use crate::release::Release;
+use crate::release::{EntryPoint, Release};
 
 /// Oldest first.
 pub const RELEASES: [&Release; 7] = [
@@ -30,12 +30,15 @@ pub const RELEASES: [&Release; 7] = [
 
 /// Returns the function for the slot with that name, or null if there is none.
 pub fn function(release: &Release, name: &str) -> *const () {
-    let later = RELEASES
-        .iter()
-        .skip_while(|it| it.layout.name != release.layout.name);
-    let mut is_same = true;
-    let same =
-        later.take_while(|it| std::mem::replace(&mut is_same, !it.layout.changed.contains(&name)));
-    let mut candidates = same.flat_map(|it| it.entry_points).chain(UNSUPPORTED);
-    (candidates.find(|it| it.name == name)).map_or(std::ptr::null(), |it| it.function)
+    let find = |list: &[EntryPoint]| list.iter().find(|it| it.name == name).map(|it| it.function);
+    let is_earlier = |it: &&Release| it.layout.name != release.layout.name;
+    for release in RELEASES.into_iter().skip_while(is_earlier) {
+        if let Some(function) = find(release.entry_points) {
+            return function;
+        }
+        if release.layout.changed.contains(&name) {
+            break;
+        }
+    }
+    find(UNSUPPORTED).unwrap_or(std::ptr::null())
 }

@@ -86,6 +86,9 @@ const LEFT_OUT: &[(&str, Scope)] = &[
     ("a_queues_own_handle_covers_its_work", (&[V2], &[])),
     ("a_native_immediate_list", (&[V2], &[])),
     ("a_native_command_queue", (&[V2], &[])),
+    // `urCommandBufferGetNativeHandleExp` waits for a lock that the native command's own call holds.
+    // This hangs with no profile too.
+    ("a_native_command_keeps_its_place_in_a_graph", (&[V2], &[])),
     // These need mutable lists, which our driver lacks (`urDeviceGetInfo` in device.cpp).
     ("the_device_supports_graphs", (&[V1, V2], &[])),
     (

@@ -37,6 +37,10 @@ bitflags::bitflags! {
         const IPC_MEMORY = 1 << 13;
         const LAUNCH_WITH_ARGUMENTS = 1 << 14;
         const DEFERRED_FREE = 1 << 15;
+        const GRAPHS = 1 << 16;
+        const HOST_FUNCTIONS = 1 << 17;
+        const EXTERNAL_MEMORY = 1 << 18;
+        const REGISTERED_MEMORY = 1 << 19;
     }
 }
 
@@ -157,7 +161,15 @@ fn unsupported_by(profile: &Profile) -> Features {
     let mut features = Features::CONCURRENT_SHARED;
     features.set(Features::IMAGES, !profile.has_images);
     let is_old = profile.api_version.0 < ZE_API_VERSION_1_14.0;
-    features.set(Features::LAUNCH_WITH_ARGUMENTS, is_old);
+    let recent = Features::LAUNCH_WITH_ARGUMENTS
+        | Features::GRAPHS
+        | Features::HOST_FUNCTIONS
+        | Features::REGISTERED_MEMORY;
+    features.set(recent, is_old);
+    // Source: `getPlatformRecordReplayGraphCapabilities`.
+    if profile.ip_version() >> 22 < 20 {
+        features |= Features::GRAPHS;
+    }
     features
 }
 

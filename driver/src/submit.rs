@@ -9,7 +9,7 @@ use crate::diagnostic::error::Result;
 use crate::driver::QueueScope;
 use crate::handle::id::Id;
 use crate::handle::table::Ref;
-use crate::object::list::{EventArgs, List, ListState};
+use crate::object::list::{EventArgs, List, ListDesc, ListState};
 use crate::object::queue::Submitter;
 use crate::profile::append;
 use crate::profile::list::Appending;
@@ -31,10 +31,12 @@ pub unsafe fn append(
     uses: Uses,
 ) -> Result {
     list.check_append(events)?;
-    let (id, desc) = (list.id, &list.desc);
+    let (id, desc) = (list.id, list.desc);
     let _appending = Appending::begin(id);
     let mut command = Command::default();
-    command.encoding = append::encode(id, desc, events, &action);
+    // What is captured is encoded later, as for a regular list.
+    let submitter = desc.submitter.filter(|_| list.capture.is_none());
+    command.encoding = append::encode(id, &ListDesc { submitter, ..desc }, events, &action);
     command.ordering = match action {
         _ if desc.is_in_order => Ordering::InOrder,
         Action::Run(_) | Action::SkippedLaunch => Ordering::Unordered,
@@ -56,10 +58,16 @@ pub unsafe fn append(
     // SAFETY: as the caller promises.
     unsafe { command.set_action(action) };
     command.note_origin(id);
-    let is_recorded = desc.submitter.is_none();
-    match &desc.submitter {
-        Some(submitter) => submit(id, &desc.target, submitter, std::iter::once((id, &command)))?,
-        None => list.recorded.push(command),
+    let is_recorded = desc.submitter.is_none() || list.capture.is_some();
+    match (&list.capture, &desc.submitter) {
+        (Some(graph), _) => {
+            graph.commands.write().push(command);
+            events.signal.inspect(|it| it.set_captured(true));
+        }
+        (None, Some(submitter)) => {
+            submit(id, &desc.target, submitter, std::iter::once((id, &command)))?
+        }
+        (None, None) => list.recorded.push(command),
     }
     events.signal.inspect(|it| it.set_recorded(is_recorded));
     Ok(())
@@ -83,7 +91,19 @@ pub fn execute(
     target.context.check_live()?;
     let states: SmallVec<[_; 4]> = lists.iter().map(|it| it.read()).collect::<Result<_>>()?;
     (states.iter()).try_for_each(|list| list.check_execution(target))?;
+    let recordings = states.iter().map(|list| (list.id, &list.recorded[..]));
+    let recordings: SmallVec<[_; 4]> = recordings.collect();
+    execute_recorded(owner, target, submitter, &recordings, events)
+}
 
+/// Like [`execute`], for the commands of lists or graphs that may run on `target`.
+pub fn execute_recorded(
+    owner: Id,
+    target: &QueueScope,
+    submitter: &Submitter,
+    recordings: &[(Id, &[Command])],
+    events: &EventArgs,
+) -> Result {
     let (mut before, mut after) = (Command::default(), Command::default());
     for event in &events.waits {
         before.waits.push(Wait::Event(event.state()));
@@ -93,10 +113,11 @@ pub fn execute(
     (after.ordering, after.encoding) = (Ordering::Fence, append::END_OF_EXECUTION);
     after.signal = events.signal.map(|event| event.state());
     // The lists stay in use until the signal, even those that are empty.
-    after.uses.extend(lists.iter().map(|list| list.id));
+    after.uses.extend(recordings.iter().map(|it| it.0));
     after.note_origin(owner);
 
-    let recorded = (states.iter()).flat_map(|list| list.recorded.iter().map(|it| (list.id, it)));
+    let recorded =
+        (recordings.iter()).flat_map(|(id, commands)| commands.iter().map(|it| (*id, it)));
     let commands = [(owner, &before)].into_iter().chain(recorded);
     submit(owner, target, submitter, commands.chain([(owner, &after)]))
 }

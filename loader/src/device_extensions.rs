@@ -44,6 +44,19 @@ pub struct ExtensionProperties {
     pub block_store: bool,
     pub xe: Option<XeTopology>,
     pub memories: Vec<ze_device_memory_ext_properties_t>,
+    /// The `ZE_EXTERNAL_MEMORY_TYPE_FLAG_*` that can be imported and exported.
+    pub external_memory: ze_device_external_memory_properties_t,
+    pub pitched: PitchedLimits,
+    pub has_graphs: bool,
+}
+
+/// The limits of a bindless image in USM. The sizes are in pixels, and the pitches in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct PitchedLimits {
+    pub width: usize,
+    pub height: usize,
+    pub pitch: usize,
+    pub pitch_alignment: usize,
 }
 
 /// An extension structure: the header that all have, and then `fields`.
@@ -59,8 +72,11 @@ impl Device {
         let has = |name| driver.has_extension(name).then_some(self);
         // SAFETY: each type is that of the fields which follow the header in that `stype`'s
         // structure.
-        let (eu_count, block_flags, xe) = unsafe {
+        let (graph_flags, eu_count, block_flags, xe) = unsafe {
             (
+                has(ZE_RECORD_REPLAY_GRAPH_EXT_NAME).and_then(|it| {
+                    it.chained::<u32>(ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_PROPERTIES)
+                }),
                 has(ZE_EU_COUNT_EXT_NAME)
                     .and_then(|it| it.chained::<u32>(ZE_STRUCTURE_TYPE_EU_COUNT_EXT)),
                 has(BLOCK_ARRAY).and_then(|it| it.chained::<u32>(BLOCK_ARRAY_STYPE)),
@@ -78,7 +94,52 @@ impl Device {
             memories: (has(ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME)
                 .and_then(|it| it.memory_details().ok()))
             .unwrap_or_default(),
+            external_memory: self.external_memory().unwrap_or_default(),
+            pitched: (has(ZE_BINDLESS_IMAGE_EXP_NAME).and_then(Self::pitched_limits))
+                .unwrap_or_default(),
+            has_graphs: graph_flags.is_some_and(|flags| flags != 0),
         }
+    }
+
+    fn external_memory(self) -> Option<ze_device_external_memory_properties_t> {
+        let mut types = tagged!(
+            ze_device_external_memory_properties_t,
+            ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES
+        );
+        // SAFETY: the output is live and tagged.
+        unsafe {
+            call!(zeDeviceGetExternalMemoryProperties(
+                self.raw(),
+                &raw mut types
+            ))
+        }
+        .ok()?;
+        Some(types)
+    }
+
+    fn pitched_limits(self) -> Option<PitchedLimits> {
+        let mut pitch = tagged!(
+            ze_pitched_alloc_2dimage_linear_pitch_exp_info_t,
+            ZE_STRUCTURE_TYPE_PITCHED_ALLOC_2DIMAGE_LINEAR_PITCH_EXP_INFO
+        );
+        let mut sizes = tagged!(
+            ze_device_pitched_alloc_exp_properties_t,
+            ZE_STRUCTURE_TYPE_PITCHED_ALLOC_DEVICE_EXP_PROPERTIES,
+            pNext: (&raw mut pitch).cast(),
+        );
+        let mut image = tagged!(
+            ze_device_image_properties_t,
+            ZE_STRUCTURE_TYPE_DEVICE_IMAGE_PROPERTIES,
+            pNext: (&raw mut sizes).cast(),
+        );
+        // SAFETY: the output and its chain are live and tagged.
+        unsafe { call!(zeDeviceGetImageProperties(self.raw(), &raw mut image)) }.ok()?;
+        Some(PitchedLimits {
+            width: sizes.maxImageLinearWidth,
+            height: sizes.maxImageLinearHeight,
+            pitch: pitch.maxSupportedPitch,
+            pitch_alignment: pitch.pitchAlign,
+        })
     }
 
     /// The device's memory less what this process has allocated. Other processes are not counted.

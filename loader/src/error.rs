@@ -148,6 +148,9 @@ pub(crate) fn result_name(result: ze_result_t) -> Cow<'static, str> {
         ZE_RESULT_ERROR_OVERLAPPING_REGIONS
         ZE_RESULT_ERROR_INVALID_KERNEL_HANDLE
         ZE_RESULT_ERROR_ADDRESS_NOT_FOUND
+        ZE_RESULT_QUERY_TRUE
+        ZE_RESULT_QUERY_FALSE
+        ZE_RESULT_ERROR_INVALID_GRAPH
         ZE_RESULT_ERROR_UNKNOWN
     }
 }

@@ -9,7 +9,7 @@ use crate::api::timeout;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
-use crate::owned::{EventHandle, Native, Owned};
+use crate::owned::{EventHandle, Native, Owned, report};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct EventKind {
@@ -87,22 +87,87 @@ impl EventPool {
         })?;
         Ok(Some(Event {
             raw,
-            _pool: Some(self.pool.clone()),
+            parent: Parent::Pool(self.pool.clone()),
         }))
     }
 }
 
 pub struct Event {
     raw: Owned<_ze_event_handle_t>,
-    _pool: Option<Arc<Pool>>,
+    parent: Parent,
+}
+
+#[allow(dead_code, reason = "each is kept for its drop")]
+enum Parent {
+    Unknown,
+    Pool(Arc<Pool>),
+    Context(Context),
+    /// The event was opened from an IPC handle, so it is closed and not destroyed.
+    OtherProcess(Context),
+}
+
+pub type IpcEventHandle = [u8; size_of::<ze_ipc_event_counter_based_handle_t>()];
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if let Parent::OtherProcess(_) = self.parent {
+            self.raw.mark_borrowed();
+            // SAFETY: the event is ours, and this is its last use.
+            report(unsafe { call!(zeEventCounterBasedCloseIpcHandle(self.raw.get())) });
+        }
+    }
 }
 
 impl Event {
     pub fn adopt(native: Native<Self>) -> Self {
         Self {
             raw: Owned::adopt(native),
-            _pool: None,
+            parent: Parent::Unknown,
         }
+    }
+
+    /// Creates a counter-based event that other processes can open.
+    pub fn for_ipc(context: &Context, device: Device) -> Result<Self> {
+        let desc = tagged!(
+            ze_event_counter_based_desc_t,
+            ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_DESC,
+            flags: ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE.0
+                | ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE.0
+                | ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE.0
+                | ZE_EVENT_COUNTER_BASED_FLAG_IPC.0,
+            signal: ZE_EVENT_SCOPE_FLAG_HOST.0,
+        );
+        let (raw, desc) = (context.raw(), &raw const desc);
+        // SAFETY: the descriptor and the output are live.
+        let create =
+            |out| unsafe { call!(zeEventCounterBasedCreate(raw, device.raw(), desc, out)) };
+        Ok(Self {
+            raw: Owned::create(create)?,
+            parent: Parent::Context(context.clone()),
+        })
+    }
+
+    pub fn ipc_handle(&self) -> Result<IpcEventHandle> {
+        let mut handle = ze_ipc_event_counter_based_handle_t::default();
+        // SAFETY: the event and the output are live.
+        unsafe {
+            call!(zeEventCounterBasedGetIpcHandle(
+                self.raw.get(),
+                &raw mut handle
+            ))
+        }?;
+        Ok(handle.data.map(|byte| byte as u8))
+    }
+
+    pub fn open(context: &Context, handle: &IpcEventHandle) -> Result<Self> {
+        let data = handle.map(|byte| byte as _);
+        let (raw, handle) = (context.raw(), ze_ipc_event_counter_based_handle_t { data });
+        // SAFETY: the driver checks the handle, and the output is live.
+        let open = |out| unsafe { call!(zeEventCounterBasedOpenIpcHandle(raw, handle, out)) };
+        Ok(Self {
+            raw: Owned::create(open)?,
+            parent: Parent::OtherProcess(context.clone()),
+        })
     }
 
     pub fn native(&self) -> usize {

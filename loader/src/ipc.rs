@@ -14,16 +14,16 @@
 //! each, and may close that when any allocation of the pool is freed.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
-use std::{io, process, ptr};
+use std::os::fd::{AsRawFd, RawFd};
+use std::ptr;
 
 use level_zero_sys::*;
 
 use crate::context::Context;
+use crate::descriptor::{Descriptor, DescriptorBytes, is_forbidden};
 use crate::device::Device;
 use crate::driver::Driver;
-use crate::error::{Error, Result, optional};
+use crate::error::{Result, optional};
 use crate::memory::Address;
 use crate::owned::report;
 
@@ -31,7 +31,7 @@ type DriverHandle = [u8; size_of::<ze_ipc_mem_handle_t>()];
 
 /// Identifies an allocation to another process. It is the driver's handle, followed by a
 /// [`Descriptor`].
-pub type IpcHandle = [u8; size_of::<DriverHandle>() + size_of::<[u64; 3]>()];
+pub type IpcHandle = [u8; size_of::<DriverHandle>() + size_of::<DescriptorBytes>()];
 
 /// The length in bytes of the older form of Intel's handle, which has no process id.
 const HANDLE_WITHOUT_PROCESS: usize = 17;
@@ -46,67 +46,10 @@ fn descriptor_in(handle: &DriverHandle) -> RawFd {
     RawFd::from_ne_bytes(*handle.first_chunk().expect("the handle is longer"))
 }
 
-/// Takes over the descriptor that a system call has returned.
-///
-/// # Safety
-/// `result` is negative, or a descriptor that nothing else owns.
-unsafe fn new_file(result: libc::c_long) -> io::Result<File> {
-    match result {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: the caller's promise.
-        number => Ok(unsafe { File::from_raw_fd(number as RawFd) }),
-    }
-}
-
-fn duplicate(number: RawFd) -> io::Result<File> {
-    // SAFETY: the call accepts any number, and returns a new descriptor.
-    unsafe { new_file(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0).into()) }
-}
-
-/// An open file of the exporting process.
-struct Descriptor {
-    process: u64,
-    number: u64,
-    /// Distinguishes the file from a later one that has the same descriptor number.
-    inode: u64,
-}
-
-impl Descriptor {
-    fn join(&self, driver: &DriverHandle) -> IpcHandle {
-        let words = [self.process, self.number, self.inode].map(u64::to_le_bytes);
-        let bytes = [driver, words.as_flattened()].concat();
-        bytes.try_into().expect("the sizes agree")
-    }
-
-    fn split(handle: &IpcHandle) -> (DriverHandle, Self) {
-        let (driver, words) = handle.split_first_chunk().expect("the handle is longer");
-        let word = |index: usize| u64::from_le_bytes(words.as_chunks().0[index]);
-        let this = Self {
-            process: word(0),
-            number: word(1),
-            inode: word(2),
-        };
-        (*driver, this)
-    }
-
-    /// Opens the file in this process. A file of another process needs the permission to trace that
-    /// process.
-    fn fetch(&self) -> io::Result<File> {
-        let file = if self.process == u64::from(process::id()) {
-            duplicate(self.number as RawFd)?
-        } else {
-            // SAFETY: both calls take only numbers, and return a new descriptor.
-            unsafe {
-                let owner = new_file(libc::syscall(libc::SYS_pidfd_open, self.process, 0))?;
-                let owner = owner.as_raw_fd();
-                new_file(libc::syscall(libc::SYS_pidfd_getfd, owner, self.number, 0))?
-            }
-        };
-        match file.metadata()?.ino() == self.inode {
-            true => Ok(file),
-            false => Err(io::Error::from_raw_os_error(libc::EBADF)),
-        }
-    }
+fn split(handle: &IpcHandle) -> (DriverHandle, Descriptor) {
+    let (driver, rest) = handle.split_first_chunk().expect("the handle is longer");
+    let descriptor = rest.try_into().expect("the sizes agree");
+    (*driver, Descriptor::from_bytes(descriptor))
 }
 
 impl Driver {
@@ -150,21 +93,11 @@ impl IpcExport {
             ))
         }?;
         let handle = handle.data.map(|byte| byte as u8);
-        let (inode, file) = duplicate(descriptor_in(&handle))
-            .and_then(|file| Ok((file.metadata()?.ino(), file)))
-            .inspect_err(|_| put(context, &handle))
-            .map_err(|cause| {
-                Error::of_system(format!(
-                    "cannot copy the IPC handle's file descriptor: {cause}"
-                ))
-            })?;
-        let descriptor = Descriptor {
-            process: process::id().into(),
-            number: file.as_raw_fd() as u64,
-            inode,
-        };
+        let (descriptor, file) =
+            Descriptor::export(descriptor_in(&handle)).inspect_err(|_| put(context, &handle))?;
+        let joined = [&handle[..], &descriptor.to_bytes()].concat();
         Ok(Self {
-            handle: descriptor.join(&handle),
+            handle: joined.try_into().expect("the sizes agree"),
             _file: file,
             context: context.clone(),
         })
@@ -177,7 +110,7 @@ impl IpcExport {
 
 impl Drop for IpcExport {
     fn drop(&mut self) {
-        put(&self.context, &Descriptor::split(&self.handle).0);
+        put(&self.context, &split(&self.handle).0);
     }
 }
 
@@ -193,8 +126,8 @@ pub struct IpcImport {
 /// Returns the driver's handle for use in this process, and the files that must stay open until
 /// `zeMemOpenIpcHandle` has returned.
 fn localise(handle: &IpcHandle) -> Result<(DriverHandle, Vec<File>)> {
-    let (mut handle, descriptor) = Descriptor::split(handle);
-    let fetched = descriptor.fetch().and_then(|file| {
+    let (mut handle, descriptor) = split(handle);
+    let fetched = descriptor.try_fetch().and_then(|file| {
         // The driver uses our descriptor only if its number differs from the exporter's. Of two
         // descriptors, at least one does.
         let other = file.try_clone()?;
@@ -210,20 +143,12 @@ fn localise(handle: &IpcHandle) -> Result<(DriverHandle, Vec<File>)> {
         }
         Err(cause) => cause,
     };
-    let is_forbidden = matches!(cause.raw_os_error(), Some(libc::EPERM | libc::ENOSYS));
     // If the handle has a process id, the driver has other ways to reach that process, such as a
     // socket.
-    if is_forbidden && handle[HANDLE_WITHOUT_PROCESS..].iter().any(|it| *it != 0) {
+    if is_forbidden(&cause) && handle[HANDLE_WITHOUT_PROCESS..].iter().any(|it| *it != 0) {
         return Ok((handle, Vec::new()));
     }
-    let advice = match is_forbidden {
-        true => "that takes Linux 5.6 and the permission to trace it, as by prctl(PR_SET_PTRACER)",
-        false => "the handle may have been put back, its memory freed, or the process ended",
-    };
-    Err(Error::of_system(format!(
-        "cannot get the IPC handle's file descriptor from process {}: {cause}; {advice}",
-        descriptor.process
-    )))
+    Err(descriptor.cannot_fetch(cause))
 }
 
 impl IpcImport {

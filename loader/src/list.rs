@@ -11,8 +11,11 @@ use crate::api::timeout;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, optional};
+use crate::host_function::{AppendHostFunction, HostFunction};
 use crate::memory::Address;
-use crate::owned::{EventHandle, ImageHandle, KernelHandle, ListHandle, Native, Owned};
+use crate::owned::{
+    EventHandle, GraphHandle, ImageHandle, KernelHandle, ListHandle, Native, Owned, SemaphoreHandle,
+};
 use crate::queue::QueueDesc;
 
 /// The distance in bytes from one row to the next, and from one slice to the next.
@@ -29,6 +32,14 @@ pub enum Op {
     /// Executes a closed regular list from an immediate one. The driver must have the extension for
     /// appending command lists.
     Execute(ListHandle),
+    /// Only for an immediate list.
+    ExecuteGraph(GraphHandle),
+    CallHost(AppendHostFunction, HostFunction),
+    /// Signals an event besides that of the operation.
+    Signal(EventHandle),
+    /// The number is the value of a timeline semaphore.
+    SignalSemaphore(SemaphoreHandle, u64),
+    WaitForSemaphore(SemaphoreHandle, u64),
     Launch {
         kernel: KernelHandle,
         groups: [u32; 3],
@@ -62,15 +73,15 @@ pub enum Op {
         advice: ze_memory_advice_t,
     },
     /// In the image operations, each image is paired with the origin of the region. The pixels in
-    /// memory are tightly packed.
+    /// memory are tightly packed, unless there is a pitch, which needs the image copy extension.
     ReadImage {
-        to: Address,
+        to: (Address, Option<Pitch>),
         from: (ImageHandle, [u32; 3]),
         extent: [u32; 3],
     },
     WriteImage {
         to: (ImageHandle, [u32; 3]),
-        from: Address,
+        from: (Address, Option<Pitch>),
         extent: [u32; 3],
     },
     CopyImage {
@@ -90,13 +101,20 @@ pub struct Dependencies<'a> {
 /// Calls an append function whose last three parameters are the signal event and the wait list.
 macro_rules! append {
     ($function:ident($($argument:expr),*), $dependencies:expr) => {{
-        let signal = $dependencies.signal.map_or(ptr::null_mut(), EventHandle::raw);
-        let (count, waits): (u32, *mut ze_event_handle_t) = match $dependencies.waits {
-            [] => (0, ptr::null_mut()),
-            waits => (waits.len() as u32, waits.as_ptr().cast_mut().cast()),
-        };
+        let (signal, count, waits) = $dependencies.raw();
         call!($function($($argument,)* signal, count, waits))
     }};
+}
+
+impl Dependencies<'_> {
+    #[inline(always)]
+    fn raw(&self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
+        let signal = self.signal.map_or(ptr::null_mut(), EventHandle::raw);
+        match self.waits {
+            [] => (signal, 0, ptr::null_mut()),
+            waits => (signal, waits.len() as u32, waits.as_ptr().cast_mut().cast()),
+        }
+    }
 }
 
 struct RawList {
@@ -220,6 +238,44 @@ impl CommandList {
                         dependencies
                     )
                 }
+                Op::ExecuteGraph(graph) => append!(
+                    zeCommandListAppendGraphExt(list, graph.raw(), ptr::null::<c_void>()),
+                    dependencies
+                ),
+                Op::CallHost(append, function) => {
+                    let (signal, count, waits) = dependencies.raw();
+                    append.call(list, function, signal, count, waits)
+                }
+                Op::Signal(event) => {
+                    append!(zeCommandListAppendBarrier(list), dependencies)?;
+                    call!(zeCommandListAppendSignalEvent(list, event.raw()))
+                }
+                Op::SignalSemaphore(semaphore, value) => {
+                    let mut value = tagged!(
+                        ze_external_semaphore_signal_params_ext_t,
+                        ZE_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_EXT,
+                        value: value,
+                    );
+                    let mut semaphore = semaphore.raw();
+                    let (semaphore, value) = (&raw mut semaphore, &raw mut value);
+                    append!(
+                        zeCommandListAppendSignalExternalSemaphoreExt(list, 1, semaphore, value),
+                        dependencies
+                    )
+                }
+                Op::WaitForSemaphore(semaphore, value) => {
+                    let mut value = tagged!(
+                        ze_external_semaphore_wait_params_ext_t,
+                        ZE_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_WAIT_PARAMS_EXT,
+                        value: value,
+                    );
+                    let mut semaphore = semaphore.raw();
+                    let (semaphore, value) = (&raw mut semaphore, &raw mut value);
+                    append!(
+                        zeCommandListAppendWaitExternalSemaphoreExt(list, 1, semaphore, value),
+                        dependencies
+                    )
+                }
                 Op::Launch {
                     kernel,
                     groups: [x, y, z],
@@ -305,17 +361,33 @@ impl CommandList {
                 }
                 Op::ReadImage { to, from, extent } => {
                     let (image, region) = (from.0.raw(), image_region(from.1, extent));
-                    append!(
-                        zeCommandListAppendImageCopyToMemory(list, to.as_ptr(), image, &region),
-                        dependencies
-                    )
+                    match (to.0.as_ptr(), to.1) {
+                        (to, None) => append!(
+                            zeCommandListAppendImageCopyToMemory(list, to, image, &region),
+                            dependencies
+                        ),
+                        (to, Some(Pitch { row, slice })) => append!(
+                            zeCommandListAppendImageCopyToMemoryExt(
+                                list, to, image, &region, row, slice
+                            ),
+                            dependencies
+                        ),
+                    }
                 }
                 Op::WriteImage { to, from, extent } => {
                     let (image, region) = (to.0.raw(), image_region(to.1, extent));
-                    append!(
-                        zeCommandListAppendImageCopyFromMemory(list, image, from.as_ptr(), &region),
-                        dependencies
-                    )
+                    match (from.0.as_ptr(), from.1) {
+                        (from, None) => append!(
+                            zeCommandListAppendImageCopyFromMemory(list, image, from, &region),
+                            dependencies
+                        ),
+                        (from, Some(Pitch { row, slice })) => append!(
+                            zeCommandListAppendImageCopyFromMemoryExt(
+                                list, image, from, &region, row, slice
+                            ),
+                            dependencies
+                        ),
+                    }
                 }
                 Op::CopyImage { to, from, extent } => {
                     let [written, read] = [to.1, from.1].map(|at| image_region(at, extent));

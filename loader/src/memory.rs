@@ -1,6 +1,7 @@
 //! Owns USM allocations, and defines the addresses that commands read and write.
 
 use std::ffi::c_void;
+use std::os::fd::RawFd;
 use std::ptr;
 
 use level_zero_sys::*;
@@ -8,6 +9,7 @@ use level_zero_sys::*;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, optional};
+use crate::external::{Sharing, exported_descriptor};
 use crate::owned::{Native, report};
 
 /// An address of host or device memory. It keeps nothing alive, so the functions that let a device
@@ -77,12 +79,16 @@ impl AllocationInfo {
     }
 }
 
+pub fn host_page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// The bytes of the host's physical memory.
 pub fn host_memory() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
-    let [pages, size] =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|it| unsafe { libc::sysconf(it) });
-    (pages as u64).saturating_mul(size as u64)
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    (pages as u64).saturating_mul(host_page_size() as u64)
 }
 
 /// One allocation of the driver, freed on drop.
@@ -100,17 +106,66 @@ impl Allocation {
         alignment: usize,
         relaxed: bool,
     ) -> Result<Self> {
+        Self::with_chain(context, placement, size, alignment, relaxed, ptr::null())
+    }
+
+    /// Allocates device memory that can be exported, or imports some.
+    pub fn shared_with_others(
+        context: &Context,
+        device: Device,
+        (size, alignment): (usize, usize),
+        relaxed: bool,
+        sharing: Sharing,
+    ) -> Result<Self> {
+        let placement = Placement::new(MemoryKind::Device, Some(device));
+        sharing.with_chain(|it| Self::with_chain(context, placement, size, alignment, relaxed, it))
+    }
+
+    /// Makes whole pages of the program's own memory a host allocation.
+    pub fn register(
+        context: &Context,
+        start: Address,
+        size: usize,
+        read_only: bool,
+    ) -> Result<Self> {
+        let desc = tagged!(
+            ze_external_memmap_sysmem_ext_desc_t,
+            ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC,
+            pSystemMemory: start.as_ptr(),
+            size: size as u64,
+        );
+        let placement = Placement {
+            host_flags: u32::from(read_only) * ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY.0,
+            ..Placement::new(MemoryKind::Host, None)
+        };
+        Self::with_chain(context, placement, size, 1, false, (&raw const desc).cast())
+    }
+
+    /// `chain` is null, or live structures that extend the allocation's descriptor.
+    fn with_chain(
+        context: &Context,
+        placement: Placement,
+        size: usize,
+        alignment: usize,
+        relaxed: bool,
+        chain: *const c_void,
+    ) -> Result<Self> {
         let limits = tagged!(
             ze_relaxed_allocation_limits_exp_desc_t,
             ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+            pNext: chain,
             flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE.0,
         );
         let mut on_host = tagged!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, flags: placement.host_flags);
         let mut on_device = tagged!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, flags: placement.device_flags);
+        let chain = if relaxed {
+            (&raw const limits).cast()
+        } else {
+            chain
+        };
         match placement.kind {
-            _ if !relaxed => {}
-            MemoryKind::Host => on_host.pNext = (&raw const limits).cast(),
-            _ => on_device.pNext = (&raw const limits).cast(),
+            MemoryKind::Host => on_host.pNext = chain,
+            _ => on_device.pNext = chain,
         }
         let (on_host, on_device) = (&raw const on_host, &raw const on_device);
         let device = placement.device.map_or(ptr::null_mut(), Device::raw);
@@ -153,6 +208,21 @@ impl Allocation {
 
     pub fn info(&self) -> &AllocationInfo {
         &self.info
+    }
+
+    /// Returns the file descriptor of exportable memory. It is closed when the memory is freed.
+    pub fn descriptor(&self, kind: ze_external_memory_type_flag_t) -> Result<RawFd> {
+        exported_descriptor(kind, |chain| {
+            let mut properties = tagged!(
+                ze_memory_allocation_properties_t,
+                ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES,
+                pNext: chain,
+            );
+            let (context, base) = (self.context.raw(), self.info.base.as_ptr());
+            let (out, no_device) = (&raw mut properties, ptr::null_mut::<ze_device_handle_t>());
+            // SAFETY: the allocation, the output and its chain are live.
+            unsafe { call!(zeMemGetAllocProperties(context, base, out, no_device)) }
+        })
     }
 
     /// Copies `bytes` to `at`. Panics unless this is a host allocation that contains the whole
@@ -204,6 +274,24 @@ impl Native<Allocation> {
 }
 
 impl Context {
+    /// Returns the row pitch in bytes that `device` needs for an image in linear memory.
+    pub fn image_pitch(
+        &self,
+        device: Device,
+        [width, height]: [usize; 2],
+        pixel: u32,
+    ) -> Result<usize> {
+        let mut pitch = 0;
+        let (context, device, out) = (self.raw(), device.raw(), &raw mut pitch);
+        // SAFETY: the output is live.
+        unsafe {
+            call!(zeMemGetPitchFor2dImage(
+                context, device, width, height, pixel, out
+            ))
+        }?;
+        Ok(pitch)
+    }
+
     /// Returns the allocation that contains `address`, if the driver knows one.
     pub fn allocation_at(&self, address: Address) -> Result<Option<AllocationInfo>> {
         let mut properties = tagged!(

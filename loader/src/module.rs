@@ -153,12 +153,13 @@ impl Module {
         Build { result, log }
     }
 
-    /// Resolves the modules' imports against each other's exports.
-    pub fn link(modules: &mut [Self]) -> Build<()> {
-        let mut handles: Vec<_> = modules.iter().map(|module| module.raw.get()).collect();
+    /// Resolves the modules' imports against each other's exports. A module then needs those whose
+    /// exports it uses. Two links at a time must have no module in common.
+    pub fn link<'a>(modules: impl IntoIterator<Item = &'a Self>) -> Build<()> {
+        let mut handles = Vec::from_iter(modules.into_iter().map(|module| module.raw.get()));
         let (count, first) = (handles.len() as u32, handles.as_mut_ptr());
         let mut log = ptr::null_mut();
-        // SAFETY: the modules are live and no other thread uses them; the output is live.
+        // SAFETY: the modules and the output are live.
         let result = unsafe { call!(zeModuleDynamicLink(count, first, &raw mut log)) };
         Build {
             result,

@@ -100,6 +100,7 @@ destroyed_by! {
     _ze_module_handle_t: zeModuleDestroy,
     _ze_module_build_log_handle_t: zeModuleBuildLogDestroy,
     _ze_kernel_handle_t: zeKernelDestroy,
+    _ze_external_semaphore_ext_handle_t: zeDeviceReleaseExternalSemaphoreExt,
 }
 
 /// A copy of a handle, by which a command refers to an object. It keeps nothing alive, so the
@@ -108,11 +109,18 @@ destroyed_by! {
 pub struct Handle<T>(usize, PhantomData<fn() -> T>);
 
 pub type EventHandle = Handle<_ze_event_handle_t>;
+pub type GraphHandle = Handle<_ze_executable_graph_handle_t>;
+pub type SemaphoreHandle = Handle<_ze_external_semaphore_ext_handle_t>;
 pub type ImageHandle = Handle<_ze_image_handle_t>;
 pub type KernelHandle = Handle<_ze_kernel_handle_t>;
 pub type ListHandle = Handle<_ze_command_list_handle_t>;
 
 impl<T> Handle<T> {
+    #[inline]
+    pub(crate) fn new(raw: *mut T) -> Self {
+        Self(raw as usize, PhantomData)
+    }
+
     #[inline]
     pub(crate) fn raw(self) -> *mut T {
         self.0 as _
@@ -180,7 +188,7 @@ impl<T: Destroy> Owned<T> {
 
     #[inline]
     pub fn handle(&self) -> Handle<T> {
-        Handle(self.handle as usize, PhantomData)
+        Handle::new(self.handle)
     }
 }
 

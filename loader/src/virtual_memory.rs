@@ -1,5 +1,6 @@
 //! Reserved addresses, physical memory, and the mappings between them.
 
+use std::os::fd::RawFd;
 use std::ptr;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use level_zero_sys::*;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
+use crate::external::{Sharing, exported_descriptor};
 use crate::memory::Address;
 use crate::owned::report;
 
@@ -59,19 +61,19 @@ struct Physical {
 }
 
 impl PhysicalMemory {
-    pub fn new(context: &Context, device: Device, size: usize) -> Result<Self> {
-        let mut desc =
-            tagged!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: size);
+    pub fn new(context: &Context, device: Device, size: usize, sharing: Sharing) -> Result<Self> {
         let mut handle = ptr::null_mut();
-        // SAFETY: the descriptor and the output are live.
-        unsafe {
-            call!(zePhysicalMemCreate(
-                context.raw(),
-                device.raw(),
-                &raw mut desc,
-                &raw mut handle
-            ))
-        }?;
+        let (raw, out) = (context.raw(), &raw mut handle);
+        sharing.with_chain(|chain| {
+            let mut desc = tagged!(
+                ze_physical_mem_desc_t,
+                ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
+                pNext: chain,
+                size: size,
+            );
+            // SAFETY: the descriptor, its chain and the output are live.
+            unsafe { call!(zePhysicalMemCreate(raw, device.raw(), &raw mut desc, out)) }
+        })?;
         Ok(Self(Arc::new(Physical {
             handle: handle as usize,
             size,
@@ -81,6 +83,20 @@ impl PhysicalMemory {
 
     pub fn size(&self) -> usize {
         self.0.size
+    }
+
+    /// Returns the file descriptor of exportable memory. It is closed when the memory is freed.
+    pub fn descriptor(&self) -> Result<RawFd> {
+        exported_descriptor(ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_FD, |chain| {
+            let mut properties = tagged!(
+                ze_physical_mem_properties_t,
+                ZE_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES,
+                pNext: chain,
+            );
+            let (context, out) = (self.0.context.raw(), &raw mut properties);
+            // SAFETY: the memory, the output and its chain are live.
+            unsafe { call!(zePhysicalMemGetProperties(context, self.0.raw(), out)) }
+        })
     }
 }
 

@@ -4,11 +4,12 @@ use zepi_core::ChannelType::*;
 
 use crate::prelude::*;
 
-pub const CHANNEL_ORDERS: [(abi!(type image_channel_order), ChannelOrder); 8] = [
+pub const CHANNEL_ORDERS: [(abi!(type image_channel_order), ChannelOrder); 9] = [
     (abi!(IMAGE_CHANNEL_ORDER_R), ChannelOrder::R),
     (abi!(IMAGE_CHANNEL_ORDER_A), ChannelOrder::A),
     (abi!(IMAGE_CHANNEL_ORDER_RG), ChannelOrder::Rg),
     (abi!(IMAGE_CHANNEL_ORDER_RA), ChannelOrder::Ra),
+    (abi!(IMAGE_CHANNEL_ORDER_RGB), ChannelOrder::Rgb),
     (abi!(IMAGE_CHANNEL_ORDER_RGBA), ChannelOrder::Rgba),
     (abi!(IMAGE_CHANNEL_ORDER_BGRA), ChannelOrder::Bgra),
     (abi!(IMAGE_CHANNEL_ORDER_ARGB), ChannelOrder::Argb),

@@ -72,20 +72,15 @@ fn disable_peer_access(device: Ref<Device>, peer: Ref<Device>) -> Result<()> {
 }
 
 #[entry(piextContextSetExtendedDeleter, urContextSetExtendedDeleter)]
-unsafe fn set_deleter(
-    context: Ref<Context>,
-    deleter: Value<Option<unsafe extern "C" fn(*mut c_void)>>,
-    data: *mut c_void,
-) -> Result<()> {
-    let deleter = (deleter.0).ok_or_else(|| error!(NullPointer, "deleter is null"))?;
-    let data = data as usize;
+unsafe fn set_deleter(context: Ref<Context>, deleter: Callback, data: *mut c_void) -> Result<()> {
     // SAFETY: the caller gave this function to be called with this data.
-    context.on_destroy(move || unsafe { deleter(data as _) });
+    context.on_destroy(unsafe { deleter.with(data) });
     Ok(())
 }
 
 #[entry(piQueueFinish, urQueueFinish)]
 fn finish(queue: Ref<Queue>) -> Result<()> {
+    Queue::refuse_in_capture(&queue, &Waits::new(), "waiting for it")?;
     Queue::finish(&queue)
 }
 
@@ -168,7 +163,7 @@ fn export_context(context: Ref<Context>, out: Out<usize>) -> Result<()> {
 
 #[entry(piextEventGetNativeHandle, urEventGetNativeHandle)]
 fn export_event(event: Ref<Event>, out: Out<usize>) -> Result<()> {
-    out.put(Event::export(&event)?)
+    out.put(Event::export(&Event::latest(event))?)
 }
 
 #[entry(piextMemGetNativeHandle, urMemGetNativeHandle)]

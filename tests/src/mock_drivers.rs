@@ -49,6 +49,17 @@ pub fn intel_with_sysman() -> Option<PathBuf> {
     )
 }
 
+/// zepi's driver, with the calls for bindless images, external semaphores and IPC events.
+pub fn sharing() -> Option<PathBuf> {
+    let source = ("sharing.c", include_str!("../drivers/sharing.c"));
+    let driver = toolchain::built("libze_zepi.so");
+    library(
+        "sharing.so",
+        source,
+        &["-Wl,--no-as-needed".as_ref(), driver.as_ref()],
+    )
+}
+
 /// zepi's driver wrapped by `tests/drivers/older_gpu.c`, which makes it behave like Intel's older
 /// drivers.
 pub fn older_gpu() -> PathBuf {

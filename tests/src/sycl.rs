@@ -102,7 +102,7 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
         "memory_bench" => icpx.arg("-ldl"),
-        "interop" => icpx.arg(ze_loader()).arg("-ldl"),
+        "interop" | "recent" => icpx.arg(ze_loader()).arg("-ldl"),
         "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
         "onednn_softmax" => link(&mut icpx, onednn, "-ldnnl"),
         _ => &mut icpx,

@@ -8,8 +8,10 @@ use std::ffi::c_void;
 use level_zero_sys::*;
 
 use super::argument::{Address, Array, check_enum, null};
+use super::chain::Chain;
 use crate::backend::virtual_memory::Access;
 use crate::backend::work::{Pitched, Work};
+use crate::config::Features;
 use crate::diagnostic::error::{Result, require};
 use crate::diagnostic::report::warning;
 use crate::driver::{self, Device};
@@ -210,6 +212,20 @@ pub fn advise(
     let last = ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION;
     check_enum("memory advice", advice.0, last.0)?;
     hint(list, address, size, false)
+}
+
+pub fn host_function(
+    list: Ref<List>,
+    function: ze_host_function_callback_t,
+    Address(data): Address,
+    _: Chain,
+    events: EventArgs,
+) -> Result {
+    driver::need(Features::HOST_FUNCTIONS)?;
+    let function = function.ok_or_else(null)?;
+    let action = Action::Run(Work::HostFunction { function, data });
+    // SAFETY: the application keeps the function's data valid.
+    unsafe { submit::append(&mut *list.write()?, &events, action, Uses::new()) }
 }
 
 pub fn write_clock(list: Ref<List>, Address(to): Address, events: EventArgs) -> Result {

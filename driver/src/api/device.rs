@@ -102,6 +102,11 @@ pub fn properties(device: &Device, mut out: Properties<ze_device_properties_t>) 
     if let Some(mut version) = out.extension::<ze_device_ip_version_ext_t>() {
         version.ipVersion = driver::profile().map_or(device.product_id(), |it| it.ip_version());
     }
+    if driver::get()?.config.offers(Features::GRAPHS)
+        && let Some(mut graphs) = out.extension::<ze_record_replay_graph_ext_properties_t>()
+    {
+        graphs.graphFlags = ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_IMMUTABLE_GRAPH.0;
+    }
     let total = out.numEUsPerSubslice;
     if driver::profile().is_some()
         && let Some(mut count) = out.extension::<ze_eu_count_ext_t>()
@@ -280,14 +285,6 @@ pub fn image_properties(
     out.maxSamplers = limits.samplers;
     out.maxReadImageArgs = limits.read_arguments;
     out.maxWriteImageArgs = limits.write_arguments;
-    Ok(())
-}
-
-/// No kind of external memory is supported, so every field stays zero.
-pub fn external_memory_properties(
-    _: &Device,
-    _: Properties<ze_device_external_memory_properties_t>,
-) -> Result {
     Ok(())
 }
 

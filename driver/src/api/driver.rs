@@ -22,7 +22,12 @@ use crate::scheduler::lifetime;
 /// An extension's name, and the feature that it depends on. All are at version 1.0.
 type Extension = (&'static CStr, Option<Features>);
 
-const EXTENSIONS: [Extension; 11] = [
+const EXTENSIONS: [Extension; 13] = [
+    (ZE_RECORD_REPLAY_GRAPH_EXT_NAME, Some(Features::GRAPHS)),
+    (
+        ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME,
+        Some(Features::REGISTERED_MEMORY),
+    ),
     (ZE_DEVICE_IP_VERSION_EXT_NAME, None),
     (ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME, None),
     (
@@ -80,7 +85,7 @@ pub fn get(count: Capacity<u32>, out: OutArray<ze_driver_handle_t>) -> Result {
 
 pub fn api_version(driver: &Driver, out: Out<ze_api_version_t>) -> Result {
     let config = &driver.config;
-    let newest = (config.profile).map_or(ZE_API_VERSION_1_14, |it| it.api_version);
+    let newest = (config.profile).map_or(ZE_API_VERSION_1_15, |it| it.api_version);
     out.write(match config {
         _ if config.offers(Features::LAUNCH_WITH_ARGUMENTS) => newest,
         _ if config.offers(Features::IN_ORDER_LISTS) => {

@@ -8,7 +8,7 @@ use super::argument::{Array, check_enum, check_flags};
 use super::chain::Desc;
 use super::output::Out;
 use crate::config::Features;
-use crate::diagnostic::error::{Result, require};
+use crate::diagnostic::error::{Result, fail, require};
 use crate::driver::{self, Device, QueueScope};
 use crate::handle::id::Id;
 use crate::handle::table::{Ref, Shared};
@@ -218,7 +218,18 @@ pub fn reset(list: Ref<List>) -> Result {
     list.write()?.reset()
 }
 
+fn refuse_in_capture(list: Ref<List>, what: &str) -> Result {
+    if list.captured_graph().is_some() {
+        fail!(
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "{what} cannot be captured"
+        );
+    }
+    Ok(())
+}
+
 pub fn synchronize(list: Ref<List>, timeout: u64) -> Result {
+    refuse_in_capture(list, "a wait for the list")?;
     match driver::profile() {
         Some(profile) => profile::wait::list(profile, list, timeout),
         None => wait::for_stream(list.desc()?.immediate(list.id)?.info.stream, timeout),
@@ -232,6 +243,7 @@ pub fn append_lists(
     events: EventArgs,
 ) -> Result {
     driver::need(Features::APPEND_LISTS)?;
+    refuse_in_capture(list, "an execution of lists")?;
     let state = list.read()?;
     state.check_append(&events)?;
     let submitter = state.desc.immediate(list.id)?;

@@ -6,6 +6,7 @@ use level_zero_sys::*;
 
 use super::argument::{Address, check_flags};
 use super::chain::{Desc, Properties};
+use super::external;
 use super::output::{OptionalOut, Out, write_optional};
 use crate::backend::host::PAGE;
 use crate::config::Features;
@@ -83,6 +84,9 @@ pub fn allocate_host(
     out: Out<*mut c_void>,
 ) -> Result {
     check_size(size, alignment, check_host_desc(&desc)?)?;
+    if let Some(pages) = desc.extension() {
+        return out.write(external::register(context.id, pages)? as _);
+    }
     out.write(allocator::allocate(context.id, ZE_MEMORY_TYPE_HOST, None, size, alignment)? as _)
 }
 
@@ -95,6 +99,14 @@ pub fn allocate_device(
     out: Out<*mut c_void>,
 ) -> Result {
     check_size(size, alignment, check_device_desc(&desc)?)?;
+    if let Some(file) = desc.extension() {
+        return out.write(external::import_block(context.id, device, file, size)? as _);
+    }
+    // Exported memory starts at the start of its file.
+    let alignment = match desc.extension::<ze_external_memory_export_desc_t>() {
+        Some(export) => external::check_type(export.flags).map(|()| alignment.max(PAGE))?,
+        None => alignment,
+    };
     let (kind, device) = (ZE_MEMORY_TYPE_DEVICE, Some(device));
     out.write(allocator::allocate(context.id, kind, device, size, alignment)? as _)
 }
@@ -125,7 +137,10 @@ fn freeable(context: Ref<Context>, address: Address) -> Result<Region> {
 
 pub fn free(context: Ref<Context>, address: Address) -> Result {
     allocator::free_deferred();
-    allocator::free(freeable(context, address)?)
+    match registry::registered(context.id, address.0) {
+        Some(pages) => registry::release_import(pages),
+        None => allocator::free(freeable(context, address)?),
+    }
 }
 
 pub fn free_with_policy(
@@ -170,6 +185,9 @@ pub fn properties(
     out.type_ = region.map_or(ZE_MEMORY_TYPE_UNKNOWN, |region| region.kind);
     out.id = region.map_or(0, |region| region.owner.handle());
     out.pageSize = PAGE as u64;
+    if let Some(mut export) = out.extension::<ze_external_memory_export_fd_t>() {
+        export.fd = external::export_block(context.id, region)?;
+    }
     let handle = region.and_then(|region| region.device).map(Device::handle);
     write_optional(device, handle.unwrap_or_default())
 }
@@ -225,7 +243,7 @@ pub fn evict(context: Ref<Context>, device: &Device, address: Address, _size: us
 }
 
 pub fn import(_: &Driver, address: Address, size: usize) -> Result {
-    registry::import(address.required()?, size)
+    registry::import(address.required()?, size, None)
 }
 
 pub fn release_import(_: &Driver, address: Address) -> Result {

@@ -7,6 +7,8 @@ mod chain;
 mod device;
 mod driver;
 mod event;
+mod external;
+mod graph;
 mod image;
 mod ipc;
 mod kernel;

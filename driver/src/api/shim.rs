@@ -60,6 +60,7 @@ impl<T> Logged for *const T {
     }
 }
 
+impl Logged for ze_host_function_callback_t {}
 impl Logged for u32 {}
 impl Logged for u64 {}
 impl Logged for usize {}

@@ -12,8 +12,8 @@ use super::chain::Desc;
 use super::output::{Capacity, Out, OutArray};
 use super::shim::shim;
 use super::{
-    append, device, driver, event, image, ipc, kernel, launch, list, memory, module, sysman,
-    virtual_memory,
+    append, device, driver, event, external, graph, image, ipc, kernel, launch, list, memory,
+    module, sysman, virtual_memory,
 };
 use crate::config::Features;
 use crate::diagnostic::error::{Error, Result, failure};
@@ -76,7 +76,7 @@ tables! {
         pfnGetCacheProperties: zeDeviceGetCacheProperties = device::cache_properties;
         pfnGetImageProperties: zeDeviceGetImageProperties = device::image_properties;
         pfnGetExternalMemoryProperties:
-            zeDeviceGetExternalMemoryProperties = device::external_memory_properties;
+            zeDeviceGetExternalMemoryProperties = external::properties;
         pfnGetP2PProperties: zeDeviceGetP2PProperties = device::peer_properties;
         pfnCanAccessPeer: zeDeviceCanAccessPeer = device::can_access_peer;
         pfnGetStatus: zeDeviceGetStatus = device::status;
@@ -147,6 +147,23 @@ tables! {
             zeCommandListAppendLaunchKernelWithParameters = launch::with_parameters, since 14;
         pfnAppendLaunchKernelWithArguments:
             zeCommandListAppendLaunchKernelWithArguments = launch::with_arguments, since 14;
+        pfnAppendHostFunction: zeCommandListAppendHostFunction = append::host_function, since 17;
+        pfnBeginGraphCaptureExt: zeCommandListBeginGraphCaptureExt = graph::begin, since 17;
+        pfnBeginCaptureIntoGraphExt: zeCommandListBeginCaptureIntoGraphExt = graph::begin_into, since 17;
+        pfnIsGraphCaptureEnabledExt: zeCommandListIsGraphCaptureEnabledExt = graph::is_capturing, since 17;
+        pfnEndGraphCaptureExt: zeCommandListEndGraphCaptureExt = graph::end, since 17;
+        pfnGetGraphExt: zeCommandListGetGraphExt = graph::captured_graph, since 17;
+        pfnAppendGraphExt: zeCommandListAppendGraphExt = graph::append, since 17;
+    }
+    zeGetGraphProcAddrTable(ze_graph_dditable_t) {
+        pfnCreateExt: zeGraphCreateExt = graph::create, since 17;
+        pfnInstantiateExt: zeGraphInstantiateExt = graph::instantiate, since 17;
+        pfnIsEmptyExt: zeGraphIsEmptyExt = graph::is_empty, since 17;
+        pfnDumpContentsExt: zeGraphDumpContentsExt = graph::dump, since 17;
+        pfnDestroyExt: zeGraphDestroyExt = graph::destroy, since 17;
+    }
+    zeGetExecutableGraphProcAddrTable(ze_executable_graph_dditable_t) {
+        pfnDestroyExt: zeExecutableGraphDestroyExt = graph::destroy_executable, since 17;
     }
     zeGetCommandListExpProcAddrTable(ze_command_list_exp_dditable_t) {
         pfnImmediateAppendCommandListsExp:
@@ -234,6 +251,7 @@ tables! {
     zeGetPhysicalMemProcAddrTable(ze_physical_mem_dditable_t) {
         pfnCreate: zePhysicalMemCreate = virtual_memory::create_physical;
         pfnDestroy: zePhysicalMemDestroy = virtual_memory::destroy_physical, log 1;
+        pfnGetProperties: zePhysicalMemGetProperties = virtual_memory::physical_properties, since 15;
     }
     zeGetVirtualMemProcAddrTable(ze_virtual_mem_dditable_t) {
         pfnReserve: zeVirtualMemReserve = virtual_memory::reserve;
@@ -314,6 +332,9 @@ fn extension_function(driver: &Driver, name: &CStr, out: Out<*mut c_void>) -> Re
         zeCommandListImmediateAppendCommandListsExp:
             ze_pfnCommandListImmediateAppendCommandListsExp_t = list::append_lists,
             if offers(Features::APPEND_LISTS);
+        zeCommandListAppendHostFunction:
+            ze_pfnCommandListAppendHostFunction_t = append::host_function,
+            if offers(Features::HOST_FUNCTIONS);
         zeKernelSetGlobalOffsetExp:
             ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset,
             if offers(Features::GLOBAL_OFFSET);

@@ -6,7 +6,8 @@ use std::ops::Range;
 use level_zero_sys::*;
 
 use super::argument::{Address, check_flags};
-use super::chain::Desc;
+use super::chain::{Desc, Properties};
+use super::external;
 use super::output::Out;
 use crate::allocator;
 use crate::backend::virtual_memory::Access;
@@ -159,7 +160,24 @@ pub fn create_physical(
         None => return Err(bad_handle(ObjectKind::Device, 0)),
     };
     allocator::free_deferred();
-    out.write(Physical::create(context.id, device, desc.size)?.raw())
+    if let Some(export) = desc.extension::<ze_external_memory_export_desc_t>() {
+        external::check_type(export.flags)?;
+    }
+    let imported = desc.extension().map(|it| external::import(it, desc.size));
+    out.write(Physical::create(context.id, device, desc.size, imported.transpose()?)?.raw())
+}
+
+pub fn physical_properties(
+    context: Ref<Context>,
+    physical: Shared<Physical>,
+    mut out: Properties<ze_physical_mem_properties_t>,
+) -> Result {
+    (physical.id).check_context(physical.context.handle(), context.id)?;
+    (out.id, out.size) = (physical.id.handle(), physical.size as u64);
+    if let Some(mut export) = out.extension::<ze_external_memory_export_fd_t>() {
+        export.fd = external::descriptor_of(&physical.resource)?;
+    }
+    Ok(())
 }
 
 pub fn destroy_physical(context: Ref<Context>, physical: Shared<Physical>) -> Result {

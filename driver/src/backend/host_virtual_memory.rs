@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 use std::{io, process, slice};
@@ -38,6 +38,13 @@ fn text(problem: impl ToString) -> String {
 
 fn file_of(memory: &Resource) -> &File {
     memory.downcast_ref().expect("physical memory is a file")
+}
+
+fn with_size(file: File, least: usize) -> Result<Resource, String> {
+    match file.metadata().map_err(text)?.len() < least as u64 {
+        true => Err("it names more memory than there is".into()),
+        false => Ok(Arc::new(file)),
+    }
 }
 
 fn new_file(size: usize) -> io::Result<File> {
@@ -170,9 +177,20 @@ impl VirtualMemory for HostVirtualMemory {
         part: Range<usize>,
     ) -> Result<(Resource, usize), String> {
         let file = open_file(handle).map_err(text)?;
-        if file.metadata().map_err(text)?.len() < part.end as u64 {
-            return Err("it names more memory than there is".into());
-        }
+        self.view(&with_size(file, part.end)?, part)
+    }
+
+    fn descriptor(&self, memory: &Resource) -> Result<RawFd, String> {
+        Ok(file_of(memory).as_raw_fd())
+    }
+
+    fn import(&self, descriptor: RawFd, size: usize) -> Result<Resource, String> {
+        let path = format!("/proc/self/fd/{descriptor}");
+        let file = File::options().read(true).write(true).open(path);
+        with_size(file.map_err(text)?, size)
+    }
+
+    fn view(&self, memory: &Resource, part: Range<usize>) -> Result<(Resource, usize), String> {
         let pages = host::pages_around(&part);
         let size = pages.len() + PAGE;
         let start = host::reserve(size, PAGE).ok_or("no addresses are left")?;
@@ -181,7 +199,7 @@ impl VirtualMemory for HostVirtualMemory {
         unsafe {
             map_file(
                 start..start + pages.len(),
-                &file,
+                file_of(memory),
                 pages.start,
                 Access::Write,
             )

@@ -2,6 +2,7 @@
 //! reads or writes that memory itself.
 
 use std::ops::Range;
+use std::os::fd::RawFd;
 
 use super::work::Resource;
 use crate::diagnostic::error::Result;
@@ -17,6 +18,8 @@ pub enum Access {
 /// Lets another process with the same backend find some physical memory. It starts with a file
 /// descriptor.
 pub type IpcHandle = [u8; 32];
+
+const NO_FILES: &str = "the backend's memory has no file descriptors";
 
 /// Physical memory is a [`Resource`], which lives while it is referenced, mapped or exported.
 pub trait VirtualMemory: Send + Sync {
@@ -70,4 +73,19 @@ pub trait VirtualMemory: Send + Sync {
         handle: &IpcHandle,
         part: Range<usize>,
     ) -> Result<(Resource, usize), String>;
+
+    /// The file descriptor of physical memory, which is open while that lives.
+    fn descriptor(&self, _memory: &Resource) -> Result<RawFd, String> {
+        Err(NO_FILES.into())
+    }
+
+    /// The physical memory behind a file descriptor, which must have at least `size` bytes.
+    fn import(&self, _descriptor: RawFd, _size: usize) -> Result<Resource, String> {
+        Err(NO_FILES.into())
+    }
+
+    /// Like [`VirtualMemory::open`], for memory from [`VirtualMemory::import`].
+    fn view(&self, _memory: &Resource, _part: Range<usize>) -> Result<(Resource, usize), String> {
+        Err(NO_FILES.into())
+    }
 }

@@ -30,6 +30,11 @@ pub enum Work {
         address: usize,
         size: usize,
     },
+    /// A worker calls it, and no backend gets it.
+    HostFunction {
+        function: unsafe extern "C" fn(*mut std::ffi::c_void),
+        data: usize,
+    },
     ReadImage {
         to: Pitched,
         from: ImageBox,

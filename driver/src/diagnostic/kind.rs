@@ -25,10 +25,12 @@ pub enum ObjectKind {
     Mapping,
     IpcHandle,
     Stream,
+    Graph,
+    ExecutableGraph,
 }
 
 /// In the order of the variants.
-const KIND_NAMES: [&str; 21] = [
+const KIND_NAMES: [&str; 23] = [
     "driver",
     "device",
     "memory module",
@@ -50,6 +52,8 @@ const KIND_NAMES: [&str; 21] = [
     "mapping",
     "IPC handle",
     "stream",
+    "graph",
+    "executable graph",
 ];
 
 pub const KIND_SHIFT: u32 = 56;

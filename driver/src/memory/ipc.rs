@@ -11,7 +11,7 @@ use super::registry::{self, Backing};
 use super::virtual_memory::{self, PHYSICALS};
 use crate::backend::virtual_memory::IpcHandle;
 use crate::backend::work::Resource;
-use crate::diagnostic::error::{Result, failure, violation};
+use crate::diagnostic::error::{Error, Result, failure, violation};
 use crate::diagnostic::kind::ObjectKind;
 use crate::driver::{self, Device};
 use crate::handle::id::Id;
@@ -102,6 +102,23 @@ fn exportable_at(pointer: usize) -> Result<Exportable> {
     source.ok_or_else(|| violation!(Ipc, "{pointer:#x} is in no live device memory"))
 }
 
+fn refusal(owner: Id, why: String) -> Error {
+    failure!(
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+        "{owner} cannot be shared: {why}"
+    )
+}
+
+/// Returns the physical memory of a device block, and the block's offset in it.
+pub fn pin(context: Id, block: Region) -> Result<(Resource, usize)> {
+    let virtual_memory = driver::get()?.virtual_memory()?;
+    registry::pinned(block, || {
+        // SAFETY: the block is retained, and only its context's work can reach it.
+        let pin = || unsafe { virtual_memory.pin(block.base..block.base + block.size) };
+        scheduler::quiesce(context, pin).map_err(|why| refusal(block.owner, why))
+    })
+}
+
 pub fn get(context: Id, pointer: usize) -> Result<Bytes> {
     let (virtual_memory, source) = (driver::get()?.virtual_memory()?, exportable_at(pointer)?);
     let (owner, its_context) = match source {
@@ -114,27 +131,19 @@ pub fn get(context: Id, pointer: usize) -> Result<Bytes> {
         export.count += 1;
         return Ok(export.bytes);
     }
-    let refusal = |why: String| {
-        failure!(
-            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-            "{owner} cannot be shared: {why}"
-        )
-    };
     let (resource, part, device) = match source {
-        Exportable::Block(region @ Region { base, size, .. }) => {
-            let (resource, offset) = registry::pinned(region, || {
-                // SAFETY: the block is retained, and only its context's work can reach it.
-                let pin = || unsafe { virtual_memory.pin(base..base + size) };
-                scheduler::quiesce(context, pin).map_err(refusal)
-            })?;
-            (resource, offset..offset + size, region.device)
+        Exportable::Block(region) => {
+            let (resource, offset) = pin(context, region)?;
+            (resource, offset..offset + region.size, region.device)
         }
         Exportable::Physical(id) => {
             let physical = PHYSICALS.share(id.handle())?;
             (physical.resource.clone(), 0..physical.size, physical.device)
         }
     };
-    let (_resource, handle) = virtual_memory.export(&resource).map_err(refusal)?;
+    let (_resource, handle) = virtual_memory
+        .export(&resource)
+        .map_err(|why| refusal(owner, why))?;
     let id = HANDLES.insert(|()| {})?.id;
     let payload = Payload {
         handle,

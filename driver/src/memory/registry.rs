@@ -52,6 +52,8 @@ pub enum Backing {
     Pinned(Resource, usize),
     /// Another process's memory, which stays mapped until this is dropped.
     Opened(#[expect(dead_code)] Resource),
+    /// The same, from a file descriptor. It is freed and not closed.
+    Imported(#[expect(dead_code)] Resource),
 }
 
 /// Adds a block to the registry.
@@ -95,9 +97,9 @@ pub fn pinned(
             *backing = Backing::Pinned(resource.clone(), *offset);
         }),
         Backing::Pinned(resource, offset) => Ok((resource.clone(), *offset)),
-        Backing::Opened(_) => Err(failure!(
+        Backing::Opened(_) | Backing::Imported(_) => Err(failure!(
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "{region} was opened from an IPC handle, and only its owner can make another"
+            "{region} is imported, and only its owner can export it"
         )),
     }
 }
@@ -122,12 +124,12 @@ pub fn is_opened(region: &Region) -> bool {
 }
 
 /// Removes a block unless a pending command uses it. `release` gets the block's alignment, or
-/// `None` if the block was opened from an IPC handle and so is not ours to free.
+/// `None` if the block is imported and so is not ours to free.
 pub fn remove(region: Region, release: impl FnOnce(Option<usize>)) -> Result {
     lifetime::destroy(&BLOCKS, region.owner, &region, |block| {
         hide(region);
         let backing = std::mem::take(&mut *block.backing.lock());
-        let is_own = !matches!(backing, Backing::Opened(_));
+        let is_own = matches!(backing, Backing::Own | Backing::Pinned(..));
         release(is_own.then(|| block.alignment.load(Relaxed)));
     })
 }
@@ -182,8 +184,8 @@ pub fn forget_others(owner: Id) {
     with_others(|others| others.retain(|_, region| region.owner != owner));
 }
 
-/// Registers host memory that the application allocated itself.
-pub fn import(base: usize, size: usize) -> Result {
+/// Registers host memory that the application allocated itself. With a context, it becomes host USM.
+pub fn import(base: usize, size: usize, context: Option<Id>) -> Result {
     let end = base.checked_add(size).filter(|_| size != 0);
     let end = end.ok_or_else(|| {
         violation!(
@@ -205,9 +207,9 @@ pub fn import(base: usize, size: usize) -> Result {
             owner: IMPORTS.insert(|()| {})?.id,
             base,
             size,
-            kind: ZE_MEMORY_TYPE_UNKNOWN,
+            kind: context.map_or(ZE_MEMORY_TYPE_UNKNOWN, |_| ZE_MEMORY_TYPE_HOST),
             device: None,
-            context: 0,
+            context: context.map_or(0, Id::handle),
         };
         others.insert(base, region);
         Ok(())
@@ -222,6 +224,13 @@ pub fn imported(address: usize) -> Result<Region> {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{address:#x} is not imported"
         )
+    })
+}
+
+/// The host USM of `context` that starts at `address`, if that is the application's own memory.
+pub fn registered(context: Id, address: usize) -> Option<Region> {
+    near(address).filter(|it| {
+        it.owner.is(ObjectKind::Import) && (it.base, it.context) == (address, context.handle())
     })
 }
 

@@ -53,7 +53,12 @@ struct Page {
 }
 
 impl Physical {
-    pub fn create(context: Id, device: Option<&'static Device>, size: usize) -> Result<Id> {
+    pub fn create(
+        context: Id,
+        device: Option<&'static Device>,
+        size: usize,
+        imported: Option<Resource>,
+    ) -> Result<Id> {
         let (driver, root) = (driver::get()?, device.map(|device| device.root));
         let virtual_memory = driver.virtual_memory()?;
         if size as u64 > driver.capacity(device) {
@@ -68,7 +73,7 @@ impl Physical {
                 resource,
             })
         };
-        let resource = virtual_memory.create(root, size);
+        let resource = imported.map_or_else(|| virtual_memory.create(root, size), Ok);
         let resource = resource.map_err(|why| out_of_memory(device, size, &format!(": {why}")));
         resource
             .and_then(add)

@@ -47,6 +47,8 @@ pub struct Event {
     /// Its latest signal was appended to a regular list. A counter-based event then gets a value
     /// only when that list is executed.
     is_recorded: AtomicBool,
+    /// Its latest signal went into a graph whose capture has not ended.
+    is_captured: AtomicBool,
     parent: Mutex<Option<Parent>>,
 }
 
@@ -95,11 +97,20 @@ impl Event {
         self.state.init(flags, is_signalled);
         self.context.store(context.handle(), Relaxed);
         self.is_recorded.store(false, Relaxed);
+        self.set_captured(false);
         *self.parent.lock() = Some(parent);
     }
 
     pub fn is_recorded(&self) -> bool {
         self.is_recorded.load(Relaxed)
+    }
+
+    pub fn is_captured(&self) -> bool {
+        self.is_captured.load(Relaxed)
+    }
+
+    pub fn set_captured(&self, is_captured: bool) {
+        self.is_captured.store(is_captured, Relaxed);
     }
 
     pub fn set_recorded(&self, is_recorded: bool) {

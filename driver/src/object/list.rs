@@ -4,11 +4,12 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::event::Event;
+use super::graph::Graph;
 use super::queue::Submitter;
-use crate::diagnostic::error::{Result, require, violation};
+use crate::diagnostic::error::{Result, fail, require, violation};
 use crate::driver::QueueScope;
 use crate::handle::id::Id;
-use crate::handle::table::{Ref, table};
+use crate::handle::table::{Ref, Shared, table};
 use crate::handle::try_lock::{ReadGuard, TryLock, WriteGuard};
 use crate::scheduler::command::Command;
 use crate::scheduler::event::EventFlags;
@@ -28,8 +29,9 @@ pub struct ListDesc {
 #[derive(Default)]
 pub struct List {
     state: TryLock<ListState>,
-    /// A copy for the calls that any thread may make while another appends.
+    /// Copies for the calls that any thread may make while another appends.
     desc: Mutex<Option<ListDesc>>,
+    capture: Mutex<Option<Shared<Graph>>>,
 }
 
 pub struct ListState {
@@ -37,6 +39,8 @@ pub struct ListState {
     pub desc: ListDesc,
     /// The commands of a regular list.
     pub recorded: Vec<Command>,
+    /// The graph into which an immediate list is capturing.
+    pub capture: Option<Shared<Graph>>,
     is_closed: bool,
 }
 
@@ -66,6 +70,7 @@ impl List {
             id: list.id,
             desc,
             recorded: Vec::new(),
+            capture: None,
             is_closed: false,
         });
         Ok(list.id)
@@ -87,7 +92,26 @@ impl Ref<List> {
         self.state.read(self.id)
     }
 
+    pub fn captured_graph(&self) -> Option<Shared<Graph>> {
+        self.capture.lock().clone()
+    }
+
+    pub fn set_captured_graph(
+        &self,
+        mut state: WriteGuard<ListState>,
+        graph: Option<Shared<Graph>>,
+    ) {
+        self.capture.lock().clone_from(&graph);
+        state.capture = graph;
+    }
+
     pub fn destroy(&self) -> Result {
+        let id = self.id;
+        require!(
+            self.captured_graph().is_none(),
+            InUse,
+            "{id} is still capturing a graph"
+        );
         let (desc, mut state) = (self.desc()?, self.state.write_slot(self.id)?);
         lifetime::destroy(&LISTS, self.id, &self.id, |list| {
             *state = None;
@@ -122,6 +146,12 @@ impl ListState {
         require!(!self.is_closed, ListState, "{id} is closed");
         context.check_live()?;
         (events.waits.iter().chain(&events.signal)).try_for_each(|it| it.check_context(context))?;
+        if self.capture.is_none() && events.waits.iter().any(|it| it.is_captured()) {
+            fail!(
+                ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "{id} waits for a captured event, and a capture cannot fork"
+            );
+        }
         let Some(signal) = events.signal.filter(|it| it.is_counter_based()) else {
             return Ok(());
         };
@@ -145,7 +175,7 @@ impl ListState {
 
     /// Checks that a queue or immediate list for `target` may execute this list.
     pub fn check_execution(&self, target: &QueueScope) -> Result {
-        let (id, own) = (self.id, &self.desc.target);
+        let id = self.id;
         require!(
             self.desc.submitter.is_none(),
             ListState,
@@ -153,14 +183,21 @@ impl ListState {
             "{id} is an immediate list"
         );
         require!(self.is_closed, ListState, "{id} is not closed");
-        id.check_context(own.context.handle(), target.context)?;
-        let (device, actual) = (own.device, target.device);
+        target.check_can_execute(id, &self.desc.target)
+    }
+}
+
+impl QueueScope {
+    /// Checks that the list or graph `id`, which was recorded for `own`, can run here.
+    pub fn check_can_execute(&self, id: Id, own: &Self) -> Result {
+        id.check_context(own.context.handle(), self.context)?;
+        let (device, actual) = (own.device, self.device);
         require!(
             device.contains(actual),
             Device,
             "{id} is for {device}, not for {actual}"
         );
-        let (ordinal, actual) = (own.group.ordinal, target.group.ordinal);
+        let (ordinal, actual) = (own.group.ordinal, self.group.ordinal);
         require!(
             ordinal == actual,
             Device,

@@ -4,6 +4,7 @@ pub mod binary;
 pub mod builder;
 pub mod context;
 pub mod event;
+pub mod graph;
 pub mod image;
 pub mod kernel;
 pub mod kernel_properties;
@@ -33,13 +34,14 @@ pub fn children_of(context: Id) -> Vec<Id> {
         .chain(boxed(&event::POOLS, |it| it.context))
         .chain(boxed(&image::IMAGES, |it| it.storage.context))
         .chain(boxed(&image::SAMPLERS, |it| it.0.context))
+        .chain(boxed(&graph::GRAPHS, |it| it.context))
         .chain(lists)
         .filter_map(|(child, parent)| (parent == context).then_some(child))
         .collect()
 }
 
 /// How many objects live, for each kind that the application creates and destroys.
-pub fn live_counts() -> [(ObjectKind, usize); 16] {
+pub fn live_counts() -> [(ObjectKind, usize); 18] {
     [
         context::CONTEXTS.live_count(),
         queue::QUEUES.live_count(),
@@ -57,5 +59,7 @@ pub fn live_counts() -> [(ObjectKind, usize); 16] {
         virtual_memory::RESERVATIONS.live_count(),
         virtual_memory::MAPPINGS.live_count(),
         ipc::HANDLES.live_count(),
+        graph::GRAPHS.live_count(),
+        graph::EXECUTABLE_GRAPHS.live_count(),
     ]
 }

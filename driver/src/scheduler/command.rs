@@ -41,6 +41,13 @@ impl Action {
         }
     }
 
+    /// Whether it needs a worker or the device. Any other action is done on the spot.
+    pub fn takes_time(&self) -> bool {
+        let is_call = |work: &Work| matches!(work, Work::HostFunction { .. });
+        self.work()
+            .is_some_and(|work| is_call(work) || !driver::runs_nothing())
+    }
+
     pub fn is_launch(&self) -> bool {
         matches!(self, Self::SkippedLaunch | Self::Run(Work::Launch(_)))
     }
@@ -88,22 +95,26 @@ impl Command {
         self.action = action;
     }
 
+    pub fn what(&self) -> &'static str {
+        match &self.action {
+            Action::Nothing if self.ordering == Ordering::Fence => "execution of lists",
+            Action::Nothing => "barrier, wait or signal",
+            Action::SkippedLaunch | Action::Run(Work::Launch(_)) => "launch",
+            Action::ResetEvent(_) => "reset of an event",
+            Action::WriteClock(_) | Action::WriteTimestamps(_) => "writing of timestamps",
+            Action::Run(Work::Fill { .. }) => "fill",
+            Action::Run(Work::Prefetch { .. }) => "prefetch",
+            Action::Run(Work::HostFunction { .. }) => "host function",
+            Action::Run(_) => "copy",
+        }
+    }
+
     /// Under `ZEPI_CHECK`, records that the calling thread is appending the command to `list`.
     pub fn note_origin(&mut self, list: Id) {
         self.origin = zepi_findings::enabled().then(|| {
-            let what = match &self.action {
-                Action::Nothing if self.ordering == Ordering::Fence => "execution of lists",
-                Action::Nothing => "barrier, wait or signal",
-                Action::SkippedLaunch | Action::Run(Work::Launch(_)) => "launch",
-                Action::ResetEvent(_) => "reset of an event",
-                Action::WriteClock(_) | Action::WriteTimestamps(_) => "writing of timestamps",
-                Action::Run(Work::Fill { .. }) => "fill",
-                Action::Run(Work::Prefetch { .. }) => "prefetch",
-                Action::Run(_) => "copy",
-            };
             let kernel = self.uses.iter().find(|id| id.is(ObjectKind::Kernel));
             Arc::new(Appended {
-                what,
+                what: self.what(),
                 kernel: kernel.map(|id| id.handle()),
                 list: list.handle(),
                 stack: Backtrace::here(),

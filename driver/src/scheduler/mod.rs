@@ -37,9 +37,9 @@ use crate::backend::host;
 use crate::config::Schedule;
 use crate::diagnostic::error::Result;
 use crate::diagnostic::history::Appended;
+use crate::fault;
 use crate::handle::id::Id;
 use crate::handle::table::Ref;
-use crate::{driver, fault};
 
 /// At exit, the work is given up when no command has completed for this long.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -62,7 +62,7 @@ pub fn observe_every_command() {
 pub fn complete_inline(stream: Stream, command: &Command) -> bool {
     let takes_no_time = match command.action() {
         Action::Nothing | Action::SkippedLaunch | Action::ResetEvent(_) => true,
-        Action::Run(_) => driver::runs_nothing(),
+        action @ Action::Run(_) => !action.takes_time(),
         Action::WriteClock(_) | Action::WriteTimestamps(_) => false,
     };
     let is_ready = stream.is_idle() && command.waits.iter().all(Wait::is_complete);

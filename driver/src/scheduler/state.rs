@@ -22,7 +22,6 @@ use crate::backend::work::Work;
 use crate::diagnostic::error::{Result, violation};
 use crate::diagnostic::history::Appended;
 use crate::diagnostic::report::{report, say};
-use crate::driver;
 use crate::handle::id::Id;
 
 /// Notified when a stream stops running, on a worker or on the device.
@@ -136,7 +135,7 @@ impl State {
             let Some(next) = self.pending(info).chosen().filter(|_| !flags::is_halted()) else {
                 return self.stalled.push(info);
             };
-            if next.action.work().is_some() && !driver::runs_nothing() {
+            if next.action.takes_time() {
                 return match AsyncSubmission::open(info, next) {
                     Some(submission) => self.start_submission(submission),
                     None => self.ready[info.priority as usize].push_back(info),

@@ -21,6 +21,7 @@ use super::spin::Spinner;
 use super::state::{Job, State};
 use crate::backend::host;
 use crate::backend::interface::DeviceError;
+use crate::backend::work::Work;
 use crate::diagnostic::error::Result;
 use crate::driver;
 
@@ -178,7 +179,12 @@ fn run_job(job: Job) -> Result<[u64; 2], DeviceError> {
     let (start, mut outcome) = (time(), Ok(()));
     // SAFETY: the command stays pending until after this returns, and `Command::set_action`
     // requires its memory to be valid for that long.
-    let mut run = || outcome = unsafe { backend.run(job.info.device, &job.work) };
+    let mut run = || unsafe {
+        match job.work {
+            Work::HostFunction { function, data } => function(data as _),
+            _ => outcome = backend.run(job.info.device, &job.work),
+        }
+    };
     match &job.observer {
         Some(observer) => observer.around(Some(&job.work), job.origin.as_ref(), &mut run),
         None => run(),

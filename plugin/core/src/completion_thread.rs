@@ -11,9 +11,9 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Bound;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -33,6 +33,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// At exit, deferred commands are given up when none has been appended for this long.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long teardown waits for the work of released queues. What is unfinished then stays alive.
+const GRACE: Duration = Duration::from_secs(1);
 static AWAITED_AT_EXIT: AtomicUsize = AtomicUsize::new(0);
 
 /// Stands for a deferred command that waits only for devices, and so is appended before the process
@@ -163,12 +165,10 @@ fn poll_devices() {
     poll_some(Watched::Events, usize::MAX);
 }
 
-/// Does the work of the completion thread, and runs the callbacks that are due. Returns whether a
-/// queue is still watched.
-pub(crate) fn poll_all() -> bool {
+/// Does the work of the completion thread, and runs the callbacks that are due.
+pub(crate) fn poll_all() {
     poll_devices();
     poll_some(Watched::Callbacks, usize::MAX);
-    !STATE.lock().watched[Watched::Queues as usize].is_empty()
 }
 
 /// Call this after a wait. It polls a few other events, for which deferred commands may be waiting.
@@ -259,12 +259,35 @@ fn submit_remaining_commands() {
     }
 }
 
+/// Calls `poll` until no queue is watched, for at most [`GRACE`]. An exit spends that only once.
+fn wait_for_watched_queues(poll: fn()) {
+    static START_OF_EXIT: OnceLock<Instant> = OnceLock::new();
+    let start = match STATE.lock().exiting {
+        true => *START_OF_EXIT.get_or_init(Instant::now),
+        false => Instant::now(),
+    };
+    loop {
+        poll();
+        if STATE.lock().watched[Watched::Queues as usize].is_empty() || start.elapsed() > GRACE {
+            return;
+        }
+        thread::sleep(2 * SHORTEST_BACKOFF);
+    }
+}
+
+/// Gives the work of released queues time to complete. The thread has been stopped.
+pub(crate) fn finish_watching() {
+    wait_for_watched_queues(poll_all);
+}
+
 /// No thread of ours may be inside a driver while that shuts down.
 pub(crate) fn stop_at_exit(loader: &zepi_loader::Loader) {
     extern "C" fn at_exit() {
         if !is_forked() {
             stop(true);
             submit_remaining_commands();
+            // If the program loaded Level Zero itself, teardown comes after the driver has shut down.
+            wait_for_watched_queues(poll_devices);
         }
     }
     if !is_forked() {

@@ -53,6 +53,14 @@ pub enum ErrorKind {
     InvalidCommandBuffer,
     InvalidRecordedCommand,
     InvalidSyncPoint,
+    InvalidArgument,
+    InvalidGraph,
+    /// A call that cannot be part of a graph was made on a queue that is capturing one.
+    NotCapturable,
+    MergesCaptures,
+    NotCapturing,
+    /// An event of a captured command was used outside its capture.
+    CapturedEvent,
     Overlap,
     NoProfilingInfo,
     PartitionFailed,
@@ -167,6 +175,7 @@ impl From<zepi_loader::Error> for Error {
             }
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX => ErrorKind::InvalidArgumentIndex,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => ErrorKind::InvalidArgumentSize,
+            ZE_RESULT_ERROR_INVALID_GRAPH => ErrorKind::InvalidGraph,
             ZE_RESULT_ERROR_OVERLAPPING_REGIONS => ErrorKind::Overlap,
             ZE_RESULT_ERROR_INVALID_ARGUMENT
             | ZE_RESULT_ERROR_INVALID_NULL_HANDLE

@@ -12,8 +12,8 @@
 //! |---|---|
 //! | `error`, `settings`, `limits`, `pending_work`, `completion_thread` and the like | Basics |
 //! | `device`, `pool`, `context` | Devices, and what a context keeps for reuse |
-//! | `event`, `usm`, `memory`, `sampler`, `program`, `kernel` | The objects that commands use |
-//! | `command`, `command_buffer` | Commands as Level Zero operations, and what they retain |
+//! | `event`, `usm`, `memory`, `sampler`, `semaphore`, `program`, `kernel` | The objects that commands use |
+//! | `command`, `command_buffer`, `graph` | Commands as Level Zero operations, and what they retain |
 //! | `stream`, `queue` | Submission, completion and waits |
 //! | `trace`, `enqueue`, `lifecycle` | What the entry points call |
 //!
@@ -24,14 +24,16 @@
 //!
 //! | Lock | Guards |
 //! |---|---|
-//! | `CommandBuffer::state` | The recording, and its last run |
+//! | `CommandBuffer::state`, `ExecutableGraph::last_run` | The recording, and its last run |
 //! | `Kernel::state` | Arguments, and what the driver was last sent |
 //! | `DeviceKernel::native_lock` | A native kernel that has several wrappers |
 //! | `Context::migration` | Which devices have the memory objects of a context with several devices |
 //! | `RootMemory::coherence` | Which copies of one memory object are valid |
 //! | `Imported::unused_image` | An imported image, until its device is known |
+//! | `CAPTURES` | Which queues are capturing graphs |
 //! | `Queue::state` | A queue's streams, and its unfinished and deferred commands. One queue at a time |
 //! | `DeviceKernel::for_deferred_launches` | The Level Zero kernel that deferred launches use |
+//! | `Graph::raw` | A Level Zero graph |
 //! | `DEVICE_POOLS` | The default USM pools |
 //! | `TRACE` | The unfinished commands of a trace |
 //! | All others | Leaves: pools, caches, programs, callbacks, the completion thread's lists |
@@ -52,6 +54,7 @@ pub mod diagnostics;
 mod enqueue;
 mod event;
 mod fork;
+mod graph;
 mod kernel;
 mod lifecycle;
 pub mod limits;
@@ -62,6 +65,7 @@ mod pool;
 mod program;
 mod queue;
 mod sampler;
+mod semaphore;
 mod settings;
 mod stream;
 pub mod trace;
@@ -81,26 +85,32 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::kind::CommandKind;
 pub use event::timing::Times;
 pub use event::{Event, Waits};
+pub use graph::{ExecutableGraph, Graph};
 pub use kernel::Kernel;
 pub use kernel::arguments::{ArgCache, Argument, SetArguments};
 pub use kernel::device_kernel::CacheConfig;
 pub use kernel::nd_range::NdRange;
 pub use lifecycle::{initialise, tear_down};
+pub use memory::bindless::ImageMemory;
 pub use memory::format::{ChannelOrder, ChannelType, ImageFormat, ImageLayout, ImageShape};
 pub use memory::mapping::MapAccess;
 pub use memory::{Access, HostData, Memory};
 pub use pool::stats::PoolOptions;
+pub use program::device_program::Imports;
 pub use program::{BuildStatus, Program};
 pub use queue::Queue;
 pub use queue::options::{EnqueueArgs, Order, Priority, QueueOptions};
-pub use sampler::{Sampler, SamplerOptions};
+pub use sampler::Sampler;
+pub use semaphore::ExternalSemaphore;
 pub use settings::settings;
 pub use stream::list::{ImportedQueue, NativeQueue};
+pub use usm::external::{ExternalMemory, HandleType as ExternalHandleType};
 pub use usm::ipc::IPC_HANDLE_SIZE;
 pub use usm::user_pool::UsmPool;
 pub use usm::virtual_memory::PhysicalMemory;
 pub use usm::{UsmInfo, UsmOptions};
 pub use zepi_handles::{Borrowed, Object, Ref, ReleaseError, RetainError, set_dispatch_table};
 pub use zepi_loader::{
-    Access as PageAccess, Address, MemoryKind, Native, Ownership, host_time, sys as ze,
+    Access as PageAccess, Address, HostFunction, MemoryKind, Native, Ownership,
+    SamplerDesc as SamplerOptions, host_time, sys as ze,
 };

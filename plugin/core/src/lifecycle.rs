@@ -1,7 +1,6 @@
 //! Initialisation and teardown. A runtime may initialise the plugin again after it has torn it down.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
 
 use zepi_handles::{Object, Ref};
 
@@ -9,18 +8,18 @@ use crate::command_buffer::CommandBuffer;
 use crate::context::Context;
 use crate::event::Event;
 use crate::fork::is_forked;
+use crate::graph::{ExecutableGraph, Graph};
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::program::Program;
 use crate::queue::Queue;
 use crate::sampler::Sampler;
+use crate::semaphore::ExternalSemaphore;
 use crate::settings::settings;
+use crate::usm::external::ExternalMemory;
 use crate::usm::user_pool::UsmPool;
 use crate::usm::virtual_memory::PhysicalMemory;
 use crate::{completion_thread, trace};
-
-/// How long teardown waits for the work of released queues. What is unfinished then stays alive.
-const GRACE: Duration = Duration::from_secs(1);
 
 pub fn initialise() {
     completion_thread::allow();
@@ -35,10 +34,7 @@ pub fn tear_down() {
     for queue in Ref::<Queue>::all() {
         Queue::poll(&queue);
     }
-    let start = Instant::now();
-    while completion_thread::poll_all() && start.elapsed() < GRACE {
-        std::thread::sleep(Duration::from_micros(200));
-    }
+    completion_thread::finish_watching();
     trace::wait_for_poll();
     for context in Ref::<Context>::all() {
         context.empty_pools();
@@ -65,6 +61,10 @@ fn report_leaks() {
         count::<Program>(),
         count::<Kernel>(),
         count::<CommandBuffer>(),
+        count::<Graph>(),
+        count::<ExecutableGraph>(),
+        count::<ExternalMemory>(),
+        count::<ExternalSemaphore>(),
         count::<UsmPool>(),
         count::<PhysicalMemory>(),
         (

@@ -1,20 +1,12 @@
 //! Samplers. Each has a Level Zero sampler for every root device of its context that has images.
 
 use zepi_handles::{Ref, object};
-use zepi_loader::Native;
-use zepi_loader::sys::{ze_sampler_address_mode_t, ze_sampler_filter_mode_t};
+use zepi_loader::{Native, SamplerDesc as SamplerOptions};
 
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::native_handle_map::NativeHandleMap;
-
-#[derive(Debug, Clone, Copy)]
-pub struct SamplerOptions {
-    pub normalized: bool,
-    pub addressing: ze_sampler_address_mode_t,
-    pub filter: ze_sampler_filter_mode_t,
-}
 
 pub struct Sampler {
     /// One entry for each root device of the context. It is `None` if that device has no sampler.
@@ -36,15 +28,7 @@ fn no_images() -> crate::error::Error {
 impl Sampler {
     pub fn new(context: Ref<Context>, options: SamplerOptions) -> Result<Ref<Self>> {
         let create = |device: &Ref<Device>| {
-            let make = || {
-                zepi_loader::Sampler::new(
-                    &context.raw,
-                    device.raw,
-                    options.addressing,
-                    options.filter,
-                    options.normalized,
-                )
-            };
+            let make = || zepi_loader::Sampler::new(&context.raw, device.raw, options);
             device.has_images().then(make).transpose()
         };
         let raw: Vec<_> = context

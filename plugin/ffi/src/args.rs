@@ -168,6 +168,27 @@ impl<F, T: Copy + Debug> Arg<F> for Value<T> {
     }
 }
 
+/// A function of the caller's that takes one pointer.
+pub struct Callback(pub unsafe extern "C" fn(*mut c_void));
+
+impl Callback {
+    /// # Safety
+    /// The function may be called once with `data`, on any thread.
+    pub unsafe fn with(self, data: *mut c_void) -> impl FnOnce() + Send {
+        let data = Address::new(data);
+        // SAFETY: the caller's promise.
+        move || unsafe { self.0(data.as_ptr()) }
+    }
+}
+
+impl<F> Arg<F> for Callback {
+    type Raw = Option<unsafe extern "C" fn(*mut c_void)>;
+
+    unsafe fn convert(raw: Self::Raw, name: &str) -> Result<Self> {
+        raw.map(Self).ok_or_else(|| null(name))
+    }
+}
+
 /// A boolean whose C type is `T`.
 pub struct Flag<T>(pub bool, PhantomData<T>);
 
@@ -188,6 +209,13 @@ impl<T> Out<T> {
     pub fn write(self, value: T) {
         // SAFETY: the caller of `convert` promised that the pointer is valid.
         unsafe { self.0.write(value) }
+    }
+
+    /// # Safety
+    /// The caller of the entry point has initialised the output.
+    pub(crate) unsafe fn read(&self) -> T {
+        // SAFETY: that promise, and that of the caller of `convert`.
+        unsafe { self.0.read() }
     }
 
     /// Writes the result, as the last step of an entry point.

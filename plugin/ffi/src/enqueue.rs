@@ -16,7 +16,7 @@ pub struct EventArgs<'a> {
 fn events<Opaque>(handles: &[*mut Opaque]) -> Result<Waits> {
     (handles
         .iter()
-        .map(|handle| Handle::new(*handle as usize).get()))
+        .map(|handle| Handle::new(*handle as usize).get().map(Event::latest)))
     .collect()
 }
 
@@ -34,7 +34,7 @@ fn bad_list(error: Error) -> Error {
 #[inline]
 pub fn wait_for<Opaque>(handles: &[*mut Opaque]) -> Result<()> {
     match handles {
-        [only] => Event::wait(&Handle::new(*only as usize).get()?),
+        [only] => Event::wait(&Event::latest(Handle::new(*only as usize).get()?)),
         _ => events(handles)?.iter().try_for_each(Event::wait),
     }
 }
@@ -153,6 +153,21 @@ impl EventArgs<'_> {
             out.write(address.as_ptr());
             Ok(event)
         })
+    }
+
+    /// Returns the reusable event whose handle the caller has put in the output, if there is one.
+    ///
+    /// # Safety
+    /// The output is initialised.
+    pub unsafe fn reusable_event(&self) -> Option<Ref<Event>> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { self.event.as_ref()?.read() };
+        Ref::<Event>::from_handle(handle as usize).filter(|event| event.is_reusable())
+    }
+
+    pub fn signal(self, queue: &Ref<Queue>, reusable: &Event) -> Result<()> {
+        let signal = |args: EnqueueArgs| Queue::signal(queue, reusable, args.waits).map(|()| None);
+        self.with(CommandKind::Barrier, false, signal)
     }
 
     /// Enqueues a marker or barrier. With an empty wait list, it waits for all earlier commands of

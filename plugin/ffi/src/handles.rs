@@ -42,6 +42,10 @@ handle_types! {
     Kernel: InvalidKernel, Kernel::on_last_release;
     CommandBuffer: InvalidCommandBuffer, CommandBuffer::on_last_release;
     RecordedCommand: InvalidRecordedCommand;
+    Graph: InvalidGraph, Graph::on_last_release;
+    ExecutableGraph: InvalidGraph, ExecutableGraph::on_last_release;
+    ExternalMemory: InvalidMemory;
+    ExternalSemaphore: InvalidValue, ExternalSemaphore::on_last_release;
     UsmPool: InvalidValue;
     PhysicalMemory: InvalidMemory;
 }

@@ -14,7 +14,9 @@ mod info;
 mod log;
 mod values;
 
-pub use args::{Arg, Array, Bytes, DstPtr, Flag, In, Out, Pairs, SrcPtr, ThreeArgs, Value};
+pub use args::{
+    Arg, Array, Bytes, Callback, DstPtr, Flag, In, Out, Pairs, SrcPtr, ThreeArgs, Value,
+};
 pub use contents::{device_binaries, host_data, pixels};
 pub use enqueue::{EventArgs, SyncPointArgs, wait_for};
 pub use front_end::FrontEnd;

@@ -39,8 +39,9 @@ handles_of! {
 front_end! {
     Abi, pi_result, PI_SUCCESS, null handle: None;
     InvalidValue | NullPointer | NullHandle | UnknownValue | UnknownQuery | InvalidSize
-        | InvalidConstantId | InvalidQueueOptions => PI_ERROR_INVALID_VALUE,
-    InvalidOperation => PI_ERROR_INVALID_OPERATION,
+        | InvalidConstantId | InvalidQueueOptions | InvalidArgument => PI_ERROR_INVALID_VALUE,
+    InvalidOperation | InvalidGraph | NotCapturable | MergesCaptures | NotCapturing | CapturedEvent
+        => PI_ERROR_INVALID_OPERATION,
     InvalidPlatform => PI_ERROR_INVALID_PLATFORM,
     InvalidDevice => PI_ERROR_INVALID_DEVICE,
     InvalidContext => PI_ERROR_INVALID_CONTEXT,

@@ -15,6 +15,10 @@ fn command_type(kind: CommandKind) -> pi_command_type {
         | CommandKind::Advise
         | CommandKind::Allocate(_)
         | CommandKind::Free
+        | CommandKind::HostTask
+        | CommandKind::Native
+        | CommandKind::SignalSemaphore
+        | CommandKind::WaitForSemaphore
         | CommandKind::Timestamp => PI_COMMAND_TYPE_MARKER,
         CommandKind::Barrier => PI_COMMAND_TYPE_BARRIER,
         CommandKind::Launch => PI_COMMAND_TYPE_NDRANGE_KERNEL,
@@ -36,7 +40,9 @@ fn command_type(kind: CommandKind) -> pi_command_type {
         CommandKind::Prefetch => PI_COMMAND_TYPE_MIGRATE_MEM_OBJECTS,
         CommandKind::GlobalRead => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_READ,
         CommandKind::GlobalWrite => PI_COMMAND_TYPE_DEVICE_GLOBAL_VARIABLE_WRITE,
-        CommandKind::EnqueueCommandBuffer => PI_COMMAND_TYPE_EXT_COMMAND_BUFFER,
+        CommandKind::EnqueueCommandBuffer | CommandKind::EnqueueGraph => {
+            PI_COMMAND_TYPE_EXT_COMMAND_BUFFER
+        }
     }
 }
 

@@ -97,7 +97,7 @@ unsafe fn build(
     callback: build_callback,
     data: *mut c_void,
 ) -> Result<()> {
-    let result = program.build(&devices, options.unwrap_or_default());
+    let result = program.build(&devices, options.unwrap_or_default(), Imports::Resolve);
     // SAFETY: the caller gave `callback` to be called with `data`.
     unsafe { notify(callback, program.handle(), data) };
     result
@@ -116,7 +116,13 @@ unsafe fn link(
     data: *mut c_void,
     out: Out<pi_program>,
 ) -> Result<()> {
-    let (program, result) = Program::link(context, &devices, options.unwrap_or_default(), &inputs)?;
+    let (program, result) = Program::link(
+        context,
+        &devices,
+        options.unwrap_or_default(),
+        Imports::Resolve,
+        &inputs,
+    )?;
     let handle = program.handle();
     out.put_new(program)?;
     // SAFETY: the caller gave `callback` to be called with `data`.

@@ -54,14 +54,13 @@ fn export(graph: Ref<CommandBuffer>, out: Out<ur_native_handle_t>) -> Result<()>
 #[entry(urCommandBufferAppendNativeCommandExp)]
 unsafe fn record_native(
     graph: Ref<CommandBuffer>,
-    append: ur_exp_command_buffer_native_command_function_t,
+    append: Callback,
     data: *mut c_void,
     _child: Option<Ref<CommandBuffer>>,
     points: SyncPointArgs,
 ) -> Result<()> {
-    let append = append.ok_or_else(|| error!(NullPointer, "append is null"))?;
     // SAFETY: the caller gave this function to be called with this data.
-    points.add_native(&graph, || unsafe { append(data) })
+    points.add_native(&graph, unsafe { append.with(data) })
 }
 
 recorders! {

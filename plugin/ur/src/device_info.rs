@@ -92,6 +92,7 @@ fn throttle_reasons(reasons: u32) -> u32 {
 }
 
 fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
+    let has = |feature| device.platform().has(feature);
     Some(match key {
         UR_DEVICE_INFO_AVAILABLE
         | UR_DEVICE_INFO_ENDIAN_LITTLE
@@ -105,7 +106,28 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_USM_P2P_SUPPORT_EXP
         | UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP
         | UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP
+        | UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
+        | UR_DEVICE_INFO_LOW_POWER_EVENTS_SUPPORT_EXP
+        | UR_DEVICE_INFO_REUSABLE_EVENTS_SUPPORT_EXP
+        | UR_DEVICE_INFO_PER_EVENT_PROFILING_SUPPORT_EXP
+        | UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP
         | UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP => true,
+        UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP
+        | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP => device.has_bindless_images(),
+        UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP => device.imports_memory(),
+        UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP => device.exports_memory(),
+        UR_DEVICE_INFO_IPC_PHYSICAL_MEMORY_SUPPORT_EXP => device.exports_physical_memory(),
+        UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP => device.has_graphs(),
+        UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP => has(Features::SEMAPHORES),
+        UR_DEVICE_INFO_USM_HOST_ALLOC_REGISTER_SUPPORT_EXP => has(Features::REGISTERED_MEMORY),
+        UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP => has(Features::HOST_FUNCTIONS),
         UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
             return common::flag(device, UR_DEVICE_INFO_HOST_UNIFIED_MEMORY);
         }
@@ -114,7 +136,7 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         UR_DEVICE_INFO_USE_NATIVE_ASSERT => {
             device.is_intel_gpu() && served_release().is_some_and(|release| release.native_assert)
         }
-        UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => device.platform().has(Features::IPC_MEMORY),
+        UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP => has(Features::IPC_MEMORY),
         UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => {
             (device.platform().properties()).has_extension(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
         }
@@ -127,40 +149,18 @@ fn flag(device: &Device, key: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT
         | UR_DEVICE_INFO_COMMAND_BUFFER_EVENT_SUPPORT_EXP
         | UR_DEVICE_INFO_COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
         | UR_DEVICE_INFO_MIPMAP_SUPPORT_EXP
         | UR_DEVICE_INFO_MIPMAP_ANISOTROPY_SUPPORT_EXP
         | UR_DEVICE_INFO_MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
-        | UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP
-        | UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
         | UR_DEVICE_INFO_CUBEMAP_SUPPORT_EXP
         | UR_DEVICE_INFO_CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
-        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP
-        | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
         | UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP
-        | UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
-        | UR_DEVICE_INFO_LOW_POWER_EVENTS_SUPPORT_EXP
-        | UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP
-        | UR_DEVICE_INFO_IPC_PHYSICAL_MEMORY_SUPPORT_EXP
-        | UR_DEVICE_INFO_REUSABLE_EVENTS_SUPPORT_EXP
-        | UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP
         | UR_DEVICE_INFO_CLOCK_WORK_GROUP_SUPPORT_EXP
-        | UR_DEVICE_INFO_CLOCK_DEVICE_SUPPORT_EXP
-        | UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
-        | UR_DEVICE_INFO_USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
-        | UR_DEVICE_INFO_PER_EVENT_PROFILING_SUPPORT_EXP
-        | UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP
-        | UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP => false,
+        | UR_DEVICE_INFO_CLOCK_DEVICE_SUPPORT_EXP => false,
         _ => return common::flag(device, key),
     })
 }
@@ -229,6 +229,7 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
                 | (u32::from(extensions.block_store)
                     * UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_STORE.0)
         }
+        UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP => extensions.pitched.pitch_alignment as u32,
         UR_DEVICE_INFO_XE_STACK_COUNT => extensions.xe?.stacks,
         UR_DEVICE_INFO_XE_REGIONS_PER_STACK => extensions.xe?.regions_per_stack,
         UR_DEVICE_INFO_XE_CLUSTERS_PER_REGION => extensions.xe?.clusters_per_region,
@@ -237,7 +238,6 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_MAX_LANES_PER_HW_THREAD => extensions.xe?.lanes_per_thread,
         UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES
         | UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS
-        | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
         | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => 0,
         _ => return common::narrow(device, key),
     })
@@ -245,15 +245,16 @@ fn narrow(device: &Ref<Device>, key: ur_device_info_t) -> Option<u32> {
 
 /// Answers the queries whose result has 64 bits.
 fn wide(device: &Device, key: ur_device_info_t) -> Option<u64> {
+    let pitched = device.properties().extensions.pitched;
     Some(match key {
         UR_DEVICE_INFO_MAX_WORK_GROUPS => device
             .max_group_counts()
             .into_iter()
             .fold(1, usize::saturating_mul) as u64,
         UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH => device.memory_bandwidth(),
-        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP
-        | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP
-        | UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => 0,
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP => pitched.width as u64,
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP => pitched.height as u64,
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => pitched.pitch as u64,
         _ => return common::wide(device, key),
     })
 }
@@ -304,6 +305,7 @@ pub fn info(device: Ref<Device>, key: ur_device_info_t, info: InfoWriter) -> Res
         }
         UR_DEVICE_INFO_GLOBAL_MEM_FREE => info.put::<u64>(device.free_memory().map_err(optional)?),
         UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => put_bool(info, device.has_virtual_memory()?),
+        UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP => put_bool(info, device.has_ipc_events()?),
         UR_DEVICE_INFO_COMPONENT_DEVICES => info.put_handles(&device.components()),
         UR_DEVICE_INFO_FAN_SPEED => info.put::<i32>(device.fan_speed().map_err(optional)?),
         UR_DEVICE_INFO_MIN_POWER_LIMIT => {

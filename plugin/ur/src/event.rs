@@ -1,4 +1,4 @@
-//! UR's entry points that import, query and wait for events.
+//! UR's entry points that create, import, query and wait for events.
 
 use crate::prelude::*;
 
@@ -34,17 +34,23 @@ fn command_type(kind: CommandKind) -> ur_command_t {
         GlobalRead => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ,
         GlobalWrite => UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE,
         EnqueueCommandBuffer => UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP,
+        EnqueueGraph => UR_COMMAND_ENQUEUE_GRAPH_EXP,
+        HostTask => UR_COMMAND_HOST_TASK_EXP,
+        Native => UR_COMMAND_ENQUEUE_NATIVE_EXP,
+        SignalSemaphore => UR_COMMAND_EXTERNAL_SEMAPHORE_SIGNAL_EXP,
+        WaitForSemaphore => UR_COMMAND_EXTERNAL_SEMAPHORE_WAIT_EXP,
     }
 }
 
 #[entry(urEventGetInfo)]
 fn info(event: Ref<Event>, key: ur_event_info_t, info: InfoWriter) -> Result<Written> {
+    let latest = Event::latest(event.clone());
     match key {
-        UR_EVENT_INFO_COMMAND_QUEUE => info.put_handle(Queue::of_event(&event).as_ref()),
+        UR_EVENT_INFO_COMMAND_QUEUE => info.put_handle(Queue::of_event(&latest).as_ref()),
         UR_EVENT_INFO_CONTEXT => info.put_handle(event.context()),
         UR_EVENT_INFO_COMMAND_TYPE => info.put(command_type(event.kind())),
         UR_EVENT_INFO_REFERENCE_COUNT => info.put(event.external_count()),
-        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => info.put(match Event::is_complete(&event)? {
+        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => info.put(match Event::is_complete(&latest)? {
             true => UR_EVENT_STATUS_COMPLETE,
             false => UR_EVENT_STATUS_SUBMITTED,
         }),
@@ -58,6 +64,7 @@ fn profiling_info(
     key: ur_profiling_info_t,
     info: InfoWriter,
 ) -> Result<Written> {
+    let event = Event::latest(event);
     info.put::<u64>(match key {
         UR_PROFILING_INFO_COMMAND_QUEUED | UR_PROFILING_INFO_COMMAND_SUBMIT => {
             event.submit_time()?
@@ -94,13 +101,30 @@ unsafe fn set_callback(
     let notify = move || unsafe { callback(handle as _, stage, data as _) };
     match stage {
         UR_EXECUTION_INFO_COMPLETE | UR_EXECUTION_INFO_RUNNING => {
-            Event::on_complete(&event, move |_| notify())?
+            Event::on_complete(&Event::latest(event), move |_| notify())?
         }
         UR_EXECUTION_INFO_SUBMITTED => notify(),
         UR_EXECUTION_INFO_QUEUED => return Err(unknown_query(stage)),
         _ => return Err(unknown(stage)),
     }
     Ok(())
+}
+
+#[entry(urEventCreateExp)]
+fn create_reusable(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    desc: &ur_exp_event_desc_t,
+    out: Out<ur_event_handle_t>,
+) -> Result<()> {
+    context.check_device(&device)?;
+    let flags = check_flags(desc.flags, UR_EXP_EVENT_FLAGS_MASK)?;
+    let is_profiled = flags & UR_EXP_EVENT_FLAG_ENABLE_PROFILING.0 != 0;
+    if flags & UR_EXP_EVENT_FLAG_IPC_EXP.0 == 0 {
+        return out.put_new(Event::new_reusable(&context, is_profiled)?);
+    }
+    ensure!(!is_profiled, InvalidValue, "an IPC event has no profiling");
+    out.put_new(Event::new_for_ipc(&context, &device)?)
 }
 
 /// With a null handle, this creates an event that the caller signals through Level Zero. libsycl

@@ -3,13 +3,16 @@
 use crate::common::image::{CHANNEL_ORDERS, CHANNEL_TYPES, image_info, image_type};
 use crate::prelude::*;
 
-/// The channel orders that PI lacks.
-const MORE_ORDERS: [(ur_image_channel_order_t, ChannelOrder); 2] = [
+/// The channel orders that PI lacks, or spells otherwise.
+const MORE_ORDERS: [(ur_image_channel_order_t, ChannelOrder); 5] = [
+    (UR_IMAGE_CHANNEL_ORDER_RX, ChannelOrder::Rx),
+    (UR_IMAGE_CHANNEL_ORDER_RGX, ChannelOrder::Rgx),
+    (UR_IMAGE_CHANNEL_ORDER_RGBX, ChannelOrder::Rgbx),
     (UR_IMAGE_CHANNEL_ORDER_INTENSITY, ChannelOrder::Intensity),
     (UR_IMAGE_CHANNEL_ORDER_LUMINANCE, ChannelOrder::Luminance),
 ];
 
-fn layout(format: &ur_image_format_t, desc: &ur_image_desc_t) -> Result<ImageLayout> {
+pub fn pixel_format(format: &ur_image_format_t) -> Result<ImageFormat> {
     let known = lookup(
         &[&CHANNEL_ORDERS[..], &MORE_ORDERS].concat(),
         format.channelOrder,
@@ -17,6 +20,11 @@ fn layout(format: &ur_image_format_t, desc: &ur_image_desc_t) -> Result<ImageLay
     .zip(lookup(&CHANNEL_TYPES, format.channelType));
     let (order, channel) =
         known.ok_or_else(|| error!(UnsupportedImageFormat, "{format:x?} is not supported"))?;
+    Ok(ImageFormat { order, channel })
+}
+
+pub fn layout(format: &ur_image_format_t, desc: &ur_image_desc_t) -> Result<ImageLayout> {
+    let format = pixel_format(format)?;
     ensure!(
         desc.numMipLevel <= 1 && desc.numSamples <= 1,
         Unsupported,
@@ -33,7 +41,7 @@ fn layout(format: &ur_image_format_t, desc: &ur_image_desc_t) -> Result<ImageLay
     };
     Ok(ImageLayout::new(
         kind,
-        ImageFormat { order, channel },
+        format,
         [desc.width, desc.height, desc.depth],
         desc.arraySize,
     ))
@@ -74,7 +82,7 @@ fn import(
 }
 
 #[entry(urMemImageGetInfo)]
-fn info(image: Ref<Memory>, key: ur_image_info_t, info: InfoWriter) -> Result<Written> {
+pub fn info(image: Ref<Memory>, key: ur_image_info_t, info: InfoWriter) -> Result<Written> {
     let layout = image.layout()?;
     let (format, shape) = (layout.format, layout.shape()?);
     match key {

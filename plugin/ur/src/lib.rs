@@ -7,6 +7,7 @@
 #[macro_use]
 mod abi;
 mod adapter;
+mod bindless;
 mod command_buffer;
 #[macro_use]
 #[path = "../../common/mod.rs"]
@@ -15,8 +16,10 @@ mod context;
 mod device;
 mod device_info;
 mod event;
+mod external;
 mod fingerprint;
 mod getters;
+mod graph;
 mod image;
 mod ipc;
 mod kernel;

@@ -102,7 +102,7 @@ pub fn link_for(
     context: Ref<Context>,
     devices: &[Ref<Device>],
     inputs: &[Ref<Program>],
-    options: Option<&CStr>,
+    (options, imports): (Option<&CStr>, Imports),
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
     let linked = match inputs {
@@ -110,7 +110,13 @@ pub fn link_for(
             InvalidOperation,
             "a program that is not compiled can be built, but not linked alone"
         )),
-        _ => Program::link(context, devices, options.unwrap_or_default(), inputs),
+        _ => Program::link(
+            context,
+            devices,
+            options.unwrap_or_default(),
+            imports,
+            inputs,
+        ),
     };
     match linked {
         Ok((program, result)) => {
@@ -133,7 +139,11 @@ fn compile(context: Ref<Context>, program: Ref<Program>, options: Option<&CStr>)
 #[entry(urProgramBuild)]
 fn build(context: Ref<Context>, program: Ref<Program>, options: Option<&CStr>) -> Result<()> {
     check_context(&program, &context)?;
-    program.build(&program.possible_devices(), options.unwrap_or_default())
+    program.build(
+        &program.possible_devices(),
+        options.unwrap_or_default(),
+        Imports::Resolve,
+    )
 }
 
 #[entry(urProgramLink)]
@@ -144,7 +154,17 @@ fn link(
     options: Option<&CStr>,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    link_for(context, &[], &inputs, options, out)
+    link_for(context, &[], &inputs, (options, Imports::Resolve), out)
+}
+
+#[entry(urProgramDynamicLinkExp)]
+fn link_dynamically(
+    context: Ref<Context>,
+    _count: u32,
+    #[len(_count)] programs: Vec<Ref<Program>>,
+) -> Result<()> {
+    ensure!(!programs.is_empty(), InvalidSize, "the list is empty");
+    Program::link_dynamically(&context, &programs)
 }
 
 #[entry(urProgramGetInfo)]

@@ -1,4 +1,4 @@
-//! UR's entry points for queues, and for barriers and timestamps.
+//! UR's entry points for queues, and for barriers, timestamps, host tasks and native commands.
 
 use crate::prelude::*;
 use crate::release::served_release;
@@ -86,12 +86,6 @@ fn info(queue: Ref<Queue>, key: ur_queue_info_t, info: InfoWriter) -> Result<Wri
     }
 }
 
-/// Graph capture is not supported, but libsycl makes this query all the same.
-#[entry(urQueueIsGraphCaptureEnabledExp)]
-fn is_capturing(_queue: Ref<Queue>, out: Out<bool>) -> Result<()> {
-    out.put(false)
-}
-
 /// If `desc` has a `pNativeData`, this writes an `int32_t` there: 1 if the handle is an immediate
 /// list, and 0 if it is a command queue.
 #[entry(urQueueGetNativeHandle)]
@@ -141,18 +135,60 @@ unsafe fn import(
     out.put_new(Queue::new(context, device, options, Some(native))?)
 }
 
-/// The only flag, for low-power events, is a hint and is ignored.
+/// The only flag, for low-power events, is a hint. It is ignored, as by Intel's adapter v2.
+pub fn check_barrier(properties: Option<&ur_exp_enqueue_ext_properties_t>) -> Result<()> {
+    let flags = properties.map_or(0, |properties| properties.flags);
+    check_flags(flags, UR_EXP_ENQUEUE_EXT_FLAGS_MASK).map(drop)
+}
+
+/// If the output holds a reusable event, the barrier signals that.
 #[entry(urEnqueueEventsWaitWithBarrierExt)]
-fn hinted_barrier(
+unsafe fn barrier(
     queue: Ref<Queue>,
     properties: Option<&ur_exp_enqueue_ext_properties_t>,
     events: EventArgs,
 ) -> Result<()> {
-    check_flags(
-        properties.map_or(0, |properties| properties.flags),
-        UR_EXP_ENQUEUE_EXT_FLAGS_MASK,
-    )?;
-    crate::common::barrier(queue, events)
+    check_barrier(properties)?;
+    // SAFETY: from runtime 2026.2 on, the output is also an input.
+    match unsafe { events.reusable_event() } {
+        Some(reusable) => events.signal(&queue, &reusable),
+        None => crate::common::barrier(queue, events),
+    }
+}
+
+#[entry(urEnqueueHostTaskExp)]
+unsafe fn host_task(
+    queue: Ref<Queue>,
+    function: Callback,
+    data: *mut c_void,
+    properties: Option<&ur_exp_host_task_properties_t>,
+    events: EventArgs,
+) -> Result<()> {
+    let flags = properties.map_or(0, |properties| properties.flags);
+    check_flags(flags, UR_EXP_HOST_TASK_FLAGS_MASK)?;
+    let (function, data) = (function.0, Address::new(data));
+    let task = Command::HostTask(HostFunction { function, data });
+    events.submit(&queue, CommandKind::HostTask, false, task)
+}
+
+#[entry(urEnqueueNativeCommandExp)]
+unsafe fn native_command(
+    queue: Ref<Queue>,
+    append: ur_exp_enqueue_native_command_function_t,
+    data: *mut c_void,
+    _count: u32,
+    #[len(_count)] objects: Vec<Ref<Memory>>,
+    properties: Option<&ur_exp_enqueue_native_command_properties_t>,
+    events: EventArgs,
+) -> Result<()> {
+    let append = append.ok_or_else(|| error!(NullPointer, "append is null"))?;
+    let flags = properties.map_or(0, |properties| properties.flags);
+    check_flags(flags, UR_EXP_ENQUEUE_NATIVE_COMMAND_FLAGS_MASK)?;
+    // SAFETY: the caller gave this function to be called with this data.
+    let append = || unsafe { append(queue.handle() as _, data) };
+    events.with(CommandKind::Native, false, |args| {
+        Queue::enqueue_native(&queue, &objects, args, append)
+    })
 }
 
 #[entry(urEnqueueTimestampRecordingExp)]

@@ -35,19 +35,22 @@ const FILTERS: [(ur_sampler_filter_mode_t, ze_sampler_filter_mode_t); 2] = [
     (UR_SAMPLER_FILTER_MODE_LINEAR, ZE_SAMPLER_FILTER_MODE_LINEAR),
 ];
 
+pub fn options(desc: &ur_sampler_desc_t) -> Result<SamplerOptions> {
+    Ok(SamplerOptions {
+        normalized: desc.normalizedCoords,
+        addressing: lookup(&ADDRESSING, desc.addressingMode)
+            .ok_or_else(|| unknown(desc.addressingMode))?,
+        filter: lookup(&FILTERS, desc.filterMode).ok_or_else(|| unknown(desc.filterMode))?,
+    })
+}
+
 #[entry(urSamplerCreate)]
 fn create(
     context: Ref<Context>,
     desc: &ur_sampler_desc_t,
     out: Out<ur_sampler_handle_t>,
 ) -> Result<()> {
-    let options = SamplerOptions {
-        normalized: desc.normalizedCoords,
-        addressing: lookup(&ADDRESSING, desc.addressingMode)
-            .ok_or_else(|| unknown(desc.addressingMode))?,
-        filter: lookup(&FILTERS, desc.filterMode).ok_or_else(|| unknown(desc.filterMode))?,
-    };
-    out.put_new(Sampler::new(context, options)?)
+    out.put_new(Sampler::new(context, options(desc)?)?)
 }
 
 #[entry(urSamplerGetInfo)]

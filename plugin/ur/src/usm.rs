@@ -72,7 +72,7 @@ pub fn prefetch(
 
 /// The allocation options from a `ur_usm_desc_t` and its chain. A null descriptor means the
 /// defaults.
-pub struct UsmDesc(UsmOptions<'static>);
+pub struct UsmDesc(pub UsmOptions<'static>);
 
 impl Arg<Abi> for UsmDesc {
     type Raw = *const ur_usm_desc_t;
@@ -110,7 +110,7 @@ impl Arg<Abi> for UsmDesc {
 }
 
 #[inline(always)]
-fn allocate(
+pub fn allocate(
     context: &Ref<Context>,
     kind: MemoryKind,
     device: Option<&Ref<Device>>,

@@ -107,12 +107,10 @@ fn create(
         properties.map_or(0, |properties| properties.flags),
         forbidden,
     )?;
-    ensure!(
-        flags & UR_PHYSICAL_MEM_FLAG_ENABLE_IPC.0 == 0,
-        Unsupported,
-        "physical memory cannot be shared between processes"
-    );
-    out.put_new(PhysicalMemory::new(context, device, size, flags)?)
+    let is_for_ipc = flags & UR_PHYSICAL_MEM_FLAG_ENABLE_IPC.0 != 0;
+    out.put_new(PhysicalMemory::new(
+        context, device, size, flags, is_for_ipc,
+    )?)
 }
 
 #[entry(urPhysicalMemGetInfo)]

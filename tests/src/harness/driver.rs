@@ -47,10 +47,12 @@ pub enum Kind {
     Reservation,
     Mapping,
     IpcHandle,
+    Graph,
+    ExecutableGraph,
 }
 
 /// Each kind, the driver's name for it, and how the name of the call that destroys it starts.
-const KINDS: [(Kind, &CStr, &str); 16] = [
+const KINDS: [(Kind, &CStr, &str); 18] = [
     (Kind::Context, c"context", "zeContextDestroy"),
     (Kind::Queue, c"queue", "zeCommandQueueDestroy"),
     (Kind::List, c"list", "zeCommandListDestroy"),
@@ -67,6 +69,12 @@ const KINDS: [(Kind, &CStr, &str); 16] = [
     (Kind::Reservation, c"reservation", "zeVirtualMemFree"),
     (Kind::Mapping, c"mapping", "zeVirtualMemUnmap"),
     (Kind::IpcHandle, c"IPC handle", "zeMemPutIpcHandle"),
+    (Kind::Graph, c"graph", "zeGraphDestroy"),
+    (
+        Kind::ExecutableGraph,
+        c"executable graph",
+        "zeExecutableGraphDestroy",
+    ),
 ];
 
 /// No command starts until [`resume`].

@@ -113,6 +113,12 @@ impl Setup {
         self.set("ZEPI_CHECK", 1)
     }
 
+    /// This configuration with [`crate::mock_drivers::sharing`], if that can be built.
+    pub fn with_sharing(self) -> Option<Self> {
+        let driver = crate::mock_drivers::sharing()?;
+        Some(self.set("ZE_ENABLE_ALT_DRIVERS", driver.display()))
+    }
+
     pub fn regular_lists(self) -> Self {
         self.set(IMMEDIATE_LISTS, 0)
     }

@@ -13,7 +13,7 @@ use zepi_tests::{compiled, mock_drivers, no_gpu};
 
 /// Each reason for an answer to differ, with substrings of the probe's lines on v2 to which it
 /// applies. `docs/support.md` has the same list for users.
-const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
+const EXPECTED_DIFFERENCES: [(&str, &[&str]); 14] = [
     (
         "they name the backend",
         &["PLATFORM_INFO_NAME", "ADAPTER_INFO_VERSION"],
@@ -23,36 +23,21 @@ const EXPECTED_DIFFERENCES: [(&str, &[&str]); 16] = [
         &["PROGRAM_INFO_BINARY_SIZES"],
     ),
     (
-        "zepi has no bindless images, and no external memory or semaphores",
+        "with no GPU the driver has no bindless images, but v2 describes these parts of them",
         &[
-            "BINDLESS_",
+            "BINDLESS_SAMPLED_IMAGE_FETCH_",
             "IMAGE_ARRAY_SUPPORT",
             "IMAGE_LINEAR_",
             "IMAGE_PITCH_ALIGN",
-            "EXTERNAL_",
-            "MEMORY_EXPORT_",
         ],
     ),
     (
-        "zepi has no low-power, reusable or singly profiled events",
-        &["LOW_POWER_EVENTS", "REUSABLE_EVENTS", "PER_EVENT_PROFILING"],
+        "with no GPU the driver shares no memory through file descriptors, and v2 does not ask it",
+        &["EXTERNAL_MEMORY_IMPORT_", "MEMORY_EXPORT_", "IPC_PHYSICAL_"],
     ),
     (
-        "zepi shares only USM between processes",
-        &["IPC_EVENT_", "IPC_PHYSICAL_"],
-    ),
-    (
-        "zepi has no graph capture, host tasks, dynamic linking or registered host memory",
-        &[
-            "GRAPH_RECORD_",
-            "HOST_TASK_",
-            "DYNAMIC_LINK_",
-            "HOST_ALLOC_REGISTER_",
-        ],
-    ),
-    (
-        "zepi has 2D copies, and v2 does not",
-        &["USM_MEMCPY2D_SUPPORT"],
+        "zepi has 2D copies and native commands, and v2 does not",
+        &["USM_MEMCPY2D_SUPPORT", "ENQUEUE_NATIVE_COMMAND_SUPPORT"],
     ),
     (
         "v2 does not list all the queue flags that it accepts",

@@ -65,7 +65,8 @@ fn invalid_handles(harness: &Harness) -> Outcome<abi::InvalidHandles> {
 
 #[test]
 fn every_entry_point_refuses_each_wrong_argument() {
-    run(null().devices(2).set("ZEPI_SUBDEVICES", 2), |harness| {
+    let setup = null().devices(2).set("ZEPI_SUBDEVICES", 2);
+    run(setup.with_sharing(), |harness| {
         let (result, outcomes) = abi::with_invalid_calls(invalid_handles(harness)?, || {
             abi::last_error();
             coverage::run_all(harness)

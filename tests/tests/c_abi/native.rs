@@ -432,3 +432,20 @@ fn an_imported_module_or_image_may_be_on_any_device_of_the_context() {
         Ok(())
     });
 }
+
+#[test]
+fn a_free_after_the_release_of_a_busy_exported_queue_still_completes() {
+    run(null().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let block = fixture.allocate(Usm::Device, 64)?;
+        fixture.queue.native()?;
+        driver::pause();
+        fixture.queue.post(Memset(block, 1, 64))?;
+        fixture.queue.release()?;
+        fixture.context.free(block)?;
+        assert_eq!(driver::live(Kind::Memory), 1);
+        driver::resume();
+        eventually("the block is freed", || driver::live(Kind::Memory) == 0);
+        Ok(())
+    });
+}

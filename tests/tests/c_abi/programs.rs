@@ -232,3 +232,30 @@ fn a_function_has_an_address_and_an_unknown_name_has_none() {
         Ok(())
     });
 }
+
+#[test]
+fn a_dynamic_link_resolves_imports_and_keeps_the_exporter_alive() {
+    all_silent(run_on(&[Abi::Ur2026_2], cpu().unpooled(), |harness| {
+        let fixture = harness.fixture()?;
+        let context = fixture.context;
+        let [importer, exporter] =
+            [&IMPORTER, &EXPORTER].map(|it| context.program(it.spirv()).unwrap());
+        importer.build_unresolved(harness.device)?;
+        exporter.build_unresolved(harness.device)?;
+        refused(context.link_dynamically(&[importer]), Code::LinkFailed);
+        assert!(
+            abi::last_error().contains("triple"),
+            "{}",
+            abi::last_error()
+        );
+        context.link_dynamically(&[importer, exporter])?;
+        exporter.release()?;
+        let out = fixture.shared(&[0u32; 3])?;
+        fixture
+            .queue
+            .run(importer.kernel(c"tripled")?.with(&[&out])?.over(3))?;
+        assert_eq!(out.read::<u32>(3), [0, 3, 6]);
+        assert_eq!(driver::live(Kind::Module), 2);
+        Ok(())
+    }));
+}

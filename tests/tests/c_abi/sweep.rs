@@ -69,6 +69,7 @@ fn trial(
         let containers: &[Kind] = match kind {
             Kind::Kernel => &[Kind::Module],
             Kind::Event => &[Kind::EventPool],
+            Kind::ExecutableGraph => &[Kind::Graph],
             Kind::Fence => &[Kind::Queue],
             Kind::Mapping => &[Kind::Reservation, Kind::Physical],
             _ => &[],
@@ -113,8 +114,11 @@ fn sweep(
 #[test]
 fn each_call_of_the_coverage_workload_may_fail() {
     let plain = null().devices(2).set("ZEPI_SUBDEVICES", 2);
-    let setups = plain.on_each_path().into_iter().take(scale(1, 4));
-    run(setups, |harness| {
+    let setups = plain
+        .with_sharing()
+        .into_iter()
+        .flat_map(Setup::on_each_path);
+    run(setups.take(scale(1, 4)), |harness| {
         sweep(harness, coverage::all().map(|step| (step.name, step.run)))
     });
 }

@@ -36,6 +36,7 @@ macro_rules! through_both {
     )*};
 }
 
+mod aspects;
 mod checking;
 mod errors;
 mod libraries;

@@ -1,14 +1,15 @@
 //! Runs the programs of `tests/sycl` under `zepi run`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 use zepi_tests::no_gpu;
 pub use zepi_tests::sycl::{Runtime, compile_once};
-use zepi_tests::toolchain::built;
+use zepi_tests::toolchain::{built, installed_release};
 
 /// The status of `zepi run` for a program that succeeds, but has findings.
 pub const HAD_FINDINGS: i32 = 123;
@@ -27,8 +28,8 @@ pub struct Run {
     name: &'static str,
     zepi: Command,
     stock: bool,
-    /// The product, if Intel's driver takes the place of zepi's.
-    intel: Option<&'static str>,
+    /// The words before the program on its command line, which replace the driver.
+    launcher: Vec<OsString>,
     cases: Vec<&'static str>,
 }
 
@@ -56,7 +57,7 @@ impl Run {
             name,
             zepi,
             stock: false,
-            intel: None,
+            launcher: Vec::new(),
             cases: Vec::new(),
         }
     }
@@ -68,7 +69,19 @@ impl Run {
 
     /// On Intel's driver with no GPU, where no kernel runs. Ask `no_gpu::is_missing` first.
     pub fn on_intel(mut self, product: &'static str) -> Self {
-        self.intel = Some(product);
+        let libraries = match self.runtime {
+            Runtime::Ur2026 => installed_release("2026.2", "lib"),
+            other => other.installed("lib"),
+        };
+        self.launcher = no_gpu::launcher(product, &libraries).unwrap();
+        self
+    }
+
+    /// With a library of `mock_drivers` around zepi's driver.
+    pub fn wrapped_by(mut self, driver: &Path) -> Self {
+        let assignment =
+            OsString::from_iter(["ZE_ENABLE_ALT_DRIVERS=".as_ref(), driver.as_os_str()]);
+        self.launcher = vec!["env".into(), assignment];
         self
     }
 
@@ -97,11 +110,9 @@ impl Run {
         // The working folder also takes any core dump.
         let scratch = tempfile::tempdir().unwrap();
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
-        let libraries = self.runtime.installed("lib");
-        let launcher = (self.intel).map(|product| no_gpu::launcher(product, &libraries).unwrap());
         self.zepi
             .arg("--")
-            .args(launcher.unwrap_or_default())
+            .args(&self.launcher)
             .arg(compile_once(self.runtime, self.name))
             .args(&self.cases);
         let command = format!("{:?}", self.zepi);

@@ -94,3 +94,15 @@ fn runtime_2026_2_takes_zepi_alone_or_beside_the_adapter_that_it_has_linked_in()
         .beside_opencl()
         .passes();
 }
+
+#[test]
+fn the_extensions_of_recent_runtimes_work() {
+    let Some(driver) = zepi_tests::mock_drivers::sharing() else {
+        return;
+    };
+    for runtime in [Ur, Ur2026] {
+        checked(on(runtime, "late", "recent"))
+            .wrapped_by(&driver)
+            .passes();
+    }
+}

@@ -72,7 +72,11 @@ impl Backend for Cuda {
 
     fn unsupported(&self) -> Features {
         let is_concurrent = |it: &Gpu| it.has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
-        let mut features = Features::IMAGES | Features::HOST_IMPORT | Features::IPC_MEMORY;
+        let mut features = Features::IMAGES
+            | Features::HOST_IMPORT
+            | Features::IPC_MEMORY
+            | Features::EXTERNAL_MEMORY
+            | Features::REGISTERED_MEMORY;
         features.set(Features::VIRTUAL_MEMORY, self.virtual_memory.is_none());
         features.set(
             Features::CONCURRENT_SHARED,

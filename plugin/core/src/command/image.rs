@@ -1,10 +1,12 @@
 //! Encodes reads, writes, copies and fills of images as Level Zero operations.
 
 use zepi_handles::Ref;
-use zepi_loader::{Address, ImageHandle, Op};
+use zepi_loader::sys::ZE_IMAGE_TYPE_1DARRAY;
+use zepi_loader::{Address, ImageHandle, Op, Pitch};
 
 use super::encoder::{Encoder, Ops};
 use super::transfer;
+use crate::device::platform::Features;
 use crate::error::Result;
 use crate::memory::format::ImageLayout;
 use crate::memory::{Access, Memory};
@@ -59,24 +61,37 @@ impl<'a> ImageRegion<'a> {
 }
 
 impl Resolved<'_> {
-    /// Returns the operations that copy between this region and `memory`. Level Zero takes only
-    /// tightly packed pixels, so padded memory is copied row by row.
+    /// Returns the operations that copy between this region and `memory`. Padded memory is copied
+    /// row by row if the driver takes no pitches, and for a one-dimensional array, where the
+    /// specification does not say which pitch is that of the layers.
     fn pieces(
         self,
+        encoder: &Encoder,
         memory: Address,
         pitch: [usize; 2],
-        op: impl Fn(Address, (ImageHandle, [u32; 3]), [u32; 3]) -> Op,
+        op: impl Fn((Address, Option<Pitch>), (ImageHandle, [u32; 3]), [u32; 3]) -> Op,
     ) -> Result<Ops> {
         let extent = self.extent.map(|n| n as usize);
         let pitch = self.layout.host_pitch(pitch, extent)?;
         if pitch == self.layout.host_pitch([0; 2], extent)? {
+            return Ok([op((memory, None), (self.raw, self.origin), self.extent)].into());
+        }
+        if let [Ok(row), Ok(slice)] = pitch.map(u32::try_from)
+            && encoder.context.platform().has(Features::IMAGE_PITCH)
+            && self.layout.kind != ZE_IMAGE_TYPE_1DARRAY
+        {
+            let memory = (memory, Some(Pitch { row, slice }));
             return Ok([op(memory, (self.raw, self.origin), self.extent)].into());
         }
         let ([x, y, z], [width, rows, slices]) = (self.origin, self.extent);
         crate::limits::ROWS.check(extent[1] * extent[2])?;
         let row = |(row, slice): (u32, u32)| {
             let address = memory.plus(row as usize * pitch[0] + slice as usize * pitch[1]);
-            op(address, (self.raw, [x, y + row, z + slice]), [width, 1, 1])
+            op(
+                (address, None),
+                (self.raw, [x, y + row, z + slice]),
+                [width, 1, 1],
+            )
         };
         Ok((0..slices)
             .flat_map(|slice| (0..rows).map(move |row| (row, slice)))
@@ -93,7 +108,7 @@ pub(super) fn read(
     extent: [usize; 3],
 ) -> Result<Ops> {
     from.resolve(encoder, extent, Access::Read)?
-        .pieces(to, pitch, |to, from, extent| Op::ReadImage {
+        .pieces(encoder, to, pitch, |to, from, extent| Op::ReadImage {
             to,
             from,
             extent,
@@ -108,7 +123,7 @@ pub(super) fn write(
     extent: [usize; 3],
 ) -> Result<Ops> {
     to.resolve(encoder, extent, Access::Write)?
-        .pieces(from, pitch, |from, to, extent| Op::WriteImage {
+        .pieces(encoder, from, pitch, |from, to, extent| Op::WriteImage {
             to,
             from,
             extent,
@@ -163,7 +178,7 @@ pub(super) fn fill(
     Ok((z..z + slices)
         .map(|z| Op::WriteImage {
             to: (target.raw, [x, y, z]),
-            from,
+            from: (from, None),
             extent: [width, rows, 1],
         })
         .collect())

@@ -7,14 +7,20 @@ pub(crate) mod launch;
 pub(crate) mod operand;
 mod transfer;
 
+use zepi_handles::Ref;
 use zepi_loader::sys::ze_memory_advice_t;
-use zepi_loader::{Address, MemoryKind, Op};
+use zepi_loader::{Address, HostFunction, MemoryKind, Op};
 
+use self::data::Resource;
 use self::encoder::{Encode, Encoder, Operations, Ops};
 use self::image::ImageRegion;
 use self::launch::KernelLaunch;
 use self::operand::{Operand, Region};
-use crate::error::Result;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::memory::{Access, Memory};
+use crate::semaphore::ExternalSemaphore;
 
 /// A command for a queue or a command buffer. An `extent` is in bytes, rows and slices for linear
 /// memory, and in pixels for an image.
@@ -22,6 +28,14 @@ use crate::error::Result;
 pub enum Command<'a> {
     /// Does no work. It only waits for events, and signals its own.
     Marker,
+    /// A marker that counts as a write of these memory objects.
+    UseMemory(&'a [Ref<Memory>]),
+    HostTask(HostFunction),
+    /// Signals the Level Zero event of an IPC event.
+    SignalEvent(&'a Ref<Event>),
+    /// The number is the value of a timeline semaphore.
+    SignalSemaphore(&'a ExternalSemaphore, u64),
+    WaitForSemaphore(&'a ExternalSemaphore, u64),
     Launch(KernelLaunch<'a>),
     Copy {
         to: Region<'a>,
@@ -150,7 +164,39 @@ impl<'a> Command<'a> {
                     .locate(start)?
                     .is_some_and(|found| found.kind == MemoryKind::Shared))
         };
+        let retain_semaphore = |encoder: &mut Encoder, semaphore: &ExternalSemaphore| {
+            Context::check_same(encoder.context, &semaphore.context, "semaphore")?;
+            encoder.retain(Resource::Shared(semaphore.raw.clone()));
+            Ok::<_, Error>(semaphore.raw.handle())
+        };
         match *self {
+            Self::UseMemory(objects) => {
+                (objects.iter())
+                    .try_for_each(|it| encoder.use_memory(it.clone(), Access::Write))?;
+                Ok(Ops::new())
+            }
+            Self::HostTask(function) => match encoder.context.platform().append_host_function {
+                Some(append) => Ok([Op::CallHost(append, function)].into()),
+                None => Err(error!(Unsupported, "the driver cannot call host functions")),
+            },
+            // The barrier's event shows when the signal is no longer in use.
+            Self::SignalEvent(event) => {
+                encoder.retain(Resource::Event(event.clone()));
+                Ok(Ops::from_slice(&[
+                    Op::Signal(event.raw_handle()),
+                    Op::Barrier,
+                ]))
+            }
+            Self::SignalSemaphore(semaphore, value) => Ok([Op::SignalSemaphore(
+                retain_semaphore(encoder, semaphore)?,
+                value,
+            )]
+            .into()),
+            Self::WaitForSemaphore(semaphore, value) => Ok([Op::WaitForSemaphore(
+                retain_semaphore(encoder, semaphore)?,
+                value,
+            )]
+            .into()),
             Self::Copy { to, from, extent } => transfer::copy(encoder, to, from, extent),
             Self::Fill {
                 to,

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use zepi_handles::{Object, ObjectId, Ref, object};
-use zepi_loader::Native;
+use zepi_loader::{Address, Allocation, Native};
 
 use crate::device::Device;
 use crate::device::platform::Platform;
@@ -37,6 +37,10 @@ pub struct Context {
     /// Lets most frees skip the lock of `ipc_handles`.
     pub(crate) has_ipc_handles: AtomicBool,
     pub(crate) address_space: Mutex<AddressSpace>,
+    /// The views of bindless images, by device and image handle, each with its allocation serial.
+    pub(crate) image_handles: Mutex<BTreeMap<(usize, u64), (DeferredFree, u64)>>,
+    /// The USM of `usm/external.rs`, by the caller's pointer, each with its allocation serial.
+    pub(crate) external_allocations: Mutex<BTreeMap<Address, (Allocation, u64)>>,
     pub(crate) deferred_frees: Arc<DeferredFrees>,
     /// The serial number of the latest allocation. It starts at 1, which stands for all memory that
     /// zepi has not allocated.
@@ -104,6 +108,8 @@ impl Context {
             ipc_handles: Mutex::default(),
             has_ipc_handles: AtomicBool::new(false),
             address_space: Mutex::default(),
+            image_handles: Mutex::default(),
+            external_allocations: Mutex::default(),
             deferred_frees: Arc::default(),
             allocation_serial: AtomicU64::new(1),
             memory,

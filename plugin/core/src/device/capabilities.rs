@@ -1,11 +1,12 @@
 //! Derives the answers to device queries from Level Zero's properties, for both PI and UR.
 
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 use zepi_loader::sys::*;
 
 use super::Device;
-use crate::device::platform::Platform;
+use crate::device::platform::{Features, Platform};
 use crate::error::Result;
 
 #[derive(Clone, Copy)]
@@ -161,6 +162,54 @@ impl Device {
         self.product.sub_group_clock
     }
 
+    pub fn has_graphs(&self) -> bool {
+        self.properties.extensions.has_graphs && zepi_loader::Graph::is_known_to_loader()
+    }
+
+    /// Intel's driver does not fill in the property for this, so a temporary context creates one.
+    pub fn has_ipc_events(&self) -> Result<bool> {
+        if !self.product.ipc_events || self.platform.properties().api_version < (1, 15) {
+            return Ok(false);
+        }
+        self.probe(&self.ipc_events, |context| {
+            zepi_loader::Event::for_ipc(context, self.raw).map(|_| true)
+        })
+    }
+
+    /// Asks once, with a temporary context. An unsupported call means no.
+    fn probe(
+        &self,
+        known: &OnceLock<bool>,
+        ask: impl FnOnce(&zepi_loader::Context) -> zepi_loader::Result<bool>,
+    ) -> Result<bool> {
+        if let Some(known) = known.get() {
+            return Ok(*known);
+        }
+        let context = zepi_loader::Context::new(self.platform.driver)?;
+        let answer = match ask(&context) {
+            Err(error) if error.is_unsupported() => false,
+            other => other?,
+        };
+        Ok(*known.get_or_init(|| answer))
+    }
+
+    pub fn has_bindless_images(&self) -> bool {
+        self.platform.has(Features::BINDLESS_IMAGES) && self.has_images()
+    }
+
+    pub fn imports_memory(&self) -> bool {
+        (self.properties.extensions.external_memory).memoryAllocationImportTypes != 0
+    }
+
+    pub fn exports_memory(&self) -> bool {
+        (self.properties.extensions.external_memory).memoryAllocationExportTypes != 0
+    }
+
+    /// `zePhysicalMemGetProperties`, which exports it, came with Level Zero 1.15.
+    pub fn exports_physical_memory(&self) -> bool {
+        self.exports_memory() && self.platform.properties().api_version >= (1, 15)
+    }
+
     pub fn cache_size(&self) -> u64 {
         (self
             .properties
@@ -213,15 +262,9 @@ impl Device {
 
     /// Level Zero has no property for this, so a temporary context queries the page size.
     pub fn has_virtual_memory(&self) -> Result<bool> {
-        if let Some(known) = self.virtual_memory.get() {
-            return Ok(*known);
-        }
-        let context = zepi_loader::Context::new(self.platform.driver)?;
-        let answer = match context.virtual_page_size(self.raw, 1) {
-            Err(error) if error.is_unsupported() => false,
-            other => other? > 0,
-        };
-        Ok(*self.virtual_memory.get_or_init(|| answer))
+        self.probe(&self.virtual_memory, |context| {
+            Ok(context.virtual_page_size(self.raw, 1)? > 0)
+        })
     }
 
     pub fn has_cooperative_launches(&self) -> bool {

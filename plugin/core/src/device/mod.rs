@@ -39,6 +39,7 @@ pub struct Device {
     /// The clock is leaked, since the device is never destroyed either.
     pub(crate) clock: &'static Clock,
     virtual_memory: OnceLock<bool>,
+    ipc_events: OnceLock<bool>,
     sysman: OnceLock<Option<Sysman>>,
     /// The host's time, in nanoseconds, from which `check_for_hang` asks the driver again.
     next_hang_check: AtomicU64,
@@ -80,6 +81,7 @@ impl Device {
             copy_group: group(compute | copy, copy),
             clock: Box::leak(Box::new(Clock::new(raw, &properties.core))),
             virtual_memory: OnceLock::new(),
+            ipc_events: OnceLock::new(),
             sysman: OnceLock::new(),
             next_hang_check: AtomicU64::new(0),
             peer_flags: DashMap::new(),

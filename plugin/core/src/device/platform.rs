@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 use zepi_handles::{Ref, object};
 use zepi_loader::sys::*;
-use zepi_loader::{Driver, DriverProperties, HostImport};
+use zepi_loader::{AppendHostFunction, Driver, DriverProperties, HostImport};
 
 use crate::error::Result;
 use crate::settings::settings;
@@ -11,6 +11,7 @@ use crate::settings::settings;
 pub struct Platform {
     pub(crate) driver: Driver,
     features: Features,
+    pub(crate) append_host_function: Option<AppendHostFunction>,
     pub(crate) host_import: Option<HostImport>,
     properties: DriverProperties,
 }
@@ -20,7 +21,7 @@ object!(Platform, "platform");
 bitflags! {
     /// The driver's optional features.
     #[derive(Clone, Copy)]
-    pub struct Features: u8 {
+    pub struct Features: u16 {
         const COPY_OFFLOAD = 1;
         const COUNTER_BASED_EVENTS = 1 << 1;
         /// An immediate list can execute a regular one.
@@ -31,6 +32,12 @@ bitflags! {
         const RELAXED_LIMITS = 1 << 5;
         const KERNEL_MAX_GROUP_SIZE = 1 << 6;
         const IPC_MEMORY = 1 << 7;
+        /// A copy between an image and memory can have pitches.
+        const IMAGE_PITCH = 1 << 8;
+        const BINDLESS_IMAGES = 1 << 9;
+        const SEMAPHORES = 1 << 10;
+        const REGISTERED_MEMORY = 1 << 11;
+        const HOST_FUNCTIONS = 1 << 12;
     }
 }
 
@@ -44,6 +51,10 @@ impl Platform {
                 F::COUNTER_BASED_EVENTS,
             ),
             (ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, F::APPEND_LISTS),
+            (ZE_IMAGE_COPY_EXT_NAME, F::IMAGE_PITCH),
+            (ZE_BINDLESS_IMAGE_EXP_NAME, F::BINDLESS_IMAGES),
+            (ZE_EXTERNAL_SEMAPHORES_EXTENSION_NAME, F::SEMAPHORES),
+            (ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME, F::REGISTERED_MEMORY),
             (ZE_GLOBAL_OFFSET_EXP_NAME, F::GLOBAL_OFFSET),
             (ZE_MODULE_PROGRAM_EXP_NAME, F::STATIC_LINK),
             (ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME, F::RELAXED_LIMITS),
@@ -60,7 +71,10 @@ impl Platform {
         features.set(F::IPC_MEMORY, driver.has_ipc_memory()?);
         let offloads = settings().copy_engine && properties.api_version >= (1, 14);
         features.set(F::COPY_OFFLOAD, offloads);
+        let append_host_function = AppendHostFunction::of(driver)?;
+        features.set(F::HOST_FUNCTIONS, append_host_function.is_some());
         Ok(Ref::new(Self {
+            append_host_function,
             driver,
             features,
             host_import: HostImport::of(driver)?,

@@ -26,6 +26,8 @@ pub(crate) struct Product {
     pub in_order_lists: bool,
     /// The driver's compiler lets a kernel read the clock of its sub-group.
     pub sub_group_clock: bool,
+    /// Counter-based events work between processes, if the driver creates them.
+    pub ipc_events: bool,
 }
 
 /// The build number of compute-runtime 23.43, the first release whose in-order lists we rely on.
@@ -35,6 +37,8 @@ const IN_ORDER_LISTS_SINCE: u32 = 27642;
 const DG2_IMMEDIATE_LISTS_SINCE: u32 = 30820;
 /// The build number from which v2 reports `UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP`.
 const SUB_GROUP_CLOCK_SINCE: u32 = 34666;
+/// The build number from which v2 reports `UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP`, from Xe2 on.
+const IPC_EVENTS_SINCE: u32 = 38646;
 
 impl Product {
     /// The choices that are correct on any device, at some cost in speed.
@@ -45,6 +49,7 @@ impl Product {
         stages_reads: true,
         in_order_lists: false,
         sub_group_clock: false,
+        ipc_events: false,
     };
 
     /// Looks up a device by the values of `ipVersion` and `driverVersion`.
@@ -59,6 +64,7 @@ impl Product {
             stages_reads: architecture >= 20,
             in_order_lists: build >= IN_ORDER_LISTS_SINCE,
             sub_group_clock: build >= SUB_GROUP_CLOCK_SINCE,
+            ipc_events: architecture >= 20 && build >= IPC_EVENTS_SINCE,
             ..Self::SAFEST
         };
         match (architecture, release) {
@@ -68,6 +74,7 @@ impl Product {
                 counter_based_events: true,
                 copies_inside_append: false,
                 stages_reads: false,
+                ipc_events: true,
                 ..Self::SAFEST
             },
             // Everything before dg2, and mtl and arl. Source: v1 uses regular lists on these

@@ -22,6 +22,11 @@ use crate::queue::options::EnqueueArgs;
 #[cold]
 pub(super) fn reroute(queue: &Ref<Queue>, command: &Command, waits: &mut Waits) -> Result<bool> {
     let mut run = |steps: &[(Option<&Ref<Device>>, Command)]| {
+        Queue::refuse_in_capture(
+            queue,
+            waits,
+            "access to the memory of a device that is no peer",
+        )?;
         let mut enqueue = |queue: &Ref<Queue>, command: &Command| -> Result<()> {
             let args = EnqueueArgs::after(waits, CommandKind::Marker);
             let event = Queue::enqueue(queue, command, args)?;

@@ -153,11 +153,11 @@ fn copy(
         match direction {
             Direction::ToDevice => Op::WriteImage {
                 to: image,
-                from: other,
+                from: (other, None),
                 extent,
             },
             Direction::FromDevice => Op::ReadImage {
-                to: other,
+                to: (other, None),
                 from: image,
                 extent,
             },

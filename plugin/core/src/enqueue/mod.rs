@@ -6,13 +6,16 @@
 mod cross_device_copy;
 mod mapping;
 mod migration;
+mod reusable_event;
 mod usm;
+
+use std::mem::replace;
 
 use zepi_handles::Ref;
 
 use crate::command::Command;
 use crate::command::data::CommandData;
-use crate::command::encoder::{Encode, Encoder, Operations};
+use crate::command::encoder::{Encode, Encoder, Operations, copy_of};
 use crate::command::launch::KernelLaunch;
 use crate::command::operand::MemoryType;
 use crate::command_buffer::CommandBuffer;
@@ -21,6 +24,8 @@ use crate::device::Device;
 use crate::error::{Error, Result, report};
 use crate::event::kind::CommandKind;
 use crate::event::{Event, Origin, Waits};
+use crate::graph::ExecutableGraph;
+use crate::memory::Memory;
 use crate::queue::Queue;
 use crate::queue::options::EnqueueArgs;
 use crate::settings::settings;
@@ -94,6 +99,17 @@ fn submit(
     engine: EngineType,
     args: &mut EnqueueArgs,
 ) -> Enqueued {
+    if Queue::may_be_capturing() {
+        // A failed capture keeps the command's data, so the command is not tried again.
+        let (ops, was_complete) = (
+            copy_of(operations.ops),
+            replace(&mut encoder.is_complete, true),
+        );
+        if let Some(event) = Queue::capture(queue, &ops, args.reborrow(), &mut encoder.data)? {
+            return Ok(Some(event));
+        }
+        encoder.is_complete = was_complete;
+    }
     let mut migration = None;
     if encoder.needs_migration {
         let begun = migration.insert(migration::begin(queue, &encoder.data, args.waits)?);
@@ -184,6 +200,53 @@ impl Queue {
         enqueue(this, args, label, encode, retry)
     }
 
+    pub fn enqueue_graph(this: &Ref<Self>, graph: &ExecutableGraph, args: EnqueueArgs) -> Enqueued {
+        let label = || Some(Label::new("run graph", Details::None));
+        let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
+            let ops = &[graph.encode_run(encoder, args.waits)?];
+            let mut last_run = graph.last_run.lock();
+            let previous = last_run.as_ref().filter(|run| Event::resolve(run).is_ok());
+            // Intel's driver patches a graph on the device, at the start of each run and before its
+            // wait list (`usePatchingPreamble`). So only in one in-order queue may the previous run
+            // be unfinished.
+            let may_overlap = |run: &&Ref<Event>| {
+                this.options().out_of_order || run.queue_id() != Some(this.id())
+            };
+            let operations = Operations {
+                append_after: previous.filter(may_overlap),
+                ..Operations::new(ops)
+            };
+            args.wants_event = true;
+            let run = submit(this, encoder, operations, EngineType::ImmediateList, args)?;
+            last_run.clone_from(&run);
+            Ok(run)
+        };
+        let retry = |args: EnqueueArgs| Self::enqueue_graph(this, graph, args);
+        enqueue(this, args, label, encode, retry)
+    }
+
+    /// Calls `append`, which submits to the queue's native handle. That work runs after the wait
+    /// list and before the returned event, and counts as a write of `objects`.
+    pub fn enqueue_native(
+        this: &Ref<Self>,
+        objects: &[Ref<Memory>],
+        args: EnqueueArgs,
+        append: impl FnOnce(),
+    ) -> Enqueued {
+        Self::export(this)?;
+        let marker = &Command::UseMemory(objects);
+        let start = Self::enqueue(this, marker, EnqueueArgs::after(args.waits, args.kind))?;
+        args.waits.clear();
+        // On an out-of-order queue, a deferred command goes to another list than the native one.
+        if let Some(start) = start.filter(|it| matches!(it.origin, Origin::Deferred(_))) {
+            Self::append_now(&start)?;
+            let waits = &mut Waits::from_iter([start]);
+            Self::enqueue(this, marker, EnqueueArgs::after(waits, args.kind))?;
+        }
+        append();
+        Self::enqueue(this, marker, args)
+    }
+
     /// Runs `command` on an internal queue, and waits for it.
     pub(crate) fn run_blocking(
         context: &Ref<Context>,
@@ -200,6 +263,12 @@ impl Queue {
 
     /// A linear copy between host and device memory goes to a copy engine, if that pays.
     fn engine_for(&self, command: &Command) -> Result<EngineType> {
+        if let Command::SignalEvent(_)
+        | Command::SignalSemaphore(..)
+        | Command::WaitForSemaphore(..) = command
+        {
+            return Ok(EngineType::ImmediateList);
+        }
         if let Command::Copy { to, from, extent } = command
             && let [size @ (1..), 1, 1] = *extent
             && (self.options().out_of_order || size >= LARGE_COPY)

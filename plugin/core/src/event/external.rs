@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use zepi_handles::{ObjectId, Ref};
 use zepi_loader::{Event, EventKind, Native};
 
@@ -17,6 +17,9 @@ pub(crate) struct ExternalEvent {
     returned_to_owner: RwLock<bool>,
     is_imported: bool,
     pub is_borrowed: bool,
+    /// For an IPC event, the latest command of this process that signals it. The event points to
+    /// that command's list; see `EventPool::put`.
+    pub ipc_signaller: Option<Mutex<Option<Ref<super::Event>>>>,
     /// The event's queue. It is known only if the imported handle is the event of a command that
     /// zepi has enqueued.
     pub queue: Option<ObjectId>,
@@ -38,12 +41,20 @@ impl ExternalEvent {
         event
     }
 
+    /// Wraps a counter-based event that is shared with other processes.
+    pub fn shared(context: &Ref<Context>, raw: Event) -> Self {
+        let mut event = Self::wrap(context, raw);
+        (event.is_imported, event.ipc_signaller) = (true, Some(Mutex::default()));
+        event
+    }
+
     fn wrap(context: &Ref<Context>, raw: Event) -> Self {
         Self {
             raw: Some(raw),
             returned_to_owner: RwLock::new(false),
             is_imported: false,
             is_borrowed: false,
+            ipc_signaller: None,
             queue: None,
             context: context.clone(),
         }

@@ -34,4 +34,9 @@ pub enum CommandKind {
     GlobalRead,
     GlobalWrite,
     EnqueueCommandBuffer,
+    EnqueueGraph,
+    HostTask,
+    Native,
+    SignalSemaphore,
+    WaitForSemaphore,
 }

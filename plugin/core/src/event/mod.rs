@@ -7,6 +7,7 @@
 pub(crate) mod cache;
 mod external;
 pub(crate) mod kind;
+mod reusable;
 pub(crate) mod timing;
 
 use std::sync::OnceLock;
@@ -22,6 +23,7 @@ use zepi_loader::{EventHandle, Native};
 use self::cache::{PooledEvent, StreamInfo};
 use self::external::ExternalEvent;
 use self::kind::CommandKind;
+use self::reusable::ReusableEvent;
 use self::timing::Times;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -62,6 +64,15 @@ pub(crate) enum Origin {
     /// A command that has to wait on the host before it can be appended.
     Deferred(Box<DeferredEvent>),
     External(Box<ExternalEvent>),
+    /// A command that went into a graph. Only later commands of that capture can wait for it.
+    Captured(Box<CapturedEvent>),
+    Reusable(Box<ReusableEvent>),
+}
+
+pub(crate) struct CapturedEvent {
+    pub graph: ObjectId,
+    pub queue: ObjectId,
+    pub context: Ref<Context>,
 }
 
 pub(crate) struct CommandInfo {
@@ -118,6 +129,14 @@ pub(crate) struct DeferredEvent {
     pub context: Ref<Context>,
 }
 
+#[cold]
+fn outside_capture() -> Error {
+    error!(
+        CapturedEvent,
+        "the event's command was captured into a graph, so only that capture can wait for it"
+    )
+}
+
 fn no_profiling() -> Error {
     error!(
         NoProfilingInfo,
@@ -158,6 +177,8 @@ impl Event {
             Origin::Command(command) => &command.stream().context,
             Origin::Deferred(deferred) => &deferred.context,
             Origin::External(external) => &external.context,
+            Origin::Captured(captured) => &captured.context,
+            Origin::Reusable(reusable) => &reusable.context,
         }
     }
 
@@ -171,6 +192,8 @@ impl Event {
             Origin::Command(command) => Some(command.stream().id.queue),
             Origin::Deferred(deferred) => Some(deferred.id.0),
             Origin::External(external) => external.queue,
+            Origin::Captured(captured) => Some(captured.queue),
+            Origin::Reusable(_) => None,
         }
     }
 
@@ -178,11 +201,15 @@ impl Event {
     /// got when it was appended. Returns `None` while the command is deferred.
     #[inline]
     pub(crate) fn resolve(this: &Ref<Self>) -> Result<Option<&Ref<Self>>> {
-        let Origin::Deferred(deferred) = &this.origin else {
-            return Ok(Some(this));
-        };
-        let appended = deferred.appended.get().map(Result::as_ref);
-        appended.transpose().map_err(Clone::clone)
+        match &this.origin {
+            Origin::Command(_) | Origin::External(_) => Ok(Some(this)),
+            Origin::Deferred(deferred) => {
+                let appended = deferred.appended.get().map(Result::as_ref);
+                appended.transpose().map_err(Clone::clone)
+            }
+            Origin::Captured(_) => Err(outside_capture()),
+            Origin::Reusable(_) => unreachable!("`Event::latest` has replaced it"),
+        }
     }
 
     /// Returns `None` for an external event, and for a command that was not appended.
@@ -191,7 +218,20 @@ impl Event {
         match &self.origin {
             Origin::Command(command) => Some(command),
             Origin::Deferred(deferred) => deferred.appended.get()?.as_ref().ok()?.command(),
-            Origin::External(_) => None,
+            _ => None,
+        }
+    }
+
+    /// Whether this is the event that an IPC event stands for.
+    pub(crate) fn is_shared_with_processes(&self) -> bool {
+        matches!(&self.origin, Origin::External(it) if it.ipc_signaller.is_some())
+    }
+
+    pub(crate) fn note_signaller(&self, signal: Ref<Self>) {
+        if let Origin::External(external) = &self.origin
+            && let Some(signaller) = &external.ipc_signaller
+        {
+            let _dropped_after_unlocking = signaller.lock().replace(signal);
         }
     }
 
@@ -202,7 +242,7 @@ impl Event {
         match &self.origin {
             Origin::Command(command) => &command.signal,
             Origin::External(external) => external.raw(),
-            Origin::Deferred(_) => unreachable!("a deferred command has no Level Zero event"),
+            _ => unreachable!("the event has no Level Zero event"),
         }
     }
 
@@ -223,7 +263,7 @@ impl Event {
         match &self.origin {
             Origin::Command(_) => false,
             Origin::Deferred(it) => it.is_blocked_on_user_event && it.appended.get().is_none(),
-            Origin::External(_) => true,
+            _ => true,
         }
     }
 
@@ -255,7 +295,7 @@ impl Event {
                 .and_then(|timing| timing.submit_time())
                 .map(|ticks| command.stream().device.clock.nanoseconds(ticks)),
             Origin::Deferred(deferred) => deferred.submit_time,
-            Origin::External(_) => None,
+            _ => None,
         };
         time.ok_or_else(no_profiling)
     }

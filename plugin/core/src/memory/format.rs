@@ -1,10 +1,9 @@
 //! The shapes and pixel formats of images, and their conversion to Level Zero's.
 
-use zepi_loader::Image;
+use zepi_loader::ImageDesc;
 use zepi_loader::sys::*;
 
 use super::pitch::{resolve_pitch, span, volume};
-use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 
@@ -15,6 +14,11 @@ pub enum ChannelOrder {
     A,
     Rg,
     Ra,
+    Rgb,
+    /// In these three, the last channel is padding.
+    Rx,
+    Rgx,
+    Rgbx,
     Rgba,
     Bgra,
     Argb,
@@ -66,8 +70,10 @@ impl ChannelOrder {
             Self::R | Self::Intensity | Self::Luminance => &[0],
             Self::A => &[3],
             Self::Rg => &[0, 1],
-            Self::Ra => &[0, 3],
-            Self::Rgba => &[0, 1, 2, 3],
+            Self::Ra | Self::Rx => &[0, 3],
+            Self::Rgb => &[0, 1, 2],
+            Self::Rgx => &[0, 1, 3],
+            Self::Rgba | Self::Rgbx => &[0, 1, 2, 3],
             Self::Bgra => &[2, 1, 0, 3],
             Self::Argb => &[3, 0, 1, 2],
             Self::Abgr => &[3, 2, 1, 0],
@@ -82,11 +88,16 @@ impl ChannelOrder {
             ZE_IMAGE_FORMAT_SWIZZLE_A,
         ];
         let (zero, one) = (ZE_IMAGE_FORMAT_SWIZZLE_0, ZE_IMAGE_FORMAT_SWIZZLE_1);
+        let padding = ZE_IMAGE_FORMAT_SWIZZLE_X;
         match self {
             Self::R => [r, zero, zero, one],
             Self::A => [zero, zero, zero, r],
             Self::Rg => [r, g, zero, one],
             Self::Ra => [r, zero, zero, g],
+            Self::Rgb => [r, g, b, one],
+            Self::Rx => [r, padding, zero, one],
+            Self::Rgx => [r, g, padding, one],
+            Self::Rgbx => [r, g, b, padding],
             Self::Rgba => [r, g, b, a],
             Self::Bgra => [b, g, r, a],
             Self::Argb => [a, r, g, b],
@@ -133,6 +144,12 @@ impl ImageFormat {
         self.order.components().len() * self.channel.parts().1
     }
 
+    /// Whether a bindless image can have this format. As on Intel's adapters, three channels must be
+    /// unsigned integers of one or two bytes.
+    pub fn is_bindless(self) -> bool {
+        self.order.components().len() != 3 || matches!(self.channel, ChannelType::Unsigned(1 | 2))
+    }
+
     /// Returns the bytes of one pixel of that colour.
     pub(crate) fn encode(self, colour: [u32; 4]) -> Vec<u8> {
         let channel = |index: &usize| {
@@ -154,6 +171,9 @@ impl ImageFormat {
             (2, 1) => ZE_IMAGE_FORMAT_LAYOUT_8_8,
             (2, 2) => ZE_IMAGE_FORMAT_LAYOUT_16_16,
             (2, 4) => ZE_IMAGE_FORMAT_LAYOUT_32_32,
+            (3, 1) => ZE_IMAGE_FORMAT_LAYOUT_8_8_8,
+            (3, 2) => ZE_IMAGE_FORMAT_LAYOUT_16_16_16,
+            (3, 4) => ZE_IMAGE_FORMAT_LAYOUT_32_32_32,
             (4, 1) => ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8,
             (4, 2) => ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16,
             (4, 4) => ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
@@ -217,7 +237,7 @@ impl ImageLayout {
         })
     }
 
-    pub(super) fn fits(&self, device: &Device) -> bool {
+    pub fn fits(&self, device: &Device) -> bool {
         let limits = &device.properties().image;
         let (one, two, layers) = (
             limits.maxImageDims1D,
@@ -237,20 +257,18 @@ impl ImageLayout {
             .all(|(size, most)| (1..=most as usize).contains(size))
     }
 
-    pub(super) fn create(&self, context: &Context, device: &Device) -> Result<Image> {
+    pub(super) fn desc_on(&self, device: &Device) -> Result<ImageDesc> {
         ensure!(
             self.fits(device),
             InvalidImageSize,
             "the device takes no image of {:?}",
             self.extent
         );
-        Ok(Image::new(
-            &context.raw,
-            device.raw,
-            self.kind,
-            self.format.raw()?,
-            self.extent.map(|n| n as u32),
-        )?)
+        Ok(ImageDesc {
+            kind: self.kind,
+            format: self.format.raw()?,
+            extent: self.extent.map(|n| n as u32),
+        })
     }
 
     fn in_bytes(&self, [width, rows, slices]: [usize; 3]) -> Result<[usize; 3]> {

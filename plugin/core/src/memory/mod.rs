@@ -3,6 +3,7 @@
 //! A memory object has storage on each root device of its context that has used it. That storage
 //! never moves, so a kernel argument stays valid; only the contents migrate (`coherence.rs`).
 
+pub(crate) mod bindless;
 pub(crate) mod coherence;
 pub(crate) mod format;
 pub(crate) mod mapping;
@@ -68,6 +69,8 @@ struct RootMemory {
     host: Option<Address>,
     imported: Option<Imported>,
     exported: AtomicBool,
+    /// A bindless image stays on its device, since kernels use it unseen.
+    is_bindless: bool,
 }
 
 /// The storage that came from a native handle.
@@ -107,6 +110,7 @@ impl RootMemory {
             host: None,
             imported: None,
             exported: AtomicBool::new(false),
+            is_bindless: false,
         }
     }
 }
@@ -343,6 +347,11 @@ impl Memory {
         if let Some(storage) = root_memory.storage[root].get() {
             return Ok(storage);
         }
+        ensure!(
+            !root_memory.is_bindless,
+            InvalidDevice,
+            "the image is on another device"
+        );
         let device = &context.root_devices()[root];
         if let Some(imported) = &root_memory.imported {
             // The lock makes another thread wait until the image has its device.
@@ -358,7 +367,11 @@ impl Memory {
         let storage = match &root_memory.layout {
             None => Storage::Block(context.device_block(device, Self::root_buffer(this).0.size)?),
             Some(layout) => Storage::Image(Context::retry_after_trim(|| {
-                layout.create(context, device)
+                Ok(Image::new(
+                    &context.raw,
+                    device.raw,
+                    layout.desc_on(device)?,
+                )?)
             })?),
         };
         Ok(root_memory.storage[root].get_or_init(|| storage))

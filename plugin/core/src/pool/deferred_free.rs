@@ -27,7 +27,7 @@ use crate::pending_work::Retained;
 pub(crate) enum DeferredFree {
     Block(Block),
     Mapping(zepi_loader::Mapping),
-    Import(zepi_loader::IpcImport),
+    Other(Box<dyn Send + Sync>),
 }
 
 impl Drop for DeferredFree {

@@ -1,6 +1,7 @@
 //! The IPC handles that a context has given out or opened. `usm/ipc.rs` has the operations.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
 
 use zepi_loader::{Address, AllocationInfo, IpcExport, IpcImport};
 
@@ -14,6 +15,17 @@ pub(crate) struct IpcHandles {
     pub expired: VecDeque<Box<[u8]>>,
     /// By address and serial number, since a driver may map a handle to the same address twice.
     pub opened: BTreeMap<(Address, u64), (AllocationInfo, IpcImport)>,
+    /// The handles of events and physical memory, by the address of their bytes. A file that one
+    /// names stays open with it.
+    pub others: BTreeMap<usize, (Box<[u8]>, Option<File>)>,
+}
+
+impl IpcHandles {
+    pub fn keep(&mut self, handle: Box<[u8]>, file: Option<File>) -> *const [u8] {
+        let bytes = &raw const *handle;
+        self.others.insert(bytes.addr(), (handle, file));
+        bytes
+    }
 }
 
 pub(crate) struct Export {

@@ -199,6 +199,19 @@ impl MemoryPool {
         FreeOutcome::Done
     }
 
+    /// Returns a reference that keeps the caller's allocation around `address` from being reused.
+    pub fn share(self: &Arc<Self>, address: Address) -> Option<Block> {
+        let mut slabs = self.0.lock();
+        let (base, block) = slabs.block_before(address)?;
+        let is_inside = matches!(block.state, BlockState::User(it) if address < base.plus(it));
+        slabs
+            .blocks
+            .get_mut(&base)
+            .filter(|_| is_inside)?
+            .references += 1;
+        Some(self.block(&slabs, base))
+    }
+
     /// Lets later commands of `queue` reuse a freed block that no other queue can be using.
     pub fn reuse_in_order_of(&self, queue: ObjectId, block: &Block) {
         self.0.lock().note_freed_in(queue, block.address);

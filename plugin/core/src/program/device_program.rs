@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use zepi_handles::Ref;
 use zepi_loader::sys::{ZE_MODULE_FORMAT_IL_SPIRV, ZE_MODULE_FORMAT_NATIVE};
 use zepi_loader::{Input, Module};
@@ -70,9 +71,20 @@ pub(super) fn join_flags(first: &CStr, second: &CStr) -> CString {
     .unwrap_or_default()
 }
 
+/// What a build does with the symbols that its code imports.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Imports {
+    #[default]
+    Resolve,
+    /// They stay unresolved until [`super::Program::link_dynamically`].
+    Leave,
+}
+
 /// A program as one device runs it: one module, or several that are linked dynamically.
 pub(crate) struct DeviceProgram {
     pub modules: Vec<Arc<Module>>,
+    /// The modules of other programs that a dynamic link has let these call, directly or not.
+    linked: Mutex<Vec<Arc<Module>>>,
     pub device: Ref<Device>,
 }
 
@@ -80,6 +92,7 @@ impl DeviceProgram {
     pub(super) fn of_module(device: &Ref<Device>, module: &Arc<Module>) -> Self {
         Self {
             modules: vec![module.clone()],
+            linked: Mutex::default(),
             device: device.clone(),
         }
     }
@@ -89,12 +102,14 @@ impl DeviceProgram {
         context: &Context,
         device: &Ref<Device>,
         inputs: &[BuildInput],
+        imports: Imports,
     ) -> (Result<Self>, String) {
         let mut log = String::new();
-        let modules = Self::build_modules(context, device, inputs, &mut log);
+        let modules = Self::build_modules(context, device, inputs, imports, &mut log);
         (
             modules.map(|modules| Self {
                 modules: modules.into_iter().map(Arc::new).collect(),
+                linked: Mutex::default(),
                 device: device.clone(),
             }),
             log,
@@ -105,6 +120,7 @@ impl DeviceProgram {
         context: &Context,
         device: &Ref<Device>,
         inputs: &[BuildInput],
+        imports: Imports,
         log: &mut String,
     ) -> Result<Vec<Module>> {
         inputs.iter().try_for_each(BuildInput::check)?;
@@ -117,7 +133,7 @@ impl DeviceProgram {
         };
         let added = join_flags(
             wide,
-            if together {
+            if together && imports == Imports::Resolve {
                 c""
             } else {
                 c"-library-compilation"
@@ -160,12 +176,27 @@ impl DeviceProgram {
 
         // Without the link, an unresolved import would fail only when a kernel is created, and with
         // no log.
-        if modules.len() > 1 || modules[0].has_imports()? {
-            let linked = Module::link(&mut modules);
+        if imports == Imports::Resolve && (modules.len() > 1 || modules[0].has_imports()?) {
+            let linked = Module::link(&modules);
             log.push_str(&linked.log);
             linked.result?;
         }
         Ok(modules)
+    }
+
+    /// Resolves the imports of each of `programs` with the exports of all.
+    pub(super) fn link(programs: &[Arc<Self>]) -> (Result<()>, String) {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _exclusive = ONE_AT_A_TIME.lock();
+        let own = || programs.iter().flat_map(|it| &it.modules);
+        let outcome = Module::link(own().map(Arc::as_ref));
+        let earlier = programs.iter().flat_map(|it| it.linked.lock().clone());
+        let mut all = Vec::from_iter(own().cloned().chain(earlier));
+        all.sort_by_key(|module| module.native());
+        all.dedup_by_key(|module| module.native());
+        // Also a link that fails may have resolved some imports.
+        (programs.iter()).for_each(|it| it.linked.lock().clone_from(&all));
+        (outcome.result.map_err(Error::from), outcome.log)
     }
 
     /// Calls `ask` for each module until one has the name that it looks up, and returns that

@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
 use zepi_loader::{Address, Module, Native};
 
-use self::device_program::{BuildInput, Code, DeviceProgram};
+use self::device_program::{BuildInput, Code, DeviceProgram, Imports};
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,7 @@ struct State {
     device_programs: Vec<Arc<DeviceProgram>>,
     status: BuildStatus,
     options: CString,
+    imports: Imports,
     log: String,
 }
 
@@ -57,7 +58,7 @@ impl State {
             {
                 continue;
             }
-            let built = DeviceProgram::build(context, device, &self.inputs);
+            let built = DeviceProgram::build(context, device, &self.inputs, self.imports);
             self.log = built.1;
             match built.0 {
                 Ok(device_program) => self.device_programs.push(Arc::new(device_program)),
@@ -123,6 +124,7 @@ impl Program {
             device_programs: Vec::new(),
             status: BuildStatus::Created,
             options: CString::default(),
+            imports: Imports::default(),
             log: String::new(),
         };
         Ref::new(Self {
@@ -267,11 +269,12 @@ impl Program {
 
     /// Builds the program for `devices`, or for all devices of the context if the list is empty. A
     /// program that is already built is only built for new devices.
-    pub fn build(&self, devices: &[Ref<Device>], options: &CStr) -> Result<()> {
+    pub fn build(&self, devices: &[Ref<Device>], options: &CStr, imports: Imports) -> Result<()> {
         let devices = check_devices(&self.context, devices)?;
         let mut state = self.state.lock();
         if state.status != BuildStatus::Built {
             state.set_options(options);
+            state.imports = imports;
         } else if state.inputs.is_empty() {
             return Ok(());
         }
@@ -284,6 +287,7 @@ impl Program {
         context: Ref<Context>,
         devices: &[Ref<Device>],
         options: &CStr,
+        imports: Imports,
         programs: &[Ref<Self>],
     ) -> Result<(Ref<Self>, Result<()>)> {
         ensure!(
@@ -314,7 +318,7 @@ impl Program {
         let this = Self::new(context, inputs, false);
         let devices = check_devices(&this.context, devices)?;
         let mut state = this.state.lock();
-        state.options = options.to_owned();
+        (state.options, state.imports) = (options.to_owned(), imports);
         let linked = state.build(&this.context, devices);
         let linked = state.finish_build(linked, BuildStatus::Built, ErrorKind::LinkFailed);
         drop(state);
@@ -322,6 +326,25 @@ impl Program {
             Err(error) if error.kind() != ErrorKind::LinkFailed => Err(error),
             linked => Ok((this, linked)),
         }
+    }
+
+    /// Resolves the imports that the builds of `programs` have left, on each device that one of them
+    /// is built for. A program then keeps the modules of the others alive.
+    pub fn link_dynamically(context: &Ref<Context>, programs: &[Ref<Self>]) -> Result<()> {
+        let mut by_device = BTreeMap::<_, Vec<Arc<DeviceProgram>>>::new();
+        for program in programs {
+            Context::check_same(context, &program.context, "program")?;
+            for built in program.state.lock().built()? {
+                let on_device = by_device.entry(built.device.handle()).or_default();
+                if !on_device.iter().any(|it| Arc::ptr_eq(it, built)) {
+                    on_device.push(built.clone());
+                }
+            }
+        }
+        by_device.values().try_for_each(|programs| {
+            let (linked, log) = DeviceProgram::link(programs);
+            linked.map_err(|error| Error::new(error.kind(), format_args!("{error}: {log}")))
+        })
     }
 
     /// Returns the program's modules for `device`, and builds them if they are missing. The SYCL

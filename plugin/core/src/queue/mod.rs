@@ -7,6 +7,7 @@
 //! Invariant: a queue with unfinished commands is alive. Either a caller has a reference to it, or
 //! the completion thread has. Its commands and their events have none.
 
+mod capture;
 mod deferred;
 mod deferred_command;
 pub(crate) mod options;
@@ -202,6 +203,7 @@ impl Queue {
     /// Returns the native handle. On an in-order queue, work that the caller submits to it runs
     /// after all commands so far.
     pub fn export(this: &Ref<Self>) -> Result<NativeQueue> {
+        Self::refuse_export_in_capture(this)?;
         this.has_native_handle.store(true, Relaxed);
         let newest = (this.state.lock().deferred.covering()).map(|command| command.event.clone());
         if let Some(newest) = newest.filter(|_| !this.options.out_of_order) {

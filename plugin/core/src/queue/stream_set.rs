@@ -1,11 +1,11 @@
 //! The streams of one queue: which one a command goes to, and what it must wait for there.
 //!
-//! An in-order queue has at most one stream for each type of engine. When it changes streams, the
+//! An in-order queue has one stream for each type of engine that it needs. When it changes streams, the
 //! command waits for the last event of the previous one. An out-of-order queue spreads its
 //! commands over several compute streams.
 
 use zepi_handles::Ref;
-use zepi_loader::Op;
+use zepi_loader::{Graph, Op};
 
 use super::options::EnqueueArgs;
 use crate::command::data::CommandData;
@@ -86,7 +86,8 @@ impl StreamSet {
     /// Returns the native handle of a compute stream. On an in-order queue, whatever is appended
     /// to that runs after the commands so far.
     pub fn export(&mut self) -> Result<NativeQueue> {
-        let index = match self.streams.iter().position(Stream::has_native_handle) {
+        let find = |fits: fn(&Stream) -> bool| self.streams.iter().position(fits);
+        let index = match find(Stream::has_native_handle).or(find(Stream::is_capturing)) {
             Some(index) => index,
             None => self.first_serving(EngineType::Compute, |_| true)?,
         };
@@ -95,10 +96,33 @@ impl StreamSet {
         Ok(native)
     }
 
+    /// Until [`Self::end_capture`], one stream captures its operations and serves no engine. It is
+    /// the one with the native handle, if that is an immediate list.
+    pub fn begin_capture(&mut self, graph: &mut Graph) -> Result<()> {
+        let index = self.first_serving(EngineType::ImmediateList, |_| true)?;
+        self.streams[index].begin_capture(graph)
+    }
+
+    fn capturing_stream(&mut self) -> Result<&mut Stream> {
+        let found = self.streams.iter_mut().find(|it| it.is_capturing());
+        found.ok_or_else(|| error!(NotCapturing, "the queue's capture has ended"))
+    }
+
+    pub fn capture(&mut self, ops: &[Op]) -> Result<()> {
+        self.capturing_stream()?.capture(ops)
+    }
+
+    pub fn end_capture(&mut self, graph: &mut Graph) -> Result<()> {
+        self.capturing_stream()?.end_capture(graph)?;
+        report(self.return_to_native_stream());
+        Ok(())
+    }
+
     /// On an in-order queue, makes the stream with the native handle wait for the latest command.
     #[cold]
     fn return_to_native_stream(&mut self) -> Result<()> {
-        let native = self.streams.iter().position(Stream::has_native_handle);
+        let native =
+            (self.streams.iter()).position(|it| it.has_native_handle() && !it.is_capturing());
         let Some(index) = native.filter(|index| self.is_in_order && *index != self.last) else {
             return Ok(());
         };

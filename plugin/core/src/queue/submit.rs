@@ -134,7 +134,8 @@ impl Queue {
     /// that (`getDeviceCounterAllocForResidency`). It may also make ordinary events counter-based.
     fn device_can_wait_for(&self, event: &Event) -> Result<bool> {
         let Origin::Command(command) = &event.origin else {
-            return Ok(false);
+            // A wait for an IPC event is for its present signal. The host might see a later one.
+            return Ok(event.is_shared_with_processes() && *event.context() == self.context);
         };
         let source = command.stream();
         Ok(source.context == self.context

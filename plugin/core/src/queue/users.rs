@@ -17,9 +17,13 @@ impl Queue {
             return;
         }
         if is_for_free && this.has_native_handle() {
+            // The marker that the last release has appended covers all work of the list.
+            let is_released = state.is_released && this.external_count() == 0;
             let streams = state.streams.streams.iter_mut();
             for stream in streams.filter(|it| it.has_native_handle()) {
-                report(stream.query_list());
+                if !is_released {
+                    report(stream.query_list());
+                }
                 stream.allocation_serial = this.context.allocation_serial();
             }
             Self::retire(this, state);

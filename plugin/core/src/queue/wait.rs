@@ -243,6 +243,7 @@ impl Queue {
     /// Releasing a busy queue returns at once, unless it is borrowed: its owner may destroy the
     /// native handle next.
     pub fn on_last_release(this: &Ref<Self>) {
+        Self::abandon_own_capture(this);
         let mut state = this.state.lock();
         (state.is_released, state.may_need_watching) = (true, true);
         if this.borrowed {

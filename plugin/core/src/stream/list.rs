@@ -54,6 +54,13 @@ impl CommandListKind {
         }
     }
 
+    pub fn immediate(&mut self) -> &mut CommandList {
+        match self {
+            Self::InOrder(list) | Self::Unordered(list) => list,
+            Self::Regular(_) => unreachable!("the stream serves `EngineType::ImmediateList`"),
+        }
+    }
+
     /// Returns `None` for regular lists, to which an event does not point.
     pub fn reference(&self) -> Option<ListReference> {
         match self {

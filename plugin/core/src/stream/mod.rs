@@ -8,6 +8,7 @@
 
 mod append;
 mod blocking_copies;
+mod capture;
 pub(crate) mod in_flight;
 pub(crate) mod list;
 mod regular_lists;
@@ -44,6 +45,10 @@ pub(crate) enum EngineType {
     Copy,
     /// The compute engine through a command queue, which can execute a command buffer's list.
     CommandQueue,
+    /// The compute engine through an immediate list, which graphs, semaphores and IPC events need.
+    ImmediateList,
+    /// Only for a stream: it is capturing a graph, so nothing that is appended to it would run.
+    None,
 }
 
 /// What the streams of one queue have in common.
@@ -79,7 +84,8 @@ pub(crate) struct Stream {
     pub allocation_serial: u64,
     /// The serial of the newest command that has timestamps.
     pub last_timed: u64,
-    /// The serial of the newest command that waits on the device for a user or imported event.
+    /// The serial of the newest command that waits on the device for a semaphore, or for a user or
+    /// imported event.
     last_user_event_wait: u64,
     /// A caller knows the native handle, and may append to the list whenever it is not in a call of
     /// ours. So every command gets an event, and the completion thread never touches the list.
@@ -136,11 +142,18 @@ impl Stream {
         engine: EngineType,
         native: Option<ImportedQueue>,
     ) -> Result<Self> {
+        let needs_immediate = engine == EngineType::ImmediateList;
+        let engine = if needs_immediate {
+            EngineType::Compute
+        } else {
+            engine
+        };
         let (context, desc) = (&config.context, config.queue_desc(engine));
         let is_imported = native.is_some();
         let list = if let Some(native) = native {
             CommandListKind::import(context, desc, native)
-        } else if engine == EngineType::CommandQueue || !config.immediate_lists {
+        } else if engine == EngineType::CommandQueue || !(config.immediate_lists || needs_immediate)
+        {
             CommandListKind::regular(context, desc, CommandQueue::new(&context.raw, desc)?)
         } else if config.device.has_in_order_lists() {
             let offloads =
@@ -185,9 +198,11 @@ impl Stream {
 
     #[inline]
     pub fn serves(&self, engine: EngineType) -> bool {
-        self.engine == engine
-            || (engine, self.engine) == (EngineType::CommandQueue, EngineType::Compute)
-                && matches!(self.list, CommandListKind::Regular(_))
+        let means = match self.list {
+            CommandListKind::Regular(_) => EngineType::CommandQueue,
+            _ => EngineType::ImmediateList,
+        };
+        self.engine == engine || (self.engine, engine) == (EngineType::Compute, means)
     }
 
     #[inline]
@@ -254,7 +269,8 @@ impl Stream {
             Some(kind)
                 if config.is_profiled | config.is_traced || kind == CommandKind::Timestamp =>
             {
-                let needs_start = ops.len() > 1 || matches!(ops, [Op::Execute(_)]);
+                let needs_start =
+                    ops.len() > 1 || matches!(ops, [Op::Execute(_) | Op::ExecuteGraph(_)]);
                 self.start_timing(config, needs_start, waits, kind, follows_other_stream)?
             }
             _ => None,
@@ -300,6 +316,9 @@ impl Stream {
 
         if has_waits {
             self.retain_waits(waits, data);
+        }
+        if let [Op::WaitForSemaphore(..)] = ops {
+            self.last_user_event_wait = self.in_flight.submitted + 1;
         }
         let Some(signal) = signal else {
             self.commands_without_event += 1;
@@ -458,7 +477,7 @@ impl Stream {
     /// Like [`Self::last_event`], and covers the work that was appended through the native handle.
     /// Only a caller's thread may call this.
     pub fn last_event_of_all(&mut self) -> Result<Option<Ref<Event>>> {
-        match self.has_native_handle {
+        match self.has_native_handle && !self.is_capturing() {
             true => self.append_marker(Waits::new(), None).map(Some),
             false => self.last_event(),
         }
@@ -467,6 +486,9 @@ impl Stream {
     /// Asks the list itself about work that no event of ours covers: commands without an event, and
     /// whatever was appended through the native handle. Only a caller's thread may call this.
     pub fn query_list(&mut self) -> Result<()> {
+        if self.is_capturing() {
+            return Ok(());
+        }
         if self.has_native_handle {
             self.in_flight.push(None, &mut CommandData::default());
         }
@@ -494,7 +516,10 @@ impl Stream {
 
     /// Has the driver print the `printf` output of completed kernels that had no event to wait for.
     pub fn print_output(&mut self) {
-        if self.in_flight.is_idle() && self.printed_through < self.in_flight.submitted {
+        if self.in_flight.is_idle()
+            && self.printed_through < self.in_flight.submitted
+            && !self.is_capturing()
+        {
             match self.list.synchronize(IDLE_DELAY) {
                 Ok(false) => return,
                 Err(error) if error.kind() == ErrorKind::Unsupported => {}

@@ -49,7 +49,10 @@ impl Label {
         let bytes = |name: &str, extent| Self::new(name, Details::Bytes(count(extent)));
         let pixels = |name: &str, extent| Self::new(name, Details::Pixels(count(extent)));
         Some(match *command {
-            Command::Marker => return None,
+            Command::Marker | Command::UseMemory(_) | Command::SignalEvent(_) => return None,
+            Command::HostTask(_) => Self::new("host task", Details::None),
+            Command::SignalSemaphore(..) => Self::new("signal semaphore", Details::None),
+            Command::WaitForSemaphore(..) => Self::new("wait for semaphore", Details::None),
             Command::Launch(launch) => Self::of_launch(&launch),
             Command::Copy { to, from, extent } => bytes(
                 &format!("copy {} to {}", memory_type(from), memory_type(to)),

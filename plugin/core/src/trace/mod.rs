@@ -166,7 +166,7 @@ pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
     let (stream, serial) = match &event.origin {
         Origin::Command(command) => (Some(command.stream().id.number), command.serial),
         Origin::Deferred(deferred) => (None, deferred.id.1),
-        Origin::External(_) => return,
+        Origin::External(_) | Origin::Captured(_) | Origin::Reusable(_) => return,
     };
     let flow = traced.recorder.submitted(traced.submitted);
     let mut trace = TRACE.lock();

@@ -64,11 +64,14 @@ impl Context {
         Ok(bytes)
     }
 
-    /// `handle` is a result of [`Self::get_ipc_handle`].
+    /// `handle` is the address of an IPC handle that the context has given out, of any kind.
     pub fn put_ipc_handle(&self, handle: *const u8) -> Result<()> {
         let handles = &mut *self.ipc_handles.lock();
         if let Some(block) = handles.exported_blocks.remove(&handle.addr()) {
             handles.exports.remove(&(block, handle.addr()));
+            return Ok(());
+        }
+        if handles.others.remove(&handle.addr()).is_some() {
             return Ok(());
         }
         let index = handles.expired.iter().position(|it| it.as_ptr() == handle);
@@ -129,7 +132,7 @@ impl Context {
                 address.get()
             )
         })?;
-        self.defer_free(serial, DeferredFree::Import(import));
+        self.defer_free(serial, DeferredFree::Other(Box::new(import)));
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! Invariant: a free returns at once, and the memory stays valid until the commands that were
 //! submitted between its allocation and its free have completed.
 
+pub(crate) mod external;
 mod host_import;
 pub(crate) mod ipc;
 mod peer_access;
@@ -202,6 +203,7 @@ impl Context {
         match self.memory.free(address, in_use_through) {
             FreeOutcome::Done => {}
             FreeOutcome::InUse(block, serial) => self.free_later(block, serial, queue),
+            FreeOutcome::Unknown if self.free_external(address)? => {}
             FreeOutcome::Unknown => self.free_later(self.adopt(address)?, 1, None),
         }
         Ok(())
@@ -227,6 +229,8 @@ impl Context {
                 && !is_ours(address)
                 && self.opened_at(address).is_none()
                 && !self.is_reserved(address)
+                && !(self.external_allocations.lock().values())
+                    .any(|it| it.0.info().base == address)
         });
         let adopted = found.and_then(|found| {
             // SAFETY: the driver has just described the allocation, the caller is giving it up, and

@@ -3,15 +3,20 @@
 //! Like a free, an unmap returns at once and takes effect when the earlier commands have completed.
 
 use zepi_handles::{Ref, object};
-use zepi_loader::{Access as PageAccess, Address, Reservation};
+use zepi_loader::sys::ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_FD;
+use zepi_loader::{Access as PageAccess, Address, Descriptor, Reservation, Sharing};
 
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 
+/// An IPC handle of physical memory is this, a [`Descriptor`] and the size.
+const MARK: &[u8] = b"ZEPIPHY1";
+
 /// After its last release, its pages stay allocated while any of them is mapped.
 pub struct PhysicalMemory {
     raw: zepi_loader::PhysicalMemory,
+    is_for_ipc: bool,
     device: Ref<Device>,
     context: Ref<Context>,
     /// The front end's flags, which are only reported back.
@@ -26,7 +31,58 @@ impl PhysicalMemory {
         device: Ref<Device>,
         size: usize,
         flags: u32,
+        is_for_ipc: bool,
     ) -> Result<Ref<Self>> {
+        let sharing = match is_for_ipc {
+            true => Sharing::Export(ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_FD),
+            false => Sharing::None,
+        };
+        Self::create(context, device, size, flags, sharing)
+    }
+
+    pub fn open_ipc_handle(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        handle: &[u8],
+        flags: u32,
+    ) -> Result<Ref<Self>> {
+        let parse = || {
+            let (descriptor, size) = handle.strip_prefix(MARK)?.split_first_chunk()?;
+            let size = usize::from_le_bytes(size.try_into().ok()?);
+            Some((Descriptor::from_bytes(descriptor), size))
+        };
+        let (descriptor, size) = parse()
+            .ok_or_else(|| error!(InvalidValue, "the IPC handle is damaged, or not of zepi"))?;
+        let file = (descriptor.fetch()).map_err(|cause| error!(InvalidValue, "{cause}"))?;
+        let sharing = Sharing::Import(ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_FD, &file);
+        Self::create(context, device, size, flags, sharing)
+    }
+
+    /// Returns a new handle's bytes, which `keeper` keeps until they are put back.
+    pub fn get_ipc_handle(&self, keeper: &Context) -> Result<*const [u8]> {
+        ensure!(
+            self.is_for_ipc,
+            InvalidArgument,
+            "the physical memory was not created for IPC"
+        );
+        let (descriptor, file) = Descriptor::export(self.raw.descriptor()?)?;
+        let handle = [MARK, &descriptor.to_bytes(), &self.size().to_le_bytes()].concat();
+        Ok(keeper.ipc_handles.lock().keep(handle.into(), Some(file)))
+    }
+
+    fn create(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        size: usize,
+        flags: u32,
+        sharing: Sharing,
+    ) -> Result<Ref<Self>> {
+        let is_for_ipc = !matches!(sharing, Sharing::None);
+        ensure!(
+            !is_for_ipc || device.exports_physical_memory(),
+            Unsupported,
+            "the driver cannot share physical memory between processes"
+        );
         let page = context.page_size(Some(&device), size)?;
         ensure!(
             size > 0 && size.is_multiple_of(page),
@@ -38,6 +94,7 @@ impl PhysicalMemory {
                 &context.raw,
                 device.raw,
                 size,
+                sharing,
             )?)
         };
         let raw = match device.can_never_fit(size) {
@@ -46,6 +103,7 @@ impl PhysicalMemory {
         }?;
         Ok(Ref::new(Self {
             raw,
+            is_for_ipc,
             device,
             context,
             flags,

@@ -14,29 +14,8 @@ macro_rules! unsupported {
 }
 
 pub const UNSUPPORTED: &[EntryPoint] = unsupported! {
-    urBindlessImagesFreeMappedLinearMemoryExp urBindlessImagesGetImageMemoryHandleTypeSupportExp
-    urBindlessImagesGetImageSampledHandleSupportExp
-    urBindlessImagesGetImageUnsampledHandleSupportExp urBindlessImagesImageAllocateExp
-    urBindlessImagesImageCopyExp urBindlessImagesImageFreeExp urBindlessImagesImageGetInfoExp
-    urBindlessImagesImportExternalMemoryExp urBindlessImagesImportExternalSemaphoreExp
-    urBindlessImagesMapExternalArrayExp urBindlessImagesMapExternalLinearMemoryExp
-    urBindlessImagesMipmapFreeExp urBindlessImagesMipmapGetLevelExp
-    urBindlessImagesReleaseExternalMemoryExp urBindlessImagesReleaseExternalSemaphoreExp
-    urBindlessImagesSampledImageCreateExp urBindlessImagesSampledImageHandleDestroyExp
-    urBindlessImagesSignalExternalSemaphoreExp urBindlessImagesSupportsImportingHandleTypeExp
-    urBindlessImagesUnsampledImageCreateExp urBindlessImagesUnsampledImageHandleDestroyExp
-    urBindlessImagesWaitExternalSemaphoreExp urCommandBufferCommandGetInfoExp
-    urCommandBufferUpdateSignalEventExp urCommandBufferUpdateWaitEventsExp urEnqueueGraphExp
-    urEnqueueHostTaskExp urEnqueueKernelLaunchCustomExp urEnqueueNativeCommandExp
-    urEnqueueReadHostPipe urEnqueueWriteHostPipe urEventCreateExp urGraphCreateExp urGraphDestroyExp
-    urGraphDumpContentsExp urGraphExecutableGraphDestroyExp urGraphExecutableGraphGetNativeHandleExp
-    urGraphGetIdExp urGraphGetNativeHandleExp urGraphInstantiateGraphExp urGraphIsEmptyExp
-    urGraphSetDestructionCallbackExp urIPCClosePhysMemHandleExp urIPCGetEventHandleExp
-    urIPCGetPhysMemHandleExp urIPCOpenEventHandleExp urIPCOpenPhysMemHandleExp
-    urIPCPutEventHandleExp urIPCPutPhysMemHandleExp urKernelSetSpecializationConstants
-    urMemoryExportAllocExportableMemoryExp urMemoryExportExportMemoryHandleExp
-    urMemoryExportFreeExportableMemoryExp urProgramDynamicLinkExp urQueueBeginCaptureIntoGraphExp
-    urQueueBeginGraphCaptureExp urQueueEndGraphCaptureExp urQueueGetGraphExp
-    urTensorMapEncodeIm2ColExp urTensorMapEncodeTiledExp urUSMHostAllocRegisterExp
-    urUSMHostAllocUnregisterExp urUSMPitchedAllocExp
+    urBindlessImagesMipmapGetLevelExp urCommandBufferCommandGetInfoExp
+    urCommandBufferUpdateSignalEventExp urCommandBufferUpdateWaitEventsExp
+    urEnqueueKernelLaunchCustomExp urEnqueueReadHostPipe urEnqueueWriteHostPipe
+    urKernelSetSpecializationConstants urTensorMapEncodeIm2ColExp urTensorMapEncodeTiledExp
 };

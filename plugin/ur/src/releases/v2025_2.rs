@@ -13,7 +13,7 @@ pub const RELEASE: Release = Release {
         self {
             urPlatformGet urDeviceGetInfo urVirtualMemGranularityGetInfo urUSMPoolSetThresholdExp
             urEnqueueKernelLaunch urEnqueueCooperativeKernelLaunchExp
-            urKernelSuggestMaxCooperativeGroupCountExp
+            urKernelSuggestMaxCooperativeGroupCountExp urBindlessImagesSampledImageCreateExp
         }
     },
 };
@@ -109,4 +109,18 @@ fn cooperative_groups(
         dimensions,
         local,
     )?)
+}
+
+#[entry(urBindlessImagesSampledImageCreateExp)]
+fn create_sampled_image(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    memory: usize,
+    format: &ur_image_format_t,
+    desc: &ur_image_desc_t,
+    sampler: Ref<Sampler>,
+    out: Out<ur_exp_image_native_handle_t>,
+) -> Result<()> {
+    let options = Some(sampler.options()?);
+    crate::bindless::create_handle((context, device), memory, (format, desc), options, out)
 }

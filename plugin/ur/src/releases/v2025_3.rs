@@ -2,6 +2,7 @@
 
 use ur_sys::v2025_3 as api;
 
+use crate::bindless::{Unit, copy_between};
 use crate::launch::unsupported_property;
 use crate::prelude::*;
 use crate::program::{Devices, compile_for, link_for};
@@ -14,6 +15,7 @@ pub const RELEASE: Release = Release {
     entry_points: entry_points! {
         self {
             urEnqueueKernelLaunch urProgramBuildExp urProgramCompileExp urProgramLinkExp
+            urBindlessImagesImageCopyExp
         }
     },
 };
@@ -57,7 +59,7 @@ fn build(
     #[len(_count)] devices: Devices,
     options: Option<&CStr>,
 ) -> Result<()> {
-    program.build(&devices.0, options.unwrap_or_default())
+    program.build(&devices.0, options.unwrap_or_default(), Imports::Resolve)
 }
 
 #[entry(urProgramCompileExp)]
@@ -80,5 +82,29 @@ fn link(
     options: Option<&CStr>,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    link_for(context, &devices.0, &inputs, options, out)
+    link_for(
+        context,
+        &devices.0,
+        &inputs,
+        (options, Imports::Resolve),
+        out,
+    )
+}
+
+#[entry(urBindlessImagesImageCopyExp)]
+fn copy_image(
+    queue: Ref<Queue>,
+    from: SrcPtr,
+    to: DstPtr,
+    from_desc: &ur_image_desc_t,
+    to_desc: &ur_image_desc_t,
+    from_format: &ur_image_format_t,
+    to_format: &ur_image_format_t,
+    region: In<ur_exp_image_copy_region_t>,
+    flags: ur_exp_image_copy_flags_t,
+    events: EventArgs,
+) -> Result<()> {
+    check_flags(flags, UR_EXP_IMAGE_COPY_FLAGS_MASK)?;
+    let sides = [(from.0, from_desc, from_format), (to.0, to_desc, to_format)];
+    copy_between(&queue, sides, region.0, Unit::Pixels, events)
 }

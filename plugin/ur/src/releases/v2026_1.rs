@@ -13,10 +13,21 @@ pub const RELEASE: Release = Release {
     entry_points: entry_points! {
         self {
             urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
-            urKernelSetArgMemObj urEnqueueKernelLaunch
+            urKernelSetArgMemObj urEnqueueKernelLaunch urEnqueueEventsWaitWithBarrierExt
         }
     },
 };
+
+/// The output is not an input yet.
+#[entry(urEnqueueEventsWaitWithBarrierExt)]
+fn barrier(
+    queue: Ref<Queue>,
+    properties: Option<&ur_exp_enqueue_ext_properties_t>,
+    events: EventArgs,
+) -> Result<()> {
+    crate::queue::check_barrier(properties)?;
+    crate::common::barrier(queue, events)
+}
 
 #[entry(urKernelSetArgValue)]
 fn set_value(

@@ -15,6 +15,16 @@ pub const RELEASE: Release = Release {
             urAdapterGet urAdapterRelease urAdapterRetain urAdapterGetLastError urAdapterGetInfo
             urAdapterSetLoggerCallback urAdapterSetLoggerCallbackLevel
         }
+        bindless {
+            urBindlessImagesImageAllocateExp urBindlessImagesMapExternalArrayExp
+            urBindlessImagesImageFreeExp urBindlessImagesMipmapFreeExp urUSMPitchedAllocExp
+            urBindlessImagesUnsampledImageCreateExp urBindlessImagesSampledImageCreateExp
+            urBindlessImagesUnsampledImageHandleDestroyExp
+            urBindlessImagesSampledImageHandleDestroyExp urBindlessImagesImageGetInfoExp
+            urBindlessImagesGetImageMemoryHandleTypeSupportExp
+            urBindlessImagesGetImageSampledHandleSupportExp
+            urBindlessImagesGetImageUnsampledHandleSupportExp urBindlessImagesImageCopyExp
+        }
         command_buffer {
             urCommandBufferAppendNativeCommandExp urCommandBufferGetNativeHandleExp
             urEnqueueCommandBufferExp urCommandBufferCreateExp urCommandBufferAppendKernelLaunchExp
@@ -49,12 +59,32 @@ pub const RELEASE: Release = Release {
         }
         device_info { urDeviceGetInfo }
         event {
-            urEventGetInfo urEventGetProfilingInfo urEventWait urEventCreateWithNativeHandle
-            urEventSetCallback
+            urEventGetInfo urEventGetProfilingInfo urEventWait urEventSetCallback urEventCreateExp
+            urEventCreateWithNativeHandle
+        }
+        external {
+            urUSMHostAllocRegisterExp urUSMHostAllocUnregisterExp
+            urMemoryExportAllocExportableMemoryExp urMemoryExportExportMemoryHandleExp
+            urMemoryExportFreeExportableMemoryExp urBindlessImagesSupportsImportingHandleTypeExp
+            urBindlessImagesImportExternalMemoryExp urBindlessImagesReleaseExternalMemoryExp
+            urBindlessImagesMapExternalLinearMemoryExp urBindlessImagesFreeMappedLinearMemoryExp
+            urBindlessImagesImportExternalSemaphoreExp urBindlessImagesReleaseExternalSemaphoreExp
+            urBindlessImagesSignalExternalSemaphoreExp urBindlessImagesWaitExternalSemaphoreExp
+        }
+        graph {
+            urGraphCreateExp urGraphDestroyExp urQueueBeginGraphCaptureExp
+            urQueueBeginCaptureIntoGraphExp urQueueEndGraphCaptureExp
+            urQueueIsGraphCaptureEnabledExp urQueueGetGraphExp urGraphIsEmptyExp urGraphGetIdExp
+            urGraphDumpContentsExp urGraphSetDestructionCallbackExp urGraphGetNativeHandleExp
+            urGraphInstantiateGraphExp urGraphExecutableGraphDestroyExp
+            urGraphExecutableGraphGetNativeHandleExp urEnqueueGraphExp
         }
         image { urMemImageCreate urMemImageCreateWithNativeHandle urMemImageGetInfo }
         ipc {
             urIPCGetMemHandleExp urIPCPutMemHandleExp urIPCOpenMemHandleExp urIPCCloseMemHandleExp
+            urIPCGetEventHandleExp urIPCPutEventHandleExp urIPCOpenEventHandleExp
+            urIPCGetPhysMemHandleExp urIPCPutPhysMemHandleExp urIPCOpenPhysMemHandleExp
+            urIPCClosePhysMemHandleExp
         }
         kernel {
             urKernelGetInfo urKernelGetGroupInfo urKernelGetSubGroupInfo
@@ -79,14 +109,14 @@ pub const RELEASE: Release = Release {
             urUSMPoolSetDevicePoolExp urUSMPoolGetDevicePoolExp urUSMPoolTrimToExp
         }
         program {
-            urProgramCreateWithIL urProgramCreateWithBinary urProgramBuild urProgramCompile
-            urProgramLink urProgramGetFunctionPointer urProgramGetInfo
-            urProgramSetSpecializationConstants urProgramCreateWithNativeHandle
+            urProgramCreateWithIL urProgramCreateWithBinary urProgramSetSpecializationConstants
+            urProgramCompile urProgramBuild urProgramLink urProgramDynamicLinkExp urProgramGetInfo
+            urProgramGetFunctionPointer urProgramCreateWithNativeHandle
             urEnqueueDeviceGlobalVariableWrite
         }
         queue {
-            urQueueGetInfo urQueueCreate urQueueGetNativeHandle urQueueCreateWithNativeHandle
-            urQueueIsGraphCaptureEnabledExp urEnqueueEventsWaitWithBarrierExt
+            urQueueCreate urQueueGetInfo urQueueGetNativeHandle urQueueCreateWithNativeHandle
+            urEnqueueEventsWaitWithBarrierExt urEnqueueHostTaskExp urEnqueueNativeCommandExp
             urEnqueueTimestampRecordingExp
         }
         sampler {
@@ -108,14 +138,14 @@ pub const RELEASE: Release = Release {
     },
 };
 
-fn check_program_flags(flags: ur_exp_program_flags_t) -> Result<()> {
-    let flags = check_flags(flags, UR_EXP_PROGRAM_FLAGS_MASK)?;
-    ensure!(
-        flags == 0,
-        Unsupported,
-        "a program cannot be left with unresolved symbols"
-    );
-    Ok(())
+fn imports(flags: ur_exp_program_flags_t) -> Result<Imports> {
+    check_flags(flags, UR_EXP_PROGRAM_FLAGS_MASK)?;
+    Ok(
+        match flags & UR_EXP_PROGRAM_FLAG_ALLOW_UNRESOLVED_SYMBOLS.0 {
+            0 => Imports::Resolve,
+            _ => Imports::Leave,
+        },
+    )
 }
 
 #[entry(urProgramBuildExp)]
@@ -126,8 +156,7 @@ fn build(
     flags: ur_exp_program_flags_t,
     options: Option<&CStr>,
 ) -> Result<()> {
-    check_program_flags(flags)?;
-    program.build(&devices.0, options.unwrap_or_default())
+    program.build(&devices.0, options.unwrap_or_default(), imports(flags)?)
 }
 
 #[entry(urProgramCompileExp)]
@@ -138,7 +167,7 @@ fn compile(
     flags: ur_exp_program_flags_t,
     options: Option<&CStr>,
 ) -> Result<()> {
-    check_program_flags(flags)?;
+    imports(flags)?;
     compile_for(&program, &devices.0, options)
 }
 
@@ -153,6 +182,11 @@ fn link(
     options: Option<&CStr>,
     out: Out<ur_program_handle_t>,
 ) -> Result<()> {
-    check_program_flags(flags)?;
-    link_for(context, &devices.0, &inputs, options, out)
+    link_for(
+        context,
+        &devices.0,
+        &inputs,
+        (options, imports(flags)?),
+        out,
+    )
 }

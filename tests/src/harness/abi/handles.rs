@@ -84,6 +84,27 @@ handles! {
     Adapter: ur! urAdapterRetain, urAdapterRelease;
     Pool: ur! urUSMPoolRetain, urUSMPoolRelease;
     Physical: ur! urPhysicalMemRetain, urPhysicalMemRelease;
+    CapturedGraph;
+    ExecutableGraph;
+}
+
+macro_rules! destroyed_by {
+    ($($name:ident: $destroy:ident;)*) => {$(
+        impl Object for $name {
+            fn retain(self) -> Result<()> {
+                unreachable!("a graph has no reference count")
+            }
+
+            fn release_unheld(self) -> Result<()> {
+                ur!($destroy(self.raw()))
+            }
+        }
+    )*};
+}
+
+destroyed_by! {
+    CapturedGraph: urGraphDestroyExp;
+    ExecutableGraph: urGraphExecutableGraphDestroyExp;
 }
 
 type CleanUpFn = Arc<dyn Fn() -> Result<()> + Send + Sync>;
@@ -115,6 +136,31 @@ pub(super) fn track_block(context: Context, raw: *mut std::ffi::c_void) -> Ptr {
 /// `clean_up` must remove `bits` from the owned list.
 pub(super) fn track_with(bits: usize, clean_up: impl Fn() -> Result<()> + Send + Sync + 'static) {
     (OWNED_HANDLES.lock().unwrap()).push((bits, Cleanup::Other(Arc::new(clean_up))));
+}
+
+/// Memory or a handle whose release takes more arguments than itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Owned {
+    pub ptr: Ptr,
+}
+
+pub(super) fn owned(
+    raw: *mut std::ffi::c_void,
+    release: impl Fn(Ptr) -> Result<()> + Send + Sync + 'static,
+) -> Owned {
+    let ptr = Ptr::from_raw(raw);
+    track_with(ptr.address(), move || release(ptr).map(|()| ptr.abandon()));
+    Owned { ptr }
+}
+
+impl Owned {
+    pub fn release(self) -> Result<()> {
+        let all = OWNED_HANDLES.lock().unwrap().clone();
+        match all.into_iter().rfind(|it| it.0 == self.ptr.address()) {
+            Some((_, Cleanup::Other(release))) => release(),
+            _ => panic!("{self:?} was released before"),
+        }
+    }
 }
 
 impl Ptr {

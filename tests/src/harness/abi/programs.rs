@@ -73,6 +73,11 @@ impl Context {
         };
         (result, (out != 0).then(|| track(out)))
     }
+
+    pub fn link_dynamically(self, programs: &[Program]) -> Result<()> {
+        let (count, programs) = list(programs);
+        ur!(urProgramDynamicLinkExp(self.raw(), count, programs))
+    }
 }
 
 impl Program {
@@ -90,6 +95,18 @@ impl Program {
             Abi::Ur2025_3 => ur_2025_3!(urProgramBuildExp(self.raw(), n, on.cast(), options)),
             Abi::Ur2026_2 => ur!(urProgramBuildExp(self.raw(), n, on.cast(), 0, options)),
         }
+    }
+
+    /// Builds, and leaves imports for [`Context::link_dynamically`].
+    pub fn build_unresolved(self, on: Device) -> Result<()> {
+        let (flags, mut on) = (UR_EXP_PROGRAM_FLAG_ALLOW_UNRESOLVED_SYMBOLS.0, on.raw());
+        ur!(urProgramBuildExp(
+            self.raw(),
+            1,
+            &mut on,
+            flags,
+            c"".as_ptr()
+        ))
     }
 
     pub fn compile(self, on: &[Device]) -> Result<()> {

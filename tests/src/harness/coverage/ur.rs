@@ -4,7 +4,7 @@ use ur_sys::v2026_2::*;
 
 use super::{Step, retain_and_release, steps, submit_all};
 use crate::harness::Command::*;
-use crate::harness::abi::ur::{Change, PoolShape};
+use crate::harness::abi::ur::{Change, Pixels, PoolShape};
 use crate::harness::abi::{Result, last_error};
 use crate::harness::kernels::{BASIC, EXPORTER, IMPORTER};
 use crate::harness::*;
@@ -19,6 +19,37 @@ steps! {
     asynchronous_usm,
     virtual_memory,
     shared_memory,
+    captured_graphs,
+    reusable_events,
+    host_tasks_and_native_commands,
+    dynamic_linking,
+    registered_memory,
+    external_memory,
+    shared_physical_memory,
+    bindless_images,
+    semaphores,
+    shared_events,
+}
+
+/// Whether the device has a feature. A release that does not know the query lacks it.
+fn has(harness: &Harness, key: ur_device_info_t) -> Result<bool> {
+    let is_known = current_abi() == Abi::Ur2026_2
+        || [
+            UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP,
+            UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP,
+            UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP,
+        ]
+        .contains(&key);
+    Ok(is_known && harness.device.info(key).flag()?)
+}
+
+macro_rules! fixture_with {
+    ($harness:ident, $key:ident) => {
+        match has($harness, $key)? {
+            true => $harness.fixture()?,
+            false => return Ok(()),
+        }
+    };
 }
 
 fn adapters(harness: &Harness) -> Result<()> {
@@ -156,4 +187,119 @@ fn shared_memory(harness: &Harness) -> Result<()> {
         .open_shared(harness.device, &handle.bytes())?;
     fixture.context.close_shared(opened)?;
     fixture.context.unshare(handle)
+}
+
+fn captured_graphs(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP);
+    let (queue, kernel) = (fixture.queue, fixture.kernel(c"nothing")?);
+    queue.begin_capture()?;
+    queue.captured_graph()?;
+    queue.end_capture()?.is_empty()?;
+    let graph = fixture.context.empty_graph()?;
+    queue.capture_into(graph, || queue.post(kernel.over(1)))?;
+    graph.on_destruction(|| {})?;
+    graph.id()?;
+    graph.native()?;
+    graph.is_empty()?;
+    let folder = tempfile::tempdir().expect("a folder");
+    graph.dump(&folder.path().join("graph.dot"))?;
+    let instance = graph.instantiate()?;
+    instance.native()?;
+    queue.run_graph(&[], instance)?.wait()?;
+    instance.release()?;
+    graph.release()
+}
+
+fn reusable_events(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_REUSABLE_EVENTS_SUPPORT_EXP);
+    let event = (fixture.context).reusable_event(harness.device, ur_exp_event_flag_t(0))?;
+    fixture.queue.signal(&[], event)?;
+    event.wait()
+}
+
+fn host_tasks_and_native_commands(harness: &Harness) -> Result<()> {
+    let fixture = harness.fixture()?;
+    if has(harness, UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP)? {
+        fixture.queue.host_task(&[], || {})?.wait()?;
+    }
+    let buffer = fixture.context.buffer(64)?;
+    fixture.queue.native_command(&[], &[buffer], || {})?.wait()
+}
+
+fn dynamic_linking(harness: &Harness) -> Result<()> {
+    let context = fixture_with!(harness, UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP).context;
+    let programs = [
+        context.program(IMPORTER.spirv())?,
+        context.program(EXPORTER.spirv())?,
+    ];
+    (programs.iter()).try_for_each(|it| it.build_unresolved(harness.device))?;
+    context.link_dynamically(&programs)
+}
+
+fn registered_memory(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_USM_HOST_ALLOC_REGISTER_SUPPORT_EXP);
+    fixture.register(Ptr::zeroed(4096), 4096)?.release()
+}
+
+fn external_memory(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP);
+    fixture.can_import(UR_EXP_EXTERNAL_MEM_TYPE_OPAQUE_FD)?;
+    let exported = fixture.exportable(4096)?;
+    let memory = fixture.import_memory(fixture.export(exported.ptr)?, 4096)?;
+    fixture.map_external(memory, 0, 4096)?.release()?;
+    if has(harness, UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP)? {
+        (fixture.map_image(memory, ImageShape::rgba8(&[8, 8]))?).release()?;
+    }
+    memory.release()?;
+    exported.release()
+}
+
+fn shared_physical_memory(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_IPC_PHYSICAL_MEMORY_SUPPORT_EXP);
+    let memory = fixture.physical_for_ipc(fixture.context.page_size(harness.device)?)?;
+    let (handle, bytes) = fixture.share_physical(memory)?;
+    fixture.close_physical(fixture.open_physical(&bytes)?)?;
+    handle.release()
+}
+
+fn bindless_images(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP);
+    let shape = ImageShape::rgba8(&[8, 8]);
+    fixture.supports_image(shape, UR_EXP_IMAGE_MEM_TYPE_OPAQUE_HANDLE)?;
+    let image = fixture.image_memory(shape)?;
+    fixture.image_width(image.ptr)?;
+    fixture.unsampled(image.ptr, shape)?.release()?;
+    fixture
+        .sampled(fixture.pitched([8, 8])?.0, shape)?
+        .release()?;
+    let [to, from] = [image.ptr, Ptr::zeroed(256)].map(|it| Pixels(it, shape, [0; 3]));
+    (fixture.copy_pixels(
+        to,
+        from,
+        [8, 8, 1],
+        UR_EXP_IMAGE_COPY_INPUT_TYPES_MEM_TO_IMAGE,
+    )?)
+    .wait()?;
+    image.release()
+}
+
+fn semaphores(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(
+        harness,
+        UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
+    );
+    let semaphore = fixture.import_semaphore(UR_EXP_EXTERNAL_SEMAPHORE_TYPE_TIMELINE_FD, 0)?;
+    let signal = fixture.queue.signal_semaphore(&[], semaphore, Some(1))?;
+    (fixture
+        .queue
+        .wait_for_semaphore(&[signal], semaphore, Some(1))?)
+    .wait()?;
+    semaphore.release()
+}
+
+fn shared_events(harness: &Harness) -> Result<()> {
+    let fixture = fixture_with!(harness, UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP);
+    let event = (fixture.context).reusable_event(harness.device, UR_EXP_EVENT_FLAG_IPC_EXP)?;
+    fixture.queue.signal(&[], event)?;
+    fixture.open_event(&fixture.share_event(event)?)?.wait()
 }

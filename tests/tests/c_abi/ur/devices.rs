@@ -23,6 +23,7 @@ fn what_works_is_advertised_and_what_is_unsupported_is_not() {
         let mut offered = vec![
             UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP,
             UR_DEVICE_INFO_COMMAND_BUFFER_SUPPORT_EXP,
+            UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
             UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP,
             UR_DEVICE_INFO_TIMESTAMP_RECORDING_SUPPORT_EXP,
             UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP,
@@ -33,17 +34,15 @@ fn what_works_is_advertised_and_what_is_unsupported_is_not() {
         let mut lacking = vec![
             UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP,
             UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT,
-            UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP,
+            UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP,
         ];
         if harness.setup.abi == Abi::Ur2026_2 {
             offered.extend([
                 UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP,
                 UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP,
-            ]);
-            lacking.extend([
                 UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP,
-                UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP,
             ]);
+            lacking.push(UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP);
         }
         for (keys, expected) in [(offered, true), (lacking, false)] {
             for key in keys {

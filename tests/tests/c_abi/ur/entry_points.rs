@@ -27,7 +27,7 @@ fn each_entry_point_succeeds_in_the_coverage_workload_or_is_listed_and_says_that
 {
     run_on(
         Abi::UR,
-        null().devices(2).set("ZEPI_SUBDEVICES", 2),
+        null().devices(2).set("ZEPI_SUBDEVICES", 2).with_sharing(),
         |harness| {
             coverage::run_all(harness)?;
             let (succeeded, mut untrue) = (abi::succeeded(), Vec::new());

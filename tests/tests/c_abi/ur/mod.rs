@@ -1,11 +1,16 @@
 //! What only the UR adapter has.
 
 mod adapter;
+mod bindless;
+mod capture;
 mod commands;
 mod devices;
 mod entry_points;
+mod external;
+mod host_commands;
 mod ipc;
 mod pools;
+mod reusable_events;
 mod round_trips;
 mod runtimes;
 mod stock;

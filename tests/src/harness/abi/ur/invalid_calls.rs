@@ -4,8 +4,9 @@
 use crate::harness::abi::calls::Entry;
 use crate::harness::abi::invalid_calls::ParameterKind;
 
-const NUMBERS: [&str; 5] = [
+const NUMBERS: [&str; 6] = [
     "usize",
+    "u64",
     "bool",
     "u32",
     "ur_rect_offset_t",
@@ -18,6 +19,7 @@ const OPTIONAL_NAMES: &[&str] = &[
     "pOptions",
     "pUSMDesc",
     "pUserData",
+    "data",
     "pool",
     "pSyncPoint",
     "pGlobalWorkOffset",
@@ -52,7 +54,9 @@ const OPTIONAL: &[(&str, &str)] = &[
 
 pub fn classify(entry: &Entry, index: usize) -> ParameterKind {
     let (function, name, kind) = (entry.name, entry.names[index], entry.types[index]);
-    let is_command = function.starts_with("urEnqueue") || function.contains("Append");
+    let is_command = function.starts_with("urEnqueue")
+        || function.contains("Append")
+        || entry.names.contains(&"phEventWaitList") && function != "urEventWait";
     if name == "propSize" && function.contains("Get") {
         ParameterKind::OutputSize
     } else if NUMBERS.contains(&kind) {

@@ -8,7 +8,10 @@ pub(super) mod invalid_calls;
 pub mod tables;
 
 mod adapter;
+mod bindless;
+mod capture;
 mod memory;
+mod sharing;
 mod update;
 
 use std::ffi::c_char;
@@ -21,6 +24,7 @@ use libloading::Library;
 
 use super::{Adapter, Error, Handle, Result, calls};
 
+pub use bindless::Pixels;
 pub use memory::{IpcHandle, PoolShape};
 pub use update::{Change, Recorded};
 

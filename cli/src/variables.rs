@@ -8,7 +8,8 @@ use crate::problem::Problem;
 const PREFIX: &str = "ZEPI_";
 
 /// The variables that configure zepi's driver.
-const OF_DRIVER: [&str; 14] = [
+const OF_DRIVER: [&str; 15] = [
+    "ZEPI_CLOCK_MODEL",
     "ZEPI_COPY_PATTERN",
     "ZEPI_DEVICES",
     "ZEPI_DEVICE_TYPE",
@@ -24,8 +25,9 @@ const OF_DRIVER: [&str; 14] = [
     "ZEPI_TIMESTAMP_BITS",
     "ZEPI_WITHHOLD",
 ];
-const OF_OTHERS: [&str; 11] = [
+const OF_OTHERS: [&str; 12] = [
     "ZEPI_ADAPTER",
+    "ZEPI_BATCH",
     "ZEPI_CACHE",
     "ZEPI_CHECK",
     "ZEPI_CHECK_REPORT",

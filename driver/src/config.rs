@@ -59,6 +59,17 @@ pub enum Schedule {
     Random { seed: u64 },
 }
 
+/// The value of `ZEPI_CLOCK_MODEL`, in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct ClockModel {
+    /// The host's time for an append to an immediate list. An execution of lists takes twice that.
+    pub submission: u64,
+    /// From a kernel's submission to its earliest start.
+    pub latency: u64,
+    /// A kernel takes this for each of its work-groups.
+    pub work_group: u64,
+}
+
 /// How the tiles of a card are shown, as `ZE_FLAT_DEVICE_HIERARCHY` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hierarchy {
@@ -83,6 +94,7 @@ pub struct Config {
     pub timestamp_bits: u32,
     /// Overrides the longest fill pattern of the copy-only queue groups.
     pub copy_pattern: Option<usize>,
+    pub clock_model: Option<ClockModel>,
     pub schedule: Schedule,
     /// The longest that a schedule other than `eager` delays ready work.
     pub max_delay: Duration,
@@ -111,6 +123,10 @@ impl Config {
                 "ZEPI_PROFILE={name} needs the cpu or null driver, not cuda"
             ));
         }
+        let clock_model = clock_model()?;
+        if clock_model.is_some() && (backend != Null || profile.is_some()) {
+            return Err("ZEPI_CLOCK_MODEL needs the null driver, with no profile".into());
+        }
         let types = [("gpu", ZE_DEVICE_TYPE_GPU), ("cpu", ZE_DEVICE_TYPE_CPU)];
         let tiles = profile.map(|it| it.tiles).filter(|tiles| *tiles > 1);
         let timestamp_bits = profile.map_or(64, |it| it.kernel_timestamp_bits);
@@ -125,6 +141,7 @@ impl Config {
             driver_version: driver_version(profile)?,
             timestamp_bits: number("ZEPI_TIMESTAMP_BITS", 1..=64)?.unwrap_or(timestamp_bits),
             copy_pattern: choice("ZEPI_COPY_PATTERN", &[("4", 4), ("1", 1), ("16", 16)])?,
+            clock_model,
             schedule: schedule()?.unwrap_or(Schedule::Eager),
             max_delay: Duration::from_millis(max_delay.into()),
             memory_limit: zepi_settings::size("ZEPI_MEMORY_LIMIT")?.unwrap_or(u64::MAX),
@@ -197,6 +214,26 @@ fn driver_version(profile: Option<&Profile>) -> Result<u32, String> {
     let expected = "a version from 0.0.0 to 255.255.65535";
     let version = parse("ZEPI_DRIVER_VERSION", expected, pack)?.or(default);
     Ok(version.map_or(0, u32::from_be_bytes))
+}
+
+fn clock_model() -> Setting<ClockModel> {
+    let read = |text: &str| {
+        let times = text
+            .split(',')
+            .map(|it| it.trim().parse::<u32>().ok().map(u64::from));
+        let [submission, latency, work_group] =
+            Option::<Vec<_>>::from_iter(times)?.try_into().ok()?;
+        Some(ClockModel {
+            submission,
+            latency,
+            work_group,
+        })
+    };
+    parse(
+        "ZEPI_CLOCK_MODEL",
+        "three numbers of nanoseconds, with commas",
+        read,
+    )
 }
 
 fn schedule() -> Setting<Schedule> {

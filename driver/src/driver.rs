@@ -52,6 +52,16 @@ pub fn runs_nothing() -> bool {
     get().is_ok_and(|it| it.config.backend == BackendKind::Null)
 }
 
+/// Whether work completes as soon as it is ready.
+pub fn skips_work() -> bool {
+    get().is_ok_and(|it| it.config.backend == BackendKind::Null && it.config.clock_model.is_none())
+}
+
+/// Whether work goes to device queues, so that someone must poll for its completion.
+pub fn has_device_queues() -> bool {
+    get().is_ok_and(|it| it.config.backend == BackendKind::Cuda || it.config.clock_model.is_some())
+}
+
 /// Whether the devices are the host, so that all of their memory is ordinary host memory.
 pub fn is_host() -> bool {
     !get().is_ok_and(|it| it.config.backend == BackendKind::Cuda)

@@ -23,7 +23,7 @@ pub fn initialise(entry_points: &[&str]) -> Result<&'static Driver> {
 
 fn start(entry_points: &[&str]) -> Result<(), String> {
     let (config, faults) = (Config::from_environment()?, config::faults(entry_points)?);
-    let backend = start_backend(config.backend, config.sub_group_size())?;
+    let backend = start_backend(config.backend, &config)?;
     ALWAYS_LONG.store(config.profile.is_some(), Relaxed);
     if zepi_findings::enabled() || config.profile.is_some() {
         scheduler::observe_every_command();

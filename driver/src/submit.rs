@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use crate::backend::clock_model;
 use crate::diagnostic::error::Result;
 use crate::driver::QueueScope;
 use crate::handle::id::Id;
@@ -18,7 +19,7 @@ use crate::scheduler::command::{Action, Command, Ordering, Pending, Uses};
 use crate::scheduler::event::Wait;
 use crate::scheduler::flags::check_not_lost;
 use crate::scheduler::wait;
-use crate::{allocator, scheduler};
+use crate::{allocator, driver, scheduler};
 
 /// Appends a command to a list. `uses` are the objects that it needs besides its list and events.
 ///
@@ -134,6 +135,10 @@ fn submit<'a>(
     (commands.clone())
         .try_for_each(|(_, command)| command.objects().try_for_each(Id::check_live))?;
 
+    if let Some(model) = driver::get()?.config.clock_model {
+        let is_execution = commands.clone().nth(1).is_some();
+        clock_model::pay_for_submissions(model, 1 + u64::from(is_execution));
+    }
     let mut pending = SmallVec::<[Pending; 1]>::new();
     for (list, command) in commands.skip_while(|it| scheduler::complete_inline(info.stream, it.1)) {
         pending.push(Pending::new(command, &[info.context, owner, list])?);

@@ -175,6 +175,7 @@ functions! {
     zeEventDestroy: ze_pfnEventDestroy_t,
     zeEventHostSignal: ze_pfnEventHostSignal_t,
     zeEventHostReset: ze_pfnEventHostReset_t,
+    zeEventQueryStatus: ze_pfnEventQueryStatus_t,
     zeEventHostSynchronize: ze_pfnEventHostSynchronize_t,
     zeEventQueryKernelTimestamp: ze_pfnEventQueryKernelTimestamp_t,
     zeMemAllocHost: ze_pfnMemAllocHost_t,

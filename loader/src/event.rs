@@ -35,7 +35,8 @@ impl EventPool {
         let counter = tagged!(
             ze_event_pool_counter_based_exp_desc_t,
             ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
-            flags: ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE.0,
+            flags: ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE.0
+                | ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE.0,
         );
         let mut desc = tagged!(
             ze_event_pool_desc_t,
@@ -186,6 +187,13 @@ impl Event {
     #[inline]
     pub fn is_signalled(&self) -> Result<bool> {
         self.synchronize(Duration::ZERO)
+    }
+
+    /// A hint of the device's progress, for an event without timestamps. Since it flushes no cache,
+    /// it costs the device nothing, and does not show that results are visible. An error counts as yes.
+    pub fn appears_signalled(&self) -> bool {
+        // SAFETY: the event is live, and any thread may query it.
+        unsafe { query!(zeEventQueryStatus(self.raw.get())) }.unwrap_or(true)
     }
 
     /// Returns whether the event was signalled within `limit`. If so, the driver has also printed

@@ -67,7 +67,7 @@ fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join(match file.split('.').next() {
             Some("gpu_bench") => "gpu",
-            Some("memory_bench") => "bench",
+            Some("memory_bench" | "burst_bench") => "bench",
             _ => "sycl",
         })
         .join(file)

@@ -40,9 +40,14 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     process::run(cargo.args(BENCH).args(arguments))
 }
 
-pub fn run_memory() -> Result<()> {
+/// Runs one of the smaller benchmarks, by the name of its executable.
+pub fn run_other(name: &str, arguments: &[OsString]) -> Result<()> {
     let mut cargo = cargo::with_zepi(&Toolchain::get()?)?;
     cargo.envs(ur_variables()?);
-    announce("Running the memory benchmark");
-    process::run(cargo.args(["run", "-p", "zepi-tests", "--bin", "bench_memory"]))
+    announce("Running the benchmark");
+    process::run(
+        cargo
+            .args(["run", "-p", "zepi-tests", "--bin", name, "--"])
+            .args(arguments),
+    )
 }

@@ -31,6 +31,7 @@ Usage: cargo xtask TASK
   test [ARGS]           Run all tests; ARGS go to `cargo test`
   releases [ARGS]       Test every release of the SYCL runtime; ARGS select tests
   bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
+  bench-bursts [off]    Time bursts of launches with and without batching, on a modelled device
   bench-memory          Replay allocation patterns beside Intel's adapter, and see how costs grow
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
@@ -51,7 +52,8 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("test", _) => tasks::test(arguments),
         ("releases", _) => tasks::releases(arguments),
         ("bench", _) => bench::run(arguments),
-        ("bench-memory", []) => bench::run_memory(),
+        ("bench-memory", []) => bench::run_other("bench_memory", &[]),
+        ("bench-bursts", arguments) => bench::run_other("bench_bursts", arguments),
         ("conform", _) => conform::run(arguments),
         ("intel-driver", _) => intel_driver::check_coverage(arguments),
         ("python", _) => python::run_on_zepi(arguments),

@@ -40,7 +40,7 @@ fn append_launch(
     if zepi_findings::enabled() {
         kernel.check_indirect_access();
     }
-    let action = match driver::runs_nothing() && driver::profile().is_none() {
+    let action = match driver::skips_work() && driver::profile().is_none() {
         true => Action::SkippedLaunch,
         false => Action::Run(Work::Launch(Arc::new(kernel.launch(groups)))),
     };

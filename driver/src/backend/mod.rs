@@ -3,6 +3,7 @@
 //! A backend sees only requests that have passed the API's checks, and only work that is ready to
 //! run. Handles, ordering, events and lifetimes are the same for all backends, and live above.
 
+pub mod clock_model;
 mod cpu;
 mod cuda;
 mod flags;
@@ -15,17 +16,14 @@ pub mod virtual_memory;
 pub mod work;
 
 use self::interface::Backend;
-use crate::config::BackendKind;
+use crate::config::{BackendKind, Config};
 use crate::diagnostic::error::Result;
 
-/// The error says what is missing. `sub_group_size` is for kernels that do not require one.
-pub fn start_backend(
-    kind: BackendKind,
-    sub_group_size: Option<u32>,
-) -> Result<Box<dyn Backend>, String> {
+/// The error says what is missing.
+pub fn start_backend(kind: BackendKind, config: &Config) -> Result<Box<dyn Backend>, String> {
     Ok(match kind {
-        BackendKind::Cpu => Box::new(cpu::Cpu::start(sub_group_size)?),
+        BackendKind::Cpu => Box::new(cpu::Cpu::start(config.sub_group_size())?),
         BackendKind::Cuda => Box::new(cuda::Cuda::start()?),
-        BackendKind::Null => Box::new(null::Null::new()),
+        BackendKind::Null => Box::new(null::Null::new(config.clock_model)),
     })
 }

@@ -9,23 +9,25 @@ use level_zero_sys::*;
 
 use zepi_spirv::Signature;
 
+use super::clock_model::ModelledQueue;
 use super::host::{self, PAGE};
-use super::interface::{Backend, BuildInput, DeviceError, Program};
+use super::interface::{Backend, BuildInput, DeviceError, DeviceQueue, Program};
 use super::properties::{DeviceProperties, ImageLimits, KernelAttributes};
 use super::work::{ImageLayout, Resource, Work};
+use crate::config::ClockModel;
 use crate::diagnostic::error::Result;
 
 const MAX_GROUP_SIZE: u32 = 1024;
 const SUB_GROUP_SIZE: u32 = 16;
 
-pub struct Null(DeviceProperties);
+pub struct Null(DeviceProperties, Option<ClockModel>);
 
 impl Null {
-    pub fn new() -> Self {
+    pub fn new(clock_model: Option<ClockModel>) -> Self {
         let floats = ZE_DEVICE_FP_FLAG_DENORM.0
             | ZE_DEVICE_FP_FLAG_INF_NAN.0
             | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST.0;
-        Self(DeviceProperties {
+        let properties = DeviceProperties {
             name: "zepi null engine (runs nothing)".into(),
             compiler: "none".into(),
             compute_units: 8,
@@ -49,7 +51,8 @@ impl Null {
                 read_arguments: 128,
                 write_arguments: 128,
             },
-        })
+        };
+        Self(properties, clock_model)
     }
 }
 
@@ -79,6 +82,16 @@ impl Backend for Null {
 
     unsafe fn run(&self, _: usize, _: &Work) -> Result<(), DeviceError> {
         Ok(())
+    }
+
+    fn can_submit(&self, _: usize, work: &Work) -> bool {
+        self.1.is_some() && !matches!(work, Work::HostFunction { .. })
+    }
+
+    fn open_queue(&self, _: usize) -> Result<Box<dyn DeviceQueue>, DeviceError> {
+        Ok(Box::new(ModelledQueue::new(
+            self.1.ok_or("there is no clock model")?,
+        )))
     }
 }
 

@@ -131,7 +131,7 @@ extern "C" fn zepiServeBuilds() {
         let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         socket.set_read_timeout(Some(IDLE_TIMEOUT))?;
         let config = Config::from_environment();
-        let backend = config.and_then(|it| start_backend(BackendKind::Cpu, it.sub_group_size()));
+        let backend = config.and_then(|it| start_backend(BackendKind::Cpu, &it));
         while let Ok(request) = receive(&socket) {
             let backend = backend.as_deref().map_err(String::clone);
             let answer = match backend.and_then(|it| build_request(it, &request)) {

@@ -45,7 +45,7 @@ impl Action {
     pub fn takes_time(&self) -> bool {
         let is_call = |work: &Work| matches!(work, Work::HostFunction { .. });
         self.work()
-            .is_some_and(|work| is_call(work) || !driver::runs_nothing())
+            .is_some_and(|work| is_call(work) || !driver::skips_work())
     }
 
     pub fn is_launch(&self) -> bool {

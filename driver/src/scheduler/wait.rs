@@ -65,7 +65,7 @@ fn query(wait: Wait) -> Result {
                 state.propagate();
             }
         });
-    } else if !driver::is_host() {
+    } else if driver::has_device_queues() {
         poll_device(&mut SCHEDULER.lock(), wait, Duration::ZERO);
         if wait.is_complete() {
             return check_not_lost();
@@ -78,7 +78,7 @@ fn block(wait: Wait, timeout: u64) -> Result {
     static SPINNER: Spinner = Spinner::new();
     let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
     if !delays_work() {
-        if !driver::is_host() {
+        if driver::has_device_queues() {
             let mut scheduler = SCHEDULER.lock();
             scheduler.state.note_waiter(wait);
             poll_device(&mut scheduler, wait, limit);

@@ -137,6 +137,11 @@ pub(crate) fn watch(kind: Watched, handle: usize, poll: impl FnOnce() -> Poll) -
     state.thread.is_some()
 }
 
+/// Whether a poll may be the last, since the thread has been stopped.
+pub(crate) fn is_stopped() -> bool {
+    STATE.lock().stopped
+}
+
 /// The caller must have a reference of its own, so that the object is not destroyed under the lock.
 pub(crate) fn unwatch(kind: Watched, handle: usize) {
     let mut state = STATE.lock();

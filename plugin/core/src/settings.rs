@@ -3,6 +3,15 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
+/// When launches are recorded in batches. See `queue/batching.rs`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BatchMode {
+    Off,
+    Auto,
+    /// Whatever the device is doing, which is for tests.
+    Always,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Settings {
     /// `None` leaves it to each queue.
@@ -10,6 +19,7 @@ pub struct Settings {
     pub(crate) copy_engine: bool,
     /// `None` allows larger allocations than a device states only where its kernels can address them.
     pub(crate) relaxed_limits: Option<bool>,
+    pub(crate) batch: BatchMode,
     /// Each enqueue call waits for its command.
     pub serialize: bool,
 
@@ -54,6 +64,21 @@ impl Settings {
                 }
                 flags
             });
+        let batch = lookup("ZEPI_BATCH").and_then(|value| {
+            let mode = match zepi_settings::normalize(&value).as_str() {
+                "auto" => Some(BatchMode::Auto),
+                "always" => Some(BatchMode::Always),
+                other => {
+                    parse_switch(other).map(|on| [BatchMode::Off, BatchMode::Auto][usize::from(on)])
+                }
+            };
+            if mode.is_none() {
+                complaints.push(format!(
+                    "ZEPI_BATCH={value:?} is ignored: use auto, off or always"
+                ));
+            }
+            mode
+        });
         let mut switch = |name: &str| {
             let value = lookup(name)?;
             let on = parse_switch(&value);
@@ -71,6 +96,7 @@ impl Settings {
             immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS"),
+            batch: batch.unwrap_or(BatchMode::Auto),
             serialize: serialize.is_some_and(|flags| flags & 2 != 0),
 
             trace: lookup("ZEPI_TRACE").is_some(),

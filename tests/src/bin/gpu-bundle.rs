@@ -20,7 +20,13 @@ const PRODUCT: [&str; 5] = [
 ];
 const RUNTIMES: [(Runtime, &str); 2] = [(Runtime::Pi, "2024.2"), (Runtime::Ur, "2025.3")];
 /// The programs that `tests/gpu/run` runs with special arguments or expectations.
-const SPECIAL: [&str; 4] = ["assertion", "mistakes", "gpu_bench", "traced"];
+const SPECIAL: [&str; 5] = [
+    "assertion",
+    "mistakes",
+    "burst_bench",
+    "gpu_bench",
+    "traced",
+];
 
 fn put(file: &Path, folder: &Path) -> Result<PathBuf> {
     let copy = folder.join(file.file_name().context("a file has no name")?);

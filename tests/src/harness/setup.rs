@@ -17,7 +17,8 @@ const OUR_PREFIXES: [&str; 5] = [
 ];
 
 /// Variables under those prefixes that a process does inherit.
-const INHERITED: [&str; 6] = [
+const INHERITED: [&str; 7] = [
+    "ZEPI_BATCH",
     "ZEPI_TEST_",
     "ZEPI_RUNTIME_",
     "ZEPI_TOOLCHAIN",

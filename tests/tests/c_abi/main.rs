@@ -1,6 +1,7 @@
 //! Tests of the PI plugin and the UR adapter through their C ABIs, over this project's driver. See
 //! `zepi_tests::harness`.
 
+mod batching;
 mod buffers;
 mod check;
 mod command_buffers;

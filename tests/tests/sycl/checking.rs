@@ -64,6 +64,7 @@ pub fn in_every_setting(runtime: Runtime, program: &'static str) {
     for schedule in SCHEDULES {
         on(runtime, schedule, program).passes_validation();
         checked(on(runtime, schedule, program)).passes_validation();
+        checked(ways::in_batches(on(runtime, schedule, program))).passes();
     }
     for fallback in [ways::on_a_bare_driver, ways::with_regular_lists] {
         checked(fallback(on(runtime, "late", program))).passes();

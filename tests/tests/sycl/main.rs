@@ -82,6 +82,10 @@ mod ways {
         run.with("SYCL_CACHE_IN_MEM", "0")
     }
 
+    pub fn in_batches(run: Run) -> Run {
+        run.with("ZEPI_BATCH", "always")
+    }
+
     pub fn with_no_counter_events(run: Run) -> Run {
         run.with("ZEPI_WITHHOLD", "counter-events")
     }

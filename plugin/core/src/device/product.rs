@@ -24,12 +24,17 @@ pub(crate) struct Product {
     pub stages_reads: bool,
     /// The driver accepts in-order command lists, even if its API version is older than the flag.
     pub in_order_lists: bool,
+    /// An immediate list may run batches of launches that were recorded in regular lists.
+    pub batches: bool,
     /// The driver's compiler lets a kernel read the clock of its sub-group.
     pub sub_group_clock: bool,
     /// Counter-based events work between processes, if the driver creates them.
     pub ipc_events: bool,
 }
 
+/// The build number of compute-runtime 24.26. Before it, resetting a regular list also reset the
+/// counter on which its events depend (`CommandListCoreFamily::reset`).
+const BATCHES_SINCE: u32 = 30049;
 /// The build number of compute-runtime 23.43, the first release whose in-order lists we rely on.
 /// Releases up to 25.35 have them, but report API version 1.6 or less.
 const IN_ORDER_LISTS_SINCE: u32 = 27642;
@@ -48,6 +53,7 @@ impl Product {
         copies_inside_append: true,
         stages_reads: true,
         in_order_lists: false,
+        batches: false,
         sub_group_clock: false,
         ipc_events: false,
     };
@@ -63,6 +69,7 @@ impl Product {
         let intel = Self {
             stages_reads: architecture >= 20,
             in_order_lists: build >= IN_ORDER_LISTS_SINCE,
+            batches: build >= BATCHES_SINCE,
             sub_group_clock: build >= SUB_GROUP_CLOCK_SINCE,
             ipc_events: architecture >= 20 && build >= IPC_EVENTS_SINCE,
             ..Self::SAFEST
@@ -74,6 +81,7 @@ impl Product {
                 counter_based_events: true,
                 copies_inside_append: false,
                 stages_reads: false,
+                batches: true,
                 ipc_events: true,
                 ..Self::SAFEST
             },

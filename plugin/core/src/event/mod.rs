@@ -83,6 +83,8 @@ pub(crate) struct CommandInfo {
     outcome: AtomicU8,
     /// Whether the command was recorded in a regular list, which may not have been executed yet.
     pub is_batched: bool,
+    /// Its completion says nothing of the earlier commands of its stream.
+    pub is_unordered: bool,
     /// For a command of several operations, a marker that precedes them. The marker's end time is
     /// the command's start time.
     pub start_marker: Option<Ref<Event>>,
@@ -96,6 +98,7 @@ impl CommandInfo {
             serial,
             outcome: AtomicU8::new(PENDING),
             is_batched,
+            is_unordered: false,
             start_marker: None,
         }
     }

@@ -7,6 +7,7 @@
 //! Invariant: a queue with unfinished commands is alive. Either a caller has a reference to it, or
 //! the completion thread has. Its commands and their events have none.
 
+mod batching;
 mod capture;
 mod deferred;
 mod deferred_command;
@@ -35,7 +36,7 @@ use crate::device::platform::Features;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::pending_work::PendingWork;
-use crate::settings::settings;
+use crate::settings::{BatchMode, settings};
 use crate::stream::list::{ImportedQueue, NativeQueue};
 use crate::stream::{EngineType, StreamConfig};
 
@@ -119,10 +120,17 @@ impl Queue {
             context: context.clone(),
         };
         let is_timed = config.is_profiled || config.is_traced;
+        let appends_lists = immediate_lists && context.platform().has(Features::APPEND_LISTS);
+        // A batch would change the times of its launches.
+        let can_batch = appends_lists && !is_timed && native.is_none();
+        let batch_mode = match can_batch && device.product.batches && device.has_in_order_lists() {
+            true => settings().batch,
+            false => BatchMode::Off,
+        };
         let this = Ref::new(Self {
             is_traced: config.is_traced,
             state: Mutex::new(QueueState {
-                streams: StreamSet::new(config, !options.out_of_order),
+                streams: StreamSet::new(config, !options.out_of_order, batch_mode),
                 deferred: DeferredCommands::default(),
                 until_poll: 0,
                 poll_period: 0,
@@ -143,9 +151,7 @@ impl Queue {
                 NativeQueue::ImmediateList(list) => list.is_borrowed(),
                 NativeQueue::CommandQueue(queue) => queue.is_borrowed(),
             }),
-            engine_for_lists: match immediate_lists
-                && context.platform().has(Features::APPEND_LISTS)
-            {
+            engine_for_lists: match appends_lists {
                 true => EngineType::Compute,
                 false => EngineType::CommandQueue,
             },

@@ -57,6 +57,7 @@ impl QueueState {
 
     /// Has the completion thread retire all commands that have been appended so far.
     pub(super) fn watch_all(&mut self, queue: &Ref<Queue>) {
+        report(self.streams.end_burst());
         for stream in &mut self.streams.streams {
             stream.watch_through = match stream.last_event() {
                 Ok(last) => (last.as_ref().and_then(|it| it.command())).map_or(0, |it| it.serial),
@@ -72,7 +73,9 @@ impl QueueState {
     /// Hands the queue to the completion thread, or takes it back, as its state requires.
     pub(super) fn update_watch(&mut self, queue: &Ref<Queue>) {
         let streams = || self.streams.streams.iter();
-        let has_open_list = streams().any(Stream::has_open_list);
+        // Between two batches the queue stays with the thread, since to wake that takes long.
+        let has_open_list =
+            self.streams.batching.is_batch() || streams().any(Stream::has_open_list);
         let is_timed = streams().any(|it| it.last_timed > it.in_flight.completed);
         if is_timed && queue.device.clock.wrap_period().is_some() {
             self.last_timing_check.get_or_insert_with(host_time);
@@ -89,11 +92,11 @@ impl QueueState {
         if is_needed && (!self.is_watched || is_flush_new) {
             let has_thread = completion_thread::watch(Watched::Queues, queue.handle(), || {
                 let queue = queue.clone();
-                Arc::new(move || Queue::poll(&queue))
+                Arc::new(move || Queue::poll_in_background(&queue))
             });
             if !has_thread {
                 self.is_flush_scheduled = false;
-                report(self.streams.flush());
+                report(self.streams.end_burst().and_then(|()| self.streams.flush()));
             }
         } else if self.is_watched && !is_needed {
             self.is_flush_scheduled = false;
@@ -112,6 +115,7 @@ impl QueueState {
     /// Does all that lets the queue's commands complete and be seen to, without further calls.
     fn poll_thoroughly(&mut self, queue: &Ref<Queue>) -> Result<()> {
         self.is_flush_scheduled = false;
+        self.streams.end_burst()?;
         let is_released = self.is_released && queue.external_count() == 0;
         for stream in &mut self.streams.streams {
             let newest_event = stream
@@ -198,18 +202,26 @@ impl Queue {
         }
     }
 
-    /// Retires `command`, whose event was seen to be signalled, and all that came before it.
+    /// Retires `command`, whose event was seen to be signalled, and all that it shows to be complete.
     pub(super) fn complete_through(this: &Ref<Self>, command: &CommandInfo) {
         let mut state = this.state.lock();
+        report(state.streams.end_burst());
+        let mut retired = None;
         for stream in &mut state.streams.streams {
-            if stream.id == command.stream().id {
+            let is_own = stream.id == command.stream().id;
+            if is_own && !command.is_unordered {
                 stream.in_flight.complete_through(command.serial);
-            } else {
-                // The command may have waited for this stream. An error shows at the next poll.
-                _ = stream.in_flight.query_events();
+                continue;
+            }
+            // The command may have waited for this stream. An error shows at the next poll.
+            _ = stream.in_flight.query_events();
+            if is_own && command.serial > stream.in_flight.completed {
+                let releasing = this.pending_releases.begin_release();
+                retired = Some((stream.in_flight.take_one(command.serial), releasing));
             }
         }
         Self::retire(this, state);
+        drop(retired);
     }
 
     /// A lost device runs nothing more, so all commands can be retired. None counts as complete.
@@ -237,6 +249,20 @@ impl Queue {
             true => poll(this),
             false => Ok(()),
         }
+    }
+
+    /// The completion thread's poll. It leaves a queue alone that a caller is giving batches.
+    fn poll_in_background(this: &Ref<Self>) {
+        let mut state = this.state.lock();
+        if state.streams.batching.is_active() && !completion_thread::is_stopped() {
+            if state.streams.batching.is_overdue() {
+                state.streams.end_run();
+            }
+            state.is_flush_scheduled = false;
+            return;
+        }
+        drop(state);
+        Self::poll(this);
     }
 
     /// Retires all that has completed, without waiting. An error is only logged, if it is new.

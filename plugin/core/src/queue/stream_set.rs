@@ -7,12 +7,14 @@
 use zepi_handles::Ref;
 use zepi_loader::{Graph, Op};
 
+use super::batching::Batching;
 use super::options::EnqueueArgs;
 use crate::command::data::CommandData;
 use crate::error::{Result, report};
 use crate::event::cache::StreamId;
 use crate::event::kind::CommandKind;
 use crate::event::{Event, Waits};
+use crate::settings::BatchMode;
 use crate::stream::list::{ImportedQueue, NativeQueue};
 use crate::stream::{EngineType, Stream, StreamConfig};
 
@@ -27,6 +29,8 @@ pub(super) struct StreamSet {
     is_in_order: bool,
     /// On an out-of-order queue, the barrier that every later command waits for.
     barrier: Option<Ref<Event>>,
+    /// A batch is open only on the stream that got the latest command.
+    pub batching: Batching,
     pub config: StreamConfig,
 }
 
@@ -39,13 +43,14 @@ pub(super) struct Placement {
 }
 
 impl StreamSet {
-    pub fn new(config: StreamConfig, is_in_order: bool) -> Self {
+    pub fn new(config: StreamConfig, is_in_order: bool, batch_mode: BatchMode) -> Self {
         Self {
             streams: Vec::new(),
             last: 0,
             opened: 0,
             is_in_order,
             barrier: None,
+            batching: Batching::new(batch_mode),
             config,
         }
     }
@@ -61,6 +66,7 @@ impl StreamSet {
     /// Removes all streams. Another one is opened if the queue is used again.
     pub fn take_streams(&mut self) -> Vec<Stream> {
         (self.last, self.barrier) = (0, None);
+        self.batching.end_burst();
         std::mem::take(&mut self.streams)
     }
 
@@ -77,6 +83,13 @@ impl StreamSet {
         self.streams.iter_mut().try_for_each(Stream::flush)
     }
 
+    /// Call this for any wait, and before any command but a launch of the burst.
+    #[inline(always)]
+    pub fn end_burst(&mut self) -> Result<()> {
+        self.batching.end_burst();
+        (self.streams.get_mut(self.last)).map_or(Ok(()), Stream::flush_batch)
+    }
+
     /// Asks the driver how far the streams have got, and returns whether one has moved on.
     pub fn query_events(&mut self) -> Result<bool> {
         let mut streams = self.streams.iter_mut();
@@ -86,6 +99,8 @@ impl StreamSet {
     /// Returns the native handle of a compute stream. On an in-order queue, whatever is appended
     /// to that runs after the commands so far.
     pub fn export(&mut self) -> Result<NativeQueue> {
+        self.end_burst()?;
+        self.batching.turn_off();
         let find = |fits: fn(&Stream) -> bool| self.streams.iter().position(fits);
         let index = match find(Stream::has_native_handle).or(find(Stream::is_capturing)) {
             Some(index) => index,
@@ -99,6 +114,7 @@ impl StreamSet {
     /// Until [`Self::end_capture`], one stream captures its operations and serves no engine. It is
     /// the one with the native handle, if that is an immediate list.
     pub fn begin_capture(&mut self, graph: &mut Graph) -> Result<()> {
+        self.end_burst()?;
         let index = self.first_serving(EngineType::ImmediateList, |_| true)?;
         self.streams[index].begin_capture(graph)
     }
@@ -143,30 +159,94 @@ impl StreamSet {
         data: &mut CommandData,
         placement: Placement,
     ) -> Result<Option<Ref<Event>>> {
+        let is_launch = matches!(
+            ops,
+            [Op::Launch {
+                cooperative: false,
+                ..
+            }]
+        );
+        let mut is_in_burst = is_launch && !placement.was_deferred && self.batching.is_on();
+        is_in_burst &= self.is_in_order || args.waits.is_empty();
+        if !is_in_burst {
+            self.end_burst()?;
+        }
         let index = match self.streams.get(self.last) {
             Some(last) if self.is_in_order && last.serves(placement.engine) => self.last,
+            Some(last) if last.has_open_batch() => self.last,
             _ if self.is_in_order => self.change_stream(placement.engine, args.waits)?,
             _ => self.choose_stream(args.reborrow(), placement)?,
         };
         if !args.waits.is_empty() {
+            is_in_burst &= self.is_in_order;
             self.prepare_waits(index, args.waits)?;
+            is_in_burst &= args.waits.is_empty();
+            if !is_in_burst {
+                self.end_burst()?;
+            }
         }
+        let ends_run = is_in_burst && self.continue_burst(index)?;
         let is_barrier = args.order.before_later && !self.is_in_order;
-        let kind: Option<CommandKind> = (args.wants_event || is_barrier).then_some(args.kind);
         let stream = &mut self.streams[index];
+        let needs_event = args.wants_event || is_barrier || ends_run && !stream.has_open_batch();
         // A deferred command has a `CommandRange` of its own.
         if !placement.was_deferred {
             stream.allocation_serial = self.config.context.allocation_serial();
         }
+        let kind: Option<CommandKind> = needs_event.then_some(args.kind);
         let event = stream.append(&self.config, ops, args.waits, data, kind)?;
         self.last = index;
+        if is_in_burst {
+            self.batching.count_launch();
+        }
+        if ends_run {
+            self.end_run();
+        }
         if is_barrier {
             self.barrier.clone_from(&event);
         }
         if placement.engine != EngineType::Compute {
             report(self.return_to_native_stream());
         }
-        Ok(event)
+        Ok(event.filter(|_| args.wants_event || is_barrier))
+    }
+
+    /// Prepares for a launch on that stream, and returns whether it is the last of its run.
+    #[inline(always)]
+    fn continue_burst(&mut self, index: usize) -> Result<bool> {
+        let was_flushed = self.batching.is_batch() && !self.streams[index].has_open_batch();
+        if self.batching.is_run_over() || was_flushed {
+            self.begin_run(index)?;
+        }
+        Ok(self.batching.is_next_the_last())
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, index: usize) -> Result<()> {
+        self.streams[self.last].flush_batch()?;
+        if !self.batching.is_run_over() {
+            self.batching.end_burst();
+        }
+        // Without a list, the launch is appended at once.
+        let open = || {
+            self.streams[index]
+                .open_batch(&self.config, self.is_in_order)
+                .unwrap_or(false)
+        };
+        if self.batching.begin_run(open) {
+            self.last = index;
+        }
+        Ok(())
+    }
+
+    /// If a batch cannot be submitted, the next command or wait tries again, and reports the error.
+    #[inline(never)]
+    pub fn end_run(&mut self) {
+        if let Ok(Some(event)) = self.streams[self.last].last_event()
+            && let Some(command) = event.command()
+        {
+            self.batching.end_run(command.signal.clone());
+        }
     }
 
     /// Drops the waits that the order of the stream implies, and flushes the streams that have to

@@ -65,7 +65,8 @@ impl Queue {
                 }
                 let is_unusual =
                     engine == EngineType::CommandQueue || args.kind == CommandKind::Timestamp;
-                if !state.has_new_commands || state.may_need_watching || is_unusual {
+                let needs_timer = state.streams.batching.is_batch() && !state.is_flush_scheduled;
+                if !state.has_new_commands || needs_timer || state.may_need_watching || is_unusual {
                     state.note_new_commands(this);
                     state.update_watch(this);
                 }

@@ -200,6 +200,7 @@ impl Queue {
         let mut last_events = Waits::new();
         let mut state = this.state.lock();
         let mut find = || {
+            state.streams.end_burst()?;
             for stream in &mut state.streams.streams {
                 last_events.extend(stream.last_event_of_all()?);
             }
@@ -218,7 +219,7 @@ impl Queue {
         let failure = state.deferred.failure.take();
         for stream in &mut state.streams.streams {
             stream.print_output();
-            stream.trim();
+            stream.trim(&this.context);
         }
         Self::retire(this, state);
         this.pending_releases.wait_for_cleanup();

@@ -1,7 +1,8 @@
 //! The unfinished commands of one stream, oldest first, each with its [`CommandData`].
 //!
 //! Invariant: a command stays here until the driver has shown it to be complete. The stream runs
-//! its commands in order, so one signalled event also shows that for all earlier commands.
+//! its commands in order, so one signalled event also shows that for all earlier commands. The
+//! launches of a batch are the exception: only the command that runs the batch is asked about them.
 
 use std::collections::VecDeque;
 
@@ -18,6 +19,14 @@ pub(crate) struct InFlightCommand {
     serial: u64,
     data: CommandData,
     event: Option<Ref<Event>>,
+    /// It has an event, and is no launch of a batch.
+    shows_progress: bool,
+}
+
+impl InFlightCommand {
+    fn progress_event(&self) -> Option<&Ref<Event>> {
+        self.event.as_ref().filter(|_| self.shows_progress)
+    }
 }
 
 /// Completed commands on their way out of a queue, to be dropped once the queue is unlocked.
@@ -49,15 +58,14 @@ impl InFlight {
         self.commands.is_empty()
     }
 
-    /// Adds the command that was just appended, and leaves `data` empty.
+    /// Adds the command that was just appended without an event.
     #[inline(always)]
-    pub fn push(&mut self, event: Option<Ref<Event>>, data: &mut CommandData) {
+    pub fn push(&mut self, data: &mut CommandData) {
         self.submitted += 1;
         let serial = self.submitted;
         // Without an event, two commands complete together as far as we can tell. So they share a
         // record if the second retains nothing new.
-        if event.is_none()
-            && data.resources.is_empty()
+        if data.resources.is_empty()
             && let Some(last) = self.commands.back_mut()
             && last.event.is_none()
             && last.data.kernel == data.kernel
@@ -69,8 +77,34 @@ impl InFlight {
         self.commands.push_back(InFlightCommand {
             serial,
             data,
-            event,
+            event: None,
+            shows_progress: false,
         });
+    }
+
+    /// Adds the command that was just appended, and leaves `data` empty.
+    #[inline(always)]
+    pub fn push_with_event(
+        &mut self,
+        event: Ref<Event>,
+        shows_progress: bool,
+        data: &mut CommandData,
+    ) {
+        self.submitted += 1;
+        self.commands.push_back(InFlightCommand {
+            serial: self.submitted,
+            data: std::mem::take(data),
+            event: Some(event),
+            shows_progress,
+        });
+    }
+
+    /// Retires one command that has completed, whatever the earlier ones are doing.
+    pub fn take_one(&mut self, serial: u64) -> Option<InFlightCommand> {
+        let index = (self.commands).binary_search_by_key(&serial, |it| it.serial);
+        let command = self.commands.remove(index.ok()?)?;
+        command.event.as_ref()?.command()?.retire(false);
+        Some(command)
     }
 
     /// Keeps `resource` until the newest command completes.
@@ -88,12 +122,12 @@ impl InFlight {
     /// The events of the commands whose serials are above `serial`, oldest first.
     pub fn events_after(&self, serial: u64) -> impl DoubleEndedIterator<Item = &Ref<Event>> {
         let commands = self.commands.range(self.index_after(serial)..);
-        commands.filter_map(|command| command.event.as_ref())
+        commands.filter_map(InFlightCommand::progress_event)
     }
 
     /// Whether the newest command is unfinished, and no event will show when it completes.
     pub fn ends_without_event(&self) -> bool {
-        !self.is_idle() && (self.commands.back()).is_some_and(|last| last.event.is_none())
+        !self.is_idle() && (self.commands.back()).is_some_and(|last| !last.shows_progress)
     }
 
     /// The serial of the newest unfinished command among `users`.
@@ -125,7 +159,7 @@ impl InFlight {
             let probe = (first_probes.next()).unwrap_or(low.midpoint(high));
             let probe = probe.clamp(low, high - 1);
             let mut nearest = (low..=probe).rev().chain(probe + 1..high);
-            let with_event = |index: usize| Some((index, self.commands[index].event.as_ref()?));
+            let with_event = |index: usize| Some((index, self.commands[index].progress_event()?));
             let Some((index, event)) = nearest.find_map(with_event) else {
                 break;
             };

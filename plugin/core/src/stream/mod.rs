@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod append;
+mod batch;
 mod blocking_copies;
 mod capture;
 pub(crate) mod in_flight;
@@ -19,6 +20,8 @@ use zepi_handles::{ObjectId, Ref};
 use zepi_loader::sys::ze_command_queue_priority_t;
 use zepi_loader::{CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Op, QueueDesc};
 
+use self::append::append_in_order;
+use self::batch::Batches;
 use self::blocking_copies::{CopyMethod, copy_method, push_as_regions};
 use self::in_flight::{InFlight, Retired};
 use self::list::{CommandListKind, NativeQueue};
@@ -31,6 +34,7 @@ use crate::error::{ErrorKind, Result, report};
 use crate::event::cache::{EventCache, PooledEvent, StreamId, StreamInfo};
 use crate::event::kind::CommandKind;
 use crate::event::{CommandInfo, Event, Origin, Waits};
+use crate::pool::lists::ListKind;
 use crate::stream::list::ImportedQueue;
 
 /// After this many commands without an event, the next one gets one, so that progress shows.
@@ -100,6 +104,7 @@ pub(crate) struct Stream {
     wait_handles: Vec<EventHandle>,
     events: EventCache,
     timed_events: Option<EventCache>,
+    batches: Batches,
     list: CommandListKind,
 }
 
@@ -109,20 +114,21 @@ struct TimedEvent {
     start_marker: Option<Ref<Event>>,
 }
 
+/// Without a `list`, the events are for regular lists that are not in order.
 fn event_cache(
     config: &StreamConfig,
     id: StreamId,
-    list: &CommandListKind,
+    list: Option<&CommandListKind>,
     timestamps: bool,
 ) -> EventCache {
-    let counter_based = matches!(list, CommandListKind::InOrder(_))
+    let counter_based = matches!(list, Some(CommandListKind::InOrder(_)))
         && config.device.product.counter_based_events
         && config
             .context
             .platform()
             .has(Features::COUNTER_BASED_EVENTS);
     let stream = StreamInfo {
-        _list: list.reference(),
+        _list: list.and_then(CommandListKind::reference),
         id,
         device: config.device.clone(),
         context: config.context.clone(),
@@ -159,7 +165,8 @@ impl Stream {
             let offloads =
                 engine == EngineType::Compute && context.platform().has(Features::COPY_OFFLOAD);
             let create = || CommandList::immediate(&context.raw, desc, true, offloads);
-            CommandListKind::InOrder(context.lists.take(desc).map_or_else(create, Ok)?)
+            let idle = context.lists.take(ListKind::ImmediateInOrder, desc);
+            CommandListKind::InOrder(idle.map_or_else(create, Ok)?)
         } else {
             CommandListKind::Unordered(CommandList::immediate(&context.raw, desc, false, false)?)
         };
@@ -179,8 +186,9 @@ impl Stream {
             commands_without_event: 0,
             printed_through: 0,
             wait_handles: Vec::new(),
-            events: event_cache(config, id, &list, false),
+            events: event_cache(config, id, Some(&list), false),
             timed_events: None,
+            batches: Batches::default(),
             list,
         })
     }
@@ -191,8 +199,11 @@ impl Stream {
             return;
         }
         self.print_output();
+        (self.batches).reclaim(self.in_flight.completed, context, self.desc);
         if let (CommandListKind::InOrder(list), false) = (self.list, self.has_native_handle) {
-            context.lists.put(self.desc, list);
+            context
+                .lists
+                .put(ListKind::ImmediateInOrder, self.desc, list);
         }
     }
 
@@ -218,6 +229,7 @@ impl Stream {
     /// Gives up all commands, after the device was lost.
     pub fn abandon(&mut self) {
         self.in_flight.complete_through(self.in_flight.submitted);
+        self.batches.discard();
         if let CommandListKind::Regular(submitter) = &mut self.list {
             submitter.discard_open_list();
         }
@@ -287,12 +299,16 @@ impl Stream {
         kind: Option<CommandKind>,
         timed: Option<TimedEvent>,
     ) -> Result<Option<Ref<Event>>> {
+        let batch = self.batches.open.as_mut();
         let needs_event = kind.is_some()
             || self.has_native_handle
-            || self.commands_without_event >= PROGRESS_EVENT_PERIOD;
+            || self.commands_without_event >= PROGRESS_EVENT_PERIOD && batch.is_none();
+        let unordered_events = (self.batches.unordered_events.as_mut()).filter(|_| batch.is_some());
+        let (is_recorded, is_unordered) = (batch.is_some(), unordered_events.is_some());
+        let events = unordered_events.unwrap_or(&mut self.events);
         let (signal, start_marker) = match timed {
             Some(it) => (Some(it.signal), it.start_marker),
-            None if needs_event => (Some(self.events.take(self.in_flight.len())?), None),
+            None if needs_event => (Some(events.take(self.in_flight.len())?), None),
             None => (None, None),
         };
         let has_waits = !waits.is_empty();
@@ -306,8 +322,13 @@ impl Stream {
         };
         // SAFETY: `data` retains what `ops` name (see `Operations`). It goes into `in_flight` below,
         // with the events, and stays there until the driver shows the command to be complete.
-        if let Err(error) = unsafe { self.list.append(ops, dependencies, !self.has_native_handle) }
-        {
+        let appended = unsafe {
+            match batch {
+                Some(list) => append_in_order(list, ops, dependencies, false),
+                None => self.list.append(ops, dependencies, !self.has_native_handle),
+            }
+        };
+        if let Err(error) = appended {
             if ops.len() > 1 {
                 self.push_partial(waits.clone(), data.clone());
             }
@@ -322,21 +343,22 @@ impl Stream {
         }
         let Some(signal) = signal else {
             self.commands_without_event += 1;
-            self.in_flight.push(None, data);
+            self.in_flight.push(data);
             return Ok(None);
         };
         self.commands_without_event = 0;
-        let (serial, is_batched) = (self.in_flight.submitted + 1, self.list.has_open_list());
+        let serial = self.in_flight.submitted + 1;
+        let is_batched = is_recorded || self.list.has_open_list();
         if signal.timing().is_some() {
             self.last_timed = serial;
         }
         let event_kind = kind.unwrap_or(CommandKind::Marker);
         let (ours, callers) = Ref::new_pair(move || {
             let mut command = CommandInfo::new(signal, serial, is_batched);
-            command.start_marker = start_marker;
+            (command.start_marker, command.is_unordered) = (start_marker, is_unordered);
             Event::new(Origin::Command(command), event_kind)
         });
-        self.in_flight.push(Some(ours), data);
+        self.in_flight.push_with_event(ours, !is_recorded, data);
         Ok(kind.map(|_| callers))
     }
 
@@ -354,7 +376,7 @@ impl Stream {
     #[cold]
     fn push_partial(&mut self, mut waits: Waits, mut data: CommandData) {
         self.retain_waits(&mut waits, &mut data);
-        self.in_flight.push(None, &mut data);
+        self.in_flight.push(&mut data);
         self.watch_through = self.in_flight.submitted;
     }
 
@@ -448,7 +470,7 @@ impl Stream {
         submitted: u64,
         is_profiled: bool,
     ) -> Result<TimedEvent> {
-        let create = || event_cache(config, self.id, &self.list, true);
+        let create = || event_cache(config, self.id, Some(&self.list), true);
         let signal = (self.timed_events.get_or_insert_with(create)).take(self.in_flight.len())?;
         (signal.timing()).inspect(|timing| timing.reset(submitted, is_profiled));
         Ok(TimedEvent {
@@ -460,6 +482,7 @@ impl Stream {
     /// Appends a barrier, and returns its event.
     #[inline(never)]
     fn append_marker(&mut self, mut waits: Waits, timed: Option<TimedEvent>) -> Result<Ref<Event>> {
+        self.flush_batch()?;
         let (data, kind) = (&mut CommandData::default(), Some(CommandKind::Marker));
         let event = self.append_and_push(&[Op::Barrier], &mut waits, data, kind, timed)?;
         Ok(event.expect("an event was asked for"))
@@ -467,6 +490,7 @@ impl Stream {
 
     /// Returns an event that is signalled after all our commands so far, unless they are complete.
     pub fn last_event(&mut self) -> Result<Option<Ref<Event>>> {
+        self.flush_batch()?;
         if self.in_flight.ends_without_event() && !self.has_native_handle {
             return self.append_marker(Waits::new(), None).map(Some);
         }
@@ -490,7 +514,7 @@ impl Stream {
             return Ok(());
         }
         if self.has_native_handle {
-            self.in_flight.push(None, &mut CommandData::default());
+            self.in_flight.push(&mut CommandData::default());
         }
         if self.in_flight.ends_without_event() {
             match self.list.synchronize(Duration::ZERO) {
@@ -506,11 +530,20 @@ impl Stream {
 
     #[inline]
     pub fn has_open_list(&self) -> bool {
-        self.list.has_open_list()
+        self.list.has_open_list() || self.batches.holds_launches()
+    }
+
+    #[inline]
+    pub fn flush_batch(&mut self) -> Result<()> {
+        match self.batches.holds_launches() {
+            true => self.submit_batch(),
+            false => Ok(()),
+        }
     }
 
     /// Gives the device the commands that were only recorded so far.
     pub fn flush(&mut self) -> Result<()> {
+        self.flush_batch()?;
         self.list.flush()
     }
 
@@ -529,10 +562,12 @@ impl Stream {
         }
     }
 
-    /// Call this when the queue was finished. It frees the events that a burst of commands needed.
-    pub fn trim(&mut self) {
+    /// Call this when the queue was finished. It frees what a burst of commands needed.
+    pub fn trim(&mut self, context: &Context) {
         self.events.trim();
         self.timed_events.iter_mut().for_each(EventCache::trim);
+        (self.batches.unordered_events.iter_mut()).for_each(EventCache::trim);
+        (self.batches).reclaim(self.in_flight.completed, context, self.desc);
     }
 
     #[inline]

@@ -34,6 +34,7 @@ pub struct Backend {
 const REGULAR: Variable = ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "0");
 const IMMEDIATE: Variable = ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1");
 const IN_ORDER: Variable = ("UR_L0_USE_DRIVER_INORDER_LISTS", "1");
+const BATCHED: Variable = ("UR_L0_V2_FORCE_BATCHED", "1");
 /// The stock adapters choose code paths by the driver's version. This makes zepi's driver report a
 /// version as recent as Intel's.
 const RECENT_DRIVER: Variable = ("ZEPI_DRIVER_VERSION", "1.14.36035");
@@ -65,6 +66,7 @@ backends! {
     "2026.2/zepi" Zepi Ur2026_2 [];
     "2026.2/v1-immediate" Stock Ur2026_2 [IMMEDIATE];
     "2026.2/v2" StockV2 Ur2026_2 [];
+    "2026.2/v2-batched" StockV2 Ur2026_2 [BATCHED];
     "2026.2/v2-with-args" StockV2 Ur2026_2 [RECENT_DRIVER];
 }
 

@@ -51,7 +51,9 @@ fn for_each(items: &[&'static str], test: impl Fn(&'static str) + std::panic::Re
 
 fn pass_on_zepi(profile: &str, runtime: Runtime, programs: &[&'static str]) {
     for_each(programs, |program| {
-        let ended = checked(under(profile, runtime, program)).passes();
+        let run = || checked(under(profile, runtime, program));
+        let ended = run().passes();
+        crate::ways::in_batches(run()).passes();
         ended.expect(
             ended.stdout.contains(&format!("imitating {profile}\n")),
             "the profile's device",

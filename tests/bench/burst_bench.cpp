@@ -86,10 +86,10 @@ double ratio(std::vector<Child> &children, bool is_in_order, int launches, int m
 
 int main(int count, char **arguments) try {
   if (count > 1 && arguments[1] == std::string{"worker"}) return Worker{}.serve(), 0;
-  // With "off" as the argument, the table shows the noise of the method.
+  // An argument replaces "on". With "off", the table shows the noise of the method.
   std::vector<Child> children;
   for (int pair = 0; pair < 5; ++pair)
-    for (const char *mode : {count > 1 ? arguments[1] : "auto", "off"}) children.emplace_back(arguments[0], mode);
+    for (const char *mode : {count > 1 ? arguments[1] : "on", "off"}) children.emplace_back(arguments[0], mode);
   for (Child &child : children)
     for (bool is_in_order : {true, false}) child.seconds(is_in_order, 1000, 3, 0, 3);
   const int many_rounds = 1'000'000;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BatchMode {
     Off,
-    Auto,
+    On,
     /// Whatever the device is doing, which is for tests.
     Always,
 }
@@ -19,7 +19,8 @@ pub struct Settings {
     pub(crate) copy_engine: bool,
     /// `None` allows larger allocations than a device states only where its kernels can address them.
     pub(crate) relaxed_limits: Option<bool>,
-    pub(crate) batch: BatchMode,
+    /// `None` leaves it to the product.
+    pub(crate) batch: Option<BatchMode>,
     /// Each enqueue call waits for its command.
     pub serialize: bool,
 
@@ -65,19 +66,20 @@ impl Settings {
                 flags
             });
         let batch = lookup("ZEPI_BATCH").and_then(|value| {
-            let mode = match zepi_settings::normalize(&value).as_str() {
-                "auto" => Some(BatchMode::Auto),
-                "always" => Some(BatchMode::Always),
-                other => {
-                    parse_switch(other).map(|on| [BatchMode::Off, BatchMode::Auto][usize::from(on)])
+            match (
+                zepi_settings::normalize(&value).as_str(),
+                parse_switch(&value),
+            ) {
+                ("auto", _) => None,
+                ("always", _) => Some(BatchMode::Always),
+                (_, Some(true)) => Some(BatchMode::On),
+                (_, Some(false)) => Some(BatchMode::Off),
+                _ => {
+                    let choices = "auto, on, off or always";
+                    complaints.push(format!("ZEPI_BATCH={value:?} is ignored: use {choices}"));
+                    None
                 }
-            };
-            if mode.is_none() {
-                complaints.push(format!(
-                    "ZEPI_BATCH={value:?} is ignored: use auto, off or always"
-                ));
             }
-            mode
         });
         let mut switch = |name: &str| {
             let value = lookup(name)?;
@@ -96,7 +98,7 @@ impl Settings {
             immediate_lists: stock("USE_IMMEDIATE_COMMANDLISTS"),
             copy_engine: stock("USE_COPY_ENGINE").unwrap_or(true),
             relaxed_limits: stock("ENABLE_RELAXED_ALLOCATION_LIMITS"),
-            batch: batch.unwrap_or(BatchMode::Auto),
+            batch,
             serialize: serialize.is_some_and(|flags| flags & 2 != 0),
 
             trace: lookup("ZEPI_TRACE").is_some(),

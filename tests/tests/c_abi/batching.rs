@@ -14,7 +14,7 @@ fn always(driver: Setup) -> Setup {
 }
 
 fn automatic(driver: Setup) -> Setup {
-    driver.set("ZEPI_BATCH", "auto")
+    driver.set("ZEPI_BATCH", "on")
 }
 
 fn launch(queue: Queue, kernel: Kernel, count: usize) -> abi::Result<()> {
@@ -36,24 +36,31 @@ fn batches_in(queue: Queue, kernel: Kernel, launches: usize) -> abi::Result<usiz
 
 #[test]
 fn only_a_long_burst_on_a_busy_device_is_batched() {
-    run(automatic(null()), |harness| {
-        let fixture = harness.fixture()?;
-        let kernel = fixture.kernel(c"nothing")?;
-        for queue in [fixture.queue, fixture.out_of_order()?] {
-            assert_eq!(batches_in(queue, kernel, 32)?, 0);
-            assert!((5..1000).contains(&batches_in(queue, kernel, 1000)?));
-            let mut call_log = CallLog::start();
-            launch(queue, kernel, 1000)?;
-            assert_eq!(call_log.count(RUN_BATCH), 0, "the device is always idle");
-        }
-        Ok(())
-    });
+    let by_default = |product| null().profile(product).set("ZEPI_BATCH", "auto");
+    run(
+        [automatic(null()), by_default("dg2"), by_default("bmg")],
+        |harness| {
+            let fixture = harness.fixture()?;
+            let kernel = fixture.kernel(c"nothing")?;
+            for queue in [fixture.queue, fixture.out_of_order()?] {
+                assert_eq!(batches_in(queue, kernel, 32)?, 0);
+                assert!((5..1000).contains(&batches_in(queue, kernel, 1000)?));
+                if harness.setup.get("ZEPI_PROFILE").is_none() {
+                    let mut call_log = CallLog::start();
+                    launch(queue, kernel, 1000)?;
+                    assert_eq!(call_log.count(RUN_BATCH), 0, "the device is always idle");
+                }
+            }
+            Ok(())
+        },
+    );
 }
 
 #[test]
 fn nothing_is_batched_where_that_is_off_or_would_show() {
     let setups = [
-        null().set("ZEPI_BATCH", "OFF"),
+        null().profile("bmg").set("ZEPI_BATCH", "OFF"),
+        null().set("ZEPI_BATCH", "auto"),
         always(null()).withhold("append-lists"),
         always(null()).withhold("in-order-lists"),
     ];
@@ -68,7 +75,7 @@ fn nothing_is_batched_where_that_is_off_or_would_show() {
                 .queue(harness.device, QUEUE_FLAG_PROFILING)?,
         ];
         if harness.setup.get("ZEPI_WITHHOLD").is_some()
-            || harness.setup.get("ZEPI_BATCH") == Some("OFF")
+            || harness.setup.get("ZEPI_BATCH") != Some(" Always")
         {
             queues.push(fixture.queue);
         }
@@ -336,4 +343,50 @@ fn random_programs_give_the_same_values_with_and_without_batching() {
         });
         Ok(())
     });
+}
+
+#[test]
+fn intels_driver_accepts_batches() {
+    let setups = ["dg2", "lnl", "bmg", "pvc"].map(|it| always(intel(it)).set("ZEPI_LOG", "trace"));
+    let reports = run_on(&[Abi::Ur2026_2], setups, |harness| {
+        let fixture = harness.fixture()?;
+        let (queues, kernel) = (
+            [fixture.queue, fixture.out_of_order()?],
+            fixture.kernel(c"nothing")?,
+        );
+        for queue in queues.repeat(2) {
+            launch(queue, kernel, 200)?;
+            queue.finish()?;
+        }
+        Ok(())
+    });
+    for Report { setup, stderr, .. } in reports {
+        assert!(stderr.contains(RUN_BATCH), "{setup}");
+        let mut calls = stderr.lines().filter(|it| it.contains("zeCommandList"));
+        assert_eq!(
+            calls.find(|it| it.contains("ZE_RESULT_ERROR")),
+            None,
+            "{setup}"
+        );
+    }
+}
+
+#[test]
+fn on_the_clock_model_kernels_take_their_time_in_turn() {
+    run(
+        automatic(null()).set("ZEPI_CLOCK_MODEL", "0, 3000000, 20000"),
+        |harness| {
+            let fixture = harness.fixture()?;
+            let kernel = fixture.kernel(c"nothing")?;
+            let start = std::time::Instant::now();
+            for queue in [fixture.queue, fixture.out_of_order()?] {
+                (0..100).try_for_each(|_| {
+                    queue.post(Launch(kernel, NdRange::new(&[5]).groups_of(&[1])))
+                })?;
+            }
+            fixture.queue.submit(kernel.over(1))?.wait()?;
+            assert!(start.elapsed().as_millis() >= 3 + 10);
+            Ok(())
+        },
+    );
 }

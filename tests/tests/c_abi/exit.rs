@@ -62,7 +62,7 @@ fn initialising_again_after_a_teardown_works() {
 
 #[test]
 fn the_completion_thread_starts_on_need_and_teardown_joins_it() {
-    run(null(), |harness| {
+    run(null().set("ZEPI_BATCH", "auto"), |harness| {
         let fixture = harness.fixture()?;
         let kernel = fixture.kernel(c"nothing")?;
         // After this, the driver has started all the threads that it needs for a paused command

@@ -7,6 +7,11 @@ use crate::prelude::*;
 const SET_ARGUMENT: &str = "zeKernelSetArgumentValue";
 const APPEND: &str = "zeCommandListAppendLaunchKernel";
 
+/// Nothing is batched, whatever the environment asks for.
+fn unforced() -> Setup {
+    null().set("ZEPI_BATCH", "auto")
+}
+
 fn stream(fixture: &Fixture) -> Outcome<abi::LaunchLoop> {
     Ok(abi::LaunchLoop {
         queue: fixture.queue,
@@ -40,7 +45,7 @@ fn assert_launches_allocate_nothing(
 
 #[test]
 fn a_steady_launch_with_a_pointer_allocates_nothing() {
-    run(null().and_without("counter-events"), |harness| {
+    run(unforced().and_without("counter-events"), |harness| {
         let fixture = harness.fixture()?;
         assert_launches_allocate_nothing(
             &fixture,
@@ -51,7 +56,7 @@ fn a_steady_launch_with_a_pointer_allocates_nothing() {
 
 #[test]
 fn a_steady_launch_with_a_buffer_allocates_nothing() {
-    run(null().and_without("counter-events"), |harness| {
+    run(unforced().and_without("counter-events"), |harness| {
         let fixture = harness.fixture()?;
         assert_launches_allocate_nothing(
             &fixture,
@@ -62,7 +67,7 @@ fn a_steady_launch_with_a_buffer_allocates_nothing() {
 
 #[test]
 fn a_steady_launch_with_buffers_and_a_dependency_allocates_nothing() {
-    run(null(), |harness| {
+    run(unforced(), |harness| {
         let fixture = harness.fixture()?;
         let [sum, a, b] = [(); 3].map(|()| fixture.context.buffer(64).unwrap());
         let (kernel, queues) = (
@@ -97,7 +102,7 @@ fn the_allocation_counter_sees_into_the_plugin() {
 
 #[test]
 fn a_steady_launch_sends_only_the_argument_that_changed() {
-    run(null(), |harness| {
+    run(unforced(), |harness| {
         let stream = stream(&harness.fixture()?)?;
         stream.launch(0..5000)?;
         let mut call_log = CallLog::start();

@@ -258,18 +258,21 @@ fn a_large_copy_to_pageable_memory_does_not_block_behind_unfinished_work() {
 
 #[test]
 fn a_driver_that_reports_api_1_6_still_gets_in_order_lists() {
-    run(null().profile("dg2-lts"), |harness| {
-        let fixture = harness.fixture()?;
-        let kernel = fixture.kernel(c"nothing")?;
-        fixture.queue.release()?;
-        let mut call_log = CallLog::start();
-        let queue = fixture.in_order()?;
-        (0..10).try_for_each(|_| queue.submit(kernel.over(1))?.release())?;
-        // Only in-order lists are reused, and they need no barriers.
-        assert_eq!(call_log.count("zeCommandListCreate"), 0);
-        assert_eq!(call_log.count("zeCommandListAppendBarrier"), 0);
-        Ok(())
-    });
+    run(
+        null().profile("dg2-lts").set("ZEPI_BATCH", "auto"),
+        |harness| {
+            let fixture = harness.fixture()?;
+            let kernel = fixture.kernel(c"nothing")?;
+            fixture.queue.release()?;
+            let mut call_log = CallLog::start();
+            let queue = fixture.in_order()?;
+            (0..10).try_for_each(|_| queue.submit(kernel.over(1))?.release())?;
+            // Only in-order lists are reused, and they need no barriers.
+            assert_eq!(call_log.count("zeCommandListCreate"), 0);
+            assert_eq!(call_log.count("zeCommandListAppendBarrier"), 0);
+            Ok(())
+        },
+    );
 }
 
 #[test]

@@ -25,7 +25,10 @@ pub(crate) struct Product {
     /// The driver accepts in-order command lists, even if its API version is older than the flag.
     pub in_order_lists: bool,
     /// An immediate list may run batches of launches that were recorded in regular lists.
-    pub batches: bool,
+    pub can_batch: bool,
+    /// Recording a launch is much cheaper than appending it to an immediate list, and launches in a
+    /// list that is not in order overlap. Neither holds for zepi's own driver.
+    pub batches_pay: bool,
     /// The driver's compiler lets a kernel read the clock of its sub-group.
     pub sub_group_clock: bool,
     /// Counter-based events work between processes, if the driver creates them.
@@ -53,7 +56,8 @@ impl Product {
         copies_inside_append: true,
         stages_reads: true,
         in_order_lists: false,
-        batches: false,
+        can_batch: false,
+        batches_pay: false,
         sub_group_clock: false,
         ipc_events: false,
     };
@@ -69,7 +73,8 @@ impl Product {
         let intel = Self {
             stages_reads: architecture >= 20,
             in_order_lists: build >= IN_ORDER_LISTS_SINCE,
-            batches: build >= BATCHES_SINCE,
+            can_batch: build >= BATCHES_SINCE,
+            batches_pay: true,
             sub_group_clock: build >= SUB_GROUP_CLOCK_SINCE,
             ipc_events: architecture >= 20 && build >= IPC_EVENTS_SINCE,
             ..Self::SAFEST
@@ -81,7 +86,7 @@ impl Product {
                 counter_based_events: true,
                 copies_inside_append: false,
                 stages_reads: false,
-                batches: true,
+                can_batch: true,
                 ipc_events: true,
                 ..Self::SAFEST
             },

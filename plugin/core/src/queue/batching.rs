@@ -125,7 +125,7 @@ impl Batching {
             self.shorten_warm_up(64);
         }
         (self.burst, self.is_batch) = (0, false);
-        self.run_end = u32::from(self.mode == BatchMode::Auto) * (self.warm_up - DIRECT_RUN);
+        self.run_end = u32::from(self.mode == BatchMode::On) * (self.warm_up - DIRECT_RUN);
     }
 
     fn shorten_warm_up(&mut self, divisor: u32) {

@@ -123,9 +123,13 @@ impl Queue {
         let appends_lists = immediate_lists && context.platform().has(Features::APPEND_LISTS);
         // A batch would change the times of its launches.
         let can_batch = appends_lists && !is_timed && native.is_none();
-        let batch_mode = match can_batch && device.product.batches && device.has_in_order_lists() {
-            true => settings().batch,
-            false => BatchMode::Off,
+        let batch_mode = match settings().batch {
+            _ if !(can_batch && device.product.can_batch && device.has_in_order_lists()) => {
+                BatchMode::Off
+            }
+            Some(mode) => mode,
+            None if device.product.batches_pay => BatchMode::On,
+            None => BatchMode::Off,
         };
         let this = Ref::new(Self {
             is_traced: config.is_traced,

@@ -9,12 +9,16 @@
 //! - From Xe2 on, a copy from USM to pageable memory goes through a staging buffer, unless it has a
 //!   wait list (`StagingBufferManager::isValidForStaging`). So we give it one.
 
-use zepi_loader::{Address, MemoryKind, Op, Pitch};
+use zepi_loader::{Address, AllocationInfo, MemoryKind, Op, Pitch};
 
+use super::list::CommandListKind;
+use super::{Stream, StreamConfig};
 use crate::command::encoder::Ops;
 use crate::context::Context;
 use crate::device::product::Product;
 use crate::error::Result;
+use crate::event::Waits;
+use crate::pool::free_generation::free_generation;
 
 /// The largest copy that the driver stages.
 const LARGEST_STAGED: usize = 512 << 20;
@@ -24,20 +28,45 @@ const GROUP_SIZE: usize = 256;
 
 /// How the driver would carry out a copy.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum CopyMethod {
+enum CopyMethod {
     OnDevice,
     OnCpu,
     StagedRead,
 }
 
-/// The limits for the CPU are those of `getTransferThreshold` in Intel's driver.
-pub(super) fn copy_method(context: &Context, op: &Op, product: Product) -> Result<CopyMethod> {
+/// The slabs of the latest copy's target and source. The next copy often has the same.
+#[derive(Default)]
+pub(super) struct RecentSlabs {
+    slabs: [Option<AllocationInfo>; 2],
+    free_generation: u64,
+}
+
+impl RecentSlabs {
+    /// Returns the kinds of a copy's target and source, for each that is in the context's pool.
+    #[inline]
+    fn kinds(&mut self, context: &Context, addresses: [Address; 2]) -> [Option<MemoryKind>; 2] {
+        let generation = free_generation();
+        if std::mem::replace(&mut self.free_generation, generation) != generation {
+            self.slabs = [None; 2];
+        }
+        [0, 1].map(|side| {
+            let (slab, address) = (&mut self.slabs[side], addresses[side]);
+            if slab.is_none_or(|it| address.get().wrapping_sub(it.base.get()) >= it.size) {
+                *slab = context.memory.slab_at(address);
+            }
+            slab.map(|it| it.kind)
+        })
+    }
+}
+
+/// The kinds are those of the target and the source, and `None` for pageable memory. The limits for
+/// the CPU are those of `getTransferThreshold` in Intel's driver.
+fn copy_method(
+    kinds: (Option<MemoryKind>, Option<MemoryKind>),
+    size: usize,
+    product: Product,
+) -> CopyMethod {
     use MemoryKind::{Device, Host};
-    let Op::Copy { to, from, size } = *op else {
-        return Ok(CopyMethod::OnDevice);
-    };
-    let kind = |address| (context.locate(address)).map(|found| found.map(|found| found.kind));
-    let kinds = (kind(to)?, kind(from)?);
     let largest_on_cpu = match kinds {
         (Some(Device), None) => 4 << 20,
         (Some(Device), Some(Host)) => 50 << 10,
@@ -45,15 +74,15 @@ pub(super) fn copy_method(context: &Context, op: &Op, product: Product) -> Resul
         (Some(Host), Some(Device)) => 128,
         _ => 0,
     };
-    Ok(match kinds {
+    match kinds {
         _ if product.copies_inside_append && size <= largest_on_cpu => CopyMethod::OnCpu,
         (None, Some(_)) if product.stages_reads && size < LARGEST_STAGED => CopyMethod::StagedRead,
         _ => CopyMethod::OnDevice,
-    })
+    }
 }
 
 /// Adds the regions of one row that together do the same as a copy.
-pub(super) fn push_as_regions(ops: &mut Ops, to: Address, from: Address, size: usize) {
+fn push_as_regions(ops: &mut Ops, to: Address, from: Address, size: usize) {
     let rest = size % GROUP_SIZE;
     let parts = [(0, size - rest), (size - rest, rest)].into_iter();
     ops.extend(parts.filter(|part| part.1 > 0).map(|(offset, width)| {
@@ -64,4 +93,77 @@ pub(super) fn push_as_regions(ops: &mut Ops, to: Address, from: Address, size: u
             extent: [row, 1, 1],
         }
     }));
+}
+
+impl Stream {
+    /// Returns operations that do the same as `ops`, and whose appends do not wait for the device,
+    /// unless that holds for `ops`. This may add to `waits`.
+    pub(super) fn avoid_blocking_copies(
+        &mut self,
+        config: &StreamConfig,
+        ops: &[Op],
+        waits: &mut Waits,
+    ) -> Result<Option<Ops>> {
+        let mut replaced = None;
+        for (index, op) in ops.iter().enumerate() {
+            if let Op::Copy { to, from, size } = *op
+                && self.may_block(config, [to, from], size, (ops.len() == 1).then_some(waits))?
+            {
+                push_as_regions(
+                    replaced.get_or_insert_with(|| ops[..index].into()),
+                    to,
+                    from,
+                    size,
+                );
+            } else if let Some(replaced) = &mut replaced {
+                replaced.push(*op);
+            }
+        }
+        Ok(replaced)
+    }
+
+    /// `waits` is given if the copy is its command's only operation.
+    fn may_block(
+        &mut self,
+        config: &StreamConfig,
+        [to, from]: [Address; 2],
+        size: usize,
+        waits: Option<&mut Waits>,
+    ) -> Result<bool> {
+        let context = &config.context;
+        let pooled = self.recent_slabs.kinds(context, [to, from]);
+        let has_no_waits = waits.as_ref().is_some_and(|it| it.is_empty());
+        // Asking the driver about the source takes longer than asking whether it matters.
+        let is_upload = pooled == [Some(MemoryKind::Device), None];
+        if is_upload && has_no_waits && self.is_known_idle()? {
+            return Ok(false);
+        }
+        let kind = |pooled: Option<MemoryKind>, address| match pooled {
+            None => (context.raw.allocation_at(address)).map(|found| found.map(|it| it.kind)),
+            known => Ok(known),
+        };
+        let kinds = (kind(pooled[0], to)?, kind(pooled[1], from)?);
+        Ok(
+            match (copy_method(kinds, size, config.device.product), waits) {
+                (CopyMethod::OnDevice, _) => false,
+                (_, None) => true,
+                (CopyMethod::OnCpu, _) => is_upload || !has_no_waits || !self.is_known_idle()?,
+                (CopyMethod::StagedRead, Some(waits)) => {
+                    if has_no_waits {
+                        waits.push(self.append_marker(Waits::new(), None)?);
+                    }
+                    false
+                }
+            },
+        )
+    }
+
+    /// Whether the driver would find nothing to wait for in the list.
+    fn is_known_idle(&mut self) -> Result<bool> {
+        if self.has_native_handle || !matches!(self.list, CommandListKind::InOrder(_)) {
+            return Ok(false);
+        }
+        self.in_flight.query_events()?;
+        Ok(self.in_flight.is_idle())
+    }
 }

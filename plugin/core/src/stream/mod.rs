@@ -22,11 +22,11 @@ use zepi_loader::{CommandList, CommandQueue, Dependencies, EventHandle, EventKin
 
 use self::append::append_in_order;
 use self::batch::Batches;
-use self::blocking_copies::{CopyMethod, copy_method, push_as_regions};
+use self::blocking_copies::RecentSlabs;
 use self::in_flight::{InFlight, Retired};
 use self::list::{CommandListKind, NativeQueue};
 use crate::command::data::{CommandData, Resource};
-use crate::command::encoder::{Ops, copy_of};
+use crate::command::encoder::copy_of;
 use crate::context::Context;
 use crate::device::Device;
 use crate::device::platform::Features;
@@ -102,6 +102,7 @@ pub(crate) struct Stream {
     printed_through: u64,
     /// The wait list of the latest command. It is kept for its capacity.
     wait_handles: Vec<EventHandle>,
+    recent_slabs: RecentSlabs,
     events: EventCache,
     timed_events: Option<EventCache>,
     batches: Batches,
@@ -186,6 +187,7 @@ impl Stream {
             commands_without_event: 0,
             printed_through: 0,
             wait_handles: Vec::new(),
+            recent_slabs: RecentSlabs::default(),
             events: event_cache(config, id, Some(&list), false),
             timed_events: None,
             batches: Batches::default(),
@@ -258,8 +260,8 @@ impl Stream {
         if ops.iter().any(|op| matches!(op, Op::Copy { .. }))
             && (product.copies_inside_append || product.stages_reads)
             && !matches!(self.list, CommandListKind::Regular(_))
+            && let Some(ops) = self.avoid_blocking_copies(config, &copy_of(ops), waits)?
         {
-            let ops = self.avoid_blocking_copies(config, &copy_of(ops), waits)?;
             return self.time_and_append(config, &ops, waits, data, kind);
         }
         self.time_and_append(config, ops, waits, data, kind)
@@ -378,46 +380,6 @@ impl Stream {
         self.retain_waits(&mut waits, &mut data);
         self.in_flight.push(&mut data);
         self.watch_through = self.in_flight.submitted;
-    }
-
-    /// Returns operations that do the same as `ops`, and whose appends do not wait for the device.
-    /// This may add to `waits`. See [`blocking_copies`].
-    fn avoid_blocking_copies(
-        &mut self,
-        config: &StreamConfig,
-        ops: &[Op],
-        waits: &mut Waits,
-    ) -> Result<Ops> {
-        let mut replaced = Ops::new();
-        for op in ops {
-            let may_block = match copy_method(&config.context, op, config.device.product)? {
-                CopyMethod::OnDevice => false,
-                _ if ops.len() > 1 => true,
-                CopyMethod::OnCpu => !waits.is_empty() || !self.is_known_idle()?,
-                CopyMethod::StagedRead => {
-                    if waits.is_empty() {
-                        waits.push(self.append_marker(Waits::new(), None)?);
-                    }
-                    false
-                }
-            };
-            match *op {
-                Op::Copy { to, from, size } if may_block => {
-                    push_as_regions(&mut replaced, to, from, size);
-                }
-                other => replaced.push(other),
-            }
-        }
-        Ok(replaced)
-    }
-
-    /// Whether the driver would find nothing to wait for in the list.
-    fn is_known_idle(&mut self) -> Result<bool> {
-        if self.has_native_handle || !matches!(self.list, CommandListKind::InOrder(_)) {
-            return Ok(false);
-        }
-        self.in_flight.query_events()?;
-        Ok(self.in_flight.is_idle())
     }
 
     /// Takes an event with timestamps for the command that is about to be appended. Returns `None`

@@ -9,7 +9,7 @@ use zepi_loader::{Event, EventKind, Native};
 use crate::context::Context;
 use crate::error::Result;
 
-pub(crate) struct ExternalEvent {
+pub(crate) struct ExternalEvent<Signaller> {
     /// This is `Some` until the destructor takes it.
     raw: Option<Event>,
     /// Whether the event is borrowed and was seen signalled after its last release, so that its
@@ -19,14 +19,14 @@ pub(crate) struct ExternalEvent {
     pub is_borrowed: bool,
     /// For an IPC event, the latest command of this process that signals it. The event points to
     /// that command's list; see `EventPool::put`.
-    pub ipc_signaller: Option<Mutex<Option<Ref<super::Event>>>>,
+    pub ipc_signaller: Option<Mutex<Option<Signaller>>>,
     /// The event's queue. It is known only if the imported handle is the event of a command that
     /// zepi has enqueued.
     pub queue: Option<ObjectId>,
     pub context: Ref<Context>,
 }
 
-impl ExternalEvent {
+impl<Signaller> ExternalEvent<Signaller> {
     /// Creates a user event, which starts signalled.
     pub fn new(context: &Ref<Context>) -> Result<Self> {
         let raw = context.events.take(EventKind::default())?;
@@ -77,7 +77,7 @@ impl ExternalEvent {
     }
 }
 
-impl Drop for ExternalEvent {
+impl<Signaller> Drop for ExternalEvent<Signaller> {
     fn drop(&mut self) {
         if let Some(raw) = self.raw.take().filter(|_| !self.is_imported) {
             self.context.events.put(EventKind::default(), raw);

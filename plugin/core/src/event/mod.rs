@@ -23,7 +23,6 @@ use zepi_loader::{EventHandle, Native};
 use self::cache::{PooledEvent, StreamInfo};
 use self::external::ExternalEvent;
 use self::kind::CommandKind;
-use self::reusable::ReusableEvent;
 use self::timing::Times;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -63,10 +62,24 @@ pub(crate) enum Origin {
     Command(CommandInfo),
     /// A command that has to wait on the host before it can be appended.
     Deferred(Box<DeferredEvent>),
-    External(Box<ExternalEvent>),
+    External(Box<ExternalEvent<Ref<Event>>>),
     /// A command that went into a graph. Only later commands of that capture can wait for it.
     Captured(Box<CapturedEvent>),
     Reusable(Box<ReusableEvent>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ipc {
+    No,
+    Created,
+    Opened,
+}
+
+pub(crate) struct ReusableEvent {
+    latest: Mutex<Ref<Event>>,
+    ipc: Ipc,
+    pub is_profiled: bool,
+    pub context: Ref<Context>,
 }
 
 pub(crate) struct CapturedEvent {

@@ -10,24 +10,10 @@ use zepi_loader::IpcEventHandle;
 
 use super::external::ExternalEvent;
 use super::kind::CommandKind;
-use super::{Event, Origin};
+use super::{Event, Ipc, Origin, ReusableEvent};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ipc {
-    No,
-    Created,
-    Opened,
-}
-
-pub(crate) struct ReusableEvent {
-    latest: Mutex<Ref<Event>>,
-    ipc: Ipc,
-    pub is_profiled: bool,
-    pub context: Ref<Context>,
-}
 
 impl ReusableEvent {
     /// The event that other processes see, if this is an IPC event.

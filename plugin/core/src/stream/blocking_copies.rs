@@ -9,16 +9,14 @@
 //! - From Xe2 on, a copy from USM to pageable memory goes through a staging buffer, unless it has a
 //!   wait list (`StagingBufferManager::isValidForStaging`). So we give it one.
 
-use zepi_loader::{Address, AllocationInfo, MemoryKind, Op, Pitch};
+use zepi_loader::{Address, MemoryKind, Op, Pitch};
 
 use super::list::CommandListKind;
 use super::{Stream, StreamConfig};
 use crate::command::encoder::Ops;
-use crate::context::Context;
 use crate::device::product::Product;
 use crate::error::Result;
 use crate::event::Waits;
-use crate::pool::free_generation::free_generation;
 
 /// The largest copy that the driver stages.
 const LARGEST_STAGED: usize = 512 << 20;
@@ -32,31 +30,6 @@ enum CopyMethod {
     OnDevice,
     OnCpu,
     StagedRead,
-}
-
-/// The slabs of the latest copy's target and source. The next copy often has the same.
-#[derive(Default)]
-pub(super) struct RecentSlabs {
-    slabs: [Option<AllocationInfo>; 2],
-    free_generation: u64,
-}
-
-impl RecentSlabs {
-    /// Returns the kinds of a copy's target and source, for each that is in the context's pool.
-    #[inline]
-    fn kinds(&mut self, context: &Context, addresses: [Address; 2]) -> [Option<MemoryKind>; 2] {
-        let generation = free_generation();
-        if std::mem::replace(&mut self.free_generation, generation) != generation {
-            self.slabs = [None; 2];
-        }
-        [0, 1].map(|side| {
-            let (slab, address) = (&mut self.slabs[side], addresses[side]);
-            if slab.is_none_or(|it| address.get().wrapping_sub(it.base.get()) >= it.size) {
-                *slab = context.memory.slab_at(address);
-            }
-            slab.map(|it| it.kind)
-        })
-    }
 }
 
 /// The kinds are those of the target and the source, and `None` for pageable memory. The limits for

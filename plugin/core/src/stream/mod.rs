@@ -8,10 +8,12 @@
 
 mod append;
 mod batch;
+mod batch_lists;
 mod blocking_copies;
 mod capture;
 pub(crate) mod in_flight;
 pub(crate) mod list;
+mod recent_slabs;
 mod regular_lists;
 
 use std::time::Duration;
@@ -21,10 +23,10 @@ use zepi_loader::sys::ze_command_queue_priority_t;
 use zepi_loader::{CommandList, CommandQueue, Dependencies, EventHandle, EventKind, Op, QueueDesc};
 
 use self::append::append_in_order;
-use self::batch::Batches;
-use self::blocking_copies::RecentSlabs;
+use self::batch_lists::Batches;
 use self::in_flight::{InFlight, Retired};
 use self::list::{CommandListKind, NativeQueue};
+use self::recent_slabs::RecentSlabs;
 use crate::command::data::{CommandData, Resource};
 use crate::command::encoder::copy_of;
 use crate::context::Context;

@@ -3,6 +3,7 @@
 mod alias;
 mod backend;
 mod build;
+mod check;
 mod child;
 mod cuda;
 mod discover;
@@ -17,7 +18,6 @@ mod parse;
 mod probe;
 mod problem;
 mod program;
-mod report;
 mod self_test;
 mod setup;
 mod supervise;
@@ -28,19 +28,19 @@ mod variables;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
+use check::Check;
 use discover::Search;
 use doctor::Doctor;
 use doctor::probes::{self, Probe};
 use options::Options;
 use program::Unrunnable;
-use report::Report;
 use self_test::SelfTest;
 use trace::Trace;
 
@@ -77,6 +77,9 @@ enum Action {
     Run {
         #[command(flatten)]
         options: Options,
+        /// Write the findings in SARIF, for a CI service. This turns on --check
+        #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+        check_report: Option<PathBuf>,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         #[arg(value_hint = ValueHint::CommandWithArguments)]
@@ -130,30 +133,26 @@ enum Action {
     Build,
 }
 
-fn run(options: &Options, command: &[OsString]) -> Result<ExitCode> {
+fn run(options: &Options, sarif: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
     let (name, arguments) = command.split_first().context("no program was named")?;
     let path = program::find(name)?;
     program::check_unprivileged(&path)?;
     let mut environment = setup::prepare(options, &Search::new(Some(&path)))?;
     let trace = Trace::begin(options, &mut environment)?;
+    let check = Check::begin(options, sarif, &mut environment)?;
     let mut program = Command::new(&path);
     environment.apply(program.arg0(name).args(arguments));
-    if !options.counts_findings() && trace.is_none() {
+    if check.is_none() && trace.is_none() {
         // zepi becomes the program, so signals and the exit status need no passing on.
         return Err(Unrunnable::new(name, program.exec()).into());
     }
 
-    let report = options.counts_findings().then(Report::create).transpose()?;
-    program.envs(report.iter().map(|it| (zepi_findings::REPORT, it.path())));
     let status = supervise::run(&mut program).map_err(|cause| Unrunnable::new(name, cause))?;
     if let Some(trace) = trace {
         trace.end();
     }
-    let findings = report.map_or(Ok(0), Report::close)?;
-    if findings > 0 {
-        eprintln!("zepi: the check had {findings} finding(s)");
-    }
-    Ok(if findings > 0 && status.success() {
+    let is_clean = check.map_or(Ok(true), |it| it.end(status.success()))?;
+    Ok(if !is_clean && status.success() {
         HAD_FINDINGS.into()
     } else {
         supervise::imitate(status)
@@ -206,7 +205,14 @@ fn main() -> ExitCode {
         }
     }
     let outcome = match cli.action {
-        Action::Run { options, command } => run(&options, &command),
+        Action::Run {
+            mut options,
+            check_report,
+            command,
+        } => {
+            options.check |= check_report.is_some();
+            run(&options, check_report.as_deref(), &command)
+        }
         Action::Env { options } => print_environment(&options),
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),

@@ -1,6 +1,7 @@
 //! The options that `zepi run`, `env`, `doctor` and `self-test` share.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::builder::EnumValueParser;
 use clap::{ArgAction, Args, ValueEnum, ValueHint};
@@ -34,6 +35,19 @@ pub struct Options {
     )]
     pub check: bool,
 
+    /// The rules to report, as in `overrun,data-race` or `-leak` [default: all but library-leak]
+    #[arg(
+        long,
+        env = "ZEPI_CHECK_RULES",
+        value_name = "LIST",
+        allow_hyphen_values = true
+    )]
+    pub check_rules: Option<String>,
+
+    /// Leave out the findings that a line RULE:PATTERN of this file matches [env: ZEPI_CHECK_SUPPRESSIONS]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    check_suppressions: Option<PathBuf>,
+
     /// Write a trace that Perfetto opens, and end with a table of where time went [env: ZEPI_TRACE]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     trace: Option<OsString>,
@@ -59,6 +73,11 @@ impl Options {
     pub fn trace(&self) -> Option<OsString> {
         (self.trace.clone())
             .or_else(|| zepi_settings::path(zepi_trace::VARIABLE).map(OsString::from))
+    }
+
+    pub fn check_suppressions(&self) -> Option<PathBuf> {
+        (self.check_suppressions.clone())
+            .or_else(|| zepi_settings::path(zepi_findings::SUPPRESSIONS))
     }
 
     /// Whether to try the machine's own drivers. A profile rules them out, since it needs zepi's.

@@ -78,11 +78,7 @@ pub fn without_driver(options: &Options, search: &Search) -> Result<Environment>
     }
     let mut environment = Environment::default();
     backend::place(&mut environment, options)?;
-    if options.check {
-        environment.set(zepi_findings::SWITCH, "1");
-    } else {
-        environment.unset(zepi_findings::SWITCH);
-    }
+    crate::check::place(&mut environment, options)?;
     loader::place(&mut environment, search);
     Ok(environment)
 }

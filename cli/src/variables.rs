@@ -25,12 +25,15 @@ const OF_DRIVER: [&str; 15] = [
     "ZEPI_TIMESTAMP_BITS",
     "ZEPI_WITHHOLD",
 ];
-const OF_OTHERS: [&str; 12] = [
+const OF_OTHERS: [&str; 15] = [
     "ZEPI_ADAPTER",
     "ZEPI_BATCH",
     "ZEPI_CACHE",
     "ZEPI_CHECK",
+    "ZEPI_CHECK_RECORDS",
     "ZEPI_CHECK_REPORT",
+    "ZEPI_CHECK_RULES",
+    "ZEPI_CHECK_SUPPRESSIONS",
     "ZEPI_LOG",
     "ZEPI_NVRTC",
     "ZEPI_PLUGIN",

@@ -11,8 +11,9 @@ use crate::driver::{self, Device};
 use crate::handle::id::Id;
 use crate::memory::region::{Region, out_of_memory};
 use crate::memory::registry::{self, Backing};
-use crate::memory::{guard, residency};
+use crate::memory::{guard, residency, shadow};
 use crate::profile::cache;
+use crate::sanitizer::uses;
 use crate::scheduler;
 use crate::scheduler::lifetime;
 use crate::scheduler::stream::SyncPoint;
@@ -59,6 +60,7 @@ pub fn allocate(
     driver.charge(charged, size)?;
     let guarded = || guard::allocate(backend, request.placement, size, alignment);
     let base = zepi_findings::enabled().then(guarded).flatten();
+    let is_guarded = base.is_some();
     let base = base.or_else(|| backend.allocate(request)).ok_or_else(full);
     let registered = base.and_then(|base| {
         let bytes = base..base + size;
@@ -70,6 +72,10 @@ pub fn allocate(
     let base = registered.inspect_err(|_| driver.refund(charged, size))?;
     if let Some(block) = registry::block_at(base).filter(|_| binds_later) {
         residency::add_unbound(block);
+    }
+    if let Some(block) = registry::block_at(base).filter(|_| driver::is_sanitizing()) {
+        // SAFETY: a guarded block has pages of its own, and its address has not been returned.
+        unsafe { shadow::add(block, is_guarded) };
     }
     Ok(base)
 }
@@ -90,6 +96,9 @@ pub fn free(block: Region) -> Result {
     let driver = driver::get()?;
     registry::remove(block, |alignment| {
         cache::forget(&block);
+        if driver::is_sanitizing() {
+            uses::forget(&block);
+        }
         let is_unbound = residency::take_unbound(&block);
         let request = alignment.and_then(|it| pages_for(block.size, it, block.kind, block.device));
         if let Some(request) = request {

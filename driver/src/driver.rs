@@ -25,6 +25,8 @@ const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
 const MAX_32_BIT_ALLOCATION: u64 = (4 << 30) - (8 << 10);
 
 static DRIVER: OnceLock<Driver> = OnceLock::new();
+/// What instrumented kernels call. It is set only if the sanitizer is on.
+pub static CHECK_FUNCTIONS: OnceLock<zepi_spirv::checks::CheckFunctions> = OnceLock::new();
 
 pub struct Driver {
     pub config: Config,
@@ -65,6 +67,16 @@ pub fn has_device_queues() -> bool {
 /// Whether the devices are the host, so that all of their memory is ordinary host memory.
 pub fn is_host() -> bool {
     !get().is_ok_and(|it| it.config.backend == BackendKind::Cuda)
+}
+
+#[inline]
+pub fn is_sanitizing() -> bool {
+    CHECK_FUNCTIONS.get().is_some()
+}
+
+/// Whether the devices report that they are CPUs.
+pub fn acts_as_cpu() -> bool {
+    get().is_ok_and(|it| it.config.device_type == ZE_DEVICE_TYPE_CPU)
 }
 
 /// False in a forked child, which has the driver's memory but none of its threads.

@@ -30,6 +30,10 @@ fn start(entry_points: &[&str]) -> Result<(), String> {
         // After the backend has started, so that this handler runs before any of the backend's.
         signal::install()?;
     }
+    zepi_findings::Coverage::Started.report();
+    if zepi_findings::enabled() && config.backend == config::BackendKind::Cpu {
+        driver::CHECK_FUNCTIONS.get_or_init(crate::sanitizer::hooks::functions);
+    }
     scheduler::set_schedule(config.schedule, config.max_delay);
     faults.into_iter().for_each(control::inject);
     if let Some(count) = config.last_submission {

@@ -15,6 +15,7 @@
 //! | `memory` | Finds the allocation behind an address, and checks accesses to it |
 //! | `object` | Command lists, queues, events, modules, kernels and images |
 //! | `profile` | Models Intel's driver, to report calls that would do harm on it |
+//! | `sanitizer` | Finds races and bad accesses in commands and kernels |
 //! | `allocator` | Allocates and frees memory |
 //! | `submit` | The one path by which every command is appended and submitted |
 //! | `check` | The handler for memory faults, and the list of leaks at exit |
@@ -23,7 +24,8 @@
 //! | `api` | The C entry points, and the checks on their arguments |
 //!
 //! Lock order: a list, a kernel, a module's linkage, the mapped pages, the IPC exports, the
-//! deferred frees, a block's backing, a ring, the scheduler. Every other lock is a leaf.
+//! deferred frees, a block's backing, a ring, the scheduler, the sanitizer's uses. Every other lock
+//! is a leaf.
 
 mod allocator;
 mod api;
@@ -41,5 +43,6 @@ mod memory;
 mod object;
 mod product;
 mod profile;
+mod sanitizer;
 mod scheduler;
 mod submit;

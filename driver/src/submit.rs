@@ -19,7 +19,7 @@ use crate::scheduler::command::{Action, Command, Ordering, Pending, Uses};
 use crate::scheduler::event::Wait;
 use crate::scheduler::flags::check_not_lost;
 use crate::scheduler::wait;
-use crate::{allocator, driver, scheduler};
+use crate::{allocator, driver, sanitizer, scheduler};
 
 /// Appends a command to a list. `uses` are the objects that it needs besides its list and events.
 ///
@@ -59,6 +59,10 @@ pub unsafe fn append(
     // SAFETY: as the caller promises.
     unsafe { command.set_action(action) };
     command.note_origin(id);
+    // A graph's commands become part of whichever command runs it.
+    if driver::is_sanitizing() && list.capture.is_none() {
+        command.part_of = sanitizer::command::current();
+    }
     let is_recorded = desc.submitter.is_none() || list.capture.is_some();
     match (&list.capture, &desc.submitter) {
         (Some(graph), _) => {
@@ -141,7 +145,11 @@ fn submit<'a>(
     }
     let mut pending = SmallVec::<[Pending; 1]>::new();
     for (list, command) in commands.skip_while(|it| scheduler::complete_inline(info.stream, it.1)) {
-        pending.push(Pending::new(command, &[info.context, owner, list])?);
+        let mut submission = Pending::new(command, &[info.context, owner, list])?;
+        if driver::is_sanitizing() {
+            submission.runner = sanitizer::command::runner_for(command);
+        }
+        pending.push(submission);
     }
     if pending.is_empty() {
         return Ok(());

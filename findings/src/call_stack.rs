@@ -5,26 +5,32 @@ use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::Arc;
 
-use cpp_demangle::DemangleOptions;
+use serde::{Deserialize, Serialize};
 
-use crate::{enabled, printable};
+use crate::switch::enabled;
+use crate::text::{demangle, printable};
 
 const FRAMES_KEPT: usize = 64;
 const FRAMES_SHOWN: usize = 6;
-const LONGEST_NAME: usize = 160;
+const UNKNOWN: &str = "?";
 
 /// The file name prefixes of the libraries whose frames are left out of a backtrace.
-const HIDDEN: [&str; 9] = [
+const HIDDEN: [&str; 10] = [
     "libze_zepi.",
     "libze_loader.",
     "libze_validation_layer.",
     "libze_tracing_layer.",
     "libpi_level_zero.",
     "libur_adapter_",
+    "libur_loader.",
     "libc.so",
     "libpthread.",
     "ld-linux",
 ];
+
+/// These are left out too, but own the objects that they create.
+const OPENMP: [&str; 2] = ["libomptarget.", "libiomp5."];
+const RUNTIME: [&str; 2] = ["libsycl.so", "libstdc++."];
 
 /// A call stack. Names are looked up only when it is displayed, as one indented line for each
 /// frame, each after a line break: write `format!("created at:{stack}")`.
@@ -53,6 +59,30 @@ impl Backtrace {
         !self.frames().is_empty()
     }
 
+    /// The innermost frame outside the SYCL runtime.
+    pub fn place(&self) -> Option<Frame> {
+        let addresses = self.0.as_deref()?.iter();
+        addresses
+            .flat_map(|it| Frame::at(*it))
+            .find(|it| !it.is_runtime())
+    }
+
+    pub fn owner(&self) -> Owner {
+        // SAFETY: the call has no preconditions.
+        let executable = library_at(unsafe { libc::getauxval(libc::AT_ENTRY) } as usize);
+        let is_ours = |name: &str| HIDDEN.iter().chain(&RUNTIME).any(|it| name.starts_with(it));
+        let mut libraries = self
+            .0
+            .iter()
+            .flat_map(|it| it.iter())
+            .filter_map(|it| library_at(*it));
+        match libraries.find(|it| !is_ours(&it.0)) {
+            None => Owner::Runtime,
+            found if found == executable => Owner::Executable,
+            Some(_) => Owner::Library,
+        }
+    }
+
     #[cold]
     fn capture() -> Self {
         let mut addresses = Vec::with_capacity(FRAMES_KEPT);
@@ -75,7 +105,7 @@ impl Backtrace {
             if shown.len() == FRAMES_SHOWN {
                 break;
             }
-            let is_last = frame.function.as_deref() == Some("main");
+            let is_last = frame.function == "main";
             shown.push(frame);
             if is_last {
                 break;
@@ -91,22 +121,34 @@ impl fmt::Display for Backtrace {
         if frames.is_empty() {
             return out.write_str("\n  (no frame of the program)");
         }
-        frames.iter().try_for_each(|frame| {
-            let function = frame.function.as_deref().unwrap_or("?");
-            write!(
-                out,
-                "\n  {} ({})",
-                printable(function),
-                printable(&frame.location)
-            )
-        })
+        frames.iter().try_for_each(|it| write!(out, "\n  {it}"))
     }
 }
 
-struct Frame {
-    function: Option<String>,
-    /// A file and a line if they are known, else a library and an offset.
-    location: String,
+/// Whose code has made a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Executable,
+    /// A shared library other than the SYCL runtime.
+    Library,
+    /// The SYCL runtime or zepi, on a thread of their own.
+    Runtime,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    /// With a line, a source file. Otherwise a place in compiled code.
+    pub location: String,
+    pub line: Option<u32>,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let line = self.line.map_or(String::new(), |line| format!(":{line}"));
+        let (function, location) = (printable(&self.function), printable(&self.location));
+        write!(out, "{function} ({location}{line})")
+    }
 }
 
 impl Frame {
@@ -115,24 +157,30 @@ impl Frame {
         let Some((library, base)) = library_at(address) else {
             return Vec::new();
         };
-        if HIDDEN.iter().any(|start| library.starts_with(start)) {
+        if HIDDEN
+            .iter()
+            .chain(&OPENMP)
+            .any(|start| library.starts_with(start))
+        {
             return Vec::new();
         }
         let offset = format!("{library}+{:#x}", address - base);
         let mut frames = Vec::new();
         backtrace::resolve(address as *mut c_void, |symbol| {
-            let line = symbol.filename().zip(symbol.lineno());
+            let (file, line) = symbol.filename().zip(symbol.lineno()).unzip();
+            // `backtrace` demangles Rust names first, since they would also parse as C++ names.
+            let name = symbol.name().map(|name| demangle(&format!("{name:#}")));
             frames.push(Self {
-                function: symbol.name().map(|name| short_name(&name)),
-                location: line.map_or(offset.clone(), |(file, line)| {
-                    format!("{}:{line}", file.display())
-                }),
+                function: name.unwrap_or(UNKNOWN.into()),
+                location: file.map_or(offset.clone(), |it| it.display().to_string()),
+                line,
             });
         });
         if frames.is_empty() {
             frames.push(Self {
-                function: None,
+                function: UNKNOWN.into(),
                 location: offset,
+                line: None,
             });
         }
         frames
@@ -141,12 +189,12 @@ impl Frame {
     fn is_runtime(&self) -> bool {
         // The SYCL headers' inline functions call each other through the C++ standard library, so
         // its frames count as the runtime's too.
-        let is_inline = |name: &String| {
+        let is_inline = |name: &str| {
             ["sycl::", "std::", "__gnu_cxx::"]
                 .iter()
                 .any(|it| name.starts_with(it))
         };
-        self.location.starts_with("libsycl") || self.function.as_ref().is_some_and(is_inline)
+        self.location.starts_with("libsycl") || is_inline(&self.function)
     }
 }
 
@@ -161,18 +209,5 @@ fn library_at(address: usize) -> Option<(String, usize)> {
         }
         let path = CStr::from_ptr(info.dli_fname).to_string_lossy();
         Some((path.rsplit('/').next()?.to_owned(), info.dli_fbase as usize))
-    }
-}
-
-fn short_name(name: &backtrace::SymbolName) -> String {
-    // `backtrace` demangles Rust names first, since they would also parse as C++ names.
-    let plain = format!("{name:#}");
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = cpp_demangle::Symbol::new(plain.as_bytes()).ok();
-    let demangled = symbol.and_then(|symbol| symbol.demangle(&options).ok());
-    let full = demangled.unwrap_or(plain);
-    match full.char_indices().nth(LONGEST_NAME) {
-        Some((cut, _)) => format!("{}...", &full[..cut]),
-        None => full,
     }
 }

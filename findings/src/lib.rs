@@ -1,21 +1,28 @@
 //! Reports the findings of `zepi run --check`, for the driver and the plugin.
 //!
-//! A finding is written to stderr, and appended to the file that [`REPORT`] names, in which `zepi
-//! run` counts the findings. Its first line starts with [`PREFIX`], and every other line is
-//! indented.
+//! The first finding at each place is written to stderr, and appended to the file that [`REPORT`]
+//! names. Its first line starts with [`PREFIX`], and every other line is indented. `zepi run` also
+//! gets each finding as a [`Record`], from which it counts them.
 
 mod call_stack;
+mod filter;
+mod record;
+mod rule;
+mod switch;
+mod text;
 
-use std::fs::OpenOptions;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-pub use call_stack::Backtrace;
+pub use call_stack::{Backtrace, Frame, Owner};
+pub use filter::{Filter, RULES, Rules, SUPPRESSIONS};
+pub use record::{Coverage, Finding, RECORDS, Record, append};
+pub use rule::Rule;
+pub use switch::{SWITCH, enabled};
+pub use text::{demangle, printable};
 
-/// The variable that turns checking on.
-pub const SWITCH: &str = "ZEPI_CHECK";
 /// The variable that names an existing file or pipe, to which findings are appended.
 pub const REPORT: &str = "ZEPI_CHECK_REPORT";
 pub const PREFIX: &str = "zepi check: ";
@@ -23,57 +30,71 @@ pub const PREFIX: &str = "zepi check: ";
 /// The most findings that one library reports in one process.
 const MOST_FINDINGS: usize = 1000;
 
-struct Settings {
-    enabled: bool,
-    report: Option<PathBuf>,
-}
-
-static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
-    enabled: zepi_settings::switch(SWITCH) == Ok(Some(true)),
-    report: zepi_settings::path(REPORT),
+static REPORT_FILE: LazyLock<Option<PathBuf>> = LazyLock::new(|| zepi_settings::path(REPORT));
+static FILTER: LazyLock<Filter> = LazyLock::new(|| {
+    Filter::from_environment().unwrap_or_else(|problem| {
+        say(&format!("zepi: {problem}; the default rules apply\n"));
+        Filter::default()
+    })
 });
 
-/// Whether checking is on. The variables are read at the first call.
-#[inline]
-pub fn enabled() -> bool {
-    SETTINGS.enabled
+/// Whether the user wants findings of that rule.
+pub fn is_selected(rule: Rule) -> bool {
+    FILTER.rules.contains(rule)
 }
 
-/// Reports one finding. By convention, `text` starts with the rule's name and a colon.
-pub fn report(text: &str) {
-    static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let finding = match COUNT.fetch_add(1, Relaxed) {
-        ..MOST_FINDINGS => lay_out(text),
-        MOST_FINDINGS => format!("zepi: findings past the first {MOST_FINDINGS} are left out\n"),
-        _ => return,
-    };
-    // Write errors are ignored: stderr may be closed, or the report file deleted.
-    let _ = std::io::stderr().write_all(finding.as_bytes());
-    if let Some(path) = &SETTINGS.report {
-        // The finding is appended in one write, so that those of several processes do not mix.
-        // It may be a pipe, and with a reader of our own the write cannot raise SIGPIPE.
-        let file = OpenOptions::new().read(true).append(true).open(path);
-        let _ = file.and_then(|mut file| file.write_all(finding.as_bytes()));
+/// Write errors are ignored: stderr may be closed.
+fn say(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+impl Finding {
+    /// Reports `count` occurrences. `describe` gives the text, if it is the first time.
+    pub fn report(self, count: u64, describe: impl FnOnce() -> String) {
+        /// Whether each finding was shown, and not suppressed.
+        static KNOWN: Mutex<BTreeMap<Finding, bool>> = Mutex::new(BTreeMap::new());
+        if !is_selected(self.rule) {
+            return;
+        }
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = match known.get(&self) {
+            Some(false) => return,
+            Some(true) => String::new(),
+            None => {
+                let (text, shown) = (describe(), known.values().filter(|it| **it).count());
+                let is_shown = !FILTER.suppresses(self.rule, &text);
+                if is_shown && shown >= MOST_FINDINGS {
+                    return;
+                }
+                known.insert(self.clone(), is_shown);
+                if !is_shown {
+                    return;
+                }
+                let laid_out = lay_out(&format!("{}: {text}", self.rule.name()));
+                say(&laid_out);
+                REPORT_FILE
+                    .as_ref()
+                    .inspect(|it| _ = append(it, laid_out.as_bytes()));
+                if shown + 1 == MOST_FINDINGS {
+                    say(&format!(
+                        "zepi: findings past the first {MOST_FINDINGS} are left out\n"
+                    ));
+                }
+                text
+            }
+        };
+        Record::Finding {
+            finding: self,
+            count,
+            text,
+        }
+        .send();
     }
 }
 
 fn lay_out(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(printable).collect();
     format!("{PREFIX}{}\n", lines.join("\n  "))
-}
-
-/// Returns `text` with its control characters escaped, so that it cannot start a new line or send
-/// commands to a terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control() {
-            shown.extend(letter.escape_default());
-        } else {
-            shown.push(letter);
-        }
-    }
-    shown
 }
 
 #[cfg(test)]

@@ -29,6 +29,7 @@ mod list;
 mod memory;
 mod module;
 mod owned;
+mod program_order;
 mod queue;
 mod sysman;
 mod virtual_memory;
@@ -59,6 +60,7 @@ pub use module::{Build, Input, Module};
 pub use owned::{
     EventHandle, ImageHandle, KernelHandle, ListHandle, Native, Ownership, SemaphoreHandle,
 };
+pub use program_order::ProgramOrder;
 pub use queue::{CommandQueue, Fence, QueueDesc};
 pub use sysman::Sysman;
 pub use virtual_memory::{Access, Mapping, PhysicalMemory, Reservation};

@@ -43,6 +43,13 @@ pub fn literal_string(words: &[u32]) -> Option<(String, &[u32])> {
     Some((text, &words[length / 4 + 1..]))
 }
 
+/// Encodes a literal string.
+pub(crate) fn string_words(text: &str) -> Vec<u32> {
+    let mut bytes = text.as_bytes().to_vec();
+    bytes.resize((bytes.len() + 1).next_multiple_of(4), 0);
+    Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes))
+}
+
 impl Instruction {
     pub fn new(op: Op, operands: &[u32]) -> Self {
         Self {
@@ -68,6 +75,19 @@ impl Instruction {
             (OperandKind::IdResultType, [ty, id, rest @ ..]) => Some((*ty, *id, rest)),
             _ => None,
         }
+    }
+
+    /// For a barrier or a group operation that names its work-items, the id of that scope.
+    pub(crate) fn execution_scope(&self) -> Option<u32> {
+        use Op::*;
+        let is_in = |first: Op, last: Op| (first as u16..=last as u16).contains(&self.opcode);
+        let position = match self.op()? {
+            ControlBarrier | ControlBarrierWaitINTEL | GroupWaitEvents => 0,
+            _ if is_in(GroupAll, GroupSMax) || is_in(GroupIMulKHR, GroupLogicalXorKHR) => 2,
+            _ if is_in(GroupNonUniformElect, GroupNonUniformQuadSwap) => 2,
+            _ => return None,
+        };
+        self.operands.get(position).copied()
     }
 
     /// Whether the instruction belongs to a vendor extension. The grammar cannot be trusted for

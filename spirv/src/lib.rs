@@ -5,6 +5,7 @@
 //! | Split bytes into instructions | [`parse`] |
 //! | Check them | [`validate_structure`] (lenient), [`validate`] (strict) |
 //! | Find kernels, globals and constants | [`reflect`], [`spec_constant_sizes`] |
+//! | Find source lines | [`SourceMap`] |
 //! | Rewrite them | [`passes`] |
 //! | Write them out again | [`Module::assemble`] |
 //!
@@ -14,6 +15,8 @@
 
 #![forbid(unsafe_code)]
 
+mod builder;
+pub mod checks;
 mod decorations;
 mod instruction;
 mod module;
@@ -27,6 +30,7 @@ pub use module::{Module, parse};
 pub use reflect::constants::spec_constant_sizes;
 pub use reflect::interface::{Global, Interface, Parameter, Signature, reflect};
 pub use reflect::layout::Layout;
+pub use reflect::source::{SourceLine, SourceMap};
 pub use validate::grammar::{MAX_VERSION, validate};
 pub use validate::structure::validate_structure;
 

@@ -2,7 +2,7 @@
 //!
 //! Invariant: assembling a parsed module returns exactly the words that were parsed.
 
-use rspirv::spirv::MAGIC_NUMBER;
+use rspirv::spirv::{MAGIC_NUMBER, Op};
 
 use crate::instruction::Instruction;
 
@@ -55,6 +55,25 @@ pub fn parse(bytes: &[u8]) -> Result<Module, String> {
 }
 
 impl Module {
+    /// The index of the first `OpFunction`, or the number of instructions if there is none.
+    pub(crate) fn first_function(&self) -> usize {
+        let declarations = self.instructions.iter();
+        declarations
+            .take_while(|it| it.op() != Some(Op::Function))
+            .count()
+    }
+
+    /// The instructions of each function, with the index of the first.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = (usize, &[Instruction])> {
+        let mut next = self.first_function();
+        let bodies =
+            self.instructions[next..].split_inclusive(|it| it.op() == Some(Op::FunctionEnd));
+        bodies.map(move |body| {
+            next += body.len();
+            (next - body.len(), body)
+        })
+    }
+
     /// Returns the binary form.
     ///
     /// # Panics

@@ -67,15 +67,20 @@ fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join(match file.split('.').next() {
             Some("gpu_bench") => "gpu",
-            Some("memory_bench" | "burst_bench") => "bench",
+            Some("memory_bench" | "burst_bench" | "check_bench") => "bench",
             _ => "sycl",
         })
         .join(file)
 }
 
+/// A program whose name ends in `-O0` is another build of the same source.
+fn file_of(name: &str) -> String {
+    format!("{}.cpp", name.trim_end_matches("-O0"))
+}
+
 fn compiler(runtime: Runtime, name: &str) -> Command {
     let mut icpx = runtime.command(runtime.installed("bin/icpx"));
-    let file = format!("{name}.cpp");
+    let file = file_of(name);
     icpx.current_dir(source(&file).parent().unwrap())
         .args(["-Wall", "-Werror", &file]);
     if runtime == Runtime::Ur2025_0 {
@@ -101,6 +106,8 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         "maths" | "groups" => icpx.arg("-fp-model=precise"),
         "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
+        "sanitizer" => icpx.arg("-g"),
+        "sanitizer-O0" => icpx.args(["-g", "-O0"]),
         "memory_bench" => icpx.arg("-ldl"),
         "interop" | "recent" => icpx.arg(ze_loader()).arg("-ldl"),
         "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
@@ -124,7 +131,7 @@ fn compile(runtime: Runtime, name: &str) -> PathBuf {
     let mut inputs = DefaultHasher::new();
     (icpx.get_program(), Vec::from_iter(icpx.get_args())).hash(&mut inputs);
     for file in [
-        &format!("{name}.cpp"),
+        &file_of(name),
         "check.hpp",
         "cases.hpp",
         "level_zero.hpp",

@@ -37,6 +37,14 @@ CASE(a_queue_is_never_destroyed) {
   store(*new sycl::queue{sibling(q)}, values.p, 1);
 }
 
+CASE(a_dependency_in_one_queue_is_missing) {
+  Usm<> values{q, 2};
+  q.single_task([p = values.p] { p[0] = 1; });
+  q.single_task([p = values.p] { p[1] = p[0]; });
+  q.wait();
+  CHECK_EQ(values[1], 1);
+}
+
 CASE(a_dependency_is_missing) {
   Usm<> value{q, 1};
   auto other = sibling(q);

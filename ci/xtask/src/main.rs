@@ -32,6 +32,7 @@ Usage: cargo xtask TASK
   releases [ARGS]       Test every release of the SYCL runtime; ARGS select tests
   bench [ARGS]          Time zepi beside Intel's plugins and raw Level Zero (see its --help)
   bench-bursts [off]    Time bursts of launches with and without batching, on a modelled device
+  bench-check           Time three jobs with and without --check, and compare their memory
   bench-memory          Replay allocation patterns beside Intel's adapter, and see how costs grow
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
@@ -52,6 +53,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("test", _) => tasks::test(arguments),
         ("releases", _) => tasks::releases(arguments),
         ("bench", _) => bench::run(arguments),
+        ("bench-check", []) => bench::run_other("bench_check", &[]),
         ("bench-memory", []) => bench::run_other("bench_memory", &[]),
         ("bench-bursts", arguments) => bench::run_other("bench_bursts", arguments),
         ("conform", _) => conform::run(arguments),
@@ -64,7 +66,7 @@ fn dispatch(task: &str, arguments: &[OsString]) -> Result<()> {
         ("gpu-bundle", []) => gpu_bundle::pack(),
         ("setup", []) => tasks::setup(),
         ("linters", []) => tasks::linters(),
-        ("bench-memory" | "gpu-bundle" | "setup" | "linters", _) => {
+        ("bench-check" | "bench-memory" | "gpu-bundle" | "setup" | "linters", _) => {
             bail!("`{task}` takes no arguments")
         }
         ("help" | "--help" | "-h", _) => {

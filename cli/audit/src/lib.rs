@@ -121,7 +121,8 @@ pub unsafe extern "C" fn la_objsearch(
         // This plugin embeds an early UR loader. Runtime 2024.2 crashes at exit if an adapter
         // refuses that loader, as zepi's does.
         b"libpi_unified_runtime.so" => ours.adapter.as_ref().map(|_| NO_FILE),
-        b"libze_loader.so.1" => ours.loader.as_deref(),
+        // OpenMP's offload library asks for the second name.
+        b"libze_loader.so.1" | b"libze_loader.so" => ours.loader.as_deref(),
         exit_handlers::QUESTION => exit_handlers::answer(),
         _ => None,
     };

@@ -296,8 +296,8 @@ fn a_runtime_of_another_version_ends_the_program() {
 #[test]
 fn a_check_with_no_finding_passes_on_the_status_and_says_nothing() {
     let zepi = Installation::new();
-    let checked = || zepi.run("--driver null --check");
-    let report = printed(checked().args(["printenv", "ZEPI_CHECK_REPORT"]));
+    let checked = || zepi.run("--driver null --check --check-rules=-unchecked");
+    let report = printed(checked().args(["printenv", "ZEPI_CHECK_RECORDS"]));
     assert!(!Path::new(&report).exists(), "{report}");
     assert_eq!(ended(checked().args(["sh", "-c", "exit 42"]), 42).1, "");
     let killed = checked()
@@ -306,6 +306,40 @@ fn a_check_with_no_finding_passes_on_the_status_and_says_nothing() {
         .status();
     assert_eq!(killed.unwrap().signal(), Some(libc::SIGSEGV));
     refuses(checked().arg(&zepi.folder), 126, "Permission denied");
+}
+
+#[test]
+fn a_check_that_nothing_has_reached_does_not_pass() {
+    let zepi = Installation::new();
+    let report = zepi.scratch.path().join("a report.sarif");
+    let mut cleared = zepi.null();
+    cleared
+        .arg("--check-report")
+        .arg(&report)
+        .args(["env", "-i", "true"]);
+    assert!(
+        ended(&mut cleared, 123)
+            .1
+            .contains("unchecked: no process used zepi")
+    );
+    assert!(
+        std::fs::read_to_string(report)
+            .unwrap()
+            .contains(r#""ruleId": "unchecked""#)
+    );
+}
+
+#[test]
+fn a_wrong_option_of_the_check_is_refused_before_the_program_runs() {
+    let zepi = Installation::new();
+    for (option, cause) in [
+        ("--check-rules=leek", "there is no rule `leek`"),
+        ("--check-suppressions=/dev/zero", "larger than 1 MiB"),
+        ("--check-suppressions=/nonexistent", "No such file"),
+        ("--check-report=/nonexistent/report", "cannot create"),
+    ] {
+        refuses(zepi.null().args(["--check", option, "true"]), 125, cause);
+    }
 }
 
 #[test]
@@ -331,7 +365,7 @@ fn a_finding_in_any_process_fails_a_check() {
         "zepi check: handle: zeKernelDestroy",
         "at:\n    main (",
         "input.c:5)",
-        "2 finding(s)",
+        "1 finding(s)\n  2 times: handle in main",
     ] {
         assert!(said.contains(part), "{said}");
     }
@@ -366,6 +400,7 @@ fn a_checked_program_inherits_an_ignored_signal() {
         "--driver",
         "null",
         "--check",
+        "--check-rules=-unchecked",
         "sh",
         "-c",
         "kill -HUP $$; echo alive",

@@ -15,7 +15,13 @@ fn options_take_any_case_and_stray_spaces() {
         "2 ",
         "--device-type= CPU ",
     ]);
-    command.args(["--schedule", "Random: 7", "--check=ON", "printenv"]);
+    command.args([
+        "--schedule",
+        "Random: 7",
+        "--check=ON",
+        "--check-rules= -Unchecked ",
+        "printenv",
+    ]);
     command.args(["ZEPI_DRIVER", "ZEPI_DEVICES", "ZEPI_DEVICE_TYPE"]);
     command.args(["ZEPI_SCHEDULE", "ZEPI_CHECK"]);
     assert_eq!(printed(&mut command), "null\n2\ncpu\nrandom:7\n1");

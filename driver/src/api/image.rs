@@ -108,6 +108,7 @@ fn part_of(
         image: storage.resource.clone(),
         origin,
         extent,
+        pixel_size: image.layout.pixel_size(),
     })
 }
 

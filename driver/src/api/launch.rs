@@ -38,6 +38,7 @@ fn append_launch(
         return submit::append_marker(list, events, Uses::new());
     }
     if zepi_findings::enabled() {
+        zepi_findings::Coverage::Launched.report();
         kernel.check_indirect_access();
     }
     let action = match driver::skips_work() && driver::profile().is_none() {

@@ -225,12 +225,14 @@ pub fn make_resident(
     _size: usize,
 ) -> Result {
     let region = reachable(context, device, address)?;
+    crate::memory::shadow::of(&region).inspect(|it| it.set_resident(device, true));
     allocator::make_resident(|block| block.owner == region.owner)
 }
 
 /// Evicts nothing. Intel's driver looks for the memory on the device's own card only.
 pub fn evict(context: Ref<Context>, device: &Device, address: Address, _size: usize) -> Result {
     let region = reachable(context, device, address)?;
+    crate::memory::shadow::of(&region).inspect(|it| it.set_resident(device, false));
     let is_on_peer =
         region.is_device_block() && region.device.is_some_and(|it| it.root != device.root);
     if is_on_peer && driver::profile().is_some() {

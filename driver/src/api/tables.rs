@@ -339,6 +339,8 @@ fn extension_function(driver: &Driver, name: &CStr, out: Out<*mut c_void>) -> Re
             ze_pfnKernelSetGlobalOffsetExp_t = kernel::set_global_offset,
             if offers(Features::GLOBAL_OFFSET);
     };
+    let is_order = name == check::PROGRAM_ORDER_NAME && crate::driver::is_sanitizing();
+    let found = found.or(is_order.then_some(&raw const crate::sanitizer::extension::TABLE as _));
     out.write(found.unwrap_or_default())?;
     found.map(drop).ok_or_else(|| {
         failure!(

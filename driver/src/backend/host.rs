@@ -4,6 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::{io, mem, ptr};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
@@ -147,6 +148,64 @@ pub unsafe fn protect(pages: Range<usize>, access: Access) -> io::Result<()> {
     Ok(unsafe { mm::mprotect(pages.start as _, pages.len(), flags) }?)
 }
 
+/// Another mapping of some pages, which stays writable whatever happens to the first.
+pub struct SecondMapping {
+    pub address: usize,
+    size: usize,
+}
+
+impl SecondMapping {
+    /// Replaces the pages with shared ones. Only the first and the last keep their contents.
+    ///
+    /// # Safety
+    /// The pages came from [`allocate`], and nothing else uses them meanwhile.
+    pub unsafe fn new(pages: Range<usize>) -> Option<Self> {
+        let (size, flags) = (pages.len(), MapFlags::SHARED | MapFlags::NORESERVE);
+        // SAFETY: the new mapping overlaps nothing, and the caller gives up the old pages. With an
+        // old size of zero, `mremap` leaves its source mapped.
+        unsafe {
+            let start =
+                mm::mmap_anonymous(ptr::null_mut(), size, protection(Access::Write), flags).ok()?;
+            let this = Self {
+                address: start as usize,
+                size,
+            };
+            for offset in [0, size - PAGE] {
+                start
+                    .byte_add(offset)
+                    .copy_from((pages.start + offset) as _, PAGE);
+            }
+            mm::mremap_fixed(start, 0, size, mm::MremapFlags::MAYMOVE, pages.start as _).ok()?;
+            Some(this)
+        }
+    }
+}
+
+impl Drop for SecondMapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this object's.
+        unsafe { unmap(self.address, self.size) };
+    }
+}
+
+pub fn thread_id() -> libc::pid_t {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::gettid() }
+}
+
+/// The start and end of the calling thread's stack.
+pub fn stack() -> (usize, usize) {
+    // SAFETY: the first call initialises the attributes, and the last releases them.
+    unsafe {
+        let (mut attributes, mut start, mut size) = (mem::zeroed(), ptr::null_mut(), 0);
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+        (start as usize, start as usize + size)
+    }
+}
+
 pub fn pages_around(bytes: &Range<usize>) -> Range<usize> {
     bytes.start / PAGE * PAGE..bytes.end.next_multiple_of(PAGE)
 }
@@ -159,6 +218,15 @@ pub fn segv_action() -> libc::sigaction {
         libc::sigaction(libc::SIGSEGV, ptr::null(), &mut action);
         action
     }
+}
+
+/// The address of the driver's SIGSEGV handler.
+pub static FAULT_HANDLER: OnceLock<usize> = OnceLock::new();
+
+/// False if the program has installed a handler over the driver's, which would take the fault on a
+/// protected page for a crash.
+pub fn is_fault_handled() -> bool {
+    FAULT_HANDLER.get() == Some(&segv_action().sa_sigaction)
 }
 
 /// The path of the shared library that contains `function`.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use level_zero_sys::*;
+use zepi_spirv::checks::CheckFunctions;
 use zepi_spirv::{Interface, Signature};
 
 use super::host;
 use super::host_virtual_memory::HostVirtualMemory;
 use super::properties::{DeviceProperties, KernelAttributes};
+use super::source_lines::CheckedKernel;
 use super::virtual_memory::VirtualMemory;
 use super::work::{ImageLayout, Resource, Work};
 use crate::config::Features;
@@ -91,6 +93,21 @@ pub trait Backend: Send + Sync {
         compiled: Option<&[u8]>,
     ) -> Result<Arc<dyn Program>, String>;
 
+    /// Like [`Backend::build`], with instrumented kernels that call `functions`.
+    fn build_checked(
+        &self,
+        _functions: &CheckFunctions,
+        _sources: &[Arc<BuildInput>],
+        _compiled: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String> {
+        Err("the backend cannot instrument kernels".into())
+    }
+
+    /// `None` unless the kernel is instrumented. Its launches then need one more argument.
+    fn checked_kernel(&self, _kernel: &Resource) -> Option<Arc<CheckedKernel>> {
+        None
+    }
+
     fn create_image(&self, device: usize, layout: &ImageLayout) -> Result<Resource>;
 
     fn create_sampler(&self, device: usize, desc: &ze_sampler_desc_t) -> Result<Resource>;
@@ -114,6 +131,25 @@ pub trait Backend: Send + Sync {
 
     /// The process is exiting, and whatever is below the backend must not be called again.
     fn close(&self) {}
+}
+
+/// Like [`Backend::run`], and also calls a host function.
+///
+/// # Safety
+/// As for [`Backend::run`].
+pub unsafe fn run_work(
+    backend: &dyn Backend,
+    device: usize,
+    work: &Work,
+) -> Result<(), DeviceError> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match *work {
+            Work::HostFunction { function, data } => function(data as _),
+            _ => backend.run(device, work)?,
+        }
+    }
+    Ok(())
 }
 
 /// A queue of the device, which runs work in order. No method blocks. An error loses the device.

@@ -12,6 +12,7 @@ mod host_virtual_memory;
 pub mod interface;
 mod null;
 pub mod properties;
+pub mod source_lines;
 pub mod virtual_memory;
 pub mod work;
 

@@ -50,6 +50,7 @@ pub enum Work {
 }
 
 /// A kernel, with its state as it was when the launch was appended.
+#[derive(Clone)]
 pub struct Launch {
     pub kernel: Resource,
     pub arguments: Vec<Argument>,
@@ -60,6 +61,7 @@ pub struct Launch {
     pub offset: [u32; 3],
 }
 
+#[derive(Clone)]
 pub enum Argument {
     Value(Range<usize>),
     Pointer(usize),
@@ -110,6 +112,17 @@ pub struct ImageBox {
     pub image: Resource,
     pub origin: [usize; 3],
     pub extent: [usize; 3],
+    pub pixel_size: usize,
+}
+
+impl ImageBox {
+    pub fn extent_in_bytes(&self) -> [usize; 3] {
+        [
+            self.extent[0] * self.pixel_size,
+            self.extent[1],
+            self.extent[2],
+        ]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,10 @@ use std::ffi::{c_int, c_void};
 use std::fmt::Write;
 use std::ptr::null_mut;
 
+use zepi_findings::{Finding, Owner, Rule};
+
 use crate::diagnostic::history::{self, Origin};
-use crate::diagnostic::rule::Rule;
+use crate::diagnostic::kind::ObjectKind;
 use crate::driver;
 
 /// A finding shows no more places of creation than this.
@@ -34,25 +36,39 @@ extern "C" fn list_last() {
 }
 
 extern "C" fn list(_: *mut c_void) {
-    for leaks in history::live().chunk_by(|one, other| one.kind == other.kind) {
-        zepi_findings::report(&describe(leaks));
+    let mut leaks = Vec::from_iter(
+        history::live()
+            .into_iter()
+            .map(|it| (it.created.owner(), it)),
+    );
+    // What a library keeps also keeps the program's context and queues, and all that those cache.
+    let has_library = leaks.iter().any(|it| it.0 == Owner::Library);
+    let rule_of = |(owner, leak): &(Owner, Origin)| match owner {
+        Owner::Executable if !has_library || leak.kind == ObjectKind::Memory => Rule::Leak,
+        _ => Rule::LibraryLeak,
+    };
+    leaks.retain(|it| zepi_findings::is_selected(rule_of(it)));
+    leaks.sort_by_key(rule_of);
+    for alike in
+        leaks.chunk_by(|one, other| (rule_of(one), one.1.kind) == (rule_of(other), other.1.kind))
+    {
+        report(rule_of(&alike[0]), alike.iter().map(|it| &it.1).collect());
     }
 }
 
-fn describe(leaks: &[Origin]) -> String {
-    let mut by_site = HashMap::<_, (usize, &Origin)>::new();
-    for leak in leaks {
-        by_site.entry(&leak.created).or_insert((0, leak)).0 += 1;
+/// Reports the leaks of one kind.
+fn report(rule: Rule, leaks: Vec<&Origin>) {
+    let mut by_site = HashMap::<_, (usize, usize)>::new();
+    for (index, leak) in leaks.iter().enumerate() {
+        by_site.entry(&leak.created).or_insert((0, index)).0 += 1;
     }
-    let mut places: Vec<_> = by_site.into_values().collect();
-    places.sort_by_key(|(count, leak)| (std::cmp::Reverse(*count), &leak.name));
+    let mut places = Vec::from_iter(by_site.into_values());
+    places.sort_by_key(|&(count, index)| (std::cmp::Reverse(count), index));
 
-    let (rule, kind) = (Rule::Leak.name(), leaks[0].kind.name());
-    let mut text = format!(
-        "{rule}: at exit: {} {kind} object(s) never destroyed",
-        leaks.len()
-    );
-    for (count, Origin { name, created, .. }) in places.iter().take(PLACES_SHOWN) {
+    let kind = leaks[0].kind.name();
+    let mut text = format!("at exit: {} {kind} object(s) never destroyed", leaks.len());
+    for &(count, index) in places.iter().take(PLACES_SHOWN) {
+        let Origin { name, created, .. } = leaks[index];
         let _ = match count - 1 {
             0 => write!(text, "\n{name} was created at:{created}"),
             more => write!(text, "\n{name} and {more} more were created at:{created}"),
@@ -61,5 +77,5 @@ fn describe(leaks: &[Origin]) -> String {
     if let more @ 1.. = places.len().saturating_sub(PLACES_SHOWN) {
         let _ = write!(text, "\nthe rest were created at {more} other place(s)");
     }
-    text
+    Finding::new(rule, kind, leaks[places[0].1].created.place()).report(1, || text);
 }

@@ -1,5 +1,6 @@
 //! The SIGSEGV handler. It turns an access to a guard page, a freed block, an unmapped reservation
-//! or a page with stale data into a finding, and passes any other fault on to the previous handler.
+//! or a page that the sanitizer or a profile protects into a finding. It passes any other fault on to
+//! the previous handler.
 //!
 //! The handler neither allocates nor takes a lock that the interrupted code could hold. It hands
 //! the fault to a thread that was started in advance, and sleeps until that thread has dealt with
@@ -15,8 +16,9 @@ use crate::backend::host;
 use crate::diagnostic::error::{Error, Result};
 use crate::diagnostic::report::report;
 use crate::memory::guard::{self, BadAccess};
-use crate::memory::registry;
+use crate::memory::{registry, shadow};
 use crate::profile::cache;
+use crate::sanitizer::{hooks, uses};
 use crate::{driver, scheduler};
 
 /// Unwinding needs no more stack than this.
@@ -39,6 +41,7 @@ static MAILBOX_CHANGED: Condvar = Condvar::new();
 struct Access {
     address: usize,
     is_write: bool,
+    thread: libc::pid_t,
     /// Return addresses, innermost first, padded with zeros.
     frames: Option<[usize; MAX_FRAMES]>,
 }
@@ -67,7 +70,7 @@ pub fn install() -> Result<(), String> {
     action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | action.sa_flags & libc::SA_NODEFER;
     // SAFETY: the handler stays mapped, since this library is never unloaded.
     unsafe { libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut()) };
-    cache::FAULT_HANDLER.get_or_init(|| action.sa_sigaction);
+    host::FAULT_HANDLER.get_or_init(|| action.sa_sigaction);
     Ok(())
 }
 
@@ -93,6 +96,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
             let mut access = Access {
                 address,
                 is_write,
+                thread: host::thread_id(),
                 frames: None,
             };
             match ask_reporter(access) {
@@ -104,7 +108,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
             }
         } else {
             // A forked child has no reporting thread, but may have inherited protected pages.
-            cache::unprotect(address).then_some(Outcome::Retry)
+            (cache::unprotect(address) || shadow::open_after_fork(address))
+                .then_some(Outcome::Retry)
         };
         *libc::__errno_location() = errno;
         match outcome {
@@ -159,14 +164,26 @@ fn examine(access: &Access, has_reported: &mut bool) -> Outcome {
         let region = registry::try_reservation_at(address)?;
         Some(BadAccess::new(region, false, address))
     });
+    let block = shadow::at(address).filter(|it| it.covers(address) && !cache::may_protect(address));
+    if let Some(block) = block.as_ref().filter(|_| hooks::runs_kernel(access.thread)) {
+        // The access is a built-in function's, which is not instrumented.
+        block.open();
+        return Outcome::Retry;
+    }
     let frames = match access.frames {
         Some(frames) => frames,
-        None if bad.is_some() || cache::may_protect(address) => return Outcome::NeedsFrames,
+        None if bad.is_some() || block.is_some() || cache::may_protect(address) => {
+            return Outcome::NeedsFrames;
+        }
         None => return Outcome::Unrelated,
     };
+    let stack = Backtrace::of_frames(frames.into_iter().take_while(|it| *it != 0));
+    if let Some(block) = block {
+        uses::check_host_access(&block, address, access.is_write, &stack);
+        return Outcome::Retry;
+    }
     let report_at_fault = |error: Error| {
-        let stack = Backtrace::of_frames(frames.into_iter().take_while(|it| *it != 0));
-        let stack = Some(stack).filter(Backtrace::has_frames);
+        let stack = Some(stack.clone()).filter(Backtrace::has_frames);
         report("memory fault", &error.with(|it| it.stack = stack));
     };
     if cache::may_protect(address) {

@@ -5,10 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use level_zero_sys::*;
-use zepi_findings::Backtrace;
+use zepi_findings::{Backtrace, Rule};
 
 use super::history::Appended;
-use super::rule::Rule;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -69,6 +68,16 @@ impl Error {
     }
 }
 
+/// The result of a call that breaks the rule, unless the specification names another.
+pub fn default_result(rule: Rule) -> ze_result_t {
+    match rule {
+        Rule::InUse | Rule::LiveChildren | Rule::Threads => ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
+        Rule::NullPointer => ZE_RESULT_ERROR_INVALID_NULL_POINTER,
+        Rule::Overrun => ZE_RESULT_ERROR_INVALID_SIZE,
+        _ => ZE_RESULT_ERROR_INVALID_ARGUMENT,
+    }
+}
+
 /// The first handles that a message names, padded with zeros.
 type NamedObjects = [u64; 3];
 
@@ -90,8 +99,8 @@ pub fn note_named(handle: u64) {
 /// code may be left out if it is the rule's default.
 macro_rules! violation {
     ($rule:ident, $($code:ident,)? $text:literal $($rest:tt)*) => {{
-        let rule = $crate::diagnostic::rule::Rule::$rule;
-        let code = [$(::level_zero_sys::$code,)? rule.default_result()][0];
+        let rule = ::zepi_findings::Rule::$rule;
+        let code = [$(::level_zero_sys::$code,)? $crate::diagnostic::error::default_result(rule)][0];
         $crate::diagnostic::error::Error::described(code, Some(rule), format_args!($text $($rest)*))
     }};
 }

@@ -6,4 +6,3 @@ pub mod error;
 pub mod history;
 pub mod kind;
 pub mod report;
-pub mod rule;

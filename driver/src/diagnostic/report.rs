@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
+use zepi_findings::{Backtrace, Finding};
 
 use super::error::{Diagnostic, Error};
 use super::history::{self, Appended};
@@ -35,14 +36,20 @@ pub fn report(location: &str, error: &Error) {
     };
     let mut text = zepi_findings::printable(&format!("{location}: {}", diagnostic.text));
     if zepi_findings::enabled() || ALWAYS_LONG.load(Relaxed) {
-        text = format!("{}: {text}", rule.name());
         text.extend(diagnostic.stack.iter().map(|stack| format!("\nat:{stack}")));
         text.extend(diagnostic.objects.map(history::describe));
         text.extend(diagnostic.commands.iter().map(|it| format!("\n{it}")));
         if let Some(Appended { what, stack, .. }) = diagnostic.writer.as_deref() {
             let _ = write!(text, "\nthe {what} that wrote it was submitted at:{stack}");
         }
-        zepi_findings::report(&text);
+        let submitted = diagnostic.commands.iter().map(|it| &it.stack);
+        let place = diagnostic
+            .stack
+            .iter()
+            .chain(submitted)
+            .find_map(Backtrace::place);
+        Finding::new(*rule, location, place).report(1, || text.clone());
+        text = format!("{}: {text}", rule.name());
     } else {
         say(&text);
     }

@@ -22,7 +22,7 @@ use crate::diagnostic::history::REMEMBERED;
 use crate::diagnostic::report::report;
 use crate::driver;
 
-/// Each live block takes two of the 65,530 mappings that Linux gives a process by default.
+/// Each live block takes up to three of the 65,530 mappings that Linux gives a process by default.
 const MAX_GUARDED: usize = 16_384;
 /// Blocks in quarantine keep their addresses, but no memory, up to this many bytes in all.
 const MAX_KEPT_BYTES: usize = 256 << 30;
@@ -235,8 +235,8 @@ unsafe fn damage(backend: &dyn Backend, region: Region, pages: Range<usize>) -> 
 /// An access to a guard, to a freed block, or to a reservation where nothing allows it.
 #[derive(Clone, Copy)]
 pub struct BadAccess {
-    region: Region,
-    is_freed: bool,
+    pub region: Region,
+    pub is_freed: bool,
     address: usize,
 }
 

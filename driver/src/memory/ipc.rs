@@ -113,8 +113,11 @@ fn refusal(owner: Id, why: String) -> Error {
 pub fn pin(context: Id, block: Region) -> Result<(Resource, usize)> {
     let virtual_memory = driver::get()?.virtual_memory()?;
     registry::pinned(block, || {
-        // SAFETY: the block is retained, and only its context's work can reach it.
-        let pin = || unsafe { virtual_memory.pin(block.base..block.base + block.size) };
+        let pin = || {
+            super::shadow::of(&block).inspect(|it| it.use_first_mapping());
+            // SAFETY: the block is retained, and only its context's work can reach it.
+            unsafe { virtual_memory.pin(block.bytes()) }
+        };
         scheduler::quiesce(context, pin).map_err(|why| refusal(block.owner, why))
     })
 }

@@ -5,10 +5,12 @@
 //! mapping.
 
 pub mod access;
+pub mod contents;
 pub mod guard;
 pub mod ipc;
 mod pages;
 pub mod region;
 pub mod registry;
 pub mod residency;
+pub mod shadow;
 pub mod virtual_memory;

@@ -39,6 +39,10 @@ impl fmt::Display for Region {
 }
 
 impl Region {
+    pub fn bytes(&self) -> std::ops::Range<usize> {
+        self.base..self.base + self.size
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         address.wrapping_sub(self.base) < self.size
     }

@@ -2,7 +2,8 @@
 //! crashes it fails only the build.
 //!
 //! That process is `zepi build`, which calls [`zepiServeBuilds`]. Its standard input is a socket.
-//! A request is a native binary with no compiled code. An answer is a status byte, followed by the
+//! A request is the addresses that instrumented code calls, or zeros, and then a native binary with
+//! no compiled code. An answer is a status byte, followed by the
 //! code or the build log. Each is preceded by its length. The compiler is slow to start, so the
 //! process serves further builds until it has been idle for a while.
 
@@ -17,11 +18,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::fs::{MemfdFlags, memfd_create};
+use zepi_spirv::checks::CheckFunctions;
 
 use super::binary::Binary;
 use crate::backend::interface::{Backend, BuildInput, Program};
 use crate::backend::{host, start_backend};
 use crate::config::{BackendKind, Config};
+use crate::diagnostic::report::say;
 use crate::driver::{self, Device};
 
 const BUILT: u8 = b'+';
@@ -43,23 +46,50 @@ pub fn build(
     sources: &[Arc<BuildInput>],
     compiled: Option<&[u8]>,
 ) -> Result<Arc<dyn Program>, String> {
+    let Some(functions) = driver::CHECK_FUNCTIONS.get() else {
+        return build_with(device, None, sources, compiled);
+    };
+    build_with(device, Some(functions), sources, None).or_else(|log| {
+        let program = build_with(device, None, sources, compiled)?;
+        let log = zepi_findings::printable(log.trim());
+        say(&format!(
+            "a module's kernels are not checked, since it cannot be instrumented: {log}"
+        ));
+        Ok(program)
+    })
+}
+
+fn build_with(
+    device: &Device,
+    checks: Option<&CheckFunctions>,
+    sources: &[Arc<BuildInput>],
+    compiled: Option<&[u8]>,
+) -> Result<Arc<dyn Program>, String> {
     let driver = driver::get().map_err(|_| "the driver has not started")?;
     let is_isolated = compiled.is_none() && driver.config.backend == BackendKind::Cpu;
     let fresh = match is_isolated.then(|| COMMAND.as_ref()).flatten() {
-        Some(zepi) => compile(zepi, sources)?,
+        Some(zepi) => compile(zepi, checks, sources)?,
         None => Vec::new(),
     };
     let compiled = compiled.or(Some(&fresh[..]).filter(|code| !code.is_empty()));
-    driver.backend.build(device.root, sources, compiled)
+    match checks {
+        Some(functions) => driver.backend.build_checked(functions, sources, compiled),
+        None => driver.backend.build(device.root, sources, compiled),
+    }
 }
 
 /// Returns the [`Program::binary`] that the other process compiled. The error is the build log.
-fn compile(zepi: &Path, sources: &[Arc<BuildInput>]) -> Result<Vec<u8>, String> {
+fn compile(
+    zepi: &Path,
+    checks: Option<&CheckFunctions>,
+    sources: &[Arc<BuildInput>],
+) -> Result<Vec<u8>, String> {
     let request = Binary {
         sources: sources.to_vec(),
         compiled: &[],
     };
-    let request = request.encode("");
+    let addresses = checks.copied().unwrap_or_default().map(u64::to_le_bytes);
+    let request = [addresses.as_flattened(), &request.encode("")].concat();
     // An idle process may have ended by itself, so only the death of a new one counts as a crash.
     let idle = IDLE.lock().pop();
     let answer = match idle.and_then(|it| it.ask(&request).ok()) {
@@ -147,6 +177,16 @@ extern "C" fn zepiServeBuilds() {
 }
 
 fn build_request(backend: &dyn Backend, request: &[u8]) -> Result<Vec<u8>, String> {
-    let request = Binary::decode(request, "").map_err(|_| "the request is damaged")?;
-    Ok(backend.build(0, &request.sources, None)?.binary())
+    let damaged = "the request is damaged";
+    let (addresses, binary) = request
+        .split_at_checked(size_of::<CheckFunctions>())
+        .ok_or(damaged)?;
+    let functions: CheckFunctions =
+        std::array::from_fn(|it| u64::from_le_bytes(addresses.as_chunks().0[it]));
+    let sources = Binary::decode(binary, "").map_err(|_| damaged)?.sources;
+    let program = match functions[0] {
+        0 => backend.build(0, &sources, None),
+        _ => backend.build_checked(&functions, &sources, None),
+    };
+    Ok(program?.binary())
 }

@@ -121,8 +121,9 @@ impl Module {
         if let Some(bytes) = &*binary {
             return Ok(bytes.clone());
         }
-        // A program that a dynamic link built contains other modules' code too.
-        let is_own = linkage.sources.len() == self.sources.len();
+        // A program that a dynamic link built contains other modules' code too, and instrumented
+        // code works only in this process.
+        let is_own = linkage.sources.len() == self.sources.len() && !driver::is_sanitizing();
         let program = linkage.program.as_ref().filter(|_| is_own);
         let compiled = program.map(|it| it.binary()).unwrap_or_default();
         let bytes = Binary {

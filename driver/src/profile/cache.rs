@@ -12,9 +12,9 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
@@ -35,9 +35,6 @@ use crate::scheduler::command::Observer;
 const MAX_WRITES: usize = 256;
 /// No pool puts two allocations in one aligned run of so many bytes.
 const LINE: usize = 64;
-
-/// The address of the driver's SIGSEGV handler.
-pub static FAULT_HANDLER: OnceLock<usize> = OnceLock::new();
 
 /// The compute or copy engine of a device.
 #[derive(Clone, Copy)]
@@ -135,9 +132,7 @@ impl Cache {
     fn update_protection(&mut self) {
         let stale = self.writes.iter().filter(|it| it.is_stale_for_host());
         let mut needed: Vec<_> = stale.map(|it| host::pages_around(&it.bytes)).collect();
-        // A handler that the program has installed over ours would take the fault for a crash.
-        let is_handled = || FAULT_HANDLER.get() == Some(&host::segv_action().sa_sigaction);
-        if !needed.is_empty() && (self.running_commands > 0 || !is_handled()) {
+        if !needed.is_empty() && (self.running_commands > 0 || !host::is_fault_handled()) {
             needed.clear();
         }
         if needed != self.protected {
@@ -181,7 +176,8 @@ impl Sample {
     fn take(_: &Cache, address: usize) -> Option<Self> {
         let block = registry::block_at(address).filter(|it| it.contains(address))?;
         let end = (address + 1).next_multiple_of(LINE);
-        let contents = (address..end.min(block.base + block.size))
+        let start = crate::memory::shadow::translate(address);
+        let contents = (start..start + end.min(block.base + block.size) - address)
             // SAFETY: the byte is in a live block, and no page is protected while a command runs.
             .map(|byte| unsafe { (byte as *const u8).read_volatile() })
             .collect();

@@ -9,6 +9,7 @@ use zepi_findings::Backtrace;
 use super::event::{EventState, Wait};
 use super::stream::SyncPoint;
 use crate::backend::host;
+use crate::backend::interface::{Backend, DeviceError};
 use crate::backend::work::Work;
 use crate::diagnostic::error::Result;
 use crate::diagnostic::history::Appended;
@@ -80,6 +81,8 @@ pub struct Command {
     pub uses: Uses,
     /// Only under `ZEPI_CHECK`.
     origin: Option<Arc<Appended>>,
+    /// For the sanitizer, the number of the program's command that has appended it, or 0.
+    pub part_of: u64,
     pub encoding: Encoding,
 }
 
@@ -138,6 +141,19 @@ pub trait Observer: Send + Sync {
     fn complete(&self, signals_ordinary_event: bool);
 }
 
+/// Runs a command's work in place of the backend.
+pub trait Runner: Send + Sync {
+    /// # Safety
+    /// As for [`Backend::run`].
+    unsafe fn run(
+        &self,
+        backend: &dyn Backend,
+        device: usize,
+        work: &Work,
+        origin: Option<&Arc<Appended>>,
+    ) -> Result<(), DeviceError>;
+}
+
 pub struct Pending {
     pub(super) action: Action,
     pub(super) ordering: Ordering,
@@ -151,6 +167,9 @@ pub struct Pending {
     pub(super) origin: Option<Arc<Appended>>,
     pub encoding: Encoding,
     pub observer: Option<Arc<dyn Observer>>,
+    pub runner: Option<Arc<dyn Runner>>,
+    /// Counts the submissions of all streams.
+    pub(super) number: u64,
     retained: SmallVec<[UseGuard; 8]>,
 }
 
@@ -169,6 +188,8 @@ impl Pending {
             origin: command.origin.clone(),
             encoding: command.encoding,
             observer: None,
+            runner: None,
+            number: 0,
         })
     }
 

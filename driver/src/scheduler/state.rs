@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Condvar;
 
 use super::async_submission::AsyncSubmission;
-use super::command::{Observer, Pending};
+use super::command::{Observer, Pending, Runner};
 use super::event::Wait;
 use super::flags::{self, SchedulerFlags, check_not_lost};
 use super::pending::PendingCommands;
@@ -33,6 +33,7 @@ pub struct Job {
     pub work: Work,
     pub is_timed: bool,
     pub observer: Option<Arc<dyn Observer>>,
+    pub runner: Option<Arc<dyn Runner>>,
     pub origin: Option<Arc<Appended>>,
 }
 
@@ -52,6 +53,10 @@ pub struct State {
     pub running: usize,
     /// How many commands have ever completed.
     pub completions: u64,
+    /// How many have been submitted.
+    submitted: u64,
+    /// The value of `completions` at the previous [`State::age`], and whether one before saw the same.
+    aged: (u64, bool),
     /// Host threads that sleep, each until its wait completes or the device is lost.
     pub sleepers: Vec<(Wait, Arc<Condvar>)>,
     pub policy: Policy,
@@ -71,11 +76,13 @@ impl State {
             self.streams
                 .resize_with(info.stream.index() + 1, Default::default);
         }
-        let pending = self.pending(info);
+        let pending = &mut self.streams[info.stream.index()];
         let was_idle = pending.commands.is_empty();
         pending.info = Some(info);
         for mut command in commands {
             command.waits.iter_mut().for_each(|it| *it = it.capture());
+            self.submitted += 1;
+            command.number = self.submitted;
             command.end = info.stream.count_submitted();
             command.signal.inspect(|it| it.expect_signal(command.end));
             pending.commands.push_back(command);
@@ -102,12 +109,32 @@ impl State {
 
     /// Lets the work that `wait` depends on start, at the next [`State::propagate`].
     pub fn demand(&mut self, wait: Wait) {
-        let pending = self.pending_at(wait.end());
-        self.needs_reschedule |= pending.is_some_and(|it| it.demand(wait));
+        let Some(pending) = self.pending_at(wait.end()) else {
+            return;
+        };
+        let number = pending.ending_at(wait.end()).map(|it| it.number);
+        if !pending.demand(wait) {
+            return;
+        }
+        self.needs_reschedule = true;
+        if let (Policy::Late(_), Some(number)) = (&self.policy, number) {
+            // Later commands go first, unless they depend on this one.
+            let others = (self.streams.iter_mut().enumerate())
+                .filter(|it| Some(it.0) != wait.end().stream());
+            for (_, other) in others {
+                let last = other
+                    .commands
+                    .back()
+                    .filter(|it| it.number > number)
+                    .map(|it| it.end);
+                last.map(|end| other.demand(Wait::Point(end)));
+            }
+        }
     }
 
     /// Demands the commands that the previous call saw. Returns whether any command is left.
     pub fn age(&mut self) -> bool {
+        self.aged = (self.completions, self.aged.0 == self.completions);
         self.streams.iter_mut().for_each(PendingCommands::age);
         self.reschedule();
         self.streams.iter().any(|it| !it.commands.is_empty())
@@ -223,8 +250,33 @@ impl State {
         self.note_loss();
     }
 
+    /// The number of streams for which a worker is needed. Under [`Policy::Late`] commands run one at
+    /// a time, unless one takes so long that it may be waiting for another.
     pub fn ready_count(&self) -> usize {
-        self.ready.iter().map(VecDeque::len).sum()
+        let ready = self.ready.iter().map(VecDeque::len).sum::<usize>();
+        match self.policy {
+            Policy::Late(_) if self.aged != (self.completions, true) => {
+                ready.min(usize::from(self.running == 0))
+            }
+            _ => ready,
+        }
+    }
+
+    /// The most urgent ready stream, or under [`Policy::Late`] the one with the newest command.
+    fn take_ready(&mut self) -> Option<StreamInfo> {
+        let may_start = self.ready_count() > 0;
+        let ready = self
+            .ready
+            .iter_mut()
+            .find(|it| may_start && !it.is_empty())?;
+        let number = |index: &usize| {
+            self.streams[ready[*index].stream.index()]
+                .chosen()
+                .map(|it| it.number)
+        };
+        let newest =
+            matches!(self.policy, Policy::Late(_)).then(|| (0..ready.len()).max_by_key(number));
+        ready.remove(newest.flatten().unwrap_or(0))
     }
 
     fn set_running(&mut self, info: StreamInfo, is_running: bool) {
@@ -240,7 +292,7 @@ impl State {
     /// Gives a worker the next command of the most urgent ready stream.
     pub fn take_job(&mut self) -> Option<Job> {
         loop {
-            let info = self.ready.iter_mut().find_map(VecDeque::pop_front)?;
+            let info = self.take_ready()?;
             let next = self.pending(info).chosen().filter(|_| !flags::is_halted());
             if let Some(next) = next
                 && let Some(work) = next.action.work()
@@ -250,6 +302,7 @@ impl State {
                     work: work.clone(),
                     is_timed: next.is_timed(),
                     observer: next.observer.clone(),
+                    runner: next.runner.clone(),
                     origin: next.origin.clone(),
                 };
                 self.set_running(info, true);

@@ -20,8 +20,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::spin::Spinner;
 use super::state::{Job, State};
 use crate::backend::host;
-use crate::backend::interface::DeviceError;
-use crate::backend::work::Work;
+use crate::backend::interface::{DeviceError, run_work};
 use crate::diagnostic::error::Result;
 use crate::driver;
 
@@ -180,9 +179,9 @@ fn run_job(job: Job) -> Result<[u64; 2], DeviceError> {
     // SAFETY: the command stays pending until after this returns, and `Command::set_action`
     // requires its memory to be valid for that long.
     let mut run = || unsafe {
-        match job.work {
-            Work::HostFunction { function, data } => function(data as _),
-            _ => outcome = backend.run(job.info.device, &job.work),
+        outcome = match &job.runner {
+            Some(runner) => runner.run(&**backend, job.info.device, &job.work, job.origin.as_ref()),
+            None => run_work(&**backend, job.info.device, &job.work),
         }
     };
     match &job.observer {

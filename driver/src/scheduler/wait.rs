@@ -10,6 +10,7 @@ use parking_lot::{Condvar, MutexGuard};
 use super::event::{EventState, Wait};
 use super::flags::{self, SchedulerFlags, check_not_lost};
 use super::spin::Spinner;
+use super::state::FINISHED;
 use super::stream::{Stream, SyncPoint};
 use super::threads::{SCHEDULER, Scheduler, backoff, with_state, yield_lock};
 use crate::diagnostic::error::{Error, Result};
@@ -40,6 +41,18 @@ pub fn for_event(event: Ref<EventState>, timeout: u64) -> Result {
     let outcome = until(wait, timeout);
     event.waiters.fetch_sub(1, SeqCst);
     outcome
+}
+
+/// Waits while `is_wanted` and some command is running. It demands no delayed work.
+pub fn while_busy(is_wanted: impl Fn() -> bool) {
+    static SPINNER: Spinner = Spinner::new();
+    if delays_work() || !is_wanted() || SPINNER.spin(Duration::MAX, || !is_wanted()) {
+        return;
+    }
+    let mut scheduler = SCHEDULER.lock();
+    while is_wanted() && scheduler.state.running + scheduler.state.ready_count() > 0 {
+        FINISHED.wait_for(&mut scheduler, Duration::from_millis(1));
+    }
 }
 
 fn until(wait: Wait, timeout: u64) -> Result {

@@ -1,12 +1,10 @@
 //! Under `ZEPI_CHECK=1`, each rule has a wrong program that is caught under the rule's name.
 
+use zepi_findings::Rule;
+
 use crate::harness::*;
 use crate::spirv;
 use crate::virtual_memory::Reservation;
-
-#[allow(dead_code)]
-#[path = "../../src/diagnostic/rule.rs"]
-mod rule;
 
 pub const CHECKED: Variables = &[NULL, CHECK];
 
@@ -220,12 +218,16 @@ fn every_rule_is_tested_and_documented() {
     let here = MISTAKES.iter().map(|it| it.0);
     let mut tested = Vec::from_iter(here.chain(ELSEWHERE).chain(crate::hazards::RULES));
     tested.dedup();
-    assert_eq!(tested, rule::NAMES);
+    let names = Vec::from_iter(Rule::ALL.iter().map(|it| it.name()));
+    // The rules before it are tested with SYCL programs, or with the plugin or the command.
+    assert_eq!(tested, names[Rule::InUse as usize..]);
 
     let page = include_str!("../../../docs/checking.md");
-    let section = (page.split("\n## ")).find(|it| it.starts_with("The driver's rules"));
-    let documented: Vec<_> = (section.unwrap().lines())
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
-        .collect();
-    assert_eq!(documented, rule::NAMES);
+    let documented = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+    let documented = documented
+        .map(|it| it.0)
+        .filter(|it| !["eager", "late", "random:SEED"].contains(it));
+    assert_eq!(Vec::from_iter(documented), names);
 }

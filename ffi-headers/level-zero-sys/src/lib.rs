@@ -4,6 +4,7 @@
 
 #![no_std]
 
+pub mod check;
 #[allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated;

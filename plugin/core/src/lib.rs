@@ -63,6 +63,7 @@ mod native_handle_map;
 mod pending_work;
 mod pool;
 mod program;
+mod program_order;
 mod queue;
 mod sampler;
 mod semaphore;

@@ -22,6 +22,7 @@ use crate::usm::virtual_memory::PhysicalMemory;
 use crate::{completion_thread, trace};
 
 pub fn initialise() {
+    zepi_findings::Coverage::Started.report();
     completion_thread::allow();
 }
 

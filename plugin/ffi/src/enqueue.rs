@@ -67,12 +67,18 @@ impl<F: HandleOf<Event>> ThreeArgs<F> for EventArgs<'_> {
 }
 
 impl EventArgs<'_> {
-    #[inline]
-    pub fn unordered<Opaque>(event: Option<Out<*mut Opaque>>) -> Self {
-        Self {
-            waits: &[],
-            event: event.map(Out::untyped),
-        }
+    /// Enqueues memory advice. The call has no wait list, so the runtime drops the dependencies that
+    /// the program has given. Following all earlier commands restores those of the same queue.
+    pub fn advise<Opaque>(
+        queue: &Ref<Queue>,
+        advice: Command,
+        event: Option<Out<*mut Opaque>>,
+    ) -> Result<()> {
+        let event = event.map(Out::untyped);
+        EventArgs { waits: &[], event }.with(CommandKind::Advise, false, |mut args| {
+            args.order.after_earlier = true;
+            Queue::enqueue(queue, &advice, args)
+        })
     }
 
     #[inline]

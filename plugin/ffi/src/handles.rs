@@ -194,7 +194,7 @@ pub fn release<T: HandleType>(Handle(handle, _): Handle<T>) -> Result<()> {
             ReleaseError::NoSuchObject => invalid::<T>(handle),
             ReleaseError::OverReleased => Error::new(T::INVALID, text),
         };
-        diagnostics::refused("double release", error)
+        diagnostics::refused(diagnostics::Rule::DoubleRelease, error)
     }
     let last = Ref::<T>::release(handle).map_err(|error| refuse::<T>(handle, error))?;
     last.inspect(T::on_last_release);

@@ -189,14 +189,13 @@ fn advise(
     value: pi_mem_advice,
     event: Option<Out<pi_event>>,
 ) -> Result<()> {
-    EventArgs::unordered(event).submit(
+    EventArgs::advise(
         &queue,
-        CommandKind::Advise,
-        false,
         Command::Advise {
             start: start.0,
             size,
             advice: advice(value)?.as_slice(),
         },
+        event,
     )
 }

@@ -273,14 +273,13 @@ fn advise(
     event: Option<Out<ur_event_handle_t>>,
 ) -> Result<()> {
     let (start, advice) = (start.0, &advice(flags)?);
-    EventArgs::unordered(event).submit(
+    EventArgs::advise(
         &queue,
-        CommandKind::Advise,
-        false,
         Command::Advise {
             start,
             size,
             advice,
         },
+        event,
     )
 }

@@ -1,12 +1,20 @@
 //! Passes that rewrite a module. Each has a file of its own, and leaves a valid module valid.
 
+mod bind_checks;
+mod disable_vectorizer;
 mod flatten_work_groups;
+mod instrument;
 mod lower_version;
 mod reject_inline_assembly;
 mod remove_launch_hints;
 mod require_sub_group_size;
+mod split_block_accesses;
 
+pub use self::bind_checks::bind_checks;
+pub use self::disable_vectorizer::disable_vectorizer;
 pub use self::flatten_work_groups::{flat_kernels, flat_launch};
+pub use self::instrument::instrument;
+pub use self::split_block_accesses::split_block_accesses;
 use crate::module::Module;
 
 /// Increase this when code that was compiled after [`prepare_for_cpu`] must not be reused.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass};
 
+use super::built_ins::is_built_in;
 use super::constants::spec_constant_sizes;
 use super::types::{Type, Types};
 use crate::decorations::Decorations;
@@ -98,14 +99,6 @@ fn used_ids(module: &Module) -> HashSet<u32> {
         });
     }
     used
-}
-
-/// Whether the device's compiler provides the imported name, so that no module has to.
-fn is_built_in(name: &str) -> bool {
-    name.contains("__spirv_")
-        || name.starts_with("llvm.")
-        || name.starts_with("__builtin_")
-        || ["printf", "__devicelib_assert_fail"].contains(&name)
 }
 
 struct Reflector<'a> {

@@ -6,6 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
+use zepi_spirv::checks::Check;
 use zepi_spirv::*;
 
 use self::assembler::{bytes_of, module_from};
@@ -110,6 +111,24 @@ fn only_a_kernel_without_a_sub_group_size_is_given_one() {
     }
 }
 
+#[test]
+fn an_instrumented_module_is_valid_and_imports_the_checks_until_they_are_bound() {
+    let mut module = sample_with(
+        "%call1 =",
+        "%value = OpLoad %u32 %p4\nOpStore %p4 %value\n%call1 =",
+    );
+    let before = read(&bytes_of(&module)).unwrap();
+    passes::instrument(&mut module, 0).unwrap();
+    let after = read(&bytes_of(&module)).unwrap();
+    let parameters = [&before.kernels[0].parameters[..], &[Parameter::Value(8)]].concat();
+    assert_eq!(after.kernels[0].parameters, parameters);
+    let checks = [Check::Start, Check::Local, Check::Access].map(Check::name);
+    assert_eq!(after.imports, [&checks[..], &before.imports].concat());
+
+    passes::bind_checks(&mut module, &[1; Check::ALL.len()]);
+    assert_eq!(read(&bytes_of(&module)).unwrap().imports, before.imports);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 1000,
@@ -139,6 +158,12 @@ proptest! {
         if let Ok(mut module) = parse(&bytes) {
             prop_assert_eq!(bytes_of(&module), bytes);
             _ = (validate_structure(&module), validate(&module), reflect(&module));
+            if validate(&module).is_ok() {
+                let mut checked = module.clone();
+                passes::split_block_accesses(&mut checked);
+                _ = passes::instrument(&mut checked, 0);
+                passes::bind_checks(&mut checked, &[1; Check::ALL.len()]);
+            }
             _ = passes::prepare_for_cpu(&mut module, Some(16));
         }
     }

@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     for (runtime, version) in [(Runtime::Pi, "2024.2"), (Runtime::Ur, "2025.3")] {
         let programs = for_any_device(runtime).into_iter().chain(["images"]);
         for program in programs.filter(|it| !LEFT_OUT.contains(it)) {
-            for options in [&[][..], &["--check"]] {
+            for options in [&[][..], &["--check", "--check-rules=-unchecked"]] {
                 let output = run(runtime, program, options);
                 let verdict = if passed(&output) { "ok" } else { "FAILED" };
                 println!("{verdict:8}{version} {program} {}", options.join(" "));

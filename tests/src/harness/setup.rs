@@ -111,7 +111,7 @@ impl Setup {
     /// Sets `ZEPI_CHECK`, which turns USM pooling off, so that the driver sees every allocation and
     /// free.
     pub fn unpooled(self) -> Self {
-        self.set("ZEPI_CHECK", 1)
+        self.set("ZEPI_CHECK", 1).set("ZEPI_CHECK_RULES", "all")
     }
 
     /// This configuration with [`crate::mock_drivers::sharing`], if that can be built.

@@ -11,8 +11,16 @@ pub fn on(runtime: Runtime, schedule: &str, program: &'static str) -> Run {
     start(runtime, program).options(&["--schedule", schedule])
 }
 
+/// With every rule, so that a leak on one of zepi's own threads counts too.
 pub fn checked(run: Run) -> Run {
-    run.options(&["--check"])
+    let rules = match run.program() {
+        // A case frees memory under a running kernel, to show that zepi keeps it.
+        (_, "usm") => "all,-early-free",
+        // These runtimes drop a dependency, as the program's comment says.
+        (Pi | Runtime::Ur2025_0, "shared_context_queues") => "all,-command-race",
+        _ => "all",
+    };
+    run.options(&["--check"]).with("ZEPI_CHECK_RULES", rules)
 }
 
 macro_rules! correct {
@@ -108,16 +116,15 @@ fn goes_on(runtime: Runtime, case: &'static str, words: &[&str]) {
 }
 
 fn a_use_after_free_is_caught(runtime: Runtime) {
-    faults(
+    goes_on(
         runtime,
         "a_kernel_uses_freed_memory",
         &[
             "use-after-free",
-            "(4000 bytes) was written",
+            "Store writes",
+            "(4000 bytes)",
             "malloc_device<int>",
             "freed at",
-            "launch of kernel",
-            "Store",
         ],
     );
     faults(
@@ -134,15 +141,15 @@ fn a_use_after_free_is_caught(runtime: Runtime) {
 }
 
 fn an_overrun_is_caught(runtime: Runtime) {
-    faults(
+    goes_on(
         runtime,
         "a_kernel_runs_over",
         &[
             "overrun",
+            "Store writes",
             "offset 4096",
+            "work-item {1024}",
             "allocated at",
-            "launch of kernel",
-            "Store",
         ],
     );
     goes_on(
@@ -169,12 +176,20 @@ fn a_leak_is_caught(runtime: Runtime) {
 }
 
 fn a_late_schedule_exposes_a_missing_dependency(runtime: Runtime) {
-    let run = on(runtime, "late", "mistakes").case("a_dependency_is_missing");
-    let ended = run.with("ZEPI_SCHEDULE_PATIENCE", "100000000").end();
-    ended.expect(
-        ended.stdout.contains("value[0] is 1, expected 2"),
-        "the earlier write to come last",
-    );
+    for (case, wrong) in [
+        ("a_dependency_is_missing", "value[0] is 1, expected 2"),
+        (
+            "a_dependency_in_one_queue_is_missing",
+            "values[1] is 0, expected 1",
+        ),
+    ] {
+        let run = on(runtime, "late", "mistakes").case(case);
+        let ended = run.with("ZEPI_SCHEDULE_PATIENCE", "100000000").end();
+        ended.expect(
+            ended.stdout.contains(wrong),
+            "the earlier command to run last",
+        );
+    }
 }
 
 through_both!(

@@ -43,6 +43,7 @@ mod libraries;
 mod profiles;
 mod program;
 mod releases;
+mod sanitizer;
 mod tracing;
 mod translation;
 mod unified;

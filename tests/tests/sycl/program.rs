@@ -62,6 +62,10 @@ impl Run {
         }
     }
 
+    pub fn program(&self) -> (Runtime, &'static str) {
+        (self.runtime, self.name)
+    }
+
     pub fn stock(mut self) -> Self {
         self.stock = true;
         self.options(&["--stock"])

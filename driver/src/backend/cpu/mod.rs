@@ -10,12 +10,14 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 use opencl_sys::*;
+use zepi_spirv::checks::CheckFunctions;
 use zepi_spirv::passes::CPU_REVISION;
 
 use self::runtime::{MAX_GROUP_SIZE, Runtime, as_number, as_text};
 use crate::backend::host;
 use crate::backend::interface::{Backend, BuildInput, DeviceError, Program};
 use crate::backend::properties::{DeviceProperties, ImageLimits};
+use crate::backend::source_lines::CheckedKernel;
 use crate::backend::work::{ImageLayout, Resource, Work};
 use crate::diagnostic::error::Result;
 
@@ -117,8 +119,22 @@ impl Backend for Cpu {
         sources: &[Arc<BuildInput>],
         compiled: Option<&[u8]>,
     ) -> Result<Arc<dyn Program>, String> {
-        let program = program::build(self.sub_group_size, sources, compiled)?;
+        let program = program::build(self.sub_group_size, None, sources, compiled)?;
         Ok(Arc::new(program))
+    }
+
+    fn build_checked(
+        &self,
+        functions: &CheckFunctions,
+        sources: &[Arc<BuildInput>],
+        compiled: Option<&[u8]>,
+    ) -> Result<Arc<dyn Program>, String> {
+        let program = program::build(self.sub_group_size, Some(functions), sources, compiled)?;
+        Ok(Arc::new(program))
+    }
+
+    fn checked_kernel(&self, kernel: &Resource) -> Option<Arc<CheckedKernel>> {
+        kernel.downcast_ref::<program::CpuKernel>()?.checked.clone()
     }
 
     fn create_image(&self, _: usize, layout: &ImageLayout) -> Result<Resource> {

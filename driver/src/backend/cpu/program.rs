@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
-use zepi_spirv::Signature;
+use zepi_spirv::checks::CheckFunctions;
+use zepi_spirv::{Module, Signature};
 
 use super::extensions;
 use super::runtime::{self, Failed, MAX_GROUP_SIZE, Owned, Runtime, as_number, as_text, check, cl};
 use crate::backend::flags::{common_name, words};
 use crate::backend::interface::{BuildInput, Program};
 use crate::backend::properties::KernelAttributes;
+use crate::backend::source_lines::{CheckedKernel, SourceLines};
 use crate::backend::work::Resource;
 use crate::diagnostic::error::{Result, failure};
 
@@ -46,22 +48,45 @@ fn translate(flags: &str) -> CString {
 pub struct CpuProgram {
     program: Arc<Owned>,
     flat_kernels: HashSet<String>,
+    /// `None` unless it is instrumented.
+    lines: Option<Arc<SourceLines>>,
+    sub_group_size: Option<u32>,
 }
 
 /// The error is the build log.
 pub fn build(
     sub_group_size: Option<u32>,
+    checks: Option<&CheckFunctions>,
     sources: &[Arc<BuildInput>],
     compiled: Option<&[u8]>,
 ) -> Result<CpuProgram, String> {
+    let load = |number: usize| {
+        let mut module = prepare(&sources[number], sub_group_size, checks.is_some())?;
+        if let Some(functions) = checks {
+            zepi_spirv::passes::instrument(&mut module, number)?;
+            zepi_spirv::passes::disable_vectorizer(&mut module);
+            zepi_spirv::passes::bind_checks(&mut module, functions);
+        }
+        load(&sources[number], &module)
+    };
     let program = match (compiled.and_then(|binary| reload(binary).ok()), sources) {
         (Some(program), _) => program,
-        (None, [source]) => build_one(load(source, sub_group_size)?, &source.flags)?,
+        (None, [source]) => build_one(load(0)?, &source.flags)?,
         (None, _) => {
-            let objects = (sources.iter()).map(|it| compile(load(it, sub_group_size)?, &it.flags));
+            let objects =
+                (sources.iter().enumerate()).map(|(number, it)| compile(load(number)?, &it.flags));
             link(&objects.collect::<Result<Vec<_>, _>>()?)?
         }
     };
+    let lines = checks.map(|_| {
+        let sources = sources.to_vec();
+        SourceLines::new(move || {
+            sources
+                .iter()
+                .flat_map(|it| prepare(it, sub_group_size, true))
+                .collect()
+        })
+    });
     let mut flat_kernels = HashSet::new();
     for source in sources {
         flat_kernels.extend(zepi_spirv::passes::flat_kernels(&zepi_spirv::parse(
@@ -71,13 +96,26 @@ pub fn build(
     Ok(CpuProgram {
         program: Arc::new(program),
         flat_kernels,
+        lines: lines.map(Arc::new),
+        sub_group_size,
     })
 }
 
-fn load(source: &BuildInput, sub_group_size: Option<u32>) -> Result<Owned, String> {
-    (source.interface.extensions.iter()).try_for_each(|it| extensions::check(it))?;
+fn prepare(
+    source: &BuildInput,
+    sub_group_size: Option<u32>,
+    is_checked: bool,
+) -> Result<Module, String> {
     let mut module = zepi_spirv::parse(&source.spirv)?;
     zepi_spirv::passes::prepare_for_cpu(&mut module, sub_group_size)?;
+    if is_checked {
+        zepi_spirv::passes::split_block_accesses(&mut module);
+    }
+    Ok(module)
+}
+
+fn load(source: &BuildInput, module: &Module) -> Result<Owned, String> {
+    (source.interface.extensions.iter()).try_for_each(|it| extensions::check(it))?;
     let (context, spirv) = (runtime::get().context, module.assemble());
     let (code, size) = (spirv.as_ptr().cast(), size_of_val(&spirv[..]));
     // SAFETY: each pointer and size are of one slice.
@@ -162,7 +200,8 @@ fn address_of(
 
 impl Program for CpuProgram {
     fn kernel(&self, signature: &Signature) -> Result<(Resource, KernelAttributes)> {
-        let kernel = CpuKernel {
+        let mut kernel = CpuKernel {
+            checked: None,
             idle: Mutex::default(),
             program: self.program.clone(),
             is_flat: self.flat_kernels.contains(&signature.name),
@@ -171,8 +210,15 @@ impl Program for CpuProgram {
         let instance = kernel.take().map_err(String::from);
         let instance =
             instance.map_err(|why| failure!(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "{why}"))?;
-        let attributes = read_properties(&instance, signature);
+        let attributes = read_properties(&instance, signature, self.sub_group_size);
         kernel.put_back(instance);
+        kernel.checked = self.lines.clone().map(|lines| {
+            Arc::new(CheckedKernel {
+                mangled_name: signature.name.clone(),
+                lines,
+                private_memory_size: attributes.private_memory_size as usize,
+            })
+        });
         Ok((Arc::new(kernel), attributes))
     }
 
@@ -213,7 +259,11 @@ impl Program for CpuProgram {
     }
 }
 
-fn read_properties(kernel: &Owned, signature: &Signature) -> KernelAttributes {
+fn read_properties(
+    kernel: &Owned,
+    signature: &Signature,
+    usual_size: Option<u32>,
+) -> KernelAttributes {
     let (kernel, device) = (kernel.raw, runtime::get().device);
     // SAFETY: the kernel is live.
     let info = |key| unsafe { cl!(query clGetKernelWorkGroupInfo(kernel, device, key)) };
@@ -229,7 +279,7 @@ fn read_properties(kernel: &Owned, signature: &Signature) -> KernelAttributes {
     let answer = unsafe {
         cl!(query clGetKernelSubGroupInfo(kernel, device, key, size, group.as_ptr().cast()))
     };
-    let sub_group_size = (as_number(&answer) as u32).max(1);
+    let sub_group_size = usual_size.unwrap_or(as_number(&answer) as u32).max(1);
     KernelAttributes {
         local_memory_size: number(CL_KERNEL_LOCAL_MEM_SIZE),
         private_memory_size: number(CL_KERNEL_PRIVATE_MEM_SIZE),
@@ -247,6 +297,7 @@ pub struct CpuKernel {
     name: CString,
     /// It is launched with each work-group as a single row.
     pub is_flat: bool,
+    pub checked: Option<Arc<CheckedKernel>>,
 }
 
 impl CpuKernel {

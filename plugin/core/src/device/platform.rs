@@ -45,6 +45,7 @@ impl Platform {
     pub(super) fn new(driver: Driver) -> Result<Ref<Self>> {
         use Features as F;
         let properties = driver.properties()?;
+        crate::program_order::look_in(driver)?;
         let extensions = [
             (
                 ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,

@@ -3,6 +3,7 @@
 //! [`enqueue`] is generic over the command, so that a launch is compiled by itself. Features that
 //! few commands need are cold steps within it, after which it goes on as for any other command.
 
+mod checked;
 mod cross_device_copy;
 mod mapping;
 mod migration;
@@ -72,6 +73,9 @@ fn enqueue(
         }
     };
     drop(encoder);
+    if queue.is_checked {
+        crate::program_order::let_run();
+    }
 
     let Some(event) = event else { return Ok(None) };
     if let Some(traced) = traced {
@@ -116,7 +120,19 @@ fn submit(
         args.wants_event |= begun.needs_event();
     }
     encoder.is_complete = true;
-    let event = Queue::submit(queue, operations, engine, args, &mut encoder.data)?;
+    let event = if queue.is_checked {
+        let ops = &copy_of(operations.ops);
+        let operations = Operations { ops, ..operations };
+        checked::submit(
+            queue,
+            operations,
+            engine,
+            args.reborrow(),
+            &mut encoder.data,
+        )?
+    } else {
+        Queue::submit(queue, operations, engine, args, &mut encoder.data)?
+    };
     if let Some(migration) = migration {
         migration.end(queue.device(), event.as_ref());
     }

@@ -231,7 +231,7 @@ impl Queue {
         command = state.deferred.commands.remove(&id.1)?;
         let outcome = match command.failure.take() {
             Some(failure) => Err(failure),
-            None => state.append_deferred(&mut command),
+            None => (command.part_of).during(|| state.append_deferred(&mut command)),
         };
         match &outcome {
             Err(error) if error.is_out_of_memory() && !command.was_retried => {

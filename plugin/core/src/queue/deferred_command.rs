@@ -21,6 +21,7 @@ use crate::event::kind::CommandKind;
 use crate::event::{DeferredEvent, Event, Origin, Waits};
 use crate::kernel::launch::CapturedLaunch;
 use crate::pending_work::Retained;
+use crate::program_order::ProgramCommand;
 use crate::stream::{EngineType, StreamConfig};
 
 pub(super) enum DeferredOps {
@@ -39,6 +40,7 @@ pub(super) struct DeferredCommand {
     pub data: CommandData,
     pub engine: EngineType,
     pub order: Order,
+    pub part_of: ProgramCommand,
     /// The dependencies that may still keep the command on the host. The last one is checked first.
     pub unmet: Vec<Dependency>,
     /// The dependencies that the device will wait for.
@@ -164,6 +166,7 @@ impl DeferredCommands {
             data: std::mem::take(data),
             engine,
             order: args.order,
+            part_of: ProgramCommand::current(),
             unmet,
             waits: Waits::new(),
             subscribed_to: None,

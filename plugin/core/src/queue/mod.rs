@@ -51,6 +51,8 @@ pub struct Queue {
     borrowed: bool,
     /// Its commands go into the trace.
     pub(crate) is_traced: bool,
+    /// `ZEPI_CHECK` is on, and the queue is one of the program's.
+    pub(crate) is_checked: bool,
     /// The type of engine on which it can run a command buffer's list.
     pub(crate) engine_for_lists: EngineType,
     options: QueueOptions,
@@ -90,6 +92,16 @@ impl Queue {
         device: Ref<Device>,
         options: QueueOptions,
         native: Option<ImportedQueue>,
+    ) -> Result<Ref<Self>> {
+        Self::create(context, device, options, native, zepi_findings::enabled())
+    }
+
+    fn create(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        options: QueueOptions,
+        native: Option<ImportedQueue>,
+        is_checked: bool,
     ) -> Result<Ref<Self>> {
         context.check_device(&device)?;
         let engines = device.compute_queues().numQueues;
@@ -133,6 +145,7 @@ impl Queue {
         };
         let this = Ref::new(Self {
             is_traced: config.is_traced,
+            is_checked,
             state: Mutex::new(QueueState {
                 streams: StreamSet::new(config, !options.out_of_order, batch_mode),
                 deferred: DeferredCommands::default(),
@@ -176,7 +189,13 @@ impl Queue {
 
     /// Creates a queue for a transfer of our own. It is destroyed when its work has completed.
     pub(crate) fn internal(context: &Ref<Context>, device: &Ref<Device>) -> Result<Ref<Self>> {
-        let this = Self::new(context.clone(), device.clone(), Default::default(), None)?;
+        let this = Self::create(
+            context.clone(),
+            device.clone(),
+            Default::default(),
+            None,
+            false,
+        )?;
         let mut state = this.state.lock();
         (state.is_released, state.may_need_watching) = (true, true);
         drop(state);
@@ -215,6 +234,7 @@ impl Queue {
     pub fn export(this: &Ref<Self>) -> Result<NativeQueue> {
         Self::refuse_export_in_capture(this)?;
         this.has_native_handle.store(true, Relaxed);
+        crate::program_order::note_finished(this.handle());
         let newest = (this.state.lock().deferred.covering()).map(|command| command.event.clone());
         if let Some(newest) = newest.filter(|_| !this.options.out_of_order) {
             Self::append_now(&newest)?;

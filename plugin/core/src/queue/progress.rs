@@ -282,6 +282,9 @@ impl Queue {
         let queried = (state.poll_thoroughly(this))
             .and_then(|()| (state.streams.streams.iter_mut()).try_for_each(Stream::query_list));
         let is_idle = state.is_idle();
+        if is_idle {
+            crate::program_order::note_finished(this.handle());
+        }
         Self::retire_after(this, state, queried).map(|()| is_idle)
     }
 }

@@ -14,6 +14,7 @@ use crate::device::Device;
 use crate::error::{ErrorKind, Result, report};
 use crate::event::timing::Times;
 use crate::event::{Event, Origin, Waits};
+use crate::program_order;
 use crate::stream::Stream;
 
 impl Event {
@@ -23,6 +24,7 @@ impl Event {
         let Some(outcome) = Self::outcome(this, timeout)? else {
             return Ok(false);
         };
+        program_order::note_complete(this);
         if let Some(callbacks) = this.callbacks.get() {
             let unwatch = || completion_thread::unwatch(Watched::Callbacks, this.handle());
             callbacks.of_caller.run(&outcome, unwatch);
@@ -115,6 +117,7 @@ impl Event {
 
     /// Has the caller's callbacks run on a thread of their own, unless a wait runs them first.
     fn run_callbacks_soon(this: Ref<Self>, outcome: Result<()>) {
+        program_order::note_complete(&this);
         completion_thread::watch(Watched::Callbacks, this.handle(), || {
             let this = this.clone();
             Arc::new(move || {
@@ -162,6 +165,7 @@ impl Event {
     /// Returns the native handle. The caller may make a list wait for it, or wait for it itself, so
     /// the command is given to the device first.
     pub fn export(this: &Ref<Self>) -> Result<usize> {
+        program_order::note_complete(this);
         Queue::append_now(this)?;
         Queue::flush_command_of(this)?;
         let event = Self::resolve(this)?.expect("the command was appended");
@@ -214,6 +218,7 @@ impl Queue {
         drop(state);
         last_events.last().inspect(|event| Self::resume(event));
         let waited = last_events.iter().try_for_each(Event::wait);
+        program_order::note_finished(this.handle());
 
         let mut state = this.state.lock();
         let failure = state.deferred.failure.take();
@@ -260,6 +265,7 @@ impl Queue {
         if this.borrowed {
             this.pending_releases.wait_for_cleanup();
         } else if this.options.release_orders_later_work && !this.has_native_handle() {
+            program_order::note_finished(this.handle());
             report(Self::order_later_work_after(this));
         }
     }

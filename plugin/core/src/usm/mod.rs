@@ -188,6 +188,7 @@ impl Context {
     /// Returns at once. The memory stays valid until the commands that may use it have completed.
     #[inline]
     pub fn free(&self, address: Address) -> Result<()> {
+        crate::program_order::note_free(address);
         self.free_in_order_of(None, address)
     }
 
@@ -240,7 +241,7 @@ impl Context {
         });
         adopted.ok_or_else(|| {
             diagnostics::refused(
-                "bad free",
+                diagnostics::Rule::BadFree,
                 error!(
                     InvalidValue,
                     "{:#x} is not the start of a live allocation of this context",

@@ -9,6 +9,7 @@ use rspirv::spirv::{BuiltIn, Decoration, Op};
 use crate::decorations::Decorations;
 use crate::instruction::{Instruction, literal_string};
 use crate::module::Module;
+use crate::reflect::calls::reachable;
 
 const SUB_GROUP_LAYOUT: [BuiltIn; 4] = [
     BuiltIn::SubgroupId,
@@ -23,8 +24,6 @@ pub struct IdTypes {
     /// `size_t`.
     pub scalar: u32,
     pub vector: u32,
-    /// The variable's pointer type and storage class.
-    pub variable: [u32; 2],
 }
 
 #[derive(Default)]
@@ -57,17 +56,6 @@ pub fn derived_pointer(instruction: &Instruction) -> Option<(u32, u32)> {
         ) => Some((id, from)),
         _ => None,
     }
-}
-
-/// Returns `start` and all functions that `edges` lead to from there.
-fn reachable(start: impl IntoIterator<Item = u32>, edges: &HashMap<u32, Vec<u32>>) -> HashSet<u32> {
-    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(start));
-    while let Some(function) = pending.pop() {
-        if found.insert(function) {
-            pending.extend(edges.get(&function).into_iter().flatten());
-        }
-    }
-    found
 }
 
 pub fn choose(module: &Module) -> Chosen {
@@ -105,7 +93,7 @@ pub fn choose(module: &Module) -> Chosen {
             (Some(Op::TypeInt), &[id, 64, _]) => scalar = Some(id),
             (Some(Op::TypeVector), &[id, of, 3]) if Some(of) == scalar => _ = vectors.insert(id),
             (Some(Op::TypePointer), &[id, _, to]) => _ = chosen.pointees.insert(id, to),
-            (Some(Op::Variable), &[ty, id, class, ..]) => {
+            (Some(Op::Variable), &[ty, id, ..]) => {
                 let built_in = decorations.value(id, Decoration::BuiltIn);
                 let Some(built_in) = built_in.and_then(BuiltIn::from_u32) else {
                     continue;
@@ -116,11 +104,7 @@ pub fn choose(module: &Module) -> Chosen {
                     let (Some(scalar), Some(&vector)) = (scalar, vector) else {
                         return Chosen::default();
                     };
-                    chosen.types = IdTypes {
-                        scalar,
-                        vector,
-                        variable: [ty, class],
-                    };
+                    chosen.types = IdTypes { scalar, vector };
                 }
                 origins.insert(id, built_in);
                 chosen.built_ins.insert(id, built_in);

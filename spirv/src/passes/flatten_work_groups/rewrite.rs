@@ -2,11 +2,11 @@
 //! function fills them in when it starts, and reads them in place of the built-ins.
 
 use std::collections::{BTreeMap, HashMap};
-use std::mem;
 
-use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, LinkageType, Op, StorageClass};
+use rspirv::spirv::{BuiltIn, ExecutionMode, Op, StorageClass};
 
 use super::choose::{Chosen, IdTypes, derived_pointer};
+use crate::builder::Builder;
 use crate::instruction::Instruction;
 use crate::module::Module;
 
@@ -26,89 +26,22 @@ const CHANGED: [BuiltIn; 7] = [
 /// The ids of a value for each of x, y and z.
 type Axes = [u32; 3];
 
-/// Makes new instructions, and collects them by the section of the module that they belong in.
-#[derive(Default)]
 struct Emitter {
-    bound: u32,
+    builder: Builder,
     types: IdTypes,
-    variables: HashMap<BuiltIn, u32>,
-    /// The types of pointers to private memory, by what they point to.
-    private_pointers: HashMap<u32, u32>,
-    decorations: Vec<Instruction>,
-    globals: Vec<Instruction>,
-    code: Vec<Instruction>,
 }
 
 impl Emitter {
-    fn id(&mut self) -> u32 {
-        let next = self.bound.wrapping_add(1);
-        mem::replace(&mut self.bound, next)
-    }
-
-    fn emit(&mut self, op: Op, ty: u32, operands: &[u32]) -> u32 {
-        let id = self.id();
-        (self.code).push(Instruction::new(op, &[&[ty, id], operands].concat()));
-        id
-    }
-
     fn binary(&mut self, op: Op, left: u32, right: u32) -> u32 {
-        self.emit(op, self.types.scalar, &[left, right])
+        self.builder.emit_long(op, &[left, right])
     }
 
     fn each(&mut self, op: Op, left: Axes, right: Axes) -> Axes {
         [0, 1, 2].map(|axis| self.binary(op, left[axis], right[axis]))
     }
 
-    fn constant(&mut self, value: u32) -> Axes {
-        let id = self.id();
-        (self.globals).push(Instruction::new(
-            Op::Constant,
-            &[self.types.scalar, id, value, 0],
-        ));
-        [id; 3]
-    }
-
     fn private_pointer_to(&mut self, to: u32) -> u32 {
-        if !self.private_pointers.contains_key(&to) {
-            let id = self.id();
-            (self.globals).push(Instruction::new(Op::TypePointer, &[id, FUNCTION, to]));
-            self.private_pointers.insert(to, id);
-        }
-        self.private_pointers[&to]
-    }
-
-    fn declare(&mut self, built_in: BuiltIn) -> u32 {
-        let (id, [ty, class]) = (self.id(), self.types.variable);
-        let mut name = format!("__spirv_BuiltIn{built_in:?}").into_bytes();
-        name.resize((name.len() + 1).next_multiple_of(4), 0);
-        let mut linkage = vec![id, Decoration::LinkageAttributes as u32];
-        linkage.extend(name.as_chunks().0.iter().copied().map(u32::from_le_bytes));
-        linkage.push(LinkageType::Import as u32);
-        self.decorations.extend([
-            Instruction::new(Op::Decorate, &linkage),
-            Instruction::new(
-                Op::Decorate,
-                &[id, Decoration::BuiltIn as u32, built_in as u32],
-            ),
-        ]);
-        (self.globals).push(Instruction::new(Op::Variable, &[ty, id, class]));
-        self.variables.insert(built_in, id);
-        id
-    }
-
-    /// Reads a built-in vector as the runtime gives it.
-    fn read(&mut self, built_in: BuiltIn) -> Axes {
-        let variable = self.variables.get(&built_in).copied();
-        let variable = variable.unwrap_or_else(|| self.declare(built_in));
-        let vector = self.emit(Op::Load, self.types.vector, &[variable]);
-        [0, 1, 2].map(|axis| self.emit(Op::CompositeExtract, self.types.scalar, &[vector, axis]))
-    }
-
-    fn linear(&mut self, [x, y, z]: Axes, [width, height, _]: Axes) -> u32 {
-        let rows = self.binary(Op::IMul, z, height);
-        let rows = self.binary(Op::IAdd, rows, y);
-        let before = self.binary(Op::IMul, rows, width);
-        self.binary(Op::IAdd, before, x)
+        self.builder.ty(Op::TypePointer, &[FUNCTION, to])
     }
 
     /// Emits the start of a function, which defines and fills in these copies of built-ins.
@@ -120,7 +53,7 @@ impl Emitter {
             } else {
                 self.types.vector
             });
-            (self.code).push(Instruction::new(Op::Variable, &[ty, copy, FUNCTION]));
+            (self.builder.code).push(Instruction::new(Op::Variable, &[ty, copy, FUNCTION]));
         }
         let [packed, launched_size, launched_id, group, groups] = [
             BuiltIn::GlobalOffset,
@@ -129,13 +62,13 @@ impl Emitter {
             BuiltIn::WorkgroupId,
             BuiltIn::NumWorkgroups,
         ]
-        .map(|built_in| self.read(built_in));
-        let [shift, mask] = [32, u32::MAX].map(|value| self.constant(value));
+        .map(|built_in| self.builder.read_axes(built_in));
+        let [shift, mask] = [32, u32::MAX].map(|value| [self.builder.constant(value.into()); 3]);
         let offset = self.each(Op::BitwiseAnd, packed, mask);
         let difference = self.each(Op::ShiftRightLogical, packed, shift);
         let size = self.each(Op::BitwiseXor, difference, launched_size);
 
-        let index = self.linear(launched_id, launched_size);
+        let index = self.builder.linear(launched_id, launched_size);
         let row = self.binary(Op::UDiv, index, size[0]);
         let local_id = [
             self.binary(Op::UMod, index, size[0]),
@@ -155,10 +88,14 @@ impl Emitter {
                 _ => size,
             };
             let value = match built_in {
-                BuiltIn::GlobalLinearId => self.linear(position, global_size),
-                _ => self.emit(Op::CompositeConstruct, self.types.vector, &axes),
+                BuiltIn::GlobalLinearId => self.builder.linear(position, global_size),
+                _ => self
+                    .builder
+                    .emit(Op::CompositeConstruct, self.types.vector, &axes),
             };
-            self.code.push(Instruction::new(Op::Store, &[copy, value]));
+            self.builder
+                .code
+                .push(Instruction::new(Op::Store, &[copy, value]));
         }
     }
 
@@ -180,7 +117,7 @@ impl Emitter {
                 .filter(|it| CHANGED.contains(it))
             {
                 copies.insert(
-                    *redirected.entry(from).or_insert_with(|| self.id()),
+                    *redirected.entry(from).or_insert_with(|| self.builder.id()),
                     *built_in,
                 );
             }
@@ -201,32 +138,18 @@ impl Emitter {
             let declared =
                 (body[label + 1..].iter()).take_while(|it| it.op() == Some(Op::Variable));
             let start = label + 1 + declared.count();
-            body.splice(start..start, self.code.drain(..));
+            body.splice(start..start, self.builder.code.drain(..));
         }
     }
 }
 
 pub fn rewrite(module: &mut Module, chosen: &Chosen) {
     let mut emitter = Emitter {
-        bound: module.bound,
+        builder: Builder::new(module),
         types: chosen.types,
-        variables: chosen.built_ins.iter().map(|(id, it)| (*it, *id)).collect(),
-        ..Emitter::default()
     };
-    let first_of = |op| {
-        module
-            .instructions
-            .iter()
-            .position(|it| it.op() == Some(op))
-    };
-    let (Some(first_decoration), Some(first_function)) =
-        (first_of(Op::Decorate), first_of(Op::Function))
-    else {
-        return;
-    };
-    let functions = module.instructions.split_off(first_function);
     let mut code = Vec::new();
-    for function in functions.split_inclusive(|it| it.op() == Some(Op::FunctionEnd)) {
+    for (_, function) in module.functions() {
         let mut body = function.to_vec();
         let header = body.iter().find(|it| it.op() == Some(Op::Function));
         if header
@@ -245,10 +168,6 @@ pub fn rewrite(module: &mut Module, chosen: &Chosen) {
             *instruction = Instruction::new(Op::ExecutionMode, &[kernel, LOCAL_SIZE, row, 1, 1]);
         }
     }
-    let at = first_decoration.min(first_function);
-    module.instructions.splice(at..at, emitter.decorations);
-    module
-        .instructions
-        .extend(emitter.globals.into_iter().chain(code));
-    module.bound = emitter.bound;
+    emitter.builder.code = code;
+    emitter.builder.finish(module);
 }

@@ -1,27 +1,37 @@
-//! The rules that the driver checks. `docs/checking.md` says what each means.
+//! The rules that findings name. `docs/checking.md` says what each means.
 
-use level_zero_sys::*;
+use serde::{Deserialize, Serialize};
 
 macro_rules! rules {
     ($($variant:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Rule {
             $($variant,)*
         }
 
-        /// In the order of the variants.
-        pub const NAMES: &[&str] = &[$($name),*];
-
         impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
             /// The name with which a finding starts.
             pub fn name(self) -> &'static str {
-                NAMES[self as usize]
+                [$($name),*][self as usize]
             }
         }
     };
 }
 
 rules! {
+    CommandRace = "command-race",
+    HostAccess = "host-access",
+    EarlyFree = "early-free",
+    BadAddress = "bad-address",
+    Uninitialized = "uninitialized",
+    DataRace = "data-race",
+    DivergentBarrier = "divergent-barrier",
+    DoubleRelease = "double release",
+    BadFree = "bad free",
+    LibraryLeak = "library-leak",
+    Unchecked = "unchecked",
     InUse = "in-use",
     LiveChildren = "live-children",
     Handle = "handle",
@@ -51,18 +61,4 @@ rules! {
     WaitDuringAppend = "wait-during-append",
     PeerEvent = "peer-event",
     LargeBuffer = "large-buffer",
-}
-
-impl Rule {
-    /// The result of a call that breaks the rule, unless the specification names another.
-    pub fn default_result(self) -> ze_result_t {
-        match self {
-            Self::InUse | Self::LiveChildren | Self::Threads => {
-                ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE
-            }
-            Self::NullPointer => ZE_RESULT_ERROR_INVALID_NULL_POINTER,
-            Self::Overrun => ZE_RESULT_ERROR_INVALID_SIZE,
-            _ => ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        }
-    }
 }

@@ -1,0 +1,17 @@
+//! Follows the calls between functions.
+
+use std::collections::{HashMap, HashSet};
+
+/// Returns `start` and all functions that `edges` lead to from there.
+pub fn reachable(
+    start: impl IntoIterator<Item = u32>,
+    edges: &HashMap<u32, Vec<u32>>,
+) -> HashSet<u32> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(start));
+    while let Some(function) = pending.pop() {
+        if found.insert(function) {
+            pending.extend(edges.get(&function).into_iter().flatten());
+        }
+    }
+    found
+}

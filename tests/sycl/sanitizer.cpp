@@ -199,6 +199,12 @@ CASE(wrong_index_into_a_neighbour) {
   Ints a{q}, b{q};
   q.single_task([a = a.p, far = b.p - a.p] { a[far] = 1; }); // finds overrun
 }
+CASE(wrong_loop_that_runs_far_past_the_end) {
+  Ints a{q};
+  q.single_task([p = a.p, count = 300'000] {
+    for (int i = 0; i < count; ++i) p[i] = i; // finds overrun
+  });
+}
 CASE(wrong_index_past_a_buffer) {
   buffer<int> values{n};
   q.submit([&](handler &h) {
@@ -287,6 +293,15 @@ CASE(wrong_use_of_a_kernels_copy) {
   Fresh a{q}, b{q};
   q.parallel_for(n, [a = a.p, b = b.p](size_t i) { b[i] = a[i]; }).wait();
   q.parallel_for(n, [p = b.p](id<1> i) { p[i] *= 5; }); // finds uninitialized
+}
+[[gnu::noinline]] static int tripled(int value) { return 3 * value; }
+
+CASE(wrong_use_in_another_function) {
+  Fresh a{q};
+  q.single_task([p = a.p] {
+    const int first = *p; // finds uninitialized
+    p[1] = tripled(first);
+  });
 }
 CASE(wrong_local_memory_starts_unwritten) {
   with_tiles(q, [](auto item, size_t i, auto tile, auto, int *out) {

@@ -312,7 +312,8 @@ fn a_check_with_no_finding_passes_on_the_status_and_says_nothing() {
 fn a_check_that_nothing_has_reached_does_not_pass() {
     let zepi = Installation::new();
     let report = zepi.scratch.path().join("a report.sarif");
-    let mut cleared = zepi.null();
+    let mut cleared = zepi.command("run");
+    cleared.args(["--driver", "null"]);
     cleared
         .arg("--check-report")
         .arg(&report)
@@ -338,7 +339,12 @@ fn a_wrong_option_of_the_check_is_refused_before_the_program_runs() {
         ("--check-suppressions=/nonexistent", "No such file"),
         ("--check-report=/nonexistent/report", "cannot create"),
     ] {
-        refuses(zepi.null().args(["--check", option, "true"]), 125, cause);
+        refuses(
+            zepi.run(&format!("--driver null --check {option}"))
+                .arg("true"),
+            125,
+            cause,
+        );
     }
 }
 

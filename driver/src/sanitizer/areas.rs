@@ -139,7 +139,7 @@ impl Areas {
             return Some(area);
         }
         let (&start, &end) = VARIABLES.read().range(..=address).next_back()?;
-        (address < end).then(|| area(start..end, None, Target::Variable(start..end)))
+        (address < end + PAGE).then(|| area(start..end, None, Target::Variable(start..end)))
     }
 
     /// Finds the memory for an access by a kernel of the root `device`. `base` is the pointer from

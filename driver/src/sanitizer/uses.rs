@@ -46,7 +46,7 @@ pub(super) struct Uses {
     /// By their addresses.
     pages: HashMap<usize, Page>,
     /// The pages that each command has used.
-    pages_of: HashMap<u64, Vec<usize>>,
+    pages_of: HashMap<u64, Vec<Range<usize>>>,
     /// When and where the program has freed each block that the driver still has, by its handle.
     frees: HashMap<u64, (u64, Backtrace)>,
 }
@@ -56,6 +56,18 @@ struct Race {
     address: usize,
     earlier: Arc<Run>,
     parties: [Party; 2],
+}
+
+/// Adds a range that starts no earlier than the last, and joins the two if they meet.
+fn append(ranges: &mut Vec<Range<usize>>, range: Range<usize>) {
+    match ranges.last_mut() {
+        Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+        _ => ranges.push(range),
+    }
+}
+
+fn each_page(ranges: &[Range<usize>]) -> impl Iterator<Item = usize> {
+    ranges.iter().flat_map(|it| it.clone().step_by(PAGE))
 }
 
 impl Use {
@@ -95,9 +107,7 @@ impl Uses {
         let (mut races, mut ordered) = (BTreeMap::<(u64, [Sites; 2]), Race>::new(), HashMap::new());
         let (mut pages, mut synchronised, mut freed) = (Vec::new(), Vec::new(), None);
         for (address, new) in uses {
-            if pages.last() != Some(&address) {
-                pages.push(address);
-            }
+            append(&mut pages, address..address + PAGE);
             if !self.frees.is_empty() && freed.is_none() {
                 freed = self.check_not_freed(address, &new);
             }
@@ -187,16 +197,18 @@ impl Uses {
     pub fn note_complete(&mut self, command: u64) {
         let completed = self.order.complete(command);
         let pages = completed.iter().filter_map(|it| self.pages_of.get(it));
-        let mut pages = Vec::from_iter(pages.flatten().copied());
-        pages.sort_unstable();
-        pages.dedup();
-        self.protect(&pages);
+        let (mut pages, mut merged) = (Vec::from_iter(pages.flatten()), Vec::new());
+        pages.sort_unstable_by_key(|it| it.start);
+        pages
+            .into_iter()
+            .for_each(|it| append(&mut merged, it.clone()));
+        self.protect(&merged);
         self.forget_complete();
     }
 
     pub fn forget_complete(&mut self) {
         while let Some(command) = self.order.forget_one() {
-            for address in self.pages_of.remove(&command).unwrap_or_default() {
+            for address in each_page(&self.pages_of.remove(&command).unwrap_or_default()) {
                 if let Some(page) = self.pages.get_mut(&address) {
                     page.uses.retain(|it| it.run.command != command);
                     if page.uses.is_empty() && page.host_access == Access::Write {
@@ -208,10 +220,10 @@ impl Uses {
     }
 
     /// Gives the host the access to these pages that unfinished commands leave it.
-    fn protect(&mut self, pages: &[usize]) {
+    fn protect(&mut self, pages: &[Range<usize>]) {
         let is_handled = LazyCell::new(host::is_fault_handled);
         let mut changes = Vec::<(Region, Range<usize>, Access)>::new();
-        for &address in pages {
+        for address in each_page(pages) {
             let block = registry::block_at(address).filter(|it| it.kind != ZE_MEMORY_TYPE_DEVICE);
             let (Some(block), Some(page)) = (block, self.pages.get_mut(&address)) else {
                 continue;

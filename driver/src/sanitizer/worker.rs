@@ -27,6 +27,9 @@ const POLLS: u32 = 2000;
 /// The runtime may keep more private memory than this for a work-group outside the stack.
 const LARGE_PRIVATE_MEMORY: usize = 1 << 20;
 
+/// After so many, a thread reports its problems at once, since the kernel may never end.
+const MANY_BAD_ACCESSES: u64 = 100_000;
+
 /// The memory that an instruction has used last, and is likely to use next.
 #[derive(Clone)]
 struct Cached {
@@ -53,6 +56,7 @@ pub struct Worker {
     cache: [Cached; CACHED_SITES],
     site_numbers: HashMap<Sites, u32>,
     reads: u32,
+    bad_accesses: u64,
     pub group: WorkGroup,
     pub areas: Areas,
     pub problems: Problems,
@@ -94,6 +98,7 @@ impl Worker {
             cache: [NOTHING_CACHED; CACHED_SITES],
             site_numbers: HashMap::new(),
             reads: 0,
+            bad_accesses: 0,
             group: WorkGroup::default(),
             areas: Areas::default(),
             problems: Problems::default(),
@@ -108,6 +113,7 @@ impl Worker {
             self.cache[sites[0].0 as usize % CACHED_SITES] = NOTHING_CACHED;
         }
         self.areas.clear();
+        self.bad_accesses = 0;
     }
 
     #[inline(always)]
@@ -121,7 +127,10 @@ impl Worker {
     /// Returns the address to use, with [`Flags::UNWRITTEN`] if a load only copies such bytes.
     #[inline(always)]
     pub fn check(&mut self, launch: &LaunchState, access: Access) -> usize {
-        if access.has(Flags::GENERIC) && self.stack.contains(&access.address) {
+        if access.has(Flags::GENERIC)
+            && self.stack.contains(&access.address)
+            && self.stack.contains(&access.base)
+        {
             return access.address;
         }
         let (sites, bytes) = (self.sites(access.operation, access.item), access.bytes());
@@ -316,9 +325,18 @@ impl Worker {
             {
                 return Err(access.address);
             }
+            Err((Kind::NotUsm | Kind::Null, _))
+                if access.has(Flags::GENERIC) && self.stack.contains(&access.address) =>
+            {
+                return Err(access.address);
+            }
             Err(problem) => problem,
         };
         self.problems.add(1, self.problem(kind, access, target));
+        self.bad_accesses += 1;
+        if self.bad_accesses == MANY_BAD_ACCESSES {
+            std::mem::take(&mut self.problems).report(launch.run);
+        }
         self.scratch.clear();
         self.scratch.resize(access.operation.size() + 256, 0);
         Err(self

@@ -228,6 +228,6 @@ fn every_rule_is_tested_and_documented() {
         .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
     let documented = documented
         .map(|it| it.0)
-        .filter(|it| !["eager", "late", "random:SEED"].contains(it));
+        .filter(|it| !it.starts_with("--") && !["eager", "late", "random:SEED"].contains(it));
     assert_eq!(Vec::from_iter(documented), names);
 }

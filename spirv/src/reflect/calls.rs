@@ -1,8 +1,8 @@
-//! Follows the calls between functions.
+//! Follows the edges of a graph of ids, such as the calls between functions.
 
 use std::collections::{HashMap, HashSet};
 
-/// Returns `start` and all functions that `edges` lead to from there.
+/// Returns `start` and all ids that `edges` lead to from there.
 pub fn reachable(
     start: impl IntoIterator<Item = u32>,
     edges: &HashMap<u32, Vec<u32>>,

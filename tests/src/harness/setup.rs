@@ -111,7 +111,9 @@ impl Setup {
     /// Sets `ZEPI_CHECK`, which turns USM pooling off, so that the driver sees every allocation and
     /// free.
     pub fn unpooled(self) -> Self {
-        self.set("ZEPI_CHECK", 1).set("ZEPI_CHECK_RULES", "all")
+        // Tests free memory under running commands, to show that the plugin keeps it.
+        self.set("ZEPI_CHECK", 1)
+            .set("ZEPI_CHECK_RULES", "all,-early-free")
     }
 
     /// This configuration with [`crate::mock_drivers::sharing`], if that can be built.

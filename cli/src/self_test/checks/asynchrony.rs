@@ -101,8 +101,7 @@ pub fn later_work(fixture: &Fixture) -> Result<()> {
 }
 
 /// Submits a copy to the device, a kernel on the copy, and a copy back.
-fn round_trip(fixture: &Fixture, kernel: &Kernel, queue: &Queue, host: &Memory) -> Result<()> {
-    let device = fixture.allocate(MemoryType::Device, TINY)?;
+fn round_trip(kernel: &Kernel, queue: &Queue, host: &Memory, device: &Memory) -> Result<()> {
     queue.copy(device.all(), host.all(), None)?;
     queue.launch(kernel.over(device.all()), None)?;
     queue.copy(host.all(), device.all(), None).map(drop)
@@ -115,7 +114,8 @@ pub fn copy_behind_event(fixture: &Fixture) -> Result<()> {
         let (host, host_event) = (fixture.zeros(kind, TINY)?, fixture.context.host_event()?);
         step(format_args!("submitting small copies of {kind:?} memory"));
         queue.launch(kernel.over(data.all()), Some(&host_event))?;
-        round_trip(fixture, &kernel, &queue, &host)?;
+        let device = fixture.allocate(MemoryType::Device, TINY)?;
+        round_trip(&kernel, &queue, &host, &device)?;
         host_event.signal()?;
         queue.finish()?;
         verify(&host.read(), 1)?;
@@ -127,11 +127,12 @@ pub fn copy_behind_kernel(fixture: &Fixture) -> Result<()> {
     let kernel = fixture.kernel()?;
     for kind in [MemoryType::Host, MemoryType::Pageable] {
         let host = fixture.zeros(kind, TINY)?;
+        let device = fixture.allocate(MemoryType::Device, TINY)?;
         let doing = format!("submitting small copies of {kind:?} memory");
         returns_while_running(fixture, &kernel, &doing, |slow| {
             let queue = fixture.queue(IN_ORDER)?;
             let running = queue.launch(slow, None)?;
-            round_trip(fixture, &kernel, &queue, &host)?;
+            round_trip(&kernel, &queue, &host, &device)?;
             Ok((queue, running))
         })?;
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
-use super::values::operand_ids;
+use super::operands::operand_ids;
 use crate::decorations::Decorations;
 use crate::instruction::{Instruction, literal_string};
 use crate::module::Module;

@@ -7,7 +7,7 @@ use rspirv::spirv::{BuiltIn, Op, Scope, StorageClass};
 
 use super::access::{Access, Members, access_of, members_of};
 use super::facts::Facts;
-use super::values::{needed_values, operand_ids};
+use super::operands::operand_ids;
 use crate::builder::Builder;
 use crate::checks::{Check, Flags, Operation, Site};
 use crate::instruction::Instruction;
@@ -32,7 +32,7 @@ pub struct Rewriter<'a> {
     /// For a kernel, its name and its added parameter.
     kernel: Option<(&'a str, u32)>,
     used: HashSet<u32>,
-    needed: HashSet<u32>,
+    needed: &'a HashSet<u32>,
     /// What takes the place of each pointer to local memory.
     replacements: HashMap<u32, u32>,
     /// For each load that only copies, the [`Flags::UNWRITTEN`] bit that its check has returned.
@@ -42,6 +42,7 @@ pub struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     pub fn new(
         facts: &'a Facts<'a>,
+        needed: &'a HashSet<u32>,
         builder: &'a mut Builder,
         functions: Functions,
         first_site: Site,
@@ -55,7 +56,7 @@ impl<'a> Rewriter<'a> {
             item: None,
             kernel: None,
             used: HashSet::new(),
-            needed: HashSet::new(),
+            needed,
             replacements: HashMap::new(),
             unwritten: HashMap::new(),
         }
@@ -69,7 +70,6 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         self.used = (body.iter().flat_map(|it| operand_ids(it, facts.opencl))).collect();
-        self.needed = needed_values(body, facts.opencl);
         self.copy_header(&body[..label]);
         self.builder.code.push(body[label].clone());
         let prologue_position = self.builder.code.len();
@@ -150,8 +150,10 @@ impl<'a> Rewriter<'a> {
     fn item(&mut self) -> u32 {
         let item = self.item.unwrap_or_else(|| {
             self.in_prologue(|this| {
-                let long = this.builder.integer(64);
-                this.builder.read(BuiltIn::LocalInvocationIndex, long)
+                // The linear id is no built-in of OpenCL 1.2.
+                let axes = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupSize];
+                let [position, range] = axes.map(|it| this.builder.read_axes(it));
+                this.builder.linear(position, range)
             })
         });
         *self.item.insert(item)
@@ -327,7 +329,7 @@ impl<'a> Rewriter<'a> {
             .map(|it| it.1)
             .filter(|_| flags.contains(Flags::READS));
         let is_in = |set: &HashSet<u32>| result.is_some_and(|it| set.contains(&it));
-        if is_in(&self.needed) {
+        if is_in(self.needed) {
             flags |= Flags::NEEDS_VALUE;
         }
         flags.set(

@@ -5,7 +5,8 @@ mod access;
 mod facts;
 mod function;
 mod known_chunks;
-mod values;
+mod needed;
+mod operands;
 
 use rspirv::spirv::{Capability, Op};
 
@@ -22,6 +23,7 @@ pub fn instrument(module: &mut Module, number: usize) -> Result<(), String> {
     let first_site = Site::new(number, module.instructions.len()).and(Site::new(number, 0));
     let first_site = first_site.ok_or("it is too large to be instrumented")?;
     let (facts, mut builder) = (Facts::new(module), Builder::new(module));
+    let needed = needed::needed_values(module, &facts);
     let long = builder.integer(64);
     let imports = Check::ALL.map(|it| builder.import(&it.name(), long, it.parameter_count()));
     let functions = Functions {
@@ -34,7 +36,7 @@ pub fn instrument(module: &mut Module, number: usize) -> Result<(), String> {
         imports[Check::Access as usize],
     );
     for (start, body) in module.functions() {
-        Rewriter::new(&facts, &mut builder, functions, first_site).rewrite(start, body)?;
+        Rewriter::new(&facts, &needed, &mut builder, functions, first_site).rewrite(start, body)?;
     }
     builder.require(Capability::Int64);
     builder.require(Capability::Addresses);

@@ -157,7 +157,8 @@ fn the_persistent_cache_is_the_same_for_checked_and_unchecked_runs() {
                 .with("SYCL_CACHE_PERSISTENT", "1")
                 .with("SYCL_CACHE_DIR", cache.path());
             if is_checked {
-                assert_eq!(checked(run.case("wrong_neighbours_in_place")).1.len(), 1);
+                let (ended, _) = checked(run.case("wrong_neighbours_in_place"));
+                assert_eq!(ended.expect_pass_but_for_findings(), ["data-race"]);
             } else {
                 run.options(&["--devices", "2"])
                     .case("right_buffers")

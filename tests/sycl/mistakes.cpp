@@ -30,6 +30,13 @@ CASE(a_kernel_runs_just_over) {
 
 CASE(a_kernel_writes_far_away) { store(q, reinterpret_cast<int *>(0x1000), 1); }
 
+CASE(a_kernel_leaves_its_private_memory) {
+  q.single_task<class Stray>([far = -(ptrdiff_t{1} << 42)] {
+    volatile int own[4] = {};
+    own[far] = 1;
+  }).wait();
+}
+
 CASE(memory_is_never_freed) { store(q, sycl::malloc_device<int>(1000, q), 1000); }
 
 CASE(a_queue_is_never_destroyed) {

@@ -25,8 +25,16 @@ fn passes(options: &str) {
         row.starts_with("several-devices") && devices == 1
             || row.starts_with("free-memory") && report.contains("integrated")
     };
-    assert!(rows(&report, "skipped").iter().all(may_skip), "{report}");
-    assert!(rows(&report, "pass").len() >= 16 * devices, "{report}");
+    let (waiting, skipped): (Vec<_>, Vec<_>) = (rows(&report, "skipped").into_iter())
+        .partition(|row| options == "--check" && row.contains("a submission waits"));
+    assert!(
+        skipped.iter().all(may_skip) && waiting.len() <= 3,
+        "{report}"
+    );
+    assert!(
+        rows(&report, "pass").len() + waiting.len() >= 16 * devices,
+        "{report}"
+    );
 }
 
 #[test]

@@ -175,7 +175,10 @@ fn examine(access: &Access, has_reported: &mut bool) -> Outcome {
         None if bad.is_some() || block.is_some() || cache::may_protect(address) => {
             return Outcome::NeedsFrames;
         }
-        None => return Outcome::Unrelated,
+        None => {
+            hooks::report_crash(access.thread);
+            return Outcome::Unrelated;
+        }
     };
     let stack = Backtrace::of_frames(frames.into_iter().take_while(|it| *it != 0));
     if let Some(block) = block {

@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
+use zepi_findings::{Finding, Rule};
 use zepi_spirv::checks::{Check, CheckFunctions, Flags, Operation, Site};
 
 use super::launch_state::LaunchState;
+use super::party::Run;
 use super::table::Table;
 use super::worker::{Access, Worker};
 use crate::backend::host;
@@ -24,6 +26,7 @@ pub(super) struct Running<'a> {
 pub(super) struct Assignment {
     pub launch: u64,
     pub thread: libc::pid_t,
+    pub run: Arc<Run>,
     pub worker: Box<Worker>,
 }
 
@@ -55,6 +58,24 @@ pub fn runs_kernel(thread: libc::pid_t) -> bool {
     ASSIGNED.lock().iter().any(|it| it.thread == thread)
 }
 
+/// Reports what a thread has found so far. It is stopped at a fault that no check has explained.
+pub fn report_crash(thread: libc::pid_t) {
+    if let Some(Assignment { run, worker, .. }) =
+        ASSIGNED.lock().iter().rfind(|it| it.thread == thread)
+    {
+        worker.problems.report(run);
+        Finding::new(Rule::BadAddress, &run.name(), None).report(1, || {
+            let causes =
+                "an overrun of a private array, or a barrier that only some work-items reach";
+            format!(
+                "{} has crashed, as it may after {causes}{}",
+                run.name(),
+                run.describe_submission()
+            )
+        });
+    }
+}
+
 /// # Safety
 /// The thread is running a work-item that has called [`start`].
 #[inline(always)]
@@ -76,6 +97,7 @@ fn join(launch: &Running) {
         assigned.push(Assignment {
             launch: launch.serial,
             thread,
+            run: launch.state.run.clone(),
             worker,
         });
         assigned.len() - 1

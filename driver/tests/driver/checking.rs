@@ -34,16 +34,16 @@ fn a_read_of_freed_memory_is_named() {
 
 #[test]
 fn a_kernel_that_runs_over_is_named() {
-    let said = faults(&[CHECK], |h| {
+    let output = with(&[CHECK], |h| {
         let (list, kernel) = (h.list(), h.kernel(c"digit"));
         set(kernel, 0, h.ints(16).at(16));
         set(kernel, 1, 0);
         launch(list, kernel, NO_EVENT, &[]);
         finish(list);
     });
-    let words = "zepi check: overrun: ... offset 64, outside ... allocated at ... \
-             the launch of kernel ... (digit)";
-    said.inspect(|said| has_in_order(said, words));
+    let words = "zepi check: overrun: kernel digit reads 4 bytes at offset 64 ... \
+             the launch was submitted at ... allocated at";
+    (output.map(stderr)).inspect(|said| has_in_order(said, words));
 }
 
 /// Makes the calling thread, and only it, unable to start another.

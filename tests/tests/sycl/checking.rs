@@ -141,6 +141,11 @@ fn a_use_after_free_is_caught(runtime: Runtime) {
 }
 
 fn an_overrun_is_caught(runtime: Runtime) {
+    faults(
+        runtime,
+        "a_kernel_leaves_its_private_memory",
+        &["bad-address", "Stray has crashed"],
+    );
     goes_on(
         runtime,
         "a_kernel_runs_over",

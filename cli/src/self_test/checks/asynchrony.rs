@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use pi_sys::PI_QUEUE_FLAG_PROFILING_ENABLE;
 
-use crate::self_test::fixture::{Fixture, IN_ORDER, OUT_OF_ORDER, step, verify};
+use crate::self_test::fixture::{Fixture, IN_ORDER, OUT_OF_ORDER, Skipped, step, verify};
 use crate::self_test::plugin::{Event, Kernel, Launch, Memory, MemoryType, Queue};
 
 /// 64 bytes, which a driver may copy on the host in either direction.
@@ -36,6 +36,9 @@ fn returns_while_running(
             return Ok(());
         }
         slow.rounds *= 3;
+    }
+    if zepi_findings::enabled() {
+        bail!(Skipped("under --check a submission waits for its command"));
     }
     bail!("it returned only after a long kernel had completed")
 }

@@ -13,7 +13,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from contents import Contents, File, build
+from contents import ROOT, Contents, File, build
 
 SUMMARY = "A Level Zero backend for the DPC++ SYCL runtime"
 
@@ -59,7 +59,11 @@ def write_wheel(contents: Contents, folder: Path) -> Path:
         top, _, rest = name.partition("/")
         place = f"scripts/{rest}" if top == "bin" else f"data/{name}"
         files[f"{stem}.data/{place}"] = file
+    for path in sorted((ROOT / "python/zepi").iterdir()):
+        if path.is_file():
+            files[f"zepi/{path.name}"] = File(path.read_bytes())
     info = f"{stem}.dist-info"
+    files[f"{info}/entry_points.txt"] = File(b"[pytest11]\nzepi = zepi.pytest_plugin\n")
     wheel = f"Wheel-Version: 1.0\nGenerator: zepi\nRoot-Is-Purelib: false\nTag: {tag}\n"
     files[f"{info}/METADATA"] = metadata(contents.version)
     files[f"{info}/WHEEL"] = File(wheel.encode())

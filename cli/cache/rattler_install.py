@@ -15,8 +15,6 @@ async def create(prefix: Path, downloads: Path, specs: list[str]) -> None:
         gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    megabytes = sum(record.size or 0 for record in records) // 1_000_000
-    print(f"Installing {len(records)} packages, {megabytes} MB", flush=True)
     await rattler.install(records, prefix, cache_dir=downloads / "packages")
 
 

@@ -2,7 +2,7 @@
 //! NVRTC, where they are missing.
 
 use anyhow::{Result, bail, ensure};
-use zepi_cache::{LOADER_PACKAGE, NVRTC_ENTRY, NVRTC_PACKAGE, conda, path_in, store};
+use zepi_cache::{NVRTC_ENTRY, NVRTC_PACKAGE, PORTABLE_LOADER_PACKAGE, conda, path_in, store};
 
 use crate::discover::{LOADER_ENTRY, OPENCL_ENTRY, Search};
 use crate::environment::{Environment, OPENCL_RUNTIMES, inherited};
@@ -68,7 +68,7 @@ pub fn run() -> Result<()> {
     let (with_loader, fetched_loader) = Need {
         what: "Level Zero loader",
         entry: LOADER_ENTRY,
-        package: LOADER_PACKAGE,
+        package: PORTABLE_LOADER_PACKAGE,
         variable: loader::VARIABLE,
         chosen_by: path_in(loader::VARIABLE).map(|_| loader::VARIABLE),
         find: &|| {

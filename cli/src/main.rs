@@ -6,6 +6,7 @@ mod build;
 mod check;
 mod child;
 mod cuda;
+mod device_code;
 mod discover;
 mod doctor;
 mod environment;
@@ -36,6 +37,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use check::Check;
+use device_code::DeviceCode;
 use discover::Search;
 use doctor::Doctor;
 use doctor::probes::{self, Probe};
@@ -43,6 +45,7 @@ use options::Options;
 use program::Unrunnable;
 use self_test::SelfTest;
 use trace::Trace;
+use trace::report::Report;
 
 /// zepi's own failures use the statuses of env(1), which programs seldom return.
 const CANNOT_RUN: u8 = 125;
@@ -101,6 +104,10 @@ enum Action {
                             Examples:\n  zepi self-test --driver system > report.txt\n  \
                             zepi self-test host-event later-work")]
     SelfTest(SelfTest),
+    /// Print the time of every kernel, transfer, call and device in traces
+    #[command(after_help = "Examples:\n  zepi summary app.json\n  \
+                            zepi summary --format csv node*.json > kernels.csv")]
+    Summary(Report),
     /// Fetch what is missing: a Level Zero loader, an OpenCL CPU runtime, NVRTC for an NVIDIA GPU
     #[command(after_help = "They go to ZEPI_CACHE, or else to ~/.cache/zepi.\n\n\
                             Example:\n  zepi setup && zepi run -- python3 script.py")]
@@ -133,11 +140,16 @@ enum Action {
     Build,
 }
 
-fn run(options: &Options, sarif: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
+fn run(options: &mut Options, sarif: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
     let (name, arguments) = command.split_first().context("no program was named")?;
     let path = program::find(name)?;
     program::check_unprivileged(&path)?;
+    let code = DeviceCode::of(&path);
+    code.adapt(options);
     let mut environment = setup::prepare(options, &Search::new(Some(&path)))?;
+    if let Some(problem) = code.problem(&environment) {
+        eprintln!("zepi: {problem}");
+    }
     let trace = Trace::begin(options, &mut environment)?;
     let check = Check::begin(options, sarif, &mut environment)?;
     let mut program = Command::new(&path);
@@ -211,9 +223,10 @@ fn main() -> ExitCode {
             command,
         } => {
             options.check |= check_report.is_some();
-            run(&options, check_report.as_deref(), &command)
+            run(&mut options, check_report.as_deref(), &command)
         }
         Action::Env { options } => print_environment(&options),
+        Action::Summary(report) => report.run().map(|()| ExitCode::SUCCESS),
         Action::Setup => fetch::run().map(|()| ExitCode::SUCCESS),
         Action::Completions { shell } => print_completions(shell),
         Action::Doctor(doctor) => doctor.run(),

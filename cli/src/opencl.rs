@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::alias;
 use crate::discover::Search;
 use crate::environment::{Environment, OPENCL_RUNTIMES, inherited};
+use crate::installation::DRIVER;
 use crate::probe::{self, Devices};
 
 pub const TARGET: &str = "CL_CONFIG_CPU_TARGET_ARCH";
@@ -60,6 +61,14 @@ pub fn place(environment: &mut Environment, search: &Search) -> Result<Devices> 
         .chain(named)
         .next()
         .unwrap_or(devices))
+}
+
+/// Names zepi's driver as an OpenCL driver too, so that oneMKL can compile its FFT kernels.
+pub fn add_compiler(environment: &mut Environment, driver: PathBuf) {
+    let list = environment.get(OPENCL_RUNTIMES.name).unwrap_or_default();
+    let is_kept = |it: &PathBuf| !it.as_os_str().is_empty() && !it.ends_with(DRIVER);
+    let entries = std::env::split_paths(&list).filter(is_kept).chain([driver]);
+    environment.set_list(OPENCL_RUNTIMES, &Vec::from_iter(entries.map(Into::into)));
 }
 
 /// Intel's runtime reads its own real path from `/proc/self/maps`, up to the first space, and

@@ -52,6 +52,11 @@ pub struct Options {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     trace: Option<OsString>,
 
+    /// Leave the host's calls out of the trace
+    #[arg(long, env = "ZEPI_TRACE_DEVICE_ONLY", value_parser = Normalized(switch), value_name = "on|off")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    pub trace_device_only: Option<bool>,
+
     /// When zepi's driver runs work that is ready [default: eager]
     #[arg(long, env = "ZEPI_SCHEDULE", value_name = "eager|late|random:SEED")]
     #[arg(value_parser = Normalized(schedule))]

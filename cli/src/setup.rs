@@ -179,7 +179,7 @@ fn place_driver(
 ) -> Result<Devices> {
     let library = installation::library(DRIVER)?;
     DRIVERS.check(&library)?;
-    environment.set(DRIVERS.name, library);
+    environment.set(DRIVERS.name, &library);
     environment.set("ZEPI_DRIVER", spelling(driver));
     if let Some(count) = options.devices {
         environment.set("ZEPI_DEVICES", count.to_string());
@@ -198,7 +198,11 @@ fn place_driver(
         environment.set(ALLOW_LIST, "");
     }
     match driver {
-        Driver::Cpu => opencl::place(environment, search),
+        Driver::Cpu => {
+            let devices = opencl::place(environment, search)?;
+            opencl::add_compiler(environment, library);
+            Ok(devices)
+        }
         Driver::Cuda => cuda::place(environment, search),
         _ => probe::ask(environment),
     }

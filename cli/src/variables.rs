@@ -25,7 +25,7 @@ const OF_DRIVER: [&str; 15] = [
     "ZEPI_TIMESTAMP_BITS",
     "ZEPI_WITHHOLD",
 ];
-const OF_OTHERS: [&str; 15] = [
+const OF_OTHERS: [&str; 17] = [
     "ZEPI_ADAPTER",
     "ZEPI_BATCH",
     "ZEPI_CACHE",
@@ -33,11 +33,13 @@ const OF_OTHERS: [&str; 15] = [
     "ZEPI_CHECK_RECORDS",
     "ZEPI_CHECK_REPORT",
     "ZEPI_CHECK_RULES",
+    "ZEPI_CHECK_SIGNAL",
     "ZEPI_CHECK_SUPPRESSIONS",
     "ZEPI_LOG",
     "ZEPI_NVRTC",
     "ZEPI_PLUGIN",
     "ZEPI_TRACE",
+    "ZEPI_TRACE_DEVICE_ONLY",
     "ZEPI_TRACE_LIMIT",
     "ZEPI_UR_RUNTIME",
     "ZEPI_ZE_LOADER",

@@ -134,7 +134,7 @@ impl Config {
         Ok(Self {
             backend,
             profile,
-            hierarchy: profile.map_or(Hierarchy::Composite, hierarchy),
+            hierarchy: hierarchy(profile),
             devices: number("ZEPI_DEVICES", 1..=16)?.unwrap_or(1),
             subdevices: number("ZEPI_SUBDEVICES", 0..=16)?.or(tiles).unwrap_or(0),
             device_type: choice("ZEPI_DEVICE_TYPE", &types)?.unwrap_or(ZE_DEVICE_TYPE_GPU),
@@ -191,12 +191,12 @@ fn unsupported_by(profile: &Profile) -> Features {
 }
 
 /// This variable is Intel's. Like Intel's driver, this takes any other spelling for the default.
-fn hierarchy(profile: &Profile) -> Hierarchy {
+fn hierarchy(profile: Option<&Profile>) -> Hierarchy {
     match zepi_settings::text("ZE_FLAT_DEVICE_HIERARCHY").as_deref() {
         Some("COMPOSITE") => Hierarchy::Composite,
         Some("COMBINED") => Hierarchy::Combined,
         Some("FLAT") => Hierarchy::Flat,
-        _ if profile.tiles > 1 => Hierarchy::Flat,
+        _ if profile.is_some_and(|it| it.tiles > 1) => Hierarchy::Flat,
         _ => Hierarchy::Composite,
     }
 }

@@ -15,9 +15,16 @@ use crate::backend::virtual_memory::VirtualMemory;
 use crate::config::{BackendKind, Config, Features, Hierarchy};
 use crate::diagnostic::error::{Error, Result, fail, failure, require, violation};
 use crate::diagnostic::kind::ObjectKind;
-use crate::fault;
 use crate::handle::id::Id;
 use crate::product::{self, Profile, QueueGroup};
+use crate::{affinity, fault};
+
+/// SYCL's default configuration hides Level Zero devices of any other vendor.
+pub const VENDOR_ID: u32 = 0x8086;
+
+/// The IP version of Skylake's GPU, 9.0.9. oneMKL refuses a GPU whose version it does not know.
+/// This one promises libraries no matrix engine or other unit that a CPU lacks.
+const PLAIN_INTEL_GPU: u32 = 9 << 22 | 9;
 
 /// A larger allocation needs the relaxed-limits descriptor.
 const MAX_ALLOCATION: u64 = (4 << 30) - (64 << 10);
@@ -34,6 +41,7 @@ pub struct Driver {
     /// The root devices, then each one's sub-devices.
     pub devices: Vec<Device>,
     pub queue_groups: Vec<QueueGroup>,
+    shown_tiles: Vec<Vec<bool>>,
     host_memory_size: u64,
     process: u32,
 }
@@ -91,11 +99,12 @@ pub fn need(feature: Features) -> Result {
 
 impl Driver {
     /// Creates the driver and its devices. From now on, [`get`] returns it.
-    pub fn install(mut config: Config, backend: Box<dyn Backend>) {
+    pub fn install(mut config: Config, backend: Box<dyn Backend>) -> Result<(), String> {
         if let Some(count) = backend.device_count() {
             (config.devices, config.subdevices) = (count as u32, 0);
         }
         config.unsupported |= backend.unsupported();
+        let shown_tiles = affinity::shown_tiles(&config)?;
         let roots = (0..config.devices as usize).map(|root| (root, None));
         let subdevices_of =
             |(root, _)| (0..config.subdevices).map(move |subdevice| (root, Some(subdevice)));
@@ -112,6 +121,7 @@ impl Driver {
         });
         let driver = Self {
             devices: devices.collect(),
+            shown_tiles,
             host_memory_size: host::memory().size,
             process: std::process::id(),
             queue_groups: queue_groups(&config),
@@ -119,6 +129,7 @@ impl Driver {
             backend,
         };
         DRIVER.get_or_init(|| driver);
+        Ok(())
     }
 
     pub fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
@@ -134,19 +145,36 @@ impl Driver {
         &self.devices[..self.config.devices as usize]
     }
 
+    /// Whether `ZE_AFFINITY_MASK` leaves `device`, or a part of it.
+    pub fn is_shown(&self, device: &Device) -> bool {
+        let tiles = &self.shown_tiles[device.root];
+        (device.subdevice).map_or(tiles.contains(&true), |it| tiles[it as usize])
+    }
+
+    /// Whether a root device is shown with its tiles below it. If the mask leaves one tile of
+    /// several, that tile takes its place.
+    fn is_whole(&self, root: usize) -> bool {
+        let shown = self.shown_tiles[root].iter().filter(|it| **it).count();
+        self.config.subdevices <= 1 || shown > 1
+    }
+
     /// The devices that `zeDeviceGet` gives.
-    pub fn listed(&self) -> &[Device] {
-        match self.config.hierarchy {
-            Hierarchy::Flat | Hierarchy::Combined if self.config.subdevices > 1 => {
-                &self.devices[self.config.devices as usize..]
-            }
-            _ => self.roots(),
-        }
+    pub fn listed(&self) -> Vec<&Device> {
+        let lists_root = |root| {
+            self.config.subdevices <= 1
+                || self.config.hierarchy == Hierarchy::Composite && self.is_whole(root)
+        };
+        let is_listed =
+            |it: &&Device| self.is_shown(it) && it.subdevice.is_none() == lists_root(it.root);
+        let mut listed = Vec::from_iter(self.devices.iter().filter(is_listed));
+        listed.sort_by_key(|it| it.root);
+        listed
     }
 
     /// Whether the device hierarchy shows `device` as a sub-device.
     pub fn shows_root_of(&self, device: &Device) -> bool {
         device.subdevice.is_some()
+            && self.is_whole(device.root)
             && (self.config.hierarchy != Hierarchy::Flat || self.config.subdevices == 1)
     }
 
@@ -277,6 +305,14 @@ impl Device {
     /// Without a profile, this is an id that Intel's plugins do not treat specially.
     pub fn product_id(&self) -> u32 {
         profile().map_or(0xFE10 + u32::from(self.is_odd), |it| it.device_id)
+    }
+
+    pub fn ip_version(&self) -> u32 {
+        match profile() {
+            Some(profile) => profile.ip_version(),
+            None if is_host() && !runs_nothing() && !acts_as_cpu() => PLAIN_INTEL_GPU,
+            None => self.product_id(),
+        }
     }
 
     /// Fails unless this device can use `what`, which lives on `owner`.

@@ -40,7 +40,7 @@ fn start(entry_points: &[&str]) -> Result<(), String> {
         SUBMISSIONS_LEFT.store(count.into(), Relaxed);
         scheduler::observe_every_command();
     }
-    Driver::install(config, backend);
+    Driver::install(config, backend)?;
     // Exit handlers run last to first, so this one runs before those of the backend's libraries.
     // SAFETY: the handler stays mapped, since this library is never unloaded.
     unsafe { on_exit(stop, std::ptr::null_mut()) };

@@ -9,6 +9,10 @@ use crate::rule::Rule;
 pub const RULES: &str = "ZEPI_CHECK_RULES";
 pub const SUPPRESSIONS: &str = "ZEPI_CHECK_SUPPRESSIONS";
 
+/// What oneMKL does on purpose or to no harm on Intel's GPUs, and its users cannot change.
+const OF_LIBRARIES: &str = "kernel-argument:libmkl_sycl
+data-race:oneapi::mkl::gpu::internal::potrf_kernel";
+
 /// A larger suppression file is refused.
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -75,7 +79,11 @@ impl Filter {
         };
         Ok(Self {
             rules: Rules::parse(rules.unwrap_or(""))?,
-            suppressions: suppressions.map(read).transpose()?.unwrap_or_default(),
+            suppressions: [
+                parse_suppressions(OF_LIBRARIES)?,
+                suppressions.map(read).transpose()?.unwrap_or_default(),
+            ]
+            .concat(),
         })
     }
 

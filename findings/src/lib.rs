@@ -25,6 +25,9 @@ pub use text::{demangle, printable};
 
 /// The variable that names an existing file or pipe, to which findings are appended.
 pub const REPORT: &str = "ZEPI_CHECK_REPORT";
+/// The switch with which a process sends itself `SIGURG` after each finding. An interpreter can
+/// then note where it is.
+const SIGNAL: &str = "ZEPI_CHECK_SIGNAL";
 pub const PREFIX: &str = "zepi check: ";
 
 /// The most findings that one library reports in one process.
@@ -61,7 +64,8 @@ impl Finding {
             Some(false) => return,
             Some(true) => String::new(),
             None => {
-                let (text, shown) = (describe(), known.values().filter(|it| **it).count());
+                let (mut text, shown) = (describe(), known.values().filter(|it| **it).count());
+                text.extend(zepi_settings::mpi_rank().map(|it| format!("\nin MPI rank {it}")));
                 let is_shown = !FILTER.suppresses(self.rule, &text);
                 if is_shown && shown >= MOST_FINDINGS {
                     return;
@@ -89,6 +93,12 @@ impl Finding {
             text,
         }
         .send();
+        static SIGNALS: LazyLock<bool> =
+            LazyLock::new(|| zepi_settings::switch(SIGNAL) == Ok(Some(true)));
+        if *SIGNALS {
+            // SAFETY: by default the signal is ignored.
+            unsafe { libc::kill(libc::getpid(), libc::SIGURG) };
+        }
     }
 }
 

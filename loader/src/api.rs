@@ -153,6 +153,7 @@ functions! {
     zeCommandListAppendMemoryCopy: ze_pfnCommandListAppendMemoryCopy_t,
     zeCommandListAppendMemoryCopyRegion: ze_pfnCommandListAppendMemoryCopyRegion_t,
     zeCommandListAppendMemoryFill: ze_pfnCommandListAppendMemoryFill_t,
+    zeCommandListAppendWriteGlobalTimestamp: ze_pfnCommandListAppendWriteGlobalTimestamp_t,
     zeCommandListAppendMemoryPrefetch: ze_pfnCommandListAppendMemoryPrefetch_t,
     zeCommandListAppendMemAdvise: ze_pfnCommandListAppendMemAdvise_t,
     zeCommandListAppendImageCopyRegion: ze_pfnCommandListAppendImageCopyRegion_t,

@@ -62,6 +62,8 @@ pub enum Op {
         pattern: Address,
         pattern_size: usize,
     },
+    /// Writes the device's global timestamp, of 8 bytes.
+    WriteTimestamp(Address),
     Prefetch {
         start: Address,
         size: usize,
@@ -342,6 +344,10 @@ impl CommandList {
                 }
                 // A prefetch or advice takes no events, so a barrier after it waits for
                 // `dependencies` and signals the event.
+                Op::WriteTimestamp(to) => append!(
+                    zeCommandListAppendWriteGlobalTimestamp(list, to.as_ptr().cast::<u64>()),
+                    dependencies
+                ),
                 Op::Prefetch { start, size } => {
                     let start = start.as_ptr();
                     optional(call!(zeCommandListAppendMemoryPrefetch(list, start, size)))?;

@@ -231,11 +231,25 @@ impl Allocation {
     /// # Safety
     /// No other thread and no device uses that range during the call.
     pub unsafe fn write(&self, at: Address, bytes: &[u8]) {
-        let offset = at.0.wrapping_sub(self.info.base.0);
-        assert!(self.info.kind == MemoryKind::Host && offset <= self.info.size);
-        assert!(bytes.len() <= self.info.size - offset);
+        self.assert_host_range(at, bytes.len());
         // SAFETY: the range is inside this host allocation, to which no Rust reference exists.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), at.as_ptr().cast(), bytes.len()) };
+    }
+
+    /// The reverse of [`Self::write`].
+    ///
+    /// # Safety
+    /// No other thread and no device writes that range during the call.
+    pub unsafe fn read(&self, at: Address, bytes: &mut [u8]) {
+        self.assert_host_range(at, bytes.len());
+        // SAFETY: the range is inside this host allocation.
+        unsafe { ptr::copy_nonoverlapping(at.as_ptr().cast(), bytes.as_mut_ptr(), bytes.len()) };
+    }
+
+    fn assert_host_range(&self, at: Address, size: usize) {
+        let offset = at.0.wrapping_sub(self.info.base.0);
+        assert!(self.info.kind == MemoryKind::Host && offset <= self.info.size);
+        assert!(size <= self.info.size - offset);
     }
 
     /// Makes the allocation resident on `device`, or evicts it if `resident` is false and the

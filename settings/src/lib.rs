@@ -82,15 +82,25 @@ pub fn number<T: FromStr + PartialOrd + Display>(
     })
 }
 
-/// Reads a number of bytes, in which `K`, `M` and `G` are powers of 1,024.
+/// Reads a number of bytes. `K`, `M`, `G` and `T` are powers of 1,024, and may be followed by `B` or
+/// `iB`.
 pub fn size(name: &str) -> Setting<u64> {
-    let expected = "a size such as 4096, 64K, 8M or 2G";
+    let expected = "a size such as 4096, 64K, 512MB or 1.5G";
     parse(name, expected, |text| {
-        let mut units = [("k", 10), ("m", 20), ("g", 30), ("", 0)].into_iter();
-        let (digits, shift) = units.find_map(|it| Some((text.strip_suffix(it.0)?, it.1)))?;
-        let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << shift);
-        bytes.filter(|bytes| *bytes != 0)
+        let config = parse_size::Config::new().with_binary();
+        config.parse_size(text).ok().filter(|bytes| *bytes != 0)
     })
+}
+
+/// This process's rank, from the variables in which MPI launchers pass it.
+pub fn mpi_rank() -> Option<u32> {
+    let names = [
+        "PMIX_RANK",
+        "PMI_RANK",
+        "OMPI_COMM_WORLD_RANK",
+        "SLURM_PROCID",
+    ];
+    names.iter().find_map(|name| text(name)?.parse().ok())
 }
 
 #[cfg(test)]
@@ -117,6 +127,24 @@ mod tests {
         assert_eq!(number(NAME, 1..=16), Ok(Some(12)));
         set(" /no/Such file\r");
         assert_eq!(path(NAME), Some("/no/Such file".into()));
+    }
+
+    #[test]
+    #[serial]
+    fn sizes_are_read_as_people_type_them() {
+        for (text, bytes) in [
+            ("2GB", 2 << 30),
+            ("1.5G", 3 << 29),
+            ("64 KiB", 1 << 16),
+            ("7b", 7),
+        ] {
+            set(text);
+            assert_eq!(size(NAME), Ok(Some(bytes)), "{text}");
+        }
+        for text in ["0", "-1G", "G", "2 gigs", "99999999T"] {
+            set(text);
+            assert!(size(NAME).is_err(), "{text}");
+        }
     }
 
     #[test]

@@ -82,6 +82,12 @@ impl Builder {
         self.declare(Op::Constant, &operands, 1)
     }
 
+    /// Returns a constant of 32 bits.
+    pub fn word(&mut self, value: u32) -> u32 {
+        let operands = [self.integer(32), value];
+        self.declare(Op::Constant, &operands, 1)
+    }
+
     pub fn require(&mut self, capability: Capability) {
         if !self.capabilities.contains(&capability) {
             self.capabilities.push(capability);
@@ -159,8 +165,8 @@ impl Builder {
         let instructions = &mut module.instructions;
         instructions.truncate(end);
         let is_type = |it: &Instruction| it.op().is_some_and(|op| op.is_type());
-        let ends_names = |it: &Instruction| it.op() == Some(Op::Decorate) || is_type(it);
-        let at = instructions.iter().position(ends_names).unwrap_or(end);
+        // These go last, since Intel's reader adds to a group every decoration that precedes it.
+        let at = instructions.iter().position(is_type).unwrap_or(end);
         instructions.splice(at..at, self.decorations);
         for capability in self.capabilities {
             let declaration = Instruction::new(Op::Capability, &[capability as u32]);

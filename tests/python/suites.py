@@ -19,7 +19,7 @@ FILES = {
     "dpctl": "sycl_device sycl_device_factory sycl_queue sycl_queue_memcpy sycl_event "
     "sycl_program sycl_kernel_submit sycl_usm",
     "dpnp": "sort sum amin_amax search counting indexing absolute bitwise logic "
-    "binary_ufuncs umath mathematical",
+    "binary_ufuncs umath mathematical linalg product fft",
 }
 SUITES = [f"{package}/{name}" for package in FILES for name in FILES[package].split()]
 OUTCOMES = ["pass", "skip", "fail", "crash"]

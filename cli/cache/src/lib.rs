@@ -14,6 +14,10 @@ pub const DPCPP_UR: &str = "2025.3.2";
 /// The Level Zero loader that zepi is tested with, as conda names it.
 pub const LOADER_PACKAGE: &str = "level-zero=1.33.1";
 
+/// The loader that `zepi setup` fetches. Later builds need a C++ runtime from GCC 14, which a Python
+/// interpreter that is already running cannot switch to.
+pub const PORTABLE_LOADER_PACKAGE: &str = "level-zero=1.29.0";
+
 /// The NVRTC that is fetched. It serves drivers for CUDA 12 and 13, and older GPUs than 13's does.
 pub const NVRTC_PACKAGE: &str = "cuda-nvrtc=12.9";
 /// The entry of the cache that holds it.

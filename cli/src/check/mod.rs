@@ -5,12 +5,13 @@ mod pipe;
 mod sarif;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use zepi_findings::{Coverage, Filter, Finding, PREFIX, RECORDS, Record, Rule, Rules, printable};
 use zepi_findings::{RULES, SUPPRESSIONS, SWITCH};
+
+use zepi_trace::SharedFile;
 
 use self::pipe::Pipe;
 use crate::environment::Environment;
@@ -62,7 +63,7 @@ pub struct Check {
     pipe: Pipe,
     /// `None` if the run has only a profile, which promises nothing about kernels.
     rules: Option<Rules>,
-    sarif: Option<(PathBuf, File)>,
+    sarif: Option<(PathBuf, SharedFile)>,
 }
 
 impl Check {
@@ -77,7 +78,7 @@ impl Check {
         }
         let create = |path: &Path| {
             let file =
-                File::create(path).with_context(|| format!("cannot create {}", path.display()));
+                sarif::begin(path).with_context(|| format!("cannot create {}", path.display()));
             anyhow::Ok((path.to_owned(), file?))
         };
         let pipe = Pipe::create()?;

@@ -1,14 +1,15 @@
 //! Writes findings in SARIF 2.1.0, which CI services show beside the source.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex_lite::Regex;
 use serde_json::{Value, json};
 use zepi_findings::{Finding, Frame};
+use zepi_trace::SharedFile;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -38,9 +39,17 @@ fn location(frame: &Frame) -> Value {
     location
 }
 
-/// `findings` has the count and the text of each.
+/// Empties the report, unless another `zepi run` has it in use.
+pub fn begin(path: &Path) -> io::Result<SharedFile> {
+    SharedFile::begin(path, |lock, is_first| match is_first {
+        true => lock.0.set_len(0),
+        false => Ok(()),
+    })
+}
+
+/// Adds `findings`, which has the count and the text of each, to the report.
 pub fn write(
-    mut file: File,
+    file: SharedFile,
     findings: &BTreeMap<Finding, (u64, String)>,
     has_succeeded: bool,
 ) -> io::Result<()> {
@@ -57,12 +66,41 @@ pub fn write(
             "level": "error",
             "message": {"text": text.replace('{', "{{").replace('}', "}}")},
             "occurrenceCount": count,
+            "properties": {"subject": finding.subject},
             "locations": Vec::from_iter(first.iter().map(location)),
             "relatedLocations": Vec::from_iter(others.iter().map(location)),
         })
     });
-    let rules = BTreeSet::from_iter(findings.keys().map(|it| it.rule.name()));
-    let report = json!({
+    let outcome = file.end(|lock| {
+        let earlier = match io::read_to_string(lock.0)? {
+            text if text.is_empty() => Value::Null,
+            text => serde_json::from_str(&text)?,
+        };
+        let text = format!(
+            "{:#}\n",
+            merged(&earlier["runs"][0], results, has_succeeded)
+        );
+        lock.0.write_all_at(text.as_bytes(), 0)?;
+        lock.0.set_len(text.len() as u64)
+    });
+    outcome.map(drop)
+}
+
+/// Returns a report with the results of the run `earlier` and the new ones. A finding that both
+/// have is one result.
+fn merged(earlier: &Value, new: impl Iterator<Item = Value>, has_succeeded: bool) -> Value {
+    let old = earlier["results"].as_array().into_iter().flatten().cloned();
+    let mut results = BTreeMap::<_, Value>::new();
+    for result in old.chain(new) {
+        let key = ["ruleId", "properties", "locations", "relatedLocations"];
+        let count = |it: &Value| it["occurrenceCount"].as_u64().unwrap_or(1);
+        (results.entry(key.map(|it| result[it].to_string())))
+            .and_modify(|it| it["occurrenceCount"] = (count(it) + count(&result)).into())
+            .or_insert(result);
+    }
+    let rules = BTreeSet::from_iter(results.values().flat_map(|it| it["ruleId"].as_str()));
+    let has_succeeded = has_succeeded && earlier["invocations"][0]["executionSuccessful"] != false;
+    json!({
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {
@@ -71,8 +109,7 @@ pub fn write(
                 "rules": Vec::from_iter(rules.iter().map(|name| json!({"id": name}))),
             }},
             "invocations": [{"executionSuccessful": has_succeeded}],
-            "results": Vec::from_iter(results),
+            "results": Vec::from_iter(results.values()),
         }],
-    });
-    file.write_all(format!("{report:#}\n").as_bytes())
+    })
 }

@@ -15,7 +15,7 @@ mod runtime;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ use clap::{Args, ValueHint, value_parser};
 use self::drivers::Situation;
 use self::findings::{Findings, Status, Step};
 use self::probes::{Probe, run_probe};
+use crate::device_code::DeviceCode;
 use crate::discover::Search;
 use crate::environment::{Environment, OPENCL_RUNTIMES};
 use crate::installation::{self, LIBRARIES};
@@ -60,10 +61,17 @@ pub struct Doctor {
         next_help_heading = "Options of `zepi run`, for the set-up to examine"
     )]
     options: Options,
+
+    #[arg(skip)]
+    code: DeviceCode,
 }
 
 impl Doctor {
-    pub fn run(&self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
+        if let Some(Ok(path)) = self.program.as_deref().map(program::find) {
+            self.code = DeviceCode::of(&path);
+            self.code.adapt(&mut self.options);
+        }
         child::limit_to(Duration::from_secs(self.timeout));
         let mut findings = Findings::default();
         if let Err(error) = self.walk(&mut findings) {
@@ -123,6 +131,9 @@ impl Doctor {
             filters::check(&runtime, environment, findings);
         }
         if let Some(environment) = chosen {
+            if let Some(problem) = self.code.problem(&environment) {
+                findings.fail(Step::Program, problem);
+            }
             check_devices(&environment, findings);
         }
         Ok(())
@@ -239,11 +250,13 @@ impl Doctor {
 
 /// The file that `variable` names. Its real name often shows the version.
 fn real_path(environment: &Environment, variable: &str) -> String {
-    let Some(path) = environment.get(variable) else {
+    let is_own =
+        |it: &OsString| installation::library(installation::DRIVER).is_ok_and(|own| own == *it);
+    let Some(path) = environment.get(variable).filter(|it| !is_own(it)) else {
         return "the system's".into();
     };
-    let real = Path::new(&path).canonicalize();
-    real.unwrap_or(path.into()).display().to_string()
+    let path = std::env::split_paths(&path).next().unwrap_or_default();
+    path.canonicalize().unwrap_or(path).display().to_string()
 }
 
 fn check_installation(base: &Environment) -> Result<()> {

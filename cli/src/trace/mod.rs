@@ -1,6 +1,9 @@
 //! `--trace`: creates the trace file before the program starts, and prints a summary after it ends.
 //! The plugin writes the events.
 
+mod event;
+pub mod report;
+mod rows;
 mod summary;
 mod table;
 
@@ -8,7 +11,7 @@ use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result};
-use zepi_trace::{TraceInUse, VARIABLE};
+use zepi_trace::{DEVICE_ONLY, TraceInUse, VARIABLE};
 
 use self::summary::Summary;
 use crate::environment::Environment;
@@ -44,18 +47,22 @@ impl Trace {
         let path = path::absolute(path).with_context(refusal)?;
         let in_use = TraceInUse::begin(&path).with_context(refusal)?;
         environment.set(VARIABLE, &path);
+        if let Some(is_on) = options.trace_device_only {
+            environment.set(DEVICE_ONLY, u8::from(is_on).to_string());
+        }
         Ok(Some(Self { path, in_use }))
     }
 
     /// Prints where time went. A failure here does not change how the command ends.
     pub fn end(self) {
-        let summary = (self.in_use.end()).and_then(|events| events.map(Summary::of).transpose());
-        let text = match summary {
-            Ok(Some(summary)) => table::of(&summary, &self.path),
+        let mut summary = Summary::default();
+        let file = self.in_use.end().map_err(anyhow::Error::from);
+        let text = match file.and_then(|it| it.map(|it| summary.add_file(it)).transpose()) {
+            Ok(Some(())) => table::brief(&summary, &self.path),
             // Another `zepi run` is still writing the file, and the last one prints the summary.
             Ok(None) => return,
             Err(error) => format!(
-                "zepi: cannot read the trace in {}: {error}\n",
+                "zepi: cannot read the trace in {}: {error:#}\n",
                 self.path.display()
             ),
         };

@@ -1,100 +1,161 @@
-//! Formats the summary of a trace as the table that `zepi run --trace` prints.
+//! Formats a summary as text: in brief after `zepi run --trace`, and in full for `zepi summary`.
 
 use std::path::Path;
 
-use super::summary::{Summary, Total, Totals};
+use zepi_findings::printable;
 
-/// The most rows in each part of the table. The last row sums whatever does not fit.
+use super::rows::{self, Row};
+use super::summary::{Kind, Summary};
+
+/// The most rows in each part of the brief table. The last row sums whatever does not fit.
 const LINES: usize = 6;
-/// The most characters shown of a name.
+/// The most characters of a name in the brief table.
 const WIDTH: usize = 64;
 
-pub fn of(summary: &Summary, path: &Path) -> String {
+fn heading(summary: &Summary) -> String {
+    let span = summary.extent.map_or(0, |[first, last]| last - first);
+    format!("traced {} of {} process(es)", time(span), summary.processes)
+}
+
+/// Says what the figures leave out.
+pub fn gaps(summary: &Summary) -> Vec<String> {
+    let counted = [
+        (
+            summary.untimed,
+            "command(s) got no times from the driver, and are not counted",
+        ),
+        (summary.unfinished, "command(s) had not been seen to end"),
+        (summary.cut_short, "file(s) break off in the middle"),
+    ];
+    let counted = counted.iter().filter(|it| it.0 > 0);
+    let mut lines = Vec::from_iter(counted.map(|(count, what)| format!("{count} {what}")));
+    if !summary.stuck.is_empty() {
+        lines.push(format!(
+            "not seen to return: {}",
+            printable(&summary.stuck.join(", "))
+        ));
+    }
+    lines
+}
+
+fn finish(mut lines: Vec<String>, summary: &Summary) -> String {
+    if !summary.peaks.is_empty() {
+        let peaks = (summary.peaks.iter())
+            .map(|(name, peak)| format!("{} {}", printable(name), size(*peak)));
+        lines.push(format!("peaks: {}", Vec::from_iter(peaks).join(", ")));
+    }
+    lines.extend(gaps(summary));
+    lines.join("\n") + "\n"
+}
+
+fn share(part: u64, whole: u64) -> String {
+    format!("{:.1}%", part as f64 / whole.max(1) as f64 * 100.0)
+}
+
+/// Aligns the cells to the right, and puts the name last, since it may be long.
+fn line(cells: &[impl AsRef<str>], name: &str) -> String {
+    let cells = cells.iter().map(|it| format!("{:>11}", it.as_ref()));
+    format!("{}  {name}", String::from_iter(cells))
+}
+
+pub fn full(summary: &Summary) -> String {
+    let mut lines = vec![heading(summary)];
+    for rows in rows::of(summary).chunk_by(|a, b| a.kind == b.kind) {
+        let times = ["total", "share", "count", "minimum", "median", "maximum"];
+        let (columns, title): (&[&str], _) = match rows[0].kind {
+            Kind::Kernel => (&times, "kernel"),
+            Kind::Transfer => (&[&times[..], &["bytes", "GB/s"]].concat(), "transfer"),
+            Kind::Graph => (&times, "graph"),
+            Kind::Call => (&times, "host call"),
+            Kind::Device => (&["busy", "share", "count", "idle"], "device"),
+        };
+        lines.extend([String::new(), line(columns, title)]);
+        let all = rows
+            .iter()
+            .map(|it| it.total_ns)
+            .fold(0, u64::saturating_add);
+        for row in rows {
+            let whole = row.idle_ns.map_or(all, |idle| idle + row.total_ns);
+            let mut cells = vec![
+                time(row.total_ns),
+                share(row.total_ns, whole),
+                row.count.to_string(),
+            ];
+            match row.idle_ns {
+                Some(idle) => cells.push(time(idle)),
+                None => cells.extend([row.min_ns, row.median_ns, row.max_ns].map(time)),
+            }
+            cells.extend(row.bytes.map(size));
+            cells.extend(
+                row.bytes_per_second
+                    .map(|it| format!("{:.2}", it as f64 / 1e9)),
+            );
+            cells.resize(columns.len(), "-".into());
+            lines.push(line(&cells, &printable(&row.name)));
+        }
+    }
+    lines.push(String::new());
+    finish(lines, summary)
+}
+
+pub fn brief(summary: &Summary, path: &Path) -> String {
     let path = path.display();
     if summary.processes == 0 {
         return format!("zepi: the trace in {path} is empty: no process called zepi\n");
     }
+    let heading = heading(summary);
     let mut lines = vec![format!(
-        "zepi: traced {} of {} process(es); open {path} in Perfetto",
-        time(summary.span),
-        summary.processes
+        "zepi: {heading}; open {path} in Perfetto, or give it to `zepi summary`"
     )];
-    lines.extend(part("device work", &summary.device));
-    lines.extend(part("host calls", &summary.host));
-    if !summary.peaks.is_empty() {
-        let peaks = (summary.peaks.iter()).map(|(name, peak)| format!("{name} {}", size(*peak)));
-        lines.push(format!("peaks: {}", Vec::from_iter(peaks).join(", ")));
-    }
-    if summary.untimed > 0 {
-        lines.push(format!(
-            "{} command(s) got no times from the driver, and are not counted above",
-            summary.untimed
-        ));
-    }
-    if summary.unfinished > 0 {
-        lines.push(format!(
-            "{} command(s) had not been seen to end",
-            summary.unfinished
-        ));
-    }
-    if !summary.stuck.is_empty() {
-        lines.push(format!("not seen to return: {}", summary.stuck.join(", ")));
-    }
-    lines.join("\n") + "\n"
+    let rows = rows::of(summary);
+    let of = |kinds: &'static [Kind]| rows.iter().filter(|it| kinds.contains(&it.kind));
+    lines.extend(part("device work", of(&[Kind::Kernel, Kind::Transfer])));
+    lines.extend(part("host calls", of(&[Kind::Call])));
+    finish(lines, summary)
 }
 
-fn part(title: &str, totals: &Totals) -> Vec<String> {
-    let mut rows = Vec::from_iter(totals.0.iter().map(|(name, it)| (shown(name), *it)));
+fn part<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
+    let mut rows =
+        Vec::from_iter(rows.map(|it| (it.total_ns, it.count as u64, shortened(&it.name))));
     if rows.is_empty() {
         return Vec::new();
     }
-    rows.sort_by(|a, b| b.1.micros.total_cmp(&a.1.micros).then(a.0.cmp(&b.0)));
-    let sum = |rows: &[(String, Total)]| Total {
-        count: rows.iter().map(|(_, total)| total.count).sum(),
-        micros: rows.iter().map(|(_, total)| total.micros).sum(),
-    };
+    rows.sort_by_key(|it| std::cmp::Reverse(it.0));
+    let all = rows.iter().map(|it| it.0).sum();
     if rows.len() > LINES {
         let rest = rows.split_off(LINES - 1);
-        rows.push((format!("({} others)", rest.len()), sum(&rest)));
+        let (total, count) = (rest.iter()).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        rows.push((total, count, format!("({} others)", rest.len())));
     }
-    let all = sum(&rows).micros.max(f64::MIN_POSITIVE);
-    let line = |[total, share, count, mean, name]: [&str; 5]| {
-        format!("{total:>10} {share:>6} {count:>9} {mean:>10}  {name}")
-    };
-    let mut lines = vec![line(["total", "share", "count", "mean", title])];
-    lines.extend(rows.iter().map(|(name, Total { count, micros })| {
-        line([
-            &time(*micros),
-            &format!("{:.1}%", micros / all * 100.0),
-            &count.to_string(),
-            &time(micros / *count as f64),
-            name,
-        ])
+    let mut lines = vec![line(&["total", "share", "count", "mean"], title)];
+    lines.extend(rows.into_iter().map(|(total, count, name)| {
+        line(
+            &[
+                time(total),
+                share(total, all),
+                count.to_string(),
+                time(total / count),
+            ],
+            &name,
+        )
     }));
     lines
 }
 
-/// Escapes control characters, and shortens a long name in the middle, since kernel names often
-/// differ only at the end.
-fn shown(name: &str) -> String {
-    let mut characters = Vec::new();
-    for character in name.chars() {
-        match character.is_control() {
-            true => characters.extend(character.escape_default()),
-            false => characters.push(character),
-        }
-    }
+/// Shortens a long name in the middle, since kernel names often differ only at the end.
+fn shortened(name: &str) -> String {
+    let mut characters = Vec::from_iter(printable(name).chars());
     if characters.len() > WIDTH {
         characters.splice(WIDTH / 2 - 1..characters.len() - WIDTH / 2, ['…']);
     }
     String::from_iter(characters)
 }
 
-fn time(micros: f64) -> String {
-    match micros {
-        1e6.. => format!("{:.2} s", micros / 1e6),
-        1e3.. => format!("{:.2} ms", micros / 1e3),
-        _ => format!("{micros:.2} us"),
+fn time(nanoseconds: u64) -> String {
+    match nanoseconds as f64 / 1e3 {
+        micros @ 1e6.. => format!("{:.2} s", micros / 1e6),
+        micros @ 1e3.. => format!("{:.2} ms", micros / 1e3),
+        micros => format!("{micros:.2} us"),
     }
 }
 
@@ -106,45 +167,10 @@ fn size(bytes: u64) -> String {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::{Summary, WIDTH, of, shown};
-
-    #[test]
-    fn the_table_sums_by_name_and_says_what_it_left_out() {
-        let events = r#"{"ph":"M","pid":1,"tid":0,"name":"process_name","args":{"name":"app"}}
-{"ph":"B","pid":1,"tid":7,"cat":"host","name":"finish","ts":1000}
-{"ph":"B","pid":1,"tid":8,"cat":"host","name":"wait","ts":1500}
-{"ph":"X","pid":1,"tid":7,"cat":"host","name":"launch","ts":500,"dur":500}
-{"ph":"E","pid":1,"tid":7,"cat":"host","name":"finish","ts":2500}
-{"ph":"s","pid":1,"tid":7,"cat":"submission","ts":600}
-{"ph":"X","pid":1,"tid":9,"cat":"device","name":"Triad","ts":700,"dur":10}
-{"ph":"X","pid":1,"tid":9,"cat":"device","name":"Triad","ts":800,"dur":20}
-{"ph":"X","pid":1,"tid":9,"cat":"untimed","name":"Triad","ts":900,"dur":99}
-{"ph":"C","pid":1,"tid":0,"cat":"memory","name":"live USM","ts":600,"args":{"bytes":3072}}
-{"ph":"C","pid":1,"tid":0,"cat":"memory","name":"live USM","ts":700,"args":{"bytes":0}}"#;
-        let summary = Summary::of(events.lines().map(|line| Ok(line.into()))).unwrap();
-        assert_eq!(
-            of(&summary, "t.json".as_ref()),
-            "zepi: traced 2.00 ms of 1 process(es); open t.json in Perfetto
-     total  share     count       mean  device work
-  30.00 us 100.0%         2   15.00 us  Triad
-     total  share     count       mean  host calls
-   1.50 ms  75.0%         1    1.50 ms  finish
- 500.00 us  25.0%         1  500.00 us  launch
-peaks: live USM 3.0 KiB
-1 command(s) got no times from the driver, and are not counted above
-1 command(s) had not been seen to end
-not seen to return: wait
-"
-        );
-    }
-
-    #[test]
-    fn a_name_keeps_both_ends_and_no_control_character() {
-        assert_eq!(shown("a\x1b[2J\n"), r"a\u{1b}[2J\n");
-        let long = shown(&format!("first{}last", "é".repeat(200)));
-        assert!(long.starts_with("first") && long.ends_with("last"));
-        assert_eq!(long.chars().count(), WIDTH);
-    }
+#[test]
+fn a_name_keeps_both_ends_and_no_control_character() {
+    assert_eq!(shortened("a\x1b[2J\n"), r"a\u{1b}[2J\n");
+    let long = shortened(&format!("first{}last", "é".repeat(200)));
+    assert!(long.starts_with("first") && long.ends_with("last"));
+    assert_eq!(long.chars().count(), WIDTH);
 }

@@ -9,16 +9,13 @@ use super::output::{Capacity, Out, OutArray, flag_if, write_text};
 use crate::backend::host;
 use crate::config::Features;
 use crate::diagnostic::error::{Result, fail};
-use crate::driver::{self, Device, Driver};
+use crate::driver::{self, Device, Driver, VENDOR_ID};
 use crate::scheduler::flags::check_not_lost;
 use crate::scheduler::wait;
 use crate::{clock, profile, scheduler};
 
-/// SYCL's default configuration hides Level Zero devices of any other vendor.
-const VENDOR_ID: u32 = 0x8086;
-
 pub fn get(driver: &Driver, count: Capacity<u32>, out: OutArray<ze_device_handle_t>) -> Result {
-    count.reply(out, driver.listed().iter().map(Device::handle))
+    count.reply(out, driver.listed().into_iter().map(Device::handle))
 }
 
 pub fn sub_devices(
@@ -26,10 +23,11 @@ pub fn sub_devices(
     count: Capacity<u32>,
     out: OutArray<ze_device_handle_t>,
 ) -> Result {
-    count.reply(
-        out,
-        driver::get()?.subdevices_of(device).map(Device::handle),
-    )
+    let driver = driver::get()?;
+    let shown = driver
+        .subdevices_of(device)
+        .filter(|it| driver.is_shown(it));
+    count.reply(out, shown.map(Device::handle))
 }
 
 pub fn root(device: &Device, out: Out<ze_device_handle_t>) -> Result {
@@ -100,7 +98,7 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
 pub fn properties(device: &Device, mut out: Properties<ze_device_properties_t>) -> Result {
     describe(driver::get()?, device, &mut out);
     if let Some(mut version) = out.extension::<ze_device_ip_version_ext_t>() {
-        version.ipVersion = driver::profile().map_or(device.product_id(), |it| it.ip_version());
+        version.ipVersion = device.ip_version();
     }
     if driver::get()?.config.offers(Features::GRAPHS)
         && let Some(mut graphs) = out.extension::<ze_record_replay_graph_ext_properties_t>()

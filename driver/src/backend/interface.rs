@@ -1,5 +1,6 @@
 //! The traits that a backend implements.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -16,10 +17,14 @@ use crate::config::Features;
 use crate::diagnostic::error::Result;
 
 impl Allocation {
+    /// A GPU has large pages, so a kernel that reads a little past the end of a block seldom faults
+    /// there. This much more is mapped for the same effect.
+    const SLACK: usize = 64 << 10;
+
     /// With no gap up to the next aligned address, Linux merges neighbouring mappings. It allows a
     /// process only 65,530 of them.
     fn mapped_size(&self) -> Option<usize> {
-        self.size.checked_next_multiple_of(self.alignment)
+        (self.size.checked_add(Self::SLACK)?).checked_next_multiple_of(self.alignment)
     }
 }
 
@@ -101,6 +106,17 @@ pub trait Backend: Send + Sync {
         _compiled: Option<&[u8]>,
     ) -> Result<Arc<dyn Program>, String> {
         Err("the backend cannot instrument kernels".into())
+    }
+
+    /// Describes a binary from a compiler for the device itself. [`Backend::build`] takes it as the
+    /// compiled code of a source with no SPIR-V.
+    fn ahead_of_time_interface(&self, _binary: &[u8]) -> Option<Interface> {
+        None
+    }
+
+    /// Returns a binary for [`Backend::ahead_of_time_interface`]. The error is the build log.
+    fn compile_opencl_c(&self, _source: &CStr, _options: &str) -> Result<Vec<u8>, String> {
+        Err("the backend has no compiler for OpenCL C".into())
     }
 
     /// `None` unless the kernel is instrumented. Its launches then need one more argument.

@@ -95,8 +95,21 @@ impl KernelState {
             Parameter::Local => size,
             _ => size_of::<usize>(),
         };
+        // oneMKL mixes up integers of 4 and 8 bytes. Intel's driver takes as many bytes as both
+        // sizes have (`KernelImp::setArgImmediate`).
+        let is_other_width = matches!(
+            (binding.parameter, size),
+            (Parameter::Value(8), 4) | (Parameter::Value(4), 8)
+        );
+        if is_other_width && zepi_findings::enabled() {
+            warning!(
+                "zeKernelSetArgumentValue",
+                KernelArgument,
+                "argument {index} of {properties} has size {expected}, not {size}"
+            );
+        }
         require!(
-            size == expected,
+            size == expected || is_other_width,
             KernelArgument,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
             "argument {index} of {properties} has size {expected}, not {size}"
@@ -105,9 +118,9 @@ impl KernelState {
         let word = word.map_or(0, |bytes| usize::from_ne_bytes(*bytes));
         binding.value = match binding.parameter {
             Parameter::Value(_) => {
-                let value_bytes = &mut self.values[binding.range.clone()];
+                let value_bytes = &mut self.values[binding.range.clone()][..size.min(expected)];
                 match value {
-                    Some(bytes) => value_bytes.copy_from_slice(bytes),
+                    Some(bytes) => value_bytes.copy_from_slice(&bytes[..value_bytes.len()]),
                     None => value_bytes.fill(0),
                 }
                 Bound::Value

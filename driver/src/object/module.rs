@@ -110,6 +110,17 @@ impl Module {
     }
 
     pub fn load(context: Id, device: &'static Device, bytes: &[u8]) -> Result<Id> {
+        if let Some(interface) = driver::get()?.backend.ahead_of_time_interface(bytes) {
+            let source = BuildInput {
+                spirv: Vec::new(),
+                interface,
+                flags: String::new(),
+                constants: Vec::new(),
+            };
+            let id = Self::build(context, device, vec![Arc::new(source)], Some(bytes))?;
+            *MODULES.share(id.handle())?.binary.lock() = Some(bytes.into());
+            return Ok(id);
+        }
         let Binary { sources, compiled } = Binary::decode(bytes, &identity(device))?;
         Self::build(context, device, sources, Some(compiled))
     }

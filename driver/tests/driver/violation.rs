@@ -191,7 +191,7 @@ fn a_steady_launch_is_checked_like_the_first() {
         is_refused(list, foreign.event(), "belongs to context");
         is_refused(unordered, counter, "not in order");
         let size = ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
-        refused(try_set(kernel, 1, 7_u64), size, "size 4, not 8");
+        refused(try_set(kernel, 1, 7_u16), size, "size 4, not 2");
         refused(try_set(kernel, 0, 7_u32), size, "size 8, not 4");
 
         launch(list, kernel, event, &[]);

@@ -138,6 +138,11 @@ impl Subscriber for Log {
 }
 
 fn parse_filter(text: &str) -> Result<Targets, String> {
+    let text = match zepi_settings::parse_switch(text) {
+        Some(true) => "trace",
+        Some(false) => "off",
+        None => text,
+    };
     let directives: Vec<_> = text
         .split(',')
         .map(str::trim)

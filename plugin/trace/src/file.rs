@@ -5,26 +5,22 @@
 //! The first line has a fixed length, and contains the time that counts as zero and the number of
 //! processes so far.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::LazyLock;
 
 use zepi_settings::Setting;
 
-use crate::system::{self, Lock};
+use crate::shared_file::{FileLock, SharedFile, open};
+use crate::system;
 
 const MARK: &str = r#"[{"ph":"M","name":"zepi_trace","pid":0,"args":{"version":1,"origin_ns":"#;
 const END: &[u8] = b"]\n";
 
 const LIMIT_VARIABLE: &str = "ZEPI_TRACE_LIMIT";
 const DEFAULT_LIMIT: u64 = 1 << 30;
-
-/// The offset of the byte that a writer locks exclusively.
-const WRITING: i64 = 0;
-/// The offset of the byte on which each [`TraceInUse`] holds a shared lock.
-const WATCHING: i64 = 1;
 
 #[derive(Clone, Copy)]
 struct Header {
@@ -56,15 +52,6 @@ impl Header {
     }
 }
 
-fn open(path: &Path, create: bool) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    let file = options.read(true).write(true).create(create).open(path)?;
-    match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
-    }
-}
-
 /// Fails if the file may not have `size` bytes.
 fn check_size(size: u64) -> io::Result<()> {
     static LIMIT: LazyLock<Setting<u64>> = LazyLock::new(|| zepi_settings::size(LIMIT_VARIABLE));
@@ -81,17 +68,7 @@ fn check_size(size: u64) -> io::Result<()> {
     }
 }
 
-/// The exclusive lock that a process holds while it writes the file.
-struct FileLock<'a>(&'a File);
-
-impl<'a> FileLock<'a> {
-    fn take(file: &'a File) -> io::Result<Self> {
-        system::lock(file, WRITING, Lock::Sole).map_err(|error| {
-            io::Error::other(format!("its file system does not lock files: {error}"))
-        })?;
-        Ok(Self(file))
-    }
-
+impl FileLock<'_> {
     /// Reads the header. Returns `None` for an empty file.
     fn header(&self) -> io::Result<Option<Header>> {
         if self.0.metadata()?.len() == 0 {
@@ -139,14 +116,6 @@ impl<'a> FileLock<'a> {
     fn close_at(&self, end: u64) -> io::Result<()> {
         self.0.set_len(end)?;
         self.0.write_all_at(END, end)
-    }
-}
-
-impl Drop for FileLock<'_> {
-    /// Closing the file would not release the lock, since a child that was forked meanwhile has the
-    /// file open too.
-    fn drop(&mut self) {
-        _ = system::lock(self.0, WRITING, Lock::None);
     }
 }
 
@@ -198,39 +167,26 @@ impl TraceFile {
     }
 }
 
-/// Marks a trace as in use by one `zepi trace` command, so that no other such command empties it
-/// while the traced program runs.
-pub struct TraceInUse(File);
+/// Marks a trace as in use by one `zepi` command, so that no other empties it while the traced
+/// program runs.
+pub struct TraceInUse(SharedFile);
 
 impl TraceInUse {
     /// Makes `path` an empty trace, unless another `TraceInUse` has it in use.
     pub fn begin(path: &Path) -> io::Result<Self> {
-        let file = open(path, true)?;
-        let lock = FileLock::take(&file)?;
-        if lock.header()?.is_none() || !system::is_locked(&file, WATCHING)? {
-            lock.start_over()?;
-        }
-        system::lock(&file, WATCHING, Lock::Shared)?;
-        drop(lock);
-        Ok(Self(file))
+        let prepare = |lock: &FileLock, is_first| match lock.header()?.is_none() || is_first {
+            true => lock.start_over().map(drop),
+            false => Ok(()),
+        };
+        SharedFile::begin(path, prepare).map(Self)
     }
 
-    /// Removes any partial event from the file. If no other `TraceInUse` remains, returns the events,
-    /// each as JSON text.
-    pub fn end(self) -> io::Result<Option<impl Iterator<Item = io::Result<String>>>> {
-        let Self(mut file) = self;
-        let lock = FileLock::take(&file)?;
-        system::lock(&file, WATCHING, Lock::None)?;
-        (lock.header()?).ok_or_else(|| io::Error::other("something has emptied it"))?;
-        let end = lock.end_of_events()?;
-        drop(lock);
-        if system::is_locked(&file, WATCHING)? {
-            return Ok(None);
-        }
-        file.rewind()?;
-        let lines = BufReader::new(file.take(end)).lines().skip(1);
-        let without_comma = |line: String| line.trim_start_matches(',').to_owned();
-        Ok(Some(lines.map(move |line| line.map(without_comma))))
+    /// Removes any partial event from the file. Returns it, if no other `TraceInUse` remains.
+    pub fn end(self) -> io::Result<Option<File>> {
+        self.0.end(|lock| {
+            (lock.header()?).ok_or_else(|| io::Error::other("something has emptied it"))?;
+            lock.end_of_events().map(drop)
+        })
     }
 }
 
@@ -301,7 +257,7 @@ mod tests {
         let second = TraceInUse::begin(file.path()).unwrap();
 
         assert!(first.end().unwrap().is_none());
-        let lines = second.end().unwrap().unwrap().map(Result::unwrap);
-        assert_eq!(Vec::from_iter(lines), ["{\"run\":2}"]);
+        assert!(second.end().unwrap().is_some());
+        assert_eq!(events(&file), [serde_json::json!({"run": 2})]);
     }
 }

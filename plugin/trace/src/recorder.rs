@@ -10,11 +10,11 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{env, mem, process, thread};
 
-use crate::VARIABLE;
-use crate::category::{DEVICE, HOST, MEMORY, SUBMISSION, UNTIMED};
+use crate::category::{HOST, MEMORY, SUBMISSION};
 use crate::file::TraceFile;
 use crate::names::Name;
 use crate::system::{self, now};
+use crate::{DEVICE_ONLY, VARIABLE};
 
 /// The interval at which the trace's thread writes the buffered events.
 const PERIOD: Duration = Duration::from_millis(20);
@@ -28,13 +28,6 @@ const FIRST_ROW: u32 = 5_000_000;
 /// The distance between the ids of two queues' first rows. Viewers sort by id, so the ids in
 /// between are kept for further rows of the same queue.
 const ROW_STEP: u32 = 10;
-/// The environment variables in which MPI launchers pass a process's rank.
-const RANKS: [&str; 4] = [
-    "PMIX_RANK",
-    "PMI_RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "SLURM_PROCID",
-];
 
 static RECORDER: OnceLock<Recorder> = OnceLock::new();
 /// Whether recording has stopped. It stops when a write fails, and in a forked child, where the
@@ -85,8 +78,7 @@ pub struct Work<'a> {
     pub name: &'a Name,
     pub start: u64,
     pub end: u64,
-    /// Whether the device measured the times. If not, they are estimated on the host.
-    pub timed: bool,
+    pub category: &'static str,
     /// The event's `args`, formatted as the members of a JSON object.
     pub details: &'a dyn Display,
 }
@@ -120,6 +112,8 @@ pub struct Recorder {
     file: Mutex<TraceFile>,
     unwritten: Mutex<Unwritten>,
     process: u32,
+    /// Whether the trace has calls and flow events.
+    has_calls: bool,
     /// The offset that converts a time of [`now`] into the time since the trace's origin.
     shift: i64,
     rows: AtomicU32,
@@ -135,7 +129,12 @@ impl Recorder {
     fn new(file: TraceFile) -> Self {
         // Another machine's clock may be behind the one that set the origin.
         let age = system::wall_clock().saturating_sub(file.origin());
+        let device_only = zepi_settings::switch(DEVICE_ONLY).unwrap_or_else(|problem| {
+            _ = writeln!(io::stderr(), "zepi: {problem}");
+            None
+        });
         Self {
+            has_calls: device_only != Some(true),
             shift: age as i64 - now() as i64,
             process: file.process(),
             file: Mutex::new(file),
@@ -249,6 +248,9 @@ impl Recorder {
 
     /// Records that this thread enters the function `name`, which is a C identifier.
     pub fn begin_call(&self, name: &'static str) {
+        if !self.has_calls {
+            return;
+        }
         let thread = self.this_thread();
         lock(&self.unwritten).calls.push(Call {
             thread,
@@ -260,6 +262,9 @@ impl Recorder {
 
     /// Records that this thread's innermost call returns. `error` is a C identifier.
     pub fn end_call(&self, error: Option<&str>) {
+        if !self.has_calls {
+            return;
+        }
         let (end, thread) = (now(), self.this_thread());
         let error = error.map(|error| format!(r#","args":{{"error":"{error}"}}"#));
         let error = error.unwrap_or_default();
@@ -319,17 +324,19 @@ impl Recorder {
     pub fn submitted(&self, time: u64) -> FlowId {
         let id = (u64::from(self.process) << 40) + self.flows.fetch_add(1, Relaxed);
         let ts = self.time(time);
-        self.event(
-            's',
-            self.this_thread(),
-            format_args!(r#""cat":"{SUBMISSION}","name":"submit","id":"{id:#x}","ts":{ts}"#),
-        );
+        if self.has_calls {
+            self.event(
+                's',
+                self.this_thread(),
+                format_args!(r#""cat":"{SUBMISSION}","name":"submit","id":"{id:#x}","ts":{ts}"#),
+            );
+        }
         FlowId(id)
     }
 
-    pub fn work(&self, Row(row): Row, FlowId(id): FlowId, work: Work) {
+    pub fn work(&self, Row(row): Row, flow: Option<FlowId>, work: Work) {
         let Work { name, details, .. } = work;
-        let cat = if work.timed { DEVICE } else { UNTIMED };
+        let cat = work.category;
         let (ts, dur) = (self.time(work.start), Micros(work.end - work.start));
         self.record(|Unwritten { lines, .. }| {
             self.line(
@@ -340,6 +347,9 @@ impl Recorder {
                     r#""cat":"{cat}","name":{name},"ts":{ts},"dur":{dur},"args":{{{details}}}"#
                 ),
             );
+            let Some(FlowId(id)) = flow.filter(|_| self.has_calls) else {
+                return;
+            };
             self.line(
                 lines,
                 'f',
@@ -367,7 +377,7 @@ impl Recorder {
 fn process_name() -> String {
     let command = env::args_os().next().unwrap_or_default();
     let program = Path::new(&command).file_name().unwrap_or_default();
-    let rank = RANKS.iter().find_map(|name| env::var(name).ok());
+    let rank = zepi_settings::mpi_rank();
     format!(
         "{} ({}pid {} on {})",
         program.to_string_lossy(),

@@ -4,6 +4,8 @@ mod bind_checks;
 mod disable_vectorizer;
 mod flatten_work_groups;
 mod instrument;
+mod keep_lockstep;
+mod limit_unrolling;
 mod lower_version;
 mod reject_inline_assembly;
 mod remove_launch_hints;
@@ -18,7 +20,7 @@ pub use self::split_block_accesses::split_block_accesses;
 use crate::module::Module;
 
 /// Increase this when code that was compiled after [`prepare_for_cpu`] must not be reused.
-pub const CPU_REVISION: u32 = 1;
+pub const CPU_REVISION: u32 = 2;
 
 /// Adapts a module to Intel's OpenCL runtime for CPUs, which the `cpu` driver compiles with.
 /// Kernels that require no sub-group size get `sub_group_size`; with `None`, the runtime chooses.
@@ -26,6 +28,8 @@ pub fn prepare_for_cpu(module: &mut Module, sub_group_size: Option<u32>) -> Resu
     reject_inline_assembly::run(module)?;
     remove_launch_hints::run(module);
     flatten_work_groups::run(module);
+    keep_lockstep::run(module);
+    limit_unrolling::run(module);
     if let Some(size) = sub_group_size {
         require_sub_group_size::run(module, size);
     }

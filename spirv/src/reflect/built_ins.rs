@@ -45,7 +45,7 @@ pub fn is_built_in(name: &str) -> bool {
     name.contains("__spirv_")
         || name.starts_with("llvm.")
         || name.starts_with("__builtin_")
-        || ["printf", "__devicelib_assert_fail"].contains(&name)
+        || ["printf", "__devicelib_assert_fail", "__devicelib_exit"].contains(&name)
         || is_of_opencl(name) == Some(true)
 }
 

@@ -1,15 +1,19 @@
 //! The backend that runs SPIR-V on an OpenCL CPU runtime. Every device is the same CPU.
 
+mod ahead_of_time;
 mod extensions;
 mod image;
+mod opencl_c;
 mod program;
 mod run;
 mod runtime;
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use level_zero_sys::*;
 use opencl_sys::*;
+use zepi_spirv::Interface;
 use zepi_spirv::checks::CheckFunctions;
 use zepi_spirv::passes::CPU_REVISION;
 
@@ -131,6 +135,14 @@ impl Backend for Cpu {
     ) -> Result<Arc<dyn Program>, String> {
         let program = program::build(self.sub_group_size, Some(functions), sources, compiled)?;
         Ok(Arc::new(program))
+    }
+
+    fn ahead_of_time_interface(&self, binary: &[u8]) -> Option<Interface> {
+        ahead_of_time::interface(binary)
+    }
+
+    fn compile_opencl_c(&self, source: &CStr, options: &str) -> Result<Vec<u8>, String> {
+        opencl_c::compile(source, options)
     }
 
     fn checked_kernel(&self, kernel: &Resource) -> Option<Arc<CheckedKernel>> {

@@ -88,7 +88,7 @@ pub fn build(
         })
     });
     let mut flat_kernels = HashSet::new();
-    for source in sources {
+    for source in sources.iter().filter(|it| !it.spirv.is_empty()) {
         flat_kernels.extend(zepi_spirv::passes::flat_kernels(&zepi_spirv::parse(
             &source.spirv,
         )?));
@@ -129,7 +129,7 @@ fn load(source: &BuildInput, module: &Module) -> Result<Owned, String> {
     }
 }
 
-fn reload(binary: &[u8]) -> Result<Owned, String> {
+pub fn reload(binary: &[u8]) -> Result<Owned, String> {
     let Runtime {
         context, device, ..
     } = runtime::get();
@@ -176,7 +176,7 @@ cl!(raw clLinkProgram(
 }
 
 /// Returns the program, or adds its build log to the error.
-fn with_log(program: Owned, outcome: Result<(), Failed>) -> Result<Owned, String> {
+pub fn with_log(program: Owned, outcome: Result<(), Failed>) -> Result<Owned, String> {
     let Err(problem) = outcome.map_err(String::from) else {
         return Ok(program);
     };
@@ -239,23 +239,26 @@ impl Program for CpuProgram {
     }
 
     fn binary(&self) -> Vec<u8> {
-        if runtime::get().check_open().is_err() {
-            return Vec::new();
-        }
-        // SAFETY: the program has one device, whose buffer gets the size that was just reported.
-        unsafe {
-            let size = cl!(query clGetProgramInfo(self.program.raw, CL_PROGRAM_BINARY_SIZES));
-            let mut binary = vec![0_u8; as_number(&size) as usize];
-            let mut buffers = [binary.as_mut_ptr()];
-            let (key, size, out) = (
-                CL_PROGRAM_BINARIES,
-                size_of_val(&buffers),
-                buffers.as_mut_ptr(),
-            );
-            let outcome =
-                cl!(check clGetProgramInfo(self.program.raw, key, size, out.cast(), null_mut()));
-            outcome.map_or(Vec::new(), |()| binary)
-        }
+        binary_of(&self.program)
+    }
+}
+
+pub fn binary_of(program: &Owned) -> Vec<u8> {
+    if runtime::get().check_open().is_err() {
+        return Vec::new();
+    }
+    // SAFETY: the program has one device, whose buffer gets the size that was just reported.
+    unsafe {
+        let size = cl!(query clGetProgramInfo(program.raw, CL_PROGRAM_BINARY_SIZES));
+        let mut binary = vec![0_u8; as_number(&size) as usize];
+        let mut buffers = [binary.as_mut_ptr()];
+        let (key, size, out) = (
+            CL_PROGRAM_BINARIES,
+            size_of_val(&buffers),
+            buffers.as_mut_ptr(),
+        );
+        let outcome = cl!(check clGetProgramInfo(program.raw, key, size, out.cast(), null_mut()));
+        outcome.map_or(Vec::new(), |()| binary)
     }
 }
 

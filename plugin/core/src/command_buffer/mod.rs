@@ -10,6 +10,7 @@ pub(crate) mod recording;
 pub(crate) mod update;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, object};
@@ -23,6 +24,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::event::Event;
+use crate::trace::graph::GraphTimes;
 
 pub struct CommandBuffer {
     state: Mutex<State>,
@@ -196,9 +198,11 @@ impl CommandBuffer {
 
     /// Encodes one run of the command buffer. `submit` is passed the previous run's event, if there
     /// is one. It must make the new run wait for that event, and return the new run's event.
+    /// `times` receives what the trace needs.
     pub(crate) fn encode_run(
         &self,
         encoder: &mut Encoder,
+        times: Option<&OnceLock<GraphTimes>>,
         submit: impl FnOnce(&mut Encoder, Operations, Option<Ref<Event>>) -> Result<Option<Ref<Event>>>,
     ) -> Result<Option<Ref<Event>>> {
         Context::check_same(encoder.context, &self.context, "command buffer")?;
@@ -215,7 +219,10 @@ impl CommandBuffer {
                 state.recording.insert(self.record_all(&state.commands)?)
             }
         };
-        let ops = &[recording.encode_run(encoder)?];
+        let (ops, run_times) = recording.encode_run(encoder)?;
+        if let (Some(times), Some(run_times)) = (times, run_times) {
+            _ = times.set(run_times);
+        }
         // If the previous run could not be appended, its error was already reported, so this run
         // does not depend on it.
         let last_run = (state.last_run.as_ref()).filter(|run| Event::resolve(run).is_ok());
@@ -224,7 +231,7 @@ impl CommandBuffer {
         // to the wrong address, so the list is not submitted again until that run has completed.
         let operations = Operations {
             append_after: last_run.filter(|_| state.recording_has_run),
-            ..Operations::new(ops)
+            ..Operations::new(&ops)
         };
         let run = submit(encoder, operations, last_run.cloned())?;
         (state.last_run, state.recording_has_run) = (run.clone(), true);

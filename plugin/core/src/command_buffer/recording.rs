@@ -9,15 +9,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use zepi_handles::Ref;
-use zepi_loader::{CommandList, Dependencies, Op};
+use zepi_loader::{Address, CommandList, Dependencies, Op};
 
+use crate::command::Command;
 use crate::command::data::{CommandData, Resource};
-use crate::command::encoder::{Encode, Encoder};
+use crate::command::encoder::{Encode, Encoder, Ops};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::memory::{Access, Memory};
 use crate::pending_work::{Retained, Users};
+use crate::trace::graph::GraphTimes;
+use crate::trace::label::Label;
 
 /// The list and the data of its commands. It has its own lock, because a queue searches the data
 /// while the queue is locked.
@@ -49,6 +52,8 @@ pub(crate) struct Recording {
     has_fragment: bool,
     /// Each memory object that the commands use, by its handle and whether they write it.
     memory_objects: BTreeMap<(usize, bool), (Ref<Memory>, Access)>,
+    /// This is `None` unless the process is traced.
+    times: Option<GraphTimes>,
 }
 
 impl Recording {
@@ -65,6 +70,7 @@ impl Recording {
             behind_barrier: 0,
             has_fragment: false,
             memory_objects: BTreeMap::new(),
+            times: zepi_trace::recorder().map(|_| GraphTimes::default()),
         })
     }
 
@@ -91,6 +97,13 @@ impl Recording {
         Ok(())
     }
 
+    /// Appends a write of the device's clock, which overlaps with no command.
+    fn append_timestamp(&mut self, to: Address) -> Result<()> {
+        self.append(&Op::Barrier)?;
+        self.append(&Op::WriteTimestamp(to))?;
+        self.append(&Op::Barrier)
+    }
+
     fn append_command(&mut self, ops: &[Op], after: &[u32]) -> Result<()> {
         let previous = self.commands.checked_sub(1).filter(|_| self.is_in_order);
         let mut after = after.iter().chain(&previous);
@@ -109,7 +122,7 @@ impl Recording {
     /// Records `command` to run after the sync points in `after`, and returns its own sync point.
     pub fn record(
         &mut self,
-        command: &impl Encode,
+        command: &Command,
         mut encoder: Encoder,
         after: &[u32],
     ) -> Result<u32> {
@@ -120,6 +133,14 @@ impl Recording {
                 "the command buffer has no sync point {unknown}"
             ));
         }
+        let label = (self.times.as_ref()).and_then(|_| Label::of(command, encoder.context));
+        let timed = self.times.as_mut().filter(|_| label.is_some());
+        let addresses = timed
+            .map(|it| it.next_addresses(encoder.context))
+            .transpose()?;
+        if let Some([start, _]) = addresses {
+            self.append_timestamp(start)?;
+        }
         let recorded = command.encode(&mut encoder, |_, it| self.append_command(it.ops, after));
         if recorded.is_ok() || self.has_fragment {
             for (memory, access) in encoder.data.memory_objects() {
@@ -128,7 +149,12 @@ impl Recording {
             }
             self.list.0.lock().1.push(encoder.data);
         }
-        recorded.map(|()| self.commands - 1)
+        recorded?;
+        if let (Some([_, end]), Some(label)) = (addresses, label) {
+            self.append_timestamp(end)?;
+            self.times.get_or_insert_default().push(label);
+        }
+        Ok(self.commands - 1)
     }
 
     /// What the command that was recorded last retains.
@@ -146,14 +172,21 @@ impl Recording {
         Ok(())
     }
 
-    /// Returns the operation that runs the list once, and retains all that it needs in `encoder`.
-    pub fn encode_run(&self, encoder: &mut Encoder) -> Result<Op> {
+    /// Returns the operations that run the list once, and the run's times if it is traced. Retains
+    /// all that the run needs in `encoder`.
+    pub fn encode_run(&self, encoder: &mut Encoder) -> Result<(Ops, Option<GraphTimes>)> {
         self.expect_finalized(true)?;
         for (memory, access) in self.memory_objects.values() {
             encoder.retain(Resource::Memory(memory.clone(), *access));
         }
         encoder.retain(Resource::Shared(self.list.clone()));
-        Ok(Op::Execute(self.list.0.lock().0.handle()))
+        let mut ops = Ops::from_buf([Op::Execute(self.list.0.lock().0.handle())]);
+        let times = self
+            .times
+            .as_ref()
+            .map(|it| it.encode_run(encoder, &mut ops));
+        let times = times.transpose()?;
+        Ok((ops, times))
     }
 
     pub fn native(&self) -> usize {

@@ -244,13 +244,15 @@ impl Device {
         ))
     }
 
-    /// Returns the index in `targets` of the binary to run: ahead-of-time code on an Intel GPU, or
-    /// else SPIR-V.
+    /// Returns the index in `targets` of the binary to run: ahead-of-time code for an Intel GPU on
+    /// one, or else SPIR-V, or else ahead-of-time code for x86 on a CPU.
     pub fn select_binary(&self, targets: &[Option<&CStr>]) -> Result<u32> {
         let find = |request| targets.iter().position(|target| *target == Some(request));
         let ahead_of_time = find(c"spir64_gen").filter(|_| self.is_intel_gpu());
+        let is_cpu = self.properties.core.type_ == ZE_DEVICE_TYPE_CPU;
         let found = ahead_of_time
             .or_else(|| find(c"spir64"))
+            .or_else(|| find(c"spir64_x86_64").filter(|_| is_cpu))
             .map(|index| index as u32);
         found.ok_or_else(|| {
             error!(
@@ -283,10 +285,11 @@ impl Device {
     /// Whether this is an Intel GPU, which can run ESIMD kernels and ahead-of-time code.
     pub fn is_intel_gpu(&self) -> bool {
         let core = &self.properties.core;
-        // The top bits of the IP version are the architecture, which is at least 8 on Intel's GPUs.
+        let driver_version = self.platform.properties().driver_version;
         core.type_ == ZE_DEVICE_TYPE_GPU
             && core.vendorId == 0x8086
-            && self.properties.ip_version.is_some_and(|ip| ip >> 22 >= 8)
+            && (self.properties.ip_version)
+                .is_some_and(|ip| super::product::is_intel(ip, driver_version))
     }
 
     /// Returns the names of the OpenCL extensions from which a SYCL runtime learns what the device

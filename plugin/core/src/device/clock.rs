@@ -162,6 +162,11 @@ impl Clock {
         unwrap_from(since, raw, self.kernel_mask)
     }
 
+    /// The nanoseconds from one global timestamp to a later one.
+    pub fn between(&self, earlier: u64, later: u64) -> u64 {
+        self.nanoseconds(later.wrapping_sub(earlier) & self.global_mask)
+    }
+
     pub fn nanoseconds(&self, ticks: u64) -> u64 {
         (u128::from(ticks) * SECOND / u128::from(self.hertz)) as u64
     }

@@ -48,6 +48,13 @@ const SUB_GROUP_CLOCK_SINCE: u32 = 34666;
 /// The build number from which v2 reports `UR_DEVICE_INFO_IPC_EVENT_SUPPORT_EXP`, from Xe2 on.
 const IPC_EVENTS_SINCE: u32 = 38646;
 
+/// Whether this is one of Intel's GPUs on Intel's driver. Their architectures start at 8 (source:
+/// the Level Zero specification), and that driver's major version is 1. Other drivers may report
+/// the IP version of an Intel GPU, since libraries ask for one.
+pub(crate) fn is_intel(ip_version: u32, driver_version: u32) -> bool {
+    ip_version >> 22 >= 8 && driver_version >> 24 >= 1
+}
+
 impl Product {
     /// The choices that are correct on any device, at some cost in speed.
     const SAFEST: Self = Self {
@@ -80,9 +87,7 @@ impl Product {
             ..Self::SAFEST
         };
         match (architecture, release) {
-            // Intel's GPU architectures start at 8, so this device is not one of them and does not
-            // use Intel's driver. Source: the Level Zero specification.
-            (..8, _) => Self {
+            _ if !is_intel(ip_version, driver_version) => Self {
                 counter_based_events: true,
                 copies_inside_append: false,
                 stages_reads: false,

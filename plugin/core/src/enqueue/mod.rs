@@ -11,6 +11,7 @@ mod reusable_event;
 mod usm;
 
 use std::mem::replace;
+use std::sync::Arc;
 
 use zepi_handles::Ref;
 
@@ -32,7 +33,7 @@ use crate::queue::options::EnqueueArgs;
 use crate::settings::settings;
 use crate::stream::EngineType;
 use crate::trace::label::{Details, Label};
-use crate::trace::{self};
+use crate::trace::{self, Traced};
 
 /// From this size on, a copy is worth a change of engines on an in-order queue.
 const LARGE_COPY: usize = 1 << 20;
@@ -42,22 +43,19 @@ type Enqueued = Result<Option<Ref<Event>>>;
 
 /// Enqueues a command of any kind.
 ///
-/// `encode` passes the command's operations to [`submit`]. `label` describes it for the trace.
+/// `encode` passes the command's operations to [`submit`]. `label` begins its trace.
 /// `retry` enqueues it again, after a lack of memory was relieved.
 #[inline(always)]
 fn enqueue(
     queue: &Ref<Queue>,
     mut args: EnqueueArgs,
-    label: impl FnOnce() -> Option<Label>,
+    label: impl FnOnce() -> Option<Traced>,
     encode: impl FnOnce(&mut Encoder, &mut EnqueueArgs) -> Enqueued,
     retry: impl FnOnce(EnqueueArgs) -> Enqueued,
 ) -> Enqueued {
     Queue::poll_if_due(queue)?;
     Queue::follow_released_queues(queue, args.waits);
-    let traced = queue
-        .is_traced
-        .then(|| trace::begin(label()).map(Box::new))
-        .flatten();
+    let traced = queue.is_traced.then(|| label().map(Box::new)).flatten();
     let wants_event = args.wants_event;
     args.wants_event |= args.blocking || traced.is_some();
 
@@ -165,7 +163,7 @@ impl Queue {
         enqueue(
             this,
             args,
-            || Some(Label::of_launch(launch)),
+            || trace::begin(Some(Label::of_launch(launch))),
             #[inline(always)]
             |encoder, args| {
                 launch.encode(
@@ -189,7 +187,7 @@ impl Queue {
             command
         };
         let engine = this.engine_for(command)?;
-        let label = || Label::of(command, this.context());
+        let label = || trace::begin(Label::of(command, this.context()));
         let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
             command.encode(encoder, |encoder, operations| {
                 submit(this, encoder, operations, engine, args)
@@ -204,20 +202,28 @@ impl Queue {
         buffer: &CommandBuffer,
         args: EnqueueArgs,
     ) -> Enqueued {
-        let label = || Some(Label::new("run graph", Details::None));
+        let times = this.is_traced.then(Arc::default);
+        let label = || {
+            let traced = trace::begin(Some(Label::new("run graph", Details::None)));
+            traced.map(|it| it.with_commands(times.clone()))
+        };
         let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
-            buffer.encode_run(encoder, |encoder, operations, last_run| {
-                args.waits.extend(last_run);
-                args.wants_event = true;
-                submit(this, encoder, operations, this.engine_for_lists, args)
-            })
+            buffer.encode_run(
+                encoder,
+                times.as_deref(),
+                |encoder, operations, last_run| {
+                    args.waits.extend(last_run);
+                    args.wants_event = true;
+                    submit(this, encoder, operations, this.engine_for_lists, args)
+                },
+            )
         };
         let retry = |args: EnqueueArgs| Self::enqueue_command_buffer(this, buffer, args);
         enqueue(this, args, label, encode, retry)
     }
 
     pub fn enqueue_graph(this: &Ref<Self>, graph: &ExecutableGraph, args: EnqueueArgs) -> Enqueued {
-        let label = || Some(Label::new("run graph", Details::None));
+        let label = || trace::begin(Some(Label::new("run graph", Details::None)));
         let encode = |encoder: &mut Encoder, args: &mut EnqueueArgs| {
             let ops = &[graph.encode_run(encoder, args.waits)?];
             let mut last_run = graph.last_run.lock();

@@ -407,6 +407,17 @@ impl Block {
         // SAFETY: a command that uses the block shares it, so `&mut self` shows that none does.
         unsafe { self.slab().0.write(self.address.plus(offset), bytes) };
     }
+
+    /// Copies the start of a block of host memory into `bytes`.
+    ///
+    /// # Safety
+    /// Every command that writes the block has completed.
+    #[allow(unsafe_code)]
+    pub unsafe fn read(&self, bytes: &mut [u8]) {
+        assert!(bytes.len() <= self.size);
+        // SAFETY: as the caller promises.
+        unsafe { self.slab().0.read(self.address, bytes) };
+    }
 }
 
 impl Retained for Block {

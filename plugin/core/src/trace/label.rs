@@ -10,12 +10,14 @@ use crate::command::operand::{MemoryType, Region};
 use crate::context::Context;
 use crate::kernel::nd_range::NdRange;
 
+#[derive(Clone)]
 pub(crate) struct Label {
     pub name: Name,
     pub details: Details,
 }
 
 /// The details of a command. `Display` formats them as the members of a JSON object.
+#[derive(Clone, Copy)]
 pub(crate) enum Details {
     None,
     Launch(NdRange),

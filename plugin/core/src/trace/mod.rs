@@ -1,16 +1,17 @@
-//! Records commands and memory use for `zepi trace`. The crate `zepi-trace` writes the file.
+//! Records commands and memory use for `zepi run --trace`. The crate `zepi-trace` writes the file.
 //!
 //! Invariant: tracing retires no command and runs no callback. It drops its reference to a retired
 //! event before the call that retired it returns, so objects are destroyed when they otherwise
 //! would be.
 
 mod clock_sync;
+pub(crate) mod graph;
 pub(crate) mod label;
 mod memory;
 mod tracks;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Once;
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Mutex, ReentrantMutex};
@@ -24,6 +25,7 @@ use crate::event::{Event, Origin};
 use crate::fork::is_forked;
 use crate::queue::Queue;
 use crate::trace::clock_sync::Clocks;
+use crate::trace::graph::GraphTimes;
 use crate::trace::label::Label;
 use crate::trace::tracks::{TracedCommand, Tracks};
 
@@ -140,6 +142,14 @@ pub(crate) struct Traced {
     recorder: &'static Recorder,
     label: Label,
     submitted: u64,
+    commands: Option<Arc<OnceLock<GraphTimes>>>,
+}
+
+impl Traced {
+    /// For a run of a command buffer, whose encoding sets `commands`.
+    pub fn with_commands(self, commands: Option<Arc<OnceLock<GraphTimes>>>) -> Self {
+        Self { commands, ..self }
+    }
 }
 
 /// Call this just before a command is submitted. Returns `None` if it does not go into the trace.
@@ -157,6 +167,7 @@ pub(crate) fn begin(label: Option<Label>) -> Option<Traced> {
         recorder,
         label,
         submitted,
+        commands: None,
     })
 }
 
@@ -175,6 +186,7 @@ pub(crate) fn follow(queue: &Ref<Queue>, traced: Traced, event: &Ref<Event>) {
         serial,
         label: traced.label,
         submitted: traced.submitted,
+        commands: traced.commands,
         flow,
         track: trace.tracks.of(queue),
     };

@@ -2,10 +2,11 @@
 //! commands overlap in a row.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use zepi_handles::{Ref, Weak};
+use zepi_trace::category::{DEVICE, GRAPH, UNTIMED};
 use zepi_trace::{FlowId, Recorder, Row, Work, now};
 
 use crate::device::Device;
@@ -13,6 +14,7 @@ use crate::event::Event;
 use crate::event::timing::Times;
 use crate::queue::Queue;
 use crate::trace::clock_sync::Clocks;
+use crate::trace::graph::GraphTimes;
 use crate::trace::label::Label;
 
 /// A command that is not known to have completed.
@@ -21,6 +23,8 @@ pub(super) struct TracedCommand {
     pub serial: u64,
     pub label: Label,
     pub submitted: u64,
+    /// The commands inside it, if it is a run of a command buffer.
+    pub commands: Option<Arc<OnceLock<GraphTimes>>>,
     pub flow: FlowId,
     pub track: Arc<Mutex<Track>>,
 }
@@ -125,6 +129,8 @@ impl TracedCommand {
         let stream = (self.event.command()).map_or(0, |it| it.stream().id.number as usize);
         let (mut track, seen) = (self.track.lock(), now());
         let timed = clocks.times(&track.device, &self.event, seen);
+        let commands = self.commands.as_ref().and_then(|it| it.get());
+        let commands = commands.map_or_else(Vec::new, |it| it.read(&track.device.clock));
         let row = track.row(recorder, stream, timed.map_or(u64::MAX, |it| it.0.start));
         // An inaccurate clock offset must not move the command before its submission, or before the
         // end of the row's previous command.
@@ -137,14 +143,30 @@ impl TracedCommand {
             None => (earliest, seen.saturating_sub(earliest)),
         };
         // A flow event must end inside a slice, so the slice's length cannot be zero.
-        row.end = start + length.max(1);
+        let last_end = commands.last().map_or(0, |(_, [_, end])| *end);
+        row.end = start + length.max(last_end).max(1);
         let work = Work {
             name: &self.label.name,
             start,
             end: row.end,
-            timed: timed.is_some(),
+            category: match timed {
+                _ if !commands.is_empty() => GRAPH,
+                Some(_) => DEVICE,
+                None => UNTIMED,
+            },
             details: &self.label.details,
         };
-        recorder.work(row.row, self.flow, work);
+        recorder.work(row.row, Some(self.flow), work);
+        for (label, times) in commands {
+            let [start, end] = times.map(|it| start + it.min(last_end));
+            let work = Work {
+                name: &label.name,
+                start,
+                end: end.max(start),
+                category: DEVICE,
+                details: &label.details,
+            };
+            recorder.work(row.row, None, work);
+        }
     }
 }

@@ -76,6 +76,9 @@ class Packages(unittest.TestCase):
             )
             command = wheel.getinfo("zepi-1.2.3.data/scripts/zepi")
             driver = wheel.read("zepi-1.2.3.data/data/lib/zepi/libze_zepi.so")
+            self.assertLessEqual(
+                {"zepi/py.typed", "zepi/pytest_plugin.py"}, {*wheel.namelist()}
+            )
         self.assertEqual((about["Name"], about["Version"]), ("zepi", "1.2.3"))
         self.assertEqual(form["Tag"], "py3-none-manylinux_2_28_x86_64")
         self.assertEqual(command.external_attr >> 16, 0o100755)

@@ -140,6 +140,10 @@ class Trial:
         )
         expect(said, "platform: zepi")
         expect(said, f"sum: {sum(range(1001))}")
+        # NumPy has loaded the system's C++ runtime by then.
+        script = f"import numpy, zepi; zepi.activate(); {SUM}"
+        said = user.run(f"venv/bin/python -c {shlex.quote(script)}")
+        expect(said, "platform: zepi")
 
 
 def main() -> None:

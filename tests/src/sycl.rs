@@ -73,9 +73,9 @@ fn source(file: &str) -> PathBuf {
         .join(file)
 }
 
-/// A program whose name ends in `-O0` is another build of the same source.
+/// A program whose name has a suffix such as `-O0` is another build of the same source.
 fn file_of(name: &str) -> String {
-    format!("{}.cpp", name.trim_end_matches("-O0"))
+    format!("{}.cpp", name.split('-').next().unwrap())
 }
 
 fn compiler(runtime: Runtime, name: &str) -> Command {
@@ -108,9 +108,11 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
         "sanitizer" => icpx.arg("-g"),
         "sanitizer-O0" => icpx.args(["-g", "-O0"]),
+        "demo-x86" => icpx.arg("-fsycl-targets=spir64_x86_64"),
+        "demo-asan" => icpx.args(["-Xarch_device", "-fsanitize=address"]),
         "memory_bench" => icpx.arg("-ldl"),
         "interop" | "recent" => icpx.arg(ze_loader()).arg("-ldl"),
-        "mpi_stencil" => link(&mut icpx, mpi, "-lmpi"),
+        "mpi_stencil" => link(&mut icpx, mpi, "-lmpi").arg(ze_loader()),
         "onednn_softmax" => link(&mut icpx, onednn, "-ldnnl"),
         _ => &mut icpx,
     };

@@ -31,6 +31,8 @@ pub struct Submission {
 pub struct Process {
     pub name: String,
     pub calls: Vec<Slice>,
+    /// The commands inside runs of graphs.
+    pub in_graphs: Vec<Slice>,
     /// In the order of submission.
     pub submissions: Vec<Submission>,
     /// The values that each counter took.
@@ -97,6 +99,13 @@ fn process(events: &[&Value]) -> Process {
         }
     }
     for slices in rows.values_mut() {
+        let graphs = Vec::from_iter(slices.iter().filter(|it| it.category == "graph").cloned());
+        this.in_graphs.extend(slices.extract_if(.., |it| {
+            it.category == "device"
+                && graphs
+                    .iter()
+                    .any(|run| run.start <= it.start && it.end <= run.end)
+        }));
         slices.sort_by_key(|slice| slice.start);
         for pair in slices.windows(2) {
             let nested = pair[0].category == "host" && pair[1].end <= pair[0].end;

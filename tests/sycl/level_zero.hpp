@@ -1,4 +1,4 @@
-// The little of Level Zero that interop.cpp calls, so that it needs no headers, and a view of what
+// The little of Level Zero that the tests call, so that they need no headers, and a view of what
 // zepi's driver has been asked to destroy.
 #pragma once
 #include <sycl/ext/oneapi/backend/level_zero.hpp>
@@ -32,6 +32,8 @@ struct KernelDesc : Described<0x1d> {
   const char *name = nullptr;
 };
 
+struct IpcHandle { char data[64]; };
+
 using ze_event_pool_handle_t = struct _ze_event_pool_handle_t *;
 
 extern "C" {
@@ -57,6 +59,10 @@ int zeEventDestroy(ze_event_handle_t);
 int zeMemAllocDevice(ze_context_handle_t, const MemoryDesc &, size_t size, size_t alignment,
                      ze_device_handle_t, void **);
 int zeMemFree(ze_context_handle_t, void *);
+int zeMemGetIpcHandle(ze_context_handle_t, const void *, IpcHandle *);
+int zeMemOpenIpcHandle(ze_context_handle_t, ze_device_handle_t, IpcHandle, uint32_t flags, void **);
+int zeMemCloseIpcHandle(ze_context_handle_t, const void *);
+int zeMemPutIpcHandle(ze_context_handle_t, IpcHandle);
 int zeModuleCreate(ze_context_handle_t, ze_device_handle_t, const ModuleDesc &, ze_module_handle_t *,
                    void *log);
 int zeModuleGetNativeBinary(ze_module_handle_t, size_t *, uint8_t *);

@@ -143,7 +143,18 @@ fn transfers_and_graphs_are_named_and_markers_left_out() {
             ("move buffer to device", Some(64)),
         ];
         itertools::assert_equal(seen.sorted(), expected.into_iter().sorted());
-        assert!(work.iter().all(|it| it.category == "device"));
+        let category = |name| {
+            if name == "run graph" {
+                "graph"
+            } else {
+                "device"
+            }
+        };
+        assert!(
+            work.iter()
+                .all(|it| it.category == category(it.name.as_str()))
+        );
+        itertools::assert_equal(process.in_graphs.iter().map(|it| &it.name), ["nothing"; 2]);
     }
 }
 

@@ -36,7 +36,7 @@ Usage: cargo xtask TASK
   bench-memory          Replay allocation patterns beside Intel's adapter, and see how costs grow
   conform PATH...       Compare zepi with other backends on built test suites (see its --help)
   intel-driver [GPU]    Run the plugin on Intel's driver, which needs no GPU for this
-  python RUNTIME        Run dpnp on zepi, with a release such as 2026.2; with --suites, its own tests
+  python RUNTIME        Run dpnp on zepi, with a release such as 2026.2; --tests: zepi's package; --suites: dpnp's own
   dist [--verify]       Make the tarball and the wheel; with --verify, try each way to install
   on-system [ARGS]      Run the SYCL tests, and then `bench --system ARGS`, on this machine's Intel GPU
   gpu-bundle            Pack zepi with its tests and benchmarks, for a machine with an NVIDIA GPU

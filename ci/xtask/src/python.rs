@@ -1,5 +1,6 @@
 //! `cargo xtask python`: dpnp and dpctl, as `pip` installs them, on zepi.
 
+use std::env;
 use std::ffi::OsString;
 use std::process::Command;
 
@@ -19,10 +20,11 @@ const RELEASES: [(&str, [&str; 2]); 5] = [
     ("2026.2", ["dpnp==0.20.0", "dpctl==0.22.1"]),
 ];
 
-/// What the wheels' own tests import.
-const TEST_TOOLS: [&str; 2] = ["pytest", "scipy"];
+/// What the tests import, the wheels' own among them.
+const TEST_TOOLS: [&str; 3] = ["pytest", "pytest-xdist", "scipy"];
 
-const USAGE: &str = "the arguments are 2025.0|2025.3|2026.0|2026.1|2026.2 [--suites [ARGS]]";
+const USAGE: &str =
+    "the arguments are 2025.0|2025.3|2026.0|2026.1|2026.2 [--tests | --suites [ARGS]]";
 
 pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
     let named = |(name, _): &&(&str, _)| arguments.first().is_some_and(|first| first == name);
@@ -31,6 +33,7 @@ pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
     };
     let for_suites = match &arguments[1..] {
         [] => None,
+        [flag] if flag == "--tests" => None,
         [flag, rest @ ..] if flag == "--suites" => Some(rest),
         _ => bail!(USAGE),
     };
@@ -44,6 +47,18 @@ pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
     let scripts = workspace::root().join("tests/python");
 
     announce(format!("Running dpnp on runtime {runtime}"));
+    if arguments.last().is_some_and(|it| it == "--tests") {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let path = [workspace::build()?]
+            .into_iter()
+            .chain(env::split_paths(&path));
+        return run(Command::new(&python)
+            .args(["-m", "pytest", "-n", "2", "-p", "no:cacheprovider"])
+            .arg(scripts.join("test_package.py"))
+            .env("PATH", env::join_paths(path)?)
+            .env("PYTHONPATH", workspace::root().join("python"))
+            .env("ZEPI_ZE_LOADER", loader));
+    }
     let mut command = Command::new(if for_suites.is_some() { &python } else { &zepi });
     match for_suites {
         None => command

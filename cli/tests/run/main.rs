@@ -2,11 +2,13 @@
 
 mod adapter;
 mod cuda;
+mod device_code;
 mod doctor;
 mod exports;
 mod harness;
 mod installed;
 mod self_test;
+mod summary;
 mod terminal;
 mod trace;
 mod values;

@@ -63,6 +63,9 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
     // Plugins report this as the preferred multiple of the group size, so on `cuda` it must be a
     // warp.
     let simd_width = (properties.sub_group_sizes.iter().max()).map_or(1, |it| (*it).clamp(1, 32));
+    // Intel's GPUs have at least 8 vector engines to a core. oneDPL's radix sort divides by that,
+    // and sorts nothing on a device with fewer.
+    let fewest_units = if driver::acts_as_cpu() { 1 } else { 8 };
     *out = ze_device_properties_t {
         stype: out.stype,
         pNext: out.pNext,
@@ -78,7 +81,7 @@ pub fn describe(driver: &Driver, device: &Device, out: &mut ze_device_properties
         maxCommandQueuePriority: ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0,
         numThreadsPerEU: 1,
         physicalEUSimdWidth: profile.map_or(simd_width, |it| it.simd_width),
-        numEUsPerSubslice: (properties.compute_units / driver.shares(device)).max(1),
+        numEUsPerSubslice: (properties.compute_units / driver.shares(device)).max(fewest_units),
         numSubslicesPerSlice: 1,
         numSlices: 1,
         // Ticks per second in the newer structure, and nanoseconds per tick in the older.

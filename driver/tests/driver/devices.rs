@@ -13,6 +13,15 @@ pub fn fails_to_start(variables: Variables, words: &str) {
     }
 }
 
+/// oneDPL's radix sort launches no work-group on a GPU with fewer.
+#[test]
+fn a_gpu_has_at_least_eight_vector_engines() {
+    with(&[("ZEPI_SUBDEVICES", "16")], |h| {
+        let part = all!(zeDeviceGetSubDevices(h.device))[0];
+        assert!(make!(zeDeviceGetProperties(part)).numEUsPerSubslice >= 8);
+    });
+}
+
 #[test]
 fn a_wrong_variable_is_named_and_fails_initialisation() {
     for (name, value, words) in [
@@ -39,11 +48,13 @@ fn a_wrong_variable_is_named_and_fails_initialisation() {
         ("ZEPI_DEVICE_TYPE", "fpga", ""),
         ("ZEPI_TIMESTAMP_BITS", "0", ""),
         ("ZEPI_CHECK", "maybe", ""),
+        ("ZE_AFFINITY_MASK", "first", ", which is not a list"),
     ] {
         let words = format!("{name} has the value `{value}`{words}");
         fails_to_start(&[(name, value)], &words);
     }
     fails_to_start(&[("ZEPI_WITHHOLD", "images,luck")], "`luck`");
+    fails_to_start(&[NULL, ("ZE_AFFINITY_MASK", "1")], "hides every device");
     let no_runtime = [("OCL_ICD_VENDORS", "/dev/null"), ("OCL_ICD_FILENAMES", "")];
     fails_to_start(&no_runtime, "no OpenCL CPU runtime");
 }

@@ -160,3 +160,15 @@ fn a_kernel_reads_one_channel_through_its_swizzle() {
         }
     });
 }
+
+#[test]
+fn an_integer_of_the_other_width_is_taken_as_intels_driver_does() {
+    on_cpu(|h| {
+        let (list, kernel, out) = (h.list(), h.kernel(c"digit"), h.ints(1));
+        set(kernel, 0, out);
+        set(kernel, 1, 5_u64 << 32 | 7);
+        launch(list, kernel, NO_EVENT, &[]);
+        finish(list);
+        assert_eq!(out.get(), 7);
+    });
+}

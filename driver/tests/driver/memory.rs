@@ -170,3 +170,13 @@ fn a_deferred_free_returns_at_once_and_frees_after_pending_work() {
         assert_eq!((seen.get(), h.allocate(8)), (6, OK));
     });
 }
+
+#[test]
+fn a_read_a_little_past_a_block_does_not_fault() {
+    on_cpu(|h| {
+        let block = h.try_shared(4095).unwrap();
+        // SAFETY: the driver maps 64 KiB past each block, which this test is about.
+        let past = unsafe { block.cast::<u8>().add(60 << 10).read_volatile() };
+        assert_eq!(past, 0);
+    });
+}

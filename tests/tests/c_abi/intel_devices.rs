@@ -217,3 +217,42 @@ fn pi_answers_as_intels_adapter_v2_does() {
         Ok(())
     });
 }
+
+/// Both drivers have two cards of two tiles here.
+#[test]
+fn zepis_driver_obeys_an_affinity_mask_as_intels_does() {
+    // The number of sub-devices of each device.
+    let cases: [(_, _, &[u32]); 8] = [
+        ("FLAT", "3,0, 9", &[0, 0]),
+        ("FLAT", "1,1.0", &[0]),
+        ("COMBINED", "0,1,2", &[0, 0, 0]),
+        ("COMPOSITE", "1", &[2]),
+        ("COMPOSITE", "0.1", &[0]),
+        ("COMPOSITE", "1.0,1.1", &[2]),
+        ("COMPOSITE", "1,0.1", &[0, 2]),
+        ("COMPOSITE", "0,1.7", &[2]),
+    ];
+    let setups = cases
+        .iter()
+        .enumerate()
+        .flat_map(|(index, (hierarchy, mask, _))| {
+            let intels = two_tiles(hierarchy).set("CreateMultipleRootDevices", 2);
+            let ours =
+                (null().profile("pvc").devices(2)).set("ZE_FLAT_DEVICE_HIERARCHY", hierarchy);
+            [intels, ours].map(|it| {
+                it.set("ZE_AFFINITY_MASK", mask)
+                    .set("ZEPI_TEST_CASE", index)
+            })
+        });
+    run(Vec::from_iter(setups), |harness| {
+        let index: usize = std::env::var("ZEPI_TEST_CASE")?.parse()?;
+        let parts = |it: &Device| it.info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES).get::<u32>();
+        let parts = harness
+            .devices
+            .iter()
+            .map(parts)
+            .collect::<Result<Vec<_>, _>>()?;
+        assert_eq!(parts, cases[index].2);
+        Ok(())
+    });
+}

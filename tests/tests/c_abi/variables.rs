@@ -120,7 +120,7 @@ fn debug_variables_log_calls_to_stderr() {
 
 #[test]
 fn the_trace_shows_a_launch_and_the_destroy_order() {
-    let reports = run(cpu().set("ZEPI_LOG", "trace"), launch_and_check);
+    let reports = run(cpu().set("ZEPI_LOG", "1"), launch_and_check);
     for Report {
         setup, stderr: log, ..
     } in reports

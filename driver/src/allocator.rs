@@ -21,6 +21,10 @@ use crate::scheduler::stream::SyncPoint;
 /// Blocks whose free is deferred, each with the ends of the work that may still use it.
 static DEFERRED: Mutex<Vec<(Region, Vec<SyncPoint>)>> = Mutex::new(Vec::new());
 
+/// A GPU has large pages, so a kernel that reads a little past the end of a block seldom faults
+/// there. On the host, this much more is mapped for the same effect.
+const SLACK: usize = 64 << 10;
+
 /// The pages for a block. They always have a spare byte, so that a pointer just past its end is not
 /// taken for a pointer into the next block.
 fn pages_for(
@@ -34,7 +38,8 @@ fn pages_for(
         (ZE_MEMORY_TYPE_SHARED, root) => Placement::Shared(root),
         _ => Placement::Host,
     };
-    let size = size.checked_add(1)?.checked_next_multiple_of(PAGE)?;
+    let spare = if driver::is_host() { SLACK } else { 1 };
+    let size = size.checked_add(spare)?.checked_next_multiple_of(PAGE)?;
     Some(Allocation {
         placement,
         size,

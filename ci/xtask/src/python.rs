@@ -40,7 +40,7 @@ pub fn run_on_zepi(arguments: &[OsString]) -> Result<()> {
     let prefix = store::root()?.join(format!("dpnp-{runtime}"));
     let pins = ["intel-sycl-rt", "mkl"].map(|name| format!("{name}=={runtime}.*"));
     let pins = pins.each_ref().map(String::as_str);
-    pypi::environment(&prefix, &[*wheels, pins, TEST_TOOLS].concat())?;
+    pypi::environment(&prefix, &[&wheels[..], &pins, &TEST_TOOLS].concat())?;
     // No wheel holds a Level Zero loader.
     let loader = Toolchain::get()?.libraries().join("libze_loader.so.1");
     let (python, zepi) = (prefix.join("bin/python"), workspace::build()?.join("zepi"));

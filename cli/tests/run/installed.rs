@@ -81,6 +81,9 @@ fn a_loader_or_opencl_runtime_that_does_not_work_is_passed_over() {
     run.env("CONDA_PREFIX", given("ZEPI_TOOLCHAIN"));
     let found = printed(run.args(["printenv", LOADER, "OCL_ICD_FILENAMES"]));
     let expected = ["libze_loader.so.1", OPENCL].map(of_toolchain);
+    let found = found
+        .strip_suffix(&format!(":{}", zepi.path("libze_zepi.so")))
+        .unwrap();
     assert!(found.lines().map(Path::new).eq(&expected), "{found}");
 }
 

@@ -17,14 +17,10 @@ use crate::config::Features;
 use crate::diagnostic::error::Result;
 
 impl Allocation {
-    /// A GPU has large pages, so a kernel that reads a little past the end of a block seldom faults
-    /// there. This much more is mapped for the same effect.
-    const SLACK: usize = 64 << 10;
-
     /// With no gap up to the next aligned address, Linux merges neighbouring mappings. It allows a
     /// process only 65,530 of them.
     fn mapped_size(&self) -> Option<usize> {
-        (self.size.checked_add(Self::SLACK)?).checked_next_multiple_of(self.alignment)
+        self.size.checked_next_multiple_of(self.alignment)
     }
 }
 

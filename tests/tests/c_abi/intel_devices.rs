@@ -222,7 +222,7 @@ fn pi_answers_as_intels_adapter_v2_does() {
 #[test]
 fn zepis_driver_obeys_an_affinity_mask_as_intels_does() {
     // The number of sub-devices of each device.
-    let cases: [(_, _, &[u32]); 8] = [
+    const CASES: [(&str, &str, &[u32]); 8] = [
         ("FLAT", "3,0, 9", &[0, 0]),
         ("FLAT", "1,1.0", &[0]),
         ("COMBINED", "0,1,2", &[0, 0, 0]),
@@ -232,7 +232,7 @@ fn zepis_driver_obeys_an_affinity_mask_as_intels_does() {
         ("COMPOSITE", "1,0.1", &[0, 2]),
         ("COMPOSITE", "0,1.7", &[2]),
     ];
-    let setups = cases
+    let setups = CASES
         .iter()
         .enumerate()
         .flat_map(|(index, (hierarchy, mask, _))| {
@@ -245,14 +245,14 @@ fn zepis_driver_obeys_an_affinity_mask_as_intels_does() {
             })
         });
     run(Vec::from_iter(setups), |harness| {
-        let index: usize = std::env::var("ZEPI_TEST_CASE")?.parse()?;
+        let index: usize = std::env::var("ZEPI_TEST_CASE").unwrap().parse().unwrap();
         let parts = |it: &Device| it.info(DEVICE_INFO_PARTITION_MAX_SUB_DEVICES).get::<u32>();
         let parts = harness
             .devices
             .iter()
             .map(parts)
             .collect::<Result<Vec<_>, _>>()?;
-        assert_eq!(parts, cases[index].2);
+        assert_eq!(parts, CASES[index].2);
         Ok(())
     });
 }

@@ -128,7 +128,7 @@ impl Queue {
     ) -> Result<Ref<Event>> {
         let append_after = operations.append_after.cloned();
         let ops = capture(&state.streams.config, operations, data)?;
-        if matches!(&ops, DeferredOps::Plain(ops) if matches!(ops[..], [Op::Execute(_)])) {
+        if matches!(&ops, DeferredOps::Plain(ops) if matches!(ops[..], [Op::Execute(_), ..])) {
             engine = this.engine_for_lists;
         }
         if !this.options.out_of_order {

@@ -132,9 +132,9 @@ impl RegularListSubmitter {
         may_batch: bool,
     ) -> Result<()> {
         self.reclaim()?;
-        if let [Op::Execute(recorded)] = *ops {
+        if let [Op::Execute(recorded), ref after @ ..] = *ops {
             // SAFETY: the caller's promise.
-            return unsafe { self.execute_recorded(recorded, dependencies) };
+            return unsafe { self.execute_recorded(recorded, after, dependencies) };
         }
         if self.open.as_ref().is_some_and(|open| open.is_closed) {
             self.flush()?;
@@ -166,21 +166,23 @@ impl RegularListSubmitter {
         result
     }
 
-    /// Executes a command buffer's list, between one list that waits and one that signals.
+    /// Executes a command buffer's list, between one list that waits and one that runs `after` and signals.
     ///
     /// # Safety
     /// As for [`CommandList::append`].
     unsafe fn execute_recorded(
         &mut self,
         recorded: ListHandle,
+        after: &[Op],
         Dependencies { waits, signal }: Dependencies,
     ) -> Result<()> {
         self.flush()?;
         let mut lists = Vec::new();
-        for (waits, signal) in [(waits, None), (&[][..], signal)] {
+        let (first, last) = (vec![Op::Barrier], [after, &[Op::Barrier]].concat());
+        for (ops, waits, signal) in [(first, waits, None), (last, &[][..], signal)] {
             let (mut list, dependencies) = (self.empty_list()?, Dependencies { waits, signal });
             // SAFETY: the caller's promise.
-            unsafe { append_in_order(&mut list, &[Op::Barrier], dependencies, true) }?;
+            unsafe { append_in_order(&mut list, &ops, dependencies, true) }?;
             list.close()?;
             lists.push(list);
         }

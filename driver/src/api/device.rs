@@ -122,8 +122,7 @@ pub fn compute_properties(
     mut out: Properties<ze_device_compute_properties_t>,
 ) -> Result {
     let (properties, most) = (&device.properties, device.max_group_size());
-    [out.maxTotalGroupSize, out.maxGroupSizeX, out.maxGroupSizeY] = [most; 3];
-    out.maxGroupSizeZ = most.min(properties.max_group_depth);
+    [out.maxTotalGroupSize, out.maxGroupSizeX, out.maxGroupSizeY, out.maxGroupSizeZ] = [most; 4];
     [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
     out.maxSharedLocalMemory = properties.local_memory_size;
     out.subGroupSizes =

@@ -138,7 +138,7 @@ pub fn append(
     let _appending = Appending::begin(list.id);
     profile::append::check_lists(list.id, &state.desc, &[], &events);
     let commands = graph.source.commands.read();
-    let recordings = [(graph.id, &commands[..])];
+    let recordings = [(graph.id, graph.replay.commands(&commands))];
     submit::execute_recorded(list.id, target, &submitter, &recordings, &events)?;
     events.signal.inspect(|event| event.set_recorded(false));
     Ok(())

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::host;
-use super::interface::{DeviceError, DeviceQueue};
+use super::interface::{DeviceError, DeviceQueue, FenceId};
 use super::work::Work;
 use crate::config::ClockModel;
 
@@ -36,7 +36,8 @@ impl ModelledQueue {
 }
 
 impl DeviceQueue for ModelledQueue {
-    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError> {
+    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError> {
+        self.fences.extend(is_fenced.then_some(self.end));
         let groups = match work {
             Work::Launch(launch) => launch.group_count.map(u64::from),
             _ => [0; 3],
@@ -52,9 +53,9 @@ impl DeviceQueue for ModelledQueue {
         Ok(())
     }
 
-    fn add_fence(&mut self, _is_timed: bool) -> Result<(), DeviceError> {
+    fn add_fence(&mut self, _is_timed: bool) -> Result<FenceId, DeviceError> {
         self.fences.push_back(self.end);
-        Ok(())
+        Ok(self.end as FenceId)
     }
 
     fn take_fence(&mut self) -> Result<Option<u64>, DeviceError> {

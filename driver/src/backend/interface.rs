@@ -12,7 +12,7 @@ use super::host_virtual_memory::HostVirtualMemory;
 use super::properties::{DeviceProperties, KernelAttributes};
 use super::source_lines::CheckedKernel;
 use super::virtual_memory::VirtualMemory;
-use super::work::{ImageLayout, Resource, Work};
+use super::work::{ImageLayout, Launch, Resource, Work};
 use crate::config::Features;
 use crate::diagnostic::error::Result;
 
@@ -130,10 +130,14 @@ pub trait Backend: Send + Sync {
     /// The memory that `work` names stays valid until this returns.
     unsafe fn run(&self, device: usize, work: &Work) -> Result<(), DeviceError>;
 
-    /// Whether a [`DeviceQueue`] can take `work` without blocking. Other work goes to
-    /// [`Backend::run`].
-    fn can_submit(&self, _device: usize, _work: &Work) -> bool {
-        false
+    /// Returns the contents of a [`Work::Launches`], if that is faster than the launches one by one.
+    fn join_launches(&self, _launches: &[&Arc<Launch>]) -> Option<Resource> {
+        None
+    }
+
+    /// How a [`DeviceQueue`] can take `work`. If it cannot, the work goes to [`Backend::run`].
+    fn submission_of(&self, _device: usize, _work: &Work) -> Option<Submission> {
+        None
     }
 
     /// Returns an idle queue. The scheduler drops it when it is idle again.
@@ -164,14 +168,36 @@ pub unsafe fn run_work(
     Ok(())
 }
 
-/// A queue of the device, which runs work in order. No method blocks. An error loses the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Submission {
+    Asynchronous,
+    /// The work is brief, but submitting it may wait for it and for all that precedes it.
+    Short,
+}
+
+/// Names a fence until it has been removed from its queue.
+pub type FenceId = usize;
+
+/// A queue of the device, which runs work in order. An error loses the device.
 pub trait DeviceQueue: Send {
+    /// With `is_fenced`, first adds a fence that is not timed, and for which no queue can wait.
+    ///
     /// # Safety
     /// The kernel and the memory that `work` names stay valid until it is seen to have completed.
-    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError>;
+    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError>;
 
     /// Adds a fence after all that was submitted. The first timed fence must go into an idle queue.
-    fn add_fence(&mut self, is_timed: bool) -> Result<(), DeviceError>;
+    fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError>;
+
+    /// Whether other queues of the device can wait for its fences.
+    fn shares_fences(&self) -> bool {
+        false
+    }
+
+    /// Makes later work wait for a fence of a queue that [shares](Self::shares_fences) it.
+    fn wait_for(&mut self, _fence: FenceId) -> Result<(), DeviceError> {
+        Err("the backend's queues cannot wait for each other".into())
+    }
 
     /// Removes the oldest fence if the device has reached it. For a timed one, returns when it did.
     fn take_fence(&mut self) -> Result<Option<u64>, DeviceError>;
@@ -180,6 +206,7 @@ pub trait DeviceQueue: Send {
 }
 
 /// Why a device cannot go on.
+#[derive(Clone)]
 pub struct DeviceError {
     pub text: String,
     /// A kernel or copy used an address that it may not.

@@ -11,7 +11,7 @@ use zepi_spirv::Signature;
 
 use super::clock_model::ModelledQueue;
 use super::host::{self, PAGE};
-use super::interface::{Backend, BuildInput, DeviceError, DeviceQueue, Program};
+use super::interface::{Backend, BuildInput, DeviceError, DeviceQueue, Program, Submission};
 use super::properties::{DeviceProperties, ImageLimits, KernelAttributes};
 use super::work::{ImageLayout, Resource, Work};
 use crate::config::ClockModel;
@@ -37,7 +37,6 @@ impl Null {
             cache_size: 1 << 20,
             local_memory_size: 64 << 10,
             max_group_size: MAX_GROUP_SIZE,
-            max_group_depth: MAX_GROUP_SIZE,
             concurrent_groups: 1,
             sub_group_sizes: vec![8, SUB_GROUP_SIZE, 32],
             max_arguments_size: 4096,
@@ -84,8 +83,9 @@ impl Backend for Null {
         Ok(())
     }
 
-    fn can_submit(&self, _: usize, work: &Work) -> bool {
-        self.1.is_some() && !matches!(work, Work::HostFunction { .. })
+    fn submission_of(&self, _: usize, work: &Work) -> Option<Submission> {
+        let is_modelled = self.1.is_some() && !matches!(work, Work::HostFunction { .. });
+        is_modelled.then_some(Submission::Asynchronous)
     }
 
     fn open_queue(&self, _: usize) -> Result<Box<dyn DeviceQueue>, DeviceError> {

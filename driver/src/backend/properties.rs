@@ -17,8 +17,6 @@ pub struct DeviceProperties {
     pub cache_size: usize,
     pub local_memory_size: u32,
     pub max_group_size: u32,
-    /// The most items along a group's third axis.
-    pub max_group_depth: u32,
     /// How many groups of one launch are sure to run at the same time.
     pub concurrent_groups: u32,
     pub sub_group_sizes: Vec<u32>,

@@ -13,6 +13,8 @@ pub type Resource = Arc<dyn Any + Send + Sync>;
 #[derive(Clone)]
 pub enum Work {
     Launch(Arc<Launch>),
+    /// Launches that the backend has joined. They run in order.
+    Launches(Resource),
     /// `extent` is in bytes, rows and slices.
     Copy {
         to: Pitched,

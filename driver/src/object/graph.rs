@@ -11,6 +11,7 @@ use crate::handle::id::Id;
 use crate::handle::table::{Boxed, Shared, table};
 use crate::scheduler::command::Command;
 use crate::scheduler::lifetime;
+use crate::scheduler::replay::Replay;
 
 table!(GRAPHS: Boxed<Graph>, Graph, _ze_graph_handle_t);
 table!(EXECUTABLE_GRAPHS: Boxed<ExecutableGraph>, ExecutableGraph, _ze_executable_graph_handle_t);
@@ -33,6 +34,7 @@ pub struct Graph {
 pub struct ExecutableGraph {
     pub source: Shared<Graph>,
     pub target: QueueScope,
+ pub replay: Replay,
 }
 
 impl Graph {
@@ -52,7 +54,7 @@ impl Shared<Graph> {
         let commands = self.commands.read();
         (commands.iter().flat_map(Command::objects)).try_for_each(Id::check_live)?;
         let source = self.clone();
-        let id = EXECUTABLE_GRAPHS.add(ExecutableGraph { source, target })?;
+        let id = EXECUTABLE_GRAPHS.add(ExecutableGraph { source, target, replay: Replay::default() })?;
         self.instances.fetch_add(1, SeqCst);
         Ok(id)
     }

@@ -44,14 +44,8 @@ impl KernelProperties {
     }
 
     pub(super) fn check_group_size(&self, size: [u32; 3]) -> Result {
-        let (most, deepest) = (
-            self.attributes.max_group_size,
-            self.device().properties.max_group_depth,
-        );
+        let most = self.attributes.max_group_size;
         let problem = match self.signature.required_group_size {
-            _ if size[2] > deepest && size[2] <= most => {
-                format!("a group of {size:?} is over {deepest} items deep")
-            }
             _ if !(1..=most).contains(&size.into_iter().fold(1, u32::saturating_mul)) => {
                 format!("a group of {size:?} is empty or over {most} items")
             }
@@ -69,9 +63,8 @@ impl KernelProperties {
             .attributes
             .usual_group_size
             .min(self.attributes.max_group_size);
-        let limits = [left, left, self.device().properties.max_group_depth];
         let choose = |axis: usize| {
-            let mut sizes = 2..=left.min(global[axis]).min(limits[axis]);
+            let mut sizes = 2..=left.min(global[axis]);
             let size = sizes.rfind(|&size| global[axis].is_multiple_of(size));
             size.inspect(|size| left /= size).unwrap_or(1)
         };

@@ -14,6 +14,7 @@ use crate::handle::try_lock::{ReadGuard, TryLock, WriteGuard};
 use crate::scheduler::command::Command;
 use crate::scheduler::event::EventFlags;
 use crate::scheduler::lifetime;
+use crate::scheduler::replay::Replay;
 
 table!(LISTS: List, List, _ze_command_list_handle_t);
 
@@ -39,6 +40,7 @@ pub struct ListState {
     pub desc: ListDesc,
     /// The commands of a regular list.
     pub recorded: Vec<Command>,
+    pub replay: Replay,
     /// The graph into which an immediate list is capturing.
     pub capture: Option<Shared<Graph>>,
     is_closed: bool,
@@ -70,6 +72,7 @@ impl List {
             id: list.id,
             desc,
             recorded: Vec::new(),
+replay: Replay::default(),
             capture: None,
             is_closed: false,
         });
@@ -136,6 +139,7 @@ impl ListState {
     pub fn reset(&mut self) -> Result {
         lifetime::check_unused(self.id, &self.id)?;
         self.recorded.clear();
+self.replay = Replay::default();
         self.is_closed = false;
         Ok(())
     }

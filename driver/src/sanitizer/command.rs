@@ -185,7 +185,7 @@ impl Runner for Checked {
             }
             Work::ReadImage { to, from } => (None, translate(to, from.extent_in_bytes())),
             Work::WriteImage { to, from } => (translate(from, to.extent_in_bytes()), None),
-            Work::CopyImage { .. } | Work::Prefetch { .. } => (None, None),
+            Work::CopyImage { .. } | Work::Prefetch { .. } | Work::Launches(_) => (None, None),
         };
         execute(&work)?;
         note_transfer(&Arc::new(run), from, to);

@@ -72,7 +72,7 @@ pub enum Ordering {
 pub type Uses = SmallVec<[Id; 12]>;
 
 /// A regular list can submit the same command many times.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Command {
     action: Action,
     pub ordering: Ordering,
@@ -102,7 +102,7 @@ impl Command {
         match &self.action {
             Action::Nothing if self.ordering == Ordering::Fence => "execution of lists",
             Action::Nothing => "barrier, wait or signal",
-            Action::SkippedLaunch | Action::Run(Work::Launch(_)) => "launch",
+            Action::SkippedLaunch | Action::Run(Work::Launch(_) | Work::Launches(_)) => "launch",
             Action::ResetEvent(_) => "reset of an event",
             Action::WriteClock(_) | Action::WriteTimestamps(_) => "writing of timestamps",
             Action::Run(Work::Fill { .. }) => "fill",

@@ -16,6 +16,7 @@ pub mod flags;
 pub mod lifetime;
 mod pending;
 mod policy;
+pub mod replay;
 mod spin;
 mod state;
 pub mod stream;

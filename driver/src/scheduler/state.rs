@@ -87,13 +87,13 @@ impl State {
             command.signal.inspect(|it| it.expect_signal(command.end));
             pending.commands.push_back(command);
         }
-        if was_idle {
-            self.advance(info);
-        } else if let Some(index) = self.submission_of(info) {
+        if let Some(index) = self.submission_of(info) {
             self.submit_ahead(index);
             if self.submissions[index].is_poll_due() {
                 self.poll(index, false);
             }
+        } else if was_idle {
+            self.advance(info);
         }
         if !self.policy.is_eager() {
             // The new commands may signal what a thread or another stream already waits for.
@@ -159,14 +159,19 @@ impl State {
                 let waits = pending.commands[0].waits.clone();
                 waits.into_iter().for_each(|wait| self.demand(wait));
             }
-            let Some(next) = self.pending(info).chosen().filter(|_| !flags::is_halted()) else {
+            let pending = &self.streams[info.stream.index()];
+            let next = pending.chosen().filter(|_| !flags::is_halted());
+            let takes_time = next.is_some_and(|it| it.action.takes_time());
+            if (takes_time || is_blocked)
+                && let Some(submission) = AsyncSubmission::open(info, &pending.commands[0], &self.submissions)
+            {
+                return self.start_submission(submission);
+            }
+            let Some(next) = next else {
                 return self.stalled.push(info);
             };
-            if next.action.takes_time() {
-                return match AsyncSubmission::open(info, next) {
-                    Some(submission) => self.start_submission(submission),
-                    None => self.ready[info.priority as usize].push_back(info),
-                };
+            if takes_time {
+                return self.ready[info.priority as usize].push_back(info);
             }
             let time = if next.is_timed() { host::now() } else { 0 };
             next.perform();
@@ -325,24 +330,54 @@ impl State {
         (self.submissions.iter()).position(|it| it.info.stream.index() == info.stream.index())
     }
 
-    fn start_submission(&mut self, mut submission: AsyncSubmission) {
+    fn start_submission(&mut self, submission: AsyncSubmission) {
         self.set_running(submission.info, true);
-        let outcome = submission.submit(&self.pending(submission.info).commands[0]);
         self.submissions.push(submission);
-        outcome.unwrap_or_else(|error| self.note_error(error));
-        self.submit_ahead(self.submissions.len() - 1);
+        let index = self.submissions.len() - 1;
+        (self.submit_next(index)).unwrap_or_else(|error| self.note_error(error));
+        self.submit_ahead(index);
+    }
+
+    /// Puts a stream's next command into its device queue, which has accepted it.
+    fn submit_next(&mut self, index: usize) -> Result<(), DeviceError> {
+        let own = &self.submissions[index];
+        let command = &self.streams[own.info.stream.index()].commands[own.count()];
+        for end in command.waits.iter().filter(|it| !it.is_complete()).map(|it| it.end()) {
+            let other = self.submissions.iter().position(|it| it.contains(end));
+            if let Some(Ok([own, other])) = other.map(|it| self.submissions.get_disjoint_mut([index, it])) {
+                own.wait_for(other, end)?;
+            }
+        }
+        // A command of another stream may wait for this one.
+        self.needs_reschedule |= command.signal.is_some() && self.submissions.len() + self.stalled.len() > 1;
+        self.submissions[index].submit(command)
     }
 
     /// Puts as many of a stream's later commands into its device queue as can go there now.
     fn submit_ahead(&mut self, index: usize) {
-        let submission = &mut self.submissions[index];
-        let commands = &self.streams[submission.info.stream.index()].commands;
-        while let Some(next) = commands.get(submission.count())
-            && submission.accepts(next)
+        let stream = self.submissions[index].info.stream.index();
+        while let Some(next) = self.streams[stream].commands.get(self.submissions[index].count())
+            && self.submissions[index].accepts(next, &self.submissions)
         {
-            if let Err(error) = submission.submit(next) {
+            if let Err(error) = self.submit_next(index) {
                 return self.note_error(error);
             }
+        }
+    }
+
+    /// Completes the commands of a device queue up to `serial`. Those of other queues that they have
+    /// waited for come first, although nobody may have polled those queues.
+    fn complete_submitted(&mut self, index: usize, serial: u64, times: [u64; 2]) {
+        let info = self.submissions[index].info;
+        while self.submissions[index].completed < serial {
+            while let Some(end) = self.submissions[index].take_awaited() {
+                if let Some(other) = self.submissions.iter().position(|it| it.contains(end)) {
+                    self.complete_submitted(other, end.serial(), [0; 2]);
+                }
+            }
+            self.submissions[index].completed += 1;
+            self.pending(info).chosen = Some(0);
+            self.complete(info, times);
         }
     }
 
@@ -359,10 +394,7 @@ impl State {
                     (self.submissions[index].last, [0; 2])
                 }
             };
-            for _ in std::mem::replace(&mut self.submissions[index].completed, serial)..serial {
-                self.pending(info).chosen = Some(0);
-                self.complete(info, times);
-            }
+            self.complete_submitted(index, serial, times);
         }
         self.submissions.swap_remove(index);
         self.set_running(info, false);

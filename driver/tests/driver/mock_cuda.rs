@@ -23,7 +23,11 @@ pub struct MockCuda {
     pub others_memory: AtomicI64,
     pub launches: AtomicI64,
     pub groups: AtomicI64,
+    /// Events, and kernels that report their start.
     pub fences: AtomicI64,
+    /// How often a stream was made to wait for an event.
+    pub waits: AtomicI64,
+    pub graph_launches: AtomicI64,
     pub queries: AtomicI64,
     pub frees: AtomicI64,
     pub frees_while_busy: AtomicI64,

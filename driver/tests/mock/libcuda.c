@@ -16,8 +16,9 @@ enum { PINNED = 1, DEVICE, MANAGED };
 enum { MEMORY = 512 << 20, MOST_BLOCKS = 256, QUEUE = 1024, MOST_STREAMS = 64 };
 
 typedef struct { char *start, *bytes; size_t size; int kind, gpu; } Block;
-typedef struct { int is_passed; double milliseconds; } Event;
-typedef struct { enum { LAUNCH, COPY, SET, RECORD } kind; char *to, *from; size_t size; Event *event; } Step;
+// How often it has been recorded, and how many of those recordings a stream has passed.
+typedef struct { size_t recorded, passed; double milliseconds; } Event;
+typedef struct { enum { LAUNCH, COPY, SET, RECORD, WAIT } kind; char *to, *from; size_t size; Event *event; } Step;
 typedef struct { Step steps[QUEUE]; size_t first, end; int gpu; } Stream;
 typedef struct { size_t x, y; unsigned type; char *host, *device, *array; size_t pitch; } End;
 typedef struct { End from, to; size_t width, height; } Copy2D;
@@ -25,7 +26,7 @@ typedef struct { End from, to; size_t width, height; } Copy2D;
 // What tests read and write.
 struct {
   long allowed_launches, fault, others_memory;
-  long launches, groups, fences, queries, frees, frees_while_busy, peer_grants, contexts;
+  long launches, groups, fences, waits, graph_launches, queries, frees, frees_while_busy, peer_grants, contexts;
 } mockCuda = {.allowed_launches = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,7 +58,11 @@ static int progress(Stream *stream) {
     const Step step = stream->steps[stream->first % QUEUE];
     struct timespec now;
     switch (step.kind) {
+    case WAIT:
+      if (step.event->passed < step.size) return NOT_READY;
+      break;
     case LAUNCH:
+      if (step.to) *(size_t *)step.to = step.size; // A kernel reports its start.
       if (mockCuda.allowed_launches == 0) return NOT_READY;
       if (mockCuda.allowed_launches > 0) --mockCuda.allowed_launches;
       break;
@@ -65,7 +70,7 @@ static int progress(Stream *stream) {
     case SET: memset(mockCudaBytes(step.to), (intptr_t)step.from, step.size); break;
     case RECORD:
       clock_gettime(CLOCK_MONOTONIC, &now);
-      *step.event = (Event){1, now.tv_sec * 1e3 + now.tv_nsec / 1e6};
+      step.event->passed = step.size, step.event->milliseconds = now.tv_sec * 1e3 + now.tv_nsec / 1e6;
     }
   }
   return mockCuda.fault;
@@ -74,9 +79,10 @@ static int progress(Stream *stream) {
 static int add(Stream *stream, Step step) {
   LOCKED;
   assert(context == stream->gpu + 1 && stream->end - stream->first < QUEUE);
+  if (step.event) step.size = step.event->recorded += step.kind == RECORD;
   stream->steps[stream->end++ % QUEUE] = step;
-  mockCuda.launches += step.kind == LAUNCH, mockCuda.fences += step.kind == RECORD;
-  if (step.kind == RECORD) step.event->is_passed = 0;
+  mockCuda.fences += step.kind == RECORD || (step.kind == LAUNCH && step.to), mockCuda.waits += step.kind == WAIT;
+  mockCuda.launches += step.kind == LAUNCH;
   return mockCuda.fault;
 }
 
@@ -153,7 +159,22 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
                    unsigned shared, Stream *on, void **arguments, void **extra) {
   assert(y <= 65535 && z <= 65535 && depth <= 64);
   mockCuda.groups += (long)x * y * z;
-  return add(on, (Step){LAUNCH});
+  // The first argument starts with where and what to report. That of the kernel for fills has 8 bytes.
+  const size_t *grid = arguments[0];
+  return add(on, (intptr_t)function < 0 ? (Step){LAUNCH} : (Step){LAUNCH, (char *)grid[0], .size = grid[1]});
+}
+
+// A graph is its number of kernels.
+int cuGraphCreate(long **out, unsigned flags) { GIVE(out, calloc(1, sizeof(long))); }
+int cuGraphAddKernelNode(long *out, long *graph, const long *earlier, size_t count, const void *call) {
+  assert(*graph ? count == 1 && *earlier == *graph : count == 0);
+  GIVE(out, ++*graph);
+}
+int cuGraphInstantiateWithFlags(long *out, long *graph, uint64_t flags) { GIVE(out, *graph); }
+int cuGraphDestroy(long *graph) { return free(graph), 0; }
+int cuGraphLaunch(long kernels, Stream *on) {
+  while (kernels--) add(on, (Step){LAUNCH});
+  return ++mockCuda.graph_launches, 0;
 }
 
 int cuStreamCreate(Stream **out, unsigned flags) {
@@ -164,39 +185,41 @@ int cuStreamCreate(Stream **out, unsigned flags) {
 }
 int cuStreamQuery(Stream *stream) {
   LOCKED;
+  for (int i = 0; i < stream_count; ++i) progress(&streams[i]);
   return ++mockCuda.queries, progress(stream);
 }
 int cuEventCreate(Event **out, unsigned flags) { GIVE(out, calloc(1, sizeof(Event))); }
 int cuEventRecord(Event *event, Stream *on) { return add(on, (Step){RECORD, .event = event}); }
+int cuStreamWaitEvent(Stream *on, Event *event, unsigned flags) { return add(on, (Step){WAIT, .event = event}); }
 int cuEventQuery(Event *event) {
   LOCKED;
   for (int i = 0; i < stream_count; ++i) progress(&streams[i]);
-  return event->is_passed ? 0 : mockCuda.fault ? mockCuda.fault : NOT_READY;
+  return event->passed == event->recorded ? 0 : mockCuda.fault ? mockCuda.fault : NOT_READY;
 }
 int cuEventElapsedTime(float *out, Event *start, Event *end) {
-  assert(start->is_passed && end->is_passed);
+  assert(start->passed == start->recorded && end->passed == end->recorded);
   GIVE(out, end->milliseconds - start->milliseconds);
 }
 
-#define WAIT(name, Type, query)                          \
+#define BLOCKING(name, Type, query)                          \
   int name(Type *it) {                                   \
     int status;                                          \
     while ((status = query(it)) == NOT_READY) usleep(200); \
     return status;                                       \
   }
-WAIT(cuStreamSynchronize, Stream, cuStreamQuery)
-WAIT(cuEventSynchronize, Event, cuEventQuery)
+BLOCKING(cuStreamSynchronize, Stream, cuStreamQuery)
+BLOCKING(cuEventSynchronize, Event, cuEventQuery)
 
 int cuModuleLoadData(intptr_t *out, const char *code) {
   assert(memcmp(code, "\177ELF", 4) == 0);
   GIVE(out, context);
 }
-int cuModuleGetFunction(intptr_t *out, intptr_t module, const char *name) { GIVE(out, module); }
+int cuModuleGetFunction(intptr_t *out, intptr_t module, const char *name) { GIVE(out, strcmp(name, "fill") ? module : -module); }
 int cuModuleGetGlobal_v2(char **out, size_t *size, intptr_t module, const char *name) { return allocate(out, 4096, DEVICE); }
 int cuFuncGetAttribute(int *out, int key, intptr_t function) { GIVE(out, key == 0 ? 1024 : 0); }
 
 #define ENDS(name, status) int name(void) { return status; }
-ENDS(cuModuleUnload, 0) ENDS(cuFuncSetAttribute, 0) ENDS(cuMemPrefetchAsync, 0)
+ENDS(cuModuleUnload, 0) ENDS(cuGraphExecDestroy, 0) ENDS(cuFuncSetAttribute, 0) ENDS(cuMemPrefetchAsync, 0)
 // NVRTC asks any driver that is loaded for its cache.
 ENDS(cuGetExportTable, 801)
 ENDS(cuMemGetAllocationGranularity, 801) ENDS(cuMemAddressReserve, 801) ENDS(cuMemAddressFree, 801)

@@ -4,8 +4,10 @@
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, DEFAULT_SUB_GROUP_SIZE];
 /// The sub-group size of a kernel that requires none: one warp.
 pub const DEFAULT_SUB_GROUP_SIZE: u32 = 32;
-/// A kernel that requires no work-group size is compiled for groups of up to this many work-items.
+/// The most work-items in a work-group.
 pub const MAX_GROUP_SIZE: u32 = 1024;
+/// The alignment of a kernel's dynamic shared memory.
+pub const LOCAL_ALIGNMENT: u32 = 128;
 /// Offsets into local memory are passed in units of this many bytes. That tells the compiler that
 /// they are aligned for its widest loads.
 pub const LOCAL_UNIT: u32 = 16;
@@ -19,10 +21,15 @@ pub const LOCAL_UNIT: u32 = 16;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Grid {
+    /// Unless it is null, the kernel stores `serial` here as it starts. That tells the host that all
+    /// earlier work of the stream has completed.
+    pub progress: usize,
+    pub serial: u64,
     /// The global offset of the ND-range.
     pub offset: [u32; 3],
     /// The id of the first work-group of this CUDA launch.
     pub first_group: [u32; 3],
     /// The number of work-groups in the whole ND-range.
     pub group_count: [u32; 3],
+    pub group_size: [u32; 3],
 }

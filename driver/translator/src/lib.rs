@@ -10,6 +10,7 @@
 //! | `error`, `abi` | Build log messages; how generated kernels are launched |
 //! | `types`, `constant`, `module` | Interpret the declarations of one module |
 //! | `link` | Resolves imports between modules |
+//! | `flow`, `collectives`, `by_value` | Analyse functions: loops, group operations, copies of arguments |
 //! | `emit` | Writes the CUDA C++ |
 //! | `nvrtc` | Compiles it, and caches the result on disk |
 //!
@@ -17,16 +18,20 @@
 //! identifiers.
 
 mod abi;
+mod by_value;
+mod collectives;
 mod constant;
 mod emit;
 mod error;
+mod flow;
 mod link;
 mod module;
 pub mod nvrtc;
 mod types;
 
-pub use abi::{DEFAULT_SUB_GROUP_SIZE, Grid, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
-pub use emit::program::{PRELUDE, Relocation, Translation};
+pub use abi::{DEFAULT_SUB_GROUP_SIZE, Grid, LOCAL_ALIGNMENT, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
+pub use emit::local_memory::LocalSizes;
+pub use emit::program::{Kernel, PRELUDE, Relocation, Translation};
 
 pub struct Input<'a> {
     pub spirv: &'a [u8],
@@ -38,6 +43,19 @@ pub struct Input<'a> {
 ///
 /// No input makes it panic. The error is a build log, which names the instruction at fault.
 pub fn translate(inputs: &[Input]) -> Result<Translation, String> {
+    link_and_emit(inputs, None)
+}
+
+/// Translates one kernel again, for work-groups that the kernel of [`translate`] cannot have: it may
+/// use too many registers for a large one, and CUDA limits the depth of a block.
+///
+/// Its block is one-dimensional. Each of [`Translation::variables`] is a pointer here, which must
+/// be set to the variable of that name in the code from [`translate`].
+pub fn translate_for_any_group(inputs: &[Input], kernel: &str) -> Result<Translation, String> {
+    link_and_emit(inputs, Some(kernel))
+}
+
+fn link_and_emit(inputs: &[Input], for_any_group: Option<&str>) -> Result<Translation, String> {
     let invalid = |problem| format!("the module is not valid SPIR-V: {problem}");
     let parsed = inputs.iter().map(|input| zepi_spirv::parse(input.spirv));
     let parsed = parsed.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
@@ -46,5 +64,5 @@ pub fn translate(inputs: &[Input]) -> Result<Translation, String> {
         let module = module::Module::new(spirv, input.constants, &mut structs);
         modules.push(module.map_err(invalid)?);
     }
-    emit::program::emit(&link::Program::link(modules), &structs)
+    emit::program::emit(&link::Program::link(modules), &structs, for_any_group)
 }

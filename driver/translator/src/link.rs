@@ -1,13 +1,13 @@
 //! Links modules: finds the definition of each function and variable that one of them imports.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use crate::error::{MALFORMED, Result};
-use crate::module::{Module, Variable};
+use crate::module::{Function, Module, Variable};
 
 /// A function or a module-scope variable. It displays as its C++ name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol {
     /// An index into [`Program::modules`].
     pub module: usize,
@@ -22,6 +22,8 @@ impl fmt::Display for Symbol {
 
 pub struct Program<'a> {
     pub modules: Vec<Module<'a>>,
+    /// The functions whose address is taken, by the value of a pointer to them.
+    pub function_pointers: BTreeMap<u64, Symbol>,
     /// If several modules export a name, all use the first definition.
     exports: HashMap<String, Symbol>,
 }
@@ -37,7 +39,24 @@ impl<'a> Program<'a> {
                 }
             }
         }
-        Self { modules, exports }
+        let mut program = Self {
+            modules,
+            function_pointers: BTreeMap::new(),
+            exports,
+        };
+        for (index, module) in program.modules.iter().enumerate() {
+            for &(value, id) in &module.function_pointers {
+                let definition = program.resolve(index, id).ok();
+                (program.function_pointers).extend(definition.map(|it| (value, it)));
+            }
+        }
+        program
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = (Symbol, &Function<'a>)> {
+        self.modules.iter().enumerate().flat_map(|(module, it)| {
+            (it.functions.iter()).map(move |(&id, function)| (Symbol { module, id }, function))
+        })
     }
 
     /// Returns the definition of an id of a module. If there is none, the error is the linkage

@@ -3,10 +3,11 @@
 //! A declaration that cannot be translated is stored with its error, and fails the build only if a
 //! kernel uses it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass};
+use sha2::{Digest, Sha256};
 use zepi_spirv::{Decorations, Instruction, Interface, Layout, literal_string};
 
 use crate::constant::{Address, Constant, MAX_COMPOSITE_BYTES};
@@ -15,6 +16,17 @@ use crate::types::{Structs, Type, TypeKind};
 
 /// The function of DPC++'s device library that a failed `assert` calls.
 pub const ASSERT_FAIL: &str = "__devicelib_assert_fail";
+
+/// Instructions that neither compute a value nor change memory.
+const HINTS: [Op; 7] = [
+    Op::Nop,
+    Op::LoopMerge,
+    Op::SelectionMerge,
+    Op::LoopControlINTEL,
+    Op::LifetimeStart,
+    Op::LifetimeStop,
+    Op::SubgroupBlockPrefetchINTEL,
+];
 
 /// What an id at module scope stands for.
 pub enum Item {
@@ -58,6 +70,10 @@ pub struct Module<'a> {
     pub forbids_contraction: bool,
     /// The id of [`ASSERT_FAIL`], if the module has a copy of it that has no linkage name.
     pub assert_fail: Option<u32>,
+    /// The functions with which DPC++'s headers implement `group_barrier`.
+    pub barrier_functions: HashSet<u32>,
+    /// For each constant pointer to a function, its value and the function's id.
+    pub function_pointers: Vec<(u64, u32)>,
     items: HashMap<u32, Result<Item>>,
     spec_values: &'a [(u32, Vec<u8>)],
     /// How many more bytes the composite constants may take.
@@ -80,6 +96,8 @@ impl<'a> Module<'a> {
             constant_ops: Vec::new(),
             forbids_contraction: false,
             assert_fail: None,
+            barrier_functions: HashSet::new(),
+            function_pointers: Vec::new(),
             items: HashMap::new(),
             spec_values,
             budget: MAX_COMPOSITE_BYTES,
@@ -101,9 +119,13 @@ impl<'a> Module<'a> {
                         }
                     }
                 }
-                (Some(Op::Name), [id, name @ ..]) if is_string(name, ASSERT_FAIL) => {
-                    module.assert_fail = Some(*id);
-                }
+                (Some(Op::Name), [id, name @ ..]) => match literal_string(name) {
+                    Some((name, _)) if name == ASSERT_FAIL => module.assert_fail = Some(*id),
+                    Some((name, _)) if name.contains("6detail5spirv14ControlBarrier") => {
+                        module.barrier_functions.insert(*id);
+                    }
+                    _ => {}
+                },
                 (Some(Op::ExecutionMode), &[_, mode, ..]) => {
                     module.forbids_contraction |= mode == ExecutionMode::ContractionOff as u32;
                 }
@@ -194,6 +216,16 @@ impl<'a> Module<'a> {
                 self.constant_ops.push((id, ty, op, operands));
                 return Ok(Item::ConstantOp(op));
             }
+            (Op::ConstantFunctionPointerINTEL, &[function]) => {
+                // A pointer is a hash of the function's name, so an object that the kernel of one
+                // program has constructed can be used by that of another.
+                let name = self.decorations.linkage(function).map(|it| it.name);
+                let name = name.unwrap_or_else(|| format!("{function} {:?}", self.interface.exports));
+                let hash = Sha256::digest(name);
+                let value = hash[..8].iter().fold(0, |high, &low| high << 8 | u64::from(low));
+                self.function_pointers.push((value, function));
+                value.to_le_bytes().into()
+            }
             (Op::Variable, [_, rest @ ..]) => {
                 return self.new_variable(ty, id, rest.first().copied());
             }
@@ -231,7 +263,7 @@ impl<'a> Module<'a> {
         Ok(Item::Constant(Constant::pointer(pointer, address)))
     }
 
-    /// Evaluates an operation that only casts a null pointer, or casts or offsets the address of a
+    /// Evaluates an operation that only casts a constant pointer, or offsets the address of a
     /// variable. Returns `None` for any other. `constant` gives the value of an operand.
     pub fn fold<'c>(
         &self,
@@ -246,8 +278,8 @@ impl<'a> Module<'a> {
             return None;
         }
         let is_cast = [Op::PtrCastToGeneric, Op::GenericCastToPtr, Op::Bitcast].contains(&op);
-        if is_cast && base.bytes.is_empty() && base.addresses.is_empty() {
-            return Some(Constant::new(ty.clone(), Vec::new()));
+        if is_cast && base.addresses.is_empty() {
+            return Some(Constant::new(ty.clone(), base.bytes.clone()));
         }
         let mut address = base.address()?;
         if !is_cast && op != Op::ConvertPtrToU && op != Op::ConvertUToPtr {
@@ -297,12 +329,18 @@ impl<'a> Module<'a> {
     pub fn item(&self, id: u32) -> Result<&Item> {
         match self.items.get(&id) {
             Some(item) => item.as_ref().map_err(String::clone),
-            None if self.functions.contains_key(&id) => {
-                Err(format!("{BECAUSE}a pointer to a function is not supported"))
-            }
             None => Err(format!(
                 "{BECAUSE}nothing that is supported defines id {id}"
             )),
+        }
+    }
+
+    /// Whether the instruction is a hint to a compiler, or debug information.
+    pub fn is_hint(&self, instruction: &Instruction) -> bool {
+        match instruction.parts() {
+            (Some(Op::ExtInst), &[_, _, set, ..]) => (self.item(set))
+                .is_ok_and(|it| matches!(it, Item::InstructionSet { is_opencl: false })),
+            (op, _) => op.is_some_and(|op| HINTS.contains(&op)),
         }
     }
 

@@ -39,10 +39,9 @@ fn each_input_translates_to_its_expected_output() {
         let out = out.unwrap_or_else(|log| panic!("{}: {log}", input.display()));
         let [kernels, globals] = [out.kernels, out.globals].map(BTreeMap::from_iter);
         let actual = format!(
-            "{}// kernels: {kernels:?}\n// globals: {globals:?}\n// relocations: {:?}\n// prints: {}\n",
+            "{}// kernels: {kernels:?}\n// globals: {globals:?}\n// relocations: {:?}\n",
             out.source.strip_prefix(PRELUDE).unwrap(),
             out.relocations,
-            out.prints,
         );
         expect_test::expect_file![input.with_extension("cu")].assert_eq(&actual);
     }

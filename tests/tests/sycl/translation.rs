@@ -80,7 +80,7 @@ fn compiles(runtime: Runtime, program: &'static str, gpu: u32) {
         let code = compiler.compile(&translation.source, gpu, &[]);
         let code = code.unwrap_or_else(|log| panic!("{program}: {log}"));
         for kernel in zepi_spirv::read(&module).unwrap().kernels {
-            let symbol = translation.kernels[&kernel.name].as_bytes();
+            let symbol = translation.kernels[&kernel.name].symbol.as_bytes();
             let is_there = code.windows(symbol.len()).any(|it| it == symbol);
             assert!(is_there, "{program}: the code lacks {}", kernel.name);
         }

@@ -69,7 +69,6 @@ fn read_properties(runtime: &Runtime) -> DeviceProperties {
         // The runtime may run all of a launch's groups on one thread, one after another.
         concurrent_groups: 1,
         sub_group_sizes,
-        max_group_depth: MAX_GROUP_SIZE,
         max_arguments_size: limit(CL_DEVICE_MAX_PARAMETER_SIZE),
         printf_buffer_size: limit(CL_DEVICE_PRINTF_BUFFER_SIZE),
         float_flags: [

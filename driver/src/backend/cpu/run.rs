@@ -29,7 +29,7 @@ pub unsafe fn run(work: &Work) -> Result<(), Failed> {
             Work::ReadImage { to, from } => with_queue(false, |it| transfer(it, from, to, false))?,
             Work::WriteImage { to, from } => with_queue(false, |it| transfer(it, to, from, true))?,
             Work::CopyImage { to, from } => with_queue(false, |it| copy_image(it, to, from))?,
-            Work::Prefetch { .. } | Work::HostFunction { .. } => {}
+            Work::Launches(_) | Work::Prefetch { .. } | Work::HostFunction { .. } => {}
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::diagnostic::error::Result;
 
 /// A `CUresult`. It is an integer, since a newer driver may return a code that the enum lacks.
 pub type Status = c_int;
-/// A context, stream, event, module or function. It is an integer so that any thread may use it.
+/// A context, stream, event, module, function or graph. It is an integer so that any thread may use it.
 pub type Handle = usize;
 
 /// The errors that a kernel causes by accessing memory that it may not.
@@ -59,6 +59,7 @@ zepi_translator::dynamic_api! {
     cuStreamCreate(*mut Handle, u32);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
+    cuStreamWaitEvent(Handle, Handle, u32);
     cuEventCreate(*mut Handle, u32);
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
@@ -71,6 +72,12 @@ zepi_translator::dynamic_api! {
     cuFuncGetAttribute(*mut u32, CUfunction_attribute, Handle);
     cuFuncSetAttribute(Handle, CUfunction_attribute, u32);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, usize);
+    cuGraphCreate(*mut Handle, u32);
+    cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const CUDA_KERNEL_NODE_PARAMS_st);
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphDestroy(Handle);
+    cuGraphLaunch(Handle, Handle);
+    cuGraphExecDestroy(Handle);
 }
 
 static API: OnceLock<Api> = OnceLock::new();

@@ -5,10 +5,11 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 use level_zero_sys::*;
 use parking_lot::{Mutex, RwLock};
 use zepi_translator::nvrtc::Architecture;
@@ -21,9 +22,14 @@ use crate::diagnostic::error::Result;
 
 /// The bytes of kernel arguments that every GPU takes, less the hidden argument and room for
 /// padding.
-const MAX_ARGUMENTS_SIZE: u32 = 4096 - size_of::<Grid>() as u32 - 220;
-/// Local memory that is reserved for the padding between up to 64 local arguments.
-pub const LOCAL_PADDING: u32 = 64 * LOCAL_UNIT;
+const MAX_ARGUMENTS_SIZE: u32 = 4096 - size_of::<Grid>() as u32 - 192;
+/// Local memory that is reserved for work-group operations, and for the padding between variables
+/// and up to 64 local arguments.
+pub const LOCAL_RESERVE: u32 = 1024 + 64 * LOCAL_UNIT;
+/// Pinned for every GPU, and mapped for them.
+pub const PORTABLE_AND_MAPPED: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+/// The kernels of this many streams of a GPU can report their start.
+const REPORTING_STREAMS: usize = 512;
 /// Past this many bytes, deferred frees are carried out even though that waits for the GPU.
 const MAX_DEFERRED_BYTES: usize = 1 << 30;
 
@@ -81,6 +87,8 @@ pub struct Gpu {
     /// The bytes of device and managed memory that this backend has allocated.
     pub taken: AtomicUsize,
     idle_streams: Mutex<Vec<Stream>>,
+    /// Pinned memory for the reports of streams that have yet to be created.
+    spare_reports: Mutex<Vec<&'static AtomicU64>>,
     leased_streams: AtomicUsize,
     /// The deferred frees, and their total size.
     deferred: Mutex<(Vec<DeferredFree>, usize)>,
@@ -159,9 +167,8 @@ impl Gpu {
             ),
             cache_size: attribute_of(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).max(1) as usize,
             local_memory_size: attribute_of(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
-                .saturating_sub(LOCAL_PADDING),
+                .saturating_sub(LOCAL_RESERVE),
             max_group_size: MAX_GROUP_SIZE,
-            max_group_depth: attribute_of(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z),
             // The translator has no barrier across groups.
             concurrent_groups: 1,
             sub_group_sizes: SUB_GROUP_SIZES.into(),
@@ -184,7 +191,8 @@ impl Gpu {
             first_free: OnceLock::new(),
             taken: AtomicUsize::new(0),
             idle_streams: Mutex::default(),
-            leased_streams: AtomicUsize::new(0),
+spare_reports: Mutex::default(),
+ leased_streams: AtomicUsize::new(0),
             deferred: Mutex::default(),
             clearing: RwLock::default(),
         })
@@ -238,6 +246,12 @@ impl Gpu {
             }
         }
         let _context = enter(context)?;
+        // SAFETY: the output is live. The memory is zeroed before it is read, and never freed.
+        *self.spare_reports.lock() = unsafe {
+            let reports = cu_get!(cuMemHostAlloc(8 * REPORTING_STREAMS, PORTABLE_AND_MAPPED))? as *mut AtomicU64;
+            reports.write_bytes(0, REPORTING_STREAMS);
+            Vec::from_iter(std::slice::from_raw_parts(reports, REPORTING_STREAMS))
+        };
         let free = free_memory()?;
         self.first_free.get_or_init(|| free);
         Ok(*self.context.get_or_init(|| context))
@@ -330,7 +344,8 @@ impl StreamLease {
     /// queues.
     pub fn by(gpu: &'static Gpu) -> Result<Self, Failed> {
         let idle = gpu.idle_streams.lock().pop();
-        let stream = idle.map_or_else(|| gpu.enter().and_then(|_context| Stream::new()), Ok)?;
+        let create = |_context: ContextGuard| Stream::new(gpu.spare_reports.lock().pop());
+let stream = idle.map_or_else(|| gpu.enter().and_then(create), Ok)?;
         gpu.leased_streams.fetch_add(1, AcqRel);
         Ok(Self { gpu, stream })
     }

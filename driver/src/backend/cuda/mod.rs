@@ -3,6 +3,9 @@
 
 mod api;
 mod gpu;
+mod graph;
+mod issuer;
+mod launch;
 mod memory;
 mod program;
 mod queue;
@@ -16,15 +19,17 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use level_zero_sys::*;
 use zepi_translator::nvrtc::{Cache, Compiler, NO_GPU, NO_NVRTC, Nvrtc};
 
-use self::gpu::{Gpu, StreamLease};
+use self::gpu::Gpu;
+use self::graph::Graph;
+use self::queue::Queue;
 use self::program::COMPILER;
 use self::virtual_memory::CudaVirtualMemory;
 use crate::backend::interface::{
-    Allocation, Backend, BuildInput, DeviceError, DeviceQueue, Program,
+    Allocation, Backend, BuildInput, DeviceError, DeviceQueue, Program, Submission,
 };
 use crate::backend::properties::DeviceProperties;
 use crate::backend::virtual_memory::VirtualMemory;
-use crate::backend::work::{ImageLayout, Resource, Work};
+use crate::backend::work::{ImageLayout, Launch, Resource, Work};
 use crate::config::Features;
 use crate::diagnostic::error::{Error, Result, failure};
 
@@ -138,12 +143,16 @@ impl Backend for Cuda {
         unsafe { queue::run(&gpu::all()[device], work) }
     }
 
-    fn can_submit(&self, device: usize, work: &Work) -> bool {
+    fn join_launches(&self, launches: &[&Arc<Launch>]) -> Option<Resource> {
+        Some(Arc::new(Graph::of(launches).ok()?))
+    }
+
+    fn submission_of(&self, device: usize, work: &Work) -> Option<Submission> {
         let gpu = &gpu::all()[device];
-        gpu.is_open() && work::is_asynchronous(gpu, work)
+        gpu.is_open().then(|| work::submission_of(gpu, work))?
     }
 
     fn open_queue(&self, device: usize) -> Result<Box<dyn DeviceQueue>, DeviceError> {
-        Ok(Box::new(StreamLease::by(&gpu::all()[device])?))
+        Ok(Box::new(Queue::open(&gpu::all()[device])?))
     }
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::CUfunction_attribute::*;
-use zepi_spirv::{Parameter, Signature};
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+use zepi_spirv::Signature;
 use zepi_translator::nvrtc::Compiler;
-use zepi_translator::{DEFAULT_SUB_GROUP_SIZE, Input, Translation, translate};
+use zepi_translator::{DEFAULT_SUB_GROUP_SIZE, Input, Kernel, LOCAL_ALIGNMENT, MAX_GROUP_SIZE, Translation, translate, translate_for_any_group};
 
 use super::api::{Failed, Handle, cu, cu_get};
-use super::gpu::{DeferredFree, Gpu, LOCAL_PADDING};
+use super::gpu::{DeferredFree, Gpu, LOCAL_RESERVE};
 use super::memory;
 use crate::backend::flags::{common_name, words};
 use crate::backend::interface::{BuildInput, Program};
@@ -18,8 +18,8 @@ use crate::backend::properties::KernelAttributes;
 use crate::backend::work::Resource;
 use crate::diagnostic::error::{Result, failure};
 
-/// The alignment of the local memory that a launch adds to a kernel's own.
-pub const LOCAL_ALIGNMENT: u32 = 128;
+/// The most threads along a block's third axis.
+const MAX_BLOCK_DEPTH: u32 = 64;
 /// Larger groups leave too few groups on a multiprocessor to hide latency well.
 const USUAL_GROUP_SIZE: u32 = 256;
 
@@ -51,6 +51,22 @@ impl Loaded {
         unsafe { cu_get!(cuModuleGetFunction(self.module, symbol.as_ptr())) }
     }
 
+    /// Like [`Loaded::function`], for one that may use all shared memory. CUDA's default is 48 KiB.
+    fn kernel(&self, symbol: &str) -> Result<Handle, Failed> {
+        let (_context, function) = (self.gpu.enter()?, self.function(symbol)?);
+        let declared = self.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let spare = (self.gpu.properties.local_memory_size + LOCAL_RESERVE).saturating_sub(declared.next_multiple_of(LOCAL_ALIGNMENT));
+        let key = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function's module is loaded.
+        unsafe { cu!(cuFuncSetAttribute(function, key, spare)) }.map(|()| function)
+    }
+
+    fn attribute(&self, function: Handle, key: CUfunction_attribute) -> Result<u32, Failed> {
+        let _context = self.gpu.enter()?;
+        // SAFETY: the output is live, and the function's module is loaded.
+        unsafe { cu_get!(cuFuncGetAttribute(key, function)) }
+    }
+
     fn global(&self, symbol: &str) -> Result<usize, Failed> {
         let (_context, symbol) = (self.gpu.enter()?, CString::new(symbol).unwrap_or_default());
         // SAFETY: as above.
@@ -66,16 +82,27 @@ impl Drop for Loaded {
 }
 
 pub struct CudaProgram {
-    code: Arc<Loaded>,
-    kernels: HashMap<String, String>,
+    code: Arc<Code>,
+    kernels: HashMap<String, Kernel>,
     globals: HashMap<String, String>,
-    prints: bool,
+}
+
+struct Code {
+    loaded: Loaded,
+    sources: Vec<Arc<BuildInput>>,
+    /// By the kernel's name, the code and function from `translate_for_any_group`.
+    for_any_group: HashMap<String, OnceLock<Result<(Loaded, Handle), String>>>,
 }
 
 pub struct CudaKernel {
-    pub function: Handle,
+    code: Arc<Code>,
+    name: String,
+    function: Handle,
+    /// The most work-items in a group for which the function's registers suffice.
+    max_group_size: u32,
+    /// The dynamic shared memory that precedes the local arguments.
+    pub dynamic_local_size: u32,
     pub prints: bool,
-    _code: Arc<Loaded>,
 }
 
 /// NVRTC's options for the build flags that all the sources have. Others mean nothing here.
@@ -93,67 +120,113 @@ fn options_for(sources: &[Arc<BuildInput>]) -> Vec<&'static str> {
         .collect()
 }
 
-/// The error is a build log.
-pub fn build(gpu: &'static Gpu, sources: &[Arc<BuildInput>]) -> Result<CudaProgram, String> {
+fn inputs_of(sources: &[Arc<BuildInput>]) -> Vec<Input<'_>> {
     let inputs = sources.iter().map(|source| Input {
         spirv: &source.spirv,
         constants: &source.constants,
     });
+    inputs.collect()
+}
+
+/// # Safety
+/// `to` is the address of eight bytes of a global.
+unsafe fn store_pointer(to: usize, value: u64) -> Result<(), String> {
+    // SAFETY: as the caller promises.
+    unsafe { memory::copy_now(to, (&raw const value).addr(), size_of_val(&value), to) }
+        .map_err(|error| error.text)
+}
+
+/// The error is a build log.
+pub fn build(gpu: &'static Gpu, sources: &[Arc<BuildInput>]) -> Result<CudaProgram, String> {
     let Translation {
         source,
         kernels,
         globals,
         relocations,
-        prints,
-    } = translate(&Vec::from_iter(inputs))?;
-    let code = Loaded::compile(gpu, &source, &options_for(sources))?;
+        ..
+    } = translate(&inputs_of(sources))?;
+    let most = gpu.properties.local_memory_size;
+    if let Some((name, kernel)) = kernels.iter().find(|it| it.1.local_sizes.total > most) {
+        let size = kernel.local_sizes.total;
+        return Err(format!("kernel {name} declares {size} bytes of local memory, and the device has {most}"));
+    }
+    let loaded = Loaded::compile(gpu, &source, &options_for(sources))?;
     for relocation in relocations {
         let ((holder, at), (target, offset)) = (relocation.location, relocation.target);
-        let value = (code.global(&target)? as u64).wrapping_add(offset);
-        let to = code.global(&holder)? + at;
+        let value = (loaded.global(&target)? as u64).wrapping_add(offset);
         // SAFETY: the translator places a whole pointer inside its global.
-        unsafe { memory::copy_now(to, (&raw const value).addr(), size_of_val(&value), to) }
-            .map_err(|error| error.text)?;
+        unsafe { store_pointer(loaded.global(&holder)? + at, value) }?;
     }
-    let code = Arc::new(code);
+    let code = Arc::new(Code {
+        loaded,
+        sources: sources.into(),
+        for_any_group: kernels.keys().map(|name| (name.clone(), OnceLock::new())).collect(),
+    });
     Ok(CudaProgram {
         code,
         kernels,
         globals,
-        prints,
     })
+}
+
+impl CudaKernel {
+    pub fn gpu(&self) -> &'static Gpu {
+        self.code.loaded.gpu
+    }
+
+    fn fits(&self, [x, y, z]: [u32; 3]) -> bool {
+        z <= MAX_BLOCK_DEPTH && x * y * z <= self.max_group_size
+    }
+
+    pub fn is_compiled_for(&self, group_size: [u32; 3]) -> bool {
+        self.fits(group_size) || self.code.for_any_group[&self.name].get().is_some()
+    }
+
+    /// Returns the function and the block for a work-group. This may compile the kernel again.
+    pub fn function_for(&self, group_size: [u32; 3]) -> Result<(Handle, [u32; 3]), String> {
+        if self.fits(group_size) {
+            return Ok((self.function, group_size));
+        }
+        let compiled = self.code.for_any_group[&self.name].get_or_init(|| self.compile_for_any_group());
+        let (_, function) = compiled.as_ref()?;
+        Ok((*function, [group_size.iter().product(), 1, 1]))
+    }
+
+    fn compile_for_any_group(&self) -> Result<(Loaded, Handle), String> {
+        let Code { loaded: first, sources, .. } = &*self.code;
+        let translation = translate_for_any_group(&inputs_of(sources), &self.name)?;
+        let loaded = Loaded::compile(first.gpu, &translation.source, &options_for(sources))?;
+        for symbol in &translation.variables {
+            // SAFETY: the translator has declared it as a pointer.
+            unsafe { store_pointer(loaded.global(symbol)?, first.global(symbol)? as u64) }?;
+        }
+        let function = loaded.kernel(&translation.kernels[&self.name].symbol)?;
+        Ok((loaded, function))
+    }
 }
 
 impl CudaProgram {
     fn find_kernel(&self, signature: &Signature) -> Result<(CudaKernel, KernelAttributes), String> {
-        let symbol = (self.kernels.get(&signature.name)).ok_or("it was not translated")?;
-        let (gpu, function) = (self.code.gpu, self.code.function(symbol)?);
-        let _context = gpu.enter()?;
-        // SAFETY: the output is live, and the function's module is loaded.
-        let attribute = |key| unsafe { cu_get!(cuFuncGetAttribute(key, function)) };
-        let local_memory_size =
-            attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.next_multiple_of(LOCAL_ALIGNMENT);
-        if signature.parameters.contains(&Parameter::Local) {
-            // CUDA limits dynamic shared memory to 48 KiB unless this attribute is raised.
-            let spare = (gpu.properties.local_memory_size + LOCAL_PADDING)
-                .saturating_sub(local_memory_size);
-            let key = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: the function's module is loaded.
-            unsafe { cu!(cuFuncSetAttribute(function, key, spare)) }?;
-        }
+        let kernel = (self.kernels.get(&signature.name)).ok_or("it was not translated")?;
+        let function = self.code.loaded.kernel(&kernel.symbol)?;
+        let attribute = |key| self.code.loaded.attribute(function, key);
+        let required = signature.required_group_size.map(|it| it.into_iter().fold(1, u32::saturating_mul));
         let attributes = KernelAttributes {
-            local_memory_size,
+            local_memory_size: kernel.local_sizes.total,
             private_memory_size: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
-            max_group_size: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            max_group_size: MAX_GROUP_SIZE.min(required.unwrap_or(u32::MAX)),
             usual_group_size: USUAL_GROUP_SIZE,
             sub_group_size: signature
                 .required_sub_group_size
                 .unwrap_or(DEFAULT_SUB_GROUP_SIZE),
         };
         let kernel = CudaKernel {
+            code: self.code.clone(),
+            name: signature.name.clone(),
             function,
-            prints: self.prints,
-            _code: self.code.clone(),
+            max_group_size: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            dynamic_local_size: kernel.local_sizes.dynamic,
+            prints: kernel.calls_printf,
         };
         Ok((kernel, attributes))
     }
@@ -172,7 +245,7 @@ impl Program for CudaProgram {
     }
 
     fn global_address(&self, name: &str) -> Option<usize> {
-        self.code.global(self.globals.get(name)?).ok()
+        self.code.loaded.global(self.globals.get(name)?).ok()
     }
 
     fn function_address(&self, _: &str) -> Option<usize> {

@@ -5,40 +5,98 @@ use std::time::{Duration, Instant};
 
 use super::api::cu;
 use super::gpu::{Gpu, StreamLease};
-use super::stream::EventType;
+use super::issuer::{self, Call};
+use super::stream::{EventType, Progress};
 use super::work;
-use crate::backend::interface::{DeviceError, DeviceQueue};
+use crate::backend::interface::{DeviceError, DeviceQueue, FenceId};
 use crate::backend::work::Work;
 use crate::diagnostic::error::Result;
 
 /// A worker polls for this long before it sleeps.
 const POLLING: Duration = Duration::from_micros(500);
 
-impl DeviceQueue for StreamLease {
-    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError> {
-        let _context = self.gpu.enter()?;
-        // SAFETY: the caller vouches for the memory.
-        unsafe { work::start(self, work) }
+pub struct Queue {
+    lease: StreamLease,
+    /// The issuer's ticket for the last call.
+    ticket: u64,
+}
+
+impl Queue {
+    pub fn open(gpu: &'static Gpu) -> Result<Self, DeviceError> {
+        let lease = StreamLease::by(gpu)?;
+        Ok(Self { lease, ticket: 0 })
     }
 
-    fn add_fence(&mut self, is_timed: bool) -> Result<(), DeviceError> {
-        let _context = self.gpu.enter()?;
-        self.stream.record(if is_timed {
-            EventType::Timed
-        } else {
-            EventType::Plain
-        })?;
+    /// # Safety
+    /// As for [`DeviceQueue::submit`].
+    unsafe fn issue(&mut self, call: Call) -> Result<(), DeviceError> {
+        let (gpu, stream) = (self.lease.gpu, self.lease.stream.handle);
+        // SAFETY: as the caller promises.
+        self.ticket = unsafe { issuer::of(gpu).issue(gpu, call, stream) }?;
         Ok(())
+    }
+}
+
+impl DeviceQueue for Queue {
+    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError> {
+        // A kernel can report that the stream has reached it, which saves recording an event.
+        let is_reported = is_fenced && matches!(work, Work::Launch(_));
+        let progress = is_reported.then(|| self.lease.stream.add_report()).flatten();
+        if is_fenced && progress.is_none() {
+            self.add_fence(false)?;
+        }
+        self.lease.stream.prints |= work::prints(work);
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.issue(Call::Start(work.clone(), progress.unwrap_or_default())) }
+    }
+
+    fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError> {
+        let kind = if is_timed { EventType::Timed } else { EventType::Plain };
+        let event = self.lease.gpu.enter().and_then(|_context| self.lease.stream.take_event(kind))?;
+        // SAFETY: the call names no memory.
+        unsafe { self.issue(Call::Record(event)) }?;
+        self.lease.stream.add_event(event, kind, self.ticket);
+        Ok(event)
+    }
+
+    /// What kernels have printed is written out only when their own stream is polled.
+    fn shares_fences(&self) -> bool {
+        !self.lease.stream.prints
+    }
+
+    fn wait_for(&mut self, fence: FenceId) -> Result<(), DeviceError> {
+        // SAFETY: the call names no memory.
+        unsafe { self.issue(Call::WaitFor(fence)) }
     }
 
     fn take_fence(&mut self) -> Result<Option<u64>, DeviceError> {
-        let _context = self.gpu.enter()?;
-        Ok(self.stream.take_reached()?)
+        if self.lease.stream.take_report() {
+            return Ok(Some(0));
+        }
+        let Some(ticket) = self.lease.stream.oldest_ticket() else {
+            // A kernel that has faulted leaves no report, and only a query tells.
+            self.is_idle()?;
+            return Ok(None);
+        };
+        if !issuer::of(self.lease.gpu).has_made(ticket)? {
+            return Ok(None);
+        }
+        let _context = self.lease.gpu.enter()?;
+        Ok(self.lease.stream.take_reached()?)
     }
 
     fn is_idle(&mut self) -> Result<bool, DeviceError> {
-        let _context = self.gpu.enter()?;
-        Ok(self.stream.query()?)
+        if !issuer::of(self.lease.gpu).has_made(self.ticket)? {
+            return Ok(false);
+        }
+        let _context = self.lease.gpu.enter()?;
+        Ok(self.lease.stream.query()?)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        issuer::of(self.lease.gpu).end_burst();
     }
 }
 
@@ -49,14 +107,18 @@ impl DeviceQueue for StreamLease {
 /// The memory that `work` names stays valid until this returns.
 pub unsafe fn run(gpu: &'static Gpu, work: &Work) -> Result<(), DeviceError> {
     let (mut lease, _context) = (StreamLease::by(gpu)?, gpu.enter()?);
+    let stream = &mut lease.stream;
+    stream.prints = work::prints(work);
     // SAFETY: as the caller promises.
-    unsafe { work::start(&mut lease, work) }?;
+    unsafe { work::start(gpu, stream.handle, work, Progress::default()) }?;
     let start = Instant::now();
-    while !lease.stream.query()? {
+    while !stream.query()? {
         if start.elapsed() > POLLING {
-            let event = lease.stream.record(EventType::Blocking)?;
-            // SAFETY: events are never destroyed.
-            return Ok(unsafe { cu!(cuEventSynchronize(event)) }?);
+            let event = stream.take_event(EventType::Blocking)?;
+            stream.add_event(event, EventType::Blocking, 0);
+            // SAFETY: streams and events are never destroyed.
+            unsafe { cu!(cuEventRecord(event, stream.handle)).and_then(|()| cu!(cuEventSynchronize(event))) }?;
+            break;
         }
     }
     Ok(())

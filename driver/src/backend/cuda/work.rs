@@ -1,25 +1,24 @@
 //! Puts launches, copies and fills on a stream.
 
-use std::cmp::Reverse;
-
-use std::ptr::{from_ref, null, null_mut};
+use std::ptr::{from_ref, null_mut};
 use std::sync::{LazyLock, OnceLock};
 
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
-use smallvec::SmallVec;
-use zepi_translator::{Grid, LOCAL_UNIT};
 
 use super::api::{Failed, Handle, cu};
-use super::gpu::{self, Gpu, StreamLease};
+use super::gpu::{self, Gpu};
+use super::graph::Graph;
+use super::launch::{KernelCall, for_each_call, kernel_of};
 use super::memory::{MemoryLocation, location_of};
-use super::program::{CudaKernel, LOCAL_ALIGNMENT, Loaded};
+use super::program::Loaded;
+use super::stream::Progress;
 use crate::backend::host;
-use crate::backend::interface::DeviceError;
-use crate::backend::work::{Argument, Launch, Pitched, Work};
+use crate::backend::interface::{DeviceError, Submission};
+use crate::backend::work::{Pitched, Work};
 use crate::diagnostic::error::Result;
 
-/// The most groups along each axis of one launch.
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// A copy of pageable memory blocks its caller. Up to this size, that is quicker than waking a worker.
+const SHORT_COPY: usize = 64 << 10;
 const MAX_PITCH: usize = i32::MAX as usize;
 
 /// The kernel in `fill.cu` takes this many bytes of a pattern, and writes 16 at a time.
@@ -52,129 +51,59 @@ fn are_regular(to: &Pitched, from: &Pitched, width: usize) -> bool {
         .all(|it| (width..=MAX_PITCH).contains(&it.row_pitch))
 }
 
-/// Whether [`start`] returns without waiting for anything.
-pub fn is_asynchronous(gpu: &Gpu, work: &Work) -> bool {
-    match work {
-        Work::Launch(_) => true,
+/// `None` if [`start`] may wait for long.
+pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
+    let is_asynchronous = match work {
+        Work::Launch(it) => kernel_of(it).is_compiled_for(it.group_size),
+        Work::Launches(_) => true,
         Work::Copy { to, from, extent } => {
-            let locations =
-                [to, from].map(|it| location_of(it.address).unwrap_or(MemoryLocation::Pageable));
+            let locations = [location_of(to.address).ok()?, location_of(from.address).ok()?];
             let [width, rows, slices] = *extent;
-            !locations.contains(&MemoryLocation::Pageable)
-                && locations != [MemoryLocation::Pinned; 2]
+            let is_plain = locations.iter().any(|it| matches!(it, MemoryLocation::Gpu(_)))
                 && slices == 1
-                && (rows == 1 || are_regular(to, from, width))
+                && (rows == 1 || are_regular(to, from, width));
+            if locations.contains(&MemoryLocation::Pageable) {
+                return (is_plain && width * rows <= SHORT_COPY).then_some(Submission::Short);
+            }
+            is_plain
         }
         Work::Fill { pattern, .. } => {
             is_uniform(pattern) || FILL_KERNELS[gpu.index].get().is_some()
         }
         // A prefetch can block its caller for as long as the pages take to move.
         _ => false,
+    };
+    is_asynchronous.then_some(Submission::Asynchronous)
+}
+
+/// Whether the work has a kernel that may print.
+pub fn prints(work: &Work) -> bool {
+    match work {
+        Work::Launch(launch) => kernel_of(launch).prints,
+        Work::Launches(graph) => Graph::inside(graph).prints,
+        _ => false,
     }
 }
 
+/// Only a single launch reports `progress`.
+///
 /// # Safety
-/// The stream's GPU is entered, and the memory that `work` names stays valid until it completes.
-pub unsafe fn start(lease: &mut StreamLease, work: &Work) -> Result<(), DeviceError> {
+/// The GPU is entered, and the memory that `work` names stays valid until it completes.
+pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work, progress: Progress) -> Result<(), DeviceError> {
     // SAFETY: as the caller promises.
     unsafe {
         match work {
-            Work::Launch(launch) => launch_kernel(lease, launch),
-            Work::Copy { to, from, extent } => Ok(copy(lease.stream.handle, to, from, *extent)?),
-            Work::Fill { to, size, pattern } => fill(lease, *to, *size, pattern),
+            Work::Launch(launch) => for_each_call(launch, progress, |it| it.enqueue(stream)),
+            Work::Launches(graph) => Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?),
+            Work::Copy { to, from, extent } => Ok(copy(stream, to, from, *extent)?),
+            Work::Fill { to, size, pattern } => fill(gpu, stream, *to, *size, pattern),
             Work::Prefetch { address, size } => {
                 // It is a hint, which CUDA takes only for managed memory, and not on every system.
-                let (device, stream) = (lease.gpu.device, lease.stream.handle);
-                _ = cu!(cuMemPrefetchAsync(*address, *size, device, stream));
+                _ = cu!(cuMemPrefetchAsync(*address, *size, gpu.device, stream));
                 Ok(())
             }
             _ => Err("the cuda driver has no images".into()),
         }
-    }
-}
-
-/// Returns the index and offset, in [`LOCAL_UNIT`]s, of each local argument, and their total size
-/// in bytes.
-///
-/// A size is a multiple of its elements' alignment, so placing the sizes with the most trailing
-/// zeros first aligns every argument.
-fn lay_out_locals(arguments: &[Argument]) -> (SmallVec<[(usize, u32); 4]>, u32) {
-    let locals = (arguments.iter().enumerate()).filter_map(|(index, argument)| match argument {
-        Argument::Local(size) => Some((index, *size as u32)),
-        _ => None,
-    });
-    let mut locals = SmallVec::<[_; 4]>::from_iter(locals);
-    locals.sort_by_key(|(_, size)| Reverse((size | LOCAL_ALIGNMENT).trailing_zeros()));
-    let mut end = 0;
-    for (_, place) in &mut locals {
-        (*place, end) = (end, end + place.div_ceil(LOCAL_UNIT));
-    }
-    (locals, end * LOCAL_UNIT)
-}
-
-/// # Safety
-/// As for [`start`].
-unsafe fn launch_kernel(lease: &mut StreamLease, launch: &Launch) -> Result<(), DeviceError> {
-    let kernel = launch.kernel.downcast_ref::<CudaKernel>();
-    let kernel = kernel.ok_or("a kernel of another backend")?;
-    lease.stream.prints |= kernel.prints;
-    // The first parameter is the translator's hidden `Grid`.
-    let mut pointers = SmallVec::<[*const u8; 32]>::from_slice(&[null()]);
-    pointers.extend(launch.arguments.iter().map(|argument| match argument {
-        Argument::Value(range) => launch.values.as_ptr().wrapping_add(range.start),
-        Argument::Pointer(address) => from_ref(address).cast(),
-        // Local arguments are set below, and the translator refuses kernels that take objects.
-        Argument::Local(_) | Argument::Object(_) => null(),
-    }));
-    let (locals, local_size) = lay_out_locals(&launch.arguments);
-    for (index, offset) in &locals {
-        pointers[index + 1] = from_ref(offset).cast();
-    }
-
-    let (count, size) = (launch.group_count, launch.group_size);
-    let mut grid = Grid {
-        offset: launch.offset,
-        first_group: [0; 3],
-        group_count: count,
-    };
-    loop {
-        pointers[0] = from_ref(&grid).cast();
-        let left = [0, 1, 2].map(|axis| count[axis] - grid.first_group[axis]);
-        let groups = [0, 1, 2].map(|axis| left[axis].min(MAX_GRID[axis]));
-
-        // SAFETY: there is a pointer for each parameter, to as many bytes as it takes.
-        unsafe {
-            enqueue(
-                lease,
-                kernel.function,
-                [groups, size],
-                local_size,
-                &pointers,
-            )
-        }?;
-        let Some(axis) = (0..3).find(|&axis| left[axis] > MAX_GRID[axis]) else {
-            return Ok(());
-        };
-        grid.first_group[..axis].fill(0);
-        grid.first_group[axis] += MAX_GRID[axis];
-    }
-}
-
-/// # Safety
-/// `arguments` has a pointer to the value of each of the function's parameters.
-unsafe fn enqueue(
-    lease: &StreamLease,
-    function: Handle,
-    [[x, y, z], [width, height, depth]]: [[u32; 3]; 2],
-    local_size: u32,
-    arguments: &[*const u8],
-) -> Result<(), Failed> {
-    let (stream, arguments) = (lease.stream.handle, arguments.as_ptr());
-    // SAFETY: as the caller promises.
-    unsafe {
-        cu!(cuLaunchKernel(
-            function, x, y, z, width, height, depth, local_size, stream, arguments, 0
-        ))
     }
 }
 
@@ -239,7 +168,8 @@ unsafe fn copy(
 }
 
 unsafe fn fill(
-    lease: &StreamLease,
+    gpu: &'static Gpu,
+ stream: Handle,
     to: usize,
     size: usize,
     pattern: &[u8],
@@ -249,9 +179,9 @@ unsafe fn fill(
     }
     if is_uniform(pattern) {
         // SAFETY: the caller vouches for the memory.
-        return Ok(unsafe { cu!(cuMemsetD8Async(to, pattern[0], size, lease.stream.handle)) }?);
+        return Ok(unsafe { cu!(cuMemsetD8Async(to, pattern[0], size, stream)) }?);
     }
-    let function = fill_kernel(lease.gpu)?;
+    let function = fill_kernel(gpu)?;
     let rotated: [u8; FILL_PATTERN] =
         std::array::from_fn(|at| pattern[at.wrapping_sub(to) % pattern.len()]);
     let pointers = [
@@ -259,31 +189,16 @@ unsafe fn fill(
         from_ref(&size).cast(),
         rotated.as_ptr(),
     ];
-    let most = lease.gpu.properties.compute_units as usize * FILL_GROUPS_PER_UNIT;
+    let most = gpu.properties.compute_units as usize * FILL_GROUPS_PER_UNIT;
     let groups = size.div_ceil(16 * FILL_GROUP).min(most) as u32;
+    let call = KernelCall {
+        function,
+        grid: [groups, 1, 1],
+        block: [FILL_GROUP as u32, 1, 1],
+        dynamic_shared_size: 0,
+        arguments: pointers.as_ptr(),
+        extra: 0,
+    };
     // SAFETY: these are the kernel's three arguments, and the caller vouches for the memory.
-    Ok(unsafe {
-        enqueue(
-            lease,
-            function,
-            [[groups, 1, 1], [FILL_GROUP as u32, 1, 1]],
-            0,
-            &pointers,
-        )
-    }?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn local_arguments_are_aligned_as_their_sizes_are() {
-        let sizes = [3, 96, 256, 6];
-        let mut arguments = Vec::from(sizes.map(Argument::Local));
-        arguments.insert(1, Argument::Pointer(0));
-        let (offsets, total) = lay_out_locals(&arguments);
-        assert_eq!(offsets[..], [(3, 0), (2, 16), (4, 22), (0, 23)]);
-        assert_eq!(total, 384);
-    }
+    Ok(unsafe { call.enqueue(stream) }?)
 }

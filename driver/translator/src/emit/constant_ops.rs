@@ -4,17 +4,17 @@
 //! the module's order is enough.
 
 use super::ops::{self, Operation};
-use super::scope::{ConstantOps, Scope, Value};
+use super::scope::{Analysis, ConstantOps, Scope, Value};
 use crate::error::{BECAUSE, UNSUPPORTED};
 use crate::link::Program;
 
 /// An expression contains the text of its operands, so without a limit it could grow exponentially.
 const MAX_LENGTH: usize = 1 << 16;
 
-pub fn emit(program: &Program, module_index: usize) -> ConstantOps {
+pub fn emit(program: &Program, analysis: &Analysis, module_index: usize) -> ConstantOps {
     let mut done = ConstantOps::new();
     for &(id, ref ty, opcode, operands) in &program.modules[module_index].constant_ops {
-        let scope = Scope::new(program, module_index, &done);
+        let scope = Scope::new(program, analysis, module_index, &done);
         let operation = Operation {
             scope: &scope,
             opcode,
@@ -26,7 +26,7 @@ pub fn emit(program: &Program, module_index: usize) -> ConstantOps {
             Ok(text) if text.len() > MAX_LENGTH => Err("has too large a constant".into()),
             Ok(text) => {
                 let (ty, text) = (ty.clone(), format!("({text})"));
-                Ok((Value { ty, text }, scope.built_ins.take()))
+                Ok((Value { ty, text }, scope.needs.take()))
             }
             Err(problem) if problem == UNSUPPORTED => Err(format!(
                 "{BECAUSE}OpSpecConstantOp with Op{opcode:?} {problem}"

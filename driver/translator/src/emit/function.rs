@@ -1,4 +1,4 @@
-//! Writes one function: its variables, its branches and its calls.
+//! Writes one function: its variables, its loops and its branches.
 //!
 //! All variables are declared at the top, so that no `goto` crosses a declaration. A phi has a
 //! second variable, which each predecessor sets before it branches and the phi then copies.
@@ -6,93 +6,109 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use rspirv::spirv::{Decoration, FunctionParameterAttribute, Op};
+use rspirv::spirv::{LoopControl, Op};
 use zepi_spirv::Instruction;
 
+use super::call;
 use super::ops::{self, Operation};
-use super::scope::{ConstantOps, Scope};
-use crate::error::{MALFORMED, Result, UNSUPPORTED, malformed, with_context};
+use super::scope::{Analysis, ConstantOps, Needs, Scope};
+use super::turns::{Point, Turns};
+use crate::collectives::Collective;
+use crate::error::{Result, UNSUPPORTED, with_context};
+use crate::flow::{self, Block, Region};
 use crate::link::{Program, Symbol};
-use crate::module::{ASSERT_FAIL, Function, Item, Module};
+use crate::module::Function;
 
-/// Instructions that are only hints to a compiler, and are left out.
-const HINTS: [Op; 7] = [
-    Op::Nop,
-    Op::LoopMerge,
-    Op::SelectionMerge,
-    Op::LoopControlINTEL,
-    Op::LifetimeStart,
-    Op::LifetimeStop,
-    Op::SubgroupBlockPrefetchINTEL,
-];
-
-#[derive(Default)]
 pub struct EmittedFunction {
     pub signature: String,
     pub body: String,
-    pub callees: Vec<Symbol>,
-    pub calls_printf: bool,
+    pub needs: Needs,
 }
 
 struct Writer<'a> {
     scope: Scope<'a>,
-    function: &'a Function<'a>,
+    symbol: Symbol,
     /// For each block, the phis that it is a predecessor of, with the value that it gives them.
     phi_inputs: HashMap<u32, Vec<(u32, u32)>>,
-    current_block: u32,
-    out: EmittedFunction,
+    /// The first block of each loop around the block that is being written.
+    loops: Vec<u32>,
+    turns: Turns,
+    declarations: String,
+    statements: String,
 }
 
-pub fn emit(program: &Program, symbol: Symbol, constants: &ConstantOps) -> Result<EmittedFunction> {
+pub fn emit(
+    program: &Program,
+    analysis: &Analysis,
+    symbol: Symbol,
+    constants: &ConstantOps,
+) -> Result<EmittedFunction> {
     let module = &program.modules[symbol.module];
     let function = (module.functions.get(&symbol.id))
         .filter(|it| !it.body.is_empty())
         .ok_or("a function that is called has no body")?;
     let mut writer = Writer {
-        scope: Scope::new(program, symbol.module, constants),
-        function,
+        scope: Scope::new(program, analysis, symbol.module, constants),
+        symbol,
         phi_inputs: HashMap::new(),
-        current_block: 0,
-        out: EmittedFunction::default(),
+        loops: Vec::new(),
+        turns: Turns::default(),
+        declarations: String::new(),
+        statements: String::new(),
     };
-    writer.out.signature = with_context("OpFunction", writer.signature(symbol))?;
-    let instructions = function.body.iter().filter(|it| !is_skipped(module, it));
-    for instruction in instructions.clone() {
+    writer.scope.by_value = analysis.by_value.get(&symbol);
+    let signature = with_context("OpFunction", writer.signature(function))?;
+    for instruction in function.body.iter().filter(|it| !module.is_hint(it)) {
         with_context(instruction, writer.declare(instruction))?;
     }
-    let mut statements = String::new();
-    for instruction in instructions {
-        statements += &with_context(instruction, writer.statement(instruction))?;
+    let regions = flow::regions(&function.body, |id| Ok(writer.scope.value(id)?.ty.size()));
+    let regions = with_context("OpFunction", regions)?;
+    writer.turns = Turns::plan(&regions, |it| writer.collective(it));
+    writer.regions(&regions)?;
+
+    let (needs, mut body) = (writer.scope.needs.take(), writer.declarations);
+    for (id, (ty, number)) in &needs.built_ins {
+        _ = writeln!(body, "  const {ty} b{id} = {};", ops::built_in(ty, *number)?);
     }
-    let Writer { scope, mut out, .. } = writer;
-    for (id, (ty, number)) in scope.built_ins.take() {
-        let value = ops::built_in(&ty, number)?;
-        _ = writeln!(out.body, "  const {ty} b{id} = {value};");
-    }
-    out.body += &statements;
-    out.calls_printf = scope.calls_printf.get();
-    Ok(out)
+    body.extend([writer.statements, writer.turns.epilogue()]);
+    Ok(EmittedFunction {
+        signature,
+        body,
+        needs,
+    })
 }
 
-/// Whether the instruction is a hint or debug information.
-fn is_skipped(module: &Module, instruction: &Instruction) -> bool {
-    match instruction.parts() {
-        (Some(Op::ExtInst), &[_, _, set, ..]) => (module.item(set))
-            .is_ok_and(|it| matches!(it, Item::InstructionSet { is_opencl: false })),
-        (op, _) => op.is_some_and(|op| HINTS.contains(&op)),
+/// DPC++ leaves the unrolling that the source asks for to the device's compiler.
+fn unrolling(instruction: &Instruction) -> Option<String> {
+    let ((Some(Op::LoopMerge), [_, _, control, parameters @ ..])
+    | (Some(Op::LoopControlINTEL), [control, parameters @ ..])) = instruction.parts()
+    else {
+        return None;
+    };
+    let has = |flag: LoopControl| control & flag.bits() != 0;
+    // Each flag from `DEPENDENCY_LENGTH` on has one parameter.
+    let earlier = control & (LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits());
+    let count = parameters.get(earlier.count_ones() as usize);
+    match count.filter(|_| has(LoopControl::PARTIAL_COUNT)) {
+        _ if has(LoopControl::DONT_UNROLL) => Some("#pragma unroll 1\n".into()),
+        Some(count) => Some(format!("#pragma unroll {count}\n")),
+        None => has(LoopControl::UNROLL).then(|| "#pragma unroll\n".into()),
     }
-}
-
-fn is_by_value(module: &Module, parameter: u32) -> bool {
-    let mut attributes = (module.decorations).all(parameter, Decoration::FuncParamAttr as u32);
-    attributes.any(|it| it == [FunctionParameterAttribute::ByVal as u32])
 }
 
 impl Writer<'_> {
-    fn signature(&mut self, symbol: Symbol) -> Result<String> {
-        let result = self.scope.module.get_type(self.function.return_type)?;
-        let mut text = format!("template <u32 W> {result} {symbol}(Grid grid");
-        for &(ty, id) in &self.function.parameters {
+    fn collective(&self, instruction: &Instruction) -> Collective {
+        (self.scope.analysis.collectives).of(self.scope.program, self.symbol, instruction)
+    }
+
+    fn signature(&mut self, function: &Function) -> Result<String> {
+        let result = self.scope.module.get_type(function.return_type)?;
+        let mut text = format!("template <u32 W> {result} {}(Grid grid", self.symbol);
+        if self.scope.analysis.collectives.needs_lanes(self.symbol) {
+            text += ", u32 lanes";
+            self.declarations += "  u32 together = lanes, turn;\n";
+        }
+        for &(ty, id) in &function.parameters {
             let ty = self.scope.module.get_type(ty)?;
             _ = write!(text, ", {ty} v{id}");
             self.scope.locals.insert(id, ty);
@@ -106,7 +122,7 @@ impl Writer<'_> {
         else {
             return Ok(());
         };
-        let (module, out) = (self.scope.module, &mut self.out.body);
+        let (module, out) = (self.scope.module, &mut self.declarations);
         let ty = module.get_type(ty)?;
         if ty.is_void() {
             return Ok(());
@@ -133,47 +149,86 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Returns the line of C++ for an instruction.
-    fn statement(&mut self, instruction: &Instruction) -> Result<String> {
+    fn regions(&mut self, regions: &[Region]) -> Result {
+        for region in regions {
+            match region {
+                Region::Block(block) => self.block(block)?,
+                Region::Loop(first, parts) => {
+                    let own = parts.iter().flat_map(|it| match it {
+                        Region::Block(block) => block.instructions,
+                        Region::Loop(..) => &[],
+                    });
+                    let pragma = own.into_iter().find_map(|it| unrolling(it)).unwrap_or_default();
+                    _ = write!(self.statements, "L{first}:;\n{pragma}for (;;) {{\n");
+                    self.loops.push(*first);
+                    self.regions(parts)?;
+                    self.loops.pop();
+                    let wait = self.turns.wait_at(Point::Repeat(*first));
+                    _ = writeln!(self.statements, "R{first}: {wait};\n}}");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, block: &Block) -> Result {
+        let (label, module) = (block.label, self.scope.module);
+        if self.loops.last() != Some(&label) {
+            _ = writeln!(self.statements, "L{label}:");
+        }
+        let mut wait = self.turns.wait_at(Point::Collective(label));
+        for instruction in block.instructions.iter().filter(|it| !module.is_hint(it)) {
+            let mut statement = with_context(instruction, self.statement(label, instruction))?;
+            if self.collective(instruction) != Collective::No {
+                statement.insert_str(0, &std::mem::take(&mut wait));
+            }
+            _ = writeln!(self.statements, "  {statement}");
+        }
+        Ok(())
+    }
+
+    fn goto(&self, label: u32) -> String {
+        let letter = if self.loops.contains(&label) { 'R' } else { 'L' };
+        format!("goto {letter}{label};")
+    }
+
+    /// Returns the C++ for an instruction of `block`.
+    fn statement(&self, block: u32, instruction: &Instruction) -> Result<String> {
         let scope = &self.scope;
         let opcode = instruction.op().ok_or(UNSUPPORTED)?;
-        let statement = match (opcode, &instruction.operands[..]) {
-            (Op::Label, &[id]) => {
-                self.current_block = id;
-                return Ok(format!("L{id}:\n"));
-            }
-            (Op::Branch, &[to]) => self.branch(format!("goto L{to};"))?,
+        let leave = || self.turns.wait_at(Point::Return(block));
+        Ok(match (opcode, &instruction.operands[..]) {
+            (Op::Branch, &[to]) => self.set_phis(block)? + &self.goto(to),
             (Op::BranchConditional, &[condition, yes, no, ..]) => {
-                let condition = scope.value(condition)?;
-                self.branch(format!("if ({condition}) goto L{yes}; else goto L{no};"))?
+                let (condition, [yes, no]) = (scope.value(condition)?, [yes, no].map(|it| self.goto(it)));
+                self.set_phis(block)? + &format!("if ({condition}) {yes} else {no}")
             }
             (Op::Switch, &[selector, default, ref cases @ ..]) => {
                 let selector = scope.value(selector)?;
-                let mut text = format!("switch ({selector}) {{");
-                for case in cases.chunks(1 + selector.ty.size().div_ceil(4).max(1)) {
-                    let (literal, to) = match *case {
-                        [low, to] => (u64::from(low), to),
-                        [low, high, to] => (u64::from(high) << 32 | u64::from(low), to),
-                        _ => return malformed(),
-                    };
+                let mut text = self.set_phis(block)? + &format!("switch ({selector}) {{");
+                for (literal, to) in flow::switch_cases(selector.ty.size(), cases)? {
                     let literal = selector.ty.cast(format_args!("{literal}ull"));
-                    _ = write!(text, " case {literal}: goto L{to};");
+                    _ = write!(text, " case {literal}: {}", self.goto(to));
                 }
-                self.branch(format!("{text} default: goto L{default}; }}"))?
+                format!("{text} default: {} }}", self.goto(default))
             }
-            (Op::Return, _) => "return;".into(),
-            (Op::ReturnValue, &[value]) => format!("return {};", scope.value(value)?),
+            (Op::Return, _) => leave() + "return;",
+            (Op::ReturnValue, &[value]) => format!("{}return {};", leave(), scope.value(value)?),
             (Op::Unreachable, _) => "__trap(); __builtin_unreachable();".into(),
             (Op::Phi, &[_, id, ..]) => format!("v{id} = p{id};"),
             (Op::Variable, &[_, id, _]) => format!("v{id} = ptr(&m{id});"),
             (Op::Variable, &[_, id, _, initializer]) => {
-                format!(
-                    "v{id} = ptr(&m{id}); m{id} = {};",
-                    scope.value(initializer)?
-                )
+                format!("v{id} = ptr(&m{id}); m{id} = {};", scope.value(initializer)?)
             }
             (Op::FunctionCall, &[_, id, callee, ref arguments @ ..]) => {
-                self.call(id, callee, arguments)?
+                call::direct(scope, id, callee, arguments)?
+            }
+            (Op::FunctionPointerCallINTEL, &[_, id, pointer, ref arguments @ ..]) => {
+                call::indirect(scope, id, pointer, arguments)?
+            }
+            (Op::MemoryBarrier, operands) if self.collective(instruction) != Collective::No => {
+                let [memory, semantics] = scope.exactly(operands)?;
+                format!("partial_barrier(together, {memory}, {semantics});")
             }
             (_, operands) => match instruction.typed_result() {
                 Some((ty, id, operands)) => {
@@ -184,77 +239,16 @@ impl Writer<'_> {
                         id,
                         operands,
                     };
-                    self.assign(id, &ops::expression(&operation)?)
+                    scope.assign(id, &ops::expression(&operation)?)
                 }
                 None => ops::statement(scope, opcode, operands)? + ";",
             },
-        };
-        Ok(format!("  {statement}\n"))
+        })
     }
 
-    /// Assigns the expression to the result `id`, or only evaluates it if the result is void.
-    fn assign(&self, id: u32, expression: &str) -> String {
-        match self.scope.locals.contains_key(&id) {
-            true => format!("v{id} = {expression};"),
-            false => format!("{expression};"),
-        }
-    }
-
-    /// Puts the assignments to the phis of the successor blocks before a branch.
-    fn branch(&self, statement: String) -> Result<String> {
-        let mut text = String::new();
-        for (phi, value) in self.phi_inputs.get(&self.current_block).unwrap_or(&vec![]) {
-            _ = write!(text, "p{phi} = {}; ", self.scope.value(*value)?);
-        }
-        Ok(text + &statement)
-    }
-
-    fn call(&mut self, id: u32, callee: u32, arguments: &[u32]) -> Result<String> {
-        let scope = &self.scope;
-        let mut values = scope.values(arguments)?;
-        let linkage = scope.module.decorations.linkage(callee);
-        // DPC++'s own definition only records a failed assertion in a variable that the runtime
-        // does not read here, so the prelude's is called even if a module defines the function.
-        let is_assert_fail = scope.module.assert_fail == Some(callee)
-            || linkage.is_some_and(|it| it.name == ASSERT_FAIL);
-        let definition = match is_assert_fail {
-            true => Err(ASSERT_FAIL.into()),
-            false => scope.program.resolve(scope.module_index, callee),
-        };
-        let symbol = match definition {
-            Ok(symbol) => symbol,
-            Err(name) => {
-                let call = ops::intrinsic(&name, scope.locals.get(&id), &values)?;
-                return Ok(self.assign(id, &call));
-            }
-        };
-        let module = &scope.program.modules[symbol.module];
-        let function = (module.functions.get(&symbol.id))
-            .filter(|it| it.parameters.len() == values.len())
-            .ok_or(MALFORMED)?;
-        let (mut copies, mut passed) = (String::new(), String::new());
-        for (index, &(ty, parameter)) in function.parameters.iter().enumerate() {
-            let value = &mut values[index].text;
-            if is_by_value(module, parameter) && !self.only_forwards(arguments[index]) {
-                let ty = module.pointee(&*module.get_type(ty)?)?;
-                let align = ty.layout.align;
-                _ = write!(copies, "{ty} c{index} = load<{ty}, {align}>({value}); ");
-                *value = format!("ptr(&c{index})");
-            }
-            _ = write!(passed, ", {value}");
-        }
-        let call = self.assign(id, &format!("{symbol}<W>(grid{passed})"));
-        self.out.callees.push(symbol);
-        Ok(format!("{{ {copies}{call} }}"))
-    }
-
-    /// Whether `argument` is a by-value parameter that this function does nothing with but pass to
-    /// one call. It then needs no second copy. DPC++'s entry points are such wrappers.
-    fn only_forwards(&self, argument: u32) -> bool {
-        let [_label, call, _return] = self.function.body[..] else {
-            return false;
-        };
-        let uses = call.operands.iter().filter(|it| **it == argument);
-        is_by_value(self.scope.module, argument) && uses.count() == 1
+    /// Returns the assignments to the phis of the block's successors.
+    fn set_phis(&self, block: u32) -> Result<String> {
+        let inputs = self.phi_inputs.get(&block).into_iter().flatten();
+        (inputs.map(|(phi, value)| Ok(format!("p{phi} = {}; ", self.scope.value(*value)?)))).collect()
     }
 }

@@ -1,13 +1,17 @@
 //! Writes the whole translation unit: the prelude, the module-scope variables, the functions that
 //! kernels call, and a `__global__` function for each kernel.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use rspirv::spirv::{Decoration, StorageClass};
 use zepi_spirv::{Parameter, Signature};
 
+use super::local_memory::{self, LocalSizes};
+use super::scope::{Analysis, ConstantOps, Needs};
 use super::{constant_ops, function};
+use crate::by_value;
 use crate::abi::{DEFAULT_SUB_GROUP_SIZE, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
 use crate::error::{MALFORMED, Result, malformed, with_context};
 use crate::link::{Program, Symbol};
@@ -21,6 +25,8 @@ pub const PRELUDE: &str = concat!(
     include_str!("prelude/conversions.cuh"),
     include_str!("prelude/integers.cuh"),
     include_str!("prelude/maths.cuh"),
+    include_str!("prelude/halves.cuh"),
+    include_str!("prelude/ids.cuh"),
     include_str!("prelude/groups.cuh"),
     include_str!("prelude/atomics.cuh"),
 );
@@ -34,30 +40,81 @@ pub struct Relocation {
     pub target: (String, u64),
 }
 
+#[derive(Debug)]
+pub struct Kernel {
+    pub symbol: String,
+    pub local_sizes: LocalSizes,
+    pub calls_printf: bool,
+}
+
 #[derive(Default)]
 pub struct Translation {
     pub source: String,
-    /// The CUDA symbol of each kernel, by the kernel's name.
-    pub kernels: HashMap<String, String>,
+    /// By name.
+    pub kernels: HashMap<String, Kernel>,
     /// The CUDA symbol of each global, under each of the global's names.
     pub globals: HashMap<String, String>,
+    /// The CUDA symbols of the module-scope variables that may be written.
+    pub variables: Vec<String>,
     pub relocations: Vec<Relocation>,
-    /// Whether any kernel calls `printf`.
-    pub prints: bool,
 }
 
-pub fn emit(program: &Program, structs: &Structs) -> Result<Translation> {
+/// Writes each function once, when a kernel first needs it.
+struct Functions<'a> {
+    program: &'a Program<'a>,
+    analysis: &'a Analysis,
+    constants: Vec<ConstantOps>,
+    needs: HashMap<Symbol, Needs>,
+    declarations: String,
+    definitions: String,
+}
+
+impl Functions<'_> {
+    /// Writes `entry` and all that it calls. Returns what they need in all.
+    fn emit(&mut self, entry: Symbol) -> Result<Needs> {
+        let (mut total, mut seen) = (Needs::default(), HashSet::from([entry]));
+        total.callees.push(entry);
+        while let Some(symbol) = total.callees.pop() {
+            let needs = match self.needs.entry(symbol) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let constants = &self.constants[symbol.module];
+                    let function = function::emit(self.program, self.analysis, symbol, constants)?;
+                    _ = writeln!(self.declarations, "{};", function.signature);
+                    _ = writeln!(self.definitions, "{} {{\n{}}}", function.signature, function.body);
+                    place.insert(function.needs)
+                }
+            };
+            total.calls_printf |= needs.calls_printf;
+            total.local_variables.extend(&needs.local_variables);
+            (total.callees).extend(needs.callees.iter().filter(|it| seen.insert(**it)));
+        }
+        Ok(total)
+    }
+}
+
+/// `for_any_group` is as for `translate_for_any_group`.
+pub fn emit(program: &Program, structs: &Structs, for_any_group: Option<&str>) -> Result<Translation> {
+    let (analysis, is_flat) = (&Analysis::of(program), for_any_group.is_some());
     let mut out = Translation {
-        source: PRELUDE.to_owned() + &structs.definitions,
+        source: format!("{PRELUDE}constexpr bool is_flat() {{ return {is_flat}; }}\n{}", structs.definitions),
         ..Translation::default()
     };
-    let (mut kernels, mut pending, mut constants) = (String::new(), Vec::new(), Vec::new());
+    let indices = 0..program.modules.len();
+    let mut functions = Functions {
+        program,
+        analysis,
+        constants: Vec::from_iter(indices.map(|it| constant_ops::emit(program, analysis, it))),
+        needs: HashMap::new(),
+        declarations: String::new(),
+        definitions: String::new(),
+    };
+    let (mut kernels, mut names, mut local_variables) = (String::new(), Vec::new(), Vec::new());
     for (index, module) in program.modules.iter().enumerate() {
-        with_context("OpVariable", emit_variables(program, index, &mut out))?;
-        constants.push(constant_ops::emit(program, index));
+        with_context("OpVariable", emit_variables(program, index, is_flat, &mut out))?;
         for signature in &module.interface.kernels {
             let name = &signature.name;
-            if out.kernels.contains_key(name) {
+            if out.kernels.contains_key(name) || for_any_group.is_some_and(|it| it != name) {
                 continue;
             }
             let symbol = kernel_symbol(name, out.kernels.len());
@@ -65,43 +122,39 @@ pub fn emit(program: &Program, structs: &Structs) -> Result<Translation> {
                 module: index,
                 id: signature.function,
             };
-            let kernel = emit_kernel(module, entry, signature, &symbol);
+            let kernel = emit_kernel(module, analysis, entry, signature, &symbol, is_flat);
             kernels += &with_context(format_args!("kernel {name}"), kernel)?;
-            pending.push((entry, name));
-            out.kernels.insert(name.clone(), symbol);
+            let needs = with_context(format_args!("in kernel {name}:"), functions.emit(entry))?;
+            let kernel = Kernel {
+                symbol,
+                local_sizes: LocalSizes::default(),
+                calls_printf: needs.calls_printf,
+            };
+            out.kernels.insert(name.clone(), kernel);
+            names.push(name.clone());
+            local_variables.push(needs.local_variables);
         }
     }
-
-    let (mut emitted, mut bodies) = (HashSet::new(), String::new());
-    while let Some((symbol, kernel)) = pending.pop() {
-        if emitted.insert(symbol) {
-            let function = function::emit(program, symbol, &constants[symbol.module]);
-            let function = with_context(format_args!("in kernel {kernel}:"), function)?;
-            _ = writeln!(out.source, "{};", function.signature);
-            _ = writeln!(bodies, "{} {{\n{}}}", function.signature, function.body);
-            out.prints |= function.calls_printf;
-            pending.extend(function.callees.into_iter().map(|callee| (callee, kernel)));
-        }
+    let sizes = local_memory::place(program, &local_variables, &mut out.source);
+    for (name, sizes) in names.into_iter().zip(sizes) {
+        out.kernels.entry(name).and_modify(|it| it.local_sizes = sizes);
     }
-    out.source.extend([bodies, kernels]);
+    (out.source).extend([functions.declarations, functions.definitions, kernels]);
     Ok(out)
 }
 
-/// Writes each variable that the module defines as an array of bytes.
-fn emit_variables(program: &Program, index: usize, out: &mut Translation) -> Result {
+/// Writes each variable that the module defines in global memory as an array of bytes. With
+/// `are_shared`, one that may be written is only a pointer.
+fn emit_variables(program: &Program, index: usize, are_shared: bool, out: &mut Translation) -> Result {
     let module = &program.modules[index];
     for (&id, variable) in &module.variables {
         let symbol = Symbol { module: index, id };
-        if program.resolve(index, id) != Ok(symbol) {
+        if program.resolve(index, id) != Ok(symbol) || variable.class == StorageClass::Workgroup {
             continue;
         }
         let align = module.alignment(id, variable.ty.layout);
         let size = variable.ty.size().max(1);
         let declarator = format!("__align__({align}) u8 {symbol}[{size}]");
-        if variable.class == StorageClass::Workgroup {
-            _ = writeln!(out.source, "__shared__ {declarator};");
-            continue;
-        }
         let (bytes, addresses) = match variable.initializer {
             Some(id) => match module.require_constant(id)? {
                 value if value.ty.size() > size => return malformed(),
@@ -109,6 +162,19 @@ fn emit_variables(program: &Program, index: usize, out: &mut Translation) -> Res
             },
             None => Default::default(),
         };
+        // NVRTC folds reads of a `const` variable, so only one that the host never writes may be
+        // `const`. The host writes relocations, and can reach any variable with a linkage name.
+        let is_const = addresses.is_empty()
+            && module.decorations.linkage(id).is_none()
+            && (variable.class == StorageClass::UniformConstant
+                || module.decorations.has(id, Decoration::Constant));
+        if !is_const {
+            out.variables.push(symbol.to_string());
+            if are_shared {
+                _ = writeln!(out.source, "extern \"C\" __device__ u8 *{symbol} = 0;");
+                continue;
+            }
+        }
         for (offset, address) in addresses {
             let (target, pointee) = program.variable(index, address.variable)?;
             if pointee.class == StorageClass::Workgroup {
@@ -119,12 +185,6 @@ fn emit_variables(program: &Program, index: usize, out: &mut Translation) -> Res
                 target: (target.to_string(), address.offset),
             });
         }
-        // NVRTC folds reads of a `const` variable, so only one that the host never writes may be
-        // `const`. The host writes relocations, and can reach any variable with a linkage name.
-        let is_const = addresses.is_empty()
-            && module.decorations.linkage(id).is_none()
-            && (variable.class == StorageClass::UniformConstant
-                || module.decorations.has(id, Decoration::Constant));
         let qualifier = if is_const { "const " } else { "" };
         out.source += &format!("extern \"C\" __device__ {qualifier}{declarator} = {{");
         for byte in bytes {
@@ -145,9 +205,11 @@ fn emit_variables(program: &Program, index: usize, out: &mut Translation) -> Res
 /// Returns the `__global__` function that calls an entry point with its sub-group size.
 fn emit_kernel(
     module: &Module,
+    analysis: &Analysis,
     entry: Symbol,
     signature: &Signature,
     name: &str,
+    is_for_any_group: bool,
 ) -> Result<String> {
     let function = (module.functions.get(&entry.id))
         .filter(|it| it.parameters.len() == signature.parameters.len())
@@ -161,7 +223,12 @@ fn emit_kernel(
                 format!("local_memory + a{id} * {LOCAL_UNIT}u"),
             ),
             // The entry point takes a structure as a pointer to its private copy.
-            (Parameter::Value(_), Ok(pointee)) => (pointee.to_string(), format!("ptr(&a{id})")),
+            (Parameter::Value(_), Ok(pointee)) => {
+                let is_read_only = analysis.by_value[&entry].read_only.contains_key(&id);
+                let qualifier = if is_read_only { "__grid_constant__ const " } else { "" };
+                let align = by_value::alignment(&pointee);
+                (format!("{qualifier}Aligned<{pointee}, {align}>"), format!("ptr(&a{id})"))
+            }
             _ => (ty.to_string(), format!("a{id}")),
         };
         _ = write!(parameters, ", {declared} a{id}");
@@ -173,11 +240,17 @@ fn emit_kernel(
             "requires sub-groups of {width} items, which is none of {SUB_GROUP_SIZES:?}"
         ));
     }
-    let sizes = signature.required_group_size.unwrap_or([MAX_GROUP_SIZE; 3]);
-    let items = MAX_GROUP_SIZE.min(sizes.into_iter().fold(1, u32::saturating_mul));
+    if analysis.collectives.needs_lanes(entry) {
+        arguments.insert_str(0, &format!(", SubGroup<{width}>::existing_lanes()"));
+    }
+    // With no bounds, a kernel gets as many registers as it can use.
+    let required = (signature.required_group_size).map(|it| it.into_iter().fold(1, u32::saturating_mul));
+    let bounds = required.or(is_for_any_group.then_some(MAX_GROUP_SIZE));
+    let bounds = bounds.map(|items| format!("__launch_bounds__({}) ", items.min(MAX_GROUP_SIZE)));
     Ok(format!(
-        "extern \"C\" __global__ void __launch_bounds__({items}) {name}(Grid grid{parameters}) {{\n  \
-         {entry}<{width}>(grid{arguments});\n}}\n"
+        "extern \"C\" __global__ void {}{name}(Grid grid{parameters}) {{\n  \
+         report_progress(grid);\n  {entry}<{width}>(grid{arguments});\n}}\n",
+        bounds.unwrap_or_default()
     ))
 }
 

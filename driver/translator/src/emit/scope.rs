@@ -1,13 +1,17 @@
 //! Gives each id that a function can use its type and its C++ expression.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
 
+use rspirv::spirv::StorageClass;
+
+use crate::by_value::ByValue;
+use crate::collectives::Collectives;
 use crate::constant::{Address, Constant};
 use crate::error::{MALFORMED, Result, malformed};
-use crate::link::Program;
+use crate::link::{Program, Symbol};
 use crate::module::{Item, Module};
 use crate::types::{Type, TypeKind};
 
@@ -67,14 +71,40 @@ impl fmt::Display for Value {
     }
 }
 
-/// The type and the `BuiltIn` number of built-in variables, by id.
-pub type BuiltIns = BTreeMap<u32, (Rc<Type>, u32)>;
-/// The expression for each `OpSpecConstantOp` of a module, with the built-in variables that it
-/// uses.
-pub type ConstantOps = HashMap<u32, Result<(Value, BuiltIns)>>;
+/// What the code that was written relies on.
+#[derive(Clone, Default)]
+pub struct Needs {
+    /// The type and the `BuiltIn` number of the built-in variables that must be declared, by id.
+    pub built_ins: BTreeMap<u32, (Rc<Type>, u32)>,
+    pub local_variables: BTreeSet<Symbol>,
+    pub callees: Vec<Symbol>,
+    pub calls_printf: bool,
+}
+
+/// The expression for each `OpSpecConstantOp` of a module.
+pub type ConstantOps = HashMap<u32, Result<(Value, Needs)>>;
+
+/// What must be known of all functions before one is written.
+pub struct Analysis {
+    pub collectives: Collectives,
+    pub by_value: HashMap<Symbol, ByValue>,
+}
+
+impl Analysis {
+    pub fn of(program: &Program) -> Self {
+        let by_value = |(symbol, function)| (symbol, ByValue::find(program, symbol, function));
+        Self {
+            collectives: Collectives::find(program),
+            by_value: program.functions().map(by_value).collect(),
+        }
+    }
+}
 
 pub struct Scope<'a> {
     pub program: &'a Program<'a>,
+    pub analysis: &'a Analysis,
+    /// `None` outside a function.
+    pub by_value: Option<&'a ByValue>,
     pub module_index: usize,
     pub module: &'a Module<'a>,
     constant_ops: &'a ConstantOps,
@@ -82,22 +112,21 @@ pub struct Scope<'a> {
     pub locals: HashMap<u32, Rc<Type>>,
     /// The results that are known to be constant addresses.
     pub folded: HashMap<u32, Constant>,
-    /// The built-in variables that were used, which the function must therefore declare.
-    pub built_ins: RefCell<BuiltIns>,
-    pub calls_printf: Cell<bool>,
+    pub needs: RefCell<Needs>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(program: &'a Program, module_index: usize, constant_ops: &'a ConstantOps) -> Self {
+    pub fn new(program: &'a Program, analysis: &'a Analysis, module_index: usize, constant_ops: &'a ConstantOps) -> Self {
         Self {
             program,
+ analysis,
+ by_value: None,
             module_index,
             module: &program.modules[module_index],
             constant_ops,
             locals: HashMap::new(),
             folded: HashMap::new(),
-            built_ins: RefCell::default(),
-            calls_printf: Cell::new(false),
+            needs: RefCell::default(),
         }
     }
 
@@ -125,13 +154,15 @@ impl<'a> Scope<'a> {
                 Item::Constant(it) => (&it.ty, it.expression(&|address| self.address(address))?),
                 Item::BuiltIn(pointer, number) => {
                     let ty = self.module.pointee(pointer)?;
-                    self.built_ins.borrow_mut().insert(id, (ty, *number));
+                    self.needs.borrow_mut().built_ins.insert(id, (ty, *number));
                     (pointer, format!("ptr(&b{id})"))
                 }
                 Item::ConstantOp(_) => {
-                    let (value, built_ins) =
+                    let (value, needs) =
                         self.constant_ops.get(&id).ok_or(MALFORMED)?.clone()?;
-                    self.built_ins.borrow_mut().extend(built_ins);
+                    let mut own = self.needs.borrow_mut();
+ own.built_ins.extend(needs.built_ins);
+ own.local_variables.extend(needs.local_variables);
                     return Ok(value);
                 }
                 Item::Type(_) | Item::InstructionSet { .. } => return malformed(),
@@ -141,8 +172,19 @@ impl<'a> Scope<'a> {
         Ok(Value { ty, text })
     }
 
+    /// Assigns the expression to the result `id`, or only evaluates it if the result is void.
+    pub fn assign(&self, id: u32, expression: &str) -> String {
+        match self.locals.contains_key(&id) {
+            true => format!("v{id} = {expression};"),
+            false => format!("{expression};"),
+        }
+    }
+
     fn address(&self, Address { variable, offset }: Address) -> Result<String> {
-        let (symbol, _) = self.program.variable(self.module_index, variable)?;
+        let (symbol, variable) = self.program.variable(self.module_index, variable)?;
+        if variable.class == StorageClass::Workgroup {
+            self.needs.borrow_mut().local_variables.insert(symbol);
+        }
         Ok(format!("ptr({symbol}) + i64({offset}ull)"))
     }
 }

@@ -20,7 +20,16 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         true => signed(sign),
         false => unsigned(sign),
     };
+    let is_half = matches!(op.ty.element().kind, TypeKind::Float(16));
+    let packed = |name: &str| {
+        let [a, b] = op.values()?;
+        Ok(format!("packed<{name}>({a}, {b})"))
+    };
     let text = match op.opcode {
+        Op::FAdd if is_half => packed("HalfSum"),
+        Op::FSub if is_half => packed("HalfDifference"),
+        Op::FMul if is_half && may_contract(op) => packed("HalfProduct"),
+
         Op::IAdd => wrapping("+"),
         Op::ISub => wrapping("-"),
         Op::IMul => wrapping("*"),

@@ -1,9 +1,6 @@
-//! The `OpenCL.std` extended instructions, and the functions that a module expects the device to
-//! provide.
+//! The `OpenCL.std` extended instructions.
 //!
 //! Most instructions become a call of the prelude's function `cl_NAME` for each vector element.
-
-use std::rc::Rc;
 
 use rspirv::spirv::{Op, OpenclStd100Op as Cl};
 
@@ -11,7 +8,7 @@ use super::operation::{Operation, element_wise, join};
 use super::printf;
 use crate::emit::scope::Value;
 use crate::error::{MALFORMED, Result, malformed, with_context};
-use crate::module::{ASSERT_FAIL, Item};
+use crate::module::Item;
 use crate::types::{Type, TypeKind};
 
 pub fn expression(op: &Operation) -> Result<Option<String>> {
@@ -30,6 +27,9 @@ fn call(function: Cl, name: &str, op: &Operation) -> Result<String> {
     let (scope, ty) = (op.scope, op.ty);
     match function {
         Cl::printf => printf::call(op),
+        Cl::fma | Cl::mad if matches!(ty.element().kind, TypeKind::Float(16)) => {
+            Ok(format!("packed<HalfFma>({})", join(op.values::<3>()?, ", ")))
+        }
         Cl::prefetch => Ok("void()".into()),
         Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn => {
             let [offset, pointer] = scope.exactly(op.operands.get(..2).ok_or(MALFORMED)?)?;
@@ -91,17 +91,17 @@ fn vector_address(function: Cl, ty: &Type, offset: Value, pointer: Value) -> Str
 
 /// Calls the prelude's function for each element. `name` is the instruction's name, whose prefix
 /// `s_` or `u_` says whether integers are signed.
-fn call_per_element(name: &str, ty: &Type, operands: &[Value]) -> Result<String> {
+pub fn call_per_element(name: &str, ty: &Type, operands: &[Value]) -> Result<String> {
     let (name, is_signed) = match name.split_once('_') {
         Some((prefix @ ("s" | "u" | "half"), rest)) => (rest, prefix == "s"),
         // The integer operand of these is an exponent, which is signed.
         _ => (name, ["ldexp", "pown", "rootn"].contains(&name)),
     };
     // The prelude has these functions for `half`. For all others, a `half` is converted to `float`.
-    let takes_half = ["bitselect", "nextafter", "fma", "fract", "modf", "sincos"].contains(&name);
+    let takes_half = ["bitselect", "nextafter", "fract", "modf", "sincos"].contains(&name);
     let result = ty.element();
     let correction = match (name, result.narrow_width()) {
-        ("min" | "max" | "abs" | "popcount", _) | (_, None) => String::new(),
+        ("min" | "max" | "abs" | "popcount" | "compare", _) | (_, None) => String::new(),
         ("clz", Some(bits)) => format!(" - {}", 8 * result.size() - bits as usize),
         _ => return Err("is not supported for integers of this width".into()),
     };
@@ -121,16 +121,3 @@ fn call_per_element(name: &str, ty: &Type, operands: &[Value]) -> Result<String>
     })
 }
 
-/// Writes a call of a function that no module defines. `ty` is `None` if it returns nothing.
-pub fn intrinsic(name: &str, ty: Option<&Rc<Type>>, arguments: &[Value]) -> Result<String> {
-    let llvm_name = (name.strip_prefix("llvm.")).and_then(|rest| rest.split('.').next());
-    match (name, llvm_name, ty, arguments.len()) {
-        // The arguments are the condition, file, line and function, then the global and local id.
-        (ASSERT_FAIL, _, None, 10) => Ok(format!("fail_assertion({})", join(arguments, ", "))),
-        (_, Some("trap"), None, 0) => Ok("__trap()".into()),
-        (_, Some(name @ ("bswap" | "fshl" | "fshr")), Some(ty), _) => {
-            call_per_element(name, ty, arguments)
-        }
-        _ => Err(format!("calls {name}, which no module defines")),
-    }
-}

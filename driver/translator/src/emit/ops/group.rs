@@ -16,11 +16,8 @@ fn group_class(scope: &Scope, id: u32) -> Result<&'static str> {
     }
 }
 
-/// Returns the prelude's object for the work-items of a sub-group that execute `op` together.
-/// The result id makes each use distinct, so that NVRTC cannot merge those of two branches.
-fn active_items(op: &Operation) -> String {
-    format!("ActiveItems<W>::template current<{}>()", op.id)
-}
+/// The prelude's object for the work-items of a sub-group that execute an instruction together.
+const ACTIVE_ITEMS: &str = "ActiveItems<W>{together}.";
 
 /// For a reduction or scan, returns the prelude's binary operator and whether it is signed.
 fn binary_operator(opcode: Op) -> Option<(&'static str, bool)> {
@@ -50,7 +47,7 @@ fn reduce_or_scan(op: &Operation, operator: &str, is_signed: bool) -> Result<Str
     let operation = group_operation(operation)?;
     let non_uniform = Op::GroupNonUniformIAdd as u32..=Op::GroupNonUniformLogicalXor as u32;
     let group = match non_uniform.contains(&(op.opcode as u32)) {
-        true => active_items(op) + ".",
+        true => ACTIVE_ITEMS.into(),
         false => format!("{}::", group_class(op.scope, execution)?),
     };
     let cluster = op.scope.values(cluster)?;
@@ -79,7 +76,7 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
     };
     let uniform = |function| call("SubGroup<W>::", function, op.operands);
     // The first operand of these is the execution scope, which is always the sub-group.
-    let non_uniform = |function| call(&(active_items(op) + "."), function, &op.operands[1..]);
+    let non_uniform = |function| call(ACTIVE_ITEMS, function, &op.operands[1..]);
     let of_ballot =
         |function: &str, ids: &[u32]| call("Ballot<W>::", function, ids).map(|it| ty.cast(it));
     Ok(Some(match (op.opcode, op.operands) {
@@ -88,7 +85,7 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         (Op::GroupBroadcast, &[group, value, source]) => {
             let (group, [value, source]) =
                 (group_class(scope, group)?, scope.exactly(&[value, source])?);
-            let source = format!("linear_id({})", join(source.elements(), ", "));
+            let source = format!("linear_id(grid, {})", join(source.elements(), ", "));
             ty.per_element(|index| {
                 Ok(format!(
                     "{group}::shuffle({}, {source})",
@@ -108,6 +105,13 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         }
         (Op::SubgroupShuffleINTEL, [_, _]) => uniform("shuffle")?,
         (Op::SubgroupShuffleXorINTEL, [_, _]) => uniform("shuffle_xor")?,
+        (Op::SubgroupShuffleDownINTEL, &[near, far, by]) if near == far => {
+            call("SubGroup<W>::", "rotated", &[near, by])?
+        }
+        (Op::SubgroupShuffleUpINTEL, &[far, near, by]) if near == far => {
+            let [value, by] = scope.exactly(&[near, by])?;
+            format!("SubGroup<W>::rotated({value}, 0 - {by})")
+        }
         (Op::SubgroupShuffleDownINTEL, [_, _, _]) => uniform("shuffle_down")?,
         (Op::SubgroupShuffleUpINTEL, [_, _, _]) => uniform("shuffle_up")?,
         (Op::SubgroupBlockReadINTEL, &[pointer]) => {

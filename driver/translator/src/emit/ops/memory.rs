@@ -40,13 +40,49 @@ impl Access {
     }
 }
 
+/// Returns the text that adds a constant offset and some indices, with their strides, to a pointer.
+fn addends(scope: &Scope, offset: i64, indices: &[(u32, usize)]) -> Result<String> {
+    let mut text = String::new();
+    for (index, stride) in indices {
+        _ = write!(text, " + i64({}) * {stride}ll", scope.value(*index)?.signed());
+    }
+    if offset != 0 {
+        _ = write!(text, " + i64({}ull)", offset as u64);
+    }
+    Ok(text)
+}
+
+/// Returns an expression that reads at `pointer`, or from the parameter whose copy to there was
+/// left out. `access` writes the read, given an address and its alignment.
+fn read(
+    scope: &Scope,
+    pointer: u32,
+    align: usize,
+    access: impl Fn(&str, usize) -> String,
+) -> Result<String> {
+    let mut text = access(&scope.value(pointer)?.text, align);
+    let Some((place, copies)) = scope.by_value.and_then(|it| it.omitted_at(pointer)) else {
+        return Ok(text);
+    };
+    let offset = addends(scope, place.offset, &place.indices)?;
+    for copy in copies {
+        let (start, size) = (copy.bytes.start, copy.bytes.end - copy.bytes.start);
+        let original = format!("v{} + ({}ll{offset})", copy.parameter, copy.shift);
+        let original = access(&original, align.min(copy.align));
+        text = format!("(u64({}ll{offset}) < {size}ull ? {original} : {text})", -start);
+    }
+    Ok(text)
+}
+
 pub fn expression(op: &Operation) -> Result<Option<String>> {
     let (scope, ty) = (op.scope, op.ty);
     Ok(Some(match (op.opcode, op.operands) {
         (Op::Load, _) if ty.size() == 0 => format!("{ty}{{}}"),
         (Op::Load, [pointer, access @ ..]) => {
-            let function = Access::new(access, ty.layout.align).function("load", ty);
-            let loaded = format!("{function}({})", scope.value(*pointer)?);
+            let access = Access::new(access, ty.layout.align);
+            let loaded = read(scope, *pointer, access.align, |from, align| {
+                format!("{}({from})", Access { align, ..access }.function("load", ty))
+            })?;
             match ty.narrow_width() {
                 Some(_) => ty.cast(loaded),
                 None => loaded,
@@ -63,15 +99,7 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
             let (offset, variable) =
                 (scope.module)
                     .access_chain(op.opcode, &base.ty, indices, &|id| scope.integer(id))?;
-            let mut text = base.text;
-            for (index, stride) in variable {
-                let index = scope.value(index)?.signed();
-                _ = write!(text, " + i64({index}) * {stride}ll");
-            }
-            if offset != 0 {
-                _ = write!(text, " + i64({}ull)", offset as u64);
-            }
-            text
+            base.text + &addends(scope, offset, &variable)?
         }
         (Op::PtrDiff, _) => {
             let [a, b] = op.values()?;
@@ -102,10 +130,14 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
             let align = copy_alignment(access, layout.align);
             format!("copy_bytes<{align}>({to}, {from}, {}ull)", layout.size)
         }
+        (Op::CopyMemorySized, [to, ..]) if scope.by_value.is_some_and(|it| it.omits_copy_to(*to)) => {
+            String::new()
+        }
         (Op::CopyMemorySized, [to, from, size, access @ ..]) => {
-            let [to, from, size] = scope.exactly(&[*to, *from, *size])?;
-            let align = copy_alignment(access, 1);
-            format!("copy_bytes<{align}>({to}, {from}, {size})")
+            let [to, size] = scope.exactly(&[*to, *size])?;
+            read(scope, *from, copy_alignment(access, 1), |from, align| {
+                format!("copy_bytes<{align}>({to}, {from}, {size})")
+            })?
         }
         (Op::AssumeTrueKHR, &[condition]) => {
             format!("__builtin_assume({})", scope.value(condition)?)

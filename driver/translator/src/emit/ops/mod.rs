@@ -9,6 +9,7 @@ mod composite;
 mod conversion;
 mod extended;
 mod group;
+mod intrinsic;
 mod memory;
 mod operation;
 mod printf;
@@ -16,7 +17,7 @@ mod printf;
 use rspirv::spirv::Op;
 
 pub use self::built_in::built_in;
-pub use self::extended::intrinsic;
+pub use self::intrinsic::intrinsic;
 pub use self::operation::Operation;
 use super::scope::Scope;
 use crate::error::{Result, unsupported};

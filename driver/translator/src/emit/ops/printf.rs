@@ -1,5 +1,6 @@
-//! Calls of `printf`. CUDA's `printf` has no vector conversions such as `%v4f`, so a format that
-//! has one is rewritten to print each element by itself.
+//! Calls of `printf`. A constant format is rewritten, since CUDA's `printf` has neither vector
+//! conversions such as `%v4f` nor the length `hh`, and since only the format tells whether a small
+//! integer is signed.
 
 use super::operation::{Operation, join};
 use crate::emit::scope::{Scope, Value};
@@ -12,15 +13,16 @@ const MAX_VALUES: usize = 32;
 pub fn call(op: &Operation) -> Result<String> {
     let (format, arguments) = op.operands.split_first().ok_or(MALFORMED)?;
     let arguments = op.scope.values(arguments)?;
-    let (format, values) = if arguments.iter().any(|it| it.ty.is_vector()) {
-        let text = constant_text(op.scope, *format)
-            .ok_or("prints a vector with a format that is not constant")?;
-        let (text, values) = expand(text, &arguments)?;
-        let escaped = String::from_iter(text.iter().map(|byte| format!("\\{byte:03o}")));
-        (format!("\"{escaped}\""), values)
-    } else {
-        let values = arguments.iter().map(|it| promoted(it, true));
-        (op.scope.value(*format)?.text, values.collect())
+    let (format, values) = match constant_text(op.scope, *format) {
+        Some(text) => {
+            let (text, values) = expand(text, &arguments)?;
+            let escaped = String::from_iter(text.iter().map(|byte| format!("\\{byte:03o}")));
+            (format!("\"{escaped}\""), values)
+        }
+        None if arguments.iter().any(|it| it.ty.is_vector() || is_small_integer(it)) => {
+            return Err("prints a vector or a small integer with a format that is not constant".into());
+        }
+        None => (op.scope.value(*format)?.text, arguments.iter().map(promoted).collect()),
     };
     let count = values.len();
     if count > MAX_VALUES {
@@ -28,17 +30,37 @@ pub fn call(op: &Operation) -> Result<String> {
             "prints {count} values, and the limit is {MAX_VALUES}"
         ));
     }
-    op.scope.calls_printf.set(true);
+    op.scope.needs.borrow_mut().calls_printf = true;
     let arguments = join([format].into_iter().chain(values), ", ");
     Ok(op.ty.cast(format!("printf({arguments}) < 0 ? -1 : 0")))
 }
 
-/// Applies the promotions that C gives the arguments of a variadic function.
-fn promoted(value: &Value, is_signed: bool) -> String {
+fn is_small_integer(value: &Value) -> bool {
+    matches!(value.ty.kind, TypeKind::Integer(..32))
+}
+
+/// Applies the promotion that C gives a floating-point argument of a variadic function.
+fn promoted(value: &Value) -> String {
     match value.ty.kind {
         TypeKind::Float(_) => format!("double({value})"),
-        TypeKind::Integer(..32) if is_signed => format!("i32({})", value.signed()),
         _ => value.unsigned(),
+    }
+}
+
+/// Returns CUDA's conversion and its argument, for a conversion with this length and letter.
+fn convert(length: &[u8], letter: u8, value: &Value) -> (Vec<u8>, String) {
+    let bits = match length {
+        [b'v', ..] => 8 * value.ty.size(),
+        b"hh" => 8,
+        b"h" => 16,
+        b"" => 32,
+        _ => 64,
+    };
+    match letter {
+        b'd' | b'i' => (b"lld".into(), format!("i64(i{bits}({}))", value.signed())),
+        b'o' | b'u' | b'x' | b'X' => (vec![b'l', b'l', letter], format!("u64(u{bits}({value}))")),
+        b'F' => (b"f".into(), promoted(value)),
+        _ => (vec![letter], promoted(value)),
     }
 }
 
@@ -53,8 +75,7 @@ fn constant_text<'a>(scope: &Scope<'a>, pointer: u32) -> Option<&'a [u8]> {
     bytes.split(|byte| *byte == 0).next()
 }
 
-/// Returns a format that has one conversion for each vector element, and the values to pass with
-/// it.
+/// Returns a format for CUDA, and the values to pass with it.
 fn expand(mut format: &[u8], arguments: &[Value]) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut text, mut values, mut arguments) = (Vec::new(), Vec::new(), arguments.iter());
     while let Some(start) = format.iter().position(|byte| *byte == b'%') {
@@ -68,21 +89,18 @@ fn expand(mut format: &[u8], arguments: &[Value]) -> Result<(Vec<u8>, Vec<String
             text.extend(conversion);
             continue;
         }
-        let argument = arguments
-            .next()
-            .ok_or("has fewer arguments than its format")?;
-        let is_signed = b"di".contains(&letter);
-        let Some(vector) = conversion.iter().position(|byte| *byte == b'v') else {
-            text.extend(conversion);
-            values.push(promoted(argument, is_signed));
-            continue;
-        };
-        for (index, element) in argument.elements().enumerate() {
+        let mut next = || arguments.next().ok_or("has fewer arguments than its format");
+        let start = conversion.iter().position(u8::is_ascii_alphabetic);
+        let (style, length) = conversion[..conversion.len() - 1].split_at(start.ok_or(MALFORMED)?);
+        if style.ends_with(b".*") {
+            return Err("takes a precision from an argument, which is not supported".into());
+        }
+        let width = style.contains(&b'*').then(&mut next).transpose()?;
+        for (index, element) in next()?.elements().enumerate() {
+            let (conversion, value) = convert(length, letter, &element);
             text.extend((index != 0).then_some(b','));
-            text.extend(&conversion[..vector]);
-            text.extend(matches!(element.ty.kind, TypeKind::Integer(64)).then_some(b'l'));
-            text.push(letter);
-            values.push(promoted(&element, is_signed));
+            text.extend(style.iter().chain(&conversion));
+            values.extend(width.map(promoted).into_iter().chain([value]));
         }
     }
     text.extend(format);

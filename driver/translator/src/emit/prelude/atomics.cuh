@@ -19,6 +19,13 @@ template <u32 W> INLINE void barrier(u32 execution, u32 scope, u32 order) {
   if (needs_fence) fence(scope, order & ACQUIRES);
 }
 
+// A barrier of some work-items of a sub-group.
+INLINE void partial_barrier(u32 lanes, u32 scope, u32 order) {
+  if (scope < SUB_GROUP) fence(scope, order & RELEASES);
+  __syncwarp(lanes);
+  fence(scope, order & ACQUIRES);
+}
+
 #define SCOPED(function, ...)                                   \
   (scope == ALL_DEVICES ? function##_system(__VA_ARGS__)        \
    : scope == DEVICE    ? function(__VA_ARGS__)                 \
@@ -41,8 +48,11 @@ template <class Word> INLINE Word compare_and_swap(ptr at, u32 scope, Word expec
 
 template <class Op, class T> INLINE T relaxed_update(ptr at, u32 scope, T value) {
   constexpr bool is_native = sizeof(T) >= 4, is_integer = is_native && !is_float<T>;
-  if constexpr (is_native && same<Op, Add>) return SCOPED(atomicAdd, (T *)at, value);
-  else if constexpr (is_integer && same<Op, Min>) return SCOPED(atomicMin, (T *)at, value);
+  if constexpr (is_native && same<Op, Add>) {
+    // The GPU's addition of floats flushes denormals, which cannot change a sum with a value this large.
+    if (!same<T, float> || fabsf(value) >= 0x1p-100f) return SCOPED(atomicAdd, (T *)at, value);
+  }
+  if constexpr (is_integer && same<Op, Min>) return SCOPED(atomicMin, (T *)at, value);
   else if constexpr (is_integer && same<Op, Max>) return SCOPED(atomicMax, (T *)at, value);
   else if constexpr (is_integer && same<Op, And>) return SCOPED(atomicAnd, (T *)at, value);
   else if constexpr (is_integer && same<Op, Or>) return SCOPED(atomicOr, (T *)at, value);
@@ -50,8 +60,8 @@ template <class Op, class T> INLINE T relaxed_update(ptr at, u32 scope, T value)
   else if constexpr (is_native && same<Op, Replace>) return as<T>(SCOPED(atomicExch, (Bits<T> *)at, as<Bits<T>>(value)));
   else
     for (Bits<T> seen = *(volatile Bits<T> *)at;;) {
-      const Bits<T> old = seen;
-      seen = compare_and_swap(at, scope, old, as<Bits<T>>(Op::apply(as<T>(old), value)));
+      const Bits<T> old = seen, updated = as<Bits<T>>(Op::apply(as<T>(old), value));
+      if (updated != old) seen = compare_and_swap(at, scope, old, updated);
       if (seen == old) return as<T>(old);
     }
 }

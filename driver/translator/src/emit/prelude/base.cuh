@@ -27,7 +27,7 @@ template <class To, class From> INLINE To as(From from) {
   return to;
 }
 
-// Arithmetic on a half is done in float. A float has enough bits that rounding its result to half
+// Most arithmetic on a half is done in float. A float has enough bits that rounding its result to half
 // gives the same value as computing in half would.
 struct half {
   u16 bits;
@@ -55,6 +55,8 @@ INLINE double float64_from(u64 bits) { return __longlong_as_double(bits); }
 constexpr u32 power_of_two_from(u32 count) { return count > 1 ? 2 * power_of_two_from((count + 1) / 2) : 1; }
 
 template <class T, u32 N> struct alignas(sizeof(T) * power_of_two_from(N)) Vector { T e[N]; };
+
+template <class T, u32 ALIGN> struct alignas(ALIGN) Aligned { T value; };
 
 // These two compare the index with each position, because indexing the array with a variable would
 // force the vector out of registers and into memory.

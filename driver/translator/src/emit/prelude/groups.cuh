@@ -1,25 +1,4 @@
-// Work-item ids and collective operations. A work-group is a CUDA block, and a sub-group is W
-// consecutive lanes of a warp.
-
-// The hidden first argument of every kernel. It must match `Grid` in abi.rs.
-struct Grid { u32 offset[3], first_group[3], group_count[3]; };
-
-template <class Triple> INLINE u32 component(Triple triple, u32 axis) {
-  return axis == 0 ? triple.x : axis == 1 ? triple.y : triple.z;
-}
-INLINE u32 group_id(Grid grid, u32 axis) { return grid.first_group[axis] + component(blockIdx, axis); }
-INLINE u64 global_size(Grid grid, u32 axis) { return u64(grid.group_count[axis]) * component(blockDim, axis); }
-INLINE u64 id_without_offset(Grid grid, u32 axis) {
-  return u64(group_id(grid, axis)) * component(blockDim, axis) + component(threadIdx, axis);
-}
-INLINE u64 global_id(Grid grid, u32 axis) { return id_without_offset(grid, axis) + grid.offset[axis]; }
-INLINE u64 global_linear_id(Grid grid) {
-  return (id_without_offset(grid, 2) * global_size(grid, 1) + id_without_offset(grid, 1)) * global_size(grid, 0) +
-         id_without_offset(grid, 0);
-}
-INLINE u32 linear_id(u32 x, u32 y = 0, u32 z = 0) { return (z * blockDim.y + y) * blockDim.x + x; }
-INLINE u32 local_linear_id() { return linear_id(threadIdx.x, threadIdx.y, threadIdx.z); }
-INLINE u32 group_size() { return blockDim.x * blockDim.y * blockDim.z; }
+// Collective operations. A sub-group is W consecutive lanes of a warp.
 
 // Returns a mask with the lowest `count` bits set.
 INLINE u32 low_bits(u32 count) { return count >= 32 ? ~0u : (1u << count) - 1; }
@@ -53,29 +32,32 @@ OPERATOR(Replace, 0, b)
 // Whether a collective operation is a reduction or a scan.
 enum Collective { REDUCE, INCLUSIVE, EXCLUSIVE };
 
-// Returns the value of the work-item whose sub-group local id is `source`. `lanes` is the mask of
-// the warp's lanes that take part.
-template <u32 W, class T> INLINE T warp_shuffle(u32 lanes, T value, u32 source) {
+// Returns the value of the work-item whose sub-group local id is `source`, or with IS_XOR differs
+// from the own id in the bits of `source`. `lanes` is the mask of the warp's lanes that take part.
+template <u32 W, bool IS_XOR = false, class T> INLINE T warp_shuffle(u32 lanes, T value, u32 source) {
   u32 words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof(T));
 #pragma unroll
-  for (u32 &word : words) word = __shfl_sync(lanes, word, source, W);
+  for (u32 &word : words) word = IS_XOR ? __shfl_xor_sync(lanes, word, source, W) : __shfl_sync(lanes, word, source, W);
   memcpy(&value, words, sizeof(T));
   return value;
 }
 
 // Operations of a whole sub-group. The last sub-group of a work-group may have fewer than W work-items.
 template <u32 W> struct SubGroup {
-  static INLINE u32 id() { return local_linear_id() % W; }
+  static INLINE u32 id() { return lane_id() % W; }
   static INLINE u32 size() { return cl_min(W, group_size() - local_linear_id() / W * W); }
-  static INLINE u32 first_lane() { return local_linear_id() % 32 / W * W; }
-  static INLINE u32 lanes() { return low_bits(size()) << first_lane(); }
+  static INLINE u32 first_lane() { return W == 32 ? 0 : lane_id() / W * W; }
+  static INLINE u32 existing_lanes() { return low_bits(size()) << first_lane(); }
+  // A warp's instructions do not wait for lanes that do not exist, so this mask need not omit them.
+  static INLINE u32 lanes() { return low_bits(W) << first_lane(); }
   static INLINE void sync() { __syncwarp(lanes()); }
   static INLINE bool all(bool vote) { return __all_sync(lanes(), vote); }
   static INLINE bool any(bool vote) { return __any_sync(lanes(), vote); }
 
   template <class T> static INLINE T shuffle(T value, u32 source) { return warp_shuffle<W>(lanes(), value, source); }
-  template <class T> static INLINE T shuffle_xor(T value, u32 bits) { return shuffle(value, id() ^ bits); }
+  template <class T> static INLINE T shuffle_xor(T value, u32 bits) { return warp_shuffle<W, true>(lanes(), value, bits); }
+  template <class T> static INLINE T rotated(T value, u32 by) { return shuffle(value, id() + by); }
   template <class T> static INLINE T shuffle_down(T near, T far, u32 by) {
     return choose(id() + by < W, shuffle(near, id() + by), shuffle(far, id() + by));
   }
@@ -84,6 +66,11 @@ template <u32 W> struct SubGroup {
   }
 
   template <class Op, Collective KIND, class T> static INLINE T combine(T value) {
+    if (KIND == REDUCE && group_size() % W == 0) {
+#pragma unroll
+      for (u32 step = W / 2; step != 0; step /= 2) value = Op::apply(value, shuffle_xor(value, step));
+      return value;
+    }
 #pragma unroll
     for (u32 step = 1; step < W; step *= 2) {
       const T before = shuffle(value, id() - step);
@@ -95,16 +82,25 @@ template <u32 W> struct SubGroup {
   }
 };
 
+// Each of `lanes` calls this with the number of the point in the function that it has come to. It
+// returns to those with the lowest number, and gives their mask. The others go on waiting. The numbers
+// below `returns` are those of return statements, whose lanes do not come back.
+INLINE u32 wait_for_turn(u32 &lanes, u32 turn, u32 returns) {
+  for (;;) {
+    u32 lowest, lower = lanes;
+    do lowest = __shfl_sync(lanes, turn, __ffs(lower) - 1);
+    while (lower = __ballot_sync(lanes, turn < lowest) & lanes);
+    const u32 together = __ballot_sync(lanes, turn == lowest) & lanes;
+    if (turn == lowest) return together;
+    if (lowest < returns) lanes &= ~together;
+  }
+}
+
 // Operations of those work-items of a sub-group that execute the same instruction together.
 template <u32 W> struct ActiveItems {
   typedef SubGroup<W> All;
   u32 lanes;
 
-  template <u32 ID> static INLINE ActiveItems current() {
-    u32 lanes;
-    asm volatile("activemask.b32 %0; // %1" : "=r"(lanes) : "n"(ID) : "memory");
-    return {lanes & All::lanes()};
-  }
   INLINE u32 ids() const { return lanes >> All::first_lane(); }
   INLINE bool is_first() const { return All::id() == __ffs(ids()) - 1; }
   INLINE bool all(bool vote) const { return __all_sync(lanes, vote); }
@@ -170,17 +166,18 @@ struct WorkGroup {
     return value;
   }
 
-  // Each warp scans its own work-items, and then the first warp scans the totals of all warps.
+  // Each warp combines its own work-items, and then the first warp the totals of all warps.
   template <class Op, Collective KIND, class T> static INLINE T combine(T value) {
     typedef SubGroup<32> Warp;
     const u32 warp = id() / 32, warps = (size() + 31) / 32, lane = Warp::id();
     const T identity = Op::template identity<T>();
-    T own = Warp::combine<Op, INCLUSIVE>(value);
+    constexpr Collective STEP = KIND == REDUCE ? REDUCE : INCLUSIVE;
+    T own = Warp::combine<Op, STEP>(value);
     if (lane == Warp::size() - 1) result<T>(warp) = own;
     if (KIND == EXCLUSIVE) own = choose(lane != 0, Warp::shuffle(own, lane - 1), identity);
     sync();
     if (warp == 0) {
-      const T running = Warp::combine<Op, INCLUSIVE>(lane < warps ? result<T>(lane) : identity);
+      const T running = Warp::combine<Op, STEP>(lane < warps ? result<T>(lane) : identity);
       if (lane < warps) result<T>(lane) = running;
     }
     sync();

@@ -59,6 +59,9 @@ template <class T> INLINE T cl_fshr(T high, T low, T by) {
 }
 template <class T> INLINE T cl_rotate(T x, T by) { return cl_fshl(x, x, by); }
 
+template <class T> INLINE i32 cl_compare(T a, T b) { return (a > b) - (a < b); }
+template <class T> INLINE T cl_bitreverse(T x) { return __brevll(x) >> (64 - width<T>); }
+
 template <class T> INLINE T cl_bswap(T x) {
   const u64 swapped = u64(__byte_perm(u32(x), 0, 0x0123)) << 32 | __byte_perm(u64(x) >> 32, 0, 0x0123);
   return swapped >> (64 - width<T>);

@@ -45,14 +45,16 @@ template <class T> INLINE T cl_fma(T x, T y, T z) { return fma(x, y, z); }
 template <class T> INLINE T cl_mad(T x, T y, T z) { return fma(x, y, z); }
 template <class T> INLINE T cl_ldexp(T x, i32 n) { return ldexp(x, n); }
 template <class T> INLINE i32 cl_ilogb(T x) { return x != x ? highest<i32> : ilogb(x); }
-template <class T> INLINE T cl_pown(T x, i32 n) { return pow(double(x), double(n)); }
 template <class T> INLINE T cl_maxmag(T x, T y) { return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y); }
 template <class T> INLINE T cl_minmag(T x, T y) { return fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y); }
 
-INLINE half cl_fma(half x, half y, half z) {
-  half sum;
-  asm("fma.rn.f16 %0, %1, %2, %3;" : "=h"(sum.bits) : "h"(x.bits), "h"(y.bits), "h"(z.bits));
-  return sum;
+template <class T> INLINE T cl_pown(T x, i32 n) {
+  // Up to here, the rounding errors of the products stay below OpenCL's bound.
+  if (n >= 0 && n <= 8) {
+    const T square = x * x, fourth = square * square;
+    return n == 8 ? fourth * fourth : (n & 1 ? x : 1) * (n & 2 ? square : 1) * (n & 4 ? fourth : 1);
+  }
+  return n == i64(T(n)) ? pow(x, T(n)) : T(pow(double(x), double(n)));
 }
 
 INLINE half cl_nextafter(half x, half y) {

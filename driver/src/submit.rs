@@ -96,7 +96,9 @@ pub fn execute(
     target.context.check_live()?;
     let states: SmallVec<[_; 4]> = lists.iter().map(|it| it.read()).collect::<Result<_>>()?;
     (states.iter()).try_for_each(|list| list.check_execution(target))?;
-    let recordings = states.iter().map(|list| (list.id, list.replay.commands(&list.recorded)));
+    let recordings = states
+        .iter()
+        .map(|list| (list.id, list.replay.commands(&list.recorded)));
     let recordings: SmallVec<[_; 4]> = recordings.collect();
     execute_recorded(owner, target, submitter, &recordings, events)
 }

@@ -122,7 +122,12 @@ pub fn compute_properties(
     mut out: Properties<ze_device_compute_properties_t>,
 ) -> Result {
     let (properties, most) = (&device.properties, device.max_group_size());
-    [out.maxTotalGroupSize, out.maxGroupSizeX, out.maxGroupSizeY, out.maxGroupSizeZ] = [most; 4];
+    [
+        out.maxTotalGroupSize,
+        out.maxGroupSizeX,
+        out.maxGroupSizeY,
+        out.maxGroupSizeZ,
+    ] = [most; 4];
     [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
     out.maxSharedLocalMemory = properties.local_memory_size;
     out.subGroupSizes =

@@ -34,7 +34,7 @@ pub struct Graph {
 pub struct ExecutableGraph {
     pub source: Shared<Graph>,
     pub target: QueueScope,
- pub replay: Replay,
+    pub replay: Replay,
 }
 
 impl Graph {
@@ -54,7 +54,11 @@ impl Shared<Graph> {
         let commands = self.commands.read();
         (commands.iter().flat_map(Command::objects)).try_for_each(Id::check_live)?;
         let source = self.clone();
-        let id = EXECUTABLE_GRAPHS.add(ExecutableGraph { source, target, replay: Replay::default() })?;
+        let id = EXECUTABLE_GRAPHS.add(ExecutableGraph {
+            source,
+            target,
+            replay: Replay::default(),
+        })?;
         self.instances.fetch_add(1, SeqCst);
         Ok(id)
     }

@@ -72,7 +72,7 @@ impl List {
             id: list.id,
             desc,
             recorded: Vec::new(),
-replay: Replay::default(),
+            replay: Replay::default(),
             capture: None,
             is_closed: false,
         });
@@ -139,7 +139,7 @@ impl ListState {
     pub fn reset(&mut self) -> Result {
         lifetime::check_unused(self.id, &self.id)?;
         self.recorded.clear();
-self.replay = Replay::default();
+        self.replay = Replay::default();
         self.is_closed = false;
         Ok(())
     }

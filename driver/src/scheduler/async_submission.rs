@@ -54,7 +54,12 @@ fn submission_of(info: StreamInfo, command: &Pending) -> Option<Submission> {
     match &command.action {
         _ if !flags::get().is_empty() => None,
         Action::Nothing => Some(Submission::Asynchronous),
-        Action::Run(work) => driver::get().ok()?.backend.submission_of(info.device, work),
+        Action::Run(work) => {
+            let backend = &driver::get().ok()?.backend;
+            *command
+                .submission
+                .get_or_init(|| backend.submission_of(info.device, work))
+        }
         _ => None,
     }
 }
@@ -64,8 +69,12 @@ impl AsyncSubmission {
     /// a worker runs the command when it is ready, and reports any error.
     pub fn open(info: StreamInfo, first: &Pending, others: &[Self]) -> Option<Self> {
         let is_ready = first.waits.iter().all(Wait::is_complete);
-        let is_ordered = |wait: &Wait| wait.is_complete() || others.iter().any(|it| it.can_precede(info, wait.end()));
-        if !first.waits.iter().all(is_ordered) || submission_of(info, first)? == Submission::Short && !is_ready {
+        let is_ordered = |wait: &Wait| {
+            wait.is_complete() || others.iter().any(|it| it.can_precede(info, wait.end()))
+        };
+        if !first.waits.iter().all(is_ordered)
+            || submission_of(info, first)? == Submission::Short && !is_ready
+        {
             return None;
         }
         // The first timed fence must be reached as it is added.
@@ -146,7 +155,9 @@ impl AsyncSubmission {
 
     /// Makes the next command wait for `point` in `other`, for which `can_precede` has held.
     pub fn wait_for(&mut self, other: &mut Self, point: SyncPoint) -> Result<(), DeviceError> {
-        let shared = other.shared_fence.filter(|_| other.fences.back() == Some(&point.serial()));
+        let shared = other
+            .shared_fence
+            .filter(|_| other.fences.back() == Some(&point.serial()));
         let fence = shared.map_or_else(|| other.fence(other.last, false), Ok)?;
         // Whoever waits for an earlier command must not wait for the other queue too.
         if self.unfenced != 0 {
@@ -172,12 +183,14 @@ impl AsyncSubmission {
             self.fence(self.last - 1, true)?;
         }
         if let Some(work) = work {
-            let is_fenced = self.is_fence_due();
+            // Whoever waits for an earlier command hardly notices short work.
+            let is_short = command.submission.get() == Some(&Some(Submission::Short));
+            let is_fenced = self.is_fence_due() && !is_short;
             // SAFETY: the command stays pending until it is seen to complete, and
             // `Command::set_action` requires its memory to be valid for that long.
             unsafe { self.queue.submit(work, is_fenced) }?;
             is_fenced.then(|| self.note_fence(self.last - 1, None));
-            self.is_short = self.is_short && submission_of(self.info, command) == Some(Submission::Short);
+            self.is_short &= is_short;
         }
         self.unfenced += 1;
         self.is_awaited |= command.signal.is_some() || command.is_awaited;

@@ -1,6 +1,7 @@
 //! A command as it is appended ([`Command`]), and one submission of it that has not completed
 //! ([`Pending`]). Only the latter retains the objects that the command uses.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -9,7 +10,7 @@ use zepi_findings::Backtrace;
 use super::event::{EventState, Wait};
 use super::stream::SyncPoint;
 use crate::backend::host;
-use crate::backend::interface::{Backend, DeviceError};
+use crate::backend::interface::{Backend, DeviceError, Submission};
 use crate::backend::work::Work;
 use crate::diagnostic::error::Result;
 use crate::diagnostic::history::Appended;
@@ -164,6 +165,8 @@ pub struct Pending {
     pub(super) end: SyncPoint,
     /// A host thread waits for `end`.
     pub(super) is_awaited: bool,
+    /// What the backend has said of its work.
+    pub(super) submission: OnceCell<Option<Submission>>,
     pub(super) origin: Option<Arc<Appended>>,
     pub encoding: Encoding,
     pub observer: Option<Arc<dyn Observer>>,
@@ -185,6 +188,7 @@ impl Pending {
             signal: command.signal,
             end: SyncPoint::NEVER,
             is_awaited: false,
+            submission: OnceCell::new(),
             origin: command.origin.clone(),
             encoding: command.encoding,
             observer: None,

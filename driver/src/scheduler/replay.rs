@@ -21,7 +21,9 @@ pub struct Replay {
 
 fn launch_without_events(command: &Command) -> Option<&Arc<Launch>> {
     match command.action() {
-        Action::Run(Work::Launch(launch)) if command.waits.is_empty() && command.signal.is_none() => {
+        Action::Run(Work::Launch(launch))
+            if command.waits.is_empty() && command.signal.is_none() =>
+        {
             Some(launch)
         }
         _ => None,
@@ -30,7 +32,9 @@ fn launch_without_events(command: &Command) -> Option<&Arc<Launch>> {
 
 fn join(commands: &[Command]) -> Option<Command> {
     let launches = commands.iter().map(launch_without_events);
-    let launches = launches.collect::<Option<Vec<_>>>().filter(|it| it.len() >= FEWEST)?;
+    let launches = launches
+        .collect::<Option<Vec<_>>>()
+        .filter(|it| it.len() >= FEWEST)?;
     let work = Work::Launches(driver::get().ok()?.backend.join_launches(&launches)?);
     let mut joined = commands[0].clone();
     joined.uses = commands.iter().flat_map(Command::objects).collect();
@@ -48,7 +52,11 @@ impl Replay {
             return recorded;
         }
         let joined = self.joined.get_or_init(|| {
-            let runs = recorded.chunk_by(|a, b| launch_without_events(a).and(launch_without_events(b)).is_some());
+            let runs = recorded.chunk_by(|a, b| {
+                launch_without_events(a)
+                    .and(launch_without_events(b))
+                    .is_some()
+            });
             let runs = runs.flat_map(|run| join(run).map_or_else(|| run.to_vec(), |it| vec![it]));
             Some(Vec::from_iter(runs)).filter(|it| it.len() < recorded.len())
         });

@@ -163,7 +163,8 @@ impl State {
             let next = pending.chosen().filter(|_| !flags::is_halted());
             let takes_time = next.is_some_and(|it| it.action.takes_time());
             if (takes_time || is_blocked)
-                && let Some(submission) = AsyncSubmission::open(info, &pending.commands[0], &self.submissions)
+                && let Some(submission) =
+                    AsyncSubmission::open(info, &pending.commands[0], &self.submissions)
             {
                 return self.start_submission(submission);
             }
@@ -342,21 +343,31 @@ impl State {
     fn submit_next(&mut self, index: usize) -> Result<(), DeviceError> {
         let own = &self.submissions[index];
         let command = &self.streams[own.info.stream.index()].commands[own.count()];
-        for end in command.waits.iter().filter(|it| !it.is_complete()).map(|it| it.end()) {
+        for end in command
+            .waits
+            .iter()
+            .filter(|it| !it.is_complete())
+            .map(|it| it.end())
+        {
             let other = self.submissions.iter().position(|it| it.contains(end));
-            if let Some(Ok([own, other])) = other.map(|it| self.submissions.get_disjoint_mut([index, it])) {
+            if let Some(Ok([own, other])) =
+                other.map(|it| self.submissions.get_disjoint_mut([index, it]))
+            {
                 own.wait_for(other, end)?;
             }
         }
         // A command of another stream may wait for this one.
-        self.needs_reschedule |= command.signal.is_some() && self.submissions.len() + self.stalled.len() > 1;
+        self.needs_reschedule |=
+            command.signal.is_some() && self.submissions.len() + self.stalled.len() > 1;
         self.submissions[index].submit(command)
     }
 
     /// Puts as many of a stream's later commands into its device queue as can go there now.
     fn submit_ahead(&mut self, index: usize) {
         let stream = self.submissions[index].info.stream.index();
-        while let Some(next) = self.streams[stream].commands.get(self.submissions[index].count())
+        while let Some(next) = self.streams[stream]
+            .commands
+            .get(self.submissions[index].count())
             && self.submissions[index].accepts(next, &self.submissions)
         {
             if let Err(error) = self.submit_next(index) {

@@ -103,7 +103,8 @@ fn find_places(module: &Module, function: &Function) -> HashMap<u32, Place> {
                 place.indices.extend(indices);
             }
             place.pointer = module.get_type(ty).ok()?;
-            let is_small = place.indices.len() <= MAX_INDICES && place.offset.unsigned_abs() < 1 << 40;
+            let is_small =
+                place.indices.len() <= MAX_INDICES && place.offset.unsigned_abs() < 1 << 40;
             (is_small && place.pointer.storage_class().is_some()).then_some((id, place))
         };
         places.extend(derived());
@@ -170,7 +171,10 @@ impl Finder<'_> {
     fn takes_by_value(&self, callee: u32, index: usize) -> Option<Rc<Type>> {
         let callee = self.program.resolve(self.symbol.module, callee).ok()?;
         let module = &self.program.modules[callee.module];
-        passed_type(module, *module.functions.get(&callee.id)?.parameters.get(index)?)
+        passed_type(
+            module,
+            *module.functions.get(&callee.id)?.parameters.get(index)?,
+        )
     }
 
     fn visit(&mut self, instruction: &Instruction) {
@@ -228,9 +232,8 @@ impl ByValue {
         let instructions = function.body.iter().filter(|it| !module.is_hint(it));
         instructions.for_each(|it| finder.visit(it));
         let (mut read_only, mut uses) = (finder.parameters, finder.uses);
-        read_only.retain(|id, _| {
-            (uses.remove(id)).is_none_or(|it| !it.escapes && it.writes.is_empty())
-        });
+        read_only
+            .retain(|id, _| (uses.remove(id)).is_none_or(|it| !it.escapes && it.writes.is_empty()));
         let mut omitted = HashMap::new();
         for (variable, mut uses) in uses {
             if uses.is_indexed && !uses.escapes && uses.copies.len() <= MAX_COPIES {

@@ -29,7 +29,9 @@ mod module;
 pub mod nvrtc;
 mod types;
 
-pub use abi::{DEFAULT_SUB_GROUP_SIZE, Grid, LOCAL_ALIGNMENT, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
+pub use abi::{
+    DEFAULT_SUB_GROUP_SIZE, Grid, LOCAL_ALIGNMENT, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES,
+};
 pub use emit::local_memory::LocalSizes;
 pub use emit::program::{Kernel, PRELUDE, Relocation, Translation};
 

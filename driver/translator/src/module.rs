@@ -220,9 +220,12 @@ impl<'a> Module<'a> {
                 // A pointer is a hash of the function's name, so an object that the kernel of one
                 // program has constructed can be used by that of another.
                 let name = self.decorations.linkage(function).map(|it| it.name);
-                let name = name.unwrap_or_else(|| format!("{function} {:?}", self.interface.exports));
+                let name =
+                    name.unwrap_or_else(|| format!("{function} {:?}", self.interface.exports));
                 let hash = Sha256::digest(name);
-                let value = hash[..8].iter().fold(0, |high, &low| high << 8 | u64::from(low));
+                let value = hash[..8]
+                    .iter()
+                    .fold(0, |high, &low| high << 8 | u64::from(low));
                 self.function_pointers.push((value, function));
                 value.to_le_bytes().into()
             }

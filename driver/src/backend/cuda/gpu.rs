@@ -5,8 +5,8 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
@@ -191,8 +191,8 @@ impl Gpu {
             first_free: OnceLock::new(),
             taken: AtomicUsize::new(0),
             idle_streams: Mutex::default(),
-spare_reports: Mutex::default(),
- leased_streams: AtomicUsize::new(0),
+            spare_reports: Mutex::default(),
+            leased_streams: AtomicUsize::new(0),
             deferred: Mutex::default(),
             clearing: RwLock::default(),
         })
@@ -248,7 +248,8 @@ spare_reports: Mutex::default(),
         let _context = enter(context)?;
         // SAFETY: the output is live. The memory is zeroed before it is read, and never freed.
         *self.spare_reports.lock() = unsafe {
-            let reports = cu_get!(cuMemHostAlloc(8 * REPORTING_STREAMS, PORTABLE_AND_MAPPED))? as *mut AtomicU64;
+            let reports = cu_get!(cuMemHostAlloc(8 * REPORTING_STREAMS, PORTABLE_AND_MAPPED))?
+                as *mut AtomicU64;
             reports.write_bytes(0, REPORTING_STREAMS);
             Vec::from_iter(std::slice::from_raw_parts(reports, REPORTING_STREAMS))
         };
@@ -345,7 +346,7 @@ impl StreamLease {
     pub fn by(gpu: &'static Gpu) -> Result<Self, Failed> {
         let idle = gpu.idle_streams.lock().pop();
         let create = |_context: ContextGuard| Stream::new(gpu.spare_reports.lock().pop());
-let stream = idle.map_or_else(|| gpu.enter().and_then(create), Ok)?;
+        let stream = idle.map_or_else(|| gpu.enter().and_then(create), Ok)?;
         gpu.leased_streams.fetch_add(1, AcqRel);
         Ok(Self { gpu, stream })
     }

@@ -31,7 +31,8 @@ impl Graph {
                     Ok(())
                 })
             });
-            let executable = added.and_then(|()| Ok(cu_get!(cuGraphInstantiateWithFlags(graph, 0))?));
+            let executable =
+                added.and_then(|()| Ok(cu_get!(cuGraphInstantiateWithFlags(graph, 0))?));
             _ = cu!(cuGraphDestroy(graph));
             executable?
         };

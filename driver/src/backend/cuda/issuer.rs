@@ -4,10 +4,10 @@
 //! thread therefore calls CUDA while the application prepares the next. A command that comes alone
 //! would only be delayed by that, so its caller calls CUDA itself.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -82,12 +82,22 @@ impl Issuer {
     ///
     /// # Safety
     /// The memory that the call names stays valid until its work has completed.
-    pub unsafe fn issue(&'static self, gpu: &'static Gpu, call: Call, stream: Handle) -> Result<u64, DeviceError> {
+    pub unsafe fn issue(
+        &'static self,
+        gpu: &'static Gpu,
+        call: Call,
+        stream: Handle,
+    ) -> Result<u64, DeviceError> {
         let mut caller = self.caller.lock();
         let is_burst = caller.last_call.is_some_and(|it| it.elapsed() < BURST_GAP);
-        caller.burst_length = if is_burst { caller.burst_length.saturating_add(1) } else { 1 };
+        caller.burst_length = if is_burst {
+            caller.burst_length.saturating_add(1)
+        } else {
+            1
+        };
         let is_spinning = self.is_spinning.load(Relaxed);
-        let is_for_thread = is_spinning && caller.burst_length > DIRECT_CALLS || self.made.load(Acquire) < caller.sent;
+        let is_for_thread = is_spinning && caller.burst_length > DIRECT_CALLS
+            || self.made.load(Acquire) < caller.sent;
         match &caller.sender {
             Some(Some(sender)) if is_for_thread => {
                 _ = sender.send(Some((call, stream)));
@@ -118,7 +128,9 @@ impl Issuer {
     }
 
     fn spawn(&'static self, gpu: &'static Gpu) -> Option<Sender<Message>> {
-        thread::available_parallelism().ok().filter(|it| it.get() > 1)?;
+        thread::available_parallelism()
+            .ok()
+            .filter(|it| it.get() > 1)?;
         let (sender, receiver) = channel();
         let builder = thread::Builder::new().name("zepi-issuer".into());
         builder.spawn(move || self.serve(gpu, &receiver)).ok()?;
@@ -128,7 +140,8 @@ impl Issuer {
     fn serve(&self, gpu: &'static Gpu, receiver: &Receiver<Message>) {
         loop {
             let start = Instant::now();
-            let spinning = std::iter::from_fn(|| (start.elapsed() < SPINNING).then(|| receiver.try_recv()));
+            let spinning =
+                std::iter::from_fn(|| (start.elapsed() < SPINNING).then(|| receiver.try_recv()));
             let message = spinning.flatten().next().or_else(|| {
                 self.is_spinning.store(false, Relaxed);
                 receiver.recv().ok()
@@ -138,7 +151,12 @@ impl Issuer {
                 continue;
             };
             // SAFETY: as the caller of `issue` has promised.
-            if let Some(Err(error)) = self.failure.get().is_none().then(|| unsafe { make(gpu, call, stream) }) {
+            if let Some(Err(error)) = self
+                .failure
+                .get()
+                .is_none()
+                .then(|| unsafe { make(gpu, call, stream) })
+            {
                 _ = self.failure.set(error);
             }
             self.made.fetch_add(1, Release);

@@ -32,9 +32,14 @@ impl KernelCall {
     /// The stream's GPU is entered, and the arguments are valid for the function.
     pub unsafe fn enqueue(&self, stream: Handle) -> Result<(), Failed> {
         let ([x, y, z], [width, height, depth]) = (self.grid, self.block);
-        let (function, shared, arguments) = (self.function, self.dynamic_shared_size, self.arguments);
+        let (function, shared, arguments) =
+            (self.function, self.dynamic_shared_size, self.arguments);
         // SAFETY: as the caller promises.
-        unsafe { cu!(cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, arguments, 0)) }
+        unsafe {
+            cu!(cuLaunchKernel(
+                function, x, y, z, width, height, depth, shared, stream, arguments, 0
+            ))
+        }
     }
 }
 
@@ -76,7 +81,8 @@ pub fn for_each_call(
         // Local arguments are set below, and the translator refuses kernels that take objects.
         Argument::Local(_) | Argument::Object(_) => null(),
     }));
-    let (locals, dynamic_shared_size) = lay_out_locals(kernel.dynamic_local_size, &launch.arguments);
+    let (locals, dynamic_shared_size) =
+        lay_out_locals(kernel.dynamic_local_size, &launch.arguments);
     for (index, offset) in &locals {
         pointers[index + 1] = from_ref(offset).cast();
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::CUmemAttach_flags;
+use cudarc::driver::sys::CUpointer_attribute::*;
 use parking_lot::Mutex;
 
 use super::api::{Failed, cu, cu_get};

@@ -21,8 +21,8 @@ use zepi_translator::nvrtc::{Cache, Compiler, NO_GPU, NO_NVRTC, Nvrtc};
 
 use self::gpu::Gpu;
 use self::graph::Graph;
-use self::queue::Queue;
 use self::program::COMPILER;
+use self::queue::Queue;
 use self::virtual_memory::CudaVirtualMemory;
 use crate::backend::interface::{
     Allocation, Backend, BuildInput, DeviceError, DeviceQueue, Program, Submission,

@@ -7,7 +7,10 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use zepi_spirv::Signature;
 use zepi_translator::nvrtc::Compiler;
-use zepi_translator::{DEFAULT_SUB_GROUP_SIZE, Input, Kernel, LOCAL_ALIGNMENT, MAX_GROUP_SIZE, Translation, translate, translate_for_any_group};
+use zepi_translator::{
+    DEFAULT_SUB_GROUP_SIZE, Input, Kernel, LOCAL_ALIGNMENT, MAX_GROUP_SIZE, Translation, translate,
+    translate_for_any_group,
+};
 
 use super::api::{Failed, Handle, cu, cu_get};
 use super::gpu::{DeferredFree, Gpu, LOCAL_RESERVE};
@@ -55,7 +58,8 @@ impl Loaded {
     fn kernel(&self, symbol: &str) -> Result<Handle, Failed> {
         let (_context, function) = (self.gpu.enter()?, self.function(symbol)?);
         let declared = self.attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
-        let spare = (self.gpu.properties.local_memory_size + LOCAL_RESERVE).saturating_sub(declared.next_multiple_of(LOCAL_ALIGNMENT));
+        let spare = (self.gpu.properties.local_memory_size + LOCAL_RESERVE)
+            .saturating_sub(declared.next_multiple_of(LOCAL_ALIGNMENT));
         let key = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function's module is loaded.
         unsafe { cu!(cuFuncSetAttribute(function, key, spare)) }.map(|()| function)
@@ -148,7 +152,9 @@ pub fn build(gpu: &'static Gpu, sources: &[Arc<BuildInput>]) -> Result<CudaProgr
     let most = gpu.properties.local_memory_size;
     if let Some((name, kernel)) = kernels.iter().find(|it| it.1.local_sizes.total > most) {
         let size = kernel.local_sizes.total;
-        return Err(format!("kernel {name} declares {size} bytes of local memory, and the device has {most}"));
+        return Err(format!(
+            "kernel {name} declares {size} bytes of local memory, and the device has {most}"
+        ));
     }
     let loaded = Loaded::compile(gpu, &source, &options_for(sources))?;
     for relocation in relocations {
@@ -160,7 +166,10 @@ pub fn build(gpu: &'static Gpu, sources: &[Arc<BuildInput>]) -> Result<CudaProgr
     let code = Arc::new(Code {
         loaded,
         sources: sources.into(),
-        for_any_group: kernels.keys().map(|name| (name.clone(), OnceLock::new())).collect(),
+        for_any_group: kernels
+            .keys()
+            .map(|name| (name.clone(), OnceLock::new()))
+            .collect(),
     });
     Ok(CudaProgram {
         code,
@@ -187,13 +196,18 @@ impl CudaKernel {
         if self.fits(group_size) {
             return Ok((self.function, group_size));
         }
-        let compiled = self.code.for_any_group[&self.name].get_or_init(|| self.compile_for_any_group());
+        let compiled =
+            self.code.for_any_group[&self.name].get_or_init(|| self.compile_for_any_group());
         let (_, function) = compiled.as_ref()?;
         Ok((*function, [group_size.iter().product(), 1, 1]))
     }
 
     fn compile_for_any_group(&self) -> Result<(Loaded, Handle), String> {
-        let Code { loaded: first, sources, .. } = &*self.code;
+        let Code {
+            loaded: first,
+            sources,
+            ..
+        } = &*self.code;
         let translation = translate_for_any_group(&inputs_of(sources), &self.name)?;
         let loaded = Loaded::compile(first.gpu, &translation.source, &options_for(sources))?;
         for symbol in &translation.variables {
@@ -210,7 +224,9 @@ impl CudaProgram {
         let kernel = (self.kernels.get(&signature.name)).ok_or("it was not translated")?;
         let function = self.code.loaded.kernel(&kernel.symbol)?;
         let attribute = |key| self.code.loaded.attribute(function, key);
-        let required = signature.required_group_size.map(|it| it.into_iter().fold(1, u32::saturating_mul));
+        let required = signature
+            .required_group_size
+            .map(|it| it.into_iter().fold(1, u32::saturating_mul));
         let attributes = KernelAttributes {
             local_memory_size: kernel.local_sizes.total,
             private_memory_size: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,

@@ -41,7 +41,9 @@ impl DeviceQueue for Queue {
     unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError> {
         // A kernel can report that the stream has reached it, which saves recording an event.
         let is_reported = is_fenced && matches!(work, Work::Launch(_));
-        let progress = is_reported.then(|| self.lease.stream.add_report()).flatten();
+        let progress = is_reported
+            .then(|| self.lease.stream.add_report())
+            .flatten();
         if is_fenced && progress.is_none() {
             self.add_fence(false)?;
         }
@@ -51,8 +53,16 @@ impl DeviceQueue for Queue {
     }
 
     fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError> {
-        let kind = if is_timed { EventType::Timed } else { EventType::Plain };
-        let event = self.lease.gpu.enter().and_then(|_context| self.lease.stream.take_event(kind))?;
+        let kind = if is_timed {
+            EventType::Timed
+        } else {
+            EventType::Plain
+        };
+        let event = self
+            .lease
+            .gpu
+            .enter()
+            .and_then(|_context| self.lease.stream.take_event(kind))?;
         // SAFETY: the call names no memory.
         unsafe { self.issue(Call::Record(event)) }?;
         self.lease.stream.add_event(event, kind, self.ticket);
@@ -117,7 +127,10 @@ pub unsafe fn run(gpu: &'static Gpu, work: &Work) -> Result<(), DeviceError> {
             let event = stream.take_event(EventType::Blocking)?;
             stream.add_event(event, EventType::Blocking, 0);
             // SAFETY: streams and events are never destroyed.
-            unsafe { cu!(cuEventRecord(event, stream.handle)).and_then(|()| cu!(cuEventSynchronize(event))) }?;
+            unsafe {
+                cu!(cuEventRecord(event, stream.handle))
+                    .and_then(|()| cu!(cuEventSynchronize(event)))
+            }?;
             break;
         }
     }

@@ -69,14 +69,18 @@ impl Stream {
         let handle = unsafe { cu_get!(cuStreamCreate(NON_BLOCKING)) }?;
         Ok(Self {
             handle,
- reported,
+            reported,
             ..Self::default()
         })
     }
 
     /// Prepares an idle stream for its next user.
     pub fn reset(&mut self) {
-        for fence in self.fences.drain(..).chain(self.last_timed.take().map(Fence::Event)) {
+        for fence in self
+            .fences
+            .drain(..)
+            .chain(self.last_timed.take().map(Fence::Event))
+        {
             if let Fence::Event(it) = fence {
                 self.spare_events[it.kind as usize].push(it.event);
             }
@@ -94,7 +98,12 @@ impl Stream {
     /// Adds a fence, whose event the caller records.
     pub fn add_event(&mut self, event: Handle, kind: EventType, ticket: u64) {
         let time = (kind == EventType::Timed).then(host::now).unwrap_or(0);
-        self.fences.push_back(Fence::Event(Event { event, ticket, kind, time }));
+        self.fences.push_back(Fence::Event(Event {
+            event,
+            ticket,
+            kind,
+            time,
+        }));
     }
 
     /// Adds a fence that the next kernel reports, unless only an event will do.
@@ -102,7 +111,10 @@ impl Stream {
         let address = self.reported.filter(|_| !self.prints)?.as_ptr().addr();
         self.serial += 1;
         self.fences.push_back(Fence::Report(self.serial));
-        Some(Progress { address, serial: self.serial })
+        Some(Progress {
+            address,
+            serial: self.serial,
+        })
     }
 
     /// Removes the oldest fence if a kernel has reported it.

@@ -57,9 +57,14 @@ pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
         Work::Launch(it) => kernel_of(it).is_compiled_for(it.group_size),
         Work::Launches(_) => true,
         Work::Copy { to, from, extent } => {
-            let locations = [location_of(to.address).ok()?, location_of(from.address).ok()?];
+            let locations = [
+                location_of(to.address).ok()?,
+                location_of(from.address).ok()?,
+            ];
             let [width, rows, slices] = *extent;
-            let is_plain = locations.iter().any(|it| matches!(it, MemoryLocation::Gpu(_)))
+            let is_plain = locations
+                .iter()
+                .any(|it| matches!(it, MemoryLocation::Gpu(_)))
                 && slices == 1
                 && (rows == 1 || are_regular(to, from, width));
             if locations.contains(&MemoryLocation::Pageable) {
@@ -89,12 +94,19 @@ pub fn prints(work: &Work) -> bool {
 ///
 /// # Safety
 /// The GPU is entered, and the memory that `work` names stays valid until it completes.
-pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work, progress: Progress) -> Result<(), DeviceError> {
+pub unsafe fn start(
+    gpu: &'static Gpu,
+    stream: Handle,
+    work: &Work,
+    progress: Progress,
+) -> Result<(), DeviceError> {
     // SAFETY: as the caller promises.
     unsafe {
         match work {
             Work::Launch(launch) => for_each_call(launch, progress, |it| it.enqueue(stream)),
-            Work::Launches(graph) => Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?),
+            Work::Launches(graph) => {
+                Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?)
+            }
             Work::Copy { to, from, extent } => Ok(copy(stream, to, from, *extent)?),
             Work::Fill { to, size, pattern } => fill(gpu, stream, *to, *size, pattern),
             Work::Prefetch { address, size } => {
@@ -169,7 +181,7 @@ unsafe fn copy(
 
 unsafe fn fill(
     gpu: &'static Gpu,
- stream: Handle,
+    stream: Handle,
     to: usize,
     size: usize,
     pattern: &[u8],

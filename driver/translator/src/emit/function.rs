@@ -68,7 +68,11 @@ pub fn emit(
 
     let (needs, mut body) = (writer.scope.needs.take(), writer.declarations);
     for (id, (ty, number)) in &needs.built_ins {
-        _ = writeln!(body, "  const {ty} b{id} = {};", ops::built_in(ty, *number)?);
+        _ = writeln!(
+            body,
+            "  const {ty} b{id} = {};",
+            ops::built_in(ty, *number)?
+        );
     }
     body.extend([writer.statements, writer.turns.epilogue()]);
     Ok(EmittedFunction {
@@ -87,7 +91,8 @@ fn unrolling(instruction: &Instruction) -> Option<String> {
     };
     let has = |flag: LoopControl| control & flag.bits() != 0;
     // Each flag from `DEPENDENCY_LENGTH` on has one parameter.
-    let earlier = control & (LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits());
+    let earlier =
+        control & (LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits());
     let count = parameters.get(earlier.count_ones() as usize);
     match count.filter(|_| has(LoopControl::PARTIAL_COUNT)) {
         _ if has(LoopControl::DONT_UNROLL) => Some("#pragma unroll 1\n".into()),
@@ -137,7 +142,10 @@ impl Writer<'_> {
             }
             Op::Variable => {
                 let pointee = module.pointee(&ty)?;
-                let align = module.alignment(id, pointee.layout);
+                // An array that stays in memory can then be accessed 16 bytes at a time.
+                let align = module
+                    .alignment(id, pointee.layout)
+                    .max(if pointee.size() < 32 { 1 } else { 16 });
                 _ = writeln!(out, "  alignas({align}) {pointee} m{id};");
             }
             _ => {
@@ -158,7 +166,10 @@ impl Writer<'_> {
                         Region::Block(block) => block.instructions,
                         Region::Loop(..) => &[],
                     });
-                    let pragma = own.into_iter().find_map(|it| unrolling(it)).unwrap_or_default();
+                    let pragma = own
+                        .into_iter()
+                        .find_map(|it| unrolling(it))
+                        .unwrap_or_default();
                     _ = write!(self.statements, "L{first}:;\n{pragma}for (;;) {{\n");
                     self.loops.push(*first);
                     self.regions(parts)?;
@@ -188,7 +199,11 @@ impl Writer<'_> {
     }
 
     fn goto(&self, label: u32) -> String {
-        let letter = if self.loops.contains(&label) { 'R' } else { 'L' };
+        let letter = if self.loops.contains(&label) {
+            'R'
+        } else {
+            'L'
+        };
         format!("goto {letter}{label};")
     }
 
@@ -200,7 +215,8 @@ impl Writer<'_> {
         Ok(match (opcode, &instruction.operands[..]) {
             (Op::Branch, &[to]) => self.set_phis(block)? + &self.goto(to),
             (Op::BranchConditional, &[condition, yes, no, ..]) => {
-                let (condition, [yes, no]) = (scope.value(condition)?, [yes, no].map(|it| self.goto(it)));
+                let (condition, [yes, no]) =
+                    (scope.value(condition)?, [yes, no].map(|it| self.goto(it)));
                 self.set_phis(block)? + &format!("if ({condition}) {yes} else {no}")
             }
             (Op::Switch, &[selector, default, ref cases @ ..]) => {
@@ -218,7 +234,10 @@ impl Writer<'_> {
             (Op::Phi, &[_, id, ..]) => format!("v{id} = p{id};"),
             (Op::Variable, &[_, id, _]) => format!("v{id} = ptr(&m{id});"),
             (Op::Variable, &[_, id, _, initializer]) => {
-                format!("v{id} = ptr(&m{id}); m{id} = {};", scope.value(initializer)?)
+                format!(
+                    "v{id} = ptr(&m{id}); m{id} = {};",
+                    scope.value(initializer)?
+                )
             }
             (Op::FunctionCall, &[_, id, callee, ref arguments @ ..]) => {
                 call::direct(scope, id, callee, arguments)?
@@ -249,6 +268,7 @@ impl Writer<'_> {
     /// Returns the assignments to the phis of the block's successors.
     fn set_phis(&self, block: u32) -> Result<String> {
         let inputs = self.phi_inputs.get(&block).into_iter().flatten();
-        (inputs.map(|(phi, value)| Ok(format!("p{phi} = {}; ", self.scope.value(*value)?)))).collect()
+        (inputs.map(|(phi, value)| Ok(format!("p{phi} = {}; ", self.scope.value(*value)?))))
+            .collect()
     }
 }

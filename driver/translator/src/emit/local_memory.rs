@@ -35,7 +35,9 @@ fn layout_of(program: &Program, symbol: Symbol) -> Layout {
 pub fn place(program: &Program, kernels: &[BTreeSet<Symbol>], out: &mut String) -> Vec<LocalSizes> {
     let append = |end: usize, symbol: &Symbol| {
         let Layout { size, align } = layout_of(program, *symbol);
-        end.next_multiple_of(align).saturating_add(size).min(1 << 31)
+        end.next_multiple_of(align)
+            .saturating_add(size)
+            .min(1 << 31)
     };
     let mut users = BTreeMap::<Symbol, (Vec<usize>, bool)>::new();
     for (kernel, variables) in kernels.iter().enumerate() {
@@ -56,7 +58,11 @@ pub fn place(program: &Program, kernels: &[BTreeSet<Symbol>], out: &mut String) 
             ends[kernel][part] = append(if is_dynamic { common } else { ends[kernel][0] }, &symbol);
         }
         _ = match is_dynamic {
-            true => writeln!(out, "#define {symbol} (local_memory + {})", common.next_multiple_of(align)),
+            true => writeln!(
+                out,
+                "#define {symbol} (local_memory + {})",
+                common.next_multiple_of(align)
+            ),
             false => writeln!(out, "__shared__ __align__({align}) u8 {symbol}[{size}];"),
         };
     }

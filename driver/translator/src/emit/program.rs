@@ -11,8 +11,8 @@ use zepi_spirv::{Parameter, Signature};
 use super::local_memory::{self, LocalSizes};
 use super::scope::{Analysis, ConstantOps, Needs};
 use super::{constant_ops, function};
-use crate::by_value;
 use crate::abi::{DEFAULT_SUB_GROUP_SIZE, LOCAL_UNIT, MAX_GROUP_SIZE, SUB_GROUP_SIZES};
+use crate::by_value;
 use crate::error::{MALFORMED, Result, malformed, with_context};
 use crate::link::{Program, Symbol};
 use crate::module::Module;
@@ -81,7 +81,11 @@ impl Functions<'_> {
                     let constants = &self.constants[symbol.module];
                     let function = function::emit(self.program, self.analysis, symbol, constants)?;
                     _ = writeln!(self.declarations, "{};", function.signature);
-                    _ = writeln!(self.definitions, "{} {{\n{}}}", function.signature, function.body);
+                    _ = writeln!(
+                        self.definitions,
+                        "{} {{\n{}}}",
+                        function.signature, function.body
+                    );
                     place.insert(function.needs)
                 }
             };
@@ -94,10 +98,17 @@ impl Functions<'_> {
 }
 
 /// `for_any_group` is as for `translate_for_any_group`.
-pub fn emit(program: &Program, structs: &Structs, for_any_group: Option<&str>) -> Result<Translation> {
+pub fn emit(
+    program: &Program,
+    structs: &Structs,
+    for_any_group: Option<&str>,
+) -> Result<Translation> {
     let (analysis, is_flat) = (&Analysis::of(program), for_any_group.is_some());
     let mut out = Translation {
-        source: format!("{PRELUDE}constexpr bool is_flat() {{ return {is_flat}; }}\n{}", structs.definitions),
+        source: format!(
+            "{PRELUDE}constexpr bool is_flat() {{ return {is_flat}; }}\n{}",
+            structs.definitions
+        ),
         ..Translation::default()
     };
     let indices = 0..program.modules.len();
@@ -111,7 +122,10 @@ pub fn emit(program: &Program, structs: &Structs, for_any_group: Option<&str>) -
     };
     let (mut kernels, mut names, mut local_variables) = (String::new(), Vec::new(), Vec::new());
     for (index, module) in program.modules.iter().enumerate() {
-        with_context("OpVariable", emit_variables(program, index, is_flat, &mut out))?;
+        with_context(
+            "OpVariable",
+            emit_variables(program, index, is_flat, &mut out),
+        )?;
         for signature in &module.interface.kernels {
             let name = &signature.name;
             if out.kernels.contains_key(name) || for_any_group.is_some_and(|it| it != name) {
@@ -137,7 +151,9 @@ pub fn emit(program: &Program, structs: &Structs, for_any_group: Option<&str>) -
     }
     let sizes = local_memory::place(program, &local_variables, &mut out.source);
     for (name, sizes) in names.into_iter().zip(sizes) {
-        out.kernels.entry(name).and_modify(|it| it.local_sizes = sizes);
+        out.kernels
+            .entry(name)
+            .and_modify(|it| it.local_sizes = sizes);
     }
     (out.source).extend([functions.declarations, functions.definitions, kernels]);
     Ok(out)
@@ -145,7 +161,12 @@ pub fn emit(program: &Program, structs: &Structs, for_any_group: Option<&str>) -
 
 /// Writes each variable that the module defines in global memory as an array of bytes. With
 /// `are_shared`, one that may be written is only a pointer.
-fn emit_variables(program: &Program, index: usize, are_shared: bool, out: &mut Translation) -> Result {
+fn emit_variables(
+    program: &Program,
+    index: usize,
+    are_shared: bool,
+    out: &mut Translation,
+) -> Result {
     let module = &program.modules[index];
     for (&id, variable) in &module.variables {
         let symbol = Symbol { module: index, id };
@@ -225,9 +246,16 @@ fn emit_kernel(
             // The entry point takes a structure as a pointer to its private copy.
             (Parameter::Value(_), Ok(pointee)) => {
                 let is_read_only = analysis.by_value[&entry].read_only.contains_key(&id);
-                let qualifier = if is_read_only { "__grid_constant__ const " } else { "" };
+                let qualifier = if is_read_only {
+                    "__grid_constant__ const "
+                } else {
+                    ""
+                };
                 let align = by_value::alignment(&pointee);
-                (format!("{qualifier}Aligned<{pointee}, {align}>"), format!("ptr(&a{id})"))
+                (
+                    format!("{qualifier}Aligned<{pointee}, {align}>"),
+                    format!("ptr(&a{id})"),
+                )
             }
             _ => (ty.to_string(), format!("a{id}")),
         };
@@ -244,7 +272,8 @@ fn emit_kernel(
         arguments.insert_str(0, &format!(", SubGroup<{width}>::existing_lanes()"));
     }
     // With no bounds, a kernel gets as many registers as it can use.
-    let required = (signature.required_group_size).map(|it| it.into_iter().fold(1, u32::saturating_mul));
+    let required =
+        (signature.required_group_size).map(|it| it.into_iter().fold(1, u32::saturating_mul));
     let bounds = required.or(is_for_any_group.then_some(MAX_GROUP_SIZE));
     let bounds = bounds.map(|items| format!("__launch_bounds__({}) ", items.min(MAX_GROUP_SIZE)));
     Ok(format!(

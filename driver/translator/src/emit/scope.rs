@@ -116,11 +116,16 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(program: &'a Program, analysis: &'a Analysis, module_index: usize, constant_ops: &'a ConstantOps) -> Self {
+    pub fn new(
+        program: &'a Program,
+        analysis: &'a Analysis,
+        module_index: usize,
+        constant_ops: &'a ConstantOps,
+    ) -> Self {
         Self {
             program,
- analysis,
- by_value: None,
+            analysis,
+            by_value: None,
             module_index,
             module: &program.modules[module_index],
             constant_ops,
@@ -158,11 +163,10 @@ impl<'a> Scope<'a> {
                     (pointer, format!("ptr(&b{id})"))
                 }
                 Item::ConstantOp(_) => {
-                    let (value, needs) =
-                        self.constant_ops.get(&id).ok_or(MALFORMED)?.clone()?;
+                    let (value, needs) = self.constant_ops.get(&id).ok_or(MALFORMED)?.clone()?;
                     let mut own = self.needs.borrow_mut();
- own.built_ins.extend(needs.built_ins);
- own.local_variables.extend(needs.local_variables);
+                    own.built_ins.extend(needs.built_ins);
+                    own.local_variables.extend(needs.local_variables);
                     return Ok(value);
                 }
                 Item::Type(_) | Item::InstructionSet { .. } => return malformed(),

@@ -48,7 +48,10 @@ impl Walk {
         let is_passed_once = !is_in_loop && self.ahead.is_empty() && self.returns.is_empty();
         self.may_diverge |= kind == Collective::NonUniform && !is_passed_once;
         self.passed.insert(block.label);
-        let later = block.successors.iter().filter(|it| !self.passed.contains(it));
+        let later = block
+            .successors
+            .iter()
+            .filter(|it| !self.passed.contains(it));
         self.ahead.extend(later);
         if kind != Collective::No {
             self.others.push(Point::Collective(block.label));

@@ -27,9 +27,10 @@ fn call(function: Cl, name: &str, op: &Operation) -> Result<String> {
     let (scope, ty) = (op.scope, op.ty);
     match function {
         Cl::printf => printf::call(op),
-        Cl::fma | Cl::mad if matches!(ty.element().kind, TypeKind::Float(16)) => {
-            Ok(format!("packed<HalfFma>({})", join(op.values::<3>()?, ", ")))
-        }
+        Cl::fma | Cl::mad if matches!(ty.element().kind, TypeKind::Float(16)) => Ok(format!(
+            "packed<HalfFma>({})",
+            join(op.values::<3>()?, ", ")
+        )),
         Cl::prefetch => Ok("void()".into()),
         Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn => {
             let [offset, pointer] = scope.exactly(op.operands.get(..2).ok_or(MALFORMED)?)?;
@@ -120,4 +121,3 @@ pub fn call_per_element(name: &str, ty: &Type, operands: &[Value]) -> Result<Str
         Ok(result.cast(format!("cl_{name}({}){correction}", arguments.join(", "))))
     })
 }
-

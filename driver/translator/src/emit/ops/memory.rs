@@ -44,7 +44,11 @@ impl Access {
 fn addends(scope: &Scope, offset: i64, indices: &[(u32, usize)]) -> Result<String> {
     let mut text = String::new();
     for (index, stride) in indices {
-        _ = write!(text, " + i64({}) * {stride}ll", scope.value(*index)?.signed());
+        _ = write!(
+            text,
+            " + i64({}) * {stride}ll",
+            scope.value(*index)?.signed()
+        );
     }
     if offset != 0 {
         _ = write!(text, " + i64({}ull)", offset as u64);
@@ -69,7 +73,10 @@ fn read(
         let (start, size) = (copy.bytes.start, copy.bytes.end - copy.bytes.start);
         let original = format!("v{} + ({}ll{offset})", copy.parameter, copy.shift);
         let original = access(&original, align.min(copy.align));
-        text = format!("(u64({}ll{offset}) < {size}ull ? {original} : {text})", -start);
+        text = format!(
+            "(u64({}ll{offset}) < {size}ull ? {original} : {text})",
+            -start
+        );
     }
     Ok(text)
 }
@@ -81,7 +88,10 @@ pub fn expression(op: &Operation) -> Result<Option<String>> {
         (Op::Load, [pointer, access @ ..]) => {
             let access = Access::new(access, ty.layout.align);
             let loaded = read(scope, *pointer, access.align, |from, align| {
-                format!("{}({from})", Access { align, ..access }.function("load", ty))
+                format!(
+                    "{}({from})",
+                    Access { align, ..access }.function("load", ty)
+                )
             })?;
             match ty.narrow_width() {
                 Some(_) => ty.cast(loaded),
@@ -130,7 +140,9 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
             let align = copy_alignment(access, layout.align);
             format!("copy_bytes<{align}>({to}, {from}, {}ull)", layout.size)
         }
-        (Op::CopyMemorySized, [to, ..]) if scope.by_value.is_some_and(|it| it.omits_copy_to(*to)) => {
+        (Op::CopyMemorySized, [to, ..])
+            if scope.by_value.is_some_and(|it| it.omits_copy_to(*to)) =>
+        {
             String::new()
         }
         (Op::CopyMemorySized, [to, from, size, access @ ..]) => {

@@ -19,10 +19,18 @@ pub fn call(op: &Operation) -> Result<String> {
             let escaped = String::from_iter(text.iter().map(|byte| format!("\\{byte:03o}")));
             (format!("\"{escaped}\""), values)
         }
-        None if arguments.iter().any(|it| it.ty.is_vector() || is_small_integer(it)) => {
-            return Err("prints a vector or a small integer with a format that is not constant".into());
+        None if arguments
+            .iter()
+            .any(|it| it.ty.is_vector() || is_small_integer(it)) =>
+        {
+            return Err(
+                "prints a vector or a small integer with a format that is not constant".into(),
+            );
         }
-        None => (op.scope.value(*format)?.text, arguments.iter().map(promoted).collect()),
+        None => (
+            op.scope.value(*format)?.text,
+            arguments.iter().map(promoted).collect(),
+        ),
     };
     let count = values.len();
     if count > MAX_VALUES {
@@ -89,7 +97,11 @@ fn expand(mut format: &[u8], arguments: &[Value]) -> Result<(Vec<u8>, Vec<String
             text.extend(conversion);
             continue;
         }
-        let mut next = || arguments.next().ok_or("has fewer arguments than its format");
+        let mut next = || {
+            arguments
+                .next()
+                .ok_or("has fewer arguments than its format")
+        };
         let start = conversion.iter().position(u8::is_ascii_alphabetic);
         let (style, length) = conversion[..conversion.len() - 1].split_at(start.ok_or(MALFORMED)?);
         if style.ends_with(b".*") {

@@ -92,6 +92,7 @@ int main(int count, char **words) {
   chosen = count > 1 ? words[1] : nullptr;
   sycl::queue q{sycl::property::queue::in_order{}};
   sycl::queue other{q.get_context(), q.get_device(), sycl::property::queue::in_order{}}, loose{q.get_context(), q.get_device()};
+  if (q.get_device().get_info<sycl::info::device::name>().rfind("zepi", 0) != 0) return std::puts("zepi does not run this"), 1;
   const nd_range<1> all{size_t(ITEMS), 256};
 
   for (const char *name : {"sgemm_8x8", "sgemm_8x8_required_size"}) {

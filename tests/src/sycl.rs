@@ -66,7 +66,7 @@ impl Runtime {
 fn source(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join(match file.split('.').next() {
-            Some("gpu_bench") => "gpu",
+            Some("gpu_bench" | "patterns_bench") => "gpu",
             Some("memory_bench" | "burst_bench" | "check_bench") => "bench",
             _ => "sycl",
         })
@@ -106,8 +106,12 @@ fn compiler(runtime: Runtime, name: &str) -> Command {
         "maths" | "groups" => icpx.arg("-fp-model=precise"),
         "driver_errors" if runtime == Runtime::Ur2026 => icpx.arg("-ldl"),
         "driver_errors" => icpx.args(["-fno-sycl-id-queries-fit-in-int", "-ldl"]),
+        "unusual_kernels" => {
+            icpx.args(["-fp-model=precise", "-fsycl-device-code-split=per_kernel"])
+        }
+        "unusual_kernels-O0" => icpx.args(["-fsycl-device-code-split=per_kernel", "-g", "-O0"]),
         "sanitizer" => icpx.arg("-g"),
-        "sanitizer-O0" => icpx.args(["-g", "-O0"]),
+        "sanitizer-O0" | "virtual_functions-O0" => icpx.args(["-g", "-O0"]),
         "demo-x86" => icpx.arg("-fsycl-targets=spir64_x86_64"),
         "demo-asan" => icpx.args(["-Xarch_device", "-fsanitize=address"]),
         "memory_bench" => icpx.arg("-ldl"),
@@ -138,6 +142,7 @@ fn compile(runtime: Runtime, name: &str) -> PathBuf {
         "cases.hpp",
         "level_zero.hpp",
         "gpu_bench.hpp",
+        "patterns_bench.hpp",
     ] {
         fs::read(source(file)).unwrap().hash(&mut inputs);
     }
@@ -182,6 +187,8 @@ pub fn for_any_device(runtime: Runtime) -> Vec<&'static str> {
         "threads_one_queue",
         "usm",
     ];
-    programs.extend((runtime == Runtime::Ur).then_some("extensions"));
+    if runtime == Runtime::Ur {
+        programs.extend(["extensions", "unusual_kernels", "virtual_functions"]);
+    }
     programs
 }

@@ -263,7 +263,7 @@ CASE(overflow_and_bit_built_ins_agree_with_the_host) {
     sum = mix(sum) + uint32_t(__builtin_bswap64(a) ^ __builtin_bswap16(b) ^ __builtin_bitreverse32(b) ^ __builtin_bitreverse8(b));
     sum = mix(sum) + uint32_t(__builtin_rotateleft64(a, i) ^ __builtin_rotateright16(b, i));
     sum = mix(sum) + __builtin_clzll(a | 1) + 100 * __builtin_ctz(b | 1 << 20) + 10000 * __builtin_parity(b);
-    return mix(sum) + uint32_t(a > b ? a - b : 0) + uint32_t(a + b < a ? ~0ull : a + b);
+    return mix(sum) + uint32_t(a > b ? a - b : 0) + (uint32_t(a + b) < uint32_t(a) ? ~0u : uint32_t(a + b));
   };
   each_item(q, [=](sycl::sub_group, uint32_t i, uint32_t *) { return of(i); }, of);
 }

@@ -36,8 +36,7 @@ impl ModelledQueue {
 }
 
 impl DeviceQueue for ModelledQueue {
-    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError> {
-        self.fences.extend(is_fenced.then_some(self.end));
+    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError> {
         let groups = match work {
             Work::Launch(launch) => launch.group_count.map(u64::from),
             _ => [0; 3],
@@ -58,9 +57,11 @@ impl DeviceQueue for ModelledQueue {
         Ok(self.end as FenceId)
     }
 
-    fn take_fence(&mut self) -> Result<Option<u64>, DeviceError> {
-        let is_reached = self.fences.front().is_some_and(|end| *end <= host::now());
-        Ok(is_reached.then(|| self.fences.pop_front()).flatten())
+    fn take_fences(&mut self, last: usize) -> Result<Option<u64>, DeviceError> {
+        let is_reached = self.fences[last] <= host::now();
+        Ok(is_reached
+            .then(|| self.fences.drain(..=last).next_back())
+            .flatten())
     }
 
     fn is_idle(&mut self) -> Result<bool, DeviceError> {

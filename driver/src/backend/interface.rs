@@ -180,11 +180,9 @@ pub type FenceId = usize;
 
 /// A queue of the device, which runs work in order. An error loses the device.
 pub trait DeviceQueue: Send {
-    /// With `is_fenced`, first adds a fence that is not timed, and for which no queue can wait.
-    ///
     /// # Safety
     /// The kernel and the memory that `work` names stay valid until it is seen to have completed.
-    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError>;
+    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError>;
 
     /// Adds a fence after all that was submitted. The first timed fence must go into an idle queue.
     fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError>;
@@ -199,8 +197,9 @@ pub trait DeviceQueue: Send {
         Err("the backend's queues cannot wait for each other".into())
     }
 
-    /// Removes the oldest fence if the device has reached it. For a timed one, returns when it did.
-    fn take_fence(&mut self) -> Result<Option<u64>, DeviceError>;
+    /// Removes the fences up to number `last`, the oldest being 0, if the device has reached that
+    /// one. If it is timed, returns when the device did.
+    fn take_fences(&mut self, last: usize) -> Result<Option<u64>, DeviceError>;
 
     fn is_idle(&mut self) -> Result<bool, DeviceError>;
 }

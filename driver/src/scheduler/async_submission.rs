@@ -1,12 +1,11 @@
 //! The commands of one stream that have been submitted ahead to a queue of the device.
 //!
 //! A GPU runs best when its queue is full. So a command goes into a [`DeviceQueue`] as soon as each
-//! of its waits has completed, is for an earlier command in the same queue, or is for the newest
-//! command of another queue of the device. It completes when some thread polls the queue and finds
+//! of its waits has completed, is for an earlier command in the same queue, or is for one
+//! that a fence can follow in another queue of the device. It completes when some thread polls the queue and finds
 //! it done.
 //!
-//! A fence in the queue may cost as much as a launch. One is added only where something must be
-//! seen to complete before later work does.
+//! A fence is added only where something must be seen to complete before later work does.
 
 use std::collections::VecDeque;
 
@@ -21,7 +20,9 @@ use crate::driver;
 /// A device queue gets no more commands than this, so that adding one never blocks.
 const DEPTH: u64 = 256;
 /// A fence follows at most this many commands, so that they complete while the queue stays busy.
-const STRIDE: u64 = 128;
+pub const STRIDE: u64 = 128;
+/// Asking about a fence takes a third of the time of a launch, so a poll skips up to this many.
+const SKIPPED_FENCES: usize = 15;
 
 pub struct AsyncSubmission {
     pub info: StreamInfo,
@@ -31,9 +32,7 @@ pub struct AsyncSubmission {
     /// The serial number of the last command in the queue.
     pub last: u64,
     /// For each fence, oldest first, the serial number of the command before it.
-    fences: VecDeque<u64>,
-    /// The newest fence, if other queues can wait for it.
-    shared_fence: Option<FenceId>,
+    fences: VecDeque<(u64, FenceId)>,
     /// The commands of other queues that this one waits for, each after the serial number of the
     /// command that waits.
     awaited: VecDeque<(u64, SyncPoint)>,
@@ -88,7 +87,6 @@ impl AsyncSubmission {
             completed,
             last: completed,
             fences: VecDeque::new(),
-            shared_fence: None,
             awaited: VecDeque::new(),
             unfenced: 0,
             is_awaited: false,
@@ -111,10 +109,9 @@ impl AsyncSubmission {
     /// Whether the device can make the queue of the stream `waiter` wait for `point` in this one,
     /// and for nothing later.
     fn can_precede(&self, waiter: StreamInfo, point: SyncPoint) -> bool {
-        let is_fenced = self.shared_fence.is_some() && self.fences.back() == Some(&point.serial());
         self.contains(point)
             && !point.is_reached()
-            && (point.serial() == self.last && self.unfenced != 0 || is_fenced)
+            && (point.serial() == self.last && self.unfenced != 0 || self.fence_at(point).is_some())
             && self.info.device == waiter.device
             && !self.is_timed
             && self.queue.shares_fences()
@@ -138,27 +135,24 @@ impl AsyncSubmission {
             && command.waits.iter().all(is_ordered)
     }
 
-    fn note_fence(&mut self, serial: u64, shared: Option<FenceId>) {
-        self.fences.push_back(serial);
-        (self.unfenced, self.is_awaited, self.shared_fence) = (0, false, shared);
-    }
-
     fn fence(&mut self, serial: u64, is_timed: bool) -> Result<FenceId, DeviceError> {
         let fence = self.queue.add_fence(is_timed)?;
-        self.note_fence(serial, Some(fence));
+        self.fences.push_back((serial, fence));
+        (self.unfenced, self.is_awaited) = (0, false);
         Ok(fence)
     }
 
-    fn is_fence_due(&self) -> bool {
-        self.unfenced != 0 && (self.is_awaited || self.unfenced >= STRIDE)
+    /// The fence that directly follows the command which ends at `point`.
+    fn fence_at(&self, point: SyncPoint) -> Option<FenceId> {
+        let found = self.fences.binary_search_by_key(&point.serial(), |it| it.0);
+        Some(self.fences[found.ok()?].1)
     }
 
     /// Makes the next command wait for `point` in `other`, for which `can_precede` has held.
     pub fn wait_for(&mut self, other: &mut Self, point: SyncPoint) -> Result<(), DeviceError> {
-        let shared = other
-            .shared_fence
-            .filter(|_| other.fences.back() == Some(&point.serial()));
-        let fence = shared.map_or_else(|| other.fence(other.last, false), Ok)?;
+        let fence = other
+            .fence_at(point)
+            .map_or_else(|| other.fence(other.last, false), Ok)?;
         // Whoever waits for an earlier command must not wait for the other queue too.
         if self.unfenced != 0 {
             self.fence(self.last, false)?;
@@ -179,19 +173,16 @@ impl AsyncSubmission {
     pub fn submit(&mut self, command: &Pending) -> Result<(), DeviceError> {
         let (work, is_timed) = (command.action.work(), command.is_timed());
         self.last += 1;
-        if is_timed {
-            self.fence(self.last - 1, true)?;
+        // Whoever waits for an earlier command hardly notices short work.
+        let is_short = command.submission.get() == Some(&Some(Submission::Short));
+        let is_fence_due = self.unfenced != 0 && (self.is_awaited || self.unfenced >= STRIDE);
+        if is_timed || work.is_some() && is_fence_due && !is_short {
+            self.fence(self.last - 1, is_timed)?;
         }
-        if let Some(work) = work {
-            // Whoever waits for an earlier command hardly notices short work.
-            let is_short = command.submission.get() == Some(&Some(Submission::Short));
-            let is_fenced = self.is_fence_due() && !is_short;
-            // SAFETY: the command stays pending until it is seen to complete, and
-            // `Command::set_action` requires its memory to be valid for that long.
-            unsafe { self.queue.submit(work, is_fenced) }?;
-            is_fenced.then(|| self.note_fence(self.last - 1, None));
-            self.is_short &= is_short;
-        }
+        self.is_short &= is_short || work.is_none();
+        // SAFETY: the command stays pending until it is seen to complete, and
+        // `Command::set_action` requires its memory to be valid for that long.
+        work.map_or(Ok(()), |work| unsafe { self.queue.submit(work) })?;
         self.unfenced += 1;
         self.is_awaited |= command.signal.is_some() || command.is_awaited;
         if is_timed {
@@ -200,12 +191,13 @@ impl AsyncSubmission {
         Ok(())
     }
 
-    /// Notes that a thread waits for the command that ends at `end`. Returns whether no fence
-    /// follows that command, so that only an idle queue shows its completion.
-    pub fn note_waiter(&mut self, end: SyncPoint) -> bool {
-        let is_unfenced = end.serial() + self.unfenced > self.last;
-        self.is_awaited |= is_unfenced;
-        is_unfenced
+    /// Notes that a thread waits for the command that ends at `end`.
+    pub fn note_waiter(&mut self, end: SyncPoint) {
+        self.is_awaited |= end.serial() + self.unfenced > self.last;
+    }
+
+    pub fn has_fences(&self) -> bool {
+        !self.fences.is_empty()
     }
 
     /// Whether a thread that submits should now complete the older commands.
@@ -214,16 +206,21 @@ impl AsyncSubmission {
     }
 
     /// Returns a serial number up to which all commands have completed, with the start and end of
-    /// the last of them. It looks past the last fence only if `asks_if_idle`.
-    pub fn poll(&mut self, asks_if_idle: bool) -> Result<Option<(u64, [u64; 2])>, DeviceError> {
-        if self.fences.is_empty() {
-            let is_idle = asks_if_idle && self.queue.is_idle()?;
-            return Ok(is_idle.then_some((self.last, [0; 2])));
-        }
-        let Some(time) = self.queue.take_fence()? else {
+    /// the last of them. Of the commands before `wanted`, it may overlook the last few.
+    pub fn poll(&mut self, wanted: u64) -> Result<Option<(u64, [u64; 2])>, DeviceError> {
+        let skipped = if self.is_timed { 0 } else { SKIPPED_FENCES };
+        let earlier = self.fences.partition_point(|it| it.0 < wanted);
+        let last = earlier.min(skipped);
+        let Some(&(serial, _)) = self.fences.get(last) else {
+            return Ok(self.queue.is_idle()?.then_some((self.last, [0; 2])));
+        };
+        let Some(time) = self.queue.take_fences(last)? else {
             return Ok(None);
         };
-        let times = [std::mem::replace(&mut self.time, time), time];
-        Ok(self.fences.pop_front().map(|serial| (serial, times)))
+        self.fences.drain(..=last);
+        Ok(Some((
+            serial,
+            [std::mem::replace(&mut self.time, time), time],
+        )))
     }
 }

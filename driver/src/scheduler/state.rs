@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Condvar;
 
-use super::async_submission::AsyncSubmission;
+use super::async_submission::{AsyncSubmission, STRIDE};
 use super::command::{Observer, Pending, Runner};
 use super::event::Wait;
 use super::flags::{self, SchedulerFlags, check_not_lost};
@@ -90,7 +90,7 @@ impl State {
         if let Some(index) = self.submission_of(info) {
             self.submit_ahead(index);
             if self.submissions[index].is_poll_due() {
-                self.poll(index, false);
+                self.poll(index, self.submissions[index].last - STRIDE);
             }
         } else if was_idle {
             self.advance(info);
@@ -392,13 +392,19 @@ impl State {
         }
     }
 
-    /// Completes the commands that one device queue has finished.
-    fn poll(&mut self, index: usize, asks_if_idle: bool) {
+    /// Completes the commands that one device queue has finished, until the one with the serial
+    /// number `wanted` has. Returns whether the queue still has commands.
+    fn poll(&mut self, index: usize, wanted: u64) -> bool {
         let info = self.submissions[index].info;
         while self.submissions[index].count() != 0 {
-            let (serial, times) = match self.submissions[index].poll(asks_if_idle) {
+            let submission = &mut self.submissions[index];
+            let outcome = (submission.completed < wanted).then(|| submission.poll(wanted));
+            let (serial, times) = match outcome.unwrap_or(Ok(None)) {
                 Ok(Some(done)) => done,
-                Ok(None) => return self.submit_ahead(index),
+                Ok(None) => {
+                    self.submit_ahead(index);
+                    return true;
+                }
                 Err(error) => {
                     // CUDA has stopped all work by the time that it reports a fault.
                     self.note_error(error);
@@ -410,13 +416,19 @@ impl State {
         self.submissions.swap_remove(index);
         self.set_running(info, false);
         self.advance(info);
+        false
     }
 
     /// Completes the commands that any device queue has finished, and starts what waited for them.
     pub fn poll_all(&mut self) {
         // Backwards, since a submission that ends gives its index to the last one.
         for index in (0..self.submissions.len()).rev() {
-            self.poll(index, true);
+            // The second poll finds each command that the first may overlook.
+            let mut is_left = self.poll(index, u64::MAX);
+            while is_left && self.submissions[index].has_fences() {
+                let oldest = self.submissions[index].completed + 1;
+                is_left = self.poll(index, oldest) && self.submissions[index].completed >= oldest;
+            }
         }
         self.propagate();
     }
@@ -427,11 +439,11 @@ impl State {
         let Some(index) = self.submissions.iter().position(|it| it.contains(end)) else {
             return self.poll_all();
         };
-        let is_unfenced = self.submissions[index].note_waiter(end);
+        self.submissions[index].note_waiter(end);
         if self.needs_polling() {
             return self.poll_all();
         }
-        self.poll(index, is_unfenced);
+        self.poll(index, end.serial());
         self.propagate();
     }
 

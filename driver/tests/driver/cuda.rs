@@ -20,7 +20,7 @@ fn launches_reach_the_gpu_as_they_are_appended_and_its_queue_never_fills() {
         let (list, kernel) = (h.list(), kernel(h));
         gpu.allowed_launches.store(0, SeqCst);
         (0..50).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
-        assert_eq!(gpu.launches.load(SeqCst), 50);
+        eventually(|| gpu.launches.load(SeqCst) == 50);
         assert_eq!(gpu.fences.load(SeqCst), 0);
         (50..5000).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
         gpu.allowed_launches.store(-1, SeqCst);
@@ -44,7 +44,8 @@ fn a_wait_for_an_event_completes_before_later_work_does() {
             gpu.allowed_launches.store(0, SeqCst);
             launch(list, kernel, first, &[]);
             launch(list, kernel, second, &[first]);
-            assert!(gpu.launches.load(SeqCst) % 2 == 0 && !is_signalled(first));
+            eventually(|| gpu.launches.load(SeqCst) % 2 == 0);
+            assert!(!is_signalled(first));
             gpu.allowed_launches.store(1, SeqCst);
             ok!(zeEventHostSynchronize(first, TIMEOUT));
             assert!(!is_signalled(second));
@@ -117,6 +118,75 @@ fn work_that_waits_is_started_with_no_thread_asking_and_delays_no_other() {
         assert_eq!(gpu.launches.load(SeqCst), 1);
         ok!(zeEventHostSignal(blocker));
         eventually(|| gpu.launches.load(SeqCst) == 3);
+    });
+}
+
+#[test]
+fn lists_wait_for_each_other_on_the_gpu_and_complete_in_that_order() {
+    on_cuda(&[], |h, gpu| {
+        let (lists, kernel) = ([h.list(), h.list()], kernel(h));
+        let events = [(); 40].map(|()| h.plain_event(false));
+        gpu.allowed_launches.store(0, SeqCst);
+        for (index, event) in events.iter().enumerate() {
+            launch(
+                lists[index % 2],
+                kernel,
+                *event,
+                &events[index.saturating_sub(1)..index],
+            );
+        }
+        eventually(|| gpu.launches.load(SeqCst) == 40);
+        assert_eq!(gpu.waits.load(SeqCst), 39);
+        gpu.allowed_launches.store(30, SeqCst);
+        ok!(zeEventHostSynchronize(events[29], TIMEOUT));
+        ok!(zeEventDestroy(events[27]));
+        assert!(is_signalled(events[28]) && !is_signalled(events[30]));
+        gpu.allowed_launches.store(-1, SeqCst);
+        launch(lists[0], kernel, NO_EVENT, &[]);
+        lists.into_iter().for_each(finish);
+        assert_eq!(gpu.launches.load(SeqCst), 41);
+    });
+}
+
+#[test]
+fn a_wait_for_another_list_does_not_delay_the_completion_of_earlier_work() {
+    on_cuda(&[], |h, gpu| {
+        let ([own, other], kernel) = ([h.list(), h.list()], kernel(h));
+        let [earlier, awaited] = [h.plain_event(false), h.plain_event(false)];
+        gpu.allowed_launches.store(0, SeqCst);
+        launch(own, kernel, earlier, &[]);
+        launch(other, kernel, awaited, &[]);
+        launch(own, kernel, NO_EVENT, &[awaited]);
+        gpu.allowed_launches.store(1, SeqCst);
+        ok!(zeEventHostSynchronize(earlier, TIMEOUT));
+        assert!(!is_signalled(awaited));
+        gpu.allowed_launches.store(-1, SeqCst);
+    });
+}
+
+#[test]
+fn a_list_that_is_executed_again_runs_as_a_graph_until_it_is_reset() {
+    on_cuda(&[], |h, gpu| {
+        let (queue, list, kernel) = (h.queue(), h.regular_list(), kernel(h));
+        for (round, count) in [(1, 10), (2, 6)] {
+            gpu.launches.store(0, SeqCst);
+            (0..count).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
+            ok!(zeCommandListClose(list));
+            gpu.allowed_launches.store(0, SeqCst);
+            for _ in 0..3 {
+                ok!(zeCommandQueueExecuteCommandLists(
+                    queue,
+                    1,
+                    &mut { list },
+                    null_mut()
+                ));
+            }
+            gpu.allowed_launches.store(-1, SeqCst);
+            ok!(zeCommandQueueSynchronize(queue, TIMEOUT));
+            assert_eq!(gpu.launches.load(SeqCst), 3 * count);
+            assert_eq!(gpu.graph_launches.load(SeqCst), 2 * round);
+            ok!(zeCommandListReset(list));
+        }
     });
 }
 
@@ -219,18 +289,16 @@ fn a_free_does_not_wait_for_a_busy_gpu() {
 }
 
 #[test]
-fn a_launch_beyond_cudas_grid_is_made_in_parts() {
+fn a_launch_may_exceed_cudas_grid_and_the_depth_of_its_blocks() {
     on_cuda(&[], |h, gpu| {
         let (list, kernel) = (h.list(), kernel(h));
         launch_groups(list, kernel, &groups(3, 70_000, 131_071));
         finish(list);
         assert_eq!(gpu.groups.load(SeqCst), 3 * 70_000 * 131_071);
-        let too_deep = call!(zeKernelSetGroupSize(kernel, 1, 1, 128));
-        assert_eq!(too_deep, ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
-        assert_eq!(
-            make!(zeKernelSuggestGroupSize(kernel, 1, 1, 512, &mut 0, &mut 0)),
-            64
-        );
+        ok!(zeKernelSetGroupSize(kernel, 1, 1, 128));
+        launch(list, kernel, NO_EVENT, &[]);
+        finish(list);
+        assert_eq!(gpu.groups.load(SeqCst), 3 * 70_000 * 131_071 + 1);
     });
 }
 

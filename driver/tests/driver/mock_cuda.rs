@@ -23,7 +23,6 @@ pub struct MockCuda {
     pub others_memory: AtomicI64,
     pub launches: AtomicI64,
     pub groups: AtomicI64,
-    /// Events, and kernels that report their start.
     pub fences: AtomicI64,
     /// How often a stream was made to wait for an event.
     pub waits: AtomicI64,

@@ -62,7 +62,6 @@ static int progress(Stream *stream) {
       if (step.event->passed < step.size) return NOT_READY;
       break;
     case LAUNCH:
-      if (step.to) *(size_t *)step.to = step.size; // A kernel reports its start.
       if (mockCuda.allowed_launches == 0) return NOT_READY;
       if (mockCuda.allowed_launches > 0) --mockCuda.allowed_launches;
       break;
@@ -81,7 +80,7 @@ static int add(Stream *stream, Step step) {
   assert(context == stream->gpu + 1 && stream->end - stream->first < QUEUE);
   if (step.event) step.size = step.event->recorded += step.kind == RECORD;
   stream->steps[stream->end++ % QUEUE] = step;
-  mockCuda.fences += step.kind == RECORD || (step.kind == LAUNCH && step.to), mockCuda.waits += step.kind == WAIT;
+  mockCuda.fences += step.kind == RECORD, mockCuda.waits += step.kind == WAIT;
   mockCuda.launches += step.kind == LAUNCH;
   return mockCuda.fault;
 }
@@ -159,9 +158,7 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
                    unsigned shared, Stream *on, void **arguments, void **extra) {
   assert(y <= 65535 && z <= 65535 && depth <= 64);
   mockCuda.groups += (long)x * y * z;
-  // The first argument starts with where and what to report. That of the kernel for fills has 8 bytes.
-  const size_t *grid = arguments[0];
-  return add(on, (intptr_t)function < 0 ? (Step){LAUNCH} : (Step){LAUNCH, (char *)grid[0], .size = grid[1]});
+  return add(on, (Step){LAUNCH});
 }
 
 // A graph is its number of kernels.
@@ -214,7 +211,7 @@ int cuModuleLoadData(intptr_t *out, const char *code) {
   assert(memcmp(code, "\177ELF", 4) == 0);
   GIVE(out, context);
 }
-int cuModuleGetFunction(intptr_t *out, intptr_t module, const char *name) { GIVE(out, strcmp(name, "fill") ? module : -module); }
+int cuModuleGetFunction(intptr_t *out, intptr_t module, const char *name) { GIVE(out, module); }
 int cuModuleGetGlobal_v2(char **out, size_t *size, intptr_t module, const char *name) { return allocate(out, 4096, DEVICE); }
 int cuFuncGetAttribute(int *out, int key, intptr_t function) { GIVE(out, key == 0 ? 1024 : 0); }
 

@@ -21,10 +21,6 @@ pub const LOCAL_UNIT: u32 = 16;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Grid {
-    /// Unless it is null, the kernel stores `serial` here as it starts. That tells the host that all
-    /// earlier work of the stream has completed.
-    pub progress: usize,
-    pub serial: u64,
     /// The global offset of the ND-range.
     pub offset: [u32; 3],
     /// The id of the first work-group of this CUDA launch.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rspirv::spirv::{Op, Scope};
 use zepi_spirv::Instruction;
 
+use crate::constant::Constant;
 use crate::link::{Program, Symbol};
 
 /// Which work-items an instruction waits for.
@@ -34,12 +35,15 @@ fn callee_of(program: &Program, caller: Symbol, instruction: &Instruction) -> Op
     }
 }
 
-/// SPIR-V has no barrier for a part of a sub-group. DPC++ emits a fence in its place, and relies on
-/// lockstep. Without optimisation the scope is not a constant, but the function has a known name.
+/// SPIR-V has no barrier for a part of a sub-group. DPC++ emits a fence in its place, relies on
+/// lockstep, and may widen the scope to the work-group. Without optimisation the scope is not a
+/// constant, but the function has a known name.
 fn is_non_uniform_barrier(program: &Program, function: Symbol, scope: u32) -> bool {
     let module = &program.modules[function.module];
-    match module.constant(scope) {
-        Some(scope) => scope.integer() == Some(Scope::Subgroup as i64),
+    match module.constant(scope).and_then(Constant::integer) {
+        Some(scope) => [Scope::Subgroup, Scope::Workgroup]
+            .iter()
+            .any(|it| *it as i64 == scope),
         None => module.barrier_functions.contains(&function.id),
     }
 }
@@ -99,6 +103,10 @@ impl Collectives {
     pub fn of(&self, program: &Program, function: Symbol, instruction: &Instruction) -> Collective {
         match callee_of(program, function, instruction) {
             Some(callee) => self.0.get(&callee).copied().unwrap_or_default(),
+            // Beside other non-uniform operations, a fence of any scope may stand for a barrier.
+            None if instruction.op() == Some(Op::MemoryBarrier) && self.needs_lanes(function) => {
+                Collective::NonUniform
+            }
             None => own_kind(program, function, instruction),
         }
     }

@@ -48,16 +48,17 @@ pub fn translate(inputs: &[Input]) -> Result<Translation, String> {
     link_and_emit(inputs, None)
 }
 
-/// Translates one kernel again, for work-groups that the kernel of [`translate`] cannot have: it may
-/// use too many registers for a large one, and CUDA limits the depth of a block.
+/// Translates one kernel again, for the ND-ranges that the kernel of [`translate`] cannot have: those
+/// with an offset or over `i32::MAX` groups along the first axis, and those whose work-group needs too
+/// many registers or is deeper than a CUDA block.
 ///
 /// Its block is one-dimensional. Each of [`Translation::variables`] is a pointer here, which must
 /// be set to the variable of that name in the code from [`translate`].
-pub fn translate_for_any_group(inputs: &[Input], kernel: &str) -> Result<Translation, String> {
+pub fn translate_for_any_range(inputs: &[Input], kernel: &str) -> Result<Translation, String> {
     link_and_emit(inputs, Some(kernel))
 }
 
-fn link_and_emit(inputs: &[Input], for_any_group: Option<&str>) -> Result<Translation, String> {
+fn link_and_emit(inputs: &[Input], for_any_range: Option<&str>) -> Result<Translation, String> {
     let invalid = |problem| format!("the module is not valid SPIR-V: {problem}");
     let parsed = inputs.iter().map(|input| zepi_spirv::parse(input.spirv));
     let parsed = parsed.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
@@ -66,5 +67,5 @@ fn link_and_emit(inputs: &[Input], for_any_group: Option<&str>) -> Result<Transl
         let module = module::Module::new(spirv, input.constants, &mut structs);
         modules.push(module.map_err(invalid)?);
     }
-    emit::program::emit(&link::Program::link(modules), &structs, for_any_group)
+    emit::program::emit(&link::Program::link(modules), &structs, for_any_range)
 }

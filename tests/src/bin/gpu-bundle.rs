@@ -28,6 +28,55 @@ const SPECIAL: [&str; 5] = [
     "traced",
 ];
 
+/// Those that only the newer runtime has.
+const NEWER: [&str; 3] = [
+    "patterns_bench",
+    "unusual_kernels-O0",
+    "virtual_functions-O0",
+];
+/// There are so many programs of generated kernels, with so many kernels in each.
+const GENERATED: [usize; 2] = [10, 100];
+
+/// Calls `each` for the items, on all cores.
+fn in_parallel<T: Send>(items: Vec<T>, each: impl Fn(T) + Sync) {
+    let waiting = Mutex::new(items);
+    let next = || waiting.lock().expect("no thread panics with it").pop();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(&each));
+        }
+    });
+}
+
+fn generate_kernels(sources: &Path, folder: &Path) -> Result<()> {
+    let ([programs, kernels], scratch) = (GENERATED, tempfile::tempdir()?);
+    fs::create_dir_all(folder)?;
+    let mut builds = Vec::new();
+    for first in (0..programs).map(|it| it * kernels) {
+        let (mut python, source) = (
+            Command::new("python3"),
+            scratch.path().join(format!("{first}.cpp")),
+        );
+        python
+            .arg(sources.join("generate.py"))
+            .args([first, kernels].map(|it| it.to_string()));
+        fs::write(&source, output_of(&mut python))?;
+        for flags in [&["-O2", "-Xarch_host", "-O0"][..], &["-O0", "-g"]] {
+            let mut icpx = Runtime::Ur.command(Runtime::Ur.installed("bin/icpx"));
+            icpx.args(["-fsycl", "-s"])
+                .args(flags)
+                .arg("-I")
+                .arg(sources)
+                .arg(&source);
+            icpx.arg("-o")
+                .arg(folder.join(format!("seeds-from-{first}{}", flags[0])));
+            builds.push(icpx);
+        }
+    }
+    in_parallel(builds, |mut icpx| _ = output_of(&mut icpx));
+    Ok(())
+}
+
 fn put(file: &Path, folder: &Path) -> Result<PathBuf> {
     let copy = folder.join(file.file_name().context("a file has no name")?);
     fs::create_dir_all(folder)?;
@@ -59,16 +108,12 @@ fn needs(runtime: Runtime, program: &Path) -> Vec<PathBuf> {
 
 fn gather_runtime(runtime: Runtime, folder: &Path) -> Result<()> {
     let tests = for_any_device(runtime);
-    let waiting = Mutex::new([&tests[..], &SPECIAL].concat());
-    let next = || waiting.lock().expect("no thread panics with it").pop();
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| std::iter::from_fn(next).for_each(|it| _ = compile_once(runtime, it)));
-        }
-    });
+    let newer: &[_] = if runtime == Runtime::Ur { &NEWER } else { &[] };
+    let all = [&tests[..], &SPECIAL, newer].concat();
+    in_parallel(all.clone(), |it| _ = compile_once(runtime, it));
 
     let mut libraries = BTreeSet::new();
-    for name in tests.iter().chain(&SPECIAL) {
+    for name in all {
         let program = compile_once(runtime, name);
         libraries.extend(needs(runtime, &program));
         put_stripped(&program, &folder.join("bin"))?;
@@ -101,8 +146,15 @@ fn main() -> Result<()> {
         root.join("bench"),
     );
     put(&sources.join("run"), &root)?;
-    put(&sources.join("gpu_bench.cu"), &bench)?;
-    put(&sources.join("gpu_bench.hpp"), &bench)?;
+    generate_kernels(&sources, &root.join("generated"))?;
+    for file in [
+        "gpu_bench.cu",
+        "gpu_bench.hpp",
+        "patterns_bench.cu",
+        "patterns_bench.hpp",
+    ] {
+        put(&sources.join(file), &bench)?;
+    }
     put_stripped(&built("bench"), &bench)?;
     fs::rename(bench.join("bench"), bench.join("worker"))?;
     Ok(fs::write(

@@ -5,11 +5,10 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 use level_zero_sys::*;
 use parking_lot::{Mutex, RwLock};
 use zepi_translator::nvrtc::Architecture;
@@ -26,10 +25,6 @@ const MAX_ARGUMENTS_SIZE: u32 = 4096 - size_of::<Grid>() as u32 - 192;
 /// Local memory that is reserved for work-group operations, and for the padding between variables
 /// and up to 64 local arguments.
 pub const LOCAL_RESERVE: u32 = 1024 + 64 * LOCAL_UNIT;
-/// Pinned for every GPU, and mapped for them.
-pub const PORTABLE_AND_MAPPED: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
-/// The kernels of this many streams of a GPU can report their start.
-const REPORTING_STREAMS: usize = 512;
 /// Past this many bytes, deferred frees are carried out even though that waits for the GPU.
 const MAX_DEFERRED_BYTES: usize = 1 << 30;
 
@@ -87,8 +82,6 @@ pub struct Gpu {
     /// The bytes of device and managed memory that this backend has allocated.
     pub taken: AtomicUsize,
     idle_streams: Mutex<Vec<Stream>>,
-    /// Pinned memory for the reports of streams that have yet to be created.
-    spare_reports: Mutex<Vec<&'static AtomicU64>>,
     leased_streams: AtomicUsize,
     /// The deferred frees, and their total size.
     deferred: Mutex<(Vec<DeferredFree>, usize)>,
@@ -191,7 +184,6 @@ impl Gpu {
             first_free: OnceLock::new(),
             taken: AtomicUsize::new(0),
             idle_streams: Mutex::default(),
-            spare_reports: Mutex::default(),
             leased_streams: AtomicUsize::new(0),
             deferred: Mutex::default(),
             clearing: RwLock::default(),
@@ -246,13 +238,6 @@ impl Gpu {
             }
         }
         let _context = enter(context)?;
-        // SAFETY: the output is live. The memory is zeroed before it is read, and never freed.
-        *self.spare_reports.lock() = unsafe {
-            let reports = cu_get!(cuMemHostAlloc(8 * REPORTING_STREAMS, PORTABLE_AND_MAPPED))?
-                as *mut AtomicU64;
-            reports.write_bytes(0, REPORTING_STREAMS);
-            Vec::from_iter(std::slice::from_raw_parts(reports, REPORTING_STREAMS))
-        };
         let free = free_memory()?;
         self.first_free.get_or_init(|| free);
         Ok(*self.context.get_or_init(|| context))
@@ -345,8 +330,7 @@ impl StreamLease {
     /// queues.
     pub fn by(gpu: &'static Gpu) -> Result<Self, Failed> {
         let idle = gpu.idle_streams.lock().pop();
-        let create = |_context: ContextGuard| Stream::new(gpu.spare_reports.lock().pop());
-        let stream = idle.map_or_else(|| gpu.enter().and_then(create), Ok)?;
+        let stream = idle.map_or_else(|| gpu.enter().and_then(|_context| Stream::new()), Ok)?;
         gpu.leased_streams.fetch_add(1, AcqRel);
         Ok(Self { gpu, stream })
     }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::api::{Handle, cu, cu_get};
 use super::gpu::Gpu;
 use super::launch::{for_each_call, kernel_of};
-use super::stream::Progress;
 use crate::backend::interface::DeviceError;
 use crate::backend::work::{Launch, Resource};
 
@@ -25,7 +24,7 @@ impl Graph {
         let executable = unsafe {
             let (graph, mut last) = (cu_get!(cuGraphCreate(0))?, 0);
             let added = launches.iter().try_for_each(|launch| {
-                for_each_call(launch, Progress::default(), |call| {
+                for_each_call(launch, |call| {
                     let (count, call) = (usize::from(last != 0), from_ref(call).cast());
                     last = cu_get!(cuGraphAddKernelNode(graph, &last, count, call))?;
                     Ok(())

@@ -4,33 +4,39 @@
 //! thread therefore calls CUDA while the application prepares the next. A command that comes alone
 //! would only be delayed by that, so its caller calls CUDA itself.
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::api::{Handle, cu};
 use super::gpu::{self, Gpu};
-use super::stream::Progress;
 use super::work;
 use crate::backend::interface::DeviceError;
-use crate::backend::work::Work;
+use crate::backend::work::{Launch, Work};
 
-/// Calls belong to one burst if less than this lies between them.
+/// Commands belong to one burst if less than this lies between them.
 const BURST_GAP: Duration = Duration::from_micros(30);
-/// So many calls of a burst are made by their caller.
+/// The calls for so many commands of a burst are made by their caller.
 const DIRECT_CALLS: u32 = 2;
-/// This call of a burst wakes the thread, which is not waited for.
+/// This command of a burst wakes the thread, which is not waited for.
 const WAKING_CALL: u32 = 8;
 /// The thread spins for this long after its last call.
 const SPINNING: Duration = Duration::from_millis(1);
+/// A query delays the thread, so none is made in vain about one of its last few calls.
+const QUERY_LAG: u64 = 8;
+/// More calls than this are never outstanding in practice. A further one would wait.
+const CAPACITY: usize = 4096;
 
+/// It is small, since passing a cache line to another core takes longer than all else here.
 pub enum Call {
-    Start(Work, Progress),
+    Launch(Arc<Launch>),
+    Start(Box<Work>),
     Record(Handle),
     WaitFor(Handle),
 }
@@ -43,16 +49,16 @@ struct Caller {
     /// How many calls the thread has been sent.
     sent: u64,
     burst_length: u32,
-    last_call: Option<Instant>,
+    last_work: Option<Instant>,
     /// The inner `None` means that there is no thread, and will be none.
-    sender: Option<Option<Sender<Message>>>,
+    sender: Option<Option<SyncSender<Message>>>,
 }
 
 #[derive(Default)]
 pub struct Issuer {
-    caller: Mutex<Caller>,
+    caller: CachePadded<Mutex<Caller>>,
     /// How many calls the thread has made.
-    made: AtomicU64,
+    made: CachePadded<AtomicU64>,
     is_spinning: AtomicBool,
     /// The thread makes no call after one has failed.
     failure: OnceLock<DeviceError>,
@@ -70,7 +76,8 @@ unsafe fn make(gpu: &'static Gpu, call: Call, stream: Handle) -> Result<(), Devi
     // SAFETY: streams and events are never destroyed, and the caller vouches for the rest.
     unsafe {
         match call {
-            Call::Start(work, progress) => work::start(gpu, stream, &work, progress),
+            Call::Launch(launch) => work::start(gpu, stream, &Work::Launch(launch)),
+            Call::Start(work) => work::start(gpu, stream, &work),
             Call::Record(event) => Ok(cu!(cuEventRecord(event, stream))?),
             Call::WaitFor(event) => Ok(cu!(cuStreamWaitEvent(stream, event, 0))?),
         }
@@ -78,7 +85,7 @@ unsafe fn make(gpu: &'static Gpu, call: Call, stream: Handle) -> Result<(), Devi
 }
 
 impl Issuer {
-    /// Returns a ticket for [`Issuer::has_made`].
+    /// Returns a ticket for [`Issuer::is_past`].
     ///
     /// # Safety
     /// The memory that the call names stays valid until its work has completed.
@@ -89,12 +96,12 @@ impl Issuer {
         stream: Handle,
     ) -> Result<u64, DeviceError> {
         let mut caller = self.caller.lock();
-        let is_burst = caller.last_call.is_some_and(|it| it.elapsed() < BURST_GAP);
-        caller.burst_length = if is_burst {
-            caller.burst_length.saturating_add(1)
-        } else {
-            1
-        };
+        let is_work = matches!(call, Call::Launch(_) | Call::Start(_));
+        if is_work {
+            let (now, longer) = (Instant::now(), caller.burst_length.saturating_add(1));
+            let is_burst = (caller.last_work.replace(now)).is_some_and(|it| now - it < BURST_GAP);
+            caller.burst_length = if is_burst { longer } else { 1 };
+        }
         let is_spinning = self.is_spinning.load(Relaxed);
         let is_for_thread = is_spinning && caller.burst_length > DIRECT_CALLS
             || self.made.load(Acquire) < caller.sent;
@@ -106,16 +113,16 @@ impl Issuer {
             // SAFETY: as the caller promises.
             _ => unsafe { make(gpu, call, stream) }?,
         }
-        if caller.burst_length == WAKING_CALL && !is_spinning {
+        if is_work && caller.burst_length == WAKING_CALL && !is_spinning {
             let sender = caller.sender.get_or_insert_with(|| self.spawn(gpu));
             sender.as_ref().map(|it| it.send(None));
         }
-        caller.last_call = Some(Instant::now());
         Ok(caller.sent)
     }
 
-    pub fn has_made(&self, ticket: u64) -> Result<bool, DeviceError> {
-        let is_made = self.made.load(Acquire) >= ticket;
+    /// Whether CUDA may be asked about the work of the call with this ticket.
+    pub fn is_past(&self, ticket: u64) -> Result<bool, DeviceError> {
+        let is_made = self.made.load(Acquire) >= self.caller.lock().sent.min(ticket + QUERY_LAG);
         match self.failure.get() {
             Some(failure) => Err(failure.clone()),
             None => Ok(is_made),
@@ -124,30 +131,37 @@ impl Issuer {
 
     /// A queue has become idle, so its application is not ahead of the GPU.
     pub fn end_burst(&self) {
-        self.caller.lock().last_call = None;
+        self.caller.lock().burst_length = 0;
     }
 
-    fn spawn(&'static self, gpu: &'static Gpu) -> Option<Sender<Message>> {
+    fn spawn(&'static self, gpu: &'static Gpu) -> Option<SyncSender<Message>> {
         thread::available_parallelism()
             .ok()
             .filter(|it| it.get() > 1)?;
-        let (sender, receiver) = channel();
+        let (sender, receiver) = sync_channel(CAPACITY);
         let builder = thread::Builder::new().name("zepi-issuer".into());
         builder.spawn(move || self.serve(gpu, &receiver)).ok()?;
         Some(sender)
     }
 
+    fn receive(&self, receiver: &Receiver<Message>) -> Message {
+        let start = Instant::now();
+        while start.elapsed() < SPINNING {
+            if let Ok(message) = receiver.try_recv() {
+                return message;
+            }
+            (0..8).for_each(|_| std::hint::spin_loop());
+        }
+        self.is_spinning.store(false, Relaxed);
+        let message = receiver.recv();
+        self.is_spinning.store(true, Relaxed);
+        message.ok()?
+    }
+
     fn serve(&self, gpu: &'static Gpu, receiver: &Receiver<Message>) {
+        self.is_spinning.store(true, Relaxed);
         loop {
-            let start = Instant::now();
-            let spinning =
-                std::iter::from_fn(|| (start.elapsed() < SPINNING).then(|| receiver.try_recv()));
-            let message = spinning.flatten().next().or_else(|| {
-                self.is_spinning.store(false, Relaxed);
-                receiver.recv().ok()
-            });
-            self.is_spinning.store(true, Relaxed);
-            let Some((call, stream)) = message.flatten() else {
+            let Some((call, stream)) = self.receive(receiver) else {
                 continue;
             };
             // SAFETY: as the caller of `issue` has promised.
@@ -159,7 +173,7 @@ impl Issuer {
             {
                 _ = self.failure.set(error);
             }
-            self.made.fetch_add(1, Release);
+            self.made.store(self.made.load(Relaxed) + 1, Release);
         }
     }
 }

@@ -8,7 +8,6 @@ use zepi_translator::{Grid, LOCAL_ALIGNMENT, LOCAL_UNIT};
 
 use super::api::{Failed, Handle, cu};
 use super::program::CudaKernel;
-use super::stream::Progress;
 use crate::backend::interface::DeviceError;
 use crate::backend::work::{Argument, Launch};
 
@@ -68,11 +67,10 @@ fn lay_out_locals(start: u32, arguments: &[Argument]) -> (SmallVec<[(usize, u32)
 /// Calls `each` for the CUDA launches, in order. Their arguments are valid during that call.
 pub fn for_each_call(
     launch: &Launch,
-    progress: Progress,
     mut each: impl FnMut(&KernelCall) -> Result<(), Failed>,
 ) -> Result<(), DeviceError> {
     let kernel = kernel_of(launch);
-    let (function, block) = kernel.function_for(launch.group_size)?;
+    let (function, block) = kernel.function_for(launch)?;
     // The first parameter is the translator's hidden `Grid`.
     let mut pointers = SmallVec::<[*const u8; 32]>::from_slice(&[null()]);
     pointers.extend(launch.arguments.iter().map(|argument| match argument {
@@ -88,8 +86,6 @@ pub fn for_each_call(
     }
 
     let mut grid = Grid {
-        progress: progress.address,
-        serial: progress.serial,
         offset: launch.offset,
         first_group: [0; 3],
         group_count: launch.group_count,

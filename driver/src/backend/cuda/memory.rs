@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use cudarc::driver::sys::CUmemAttach_flags;
 use cudarc::driver::sys::CUpointer_attribute::*;
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemAttach_flags};
 use parking_lot::Mutex;
 
 use super::api::{Failed, cu, cu_get};
-use super::gpu::{self, DeferredFree, Gpu, PORTABLE_AND_MAPPED, StreamLease};
+use super::gpu::{self, DeferredFree, Gpu, StreamLease};
 use crate::backend::interface::{Allocation, DeviceError, Placement};
 use crate::diagnostic::error::Result;
 
@@ -16,6 +16,8 @@ use crate::diagnostic::error::Result;
 const GIVEN_ALIGNMENT: usize = 256;
 /// CUDA gives a large block whole pages of this size, so that is what it is counted as.
 const LARGE_PAGE: usize = 2 << 20;
+/// Pinned for every GPU, and mapped for them.
+const PORTABLE_AND_MAPPED: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
 const ATTACH_GLOBAL: u32 = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
 
 /// For each address that the backend returned: the GPU, and the start and size of CUDA's

@@ -9,7 +9,7 @@ use zepi_spirv::Signature;
 use zepi_translator::nvrtc::Compiler;
 use zepi_translator::{
     DEFAULT_SUB_GROUP_SIZE, Input, Kernel, LOCAL_ALIGNMENT, MAX_GROUP_SIZE, Translation, translate,
-    translate_for_any_group,
+    translate_for_any_range,
 };
 
 use super::api::{Failed, Handle, cu, cu_get};
@@ -18,7 +18,7 @@ use super::memory;
 use crate::backend::flags::{common_name, words};
 use crate::backend::interface::{BuildInput, Program};
 use crate::backend::properties::KernelAttributes;
-use crate::backend::work::Resource;
+use crate::backend::work::{Launch, Resource};
 use crate::diagnostic::error::{Result, failure};
 
 /// The most threads along a block's third axis.
@@ -94,10 +94,12 @@ pub struct CudaProgram {
 struct Code {
     loaded: Loaded,
     sources: Vec<Arc<BuildInput>>,
-    /// By the kernel's name, the code and function from `translate_for_any_group`.
-    for_any_group: HashMap<String, OnceLock<Result<(Loaded, Handle), String>>>,
+    /// By the kernel's name, the code and function from `translate_for_any_range`.
+    for_any_range: HashMap<String, OnceLock<Result<(Loaded, Handle), String>>>,
 }
 
+/// The alignment keeps it off the cache line of its `Arc`'s count, which every launch changes.
+#[repr(align(64))]
 pub struct CudaKernel {
     code: Arc<Code>,
     name: String,
@@ -166,7 +168,7 @@ pub fn build(gpu: &'static Gpu, sources: &[Arc<BuildInput>]) -> Result<CudaProgr
     let code = Arc::new(Code {
         loaded,
         sources: sources.into(),
-        for_any_group: kernels
+        for_any_range: kernels
             .keys()
             .map(|name| (name.clone(), OnceLock::new()))
             .collect(),
@@ -183,32 +185,36 @@ impl CudaKernel {
         self.code.loaded.gpu
     }
 
-    fn fits(&self, [x, y, z]: [u32; 3]) -> bool {
-        z <= MAX_BLOCK_DEPTH && x * y * z <= self.max_group_size
+    fn fits(&self, launch: &Launch) -> bool {
+        let [x, y, z] = launch.group_size;
+        z <= MAX_BLOCK_DEPTH
+            && x * y * z <= self.max_group_size
+            && launch.offset == [0; 3]
+            && launch.group_count[0] <= i32::MAX as u32
     }
 
-    pub fn is_compiled_for(&self, group_size: [u32; 3]) -> bool {
-        self.fits(group_size) || self.code.for_any_group[&self.name].get().is_some()
+    pub fn is_compiled_for(&self, launch: &Launch) -> bool {
+        self.fits(launch) || self.code.for_any_range[&self.name].get().is_some()
     }
 
-    /// Returns the function and the block for a work-group. This may compile the kernel again.
-    pub fn function_for(&self, group_size: [u32; 3]) -> Result<(Handle, [u32; 3]), String> {
-        if self.fits(group_size) {
-            return Ok((self.function, group_size));
+    /// Returns the function and the block for a launch. This may compile the kernel again.
+    pub fn function_for(&self, launch: &Launch) -> Result<(Handle, [u32; 3]), String> {
+        if self.fits(launch) {
+            return Ok((self.function, launch.group_size));
         }
         let compiled =
-            self.code.for_any_group[&self.name].get_or_init(|| self.compile_for_any_group());
+            self.code.for_any_range[&self.name].get_or_init(|| self.compile_for_any_range());
         let (_, function) = compiled.as_ref()?;
-        Ok((*function, [group_size.iter().product(), 1, 1]))
+        Ok((*function, [launch.group_size.iter().product(), 1, 1]))
     }
 
-    fn compile_for_any_group(&self) -> Result<(Loaded, Handle), String> {
+    fn compile_for_any_range(&self) -> Result<(Loaded, Handle), String> {
         let Code {
             loaded: first,
             sources,
             ..
         } = &*self.code;
-        let translation = translate_for_any_group(&inputs_of(sources), &self.name)?;
+        let translation = translate_for_any_range(&inputs_of(sources), &self.name)?;
         let loaded = Loaded::compile(first.gpu, &translation.source, &options_for(sources))?;
         for symbol in &translation.variables {
             // SAFETY: the translator has declared it as a pointer.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::api::cu;
 use super::gpu::{Gpu, StreamLease};
 use super::issuer::{self, Call};
-use super::stream::{EventType, Progress};
+use super::stream::EventType;
 use super::work;
 use crate::backend::interface::{DeviceError, DeviceQueue, FenceId};
 use crate::backend::work::Work;
@@ -38,18 +38,14 @@ impl Queue {
 }
 
 impl DeviceQueue for Queue {
-    unsafe fn submit(&mut self, work: &Work, is_fenced: bool) -> Result<(), DeviceError> {
-        // A kernel can report that the stream has reached it, which saves recording an event.
-        let is_reported = is_fenced && matches!(work, Work::Launch(_));
-        let progress = is_reported
-            .then(|| self.lease.stream.add_report())
-            .flatten();
-        if is_fenced && progress.is_none() {
-            self.add_fence(false)?;
-        }
+    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError> {
         self.lease.stream.prints |= work::prints(work);
+        let call = match work {
+            Work::Launch(launch) => Call::Launch(launch.clone()),
+            other => Call::Start(Box::new(other.clone())),
+        };
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.issue(Call::Start(work.clone(), progress.unwrap_or_default())) }
+        unsafe { self.issue(call) }
     }
 
     fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError> {
@@ -65,7 +61,7 @@ impl DeviceQueue for Queue {
             .and_then(|_context| self.lease.stream.take_event(kind))?;
         // SAFETY: the call names no memory.
         unsafe { self.issue(Call::Record(event)) }?;
-        self.lease.stream.add_event(event, kind, self.ticket);
+        self.lease.stream.add_fence(event, kind, self.ticket);
         Ok(event)
     }
 
@@ -79,24 +75,16 @@ impl DeviceQueue for Queue {
         unsafe { self.issue(Call::WaitFor(fence)) }
     }
 
-    fn take_fence(&mut self) -> Result<Option<u64>, DeviceError> {
-        if self.lease.stream.take_report() {
-            return Ok(Some(0));
-        }
-        let Some(ticket) = self.lease.stream.oldest_ticket() else {
-            // A kernel that has faulted leaves no report, and only a query tells.
-            self.is_idle()?;
-            return Ok(None);
-        };
-        if !issuer::of(self.lease.gpu).has_made(ticket)? {
+    fn take_fences(&mut self, last: usize) -> Result<Option<u64>, DeviceError> {
+        if !issuer::of(self.lease.gpu).is_past(self.lease.stream.ticket_of(last))? {
             return Ok(None);
         }
         let _context = self.lease.gpu.enter()?;
-        Ok(self.lease.stream.take_reached()?)
+        Ok(self.lease.stream.take_reached(last)?)
     }
 
     fn is_idle(&mut self) -> Result<bool, DeviceError> {
-        if !issuer::of(self.lease.gpu).has_made(self.ticket)? {
+        if !issuer::of(self.lease.gpu).is_past(self.ticket)? {
             return Ok(false);
         }
         let _context = self.lease.gpu.enter()?;
@@ -120,12 +108,12 @@ pub unsafe fn run(gpu: &'static Gpu, work: &Work) -> Result<(), DeviceError> {
     let stream = &mut lease.stream;
     stream.prints = work::prints(work);
     // SAFETY: as the caller promises.
-    unsafe { work::start(gpu, stream.handle, work, Progress::default()) }?;
+    unsafe { work::start(gpu, stream.handle, work) }?;
     let start = Instant::now();
     while !stream.query()? {
         if start.elapsed() > POLLING {
             let event = stream.take_event(EventType::Blocking)?;
-            stream.add_event(event, EventType::Blocking, 0);
+            stream.add_fence(event, EventType::Blocking, 0);
             // SAFETY: streams and events are never destroyed.
             unsafe {
                 cu!(cuEventRecord(event, stream.handle))

@@ -11,7 +11,6 @@ use super::graph::Graph;
 use super::launch::{KernelCall, for_each_call, kernel_of};
 use super::memory::{MemoryLocation, location_of};
 use super::program::Loaded;
-use super::stream::Progress;
 use crate::backend::host;
 use crate::backend::interface::{DeviceError, Submission};
 use crate::backend::work::{Pitched, Work};
@@ -54,7 +53,7 @@ fn are_regular(to: &Pitched, from: &Pitched, width: usize) -> bool {
 /// `None` if [`start`] may wait for long.
 pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
     let is_asynchronous = match work {
-        Work::Launch(it) => kernel_of(it).is_compiled_for(it.group_size),
+        Work::Launch(it) => kernel_of(it).is_compiled_for(it),
         Work::Launches(_) => true,
         Work::Copy { to, from, extent } => {
             let locations = [
@@ -90,20 +89,13 @@ pub fn prints(work: &Work) -> bool {
     }
 }
 
-/// Only a single launch reports `progress`.
-///
 /// # Safety
 /// The GPU is entered, and the memory that `work` names stays valid until it completes.
-pub unsafe fn start(
-    gpu: &'static Gpu,
-    stream: Handle,
-    work: &Work,
-    progress: Progress,
-) -> Result<(), DeviceError> {
+pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work) -> Result<(), DeviceError> {
     // SAFETY: as the caller promises.
     unsafe {
         match work {
-            Work::Launch(launch) => for_each_call(launch, progress, |it| it.enqueue(stream)),
+            Work::Launch(launch) => for_each_call(launch, |it| it.enqueue(stream)),
             Work::Launches(graph) => {
                 Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?)
             }

@@ -97,16 +97,16 @@ impl Functions<'_> {
     }
 }
 
-/// `for_any_group` is as for `translate_for_any_group`.
+/// `for_any_range` is as for `translate_for_any_range`.
 pub fn emit(
     program: &Program,
     structs: &Structs,
-    for_any_group: Option<&str>,
+    for_any_range: Option<&str>,
 ) -> Result<Translation> {
-    let (analysis, is_flat) = (&Analysis::of(program), for_any_group.is_some());
+    let (analysis, is_for_any_range) = (&Analysis::of(program), for_any_range.is_some());
     let mut out = Translation {
         source: format!(
-            "{PRELUDE}constexpr bool is_flat() {{ return {is_flat}; }}\n{}",
+            "{PRELUDE}constexpr bool is_for_any_range() {{ return {is_for_any_range}; }}\n{}",
             structs.definitions
         ),
         ..Translation::default()
@@ -124,11 +124,11 @@ pub fn emit(
     for (index, module) in program.modules.iter().enumerate() {
         with_context(
             "OpVariable",
-            emit_variables(program, index, is_flat, &mut out),
+            emit_variables(program, index, is_for_any_range, &mut out),
         )?;
         for signature in &module.interface.kernels {
             let name = &signature.name;
-            if out.kernels.contains_key(name) || for_any_group.is_some_and(|it| it != name) {
+            if out.kernels.contains_key(name) || for_any_range.is_some_and(|it| it != name) {
                 continue;
             }
             let symbol = kernel_symbol(name, out.kernels.len());
@@ -136,7 +136,14 @@ pub fn emit(
                 module: index,
                 id: signature.function,
             };
-            let kernel = emit_kernel(module, analysis, entry, signature, &symbol, is_flat);
+            let kernel = emit_kernel(
+                module,
+                analysis,
+                entry,
+                signature,
+                &symbol,
+                is_for_any_range,
+            );
             kernels += &with_context(format_args!("kernel {name}"), kernel)?;
             let needs = with_context(format_args!("in kernel {name}:"), functions.emit(entry))?;
             let kernel = Kernel {
@@ -230,7 +237,7 @@ fn emit_kernel(
     entry: Symbol,
     signature: &Signature,
     name: &str,
-    is_for_any_group: bool,
+    is_for_any_range: bool,
 ) -> Result<String> {
     let function = (module.functions.get(&entry.id))
         .filter(|it| it.parameters.len() == signature.parameters.len())
@@ -274,11 +281,11 @@ fn emit_kernel(
     // With no bounds, a kernel gets as many registers as it can use.
     let required =
         (signature.required_group_size).map(|it| it.into_iter().fold(1, u32::saturating_mul));
-    let bounds = required.or(is_for_any_group.then_some(MAX_GROUP_SIZE));
+    let bounds = required.or(is_for_any_range.then_some(MAX_GROUP_SIZE));
     let bounds = bounds.map(|items| format!("__launch_bounds__({}) ", items.min(MAX_GROUP_SIZE)));
     Ok(format!(
         "extern \"C\" __global__ void {}{name}(Grid grid{parameters}) {{\n  \
-         report_progress(grid);\n  {entry}<{width}>(grid{arguments});\n}}\n",
+         {entry}<{width}>(grid{arguments});\n}}\n",
         bounds.unwrap_or_default()
     ))
 }

@@ -11,7 +11,7 @@ pub fn built_in(ty: &Type, number: u32) -> Result<String> {
     let expression = match BuiltIn::from_u32(number) {
         Some(BuiltIn::GlobalInvocationId) => "global_id(grid, #)",
         Some(BuiltIn::GlobalSize) => "global_size(grid, #)",
-        Some(BuiltIn::GlobalOffset) => "grid.offset[#]",
+        Some(BuiltIn::GlobalOffset) => "global_offset(grid, #)",
         Some(BuiltIn::GlobalLinearId) => "global_linear_id(grid)",
         Some(BuiltIn::WorkgroupId) => "group_id(grid, #)",
         Some(BuiltIn::NumWorkgroups) => "grid.group_count[#]",

@@ -137,8 +137,11 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
         (Op::CopyMemory, [to, from, access @ ..]) => {
             let [to, from] = scope.exactly(&[*to, *from])?;
             let layout = scope.module.pointee(&to.ty)?.layout;
-            let align = copy_alignment(access, layout.align);
-            format!("copy_bytes<{align}>({to}, {from}, {}ull)", layout.size)
+            let [to_align, align] = copy_alignments(access, layout.align);
+            format!(
+                "copy_bytes<{to_align}, {align}>({to}, {from}, {}ull)",
+                layout.size
+            )
         }
         (Op::CopyMemorySized, [to, ..])
             if scope.by_value.is_some_and(|it| it.omits_copy_to(*to)) =>
@@ -147,8 +150,9 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
         }
         (Op::CopyMemorySized, [to, from, size, access @ ..]) => {
             let [to, size] = scope.exactly(&[*to, *size])?;
-            read(scope, *from, copy_alignment(access, 1), |from, align| {
-                format!("copy_bytes<{align}>({to}, {from}, {size})")
+            let [to_align, align] = copy_alignments(access, 1);
+            read(scope, *from, align, |from, align| {
+                format!("copy_bytes<{to_align}, {align}>({to}, {from}, {size})")
             })?
         }
         (Op::AssumeTrueKHR, &[condition]) => {
@@ -158,16 +162,17 @@ pub fn statement(scope: &Scope, opcode: Op, operands: &[u32]) -> Result<Option<S
     }))
 }
 
-/// Returns the alignment that holds for both sides of a copy. The source has memory operands of its
-/// own if a second set follows the first.
-fn copy_alignment(operands: &[u32], natural: usize) -> usize {
+/// Returns the alignments of the target and the source of a copy. The source has memory operands of
+/// its own if a second set follows the first.
+fn copy_alignments(operands: &[u32], natural: usize) -> [usize; 2] {
     let first = Access::new(operands, natural).align;
-    // Masks from 8 on have further operands, so that the second set would start elsewhere.
     let has_only_alignment = |mask: u32| mask & MemoryAccess::ALIGNED.bits() != 0 && mask < 8;
     match operands {
         [mask, _, second @ ..] if has_only_alignment(*mask) && !second.is_empty() => {
-            first.min(Access::new(second, natural).align)
+            [first, Access::new(second, natural).align]
         }
-        _ => first,
+        // Masks from 8 on have further operands, so a second set would start elsewhere.
+        [mask, ..] if *mask >= 8 => [first, natural.min(first)],
+        _ => [first; 2],
     }
 }

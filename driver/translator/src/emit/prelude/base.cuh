@@ -81,8 +81,8 @@ template <class T> INLINE T choose(bool condition, T yes, T no) { return conditi
 template <class T> constexpr u64 stored_size = sizeof(T);
 template <class T, u32 N> constexpr u64 stored_size<Vector<T, N>> = N * sizeof(T);
 
-template <u32 ALIGN> INLINE void copy_bytes(void *to, const void *from, u64 size) {
-  memcpy(__builtin_assume_aligned(to, ALIGN), __builtin_assume_aligned(from, ALIGN), size);
+template <u32 TO_ALIGN, u32 ALIGN = TO_ALIGN> INLINE void copy_bytes(void *to, const void *from, u64 size) {
+  memcpy(__builtin_assume_aligned(to, TO_ALIGN), __builtin_assume_aligned(from, ALIGN), size);
 }
 
 template <class T, u32 ALIGN, u64 SIZE = stored_size<T>> INLINE T load(ptr from) {

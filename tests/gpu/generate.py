@@ -85,20 +85,30 @@ class Kernel:
         a, b = self.random.sample(VARIABLES, 2)
         k, shift = self.random.randrange(1, 1000, 2), self.random.randrange(1, 20)
         return Expression(
-            f"({a} * {k}u + ({b} >> {shift}))", lambda it: (it.values[a] * k + (it.values[b] >> shift)) & MASK
+            f"({a} * {k}u + ({b} >> {shift}))",
+            lambda it: (it.values[a] * k + (it.values[b] >> shift)) & MASK,
         )
 
     def choice(self, context: Context, unit: int, count: int) -> Expression:
         """A number below `count` that is the same for each `unit` of work-items."""
         k = self.random.randrange(1000)
-        terms = [*context.counters, *([self.random.choice(VARIABLES)] if unit == 1 else [])]
+        terms = [
+            *context.counters,
+            *([self.random.choice(VARIABLES)] if unit == 1 else []),
+        ]
         return Expression(
             f"mix({' + '.join([f'id / {unit} + {k}', *terms])}) % {count}",
-            lambda it: mix(it.id // unit + k + sum(it.values[term] for term in terms)) % count,
+            lambda it: (
+                mix(it.id // unit + k + sum(it.values[term] for term in terms)) % count
+            ),
         )
 
     def inside(self, context: Context) -> Context:
-        units = [it for it in (1, 1, 4, self.width, self.width, GROUP_SIZE) if it <= context.unit]
+        units = [
+            it
+            for it in (1, 1, 4, self.width, self.width, GROUP_SIZE)
+            if it <= context.unit
+        ]
         return replace(context, unit=self.random.choice(units), depth=context.depth + 1)
 
     def store(self, text: str, model: Callable[[list[Item]], list[int]]) -> Statement:
@@ -108,15 +118,26 @@ class Kernel:
             for item, value in zip(items, model(items), strict=True):
                 item.values[target] = (item.values[target] * 3 + value) & MASK
 
-        return Statement(f"{{ const uint32_t r = {text}; {target} = {target} * 3 + r; }}", run)
+        return Statement(
+            f"{{ const uint32_t r = {text}; {target} = {target} * 3 + r; }}", run
+        )
 
     def compute(self, _: Context) -> Statement:
         a = self.value()
         forms: list[tuple[str, Callable[[int], int]]] = [
             (a.text, lambda x: x),
-            (f"table.rows[{a.text} % {TABLE_SIZE}].y()", lambda x: mix(x % TABLE_SIZE * 4 + 1)),
-            (f"digest(record_of({a.text}))", lambda x: (x & 255) + (x >> 16) + x * 5 + (x + 3)),
-            (f"lanes_sum(sycl::uint4({a.text}) * sycl::uint4(1, 2, 3, 4))", lambda x: 10 * x),
+            (
+                f"table.rows[{a.text} % {TABLE_SIZE}].y()",
+                lambda x: mix(x % TABLE_SIZE * 4 + 1),
+            ),
+            (
+                f"digest(record_of({a.text}))",
+                lambda x: (x & 255) + (x >> 16) + x * 5 + (x + 3),
+            ),
+            (
+                f"lanes_sum(sycl::uint4({a.text}) * sycl::uint4(1, 2, 3, 4))",
+                lambda x: 10 * x,
+            ),
         ]
         text, model = self.random.choice(forms)
         return self.store(text, lambda items: [model(a.of(it)) for it in items])
@@ -130,25 +151,46 @@ class Kernel:
         function = self.random.choice(["add", "add_by_exchange"])
         return Statement(f"{function}(counters[{index}], {a.text});", each(add))
 
-    def collective(self, group: str, size: int, key: Callable[[Item], object]) -> Statement:
+    def collective(
+        self, group: str, size: int, key: Callable[[Item], object]
+    ) -> Statement:
         """An operation of the work-items that have the same `key`. `size` is 0 if it varies."""
         a, name = self.value(), self.random.choice(list(OPERATORS))
         combine, identity = OPERATORS[name]
         arguments = f"{group}, {a.text}, sycl::{name}<uint32_t>{{}}"
         forms: list[tuple[str, Callable[[list[int], int], int]]] = [
-            (f"reduce_over_group({arguments})", lambda xs, _: functools.reduce(combine, xs)),
-            (f"inclusive_scan_over_group({arguments})", lambda xs, i: functools.reduce(combine, xs[: i + 1])),
-            (f"exclusive_scan_over_group({arguments})", lambda xs, i: functools.reduce(combine, xs[:i], identity)),
+            (
+                f"reduce_over_group({arguments})",
+                lambda xs, _: functools.reduce(combine, xs),
+            ),
+            (
+                f"inclusive_scan_over_group({arguments})",
+                lambda xs, i: functools.reduce(combine, xs[: i + 1]),
+            ),
+            (
+                f"exclusive_scan_over_group({arguments})",
+                lambda xs, i: functools.reduce(combine, xs[:i], identity),
+            ),
             (f"group_broadcast({group}, {a.text})", lambda xs, _: xs[0]),
-            (f"any_of_group({group}, {a.text} % 16 == 0)", lambda xs, _: any(x % 16 == 0 for x in xs)),
-            (f"all_of_group({group}, {a.text} % 16 != 0)", lambda xs, _: all(x % 16 for x in xs)),
+            (
+                f"any_of_group({group}, {a.text} % 16 == 0)",
+                lambda xs, _: any(x % 16 == 0 for x in xs),
+            ),
+            (
+                f"all_of_group({group}, {a.text} % 16 != 0)",
+                lambda xs, _: all(x % 16 for x in xs),
+            ),
             (f"exchange({group}, shared, id, {a.text})", lambda xs, _: xs[0]),
         ]
         if 0 < size < GROUP_SIZE:
-            forms.append((f"permute_group_by_xor({group}, {a.text}, 3)", lambda xs, i: xs[i ^ 3]))
+            forms.append(
+                (f"permute_group_by_xor({group}, {a.text}, 3)", lambda xs, i: xs[i ^ 3])
+            )
         if group == "sg":
             vote = f"ballot(sg, {a.text} % 3 == 0)"
-            forms += [(vote, lambda xs, _: sum((x % 3 == 0) << i for i, x in enumerate(xs)))] * 4
+            forms += [
+                (vote, lambda xs, _: sum((x % 3 == 0) << i for i, x in enumerate(xs)))
+            ] * 4
         text, model = self.random.choice(forms)
 
         def results(items: list[Item]) -> list[int]:
@@ -164,7 +206,12 @@ class Kernel:
         return self.store(text, results)
 
     def group_operation(self, context: Context) -> Statement:
-        groups = [("fours", 4), ("sg", self.width), ("sg", self.width), ("wg", GROUP_SIZE)]
+        groups = [
+            ("fours", 4),
+            ("sg", self.width),
+            ("sg", self.width),
+            ("wg", GROUP_SIZE),
+        ]
         groups = [it for it in groups if it[1] <= context.unit]
         if not groups:
             return self.atomic(context)
@@ -176,7 +223,9 @@ class Kernel:
             return self.branch(context)
         vote, name = self.choice(context, 1, 2), f"b{context.depth}"
         between = self.block(Context(1, context.depth + 2, context.counters, ()))
-        operation = self.collective(name, 0, lambda it: (it.id // self.width, it.values[name]))
+        operation = self.collective(
+            name, 0, lambda it: (it.id // self.width, it.values[name])
+        )
 
         def run(items: list[Item]) -> None:
             for item in items:
@@ -184,25 +233,45 @@ class Kernel:
             between.run(items)
             operation.run(items)
 
-        return Statement(f"{{ auto {name} = ext::get_ballot_group(sg, {vote.text});\n{between.text}\n{operation.text} }}", run)
+        return Statement(
+            f"{{ auto {name} = ext::get_ballot_group(sg, {vote.text});\n{between.text}\n{operation.text} }}",
+            run,
+        )
 
     def branch(self, context: Context) -> Statement:
         inner, count = self.inside(context), self.random.choice([2, 2, 3])
-        selector, arms = self.choice(context, inner.unit, count), [self.block(inner) for _ in range(count)]
+        selector, arms = (
+            self.choice(context, inner.unit, count),
+            [self.block(inner) for _ in range(count)],
+        )
 
         def run(items: list[Item]) -> None:
             chosen = [selector.of(it) for it in items]
             for index, arm in enumerate(arms):
-                arm.run([item for item, it in zip(items, chosen, strict=True) if it == index])
+                arm.run(
+                    [
+                        item
+                        for item, it in zip(items, chosen, strict=True)
+                        if it == index
+                    ]
+                )
 
         tests = [f"if (s == {index}) {arm.text}" for index, arm in enumerate(arms)]
-        return Statement(f"{{ const uint32_t s = {selector.text};\n{' else '.join(tests)} }}", run)
+        return Statement(
+            f"{{ const uint32_t s = {selector.text};\n{' else '.join(tests)} }}", run
+        )
 
     def loop(self, context: Context) -> Statement:
         inner, counter = self.inside(context), f"k{context.depth}"
         count = self.choice(context, inner.unit, 4)
-        jumps = (*(it for it in context.jumps if it[0] == "return"), ("break", inner.unit), ("continue", inner.unit))
-        body = self.block(replace(inner, counters=(*context.counters, counter), jumps=jumps))
+        jumps = (
+            *(it for it in context.jumps if it[0] == "return"),
+            ("break", inner.unit),
+            ("continue", inner.unit),
+        )
+        body = self.block(
+            replace(inner, counters=(*context.counters, counter), jumps=jumps)
+        )
 
         def run(items: list[Item]) -> None:
             for item, trips in [(it, count.of(it)) for it in items]:
@@ -214,7 +283,10 @@ class Kernel:
                     item.values[counter] -= 1
             land(items, "break")
 
-        return Statement(f"for (uint32_t {counter} = {count.text}; {counter}; --{counter}) {body.text}", run)
+        return Statement(
+            f"for (uint32_t {counter} = {count.text}; {counter}; --{counter}) {body.text}",
+            run,
+        )
 
     def call(self, context: Context) -> Statement:
         inner = self.inside(context)
@@ -233,7 +305,9 @@ class Kernel:
         jump, unit = self.random.choice(context.jumps)
         if unit > context.unit or self.random.random() < 0.3:
             # It is never made, but the compiler cannot know that.
-            return Statement(f"if (zeros[{self.value().text} % {ITEMS}]) {jump};", lambda _: None)
+            return Statement(
+                f"if (zeros[{self.value().text} % {ITEMS}]) {jump};", lambda _: None
+            )
         condition = self.choice(context, context.unit, 4)
 
         def make(item: Item) -> None:
@@ -242,7 +316,13 @@ class Kernel:
         return Statement(f"if ({condition.text} == 0) {jump};", each(make))
 
     def block(self, context: Context) -> Statement:
-        kinds = [self.compute, self.atomic, self.jump, self.group_operation, self.group_operation]
+        kinds = [
+            self.compute,
+            self.atomic,
+            self.jump,
+            self.group_operation,
+            self.group_operation,
+        ]
         if self.random.random() > context.depth / 3:
             kinds += [self.branch, self.loop, self.loop, self.call, self.ballot_group]
         count = self.random.randint(1, 3) if context.depth else 7
@@ -258,7 +338,10 @@ class Kernel:
 def case(seed: int) -> str:
     kernel = Kernel(seed)
     body, counters = kernel.block(Context(GROUP_SIZE)), [0] * COUNTERS
-    items = [Item(id, counters, {name: mix(id * 8 + i) for i, name in enumerate(VARIABLES)}) for id in range(ITEMS)]
+    items = [
+        Item(id, counters, {name: mix(id * 8 + i) for i, name in enumerate(VARIABLES)})
+        for id in range(ITEMS)
+    ]
     body.run(items)
     results = [item.values[name] for item in items for name in VARIABLES] + counters
     checksum = functools.reduce(lambda total, it: mix(total + it), results, 0)
@@ -267,4 +350,6 @@ def case(seed: int) -> str:
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    print('#include "generated.hpp"\n', *map(case, range(first, first + count)), sep="\n")
+    print(
+        '#include "generated.hpp"\n', *map(case, range(first, first + count)), sep="\n"
+    )

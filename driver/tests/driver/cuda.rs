@@ -172,7 +172,6 @@ fn a_list_that_is_executed_again_runs_as_a_graph_until_it_is_reset() {
             gpu.launches.store(0, SeqCst);
             (0..count).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
             ok!(zeCommandListClose(list));
-            gpu.allowed_launches.store(0, SeqCst);
             for _ in 0..3 {
                 ok!(zeCommandQueueExecuteCommandLists(
                     queue,
@@ -180,9 +179,8 @@ fn a_list_that_is_executed_again_runs_as_a_graph_until_it_is_reset() {
                     &mut { list },
                     null_mut()
                 ));
+                ok!(zeCommandQueueSynchronize(queue, TIMEOUT));
             }
-            gpu.allowed_launches.store(-1, SeqCst);
-            ok!(zeCommandQueueSynchronize(queue, TIMEOUT));
             assert_eq!(gpu.launches.load(SeqCst), 3 * count);
             assert_eq!(gpu.graph_launches.load(SeqCst), 2 * round);
             ok!(zeCommandListReset(list));

@@ -37,7 +37,10 @@ fn each_input_translates_to_its_expected_output() {
     for input in inputs {
         let out = translate_text(&fs::read_to_string(&input).unwrap());
         let out = out.unwrap_or_else(|log| panic!("{}: {log}", input.display()));
-        let [kernels, globals] = [out.kernels, out.globals].map(BTreeMap::from_iter);
+        let (kernels, globals) = (
+            BTreeMap::from_iter(out.kernels),
+            BTreeMap::from_iter(out.globals),
+        );
         let actual = format!(
             "{}// kernels: {kernels:?}\n// globals: {globals:?}\n// relocations: {:?}\n",
             out.source.strip_prefix(PRELUDE).unwrap(),

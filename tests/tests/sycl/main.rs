@@ -124,7 +124,6 @@ run_each!(
 );
 run_each!(Pi, [queries][on_zepi, on_the_stock_plugin, on_a_cpu_type_device]);
 run_each!(Pi, [demo][on_zepi]);
-run_each!(Ur, [unusual_kernels, virtual_functions][on_zepi]);
 
 fn the_log_shows_a_launch_and_the_order_of_destruction(runtime: Runtime) {
     let calls = Run::of(runtime, "kernel_outlives_handles").traced_calls();

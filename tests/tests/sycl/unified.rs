@@ -106,3 +106,5 @@ fn the_extensions_of_recent_runtimes_work() {
             .passes();
     }
 }
+
+run_each!(Ur, [unusual_kernels, virtual_functions][on_zepi]);

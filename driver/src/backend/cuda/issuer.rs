@@ -164,14 +164,10 @@ impl Issuer {
             let Some((call, stream)) = self.receive(receiver) else {
                 continue;
             };
-            // SAFETY: as the caller of `issue` has promised.
-            if let Some(Err(error)) = self
-                .failure
-                .get()
-                .is_none()
-                .then(|| unsafe { make(gpu, call, stream) })
-            {
-                _ = self.failure.set(error);
+            if self.failure.get().is_none() {
+                // SAFETY: as the caller of `issue` has promised.
+                let outcome = unsafe { make(gpu, call, stream) };
+                _ = outcome.map_err(|error| self.failure.set(error));
             }
             self.made.store(self.made.load(Relaxed) + 1, Release);
         }

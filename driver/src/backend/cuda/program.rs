@@ -91,11 +91,14 @@ pub struct CudaProgram {
     globals: HashMap<String, String>,
 }
 
+/// A kernel with its own code, or a build log.
+type Compiled = Result<(Loaded, Handle), String>;
+
 struct Code {
     loaded: Loaded,
     sources: Vec<Arc<BuildInput>>,
     /// By the kernel's name, the code and function from `translate_for_any_range`.
-    for_any_range: HashMap<String, OnceLock<Result<(Loaded, Handle), String>>>,
+    for_any_range: HashMap<String, OnceLock<Compiled>>,
 }
 
 /// The alignment keeps it off the cache line of its `Arc`'s count, which every launch changes.
@@ -208,7 +211,7 @@ impl CudaKernel {
         Ok((*function, [launch.group_size.iter().product(), 1, 1]))
     }
 
-    fn compile_for_any_range(&self) -> Result<(Loaded, Handle), String> {
+    fn compile_for_any_range(&self) -> Compiled {
         let Code {
             loaded: first,
             sources,

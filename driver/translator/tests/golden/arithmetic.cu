@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 struct S0 { u32 m0; u32 m1; };
 static_assert(sizeof(S0) == 8ull);
 template <u32 W> void s0_30(Grid grid, ptr v31, ptr v32, u32 v33, u8 v34, float v35, Vector<float, 2> v36);
@@ -43,10 +44,9 @@ L37:
   v56 = bool(isnan(widen(v35)));
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a31, u32 a32, u32 a33, u8 a34, float a35, Vector<float, 2> a36) {
+extern "C" __global__ void kernel0(Grid grid, ptr a31, u32 a32, u32 a33, u8 a34, float a35, Vector<float, 2> a36) {
   s0_30<32>(grid, a31, local_memory + a32 * 16u, a33, a34, a35, a36);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 template <u32 W> void s0_30(Grid grid, ptr v31, ptr v32, u32 v33, u8 v34, float v35, Vector<float, 2> v36);
 template <u32 W> void s0_30(Grid grid, ptr v31, ptr v32, u32 v33, u8 v34, float v35, Vector<float, 2> v36) {
   u32 v38;
@@ -24,10 +25,9 @@ L37:
   fence(u32(1ull), u32(8ull));
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a31, u32 a32, u32 a33, u8 a34, float a35, Vector<float, 2> a36) {
+extern "C" __global__ void kernel0(Grid grid, ptr a31, u32 a32, u32 a33, u8 a34, float a35, Vector<float, 2> a36) {
   s0_30<32>(grid, a31, local_memory + a32 * 16u, a33, a34, a35, a36);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

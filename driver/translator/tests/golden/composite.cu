@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 struct S0 { };
 struct S1 { u32 e[2]; };
 static_assert(sizeof(S1) == 8ull);
@@ -40,10 +41,9 @@ L41:
   v55 = Vector<float, 2>{{float(v54.e[0] ? v40.e[0] : v52.e[0]), float(v54.e[1] ? v40.e[1] : v52.e[1])}};
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a35, u32 a36, u32 a37, u8 a38, float a39, Vector<float, 2> a40) {
+extern "C" __global__ void kernel0(Grid grid, ptr a35, u32 a36, u32 a37, u8 a38, float a39, Vector<float, 2> a40) {
   s0_34<32>(grid, a35, local_memory + a36 * 16u, a37, a38, a39, a40);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 template <u32 W> void s0_29(Grid grid, ptr v30, ptr v31, u32 v32, u8 v33, float v34, Vector<float, 2> v35);
 template <u32 W> void s0_29(Grid grid, ptr v30, ptr v31, u32 v32, u8 v33, float v34, Vector<float, 2> v35) {
   u32 v37;
@@ -25,10 +26,9 @@ L36:
   v47 = __isShared(v46) ? v46 : ptr();
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a30, u32 a31, u32 a32, u8 a33, float a34, Vector<float, 2> a35) {
+extern "C" __global__ void kernel0(Grid grid, ptr a30, u32 a31, u32 a32, u8 a33, float a34, Vector<float, 2> a35) {
   s0_29<32>(grid, a30, local_memory + a31 * 16u, a32, a33, a34, a35);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 template <u32 W> void s0_31(Grid grid, ptr v32, ptr v33, u32 v34, u8 v35, float v36, Vector<float, 2> v37);
 template <u32 W> void s0_31(Grid grid, ptr v32, ptr v33, u32 v34, u8 v35, float v36, Vector<float, 2> v37) {
   Vector<float, 2> v39;
@@ -22,7 +23,7 @@ L38:
   v40 = float(cl_native_exp(widen(v36)));
   v41 = half(widen(v36));
   v42 = half(cl_sqrt(widen(v41)));
-  v43 = half(cl_fma(v41, v41, v41));
+  v43 = packed<HalfFma>(v41, v41, v41);
   v44 = float(cl_ldexp(widen(v36), i32(v34)));
   v45 = v32;
   v46 = Vector<float, 2>{{float(cl_frexp(widen(v37.e[0]), v45, 0)), float(cl_frexp(widen(v37.e[1]), v45, 1))}};
@@ -39,10 +40,9 @@ L38:
   v57 = Vector<float, 2>{{float(i32(v52.e[0]) < 0 ? v39.e[0] : v37.e[0]), float(i32(v52.e[1]) < 0 ? v39.e[1] : v37.e[1])}};
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a32, u32 a33, u32 a34, u8 a35, float a36, Vector<float, 2> a37) {
+extern "C" __global__ void kernel0(Grid grid, ptr a32, u32 a33, u32 a34, u8 a35, float a36, Vector<float, 2> a37) {
   s0_31<32>(grid, a32, local_memory + a33 * 16u, a34, a35, a36, a37);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

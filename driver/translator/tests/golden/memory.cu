@@ -1,3 +1,4 @@
+constexpr bool is_for_any_range() { return false; }
 struct S0 { u32 e[3]; };
 static_assert(sizeof(S0) == 12ull);
 struct S1 { u8 m0; S0 m1; };
@@ -26,15 +27,14 @@ L41:
   v48 = v35;
   v49 = u32((load<u32, 4, 3>(v48)) & 16777215ull);
   store<u32, 4, 3>(v48, v49);
-  copy_bytes<4>(v35, v43, 4ull);
-  copy_bytes<4>(v36, v35, v37);
+  copy_bytes<4, 4>(v35, v43, 4ull);
+  copy_bytes<16, 4>(v36, v35, v37);
   v50 = u64((v45 - v35) / 4ll);
   return;
 }
-extern "C" __global__ void __launch_bounds__(1024) kernel0(Grid grid, ptr a35, u32 a36, u32 a37, u8 a38, float a39, Vector<float, 2> a40) {
+extern "C" __global__ void kernel0(Grid grid, ptr a35, u32 a36, u32 a37, u8 a38, float a39, Vector<float, 2> a40) {
   s0_34<32>(grid, a35, local_memory + a36 * 16u, a37, a38, a39, a40);
 }
-// kernels: {"test": "kernel0"}
+// kernels: {"test": Kernel { symbol: "kernel0", local_sizes: LocalSizes { total: 0, dynamic: 0 }, calls_printf: false }}
 // globals: {}
 // relocations: []
-// prints: false

@@ -130,7 +130,7 @@ impl TracedCommand {
         let (mut track, seen) = (self.track.lock(), now());
         let timed = clocks.times(&track.device, &self.event, seen);
         let commands = self.commands.as_ref().and_then(|it| it.get());
-        let commands = commands.map_or_else(Vec::new, |it| it.read(&track.device.clock));
+        let commands = commands.map_or_else(Vec::new, |it| it.read(track.device.clock));
         let row = track.row(recorder, stream, timed.map_or(u64::MAX, |it| it.0.start));
         // An inaccurate clock offset must not move the command before its submission, or before the
         // end of the row's previous command.

@@ -19,6 +19,9 @@ use crate::flow::{self, Block, Region};
 use crate::link::{Program, Symbol};
 use crate::module::Function;
 
+/// The size in bytes above which a variable is sure to stay in memory.
+const MOST_IN_REGISTERS: usize = 4096;
+
 pub struct EmittedFunction {
     pub signature: String,
     pub body: String,
@@ -132,10 +135,20 @@ impl Writer<'_> {
         if ty.is_void() {
             return Ok(());
         }
-        _ = writeln!(out, "  {ty} v{id};");
+        // The jump through `wait_for_turn` makes it seem that a variable can be read before it is
+        // set. NVRTC then gives two such variables one register, unless they start with a value.
+        let may_wait = self.scope.analysis.collectives.needs_lanes(self.symbol);
+        let start = |size| {
+            if may_wait && size <= MOST_IN_REGISTERS {
+                "{}"
+            } else {
+                ""
+            }
+        };
+        _ = writeln!(out, "  {ty} v{id}{};", start(ty.size()));
         match op {
             Op::Phi => {
-                _ = writeln!(out, "  {ty} p{id};");
+                _ = writeln!(out, "  {ty} p{id}{};", start(ty.size()));
                 for &[value, block] in operands.as_chunks().0 {
                     self.phi_inputs.entry(block).or_default().push((id, value));
                 }
@@ -146,7 +159,8 @@ impl Writer<'_> {
                 let align = module
                     .alignment(id, pointee.layout)
                     .max(if pointee.size() < 32 { 1 } else { 16 });
-                _ = writeln!(out, "  alignas({align}) {pointee} m{id};");
+                let start = start(pointee.size());
+                _ = writeln!(out, "  alignas({align}) {pointee} m{id}{start};");
             }
             _ => {
                 let folded = module.fold(&ty, op, operands, &|id| self.scope.constant(id));

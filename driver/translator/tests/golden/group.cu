@@ -2,22 +2,22 @@ constexpr bool is_for_any_range() { return false; }
 template <u32 W> void s0_31(Grid grid, u32 lanes, ptr v32, ptr v33, u32 v34, u8 v35, float v36, Vector<float, 2> v37);
 template <u32 W> void s0_31(Grid grid, u32 lanes, ptr v32, ptr v33, u32 v34, u8 v35, float v36, Vector<float, 2> v37) {
   u32 together = lanes, turn;
-  bool v39;
-  bool v40;
-  bool v41;
-  Vector<float, 2> v42;
-  u32 v43;
-  u32 v44;
-  Vector<u32, 2> v45;
-  Vector<float, 2> v46;
-  float v47;
-  float v48;
-  u32 v49;
-  bool v50;
-  Vector<u32, 4> v51;
-  u32 v52;
-  Vector<u32, 2> v53;
-  ptr v54;
+  bool v39{};
+  bool v40{};
+  bool v41{};
+  Vector<float, 2> v42{};
+  u32 v43{};
+  u32 v44{};
+  Vector<u32, 2> v45{};
+  Vector<float, 2> v46{};
+  float v47{};
+  float v48{};
+  u32 v49{};
+  bool v50{};
+  Vector<u32, 4> v51{};
+  u32 v52{};
+  Vector<u32, 2> v53{};
+  ptr v54{};
 L38:
   barrier<W>(u32(2ull), u32(2ull), u32(8ull));
   v39 = bool(v34 == u32(0ull));

@@ -5,11 +5,15 @@
 //! may let a work-item that skips one iteration of a loop jump straight into the next, ahead of the
 //! others. It does not copy or pass over a block that has a fence, so this pass puts one wherever
 //! control flow meets. A fence changes nothing for a correct program.
+//!
+//! Unoptimised code with non-uniform groups gets the fences too, since the same jumps would split
+//! its groups.
 
 use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{ExecutionMode, MemorySemantics, Op, Scope, StorageClass};
 
+use super::allow_optimizer::needs_optimizer;
 use crate::builder::Builder;
 use crate::instruction::Instruction;
 use crate::module::Module;
@@ -44,7 +48,7 @@ fn merge_blocks(module: &Module) -> HashSet<u32> {
 }
 
 pub(super) fn run(module: &mut Module) {
-    if !may_rely_on_lockstep(module) {
+    if !may_rely_on_lockstep(module) && !needs_optimizer(module) {
         return;
     }
     let (merges, mut builder) = (merge_blocks(module), Builder::new(module));
@@ -54,7 +58,8 @@ pub(super) fn run(module: &mut Module) {
     for instruction in &module.instructions[module.first_function()..] {
         match instruction.parts() {
             (Some(Op::Label), [label]) => is_due = merges.contains(label),
-            (Some(Op::Phi | Op::Line | Op::NoLine), _) => {}
+            // Debug information may stand between phis.
+            (Some(Op::Phi | Op::Line | Op::NoLine | Op::ExtInst), _) => {}
             _ if is_due => {
                 (builder.code).push(Instruction::new(Op::MemoryBarrier, &operands));
                 is_due = false;

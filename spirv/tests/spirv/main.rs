@@ -6,6 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
+use rspirv::spirv::Op;
 use zepi_spirv::checks::Check;
 use zepi_spirv::*;
 
@@ -109,6 +110,27 @@ fn only_a_kernel_without_a_sub_group_size_is_given_one() {
         let interface = read(&bytes_of(&module)).unwrap();
         assert_eq!(interface.kernels[0].required_sub_group_size, Some(expected));
     }
+}
+
+#[test]
+fn a_fence_for_lockstep_follows_all_phis_although_debug_information_parts_them() {
+    let merge = "OpBranchConditional %flag %merge %merge
+        %merge = OpLabel
+        %first = OpPhi %u32 %five %entry
+        %scope = OpExtInst %void %debug 23 %kernel
+        %second = OpPhi %u32 %five %entry
+        OpReturn";
+    let import = "%debug = OpExtInstImport \"NonSemantic.Shader.DebugInfo.100\"\nOpMemoryModel";
+    let text = SAMPLE.replace("OpReturn", merge);
+    let mut module = module_from(&text.replace("OpMemoryModel", import));
+    passes::prepare_for_cpu(&mut module, None).unwrap();
+    let last = |op| {
+        module
+            .instructions
+            .iter()
+            .rposition(|it| it.op() == Some(op))
+    };
+    assert!(last(Op::MemoryBarrier) > last(Op::Phi));
 }
 
 #[test]

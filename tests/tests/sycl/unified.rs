@@ -108,3 +108,12 @@ fn the_extensions_of_recent_runtimes_work() {
 }
 
 run_each!(Ur, [unusual_kernels, virtual_functions][on_zepi]);
+
+#[test]
+fn non_uniform_groups_are_right_in_an_unoptimised_build() {
+    start(Ur, "unusual_kernels-O0")
+        .case("a_fixed_size_group_follows_an_early_exit")
+        .case("a_ballot_group_follows_an_early_exit")
+        .case("a_tangle_group_is_those_in_a_branch")
+        .passes();
+}

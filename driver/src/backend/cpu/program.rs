@@ -1,7 +1,7 @@
 //! Builds OpenCL programs from SPIR-V, and creates their kernels.
 
 use std::collections::HashSet;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ const COMMON_OPTIONS: [&str; 7] = [
 ];
 
 /// Level Zero's build flags in OpenCL's spelling. Those with no meaning on a CPU are dropped.
-fn translate(flags: &str) -> CString {
+fn translate(flags: &str, needs_optimizer: bool) -> CString {
     let options = words(flags).filter_map(|flag| match flag {
         "-g" => Some(flag.to_owned()),
         "-ze-opt-level=0" | "-ze-opt-level=O0" => Some("-cl-opt-disable".to_owned()),
@@ -42,6 +42,7 @@ fn translate(flags: &str) -> CString {
                 .then(|| format!("-cl-{name}"))
         }
     });
+    let options = options.filter(|it| !needs_optimizer || it != "-cl-opt-disable");
     CString::new(options.collect::<Vec<_>>().join(" ")).unwrap_or_default()
 }
 
@@ -60,6 +61,13 @@ pub fn build(
     sources: &[Arc<BuildInput>],
     compiled: Option<&[u8]>,
 ) -> Result<CpuProgram, String> {
+    let (mut flat_kernels, mut needs_optimizer) = (HashSet::new(), false);
+    for source in sources.iter().filter(|it| !it.spirv.is_empty()) {
+        let module = zepi_spirv::parse(&source.spirv)?;
+        flat_kernels.extend(zepi_spirv::passes::flat_kernels(&module));
+        needs_optimizer |= zepi_spirv::passes::needs_optimizer(&module);
+    }
+    let options = |source: &BuildInput| translate(&source.flags, needs_optimizer);
     let load = |number: usize| {
         let mut module = prepare(&sources[number], sub_group_size, checks.is_some())?;
         if let Some(functions) = checks {
@@ -71,10 +79,10 @@ pub fn build(
     };
     let program = match (compiled.and_then(|binary| reload(binary).ok()), sources) {
         (Some(program), _) => program,
-        (None, [source]) => build_one(load(0)?, &source.flags)?,
+        (None, [source]) => build_one(load(0)?, &options(source))?,
         (None, _) => {
-            let objects =
-                (sources.iter().enumerate()).map(|(number, it)| compile(load(number)?, &it.flags));
+            let objects = (sources.iter().enumerate())
+                .map(|(number, it)| compile(load(number)?, &options(it)));
             link(&objects.collect::<Result<Vec<_>, _>>()?)?
         }
     };
@@ -87,12 +95,6 @@ pub fn build(
                 .collect()
         })
     });
-    let mut flat_kernels = HashSet::new();
-    for source in sources.iter().filter(|it| !it.spirv.is_empty()) {
-        flat_kernels.extend(zepi_spirv::passes::flat_kernels(&zepi_spirv::parse(
-            &source.spirv,
-        )?));
-    }
     Ok(CpuProgram {
         program: Arc::new(program),
         flat_kernels,
@@ -139,19 +141,19 @@ pub fn reload(binary: &[u8]) -> Result<Owned, String> {
         cl!(create clCreateProgramWithBinary(*context, 1, device, &size, &mut code, null_mut()),
             clReleaseProgram)
     };
-    build_one(program?, "")
+    build_one(program?, c"")
 }
 
-fn build_one(program: Owned, flags: &str) -> Result<Owned, String> {
-    let (raw, options) = (program.raw, translate(flags));
+fn build_one(program: Owned, options: &CStr) -> Result<Owned, String> {
+    let raw = program.raw;
     // SAFETY: the program is live and the options are a C string.
     let outcome =
         unsafe { cl!(check clBuildProgram(raw, 0, null(), options.as_ptr(), None, null_mut())) };
     with_log(program, outcome)
 }
 
-fn compile(program: Owned, flags: &str) -> Result<Owned, String> {
-    let (raw, options) = (program.raw, translate(flags));
+fn compile(program: Owned, options: &CStr) -> Result<Owned, String> {
+    let raw = program.raw;
     // SAFETY: the program is live and the options are a C string.
     let outcome = unsafe {
         cl!(check clCompileProgram(

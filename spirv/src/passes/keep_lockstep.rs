@@ -51,7 +51,11 @@ pub(super) fn run(module: &mut Module) {
     if !may_rely_on_lockstep(module) && !needs_optimizer(module) {
         return;
     }
-    let (merges, mut builder) = (merge_blocks(module), Builder::new(module));
+    let merges = merge_blocks(module);
+    if merges.is_empty() {
+        return;
+    }
+    let mut builder = Builder::new(module);
     let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
     let operands = [Scope::Subgroup as u32, semantics.bits()].map(|it| builder.word(it));
     let mut is_due = false;

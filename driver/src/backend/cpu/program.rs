@@ -206,7 +206,7 @@ impl Program for CpuProgram {
             checked: None,
             idle: Mutex::default(),
             program: self.program.clone(),
-            is_for_any_range: self.flat_kernels.contains(&signature.name),
+            is_flat: self.flat_kernels.contains(&signature.name),
             name: CString::new(signature.name.as_str()).unwrap_or_default(),
         };
         let instance = kernel.take().map_err(String::from);
@@ -301,7 +301,7 @@ pub struct CpuKernel {
     program: Arc<Owned>,
     name: CString,
     /// It is launched with each work-group as a single row.
-    pub is_for_any_range: bool,
+    pub is_flat: bool,
     pub checked: Option<Arc<CheckedKernel>>,
 }
 

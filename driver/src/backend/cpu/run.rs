@@ -80,7 +80,7 @@ unsafe fn launch(queue: cl_command_queue, launch: &Launch) -> Result<(), Failed>
     for (index, argument) in (0..).zip(&launch.arguments) {
         set_argument(&instance, index, argument, &launch.values)?;
     }
-    let (local, offset) = match kernel.is_for_any_range {
+    let (local, offset) = match kernel.is_flat {
         true => zepi_spirv::passes::flat_launch(launch.group_size, launch.offset),
         false => (launch.group_size, launch.offset.map(u64::from)),
     };

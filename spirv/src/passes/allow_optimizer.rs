@@ -34,9 +34,6 @@ pub fn needs_optimizer(module: &Module) -> bool {
 }
 
 pub(super) fn run(module: &mut Module) {
-    if !needs_optimizer(module) {
-        return;
-    }
     let unoptimized = (FunctionControl::OPT_NONE_EXT | FunctionControl::DONT_INLINE).bits();
     for instruction in &mut module.instructions {
         if let (Some(Op::Function), [_, _, control, _]) =

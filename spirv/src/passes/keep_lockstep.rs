@@ -13,7 +13,6 @@ use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{ExecutionMode, MemorySemantics, Op, Scope, StorageClass};
 
-use super::allow_optimizer::needs_optimizer;
 use crate::builder::Builder;
 use crate::instruction::Instruction;
 use crate::module::Module;
@@ -22,7 +21,7 @@ const LOCAL: u32 = StorageClass::Workgroup as u32;
 const SUB_GROUP_SIZE: u32 = ExecutionMode::SubgroupSize as u32;
 
 /// Whether the module requires a sub-group size, has local memory, and never synchronises.
-fn may_rely_on_lockstep(module: &Module) -> bool {
+pub(super) fn may_rely_on_lockstep(module: &Module) -> bool {
     let has = |test: fn(&Instruction) -> bool| module.instructions.iter().any(test);
     has(|it| {
         matches!(
@@ -48,9 +47,6 @@ fn merge_blocks(module: &Module) -> HashSet<u32> {
 }
 
 pub(super) fn run(module: &mut Module) {
-    if !may_rely_on_lockstep(module) && !needs_optimizer(module) {
-        return;
-    }
     let merges = merge_blocks(module);
     if merges.is_empty() {
         return;

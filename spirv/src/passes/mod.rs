@@ -30,8 +30,13 @@ pub fn prepare_for_cpu(module: &mut Module, sub_group_size: Option<u32>) -> Resu
     reject_inline_assembly::run(module)?;
     remove_launch_hints::run(module);
     flatten_work_groups::run(module);
-    keep_lockstep::run(module);
-    allow_optimizer::run(module);
+    let needs_optimizer = needs_optimizer(module);
+    if needs_optimizer {
+        allow_optimizer::run(module);
+    }
+    if needs_optimizer || keep_lockstep::may_rely_on_lockstep(module) {
+        keep_lockstep::run(module);
+    }
     limit_unrolling::run(module);
     if let Some(size) = sub_group_size {
         require_sub_group_size::run(module, size);

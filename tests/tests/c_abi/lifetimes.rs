@@ -213,7 +213,10 @@ fn a_released_event_is_destroyed_only_after_the_command_that_waits_on_it() {
 
         ze::signal(native);
         waiter.wait()?;
-        assert_eq!(call_log.times_destroyed(native), 1);
+        // The completion thread retains an event while it polls it, and may be doing so right now.
+        eventually("the event is destroyed", || {
+            call_log.times_destroyed(native) == 1
+        });
         ze::destroy(Kind::EventPool, pool);
         Ok(())
     });

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::host;
-use super::interface::{DeviceError, DeviceQueue, FenceId};
+use super::interface::{DeviceError, DeviceQueue, FenceId, Submission};
 use super::work::Work;
 use crate::config::ClockModel;
 
@@ -36,7 +36,7 @@ impl ModelledQueue {
 }
 
 impl DeviceQueue for ModelledQueue {
-    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError> {
+    unsafe fn submit(&mut self, work: &Work, _: Submission) -> Result<(), DeviceError> {
         let groups = match work {
             Work::Launch(launch) => launch.group_count.map(u64::from),
             _ => [0; 3],

@@ -171,6 +171,8 @@ pub unsafe fn run_work(
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Submission {
     Asynchronous,
+    /// An asynchronous copy to pageable memory. The bytes arrive when it is seen to have completed.
+    Staged,
     /// The work is brief, but submitting it may wait for it and for all that precedes it.
     Short,
 }
@@ -182,7 +184,8 @@ pub type FenceId = usize;
 pub trait DeviceQueue: Send {
     /// # Safety
     /// The kernel and the memory that `work` names stay valid until it is seen to have completed.
-    unsafe fn submit(&mut self, work: &Work) -> Result<(), DeviceError>;
+    /// `how` is what [`Backend::submission_of`] has said of it.
+    unsafe fn submit(&mut self, work: &Work, how: Submission) -> Result<(), DeviceError>;
 
     /// Adds a fence after all that was submitted. The first timed fence must go into an idle queue.
     fn add_fence(&mut self, is_timed: bool) -> Result<FenceId, DeviceError>;

@@ -123,7 +123,7 @@ impl AsyncSubmission {
         let Some(submission) = submission_of(self.info, command) else {
             return false;
         };
-        let is_asynchronous = submission == Submission::Asynchronous;
+        let is_asynchronous = submission != Submission::Short;
         let is_ordered = |wait: &Wait| {
             wait.is_complete()
                 || self.contains(wait.end()) && !wait.end().is_reached()
@@ -172,17 +172,18 @@ impl AsyncSubmission {
     /// Adds the stream's next command. It counts as submitted even if this fails.
     pub fn submit(&mut self, command: &Pending) -> Result<(), DeviceError> {
         let (work, is_timed) = (command.action.work(), command.is_timed());
+        let how = (command.submission.get().copied().flatten()).unwrap_or(Submission::Asynchronous);
         self.last += 1;
-        // Whoever waits for an earlier command hardly notices short work.
-        let is_short = command.submission.get() == Some(&Some(Submission::Short));
+        // Whoever waits for an earlier command hardly notices a small copy.
+        let is_brief = how != Submission::Asynchronous;
         let is_fence_due = self.unfenced != 0 && (self.is_awaited || self.unfenced >= STRIDE);
-        if is_timed || work.is_some() && is_fence_due && !is_short {
+        if is_timed || work.is_some() && is_fence_due && !is_brief {
             self.fence(self.last - 1, is_timed)?;
         }
-        self.is_short &= is_short || work.is_none();
+        self.is_short &= how == Submission::Short || work.is_none();
         // SAFETY: the command stays pending until it is seen to complete, and
         // `Command::set_action` requires its memory to be valid for that long.
-        work.map_or(Ok(()), |work| unsafe { self.queue.submit(work) })?;
+        work.map_or(Ok(()), |work| unsafe { self.queue.submit(work, how) })?;
         self.unfenced += 1;
         self.is_awaited |= command.signal.is_some() || command.is_awaited;
         if is_timed {

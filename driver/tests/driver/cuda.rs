@@ -189,6 +189,133 @@ fn a_list_that_is_executed_again_runs_as_a_graph_until_it_is_reset() {
 }
 
 #[test]
+fn a_kernel_that_runs_again_has_a_graph_for_each_stream_until_it_is_destroyed() {
+    for (no_graphs, expected) in [("0", 4), ("1", 0)] {
+        on_cuda(&[("MOCK_CUDA_NO_GRAPHS", no_graphs)], |h, gpu| {
+            let (lists, module) = ([(); 6].map(|()| h.list()), h.module(&spirv::hinted()));
+            let kernel = kernel_of(module, c"hinted").unwrap();
+            set(kernel, 0, null_mut::<c_void>());
+            gpu.allowed_launches.store(0, SeqCst);
+            for count in 1..=3 {
+                (lists.iter()).for_each(|it| launch_groups(*it, kernel, &groups(count, 1, 1)));
+                eventually(|| gpu.launches.load(SeqCst) == 6 * i64::from(count));
+                assert_eq!(gpu.graphs.load(SeqCst), expected * i64::from(count > 1));
+            }
+            gpu.allowed_launches.store(-1, SeqCst);
+            lists.into_iter().for_each(finish);
+            assert_eq!(gpu.groups.load(SeqCst), 6 * (1 + 2 + 3));
+            ok!(zeKernelDestroy(kernel));
+            ok!(zeModuleDestroy(module));
+            assert_eq!(gpu.graphs.load(SeqCst), 0);
+        });
+    }
+}
+
+#[test]
+fn many_kernels_get_few_graphs_and_leave_room_for_one_that_runs_often() {
+    on_cuda(&[], |h, gpu| {
+        let (list, module) = (h.list(), h.module(&spirv::hinted()));
+        let graphs_after = |kernels, launches| {
+            for _ in 0..kernels {
+                let kernel = kernel_of(module, c"hinted").unwrap();
+                set(kernel, 0, null_mut::<c_void>());
+                (0..launches).for_each(|_| launch(list, kernel, NO_EVENT, &[]));
+                finish(list);
+            }
+            gpu.graphs.load(SeqCst)
+        };
+        assert_eq!(graphs_after(100, 2), 16);
+        assert_eq!(graphs_after(1, 3), 17);
+        assert_eq!(graphs_after(600, 40), 512);
+    });
+}
+
+#[test]
+fn a_small_copy_to_pageable_memory_follows_a_running_kernel_to_the_gpu() {
+    on_cuda(&[], |h, gpu| {
+        let (list, kernel, block) = (h.list(), kernel(h), h.device_memory(8));
+        let (events, mut read) = ([(); 2].map(|()| h.plain_event(false)), [[0_u8; 8]; 2]);
+        let read = &raw mut read;
+        gpu.allowed_launches.store(0, SeqCst);
+        for (index, event) in events.into_iter().enumerate() {
+            let to = read.cast::<c_void>().wrapping_byte_add(8 * index);
+            assert_eq!(try_fill(list, block, &[index as u8 + 1], 8), OK);
+            launch(list, kernel, NO_EVENT, &[]);
+            ok!(zeCommandListAppendMemoryCopy(
+                list,
+                to,
+                block,
+                8,
+                event,
+                0,
+                null_mut()
+            ));
+        }
+        eventually(|| gpu.copies.load(SeqCst) == 2);
+        for (event, expected) in events.into_iter().zip([[[1; 8], [0; 8]], [[1; 8], [2; 8]]]) {
+            gpu.allowed_launches.store(1, SeqCst);
+            ok!(zeEventHostSynchronize(event, TIMEOUT));
+            // SAFETY: no copy can end while this reads.
+            assert_eq!(unsafe { read.read_volatile() }, expected);
+        }
+        assert_eq!(gpu.blocking_copies.load(SeqCst), 0);
+    });
+}
+
+#[test]
+fn what_follows_a_copy_to_pageable_memory_sees_its_bytes() {
+    on_cuda(&[], |h, gpu| {
+        let ([first, second], kernel) = ([h.list(), h.list()], kernel(h));
+        let [source, target] = [(); 2].map(|()| h.device_memory(4));
+        for (byte, reader, reads_on_host) in
+            [(1, first, false), (2, second, false), (3, second, true)]
+        {
+            let (event, mut value) = (h.plain_event(false), 0_u32);
+            let pageable = (&raw mut value).cast();
+            gpu.allowed_launches.store(0, SeqCst);
+            assert_eq!(try_fill(first, source, &[byte], 4), OK);
+            launch(first, kernel, NO_EVENT, &[]);
+            ok!(zeCommandListAppendMemoryCopy(
+                first,
+                pageable,
+                source,
+                4,
+                event,
+                0,
+                null_mut()
+            ));
+            launch(reader, kernel, NO_EVENT, &[event]);
+            if !reads_on_host {
+                copy(reader, target, pageable, 4);
+            }
+            gpu.allowed_launches.store(-1, SeqCst);
+            finish(reader);
+            let seen = h.read(if reads_on_host { pageable } else { target });
+            assert_eq!(seen, u32::from_ne_bytes([byte; 4]));
+        }
+    });
+}
+
+#[test]
+fn a_small_region_keeps_its_pitch_in_pageable_memory() {
+    on_cuda(&[], |h, _| {
+        let (list, block, mut read) = (h.list(), h.device_memory(16), [99_u8; 12]);
+        let (numbers, to) = (Vec::from_iter(0..16_u8), read.as_mut_ptr().cast());
+        copy(list, block, numbers.as_ptr().cast(), 16);
+        let region = &ze_copy_region_t {
+            width: 2,
+            height: 3,
+            ..Default::default()
+        };
+        append!(zeCommandListAppendMemoryCopyRegion(
+            list, to, region, 4, 0, block, region, 5, 0
+        ));
+        finish(list);
+        assert_eq!(read, [0, 1, 99, 99, 5, 6, 99, 99, 10, 11, 99, 99]);
+    });
+}
+
+#[test]
 fn a_long_wait_sleeps_between_polls() {
     on_cuda(&[], |h, gpu| {
         let (list, kernel) = (h.list(), kernel(h));

@@ -26,12 +26,18 @@ pub struct MockCuda {
     pub fences: AtomicI64,
     /// How often a stream was made to wait for an event.
     pub waits: AtomicI64,
+    /// Of graphs that have several kernels.
     pub graph_launches: AtomicI64,
     pub queries: AtomicI64,
     pub frees: AtomicI64,
     pub frees_while_busy: AtomicI64,
     pub peer_grants: AtomicI64,
     pub contexts: AtomicI64,
+    /// The executable graphs that exist.
+    pub graphs: AtomicI64,
+    pub copies: AtomicI64,
+    /// Copies to pageable memory, for which NVIDIA's driver waits.
+    pub blocking_copies: AtomicI64,
 }
 
 fn path() -> PathBuf {

@@ -22,11 +22,15 @@ typedef struct { enum { LAUNCH, COPY, SET, RECORD, WAIT } kind; char *to, *from;
 typedef struct { Step steps[QUEUE]; size_t first, end; int gpu; } Stream;
 typedef struct { size_t x, y; unsigned type; char *host, *device, *array; size_t pitch; } End;
 typedef struct { End from, to; size_t width, height; } Copy2D;
+typedef struct { _Atomic long graph_nodes; } Module;
+typedef struct { Module *function; unsigned grid[3], block[3]; } Node;
+typedef struct { Node nodes[QUEUE]; long count; Stream *last_stream; } Graph;
 
 // What tests read and write.
 struct {
   long allowed_launches, fault, others_memory;
   long launches, groups, fences, waits, graph_launches, queries, frees, frees_while_busy, peer_grants, contexts;
+  long graphs, copies, blocking_copies;
 } mockCuda = {.allowed_launches = -1};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -145,7 +149,10 @@ int cuPointerGetAttributes(unsigned count, const int *keys, int **outs, char *ad
   return 0;
 }
 
-int cuMemcpyAsync(char *to, char *from, size_t size, Stream *on) { return add(on, (Step){COPY, to, from, size}); }
+int cuMemcpyAsync(char *to, char *from, size_t size, Stream *on) {
+  ++mockCuda.copies, mockCuda.blocking_copies += !block_at(to);
+  return add(on, (Step){COPY, to, from, size});
+}
 int cuMemsetD8Async(char *to, unsigned char byte, size_t size, Stream *on) {
   return add(on, (Step){SET, to, (char *)(intptr_t)byte, size});
 }
@@ -161,17 +168,35 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
   return add(on, (Step){LAUNCH});
 }
 
-// A graph is its number of kernels.
-int cuGraphCreate(long **out, unsigned flags) { GIVE(out, calloc(1, sizeof(long))); }
-int cuGraphAddKernelNode(long *out, long *graph, const long *earlier, size_t count, const void *call) {
-  assert(*graph ? count == 1 && *earlier == *graph : count == 0);
-  GIVE(out, ++*graph);
+// A node is its number in its graph, from 1. An executable graph is a copy.
+int cuGraphCreate(Graph **out, unsigned flags) { GIVE(out, calloc(1, sizeof(Graph))); }
+int cuGraphAddKernelNode(long *out, Graph *graph, const long *earlier, size_t count, const Node *node) {
+  assert(graph->count < QUEUE && (graph->count ? count == 1 && *earlier == graph->count : count == 0));
+  graph->nodes[graph->count] = *node;
+  GIVE(out, ++graph->count);
 }
-int cuGraphInstantiateWithFlags(long *out, long *graph, uint64_t flags) { GIVE(out, *graph); }
-int cuGraphDestroy(long *graph) { return free(graph), 0; }
-int cuGraphLaunch(long kernels, Stream *on) {
-  while (kernels--) add(on, (Step){LAUNCH});
-  return ++mockCuda.graph_launches, 0;
+int cuGraphInstantiateWithFlags(Graph **out, Graph *graph, uint64_t flags) {
+  if (setting("MOCK_CUDA_NO_GRAPHS", 0)) return OUT_OF_MEMORY;
+  for (long i = 0; i < graph->count; ++i) ++graph->nodes[i].function->graph_nodes;
+  GIVE((++mockCuda.graphs, out), memcpy(malloc(sizeof *graph), graph, sizeof *graph));
+}
+int cuGraphExecKernelNodeSetParams(Graph *graph, long number, const Node *node) {
+  assert(graph->nodes[number - 1].function == node->function);
+  GIVE(&graph->nodes[number - 1], *node);
+}
+int cuGraphDestroy(Graph *graph) { return free(graph), 0; }
+int cuGraphExecDestroy(Graph *graph) {
+  assert(context);
+  for (long i = 0; i < graph->count; ++i) --graph->nodes[i].function->graph_nodes;
+  return --mockCuda.graphs, free(graph), 0;
+}
+int cuGraphLaunch(Graph *graph, Stream *on) {
+  // CUDA would make one stream wait for the other.
+  assert(graph->count > 1 || !graph->last_stream || graph->last_stream == on);
+  graph->last_stream = on;
+  for (const Node *it = graph->nodes; it < graph->nodes + graph->count; ++it)
+    cuLaunchKernel(it->function, it->grid[0], it->grid[1], it->grid[2], it->block[0], it->block[1], it->block[2], 0, on, 0, 0);
+  return mockCuda.graph_launches += graph->count > 1, mockCuda.fault;
 }
 
 int cuStreamCreate(Stream **out, unsigned flags) {
@@ -207,16 +232,18 @@ int cuEventElapsedTime(float *out, Event *start, Event *end) {
 BLOCKING(cuStreamSynchronize, Stream, cuStreamQuery)
 BLOCKING(cuEventSynchronize, Event, cuEventQuery)
 
-int cuModuleLoadData(intptr_t *out, const char *code) {
-  assert(memcmp(code, "\177ELF", 4) == 0);
-  GIVE(out, context);
+int cuModuleLoadData(Module **out, const char *code) {
+  assert(memcmp(code, "\177ELF", 4) == 0 && context);
+  GIVE(out, calloc(1, sizeof(Module)));
 }
-int cuModuleGetFunction(intptr_t *out, intptr_t module, const char *name) { GIVE(out, module); }
+int cuModuleUnload(Module *module) { return assert(!module->graph_nodes), free(module), 0; }
+// A function is its module.
+int cuModuleGetFunction(Module **out, Module *module, const char *name) { GIVE(out, module); }
 int cuModuleGetGlobal_v2(char **out, size_t *size, intptr_t module, const char *name) { return allocate(out, 4096, DEVICE); }
 int cuFuncGetAttribute(int *out, int key, intptr_t function) { GIVE(out, key == 0 ? 1024 : 0); }
 
 #define ENDS(name, status) int name(void) { return status; }
-ENDS(cuModuleUnload, 0) ENDS(cuGraphExecDestroy, 0) ENDS(cuFuncSetAttribute, 0) ENDS(cuMemPrefetchAsync, 0)
+ENDS(cuFuncSetAttribute, 0) ENDS(cuMemPrefetchAsync, 0)
 // NVRTC asks any driver that is loaded for its cache.
 ENDS(cuGetExportTable, 801)
 ENDS(cuMemGetAllocationGranularity, 801) ENDS(cuMemAddressReserve, 801) ENDS(cuMemAddressFree, 801)

@@ -75,6 +75,7 @@ zepi_translator::dynamic_api! {
     cuGraphCreate(*mut Handle, u32);
     cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const CUDA_KERNEL_NODE_PARAMS_st);
     cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphExecKernelNodeSetParams(Handle, Handle, *const CUDA_KERNEL_NODE_PARAMS_st);
     cuGraphDestroy(Handle);
     cuGraphLaunch(Handle, Handle);
     cuGraphExecDestroy(Handle);

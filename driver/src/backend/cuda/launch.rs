@@ -6,41 +6,14 @@ use std::ptr::{from_ref, null};
 use smallvec::SmallVec;
 use zepi_translator::{Grid, LOCAL_ALIGNMENT, LOCAL_UNIT};
 
-use super::api::{Failed, Handle, cu};
+use super::api::Failed;
+use super::kernel_call::KernelCall;
 use super::program::CudaKernel;
 use crate::backend::interface::DeviceError;
 use crate::backend::work::{Argument, Launch};
 
 /// The most groups along each axis of one CUDA launch.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-
-/// One CUDA launch. Its layout is that of `CUDA_KERNEL_NODE_PARAMS_v1`.
-#[repr(C)]
-pub struct KernelCall {
-    pub function: Handle,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub dynamic_shared_size: u32,
-    /// A pointer to the value of each of the function's parameters.
-    pub arguments: *const *const u8,
-    pub extra: usize,
-}
-
-impl KernelCall {
-    /// # Safety
-    /// The stream's GPU is entered, and the arguments are valid for the function.
-    pub unsafe fn enqueue(&self, stream: Handle) -> Result<(), Failed> {
-        let ([x, y, z], [width, height, depth]) = (self.grid, self.block);
-        let (function, shared, arguments) =
-            (self.function, self.dynamic_shared_size, self.arguments);
-        // SAFETY: as the caller promises.
-        unsafe {
-            cu!(cuLaunchKernel(
-                function, x, y, z, width, height, depth, shared, stream, arguments, 0
-            ))
-        }
-    }
-}
 
 pub fn kernel_of(launch: &Launch) -> &CudaKernel {
     (launch.kernel.downcast_ref()).expect("a process has one backend")

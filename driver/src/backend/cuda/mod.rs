@@ -2,13 +2,16 @@
 //! API.
 
 mod api;
+mod download;
 mod gpu;
 mod graph;
 mod issuer;
+mod kernel_call;
 mod launch;
 mod memory;
 mod program;
 mod queue;
+mod relaunch;
 mod stream;
 mod virtual_memory;
 mod work;

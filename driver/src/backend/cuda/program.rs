@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 
+use crossbeam_utils::CachePadded;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use zepi_spirv::Signature;
 use zepi_translator::nvrtc::Compiler;
@@ -15,6 +16,7 @@ use zepi_translator::{
 use super::api::{Failed, Handle, cu, cu_get};
 use super::gpu::{DeferredFree, Gpu, LOCAL_RESERVE};
 use super::memory;
+use super::relaunch::Relauncher;
 use crate::backend::flags::{common_name, words};
 use crate::backend::interface::{BuildInput, Program};
 use crate::backend::properties::KernelAttributes;
@@ -101,9 +103,10 @@ struct Code {
     for_any_range: HashMap<String, OnceLock<Compiled>>,
 }
 
-/// The alignment keeps it off the cache line of its `Arc`'s count, which every launch changes.
-#[repr(align(64))]
+/// Its alignment keeps it off the cache line of its `Arc`'s count, which every launch changes.
 pub struct CudaKernel {
+    /// It is dropped before `code`. The issuer's thread writes it, so it has its own cache line.
+    pub relauncher: CachePadded<Relauncher>,
     code: Arc<Code>,
     name: String,
     function: Handle,
@@ -246,6 +249,7 @@ impl CudaProgram {
                 .unwrap_or(DEFAULT_SUB_GROUP_SIZE),
         };
         let kernel = CudaKernel {
+            relauncher: CachePadded::default(),
             code: self.code.clone(),
             name: signature.name.clone(),
             function,

@@ -6,17 +6,18 @@ use std::sync::{LazyLock, OnceLock};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 
 use super::api::{Failed, Handle, cu};
+use super::download;
 use super::gpu::{self, Gpu};
 use super::graph::Graph;
-use super::launch::{KernelCall, for_each_call, kernel_of};
+use super::kernel_call::KernelCall;
+use super::launch::{for_each_call, kernel_of};
 use super::memory::{MemoryLocation, location_of};
 use super::program::Loaded;
-use crate::backend::host;
 use crate::backend::interface::{DeviceError, Submission};
 use crate::backend::work::{Pitched, Work};
 use crate::diagnostic::error::Result;
 
-/// A copy of pageable memory blocks its caller. Up to this size, that is quicker than waking a worker.
+/// A copy from pageable memory blocks its caller. Up to this size, that is quicker than waking a worker.
 const SHORT_COPY: usize = 64 << 10;
 const MAX_PITCH: usize = i32::MAX as usize;
 
@@ -50,6 +51,10 @@ fn are_regular(to: &Pitched, from: &Pitched, width: usize) -> bool {
         .all(|it| (width..=MAX_PITCH).contains(&it.row_pitch))
 }
 
+pub fn is_on_host(side: &Pitched) -> Result<bool, Failed> {
+    location_of(side.address).map(|it| !matches!(it, MemoryLocation::Gpu(_)))
+}
+
 /// `None` if [`start`] may wait for long.
 pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
     let is_asynchronous = match work {
@@ -66,10 +71,12 @@ pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
                 .any(|it| matches!(it, MemoryLocation::Gpu(_)))
                 && slices == 1
                 && (rows == 1 || are_regular(to, from, width));
-            if locations.contains(&MemoryLocation::Pageable) {
-                return (is_plain && width * rows <= SHORT_COPY).then_some(Submission::Short);
-            }
-            is_plain
+            let (submission, largest) = match locations {
+                [MemoryLocation::Pageable, _] => (Submission::Staged, download::LARGEST),
+                [_, MemoryLocation::Pageable] => (Submission::Short, SHORT_COPY),
+                _ => (Submission::Asynchronous, usize::MAX),
+            };
+            return (is_plain && width * rows <= largest).then_some(submission);
         }
         Work::Fill { pattern, .. } => {
             is_uniform(pattern) || FILL_KERNELS[gpu.index].get().is_some()
@@ -95,7 +102,10 @@ pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work) -> Result<()
     // SAFETY: as the caller promises.
     unsafe {
         match work {
-            Work::Launch(launch) => for_each_call(launch, |it| it.enqueue(stream)),
+            Work::Launch(launch) => {
+                let relauncher = &kernel_of(launch).relauncher;
+                for_each_call(launch, |call| relauncher.enqueue(gpu, call, stream))
+            }
             Work::Launches(graph) => {
                 Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?)
             }
@@ -121,16 +131,8 @@ unsafe fn copy(
     if extent.contains(&0) {
         return Ok(());
     }
-    let is_hosts =
-        |side: &Pitched| location_of(side.address).map(|it| !matches!(it, MemoryLocation::Gpu(_)));
-    let (is_to_host, is_from_host) = (is_hosts(to)?, is_hosts(from)?);
-    // SAFETY: every call stays inside the two regions, for which the caller vouches. A copy within
-    // the host's memory is not asynchronous, so it has the stream to itself.
+    // SAFETY: every call stays inside the two regions, for which the caller vouches.
     unsafe {
-        if is_to_host && is_from_host {
-            host::copy(*to, *from, extent);
-            return Ok(());
-        }
         for slice in 0..slices {
             let start = |side: &Pitched, row| side.address + side.offset_of([0, row, slice]);
             if rows > 1 && are_regular(to, from, width) {
@@ -141,14 +143,14 @@ unsafe fn copy(
                 let request = CUDA_MEMCPY2D {
                     srcXInBytes: 0,
                     srcY: 0,
-                    srcMemoryType: memory_type(is_from_host),
+                    srcMemoryType: memory_type(is_on_host(from)?),
                     srcHost: start(from, 0) as _,
                     srcDevice: start(from, 0) as _,
                     srcArray: null_mut(),
                     srcPitch: from.row_pitch,
                     dstXInBytes: 0,
                     dstY: 0,
-                    dstMemoryType: memory_type(is_to_host),
+                    dstMemoryType: memory_type(is_on_host(to)?),
                     dstHost: start(to, 0) as _,
                     dstDevice: start(to, 0) as _,
                     dstArray: null_mut(),

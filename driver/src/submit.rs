@@ -147,7 +147,8 @@ fn submit<'a>(
     }
     let mut pending = SmallVec::<[Pending; 1]>::new();
     for (list, command) in commands.skip_while(|it| scheduler::complete_inline(info.stream, it.1)) {
-        let mut submission = Pending::new(command, &[info.context, owner, list])?;
+        let owners = [info.context, owner, list];
+        let mut submission = Pending::new(command, &owners[..2 + usize::from(list != owner)])?;
         if driver::is_sanitizing() {
             submission.runner = sanitizer::command::runner_for(command);
         }

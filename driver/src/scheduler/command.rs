@@ -179,9 +179,12 @@ pub struct Pending {
 impl Pending {
     /// Retains all that the command uses, and `owners`: its context, list and queue.
     pub fn new(command: &Command, owners: &[Id]) -> Result<Self> {
-        let objects = owners.iter().copied().chain(command.objects());
+        let mut retained = SmallVec::new();
+        for object in owners.iter().copied().chain(command.objects()) {
+            retained.push(object.retain()?);
+        }
         Ok(Self {
-            retained: objects.map(Id::retain).collect::<Result<_>>()?,
+            retained,
             action: command.action.clone(),
             ordering: command.ordering,
             waits: SmallVec::from_slice(&command.waits),

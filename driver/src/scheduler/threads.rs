@@ -229,7 +229,7 @@ fn run_poller() {
 
 /// Lets other threads take the lock between two polls.
 pub fn yield_lock(scheduler: &mut MutexGuard<Scheduler>) {
-    MutexGuard::unlocked_fair(scheduler, || (0..8).for_each(|_| std::hint::spin_loop()));
+    MutexGuard::unlocked_fair(scheduler, || (0..4).for_each(|_| std::hint::spin_loop()));
 }
 
 /// How long to sleep between two polls, after polling in vain for `waited`.

@@ -156,6 +156,10 @@ int cuMemcpyAsync(char *to, char *from, size_t size, Stream *on) {
 int cuMemsetD8Async(char *to, unsigned char byte, size_t size, Stream *on) {
   return add(on, (Step){SET, to, (char *)(intptr_t)byte, size});
 }
+int cuStreamWriteValue32_v2(Stream *on, char *to, unsigned value, unsigned flags) {
+  assert(block_at(to) && value < 256);
+  return add(on, (Step){SET, to, (char *)(intptr_t)value, 1});
+}
 int cuMemcpy2DAsync_v2(const Copy2D *it, Stream *on) {
   for (size_t row = 0; row < it->height; ++row)
     cuMemcpyAsync(it->to.device + row * it->to.pitch, it->from.device + row * it->from.pitch, it->width, on);

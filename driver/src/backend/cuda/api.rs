@@ -60,6 +60,7 @@ zepi_translator::dynamic_api! {
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
     cuStreamWaitEvent(Handle, Handle, u32);
+    cuStreamWriteValue32_v2(Handle, *mut u32, u32, u32);
     cuEventCreate(*mut Handle, u32);
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);

@@ -15,6 +15,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::api::{Handle, cu};
+use super::download::ToBuffer;
 use super::gpu::{self, Gpu};
 use super::work;
 use crate::backend::interface::DeviceError;
@@ -37,6 +38,7 @@ const CAPACITY: usize = 4096;
 pub enum Call {
     Launch(Arc<Launch>),
     Start(Box<Work>),
+    Download(Box<ToBuffer>),
     Record(Handle),
     WaitFor(Handle),
 }
@@ -78,6 +80,7 @@ unsafe fn make(gpu: &'static Gpu, call: Call, stream: Handle) -> Result<(), Devi
         match call {
             Call::Launch(launch) => work::start(gpu, stream, &Work::Launch(launch)),
             Call::Start(work) => work::start(gpu, stream, &work),
+            Call::Download(it) => Ok(it.start(stream)?),
             Call::Record(event) => Ok(cu!(cuEventRecord(event, stream))?),
             Call::WaitFor(event) => Ok(cu!(cuStreamWaitEvent(stream, event, 0))?),
         }
@@ -96,7 +99,7 @@ impl Issuer {
         stream: Handle,
     ) -> Result<u64, DeviceError> {
         let mut caller = self.caller.lock();
-        let is_work = matches!(call, Call::Launch(_) | Call::Start(_));
+        let is_work = !matches!(call, Call::Record(_) | Call::WaitFor(_));
         if is_work {
             let (now, longer) = (Instant::now(), caller.burst_length.saturating_add(1));
             let is_burst = (caller.last_work.replace(now)).is_some_and(|it| now - it < BURST_GAP);

@@ -2,7 +2,9 @@
 //! API.
 
 mod api;
+mod copy;
 mod download;
+mod fill;
 mod gpu;
 mod graph;
 mod issuer;

@@ -9,7 +9,7 @@ use super::download::Download;
 use super::gpu::{Gpu, StreamLease};
 use super::issuer::{self, Call};
 use super::stream::EventType;
-use super::work;
+use super::{copy, work};
 use crate::backend::host;
 use crate::backend::interface::{DeviceError, DeviceQueue, FenceId, Submission};
 use crate::backend::work::Work;
@@ -17,15 +17,17 @@ use crate::diagnostic::error::Result;
 
 /// A worker polls for this long before it sleeps.
 const POLLING: Duration = Duration::from_micros(500);
+/// The flag of a download shows its end sooner than CUDA does, but only CUDA can show a fault.
+const FLAG_POLLS: u32 = 64;
 
 pub struct Queue {
     lease: StreamLease,
     /// The issuer's ticket for the last call.
     ticket: u64,
-    /// How many fences have been added, and how many taken.
-    fences: (usize, usize),
-    /// Oldest first, each with the number of fences that were added before it.
-    downloads: VecDeque<(usize, Download)>,
+    /// Oldest first.
+    downloads: VecDeque<Download>,
+    /// How many more polls look only at the flag of the last call, which is a download.
+    flag_polls: u32,
 }
 
 impl Queue {
@@ -34,16 +36,16 @@ impl Queue {
         Ok(Self {
             lease,
             ticket: 0,
-            fences: (0, 0),
             downloads: VecDeque::new(),
+            flag_polls: 0,
         })
     }
 
-    /// Finishes the downloads before the fence with this number, which the GPU has reached. The
-    /// first fence is number 1.
-    fn finish_downloads(&mut self, fence: usize) {
-        let count = self.downloads.partition_point(|it| it.0 < fence);
-        for (_, download) in self.downloads.drain(..count) {
+    /// Finishes the downloads that have arrived.
+    fn finish_downloads(&mut self) {
+        while self.downloads.front().is_some_and(Download::has_arrived)
+            && let Some(download) = self.downloads.pop_front()
+        {
             // SAFETY: the scheduler has not seen it complete, so `submit`'s promise still holds.
             unsafe { download.finish() };
         }
@@ -53,6 +55,11 @@ impl Queue {
     /// As for [`DeviceQueue::submit`].
     unsafe fn issue(&mut self, call: Call) -> Result<(), DeviceError> {
         let (gpu, stream) = (self.lease.gpu, self.lease.stream.handle);
+        self.flag_polls = if matches!(call, Call::Download(_)) {
+            FLAG_POLLS
+        } else {
+            0
+        };
         // SAFETY: as the caller promises.
         self.ticket = unsafe { issuer::of(gpu).issue(gpu, call, stream) }?;
         Ok(())
@@ -65,9 +72,10 @@ impl DeviceQueue for Queue {
         let call = match work {
             Work::Launch(launch) => Call::Launch(launch.clone()),
             &Work::Copy { to, from, extent } if how == Submission::Staged => {
-                let (download, work) = Download::new(to, from, extent)?;
-                self.downloads.push_back((self.fences.0, download));
-                Call::Start(Box::new(work))
+                let download = Download::new(to, from, extent)?;
+                let call = Call::Download(Box::new(download.to_buffer));
+                self.downloads.push_back(download);
+                call
             }
             other => Call::Start(Box::new(other.clone())),
         };
@@ -89,7 +97,6 @@ impl DeviceQueue for Queue {
         // SAFETY: the call names no memory.
         unsafe { self.issue(Call::Record(event)) }?;
         self.lease.stream.add_fence(event, kind, self.ticket);
-        self.fences.0 += 1;
         Ok(event)
     }
 
@@ -110,10 +117,7 @@ impl DeviceQueue for Queue {
         }
         let _context = self.lease.gpu.enter()?;
         let time = self.lease.stream.take_reached(last)?;
-        if time.is_some() {
-            self.fences.1 += last + 1;
-            self.finish_downloads(self.fences.1);
-        }
+        self.finish_downloads();
         Ok(time)
     }
 
@@ -121,11 +125,14 @@ impl DeviceQueue for Queue {
         if !issuer::of(self.lease.gpu).is_past(self.ticket)? {
             return Ok(false);
         }
+        if self.flag_polls > 0 && !self.lease.stream.prints {
+            self.flag_polls -= 1;
+            self.finish_downloads();
+            return Ok(self.downloads.is_empty());
+        }
         let _context = self.lease.gpu.enter()?;
         let is_idle = self.lease.stream.query()?;
-        if is_idle {
-            self.finish_downloads(usize::MAX);
-        }
+        self.finish_downloads();
         Ok(is_idle)
     }
 }
@@ -144,8 +151,8 @@ impl Drop for Queue {
 pub unsafe fn run(gpu: &'static Gpu, work: &Work) -> Result<(), DeviceError> {
     let (mut lease, _context) = (StreamLease::by(gpu)?, gpu.enter()?);
     if let Work::Copy { to, from, extent } = *work
-        && work::is_on_host(&to)?
-        && work::is_on_host(&from)?
+        && copy::is_on_host(&to)?
+        && copy::is_on_host(&from)?
     {
         // SAFETY: as the caller promises.
         unsafe { host::copy(to, from, extent) };

@@ -8,8 +8,7 @@
 
 // libsycl up to 2025.0 drops a kernel's dependencies when its queue is in order. The plugin compensates
 // if the worker has released the earlier queue, but cannot if the fence's list of queues still
-// holds that queue. The lost dependency shows on a GPU and not on a CPU. Given any argument, the
-// program therefore also states the dependency with a barrier.
+// holds that queue. Given any argument, the program therefore also states the dependency with a barrier.
 int main(int arguments, char **) {
   sycl::queue first;
   const int threads = 4, rounds = 100;

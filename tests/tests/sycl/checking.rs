@@ -16,8 +16,6 @@ pub fn checked(run: Run) -> Run {
     let rules = match run.program() {
         // A case frees memory under a running kernel, to show that zepi keeps it.
         (_, "usm") => "all,-early-free",
-        // These runtimes drop a dependency, as the program's comment says.
-        (Pi | Runtime::Ur2025_0, "shared_context_queues") => "all,-command-race",
         _ => "all",
     };
     run.options(&["--check"]).with("ZEPI_CHECK_RULES", rules)

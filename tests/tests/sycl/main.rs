@@ -50,7 +50,10 @@ mod unified;
 
 fn start(runtime: Runtime, program: &'static str) -> Run {
     let run = Run::of(runtime, program);
+    let drops_dependencies = matches!(runtime, Pi | Runtime::Ur2025_0);
     match program {
+        // The program's comment says why.
+        "shared_context_queues" if drops_dependencies => run.case("with-barriers"),
         "devices" => (run.options(&["--devices", "2"])).with("ZEPI_SUBDEVICES", "2"),
         "separate_globals" => run.options(&["--devices", "2"]),
         _ => run,

@@ -28,6 +28,49 @@ CASE(an_in_order_queue_orders_kernels_copies_and_fills) {
   CHECK_EACH(got, 20, 10 * i + 7);
 }
 
+CASE(each_launch_of_one_kernel_keeps_its_own_arguments_and_sizes) {
+  sycl::queue queues[] = {sibling(q, in_order{}), sibling(q, in_order{})};
+  const int launches = 300, most = 96;
+  Usm out{q, launches * most, sycl::usm::alloc::device};
+  Usm delay{q, 2, sycl::usm::alloc::device};
+  for (int i = 0; i < 2; ++i) append(queues[i], delay.p + i, 1);
+  const auto group_size = [](int launch) { return size_t(8) << launch / 2 % 3; };
+  const auto items = [&](int launch) { return group_size(launch) * (1 + launch / 7 % 3); };
+  for (int launch = 0; launch < launches; ++launch)
+    queues[launch % 2].submit([&](sycl::handler &h) {
+      const size_t size = group_size(launch), skipped = launch % 5 * 1000;
+      sycl::local_accessor<int> local{skipped + size, h};
+      h.parallel_for(sycl::nd_range<1>{items(launch), size}, [=, to = out.p + launch * most](sycl::nd_item<1> it) {
+        local[skipped + it.get_local_id(0)] = launch + int(it.get_global_range(0));
+        sycl::group_barrier(it.get_group());
+        to[it.get_global_id(0)] += local[skipped + size - 1 - it.get_local_id(0)];
+      });
+    });
+  for (auto &queue : queues) queue.wait();
+  const auto got = out.read();
+  CHECK_EACH(got, got.size(), i % most < int(items(i / most)) ? i / most + int(items(i / most)) : 0);
+}
+
+CASE(a_chain_of_small_copies_passes_through_pageable_memory_in_order) {
+  for (const size_t count : {1, 300, 16384, 16385}) {
+    sycl::queue queues[] = {q, sibling(q)};
+    Usm one{q, count, sycl::usm::alloc::device}, other{q, count, sycl::usm::alloc::device};
+    std::vector<int> host = counting(count);
+    sycl::event last;
+    unsigned random = count;
+    const auto any = [&]() -> sycl::queue & { return queues[(random = random * 1103515245 + 12345) >> 20 & 1]; };
+    for (int round = 0; round < 12; ++round) {
+      last = any().copy(host.data(), one.p, count, last);
+      // The second copy to `host` must overwrite the first.
+      last = any().copy(other.p, host.data(), count, last);
+      last = any().parallel_for(count, last, [to = other.p, from = one.p](sycl::id<1> i) { to[i] = from[i] + 1; });
+      last = any().copy(other.p, host.data(), count, last);
+    }
+    last.wait();
+    CHECK_EACH(host, count, i + 12);
+  }
+}
+
 CASE(a_new_in_order_queue_inherits_nothing_from_an_out_of_order_one) {
   Usm number{q, 1};
   for (int round = 0; round < 5; ++round) {

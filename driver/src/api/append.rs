@@ -31,11 +31,22 @@ fn copy_between(
     events: &EventArgs,
 ) -> Result {
     let (mut list, mut uses) = (list.write()?, Uses::new());
-    for (side, access) in [(to, Access::Write), (from, Access::Read)] {
-        let size = side.span(extent);
-        check_access(&list.desc.target, side.address, size, access, &mut uses)?;
-    }
-    let action = Action::Run(Work::Copy { to, from, extent });
+    let mut check = |side: Pitched, access| {
+        check_access(
+            &list.desc.target,
+            side.address,
+            side.span(extent),
+            access,
+            &mut uses,
+        )
+    };
+    let memory_types = [check(to, Access::Write)?, check(from, Access::Read)?];
+    let action = Action::Run(Work::Copy {
+        to,
+        from,
+        extent,
+        memory_types,
+    });
     // SAFETY: `check_access` has passed for both sides.
     unsafe { submit::append(&mut list, events, action, uses) }
 }

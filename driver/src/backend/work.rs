@@ -20,6 +20,8 @@ pub enum Work {
         to: Pitched,
         from: Pitched,
         extent: [usize; 3],
+        /// Of the target and the source. Pageable memory has the unknown type.
+        memory_types: [ze_memory_type_t; 2],
     },
     /// The last repetition of `pattern` may be cut short.
     Fill {
@@ -55,9 +57,9 @@ pub enum Work {
 #[derive(Clone)]
 pub struct Launch {
     pub kernel: Resource,
-    pub arguments: Vec<Argument>,
+    pub arguments: SmallVec<[Argument; 6]>,
     /// The bytes of every [`Argument::Value`].
-    pub values: Box<[u8]>,
+    pub values: SmallVec<[u8; 96]>,
     pub group_count: [u32; 3],
     pub group_size: [u32; 3],
     pub offset: [u32; 3],

@@ -9,27 +9,26 @@ use crate::driver::QueueScope;
 use crate::scheduler::command::Uses;
 
 /// Checks an access to `size` bytes at `address`, and adds the objects that own them to `uses`.
-/// Memory that the driver does not know is taken to be the host's.
+/// Returns the type of the memory. Memory that the driver does not know is taken to be the host's.
 pub fn check_access(
     target: &QueueScope,
     address: usize,
     size: usize,
     access: Access,
     uses: &mut Uses,
-) -> Result {
+) -> Result<ze_memory_type_t> {
     require!(address != 0, NullPointer, "a memory address is null");
     let Some(region) = registry::near(address) else {
-        let may_be_stray = size != 0 && zepi_findings::enabled();
-        return if may_be_stray {
-            guard::check_stray(address)
-        } else {
-            Ok(())
-        };
+        if size != 0 && zepi_findings::enabled() {
+            guard::check_stray(address)?;
+        }
+        return Ok(ZE_MEMORY_TYPE_UNKNOWN);
     };
     region.check_reachable(target.context, target.device)?;
     if region.is_reservation() && size != 0 {
         let bytes = address..address.saturating_add(size);
-        return virtual_memory::check_mapped(target, region, bytes, access, uses);
+        virtual_memory::check_mapped(target, region, bytes, access, uses)?;
+        return Ok(region.kind);
     }
     let fits = address.wrapping_sub(region.base).saturating_add(size) <= region.size;
     // What lies past an import is still the application's memory.
@@ -40,5 +39,5 @@ pub fn check_access(
         "{size} bytes at {address:#x} run past the end of {region}"
     );
     uses.push(region.owner);
-    Ok(())
+    Ok(region.kind)
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use level_zero_sys::*;
+use smallvec::SmallVec;
 use zepi_spirv::Parameter;
 
 use super::image::{DeviceResource, IMAGES, SAMPLERS};
@@ -245,7 +246,9 @@ impl KernelState {
     /// Copies the present state, which has passed [`KernelState::check_launch`], for the backend.
     pub fn launch(&self, group_count: [u32; 3]) -> Launch {
         let arguments = self.bindings.iter().map(|binding| match &binding.value {
-            Bound::Unset | Bound::Value => Argument::Value(binding.range.clone()),
+            Bound::Unset | Bound::Value => {
+                Argument::Value(binding.range.start - MARGIN..binding.range.end - MARGIN)
+            }
             Bound::Local(size) => Argument::Local(*size),
             Bound::Pointer(address, _) => Argument::Pointer(*address),
             Bound::Object(it) => Argument::Object(it.as_ref().map(|it| it.1.resource.clone())),
@@ -253,7 +256,7 @@ impl KernelState {
         Launch {
             kernel: self.properties.resource.clone(),
             arguments: arguments.collect(),
-            values: self.values.clone(),
+            values: SmallVec::from_slice(&self.values[MARGIN..self.values.len() - MARGIN]),
             group_count,
             group_size: self.group_size,
             offset: self.offset,

@@ -217,9 +217,9 @@ fn pointers(launch: &Launch) -> Vec<usize> {
 fn accesses(work: &Work) -> [Option<Range<usize>>; 2] {
     let bytes = |start: usize, size: usize| (size != 0).then(|| start..start + size);
     match work {
-        Work::Copy { to, from, extent } if !extent.contains(&0) => {
-            [from, to].map(|side| bytes(side.address, extent[0]))
-        }
+        Work::Copy {
+            to, from, extent, ..
+        } if !extent.contains(&0) => [from, to].map(|side| bytes(side.address, extent[0])),
         Work::Fill { to, size, .. } => [None, bytes(*to, *size)],
         Work::WriteImage { from, .. } => [bytes(from.address, 1), None],
         Work::ReadImage { to, .. } => [None, bytes(to.address, 1)],

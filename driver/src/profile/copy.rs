@@ -68,8 +68,13 @@ pub fn classify(
     work: Option<&Work>,
 ) -> Transfer {
     use MemoryType::{Device, Host, Imported, Pageable};
-    let (Call::Copy, Some(Work::Copy { to, from, extent }), Some(submitter)) =
-        (events.call, work, desc.submitter)
+    let (
+        Call::Copy,
+        Some(Work::Copy {
+            to, from, extent, ..
+        }),
+        Some(submitter),
+    ) = (events.call, work, desc.submitter)
     else {
         return Transfer::Asynchronous;
     };

@@ -177,7 +177,9 @@ impl Runner for Checked {
                 USES.lock().note_complete(self.command);
                 return while_waiting(|| execute(&work));
             }
-            Work::Copy { to, from, extent } => (translate(from, *extent), translate(to, *extent)),
+            Work::Copy {
+                to, from, extent, ..
+            } => (translate(from, *extent), translate(to, *extent)),
             Work::Fill { to, size, .. } => {
                 let target = (Pitched::flat(*to), [*size, 1, 1]);
                 *to = shadow::translate(*to);

@@ -24,7 +24,9 @@ pub unsafe fn run(work: &Work) -> Result<(), Failed> {
         match work {
             // Running one group on this thread saves two thread switches.
             Work::Launch(it) => with_queue(it.group_count == [1; 3], |queue| launch(queue, it))?,
-            Work::Copy { to, from, extent } => host::copy(*to, *from, *extent),
+            Work::Copy {
+                to, from, extent, ..
+            } => host::copy(*to, *from, *extent),
             Work::Fill { to, size, pattern } => host::fill(*to, *size, pattern),
             Work::ReadImage { to, from } => with_queue(false, |it| transfer(it, from, to, false))?,
             Work::WriteImage { to, from } => with_queue(false, |it| transfer(it, to, from, true))?,

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype};
 
 use super::api::{Failed, Handle, cu};
-use super::memory::{MemoryLocation, location_of};
+use super::memory::gpu_of;
 use crate::backend::work::Pitched;
 
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -18,7 +18,7 @@ pub fn are_regular(to: &Pitched, from: &Pitched, width: usize) -> bool {
 }
 
 pub fn is_on_host(side: &Pitched) -> Result<bool, Failed> {
-    location_of(side.address).map(|it| !matches!(it, MemoryLocation::Gpu(_)))
+    Ok(gpu_of(side.address)?.is_none())
 }
 
 /// # Safety

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::api::{Handle, cu};
 use super::download::ToBuffer;
@@ -31,7 +32,7 @@ const WAKING_CALL: u32 = 8;
 const SPINNING: Duration = Duration::from_millis(1);
 /// A query delays the thread, so none is made in vain about one of its last few calls.
 const QUERY_LAG: u64 = 8;
-/// More calls than this are never outstanding in practice. A further one would wait.
+/// More messages than this are never outstanding in practice. A further one would wait.
 const CAPACITY: usize = 4096;
 
 /// It is small, since passing a cache line to another core takes longer than all else here.
@@ -39,21 +40,42 @@ pub enum Call {
     Launch(Arc<Launch>),
     Start(Box<Work>),
     Download(Box<ToBuffer>),
-    Record(Handle),
+    Record { event: Handle, is_timed: bool },
     WaitFor(Handle),
 }
 
-/// A call and its stream. `None` only wakes the thread.
-type Message = Option<(Call, Handle)>;
+impl Call {
+    fn is_work(&self) -> bool {
+        !matches!(self, Self::Record { .. } | Self::WaitFor(_))
+    }
+
+    /// Whether it makes no difference if the call is made only with the next work or poll.
+    fn can_wait(&self) -> bool {
+        !self.is_work() && !matches!(self, Self::Record { is_timed: true, .. })
+    }
+}
+
+/// Calls with their streams. There is room for a launch that waits for another stream. An empty
+/// message only wakes the thread.
+type Message = SmallVec<[(Call, Handle); 3]>;
 
 #[derive(Default)]
 struct Caller {
-    /// How many calls the thread has been sent.
+    /// How many calls the thread has been sent, including those in `unsent`.
     sent: u64,
+    unsent: Message,
     burst_length: u32,
     last_work: Option<Instant>,
     /// The inner `None` means that there is no thread, and will be none.
     sender: Option<Option<SyncSender<Message>>>,
+}
+
+impl Caller {
+    fn send(&mut self) {
+        if let Some(Some(sender)) = &self.sender {
+            _ = sender.send(std::mem::take(&mut self.unsent));
+        }
+    }
 }
 
 #[derive(Default)]
@@ -81,7 +103,7 @@ unsafe fn make(gpu: &'static Gpu, call: Call, stream: Handle) -> Result<(), Devi
             Call::Launch(launch) => work::start(gpu, stream, &Work::Launch(launch)),
             Call::Start(work) => work::start(gpu, stream, &work),
             Call::Download(it) => Ok(it.start(stream)?),
-            Call::Record(event) => Ok(cu!(cuEventRecord(event, stream))?),
+            Call::Record { event, .. } => Ok(cu!(cuEventRecord(event, stream))?),
             Call::WaitFor(event) => Ok(cu!(cuStreamWaitEvent(stream, event, 0))?),
         }
     }
@@ -99,7 +121,7 @@ impl Issuer {
         stream: Handle,
     ) -> Result<u64, DeviceError> {
         let mut caller = self.caller.lock();
-        let is_work = !matches!(call, Call::Record(_) | Call::WaitFor(_));
+        let is_work = call.is_work();
         if is_work {
             let (now, longer) = (Instant::now(), caller.burst_length.saturating_add(1));
             let is_burst = (caller.last_work.replace(now)).is_some_and(|it| now - it < BURST_GAP);
@@ -108,24 +130,31 @@ impl Issuer {
         let is_spinning = self.is_spinning.load(Relaxed);
         let is_for_thread = is_spinning && caller.burst_length > DIRECT_CALLS
             || self.made.load(Acquire) < caller.sent;
-        match &caller.sender {
-            Some(Some(sender)) if is_for_thread => {
-                _ = sender.send(Some((call, stream)));
-                caller.sent += 1;
+        if is_for_thread {
+            let can_wait = call.can_wait();
+            caller.unsent.push((call, stream));
+            caller.sent += 1;
+            if !can_wait {
+                caller.send();
             }
+        } else {
             // SAFETY: as the caller promises.
-            _ => unsafe { make(gpu, call, stream) }?,
+            unsafe { make(gpu, call, stream) }?;
         }
         if is_work && caller.burst_length == WAKING_CALL && !is_spinning {
-            let sender = caller.sender.get_or_insert_with(|| self.spawn(gpu));
-            sender.as_ref().map(|it| it.send(None));
+            caller.sender.get_or_insert_with(|| self.spawn(gpu));
+            caller.send();
         }
         Ok(caller.sent)
     }
 
     /// Whether CUDA may be asked about the work of the call with this ticket.
     pub fn is_past(&self, ticket: u64) -> Result<bool, DeviceError> {
-        let is_made = self.made.load(Acquire) >= self.caller.lock().sent.min(ticket + QUERY_LAG);
+        let mut caller = self.caller.lock();
+        if !caller.unsent.is_empty() {
+            caller.send();
+        }
+        let is_made = self.made.load(Acquire) >= caller.sent.min(ticket + QUERY_LAG);
         match self.failure.get() {
             Some(failure) => Err(failure.clone()),
             None => Ok(is_made),
@@ -158,21 +187,22 @@ impl Issuer {
         self.is_spinning.store(false, Relaxed);
         let message = receiver.recv();
         self.is_spinning.store(true, Relaxed);
-        message.ok()?
+        message.unwrap_or_default()
     }
 
     fn serve(&self, gpu: &'static Gpu, receiver: &Receiver<Message>) {
         self.is_spinning.store(true, Relaxed);
         loop {
-            let Some((call, stream)) = self.receive(receiver) else {
-                continue;
-            };
-            if self.failure.get().is_none() {
-                // SAFETY: as the caller of `issue` has promised.
-                let outcome = unsafe { make(gpu, call, stream) };
-                _ = outcome.map_err(|error| self.failure.set(error));
+            let message = self.receive(receiver);
+            let made = self.made.load(Relaxed) + message.len() as u64;
+            for (call, stream) in message {
+                if self.failure.get().is_none() {
+                    // SAFETY: as the caller of `issue` has promised.
+                    let outcome = unsafe { make(gpu, call, stream) };
+                    _ = outcome.map_err(|error| self.failure.set(error));
+                }
             }
-            self.made.store(self.made.load(Relaxed) + 1, Release);
+            self.made.store(made, Release);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use cudarc::driver::sys::CUmemorytype_enum::CU_MEMORYTYPE_HOST;
 use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemAttach_flags};
 use parking_lot::Mutex;
@@ -87,16 +88,8 @@ pub fn available(gpu: &Gpu) -> Option<usize> {
     Some(gpu::free_memory().ok()?.min(uncounted))
 }
 
-/// Where an address lies, according to CUDA.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum MemoryLocation {
-    Pageable,
-    Pinned,
-    /// Device or managed memory.
-    Gpu(usize),
-}
-
-pub fn location_of(address: usize) -> Result<MemoryLocation, Failed> {
+/// The GPU whose device or managed memory an address lies in, according to CUDA.
+pub fn gpu_of(address: usize) -> Result<Option<usize>, Failed> {
     let keys = [
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
@@ -106,11 +99,7 @@ pub fn location_of(address: usize) -> Result<MemoryLocation, Failed> {
     let (keys, outputs) = (keys.as_ptr(), outputs.as_ptr().cast());
     // SAFETY: there is an output of the right size for each key. An unknown address leaves zero.
     unsafe { cu!(cuPointerGetAttributes(2, keys, outputs, address)) }?;
-    Ok(match kind {
-        0 => MemoryLocation::Pageable,
-        1 => MemoryLocation::Pinned,
-        _ => MemoryLocation::Gpu(ordinal as usize),
-    })
+    Ok((kind > CU_MEMORYTYPE_HOST as u32).then_some(ordinal as usize))
 }
 
 /// Copies and waits. `other` is the end that may be on a GPU, and the opposite end is the driver's
@@ -124,7 +113,7 @@ pub unsafe fn copy_now(
     size: usize,
     other: usize,
 ) -> Result<(), DeviceError> {
-    let MemoryLocation::Gpu(index) = location_of(other)? else {
+    let Some(index) = gpu_of(other)? else {
         // SAFETY: both ends are the host's, as the caller promises them.
         unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size) };
         return Ok(());

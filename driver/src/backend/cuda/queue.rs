@@ -71,7 +71,9 @@ impl DeviceQueue for Queue {
         self.lease.stream.prints |= work::prints(work);
         let call = match work {
             Work::Launch(launch) => Call::Launch(launch.clone()),
-            &Work::Copy { to, from, extent } if how == Submission::Staged => {
+            &Work::Copy {
+                to, from, extent, ..
+            } if how == Submission::Staged => {
                 let download = Download::new(to, from, extent)?;
                 let call = Call::Download(Box::new(download.to_buffer));
                 self.downloads.push_back(download);
@@ -95,7 +97,7 @@ impl DeviceQueue for Queue {
             .enter()
             .and_then(|_context| self.lease.stream.take_event(kind))?;
         // SAFETY: the call names no memory.
-        unsafe { self.issue(Call::Record(event)) }?;
+        unsafe { self.issue(Call::Record { event, is_timed }) }?;
         self.lease.stream.add_fence(event, kind, self.ticket);
         Ok(event)
     }
@@ -150,7 +152,9 @@ impl Drop for Queue {
 /// The memory that `work` names stays valid until this returns.
 pub unsafe fn run(gpu: &'static Gpu, work: &Work) -> Result<(), DeviceError> {
     let (mut lease, _context) = (StreamLease::by(gpu)?, gpu.enter()?);
-    if let Work::Copy { to, from, extent } = *work
+    if let Work::Copy {
+        to, from, extent, ..
+    } = *work
         && copy::is_on_host(&to)?
         && copy::is_on_host(&from)?
     {

@@ -1,10 +1,14 @@
 //! Says how each kind of work can be submitted, and puts it on a stream.
 
+use level_zero_sys::{
+    ZE_MEMORY_TYPE_DEVICE as DEVICE, ZE_MEMORY_TYPE_SHARED as SHARED,
+    ZE_MEMORY_TYPE_UNKNOWN as UNKNOWN,
+};
+
 use super::api::{Handle, cu};
 use super::gpu::Gpu;
 use super::graph::Graph;
 use super::launch::{for_each_call, kernel_of};
-use super::memory::{MemoryLocation, location_of};
 use super::{copy, download, fill};
 use crate::backend::interface::{DeviceError, Submission};
 use crate::backend::work::Work;
@@ -17,23 +21,26 @@ pub fn submission_of(gpu: &Gpu, work: &Work) -> Option<Submission> {
     let is_asynchronous = match work {
         Work::Launch(it) => kernel_of(it).is_compiled_for(it),
         Work::Launches(_) => true,
-        Work::Copy { to, from, extent } => {
-            let locations = [
-                location_of(to.address).ok()?,
-                location_of(from.address).ok()?,
-            ];
+        Work::Copy {
+            to,
+            from,
+            extent,
+            memory_types,
+        } => {
             let [width, rows, slices] = *extent;
-            let is_plain = locations
-                .iter()
-                .any(|it| matches!(it, MemoryLocation::Gpu(_)))
-                && slices == 1
-                && (rows == 1 || copy::are_regular(to, from, width));
-            let (submission, largest) = match locations {
-                [MemoryLocation::Pageable, _] => (Submission::Staged, download::LARGEST),
-                [_, MemoryLocation::Pageable] => (Submission::Short, SHORT_COPY),
-                _ => (Submission::Asynchronous, usize::MAX),
+            let (submission, largest) = match *memory_types {
+                // The application may have allocated it with CUDA.
+                [UNKNOWN, DEVICE | SHARED] if copy::is_on_host(to).ok()? => {
+                    (Submission::Staged, download::LARGEST)
+                }
+                [DEVICE | SHARED, UNKNOWN] => (Submission::Short, SHORT_COPY),
+                [DEVICE | SHARED, _] | [_, DEVICE | SHARED] => {
+                    (Submission::Asynchronous, usize::MAX)
+                }
+                _ => return None,
             };
-            return (is_plain && width * rows <= largest).then_some(submission);
+            let is_one_call = slices == 1 && (rows == 1 || copy::are_regular(to, from, width));
+            return (is_one_call && width * rows <= largest).then_some(submission);
         }
         Work::Fill { pattern, .. } => !fill::needs_compiler(gpu, pattern),
         // A prefetch can block its caller for as long as the pages take to move.
@@ -64,7 +71,9 @@ pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work) -> Result<()
             Work::Launches(graph) => {
                 Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?)
             }
-            Work::Copy { to, from, extent } => Ok(copy::start(stream, to, from, *extent)?),
+            Work::Copy {
+                to, from, extent, ..
+            } => Ok(copy::start(stream, to, from, *extent)?),
             Work::Fill { to, size, pattern } => fill::start(gpu, stream, *to, *size, pattern),
             Work::Prefetch { address, size } => {
                 // It is a hint, which CUDA takes only for managed memory, and not on every system.

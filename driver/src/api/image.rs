@@ -90,7 +90,7 @@ fn part_of(
     image: &Shared<Image>,
     region: Option<&ze_image_region_t>,
     target: &QueueScope,
-) -> Result<ImageBox> {
+) -> Result<Box<ImageBox>> {
     let (id, storage) = (image.id, &image.storage);
     storage.check_reachable(id, target.context, target.device)?;
     let whole = image.layout.extent;
@@ -104,12 +104,12 @@ fn part_of(
         Region,
         "a region of {extent:?} at {origin:?} is empty or outside {id}, of {whole:?}"
     );
-    Ok(ImageBox {
+    Ok(Box::new(ImageBox {
         image: storage.resource.clone(),
         origin,
         extent,
         pixel_size: image.layout.pixel_size(),
-    })
+    }))
 }
 
 pub fn copy(list: Ref<List>, to: Shared<Image>, from: Shared<Image>, events: EventArgs) -> Result {

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 /// A backend's kernel, image, sampler or physical memory, which only that backend can use.
 pub type Resource = Arc<dyn Any + Send + Sync>;
 
+/// Every command is moved several times, so the large and rare parts are boxed.
 #[derive(Clone)]
 pub enum Work {
     Launch(Arc<Launch>),
@@ -41,15 +42,15 @@ pub enum Work {
     },
     ReadImage {
         to: Pitched,
-        from: ImageBox,
+        from: Box<ImageBox>,
     },
     WriteImage {
-        to: ImageBox,
+        to: Box<ImageBox>,
         from: Pitched,
     },
     CopyImage {
-        to: ImageBox,
-        from: ImageBox,
+        to: Box<ImageBox>,
+        from: Box<ImageBox>,
     },
 }
 

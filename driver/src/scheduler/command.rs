@@ -173,7 +173,7 @@ pub struct Pending {
     pub runner: Option<Arc<dyn Runner>>,
     /// Counts the submissions of all streams.
     pub(super) number: u64,
-    retained: SmallVec<[UseGuard; 8]>,
+    retained: SmallVec<[UseGuard; 6]>,
 }
 
 impl Pending {

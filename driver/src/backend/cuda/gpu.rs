@@ -4,6 +4,7 @@
 //! deferred until the GPU is idle.
 
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -81,7 +82,8 @@ pub struct Gpu {
     pub first_free: OnceLock<usize>,
     /// The bytes of device and managed memory that this backend has allocated.
     pub taken: AtomicUsize,
-    idle_streams: Mutex<Vec<Stream>>,
+    #[expect(clippy::vec_box, reason = "a lease moves its stream, which is large")]
+    idle_streams: Mutex<Vec<Box<Stream>>>,
     leased_streams: AtomicUsize,
     /// The deferred frees, and their total size.
     deferred: Mutex<(Vec<DeferredFree>, usize)>,
@@ -322,7 +324,7 @@ pub fn free_memory() -> Result<usize, Failed> {
 /// A stream that one user has until all its work has completed.
 pub struct StreamLease {
     pub gpu: &'static Gpu,
-    pub stream: Stream,
+    pub stream: ManuallyDrop<Box<Stream>>,
 }
 
 impl StreamLease {
@@ -330,7 +332,8 @@ impl StreamLease {
     /// queues.
     pub fn by(gpu: &'static Gpu) -> Result<Self, Failed> {
         let idle = gpu.idle_streams.lock().pop();
-        let stream = idle.map_or_else(|| gpu.enter().and_then(|_context| Stream::new()), Ok)?;
+        let create = || gpu.enter().and_then(|_context| Stream::new()).map(Box::new);
+        let stream = ManuallyDrop::new(idle.map_or_else(create, Ok)?);
         gpu.leased_streams.fetch_add(1, AcqRel);
         Ok(Self { gpu, stream })
     }
@@ -339,7 +342,8 @@ impl StreamLease {
 impl Drop for StreamLease {
     fn drop(&mut self) {
         self.stream.reset();
-        let stream = std::mem::take(&mut self.stream);
+        // SAFETY: the field is not used again.
+        let stream = unsafe { ManuallyDrop::take(&mut self.stream) };
         self.gpu.idle_streams.lock().push(stream);
         self.gpu.leased_streams.fetch_sub(1, AcqRel);
     }

@@ -278,3 +278,39 @@ CASE(powers_and_pairs_of_halves_are_exact_for_small_numbers) {
     return std::pow(-2.0, int(i % 20) - 3) * 8 + (1 << 20) + 2 * a * a + 6 * b * b + 10 * c * c;
   });
 }
+
+template <class T, int N> static bool are_equal(const sycl::vec<T, N> &a, const sycl::vec<T, N> &b) {
+  const auto mask = a == b;
+  bool all = true;
+  for (int i = 0; i < N; ++i) all &= mask[i] != 0;
+  return all;
+}
+
+template <class T, int N, int... I> static void compares_shared_vectors(sycl::queue &q, std::integer_sequence<int, I...>) {
+  using Vector = sycl::vec<T, N>;
+  Usm<Vector> vectors{q, 20};
+  Usm<int> out{q, 1};
+  for (int i = 0; i < 20; ++i) vectors[i] = Vector(T(i % 2));
+  q.submit([&](sycl::handler &h) {
+     sycl::local_accessor<Vector> local{10, h};
+     h.parallel_for_work_group(sycl::range<1>{1}, sycl::range<1>{1}, [=, from = vectors.p, to = out.p](sycl::group<1> group) {
+       using sycl::access::address_space, sycl::access::decorated;
+       const auto source = sycl::address_space_cast<address_space::global_space, decorated::yes>(from);
+       group.wait_for(group.async_work_group_copy(local.template get_multi_ptr<decorated::yes>(), source, 10));
+       bool is_right = true;
+       ((is_right &= are_equal(local[I], Vector(T(I % 2)))), ...);
+       ((is_right &= are_equal(local[I], from[10 + I])), ...);
+       *to = is_right;
+     });
+   }).wait();
+  CHECK_EQ(out[0], 1);
+}
+
+CASE(vectors_of_small_elements_keep_every_element) {
+  const std::make_integer_sequence<int, 10> ten;
+  compares_shared_vectors<uint8_t, 4>(q, ten);
+  compares_shared_vectors<uint8_t, 8>(q, ten);
+  compares_shared_vectors<uint8_t, 16>(q, ten);
+  compares_shared_vectors<uint16_t, 2>(q, ten);
+  compares_shared_vectors<uint16_t, 4>(q, ten);
+}

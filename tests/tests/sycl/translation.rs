@@ -129,6 +129,24 @@ fn the_output_compiles_for_older_and_newer_gpus() {
     }
 }
 
+/// The prelude's `load` says why.
+#[test]
+fn vectors_are_not_loaded_with_the_instruction_that_nvrtc_miscompiles() {
+    // A GPU that is newer than NVRTC gets PTX.
+    const FUTURE_GPU: u32 = 990;
+    let modules = modules_of(Runtime::Ur, "unusual_kernels");
+    let sources = modules.iter().filter_map(|it| translated([it]).ok());
+    let mut sources = sources.map(|it| it.source);
+    let source = sources.find(|it| it.contains("load<Vector<u8, 8>, 8>"));
+    let ptx = compiler()
+        .compile(&source.unwrap(), FUTURE_GPU, &[])
+        .unwrap();
+    let ptx = String::from_utf8(ptx).unwrap();
+    let loads = Vec::from_iter(ptx.split_whitespace().filter(|it| it.starts_with("ld.")));
+    assert!(!loads.is_empty());
+    assert_eq!(loads.iter().find(|it| it.ends_with(".v4.u16")), None);
+}
+
 #[test]
 fn the_expected_outputs_of_the_translators_own_tests_compile() {
     let folder = concat!(

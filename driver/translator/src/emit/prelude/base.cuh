@@ -85,8 +85,15 @@ template <u32 TO_ALIGN, u32 ALIGN = TO_ALIGN> INLINE void copy_bytes(void *to, c
   memcpy(__builtin_assume_aligned(to, TO_ALIGN), __builtin_assume_aligned(from, ALIGN), size);
 }
 
+// NVRTC 12.4 to 13.2 can miscompile `ld.v4.u16` if all threads read the same address: it takes the third
+// and fourth byte from the wrong register. So a vector for which it would use that instruction is loaded as words.
+template <class T> constexpr bool is_loaded_as_words = false;
+template <class T, u32 N> constexpr bool is_loaded_as_words<Vector<T, N>> = sizeof(T) < 4 && sizeof(Vector<T, N>) == 8;
+
 template <class T, u32 ALIGN, u64 SIZE = stored_size<T>> INLINE T load(ptr from) {
-  if constexpr (ALIGN == alignof(T) && SIZE == sizeof(T)) {
+  if constexpr (is_loaded_as_words<T> && ALIGN >= 8 && SIZE == sizeof(T)) {
+    return as<T>(load<Vector<u32, 2>, ALIGN>(from));
+  } else if constexpr (ALIGN == alignof(T) && SIZE == sizeof(T)) {
     return *(T *)from;
   } else if constexpr (ALIGN >= alignof(T) && SIZE == sizeof(T)) {
     return *(T *)__builtin_assume_aligned(from, ALIGN);

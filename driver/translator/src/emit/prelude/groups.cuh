@@ -189,6 +189,7 @@ struct WorkGroup {
 };
 
 template <class Group, class T> INLINE void group_copy(ptr to, ptr from, u64 count, u64 to_stride, u64 from_stride) {
-  for (u64 i = Group::id(); i < count; i += Group::size()) ((T *)to)[i * to_stride] = ((T *)from)[i * from_stride];
+  for (u64 i = Group::id(); i < count; i += Group::size())
+    ((T *)to)[i * to_stride] = load<T, alignof(T), sizeof(T)>(from + i * from_stride * sizeof(T));
 }
 

@@ -147,8 +147,11 @@ fn submit<'a>(
     }
     let mut pending = SmallVec::<[Pending; 1]>::new();
     for (list, command) in commands.skip_while(|it| scheduler::complete_inline(info.stream, it.1)) {
-        let owners = [info.context, owner, list];
-        let mut submission = Pending::new(command, &owners[..2 + usize::from(list != owner)])?;
+        let owners: &[Id] = match list == owner {
+            true => &[info.context, owner],
+            false => &[info.context, owner, list],
+        };
+        let mut submission = Pending::new(command, owners)?;
         if driver::is_sanitizing() {
             submission.runner = sanitizer::command::runner_for(command);
         }

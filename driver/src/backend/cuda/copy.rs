@@ -33,26 +33,32 @@ pub unsafe fn start(
     if extent.contains(&0) {
         return Ok(());
     }
+    let memory_type = |side| {
+        is_on_host(side).map(|is_host| match is_host {
+            true => CUmemorytype::CU_MEMORYTYPE_HOST,
+            false => CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+        })
+    };
+    let types_for_2d = match rows > 1 && are_regular(to, from, width) {
+        true => Some((memory_type(to)?, memory_type(from)?)),
+        false => None,
+    };
     // SAFETY: every call stays inside the two regions, for which the caller vouches.
     unsafe {
         for slice in 0..slices {
             let start = |side: &Pitched, row| side.address + side.offset_of([0, row, slice]);
-            if rows > 1 && are_regular(to, from, width) {
-                let memory_type = |is_host| match is_host {
-                    true => CUmemorytype::CU_MEMORYTYPE_HOST,
-                    false => CUmemorytype::CU_MEMORYTYPE_UNIFIED,
-                };
+            if let Some((to_type, from_type)) = types_for_2d {
                 let request = CUDA_MEMCPY2D {
                     srcXInBytes: 0,
                     srcY: 0,
-                    srcMemoryType: memory_type(is_on_host(from)?),
+                    srcMemoryType: from_type,
                     srcHost: start(from, 0) as _,
                     srcDevice: start(from, 0) as _,
                     srcArray: null_mut(),
                     srcPitch: from.row_pitch,
                     dstXInBytes: 0,
                     dstY: 0,
-                    dstMemoryType: memory_type(is_on_host(to)?),
+                    dstMemoryType: to_type,
                     dstHost: start(to, 0) as _,
                     dstDevice: start(to, 0) as _,
                     dstArray: null_mut(),

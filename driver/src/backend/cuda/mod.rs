@@ -9,6 +9,7 @@ mod gpu;
 mod graph;
 mod issuer;
 mod kernel_call;
+mod kernel_graph;
 mod launch;
 mod memory;
 mod program;

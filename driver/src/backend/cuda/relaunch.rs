@@ -4,16 +4,17 @@
 //! and about as long if the grid has changed. But creating the graph takes as long as thirty
 //! launches, and it occupies about 120 KB of the GPU's memory.
 
-use std::ptr::{from_ref, null};
+use std::ptr::from_ref;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::api::{Failed, Handle, cu, cu_get};
+use super::api::{Failed, Handle, cu};
 use super::gpu::Gpu;
 use super::kernel_call::KernelCall;
+use super::kernel_graph::{Executable, KernelGraph};
 
 /// A kernel has graphs for at most this many streams.
 const MAX_STREAMS: usize = 4;
@@ -25,57 +26,40 @@ const GRAPHS_PER_LAUNCH: usize = 16;
 /// How many graphs exist, of all kernels.
 static GRAPHS: AtomicUsize = AtomicUsize::new(0);
 
-/// CUDA needs the graph that an executable came from in order to update it.
 struct OneNode {
-    gpu: &'static Gpu,
-    graph: Handle,
-    node: Handle,
-    executable: Handle,
+    executable: Executable,
+    /// CUDA needs the graph that an executable came from in order to update it.
+    graph: KernelGraph,
 }
 
 impl OneNode {
     /// # Safety
     /// As for [`KernelCall::enqueue`].
     unsafe fn of(gpu: &'static Gpu, call: &KernelCall) -> Result<Self, Failed> {
-        // SAFETY: the outputs are live, and the caller vouches for the rest.
-        unsafe {
-            let mut it = Self {
-                gpu,
-                graph: cu_get!(cuGraphCreate(0))?,
-                node: 0,
-                executable: 0,
-            };
-            GRAPHS.fetch_add(1, Relaxed);
-            let call = from_ref(call).cast();
-            it.node = cu_get!(cuGraphAddKernelNode(it.graph, null(), 0, call))?;
-            it.executable = cu_get!(cuGraphInstantiateWithFlags(it.graph, 0))?;
-            Ok(it)
-        }
+        let mut graph = KernelGraph::new(gpu)?;
+        // SAFETY: as the caller promises.
+        unsafe { graph.push(call) }?;
+        let executable = graph.instantiate()?;
+        GRAPHS.fetch_add(1, Relaxed);
+        Ok(Self { executable, graph })
     }
 
     /// # Safety
     /// As for [`KernelCall::enqueue`].
     unsafe fn launch(&self, call: &KernelCall, stream: Handle) -> Result<(), Failed> {
-        let (executable, call) = (self.executable, from_ref(call).cast());
+        let (executable, node) = (self.executable.handle, self.graph.last_node);
+        let call = from_ref(call).cast();
         // SAFETY: as the caller promises. An update leaves the launches before it as they were.
         unsafe {
-            cu!(cuGraphExecKernelNodeSetParams(executable, self.node, call))?;
-            cu!(cuGraphLaunch(executable, stream))
+            cu!(cuGraphExecKernelNodeSetParams(executable, node, call))?;
+            self.executable.launch(stream)
         }
     }
 }
 
 impl Drop for OneNode {
     fn drop(&mut self) {
-        let _context = self.gpu.enter();
         GRAPHS.fetch_sub(1, Relaxed);
-        // SAFETY: neither is used again. After a fault, or at exit, these only fail.
-        unsafe {
-            if self.executable != 0 {
-                _ = cu!(cuGraphExecDestroy(self.executable));
-            }
-            _ = cu!(cuGraphDestroy(self.graph));
-        }
     }
 }
 

@@ -68,9 +68,7 @@ pub unsafe fn start(gpu: &'static Gpu, stream: Handle, work: &Work) -> Result<()
                 let relauncher = &kernel_of(launch).relauncher;
                 for_each_call(launch, |call| relauncher.enqueue(gpu, call, stream))
             }
-            Work::Launches(graph) => {
-                Ok(cu!(cuGraphLaunch(Graph::inside(graph).executable, stream))?)
-            }
+            Work::Launches(graph) => Ok(Graph::inside(graph).executable.launch(stream)?),
             Work::Copy {
                 to, from, extent, ..
             } => Ok(copy::start(stream, to, from, *extent)?),
